@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.22)
+project(attn VERSION 0.1.0 LANGUAGES C CXX)
+
+option(ATTN_BUILD_TESTS "Build attn's tests" ${PROJECT_IS_TOP_LEVEL})
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include(cmake/Dependencies.cmake)
+include(cmake/AddAttn.cmake)
+
+add_subdirectory(dialect)
+add_subdirectory(lib)
+add_subdirectory(tools)
+if(ATTN_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(test)
+endif()

@@ -1,0 +1,56 @@
+add_library(AttnOptions INTERFACE)
+target_include_directories(AttnOptions INTERFACE
+  ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/lib
+  ${PROJECT_SOURCE_DIR}/dialect)
+# Generated headers are not ours to lint.
+target_include_directories(AttnOptions SYSTEM INTERFACE
+  ${PROJECT_BINARY_DIR}/generated)
+target_compile_options(AttnOptions INTERFACE -Wall -Wextra -Wno-unused-parameter)
+target_link_libraries(AttnOptions INTERFACE fmt::fmt)
+
+# MLIR's headers are nine tenths of a file's compile time.
+add_library(AttnPrecompiled OBJECT ${PROJECT_SOURCE_DIR}/cmake/Precompiled.cpp)
+target_link_libraries(AttnPrecompiled PRIVATE AttnOptions AttnMLIR)
+target_precompile_headers(AttnPrecompiled PRIVATE
+  <fmt/format.h>
+  <mlir/Dialect/Arith/IR/Arith.h>
+  <mlir/Dialect/Func/IR/FuncOps.h>
+  <mlir/Dialect/Linalg/IR/Linalg.h>
+  <mlir/Dialect/Math/IR/Math.h>
+  <mlir/Dialect/MemRef/IR/MemRef.h>
+  <mlir/Dialect/SCF/IR/SCF.h>
+  <mlir/Dialect/Vector/IR/VectorOps.h>
+  <mlir/IR/DialectImplementation.h>
+  <mlir/Pass/Pass.h>
+  <mlir/Pass/PassManager.h>)
+
+# attn_add_mlir_library(<name> <source>... [LINK <target>...] [DEPENDS <target>...])
+function(attn_add_mlir_library name)
+  cmake_parse_arguments(ARG "" "" "LINK;DEPENDS" ${ARGN})
+  add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PUBLIC AttnOptions AttnMLIR ${ARG_LINK})
+  target_precompile_headers(${name} REUSE_FROM AttnPrecompiled)
+  if(ARG_DEPENDS)
+    add_dependencies(${name} ${ARG_DEPENDS})
+  endif()
+endfunction()
+
+# attn_tablegen(<target> <file.td> [<output> <mlir-tblgen flags>]...)
+# The outputs are included as "<this folder's name>/<output>".
+function(attn_tablegen target definitions)
+  get_filename_component(folder ${CMAKE_CURRENT_SOURCE_DIR} NAME)
+  set(destination ${PROJECT_BINARY_DIR}/generated/${folder})
+  file(MAKE_DIRECTORY ${destination})
+  file(GLOB siblings *.td)
+  list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE includes)
+  while(ARGN)
+    list(POP_FRONT ARGN output flags)
+    separate_arguments(flags)
+    add_custom_command(OUTPUT ${destination}/${output}
+      COMMAND mlir-tblgen ${flags} ${includes} -I${PROJECT_SOURCE_DIR}/dialect
+        ${CMAKE_CURRENT_SOURCE_DIR}/${definitions} -o ${destination}/${output}
+      DEPENDS ${siblings} VERBATIM)
+    list(APPEND outputs ${destination}/${output})
+  endwhile()
+  add_custom_target(${target} DEPENDS ${outputs})
+endfunction()

@@ -1,0 +1,27 @@
+# Distributions install LLVM outside CMake's search path.
+find_package(MLIR REQUIRED CONFIG HINTS
+  ${LLVM_DIR}/../mlir
+  /usr/lib/llvm-22/lib/cmake/mlir
+  /usr/lib64/llvm22/lib64/cmake/mlir
+  /opt/homebrew/opt/llvm@22/lib/cmake/mlir)
+if(NOT LLVM_VERSION_MAJOR EQUAL 22)
+  message(FATAL_ERROR "attn needs LLVM and MLIR 22, but ${MLIR_DIR} holds "
+    "${LLVM_PACKAGE_VERSION}. Point MLIR_DIR at version 22.")
+endif()
+find_package(fmt REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+add_library(AttnMLIR INTERFACE)
+target_include_directories(AttnMLIR SYSTEM INTERFACE
+  ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+if(NOT LLVM_ENABLE_RTTI)
+  target_compile_options(AttnMLIR INTERFACE -fno-rtti)
+endif()
+if(TARGET MLIR AND TARGET LLVM)
+  target_link_libraries(AttnMLIR INTERFACE MLIR LLVM)
+else()
+  # An LLVM built without its shared libraries.
+  llvm_map_components_to_libnames(llvm_archives
+    OrcJIT Passes ${LLVM_TARGETS_TO_BUILD})
+  target_link_libraries(AttnMLIR INTERFACE ${MLIR_ALL_LIBS} ${llvm_archives})
+endif()

@@ -1,0 +1,2 @@
+add_subdirectory(Graph)
+add_subdirectory(Kernel)

@@ -1,0 +1,50 @@
+/* Where compiled code meets the runtime. */
+#ifndef ATTN_ABI_H
+#define ATTN_ABI_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+  ATTN_ABI_VERSION = 1,
+  ATTN_MAX_RANK = 12,
+  ATTN_WORKSPACE_ALIGNMENT = 64
+};
+
+/* A tensor whose shape follows from the call's sizes. */
+typedef struct attn_view {
+  void *data;                     /* the element at index zero */
+  int64_t strides[ATTN_MAX_RANK]; /* in elements; 0 along a broadcast axis */
+} attn_view;
+
+struct attn_call;
+
+/* Tasks that run at the same time have different workers. */
+typedef void (*attn_task)(const struct attn_call *call, int64_t task,
+                          int64_t worker);
+
+typedef struct attn_call {
+  const int64_t *sizes;     /* the signature's sizes, then the axes of "..." */
+  const attn_view *tensors; /* the inputs, then the results */
+  void *workspace;
+  int64_t workers;
+  /* Runs tasks 0 to count - 1, starting them in that order, with denormals
+     flushed to zero, and returns when all are done. */
+  void (*launch)(const struct attn_call *call, attn_task task, int64_t count);
+  /* Zero on entry. A check that fails leaves its number, counted from 1. */
+  int64_t *failed_check;
+} attn_call;
+
+/* The two functions of a compiled kernel. The first reads only `sizes` and
+   `workers`. */
+typedef int64_t (*attn_workspace_bytes)(const attn_call *call);
+typedef void (*attn_entry)(const attn_call *call);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* ATTN_ABI_H */

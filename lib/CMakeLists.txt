@@ -1,0 +1,8 @@
+add_subdirectory(Runtime)
+add_subdirectory(Reference)
+add_subdirectory(Simplify)
+add_subdirectory(Fusion)
+add_subdirectory(Codegen)
+add_subdirectory(CPU)
+add_subdirectory(Compiler)
+add_subdirectory(JIT)

@@ -1,0 +1,24 @@
+#ifndef ATTN_RUNTIME_EXECUTABLE_H
+#define ATTN_RUNTIME_EXECUTABLE_H
+
+#include "attn/abi.h"
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace attn {
+
+/// A graph compiled for one specialization.
+struct Executable {
+  attn_workspace_bytes workspaceBytes = nullptr;
+  attn_entry entry = nullptr;
+  /// What to say when check i + 1 fails.
+  std::vector<std::string> checkMessages;
+  /// Keeps the machine code loaded.
+  std::shared_ptr<void> code;
+};
+
+} // namespace attn
+
+#endif // ATTN_RUNTIME_EXECUTABLE_H

@@ -1,0 +1,56 @@
+#ifndef ATTN_RUNTIME_SIGNATURE_H
+#define ATTN_RUNTIME_SIGNATURE_H
+
+#include "Runtime/Size.h"
+#include "attn/DType.h"
+
+namespace attn {
+
+/// All that a caller must know of a graph, free of LLVM.
+struct Signature {
+  struct Axis {
+    Size size;
+    /// Written `H|1`.
+    bool mayBroadcast = false;
+  };
+  struct Parameter {
+    std::string name;
+    /// Empty for `float`, which takes its type from the call.
+    std::optional<DType> type;
+    std::vector<Axis> axes;
+  };
+  /// A size that an op needs to be whole and not negative.
+  struct Requirement {
+    Size size;
+    /// Who needs it, such as "the slice %tail".
+    std::string neededBy;
+  };
+
+  std::string name;
+  std::vector<Parameter> inputs, results;
+  /// Every symbol, in the order of attn_call::sizes.
+  std::vector<std::string> sizes;
+  /// The symbols that become constants in compiled code.
+  std::set<std::string> featureSizes;
+  std::vector<Requirement> requirements;
+};
+
+/// The facts of a call that compiled code depends on.
+struct Specialization {
+  struct Storage {
+    DType type;
+    /// Whether the innermost axis has a stride of 1.
+    bool contiguous;
+    auto operator<=>(const Storage &) const = default;
+  };
+  /// The inputs, then the results.
+  std::vector<Storage> tensors;
+  SizeValues sizes;
+  /// How many axes `...` stands for.
+  int64_t leadingRank = 0;
+  auto operator<=>(const Specialization &) const = default;
+};
+
+} // namespace attn
+
+#endif // ATTN_RUNTIME_SIGNATURE_H
