@@ -18,6 +18,9 @@ struct Signature {
     /// Empty for `float`, which takes its type from the call.
     std::optional<DType> type;
     std::vector<Axis> axes;
+    /// For a result, the input that it is an update of. It has that input's
+    /// type, and may be given that input's memory.
+    std::optional<size_t> updates = std::nullopt;
   };
   /// A size that an op needs to be whole and not negative.
   struct Requirement {

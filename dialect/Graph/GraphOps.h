@@ -1,0 +1,88 @@
+// The graph dialect.
+//
+// An expression is a region with one i64 argument for each axis of its op. It
+// reads tensors from above through attn.extract, and holds attn.size,
+// attn.sigmoid and these upstream ops, on i1, i64, f32 and f64:
+//
+//   arith  constant select cmpi cmpf addi subi muli floordivsi remsi minsi
+//          maxsi andi ori xori shli shrsi addf subf mulf divf negf minimumf
+//          maximumf extui sitofp uitofp fptosi extf truncf
+//   math   absi absf exp log log1p sqrt rsqrt tanh erf sin cos powf floor
+//          roundeven
+//
+// `and`, `or` and `if` are all selects, which read only the arm they choose.
+// `not` is xori with true. bf16 and f16 occur only between a truncf and an
+// extf. Some ops mean more here than upstream, so upstream's folders must not
+// run on a graph:
+//
+//   floordivsi, remsi   round down, and give 0 when dividing by 0
+//   shli, shrsi         clamp the count to 0..63
+//   fptosi              saturates, and gives 0 for NaN
+
+#ifndef ATTN_GRAPH_GRAPHOPS_H
+#define ATTN_GRAPH_GRAPHOPS_H
+
+#include "Graph/Calls.h"
+#include "Graph/IndexSpace.h"
+#include "Graph/Names.h"
+#include "Graph/Sizes.h"
+#include "Runtime/Signature.h"
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/SymbolTable.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+namespace attn::graph::detail {
+mlir::LogicalResult verifyResultTypes(mlir::Operation *op);
+} // namespace attn::graph::detail
+
+#include "Graph/GraphDialect.h.inc"
+#include "Graph/GraphEnums.h.inc"
+#include "Graph/GraphInterfaces.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "Graph/GraphAttrs.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "Graph/GraphTypes.h.inc"
+#define GET_OP_CLASSES
+#include "Graph/GraphOps.h.inc"
+
+namespace attn::graph {
+
+inline TensorType typeOf(mlir::Value tensor) {
+  return llvm::cast<TensorType>(tensor.getType());
+}
+
+inline llvm::ArrayRef<Size> shapeOf(mlir::Value tensor) {
+  return typeOf(tensor).getShape();
+}
+
+/// What an expression yields.
+inline mlir::OperandRange getYielded(mlir::Region &expression) {
+  return expression.front().back().getOperands();
+}
+
+/// The tensors that an op reads: its operands, and those in its expressions.
+llvm::SmallVector<mlir::Value> getReadTensors(mlir::Operation *op);
+
+/// The last graph of a file, or null if there is none.
+GraphOp getEntry(mlir::ModuleOp module);
+
+/// Leaves `featureSizes` empty.
+Signature getSignature(GraphOp graph);
+
+/// The storage of an element type. Empty for `float`.
+std::optional<DType> getDType(mlir::Type elementType);
+
+/// An element type as users spell it: `float`, `u8`.
+llvm::StringRef spellElementType(mlir::Type elementType);
+
+/// Visits every size in `op` that must be whole and not negative.
+void forEachSize(mlir::Operation *op,
+                 llvm::function_ref<void(const Size &)> visit);
+
+} // namespace attn::graph
+
+#endif // ATTN_GRAPH_GRAPHOPS_H

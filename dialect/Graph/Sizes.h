@@ -1,0 +1,37 @@
+#ifndef ATTN_GRAPH_SIZES_H
+#define ATTN_GRAPH_SIZES_H
+
+#include "Runtime/Size.h"
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/Hashing.h"
+
+namespace attn {
+
+llvm::hash_code hash_value(const Size &size);
+llvm::hash_code hash_value(const std::vector<Size> &sizes);
+
+namespace graph {
+
+using Shape = std::vector<Size>;
+/// Sizes by the name of a symbol, or by the letter of an axis.
+using NamedSizes = std::map<std::string, Size, std::less<>>;
+
+/// Replaces all of the given symbols at once, and leaves the others.
+Size substitute(const Size &size, const NamedSizes &values);
+Shape substitute(llvm::ArrayRef<Size> shape, const NamedSizes &values);
+
+Size product(llvm::ArrayRef<Size> sizes);
+
+/// Why `size` can never be an extent, or nothing if it may be one.
+std::optional<std::string> whyNotAnExtent(const Size &size);
+
+/// Finds the symbols of `formal` that make it equal `actual`, one at a time,
+/// each from an equation that is linear in it. Those that no equation gives
+/// are left out, and equations that were not needed are not checked.
+NamedSizes solveSizes(llvm::ArrayRef<Size> formal, llvm::ArrayRef<Size> actual);
+
+} // namespace graph
+} // namespace attn
+
+#endif // ATTN_GRAPH_SIZES_H
