@@ -11,6 +11,10 @@ endif()
 find_package(fmt REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+add_library(AttnDLPack INTERFACE)
+target_include_directories(AttnDLPack SYSTEM INTERFACE ${DLPACK_INCLUDE_DIR})
+
 add_library(AttnMLIR INTERFACE)
 target_include_directories(AttnMLIR SYSTEM INTERFACE
   ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})

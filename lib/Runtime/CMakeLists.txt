@@ -1,3 +1,13 @@
 add_library(AttnRuntime STATIC
-  Size.cpp)
-target_link_libraries(AttnRuntime PUBLIC AttnOptions PRIVATE OpenMP::OpenMP_CXX)
+  Arguments.cpp
+  Binding.cpp
+  DLPack.cpp
+  Executor.cpp
+  Layout.cpp
+  Memory.cpp
+  Size.cpp
+  SizeSolver.cpp
+  Tensor.cpp)
+target_link_libraries(AttnRuntime
+  PUBLIC AttnOptions
+  PRIVATE AttnDLPack OpenMP::OpenMP_CXX)

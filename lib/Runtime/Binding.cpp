@@ -1,0 +1,166 @@
+#include "Runtime/Binding.h"
+
+#include "Runtime/Fail.h"
+#include "Runtime/Layout.h"
+#include "Runtime/SizeSolver.h"
+
+#include <algorithm>
+
+namespace attn {
+namespace {
+
+using Parameter = Signature::Parameter;
+
+void checkInputType(const Parameter &input, DType type) {
+  auto require = [&](bool isAccepted, std::string_view accepted) {
+    if (!isAccepted)
+      fail("{} must be {} but is {}", input.name, accepted, toString(type));
+  };
+  bool isIndex = type == DType::I32 || type == DType::I64;
+  if (!input.type)
+    require(isFloatingPoint(type), "a float (f32, bf16, f16 or f64)");
+  else if (input.type == DType::I32 || input.type == DType::I64)
+    require(isIndex, "an integer (i32 or i64)");
+  else if (input.type == DType::I8 || input.type == DType::U8)
+    require(isIndex || type == input.type, toString(*input.type));
+  else // f64 is what C++ and Python literals are.
+    require(type == input.type ||
+                (input.type == DType::F32 && type == DType::F64),
+            toString(*input.type));
+}
+
+DType getResultType(const Signature &signature, const Parameter &result,
+                    const TensorList &tensors) {
+  if (result.updates)
+    return tensors[*result.updates]->type();
+  if (result.type)
+    return *result.type;
+  for (size_t i = 0; i < signature.inputs.size(); ++i)
+    if (!signature.inputs[i].type)
+      return tensors[i]->type() == DType::F64 ? DType::F32 : tensors[i]->type();
+  return DType::F32;
+}
+
+void checkWritable(const Signature &signature, const TensorList &tensors,
+                   size_t position) {
+  size_t inputCount = signature.inputs.size();
+  const Parameter &result = signature.results[position - inputCount];
+  const Tensor &tensor = *tensors[position];
+  if (!tensor.isWritable())
+    fail("the result {} is a view of const data", result.name);
+  for (size_t other = 0; other < position; ++other) {
+    bool isUpdated = result.updates == other;
+    if ((isUpdated && isSameView(tensor, *tensors[other])) ||
+        !overlap(tensor, *tensors[other]))
+      continue;
+    if (other >= inputCount)
+      fail("the results {} and {} share memory",
+           signature.results[other - inputCount].name, result.name);
+    fail("the result {} shares memory with the input {}{}", result.name,
+         signature.inputs[other].name,
+         isUpdated ? "; to update in place, pass exactly the same view" : "");
+  }
+}
+
+} // namespace
+
+Binding::Binding(const Signature &signature, const TensorList &tensors) {
+  size_t inputCount = signature.inputs.size();
+  for (size_t i = 0; i < inputCount; ++i)
+    checkInputType(signature.inputs[i], tensors[i]->type());
+  SizeSolver solver(signature, std::span(tensors).first(inputCount));
+  solver.verify();
+
+  for (const std::string &symbol : signature.sizes)
+    sizes.push_back(solver.getValue(symbol));
+  std::vector<int64_t> leading = solver.getLeadingShape();
+  sizes.insert(sizes.end(), leading.begin(), leading.end());
+  specialization.leadingRank = std::ssize(leading);
+  for (const std::string &symbol : signature.featureSizes)
+    specialization.sizes.emplace(symbol, solver.getValue(symbol));
+
+  descriptions.reserve(tensors.size());
+  views.reserve(tensors.size());
+  for (size_t i = 0; i < inputCount; ++i)
+    addTensor(tensors[i]->type(), solver.getShape(signature.inputs[i]),
+              tensors[i]);
+  for (const Parameter &result : signature.results) {
+    DType type = getResultType(signature, result, tensors);
+    const Tensor *given = tensors[views.size()];
+    if (given) {
+      if (given->type() != type)
+        fail("the result {} must be {} but is {}", result.name, toString(type),
+             toString(given->type()));
+      solver.checkShape(result, given->shape());
+      if (overlapsItself(*given))
+        fail("the result {} overlaps itself: it has shape {} and strides {}",
+             result.name, given->shape(), given->strides());
+    }
+    addTensor(type, solver.getShape(result), given);
+  }
+}
+
+void Binding::addTensor(DType type, std::vector<int64_t> fullShape,
+                        const Tensor *given) {
+  bool isEmpty = rowMajorBytes(type, fullShape) == 0;
+  size_t rank = fullShape.size();
+  Description description{given != nullptr, type, {}, {}};
+  if (given) {
+    description.shape.assign(given->shape().begin(), given->shape().end());
+    description.strides.assign(given->strides().begin(),
+                               given->strides().end());
+  } else {
+    description.shape = fullShape;
+    description.strides.resize(rank);
+    setRowMajorStrides(fullShape, description.strides.data());
+  }
+
+  attn_view &view = views.emplace_back();
+  for (size_t axis = 0; axis < rank; ++axis)
+    view.strides[axis] =
+        description.shape[axis] > 1 ? description.strides[axis] : 0;
+  // A stride that is never used must not ask for other code.
+  if (rank > 0 && (fullShape.back() == 1 || isEmpty))
+    view.strides[rank - 1] = 1;
+  specialization.tensors.push_back(
+      {type, rank == 0 || view.strides[rank - 1] == 1});
+  descriptions.push_back(std::move(description));
+}
+
+bool Binding::fits(const TensorList &tensors) const {
+  auto describes = [](const Description &description, const Tensor *tensor) {
+    if (!tensor)
+      return !description.isGiven;
+    return description.isGiven && description.type == tensor->type() &&
+           std::ranges::equal(description.shape, tensor->shape()) &&
+           std::ranges::equal(description.strides, tensor->strides());
+  };
+  return std::ranges::equal(descriptions, tensors, describes);
+}
+
+Tensor Binding::allocate(size_t position) const {
+  const Description &description = descriptions[position];
+  return Tensor::empty(description.type, description.shape);
+}
+
+attn_call Binding::attach(const Signature &signature,
+                          const TensorList &tensors) {
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (i >= signature.inputs.size() && descriptions[i].isGiven)
+      checkWritable(signature, tensors, i);
+    views[i].data = tensors[i]->data();
+  }
+  attn_call call = {};
+  call.sizes = sizes.data();
+  call.tensors = views.data();
+  return call;
+}
+
+SizeValues Binding::getSizeValues(const Signature &signature) const {
+  SizeValues values;
+  for (size_t i = 0; i < signature.sizes.size(); ++i)
+    values.emplace(signature.sizes[i], sizes[i]);
+  return values;
+}
+
+} // namespace attn

@@ -1,0 +1,47 @@
+#ifndef ATTN_RUNTIME_BINDING_H
+#define ATTN_RUNTIME_BINDING_H
+
+#include "Runtime/Arguments.h"
+
+namespace attn {
+
+/// All that follows from the types, shapes and strides of a call's tensors. It
+/// holds none of their memory, and serves every call whose tensors are alike.
+class Binding {
+public:
+  /// Throws unless the tensors fit the signature.
+  Binding(const Signature &signature, const TensorList &tensors);
+
+  /// Whether these tensors, for the same signature, would give this binding.
+  bool fits(const TensorList &tensors) const;
+
+  /// Makes the result that belongs at `position` of a TensorList.
+  Tensor allocate(size_t position) const;
+
+  /// Points the binding at the tensors, now all present, and returns a call
+  /// with `sizes` and `tensors` set. Throws if a result may not be written.
+  attn_call attach(const Signature &signature, const TensorList &tensors);
+
+  const Specialization &getSpecialization() const { return specialization; }
+  SizeValues getSizeValues(const Signature &signature) const;
+
+private:
+  /// How the caller described a tensor, or how a result will be allocated.
+  struct Description {
+    bool isGiven;
+    DType type;
+    std::vector<int64_t> shape, strides;
+  };
+
+  void addTensor(DType type, std::vector<int64_t> fullShape,
+                 const Tensor *given);
+
+  std::vector<Description> descriptions;
+  std::vector<attn_view> views;
+  std::vector<int64_t> sizes;
+  Specialization specialization;
+};
+
+} // namespace attn
+
+#endif // ATTN_RUNTIME_BINDING_H

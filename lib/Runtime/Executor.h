@@ -1,0 +1,14 @@
+#ifndef ATTN_RUNTIME_EXECUTOR_H
+#define ATTN_RUNTIME_EXECUTOR_H
+
+#include "Runtime/Executable.h"
+
+namespace attn {
+
+/// Runs `executable` on the `sizes` and `tensors` of `call`, supplying the
+/// rest. Zero `threads` takes OpenMP's default. Throws if a check fails.
+void execute(const Executable &executable, attn_call call, int threads);
+
+} // namespace attn
+
+#endif // ATTN_RUNTIME_EXECUTOR_H

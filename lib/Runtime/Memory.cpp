@@ -1,0 +1,44 @@
+#include "Runtime/Memory.h"
+
+#include "Runtime/Fail.h"
+#include "attn/abi.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <sys/mman.h>
+
+namespace attn {
+
+std::shared_ptr<void> allocate(int64_t bytes) {
+  constexpr int64_t hugePage = int64_t{2} << 20;
+  bool isLarge = bytes >= 2 * hugePage;
+  void *memory = nullptr;
+  if (posix_memalign(&memory, isLarge ? hugePage : ATTN_WORKSPACE_ALIGNMENT,
+                     std::max<int64_t>(bytes, 1)) != 0)
+    fail("out of memory: cannot allocate {} bytes", bytes);
+#ifdef MADV_HUGEPAGE
+  // With small pages, first touching a result can cost as much as computing it.
+  if (isLarge)
+    madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+  return {memory, std::free};
+}
+
+void *getWorkspace(int64_t bytes) {
+  thread_local std::shared_ptr<void> memory;
+  thread_local int64_t capacity = 0;
+  if (bytes < 0)
+    fail("out of memory: the size of the workspace overflows");
+  if (bytes > capacity) {
+    // Slack keeps a sequence that grows by one token from reallocating on
+    // every call.
+    int64_t wanted = std::max(bytes, capacity + capacity / 4);
+    memory.reset();
+    capacity = 0;
+    memory = allocate(wanted);
+    capacity = wanted;
+  }
+  return memory.get();
+}
+
+} // namespace attn
