@@ -1,0 +1,102 @@
+#ifndef ATTN_KERNEL_H
+#define ATTN_KERNEL_H
+
+#include "attn/Tensor.h"
+
+#include <string>
+#include <vector>
+
+namespace attn {
+
+struct Signature;
+
+enum class Target : std::uint8_t {
+  CPU,
+  /// The slow interpreter that defines what each op means.
+  Reference
+};
+
+struct Options {
+  Target target = Target::CPU;
+  /// An LLVM processor name such as "haswell"; empty for this machine.
+  std::string cpu = {};
+  /// Zero takes OpenMP's default.
+  int threads = 0;
+};
+
+/// What a call returns, in the spec's order.
+class Results {
+public:
+  struct Entry {
+    std::string name;
+    Tensor tensor;
+  };
+
+  explicit Results(std::vector<Entry> entries) : entries(std::move(entries)) {}
+
+  Tensor operator[](std::size_t position) const;
+  Tensor operator[](std::string_view name) const;
+  std::size_t size() const { return entries.size(); }
+  auto begin() const { return entries.begin(); }
+  auto end() const { return entries.end(); }
+
+private:
+  std::vector<Entry> entries;
+};
+
+struct CompileStatistics {
+  std::int64_t compilations = 0;
+  double seconds = 0;
+};
+
+/// A spec, ready to call from any number of threads. The first call with new
+/// element types, head sizes or innermost strides compiles code for them, which
+/// all copies of the kernel share.
+class Kernel {
+public:
+  /// `kernel(q, k, v)`
+  template <std::convertible_to<Tensor>... Inputs>
+  Results operator()(const Inputs &...inputs) const {
+    return (*this)(Arguments{Argument(inputs)...});
+  }
+
+  /// `kernel({{"q", q}, {"k", k}, {"v", v}})`. Writes into the `results` that
+  /// are given and allocates the others.
+  Results operator()(Arguments inputs, Arguments results = {}) const;
+
+  /// Writes into `results`, which must all be given. The cheapest call.
+  void run(Arguments inputs, Arguments results) const;
+
+  /// Describes the code that such a call would run, and its cost.
+  std::string explain(Arguments inputs, Arguments results = {}) const;
+
+  std::vector<std::string> inputNames() const;
+  std::vector<std::string> resultNames() const;
+  /// The compiler's warnings so far.
+  std::vector<std::string> warnings() const;
+  CompileStatistics statistics() const;
+
+  /// For attn's own tools: the type is not public.
+  const Signature &signature() const;
+
+private:
+  class Program;
+  explicit Kernel(std::shared_ptr<Program> program);
+  friend Kernel compile(std::string_view, const Options &, std::string_view);
+
+  /// With `returned`, allocates the missing results and lists all there.
+  void call(Arguments inputs, Arguments results,
+            std::vector<Results::Entry> *returned) const;
+
+  std::shared_ptr<Program> program;
+};
+
+/// Parses and verifies a spec. `name` is the file name that messages show.
+Kernel compile(std::string_view text, const Options &options = {},
+               std::string_view name = "<spec>");
+
+Kernel compileFile(const std::string &path, const Options &options = {});
+
+} // namespace attn
+
+#endif // ATTN_KERNEL_H

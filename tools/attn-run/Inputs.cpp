@@ -1,0 +1,115 @@
+#include "Inputs.h"
+
+#include "Elements.h"
+#include "RandomInputs.h"
+#include "Runtime/Arguments.h"
+#include "Runtime/Fail.h"
+#include "Safetensors.h"
+
+namespace attn::run {
+namespace {
+
+using Parameter = Signature::Parameter;
+
+Tensor parseScalar(const Parameter &input, const std::string &text,
+                   DType floatType) {
+  llvm::StringRef digits = text;
+  DType type = input.type.value_or(floatType);
+  if (type == DType::Bool) {
+    if (!llvm::is_contained({"true", "false", "1", "0"}, digits))
+      fail("--set: {} must be true or false, not '{}'", input.name, text);
+    return digits == "true" || digits == "1";
+  }
+  if (!isFloatingPoint(type)) {
+    int64_t value = 0;
+    if (digits.getAsInteger(10, value))
+      fail("--set: {} must be an integer, not '{}'", input.name, text);
+    if (type == DType::I32 && llvm::isInt<32>(value))
+      return static_cast<int32_t>(value);
+    return value;
+  }
+  double value = 0;
+  if (digits.getAsDouble(value))
+    fail("--set: {} must be a number, not '{}'", input.name, text);
+  Tensor scalar = Tensor::empty(type, {});
+  storeElement(scalar, 0, value);
+  return scalar;
+}
+
+std::optional<Tensor> readInput(std::vector<TensorFile> &files,
+                                const std::string &name) {
+  TensorFile *holder = nullptr;
+  for (TensorFile &file : files) {
+    if (!file.contains(name))
+      continue;
+    if (holder)
+      fail("{} is in both {} and {}", name, holder->getPath(), file.getPath());
+    holder = &file;
+  }
+  return holder ? std::optional(holder->read(name)) : std::nullopt;
+}
+
+[[noreturn]] void reportMissing(const std::string &name,
+                                const std::vector<std::string> &needed,
+                                const std::vector<TensorFile> &files) {
+  constexpr size_t maxListed = 20;
+  std::string found =
+      files.empty() ? "\ngive them with --inputs, --set or --random" : "";
+  for (const TensorFile &file : files) {
+    std::vector<std::string> held = file.getNames();
+    if (held.size() > maxListed) {
+      held.resize(maxListed);
+      held.emplace_back("...");
+    }
+    if (held.empty())
+      held.emplace_back("nothing");
+    found +=
+        fmt::format("\n{} holds {}", file.getPath(), fmt::join(held, ", "));
+  }
+  fail("the input {} is missing; the inputs are {}{}", name,
+       fmt::join(needed, ", "), found);
+}
+
+} // namespace
+
+std::vector<Argument> gatherInputs(const Signature &signature,
+                                   const Request &request) {
+  std::vector<std::string> names = getNames(signature.inputs);
+  for (const auto &[name, text] : request.scalars)
+    if (!llvm::is_contained(names, name))
+      fail("--set: there is no input named '{}'; the inputs are {}", name,
+           fmt::join(names, ", "));
+
+  std::vector<TensorFile> files(request.inputFiles.begin(),
+                                request.inputFiles.end());
+  std::vector<std::optional<Tensor>> tensors;
+  for (const Parameter &input : signature.inputs) {
+    auto scalar = request.scalars.find(input.name);
+    if (scalar != request.scalars.end())
+      tensors.emplace_back(
+          parseScalar(input, scalar->second, request.floatType));
+    else
+      tensors.push_back(readInput(files, input.name));
+  }
+
+  if (request.randomSizes) {
+    for (const auto &[name, value] : *request.randomSizes)
+      if (!llvm::is_contained(signature.sizes, name))
+        fmt::print(stderr,
+                   "warning: --random: there is no size named '{}'; the sizes "
+                   "are {}\n",
+                   name, fmt::join(signature.sizes, ", "));
+    makeUpInputs(signature, *request.randomSizes, request.floatType,
+                 request.seed, tensors);
+  }
+
+  std::vector<Argument> inputs;
+  for (auto [name, tensor] : llvm::zip_equal(names, tensors)) {
+    if (!tensor)
+      reportMissing(name, names, files);
+    inputs.emplace_back(*tensor);
+  }
+  return inputs;
+}
+
+} // namespace attn::run

@@ -1,0 +1,49 @@
+#include "OutputFile.h"
+
+#include "Runtime/Fail.h"
+
+namespace attn::run {
+
+namespace fs = llvm::sys::fs;
+
+OutputFile::OutputFile(std::string filePath) : path(std::move(filePath)) {
+  if (fs::exists(path) && !fs::is_regular_file(path)) {
+    // A device or a pipe must be written to, not replaced.
+    std::error_code error;
+    stream = std::make_unique<llvm::raw_fd_ostream>(path, error);
+    require(error);
+    return;
+  }
+  if (fs::real_path(path, destination))
+    destination = path;
+  auto created = fs::TempFile::create(destination + ".%%%%%%.partial");
+  require(llvm::errorToErrorCode(created.takeError()));
+  temporary = std::move(*created);
+  stream = std::make_unique<llvm::raw_fd_ostream>(temporary->FD,
+                                                  /*shouldClose=*/false);
+}
+
+OutputFile::~OutputFile() {
+  // A stream that is destroyed with an error ends the process.
+  stream->flush();
+  stream->clear_error();
+  if (temporary)
+    llvm::consumeError(temporary->discard());
+}
+
+void OutputFile::commit() {
+  stream->flush();
+  require(stream->error());
+  if (!temporary)
+    return;
+  llvm::Error error = temporary->keep(destination);
+  temporary.reset();
+  require(llvm::errorToErrorCode(std::move(error)));
+}
+
+void OutputFile::require(std::error_code error) const {
+  if (error)
+    fail("cannot write {}: {}", path, error.message());
+}
+
+} // namespace attn::run

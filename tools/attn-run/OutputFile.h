@@ -1,0 +1,34 @@
+#ifndef ATTN_RUN_OUTPUTFILE_H
+#define ATTN_RUN_OUTPUTFILE_H
+
+#include <llvm/ADT/SmallString.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/raw_ostream.h>
+
+namespace attn::run {
+
+/// A file that changes all at once, on `commit`, or not at all: an error, a
+/// full disk or an interrupt leaves what was there.
+class OutputFile {
+public:
+  explicit OutputFile(std::string path);
+  ~OutputFile();
+  OutputFile(const OutputFile &) = delete;
+  OutputFile &operator=(const OutputFile &) = delete;
+
+  llvm::raw_ostream &getStream() { return *stream; }
+  void commit();
+
+private:
+  void require(std::error_code error) const;
+
+  std::string path;
+  /// Where `path` leads, through any links.
+  llvm::SmallString<256> destination;
+  std::optional<llvm::sys::fs::TempFile> temporary;
+  std::unique_ptr<llvm::raw_fd_ostream> stream;
+};
+
+} // namespace attn::run
+
+#endif // ATTN_RUN_OUTPUTFILE_H

@@ -1,0 +1,116 @@
+#include "Benchmark.h"
+#include "CommandLine.h"
+#include "Compare.h"
+#include "Inputs.h"
+#include "OutputFile.h"
+#include "Runtime/Fail.h"
+#include "Runtime/Signature.h"
+#include "Safetensors.h"
+
+namespace attn::run {
+namespace {
+
+/// The inputs that results can overwrite, which saves copying them.
+std::vector<Argument> getUpdatesInPlace(const Signature &signature,
+                                        Arguments inputs) {
+  std::vector<Argument> results;
+  for (const Signature::Parameter &result : signature.results)
+    if (result.updates &&
+        std::ranges::count(signature.results, result.updates,
+                           &Signature::Parameter::updates) == 1)
+      results.emplace_back(result.name, inputs[*result.updates].tensor);
+  return results;
+}
+
+Results readExpected(const Kernel &kernel, const std::string &path) {
+  TensorFile file(path);
+  std::vector<Results::Entry> expected;
+  for (const std::string &name : kernel.resultNames())
+    if (file.contains(name))
+      expected.push_back({name, file.read(name)});
+  if (expected.empty())
+    fail("{} holds none of the results {}", path,
+         fmt::join(kernel.resultNames(), ", "));
+  return Results(std::move(expected));
+}
+
+void printTiming(const Kernel &kernel, Arguments inputs, const Results &results,
+                 double benchSeconds, double parseSeconds) {
+  std::vector<Argument> reused;
+  for (const Results::Entry &result : results)
+    reused.emplace_back(result.tensor);
+  Timing timing = benchmark([&] { kernel.run(inputs, reused); }, benchSeconds);
+  fmt::print(R"({{"best_ms": {:.6g}, "median_ms": {:.6g}, )"
+             R"("compile_ms": {:.6g}, "calls": {}}})"
+             "\n",
+             timing.bestSeconds * 1e3, timing.medianSeconds * 1e3,
+             (parseSeconds + kernel.statistics().seconds) * 1e3, timing.calls);
+}
+
+void printWarnings(const Kernel &kernel) {
+  for (const std::string &warning : kernel.warnings())
+    fmt::print(stderr, "{}\n", warning);
+}
+
+void serve(const Request &request) {
+  Stopwatch parsing;
+  Kernel kernel = compileFile(request.spec, request.options);
+  double parseSeconds = parsing.getSeconds();
+  std::vector<Argument> inputs = gatherInputs(kernel.signature(), request);
+  std::vector<Argument> inPlace = getUpdatesInPlace(kernel.signature(), inputs);
+
+  if (request.explain) {
+    fmt::print("{}", kernel.explain(inputs, inPlace));
+    if (!request.outputFile && !request.expectedFile && !request.check &&
+        !request.benchSeconds) {
+      printWarnings(kernel);
+      return;
+    }
+  }
+  std::optional<OutputFile> output;
+  if (request.outputFile)
+    output.emplace(*request.outputFile);
+
+  // The reference goes first, as the kernel may overwrite an input.
+  std::vector<std::pair<std::string, Results>> expectations;
+  if (request.expectedFile)
+    expectations.emplace_back(*request.expectedFile,
+                              readExpected(kernel, *request.expectedFile));
+  if (request.check)
+    expectations.emplace_back(
+        "the reference",
+        compileFile(request.spec, {.target = Target::Reference})(inputs));
+
+  Results results = kernel(inputs, inPlace);
+  printWarnings(kernel);
+  if (output)
+    writeTensors(results, output->getStream());
+  else
+    for (const auto &[name, tensor] : results)
+      fmt::print("{}: {}{}\n", name, toString(tensor.type()), tensor.shape());
+
+  for (const auto &[source, expected] : expectations)
+    compare(results, expected,
+            request.tolerance.value_or(getTolerance(inputs, results)), source);
+  if (request.benchSeconds)
+    printTiming(kernel, inputs, results, *request.benchSeconds, parseSeconds);
+  if (output)
+    output->commit();
+}
+
+} // namespace
+} // namespace attn::run
+
+int main(int argc, char **argv) {
+  try {
+    attn::run::serve(attn::run::parseCommandLine(argc, argv));
+    return 0;
+  } catch (const std::exception &error) {
+    // The compiler's own messages start with a location and "error:".
+    llvm::StringRef message = error.what();
+    std::fflush(stdout);
+    llvm::errs() << (message.contains("error: ") ? "" : "error: ") << message
+                 << "\n";
+    return 1;
+  }
+}
