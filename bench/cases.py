@@ -1,0 +1,162 @@
+"""What is timed. A case is an example, its inputs and the peers that can run it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+import masks
+from tensors import BF16, Array, Tensors, normal, rng
+
+MODEL, HEADS, HEAD_SIZE = 256, 4, 64
+
+
+class Work(NamedTuple):
+    """The least that any kernel must do."""
+
+    flops: float
+    bytes_read: float
+
+
+@dataclass(frozen=True)
+class Case:
+    example: str
+    inputs: Callable[[], Tensors]
+    peers: tuple[str, ...] = ("sdpa", "flex", "ort")
+
+
+def count_work(example: str, inputs: Tensors) -> Work | None:
+    """Counts only the pairs that a mask leaves. None for a whole layer."""
+    if example == "projection":
+        return Work(2 * inputs["x"].size * inputs["w"].shape[1], inputs["x"].nbytes)
+    if "q" not in inputs:
+        return None
+    keys = float(inputs["length"].mean()) if example == "paged" else inputs["k"].shape[2]
+    seen = masks.visible(example, inputs)
+    share = 1.0 if seen is None else float(seen.mean())
+    return Work(4 * inputs["q"].size * keys * share, inputs["k"].nbytes + inputs["v"].nbytes)
+
+
+def qkv(b: int, h: int, g: int, q: int, t: int, d: int, dtype: DTypeLike = np.float32) -> Tensors:
+    tensors = {"q": normal(b, h, q, d), "k": normal(b, g, t, d), "v": normal(b, g, t, d)}
+    return {name: tensor.astype(dtype, copy=False) for name, tensor in tensors.items()}
+
+
+def ints(values: object) -> Array:
+    return np.asarray(values, np.int32)
+
+
+def triangle(tokens: int, rank: int = 4) -> Array:
+    return np.tri(tokens, dtype=bool).reshape((1,) * (rank - 2) + (tokens, tokens))
+
+
+def window(tokens: int) -> Tensors:
+    return qkv(1, 8, 8, tokens, tokens, 64) | {"width": ints(256)}
+
+
+def documents(*lengths: int) -> Tensors:
+    doc = np.repeat(np.arange(len(lengths)), lengths)
+    return qkv(1, 8, 8, doc.size, doc.size, 64) | {"doc": ints([doc])}
+
+
+def paged(b: int, h: int, g: int, t: int, d: int, page_size: int) -> Tensors:
+    count = b * t // page_size
+    return {
+        "q": normal(b, h, 1, d),
+        "k": normal(count, g, page_size, d),
+        "v": normal(count, g, page_size, d),
+        "pages": ints(rng.permutation(count).reshape(b, -1)),
+        "length": ints([t] * b),
+    }
+
+
+def weight(*shape: int) -> Array:
+    return normal(*shape, scale=MODEL**-0.5)
+
+
+def weights(*repeats: int) -> Tensors:
+    return {
+        "wq": weight(MODEL, *repeats, HEADS, HEAD_SIZE),
+        "wk": weight(MODEL, HEADS, HEAD_SIZE),
+        "wv": weight(MODEL, HEADS, HEAD_SIZE),
+        "wo": weight(HEADS, HEAD_SIZE, MODEL),
+    }
+
+
+def with_biases(weights: Tensors) -> Tensors:
+    biases = {f"b{name}": weight(*weights[f"w{name}"].shape[1:]) for name in "qkv"}
+    return weights | biases | {"bo": weight(MODEL)}
+
+
+def layer(tokens: int, *names: str, repeats: tuple[int, ...] = (), **more: Array) -> Tensors:
+    sequences = {name: normal(1, tokens, MODEL) for name in names}
+    return with_biases(weights(*repeats)) | sequences | more
+
+
+def combiner(*tokens: int) -> Tensors:
+    return weights() | {"x": normal(1, *tokens, MODEL)}
+
+
+def row_key_weights() -> Tensors:
+    return {
+        "w_row": weight(HEADS, HEAD_SIZE, MODEL),
+        "w_row_key": weight(MODEL, HEADS, HEAD_SIZE),
+        "ln_scale": 1 + weight(MODEL),
+        "ln_bias": weight(MODEL),
+    }
+
+
+TORCH = ("sdpa", "flex")
+
+CORES = {
+    "dense": Case("dense", lambda: qkv(4, 12, 12, 512, 512, 64)),
+    "dense_bf16": Case("dense", lambda: qkv(4, 12, 12, 512, 512, 64, BF16), TORCH),
+    "vit": Case("dense", lambda: qkv(8, 12, 12, 197, 197, 64)),
+    "tiny": Case("dense", lambda: qkv(1, 4, 4, 32, 32, 32)),
+    "causal_gqa": Case("causal", lambda: qkv(1, 16, 4, 2048, 2048, 128)),
+    "causal_gqa_bf16": Case("causal", lambda: qkv(1, 16, 4, 2048, 2048, 128, BF16), TORCH),
+    "window": Case("window", lambda: window(4096)),
+    "document": Case("document", lambda: documents(700, 130, 1200, 66, 400, 900, 250, 450)),
+    "alibi": Case(
+        "alibi",
+        lambda: qkv(1, 8, 8, 2048, 2048, 64) | {"slope": 2 ** -np.arange(1, 9, dtype=np.float32)},
+    ),
+    "softcap": Case(
+        "softcap",
+        lambda: qkv(1, 8, 8, 2048, 2048, 64) | {"cap": np.array(50, np.float32)},
+        ("flex", "ort"),
+    ),
+    "padded": Case(
+        "padded", lambda: qkv(8, 12, 12, 256, 256, 64) | {"length": ints(range(27, 256, 32))}
+    ),
+    "decode": Case("dense", lambda: qkv(4, 32, 8, 1, 8192, 128)),
+    "decode_bf16": Case("dense", lambda: qkv(4, 32, 8, 1, 8192, 128, BF16), TORCH),
+}
+
+EXTRAS = {
+    "projection": Case(
+        "projection", lambda: {"x": normal(2048, 256), "w": weight(256, 256)}, ("matmul",)
+    ),
+    "causal": Case("causal", lambda: qkv(1, 8, 8, 2048, 2048, 64)),
+    "causal_as_tensor": Case(
+        "masked", lambda: qkv(1, 8, 8, 2048, 2048, 64) | {"mask": triangle(2048)}
+    ),
+    "paged": Case("paged", lambda: paged(4, 32, 8, 8192, 128, page_size=16), ("sdpa",)),
+}
+
+LAYER_INPUTS: dict[str, Callable[[], Tensors]] = {
+    "haiku_mha": lambda: layer(2048, "query", "key", "value", mask=triangle(2048)),
+    "flax_mha": lambda: layer(2048, "xq", "xkv", mask=triangle(2048)),
+    "key_mask": lambda: layer(2048, "xq", "xkv", mask_k=np.arange(2048)[None] < 1500),
+    "multi_repeat": lambda: layer(1024, "xq", "xkv", repeats=(4,), mask=triangle(1024, rank=5)),
+    "toeplitz": lambda: layer(0, x=normal(2, 1 + 32 * 32, MODEL), table=normal(HEADS, 64, 64)),
+    "combiner_fixed": lambda: combiner(64, 64),
+    "combiner_axial_rowmajor": lambda: combiner(64, 64) | row_key_weights(),
+    "combiner_axial_mixture": lambda: combiner(64, 64),
+    "combiner_logsparse": lambda: combiner(4096),
+}
+LAYERS = {name: Case(name, inputs, ("jax",)) for name, inputs in LAYER_INPUTS.items()}
+
+SUITES = {"cores": CORES, "extras": EXTRAS, "layers": LAYERS}

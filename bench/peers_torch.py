@@ -1,0 +1,90 @@
+"""PyTorch's SDPA, FlexAttention and matrix product. Building masks is not timed."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.attention.flex_attention import create_block_mask, flex_attention
+from torch.nn.functional import scaled_dot_product_attention
+
+import masks
+from contender import Contender
+from tensors import BF16, Array, Tensors
+
+torch.set_grad_enabled(False)
+
+
+def to_torch(array: Array) -> torch.Tensor:
+    """Copies, so that the data is aligned as PyTorch likes it."""
+    if array.dtype == BF16:
+        return torch.tensor(array.view(np.int16)).view(torch.bfloat16)
+    return torch.tensor(array)
+
+
+def contender(call: Callable[[], torch.Tensor], *shape: int) -> Contender:
+    return Contender(call, lambda out: {"out": out.float().reshape(shape).numpy()})
+
+
+def matmul(example: str, inputs: Tensors) -> Iterator[Contender]:
+    x, w = to_torch(inputs["x"]), to_torch(inputs["w"])
+    out = x @ w
+    yield contender(partial(torch.matmul, x, w, out=out), *out.shape)
+
+
+def sdpa(example: str, inputs: Tensors) -> Iterator[Contender]:
+    q, k, v = (to_torch(inputs[name]) for name in "qkv")
+    batch, heads, _, size = q.shape
+    groups = k.shape[1]
+    # Without a mask, the heads that share keys can be more queries of one head.
+    folded = q.view(batch, groups, -1, size)
+    if example == "paged":
+        rows = to_torch(inputs["pages"])[:, None] * groups + torch.arange(groups)[:, None]
+
+        def gather(pool: torch.Tensor) -> torch.Tensor:
+            return pool.flatten(0, 1).index_select(0, rows.flatten()).view(batch, groups, -1, size)
+
+        yield contender(
+            lambda: scaled_dot_product_attention(folded, gather(k), gather(v)), *q.shape
+        )
+        return
+
+    attend = partial(scaled_dot_product_attention, q, k, v, enable_gqa=heads != groups)
+    if example == "causal":
+        yield contender(partial(attend, is_causal=True), *q.shape)
+    elif (bias := masks.additive(example, inputs)) is not None:
+        yield contender(partial(attend, attn_mask=to_torch(bias)), *q.shape)
+    else:
+        yield contender(attend, *q.shape)
+        if heads != groups:
+            yield contender(partial(scaled_dot_product_attention, folded, k, v), *q.shape)
+
+
+def score_mod(example: str, inputs: dict[str, torch.Tensor]) -> Callable[..., Any] | None:
+    if example == "alibi":
+        slope = inputs["slope"]
+        return lambda score, b, h, q, t: score + slope[h] * (t - q)
+    if example == "softcap":
+        cap = float(inputs["cap"])
+        return lambda score, b, h, q, t: cap * torch.tanh(score / cap)
+    return None
+
+
+def flex(example: str, inputs: Tensors) -> Iterator[Contender]:
+    tensors = {name: to_torch(array) for name, array in inputs.items()}
+    q, k, v = (tensors[name] for name in "qkv")
+    attend = partial(
+        torch.compile(flex_attention, dynamic=False),
+        *(q, k, v, score_mod(example, tensors)),
+        enable_gqa=q.shape[1] != k.shape[1],
+    )
+    sees = masks.predicate(example, tensors)
+    if sees is None:
+        yield contender(attend, *q.shape)
+        return
+    for block_size in (64, 128):
+        blocks = create_block_mask(
+            sees, q.shape[0], None, q.shape[2], k.shape[2], "cpu", BLOCK_SIZE=block_size
+        )
+        yield contender(partial(attend, block_mask=blocks), *q.shape)
