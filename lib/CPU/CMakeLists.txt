@@ -1,0 +1,24 @@
+attn_tablegen(AttnCPUGenerated Passes.td
+  Passes.h.inc "-gen-pass-decls -name CPU")
+attn_add_mlir_library(AttnCPU
+  AccumulatingSweep.cpp
+  CheckingSweep.cpp
+  ChooseTiles.cpp
+  ColumnLanes.cpp
+  ConvertToLLVM.cpp
+  ExpandMath.cpp
+  Lanes.cpp
+  LineValues.cpp
+  Loop.cpp
+  Machine.cpp
+  OutlineTasks.cpp
+  Packing.cpp
+  PartialState.cpp
+  RowLanes.cpp
+  StoringSweep.cpp
+  Sweep.cpp
+  TileKernels.cpp
+  Tiles.cpp
+  Vectorize.cpp
+  LINK AttnCodegen
+  DEPENDS AttnCPUGenerated)

@@ -1,0 +1,128 @@
+#include "Kernel/Axes.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "llvm/Support/CheckedArithmetic.h"
+
+using namespace mlir;
+
+namespace attn::kernel {
+
+static constexpr StringLiteral rolesName = "roles";
+
+static unsigned numberOf(Value axis) {
+  return cast<BlockArgument>(axis).getArgNumber();
+}
+
+ArrayRef<int32_t> Axes::getRoles() const {
+  return kernel->getAttrOfType<DenseI32ArrayAttr>(rolesName).asArrayRef();
+}
+
+BlockArgument Axes::add(Role role, Value extent, Location loc) {
+  SmallVector<int32_t> roles(getRoles());
+  roles.push_back(static_cast<int32_t>(role));
+  kernel->setAttr(rolesName, DenseI32ArrayAttr::get(loc.getContext(), roles));
+  kernel->insertOperands(kernel->getNumOperands(), extent);
+  return getBody().addArgument(extent.getType(), loc);
+}
+
+Role Axes::getRole(Value axis) const {
+  return static_cast<Role>(getRoles()[numberOf(axis)]);
+}
+
+void Axes::setRole(Value axis, Role role) {
+  SmallVector<int32_t> roles(getRoles());
+  roles[numberOf(axis)] = static_cast<int32_t>(role);
+  kernel->setAttr(rolesName, DenseI32ArrayAttr::get(axis.getContext(), roles));
+}
+
+Value Axes::getExtent(Value axis) const {
+  return kernel->getOperand(numberOf(axis));
+}
+
+SmallVector<Value> Axes::withRole(Role role) const {
+  SmallVector<Value> axes;
+  for (auto [axis, its] : llvm::zip(getBody().getArguments(), getRoles()))
+    if (its == static_cast<int32_t>(role))
+      axes.push_back(axis);
+  return axes;
+}
+
+Axes::Set Axes::of(Role role) const {
+  Set set = 0;
+  for (Value axis : withRole(role))
+    set |= of(axis);
+  return set;
+}
+
+Axes::Set Axes::of(Value value) const {
+  if (!value || value.getParentBlock() != &getBody())
+    return 0;
+  if (isa<BlockArgument>(value))
+    return Set{1} << numberOf(value) % limit;
+  if (auto found = known.find(value); found != known.end())
+    return found->second;
+
+  Operation *op = value.getDefiningOp();
+  Set set = 0;
+  for (Value operand : op->getOperands())
+    set |= of(operand);
+  if (auto dot = dyn_cast<DotOp>(op)) {
+    for (Value axis : dot.getDepth())
+      set &= ~of(axis);
+  } else if (auto accumulate = dyn_cast<AccumulateOp>(op)) {
+    set = (set | of(Role::Row) | of(Role::Width)) & ~of(Role::Column);
+    if (value != accumulate.getWeighted())
+      set &= ~of(Role::Width);
+  } else if (isa<ScanOp>(op)) {
+    set |= of(Role::Batch) | of(Role::Column);
+  }
+  return known[value] = set;
+}
+
+std::optional<int64_t> Axes::stepAlong(Value value, Value axis) const {
+  if (value == axis)
+    return 1;
+  if (!(of(value) & of(axis)))
+    return 0;
+  Operation *op = value.getDefiningOp();
+  if (isa<arith::IndexCastOp>(op))
+    return stepAlong(op->getOperand(0), axis);
+  if (!isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op))
+    return std::nullopt;
+  std::optional<int64_t> left = stepAlong(op->getOperand(0), axis);
+  if (!left)
+    return std::nullopt;
+  std::optional<int64_t> right = isa<arith::MulIOp>(op)
+                                     ? getConstantIntValue(op->getOperand(1))
+                                     : stepAlong(op->getOperand(1), axis);
+  if (!right)
+    return std::nullopt;
+  if (isa<arith::MulIOp>(op))
+    return llvm::checkedMul(*left, *right);
+  return isa<arith::AddIOp>(op) ? llvm::checkedAdd(*left, *right)
+                                : llvm::checkedSub(*left, *right);
+}
+
+bool Axes::isContiguousAlong(LoadOp load, Value axis) const {
+  ValueRange indices = load.getIndices();
+  return !indices.empty() && load.getMemref().getType().isLastDimUnitStride() &&
+         stepAlong(indices.back(), axis) == 1 &&
+         llvm::none_of(indices.drop_back(),
+                       [&](Value index) { return of(index) & of(axis); });
+}
+
+void Axes::walkBack(Value root, function_ref<bool(Value)> visit) const {
+  SmallVector<Value> pending{root};
+  DenseSet<Value> seen;
+  while (!pending.empty()) {
+    Value value = pending.pop_back_val();
+    if (!value || value.getParentBlock() != &getBody() ||
+        !seen.insert(value).second || !visit(value))
+      continue;
+    if (Operation *op = value.getDefiningOp())
+      llvm::append_range(pending, op->getOperands());
+  }
+}
+
+} // namespace attn::kernel

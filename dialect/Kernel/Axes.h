@@ -1,0 +1,66 @@
+#ifndef ATTN_KERNEL_AXES_H
+#define ATTN_KERNEL_AXES_H
+
+#include "Kernel/KernelOps.h"
+
+namespace attn::kernel {
+
+/// Answers, for a loop or a sweep, which axis has which role and which axes a
+/// value varies along. The kernel may still be under construction.
+class Axes {
+public:
+  /// One bit for each block argument.
+  using Set = uint64_t;
+  static constexpr unsigned limit = 64;
+
+  explicit Axes(mlir::Operation *kernel) : kernel(kernel) {}
+
+  mlir::Operation *getKernel() const { return kernel; }
+  mlir::Block &getBody() const { return kernel->getRegion(0).front(); }
+
+  mlir::BlockArgument add(Role role, mlir::Value extent, mlir::Location loc);
+  Role getRole(mlir::Value axis) const;
+  void setRole(mlir::Value axis, Role role);
+  mlir::Value getExtent(mlir::Value axis) const;
+  llvm::SmallVector<mlir::Value> withRole(Role role) const;
+
+  Set of(Role role) const;
+  Set of(mlir::Value value) const;
+  bool varies(mlir::Value value, Role role) const {
+    return of(value) & of(role);
+  }
+  /// Whether `value` is the same throughout one batch index.
+  bool isUniform(mlir::Value value) const {
+    return !(of(value) & ~of(Role::Batch));
+  }
+
+  /// How much an integer grows with one step along `axis`, if that is constant.
+  std::optional<int64_t> stepAlong(mlir::Value value, mlir::Value axis) const;
+  /// Whether a step along `axis` moves to the next element in memory.
+  bool isContiguousAlong(LoadOp load, mlir::Value axis) const;
+
+  /// Visits, once each, `root` and the kernel's values that it is made from.
+  /// `visit` returns whether to look at the value's operands.
+  void walkBack(mlir::Value root,
+                llvm::function_ref<bool(mlir::Value)> visit) const;
+  /// Whether `value` is made from the result of an `Op`.
+  template <typename Op>
+  bool uses(mlir::Value value) const {
+    bool found = false;
+    walkBack(value, [&](mlir::Value part) {
+      found |= static_cast<bool>(part.getDefiningOp<Op>());
+      return !found;
+    });
+    return found;
+  }
+
+private:
+  llvm::ArrayRef<int32_t> getRoles() const;
+
+  mlir::Operation *kernel;
+  mutable llvm::DenseMap<mlir::Value, Set> known;
+};
+
+} // namespace attn::kernel
+
+#endif // ATTN_KERNEL_AXES_H

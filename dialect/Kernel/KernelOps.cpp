@@ -1,0 +1,205 @@
+#include "Kernel/KernelOps.h"
+
+#include "Kernel/Axes.h"
+
+using namespace mlir;
+using namespace attn::kernel;
+
+#include "Kernel/KernelDialect.cpp.inc"
+#include "Kernel/KernelEnums.cpp.inc"
+#define GET_OP_CLASSES
+#include "Kernel/KernelOps.cpp.inc"
+
+void KernelDialect::initialize() {
+  addOperations<
+#define GET_OP_LIST
+#include "Kernel/KernelOps.cpp.inc"
+      >();
+}
+
+//===----------------------------------------------------------------------===//
+// Syntax of the two forms: role(%axis < %extent, ...) ... { body }
+//===----------------------------------------------------------------------===//
+
+static ParseResult parseForm(OpAsmParser &parser, OperationState &state) {
+  SmallVector<OpAsmParser::Argument> axes;
+  SmallVector<int32_t> roles;
+  Type index = parser.getBuilder().getIndexType();
+  StringRef keyword;
+  while (succeeded(parser.parseOptionalKeyword(
+      &keyword, {"batch", "rows", "columns", "depth", "width"}))) {
+    auto parseAxis = [&]() -> ParseResult {
+      roles.push_back(
+          static_cast<int32_t>(symbolizeRole(keyword).value_or(Role::Batch)));
+      axes.emplace_back().type = index;
+      OpAsmParser::UnresolvedOperand extent;
+      return failure(parser.parseArgument(axes.back()) || parser.parseLess() ||
+                     parser.parseOperand(extent) ||
+                     parser.resolveOperand(extent, index, state.operands));
+    };
+    if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Paren, parseAxis))
+      return failure();
+  }
+  state.addAttribute("roles", parser.getBuilder().getDenseI32ArrayAttr(roles));
+  return failure(parser.parseOptionalAttrDictWithKeyword(state.attributes) ||
+                 parser.parseRegion(*state.addRegion(), axes));
+}
+
+static void printForm(OpAsmPrinter &printer, Operation *op) {
+  Axes axes(op);
+  std::optional<Role> open;
+  for (Value axis : axes.getBody().getArguments()) {
+    Role role = axes.getRole(axis);
+    if (open == role)
+      printer << ", ";
+    else
+      printer << (open ? ") " : " ") << stringifyRole(role) << "(";
+    printer << axis << " < " << axes.getExtent(axis);
+    open = role;
+  }
+  if (open)
+    printer << ")";
+  printer.printOptionalAttrDictWithKeyword(op->getAttrs(), {"roles"});
+  printer << " ";
+  printer.printRegion(op->getRegion(0), /*printEntryBlockArgs=*/false);
+}
+
+/// Fusion leaves each axis's letter in its location.
+static void nameAxes(Region &region, OpAsmSetValueNameFn setName) {
+  for (BlockArgument axis : region.getArguments())
+    if (auto name = dyn_cast<NameLoc>(axis.getLoc()))
+      setName(axis, name.getName());
+}
+
+static LogicalResult verifyAxes(Operation *op, ArrayRef<int32_t> roles) {
+  Block &body = op->getRegion(0).front();
+  if (body.getNumArguments() != roles.size() ||
+      op->getNumOperands() != roles.size() ||
+      !llvm::all_of(body.getArgumentTypes(), llvm::IsaPred<IndexType>) ||
+      !llvm::all_of(roles, [](int32_t role) { return symbolizeRole(role); }))
+    return op->emitOpError(
+        "needs an extent, a role and an index for each axis");
+  if (roles.size() > Axes::limit)
+    return op->emitOpError("has more than ") << Axes::limit << " axes";
+  return success();
+}
+
+static LogicalResult verifyConstantAlong(const Axes &axes, Operation *op,
+                                         StringRef what, ValueRange values,
+                                         ArrayRef<Role> roles) {
+  for (Value value : values)
+    for (Role role : roles)
+      if (axes.varies(value, role))
+        return op->emitOpError()
+               << what << " must not vary along the " << stringifyRole(role);
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// LoopOp
+//===----------------------------------------------------------------------===//
+
+ParseResult LoopOp::parse(OpAsmParser &parser, OperationState &state) {
+  return parseForm(parser, state);
+}
+
+void LoopOp::print(OpAsmPrinter &printer) { printForm(printer, *this); }
+
+void LoopOp::getAsmBlockArgumentNames(Region &region,
+                                      OpAsmSetValueNameFn setName) {
+  nameAxes(region, setName);
+}
+
+LogicalResult LoopOp::verifyRegions() {
+  if (failed(verifyAxes(*this, getRoles())))
+    return failure();
+  Axes axes(*this);
+  size_t scans = llvm::range_size(getBody()->getOps<ScanOp>());
+  if (scans > 1 || axes.withRole(Role::Column).size() != scans ||
+      axes.withRole(Role::Batch).size() + scans != getRoles().size())
+    return emitOpError("takes batch axes, and one column axis for one scan");
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// SweepOp
+//===----------------------------------------------------------------------===//
+
+ParseResult SweepOp::parse(OpAsmParser &parser, OperationState &state) {
+  return parseForm(parser, state);
+}
+
+void SweepOp::print(OpAsmPrinter &printer) { printForm(printer, *this); }
+
+void SweepOp::getAsmBlockArgumentNames(Region &region,
+                                       OpAsmSetValueNameFn setName) {
+  nameAxes(region, setName);
+}
+
+static LogicalResult verifyProducer(const Axes &axes, DotOp dot) {
+  for (Value axis : dot.getDepth())
+    if (!llvm::is_contained(axes.withRole(Role::Depth), axis))
+      return dot.emitOpError("must sum over depth axes");
+  if (axes.uses<DotOp>(dot.getRow()) || axes.uses<DotOp>(dot.getColumn()))
+    return dot.emitOpError("cannot take another dot as an operand");
+  return failure(
+      failed(verifyConstantAlong(axes, dot, "row operand", dot.getRow(),
+                                 {Role::Column, Role::Width})) ||
+      failed(verifyConstantAlong(axes, dot, "column operand", dot.getColumn(),
+                                 {Role::Row, Role::Width})));
+}
+
+static LogicalResult verifyConsumer(const Axes &axes, AccumulateOp op) {
+  if (op.getValue() && axes.uses<DotOp>(op.getValue()))
+    return op.emitOpError("cannot take a dot as its values");
+  return failure(
+      failed(verifyConstantAlong(axes, op, "weights",
+                                 {op.getTerm(), op.getKeep(), op.getFactor()},
+                                 {Role::Depth, Role::Width})) ||
+      failed(verifyConstantAlong(axes, op, "values", {op.getValue()},
+                                 {Role::Row, Role::Depth})));
+}
+
+LogicalResult SweepOp::verifyRegions() {
+  if (failed(verifyAxes(*this, getRoles())))
+    return failure();
+  Axes axes(*this);
+  for (DotOp dot : getBody()->getOps<DotOp>())
+    if (failed(verifyProducer(axes, dot)))
+      return failure();
+
+  auto accumulates = llvm::to_vector(getBody()->getOps<AccumulateOp>());
+  if (accumulates.size() > 1)
+    return emitOpError("takes one accumulate at most");
+  if (!accumulates.empty() && failed(verifyConsumer(axes, accumulates[0])))
+    return failure();
+  Role summed = accumulates.empty() ? Role::Width : Role::Column;
+  for (StoreOp store : getBody()->getOps<StoreOp>())
+    if (failed(verifyConstantAlong(axes, store, "operands",
+                                   store->getOperands(),
+                                   {Role::Depth, summed})))
+      return failure();
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Other ops
+//===----------------------------------------------------------------------===//
+
+template <typename Access>
+static LogicalResult verifyAccess(Access op) {
+  if (std::ssize(op.getIndices()) != op.getMemref().getType().getRank())
+    return op.emitOpError("needs one index for each axis of the memref");
+  return success();
+}
+
+LogicalResult LoadOp::verify() { return verifyAccess(*this); }
+
+LogicalResult StoreOp::verify() { return verifyAccess(*this); }
+
+LogicalResult LaunchOp::verify() {
+  Type index = getTasks().getType();
+  if (!llvm::equal(getBody()->getArgumentTypes(), ArrayRef{index, index}))
+    return emitOpError("needs two index arguments: the task and the worker");
+  return success();
+}

@@ -1,0 +1,16 @@
+#ifndef ATTN_KERNEL_KERNELOPS_H
+#define ATTN_KERNEL_KERNELOPS_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "Kernel/KernelDialect.h.inc"
+#include "Kernel/KernelEnums.h.inc"
+#define GET_OP_CLASSES
+#include "Kernel/KernelOps.h.inc"
+
+#endif // ATTN_KERNEL_KERNELOPS_H

@@ -1,0 +1,210 @@
+#ifndef ATTN_KERNEL_OPS
+#define ATTN_KERNEL_OPS
+
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpAsmInterface.td"
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Kernel_Dialect : Dialect {
+  let name = "kernel";
+  let cppNamespace = "::attn::kernel";
+  let summary = "Fused kernels over memrefs, in index notation";
+  let description = [{
+    A kernel's body is scalar code over its axes, with no loops in it. A value
+    varies along the axes that it depends on; `dot` and `accumulate` sum axes
+    away. Back ends choose the loops.
+  }];
+}
+
+def Kernel_Role : I32Enum<"Role", "what an axis is to a kernel", [
+    I32EnumCase<"Batch", 0, "batch">, I32EnumCase<"Row", 1, "rows">,
+    I32EnumCase<"Column", 2, "columns">, I32EnumCase<"Depth", 3, "depth">,
+    I32EnumCase<"Width", 4, "width">]> {
+  let cppNamespace = "::attn::kernel";
+}
+
+def Kernel_Combiner : I32EnumAttr<"Combiner", "how terms combine", [
+    I32EnumAttrCase<"Sum", 0, "sum">, I32EnumAttrCase<"Max", 1, "max">,
+    I32EnumAttrCase<"Softmax", 2, "softmax">]> {
+  let cppNamespace = "::attn::kernel";
+}
+
+class Kernel_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Kernel_Dialect, mnemonic, traits>;
+
+//===----------------------------------------------------------------------===//
+// The two kernel forms
+//===----------------------------------------------------------------------===//
+
+// One extent, role and block argument for each axis.
+class Kernel_FormOp<string mnemonic>
+    : Kernel_Op<mnemonic, [RecursiveMemoryEffects, SingleBlock, NoTerminator,
+        DeclareOpInterfaceMethods<OpAsmOpInterface,
+                                  ["getAsmBlockArgumentNames"]>]> {
+  let regions = (region SizedRegion<1>:$region);
+  let hasCustomAssemblyFormat = 1;
+  let hasRegionVerifier = 1;
+}
+
+def Kernel_LoopOp : Kernel_FormOp<"loop"> {
+  let summary = "Runs its body at each point of its batch axes";
+  let description = [{
+    An `ordered` loop visits the points in row-major order. A loop with a
+    `scan` also has one column axis, which it walks in sequence.
+  }];
+  let arguments = (ins Variadic<Index>:$extents, DenseI32ArrayAttr:$roles,
+                       UnitAttr:$ordered);
+}
+
+def Kernel_SweepOp : Kernel_FormOp<"sweep"> {
+  let summary = "Walks a matrix of rows and columns without storing it";
+  let description = [{
+    `dot` ops produce the matrix, pointwise ops are its body, and its consumers
+    are one `accumulate`, or stores, or checks. Stores after an `accumulate`
+    run once for each row, or for each row and width index.
+
+    ```mlir
+    kernel.sweep rows(%q < %Q) columns(%t < %T) depth(%d < %D) width(%e < %E) {
+      %a = kernel.load %queries[%q, %d] : memref<?x?xf32>
+      %b = kernel.load %keys[%t, %d] : memref<?x?xf32>
+      %v = kernel.load %values[%t, %e] : memref<?x?xf32>
+      %s = kernel.dot %a, %b over %d
+      %weighted, %max, %total = kernel.accumulate softmax %s values %v
+      %o = arith.divf %weighted, %total : f32
+      kernel.store %o, %out[%q, %e] : memref<?x?xf32>
+    }
+    ```
+
+    `few_rows` says how many rows to expect, when that is too few to fill a
+    vector. It changes speed only.
+  }];
+  let arguments = (ins Variadic<Index>:$extents, DenseI32ArrayAttr:$roles,
+                       OptionalAttr<I64Attr>:$few_rows);
+}
+
+//===----------------------------------------------------------------------===//
+// Inside a kernel
+//===----------------------------------------------------------------------===//
+
+class HasElementTypeOfMemRef<string value>
+    : TypesMatchWith<value # " has the element type", "memref", value,
+                     "::llvm::cast<::mlir::MemRefType>($_self).getElementType()">;
+
+def Kernel_LoadOp : Kernel_Op<"load",
+    [AttrSizedOperandSegments, HasElementTypeOfMemRef<"result">]> {
+  let summary = "Reads an element, or gives zero where the guard is false";
+  let arguments = (ins Arg<AnyStridedMemRef, "", [MemRead]>:$memref,
+                       Variadic<Index>:$indices, Optional<I1>:$guard);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = [{
+    $memref `[` $indices `]` (`if` $guard^)? attr-dict `:` type($memref)
+  }];
+  let hasVerifier = 1;
+}
+
+def Kernel_StoreOp : Kernel_Op<"store",
+    [AttrSizedOperandSegments, HasElementTypeOfMemRef<"value">]> {
+  let summary = "Writes an element, unless the guard is false";
+  let arguments = (ins AnyType:$value,
+                       Arg<AnyStridedMemRef, "", [MemWrite]>:$memref,
+                       Variadic<Index>:$indices, Optional<I1>:$guard);
+  let assemblyFormat = [{
+    $value `,` $memref `[` $indices `]` (`if` $guard^)? attr-dict
+    `:` type($memref)
+  }];
+  let hasVerifier = 1;
+}
+
+def Kernel_PrefetchOp : Kernel_Op<"prefetch"> {
+  let summary = "Hints at a later load; the indices may be out of range";
+  let arguments = (ins AnyStridedMemRef:$memref, Variadic<Index>:$indices);
+  let assemblyFormat = "$memref `[` $indices `]` attr-dict `:` type($memref)";
+}
+
+def Kernel_DotOp : Kernel_Op<"dot", [NoMemoryEffect, HasParent<"SweepOp">]> {
+  let summary = "Sums a row operand times a column operand over depth axes";
+  let arguments = (ins F32:$row, F32:$column, Variadic<Index>:$depth);
+  let results = (outs F32:$result);
+  let assemblyFormat = "$row `,` $column `over` $depth attr-dict";
+}
+
+def Kernel_AccumulateOp : Kernel_Op<"accumulate",
+    [NoMemoryEffect, AttrSizedOperandSegments, HasParent<"SweepOp">]> {
+  let summary = "Combines the columns of each row";
+  let description = [{
+    Over the columns where `keep` holds, with w standing for the term under
+    `sum`, and for exp(term - max) under `softmax`:
+
+    - `weighted` is the sum of w * factor * value (not under `max`),
+    - `max` is the largest term (not under `sum`),
+    - `total` is the sum of w (not under `max`).
+
+    Other columns have no influence, whatever their values. `softmax` also
+    leaves out terms of -inf.
+  }];
+  let arguments = (ins Kernel_Combiner:$combiner, F32:$term, Optional<I1>:$keep,
+                       Optional<F32>:$factor, Optional<F32>:$value);
+  let results = (outs F32:$weighted, F32:$max, F32:$total);
+  let assemblyFormat = [{
+    $combiner $term (`if` $keep^)? (`times` $factor^)? (`values` $value^)?
+    attr-dict
+  }];
+}
+
+def Kernel_ScanOp : Kernel_Op<"scan",
+    [NoMemoryEffect, SameOperandsAndResultType, HasParent<"LoopOp">]> {
+  let summary = "The running sum or maximum along the column axis";
+  let arguments = (ins Kernel_Combiner:$combiner, AnyTypeOf<[F32, I64]>:$term,
+                       UnitAttr:$reverse, UnitAttr:$exclusive);
+  let results = (outs AnyTypeOf<[F32, I64]>:$result);
+  let assemblyFormat = [{
+    $combiner $term (`reverse` $reverse^)? (`exclusive` $exclusive^)? attr-dict
+    `:` type($result)
+  }];
+}
+
+def Kernel_CheckOp : Kernel_Op<"check"> {
+  let summary = "Fails the call where `failed` holds; later kernels do not run";
+  let arguments = (ins I1:$failed, StrAttr:$message);
+  let assemblyFormat = "$failed `,` $message attr-dict";
+}
+
+//===----------------------------------------------------------------------===//
+// The launch plan
+//===----------------------------------------------------------------------===//
+
+def Kernel_LaunchOp : Kernel_Op<"launch",
+    [AutomaticAllocationScope, SingleBlock, NoTerminator]> {
+  let summary = "Runs tasks in parallel";
+  let description = [{
+    The block arguments are the task's number and its worker's. A
+    `memref.alloc` in the body is scratch, with a size defined outside.
+  }];
+  let arguments = (ins Index:$tasks);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$tasks attr-dict-with-keyword $region";
+  let hasVerifier = 1;
+}
+
+def Kernel_SurveyOp : Kernel_Op<"survey"> {
+  let summary = "Reports a live part of a tile to the host, for `--explain`";
+  let arguments = (ins Variadic<Index>:$facts);
+  let assemblyFormat = "$facts attr-dict";
+}
+
+def Kernel_WorkersOp : Kernel_Op<"workers", [Pure]> {
+  let summary = "How many workers the call has";
+  let results = (outs Index:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def Kernel_WorkspaceOp : Kernel_Op<"workspace", [Pure]> {
+  let summary = "The caller's memory for temporaries and scratch";
+  let arguments = (ins Index:$bytes);
+  let results = (outs MemRefRankOf<[I8], [1]>:$result);
+  let assemblyFormat = "$bytes attr-dict `:` type($result)";
+}
+
+#endif // ATTN_KERNEL_OPS

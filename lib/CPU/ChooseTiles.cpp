@@ -1,0 +1,107 @@
+#include "CPU/Machine.h"
+#include "CPU/Passes.h"
+#include "CPU/Tiles.h"
+#include "Kernel/Axes.h"
+
+using namespace mlir;
+
+namespace attn::cpu {
+
+#define GEN_PASS_DEF_CHOOSETILES
+#include "CPU/Passes.h.inc"
+
+namespace {
+
+using kernel::Role;
+
+/// Whether a sweep is a plain reduction of data that lies along its columns.
+bool reducesAlongMemory(kernel::SweepOp sweep, kernel::AccumulateOp consumer) {
+  kernel::Axes axes(sweep);
+  SmallVector<Value> columns = axes.withRole(Role::Column);
+  if (columns.empty() || consumer.getValue() ||
+      !sweep.getBody()->getOps<kernel::DotOp>().empty())
+    return false;
+  return llvm::any_of(sweep.getBody()->getOps<kernel::LoadOp>(),
+                      [&](kernel::LoadOp load) {
+                        return axes.varies(load, Role::Row) &&
+                               axes.isContiguousAlong(load, columns.back());
+                      });
+}
+
+void chooseRowLanes(Tiles &tiles) {
+  // Two vectors of rows waste few lanes on short or ragged inputs; NEON's are
+  // narrow enough for four.
+  int64_t vectors = tiles.accumulators / tiles.lanes >= 6 ? 4 : 2;
+  tiles.rowLanes = 1;
+  tiles.panel = tiles.lanes * vectors;
+  tiles.group = tiles.accumulators / vectors;
+  tiles.columns = 96;
+  tiles.trim = 12;
+  tiles.wholeDepth = 640;
+  tiles.depthBlock = 256;
+  tiles.chunk = 32 * tiles.columns;
+}
+
+void chooseColumnLanes(Tiles &tiles, std::optional<uint64_t> fewRows) {
+  tiles.panel =
+      static_cast<int64_t>(std::min<uint64_t>(fewRows.value_or(4), 4));
+  tiles.columns = 64;
+  tiles.trim = 16;
+  tiles.chunk = 16 * tiles.columns;
+  tiles.prefetch = tiles.columns;
+}
+
+Tiles chooseTiles(Operation *op, const Machine &machine) {
+  Tiles tiles;
+  tiles.lanes = machine.vectorBytes / 4;
+  auto sweep = dyn_cast<kernel::SweepOp>(op);
+  if (!sweep)
+    return tiles;
+
+  // The other quarter of the registers holds operands.
+  tiles.accumulators = machine.vectorRegisters * 3 / 4;
+  tiles.blockBytes = machine.cacheBytes / 2;
+  auto consumers = sweep.getBody()->getOps<kernel::AccumulateOp>();
+  if (!consumers.empty() &&
+      (sweep.getFewRows() || reducesAlongMemory(sweep, *consumers.begin())))
+    chooseColumnLanes(tiles, sweep.getFewRows());
+  else
+    chooseRowLanes(tiles);
+  return tiles;
+}
+
+struct ChooseTilesPass : impl::ChooseTilesBase<ChooseTilesPass> {
+  using Base::Base;
+
+  LogicalResult applyOverrides(Tiles &tiles) {
+    for (StringRef text : overrides) {
+      auto [name, number] = text.split(':');
+      int64_t *field = tiles.find(name), value = 0;
+      if (!field || number.getAsInteger(10, value) || value <= 0)
+        return getOperation().emitError("bad tile size '") << text << "'";
+      // A size that this kernel has no use for stays unset.
+      if (*field != 0)
+        *field = value;
+    }
+    return success();
+  }
+
+  void runOnOperation() override {
+    llvm::Expected<Machine> machine = Machine::get(cpu);
+    if (!machine) {
+      getOperation().emitError(llvm::toString(machine.takeError()));
+      return signalPassFailure();
+    }
+    for (Operation &op : getOperation().getOps()) {
+      if (!isa<kernel::LoopOp, kernel::SweepOp>(op))
+        continue;
+      Tiles tiles = chooseTiles(&op, *machine);
+      if (failed(applyOverrides(tiles)))
+        return signalPassFailure();
+      tiles.write(&op);
+    }
+  }
+};
+
+} // namespace
+} // namespace attn::cpu

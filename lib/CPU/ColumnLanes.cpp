@@ -1,0 +1,164 @@
+// Lanes along memory, for sweeps with too few rows to fill a vector. Each
+// column is used so few times that reading it is the cost, so column operands
+// are read in place and prefetched.
+
+#include "CPU/Layout.h"
+#include "CPU/LineValues.h"
+#include "CPU/Packing.h"
+
+using namespace mlir;
+
+namespace attn::cpu {
+namespace {
+
+class ColumnLanes : public Layout {
+public:
+  ColumnLanes(Task &task, const Sweep &sweep, kernel::AccumulateOp consumer,
+              const Span &block, const Expr &blockRows)
+      : task(task), sweep(sweep), tiles(sweep.tiles),
+        value(consumer.getValue()),
+        addresses(
+            task, sweep, sweep.columns, columnOperands(),
+            [](Value) { return false; }, tiles.columns + tiles.prefetch) {
+    Type f32 = task.b.getF32Type();
+    for (const Sweep::Dot &dot : sweep.dots) {
+      Expr stride = paddedStride(dot.depth.size);
+      packedRows.push_back(task.scratch(f32, stride * blockRows)
+                               .along(Role::Row, stride, block.begin)
+                               .along(Role::Depth, 1));
+      evaluateInto(task, sweep, dot.row, block, dot.depth, packedRows.back());
+    }
+    for (size_t i = 0; i < sweep.dots.size() + 2; ++i)
+      scoreMemory.push_back(task.scratch(f32, tiles.columns * tiles.panel));
+  }
+
+  void prepareTile(const Span &tile) override {
+    addresses.compute(
+        Span(sweep.columns).part(tile.begin, tiles.columns + tiles.prefetch),
+        tile.begin);
+  }
+
+  Staged produce(const Patch &patch) override {
+    Staged staged;
+    for (size_t i = 0; i < sweep.dots.size(); ++i) {
+      const Sweep::Dot &dot = sweep.dots[i];
+      const AxisGroup &depth = dot.depth;
+      Tile products = getScores(patch, i + 2);
+      task.fill({{allRows(patch), patch.tile.withCount(tiles.columns)},
+                 Role::Column,
+                 tiles.lanes},
+                products, 0);
+      task.genericInRuns(
+          {{patch.columns, allRows(patch), depth},
+           Role::Depth,
+           tiles.lanesAlong(depth, /*vectors=*/tiles.panel > 2 ? 1 : 2),
+           Role::Row},
+          stagedAddresses(patch), [&](Point &at) {
+            Expr term = at.read(packedRows[i]) * stream(at, dot.column, depth);
+            at.update(products, [&](const Expr &sum) { return sum + term; });
+          });
+      staged[dot.product] = products;
+    }
+    return staged;
+  }
+
+  Tile getScores(const Patch &patch, unsigned which) override {
+    return scoreMemory[which]
+        .along(Role::Row, tiles.columns, patch.panel.begin)
+        .along(Role::Column, 1, patch.tile.begin);
+  }
+
+  void forEachScore(const Patch &patch, const Staged &staged,
+                    function_ref<void(Point &)> body) override {
+    task.genericInRuns(
+        {{patch.panel, patch.columns}, Role::Column, tiles.lanes}, staged,
+        body);
+  }
+
+  void consume(const Patch &patch, const Tile &weights, const Tile &sums,
+               const Tile *rescale) override {
+    Expr stride = paddedStride(sweep.width.size);
+    Tile fresh = task.scratch(task.b.getF32Type(), stride * tiles.panel)
+                     .along(Role::Row, stride, patch.panel.begin)
+                     .along(Role::Width, 1);
+    Loops eachSum{{allRows(patch), sweep.width},
+                  Role::Width,
+                  tiles.lanesFor(sweep.width.size)};
+    task.fill(eachSum, fresh, 0);
+    task.genericInRuns(
+        {{sweep.width, patch.columns, allRows(patch)},
+         Role::Width,
+         tiles.lanesAlong(sweep.width,
+                          tiles.accumulators * 2 / 3 / tiles.panel),
+         Role::Row},
+        stagedAddresses(patch), [&](Point &at) {
+          Expr term = at.read(weights) * stream(at, value, sweep.width);
+          at.update(fresh, [&](const Expr &sum) { return sum + term; });
+        });
+    task.generic(eachSum, [&](Point &at) {
+      at.update(sums, [&](const Expr &before) {
+        return (rescale ? before * at.read(*rescale) : before) + at.read(fresh);
+      });
+    });
+  }
+
+  void forEachProduct(const Patch &patch,
+                      function_ref<void(Point &, const Expr &)> body) override {
+    task.genericInRuns({{patch.panel, patch.columns, sweep.width},
+                        Role::Width,
+                        tiles.lanesAlong(sweep.width, 1)},
+                       stagedAddresses(patch),
+                       [&](Point &at) { body(at, at[value]); });
+  }
+
+private:
+  SmallVector<Value> columnOperands() const {
+    SmallVector<Value> operands{value};
+    for (const Sweep::Dot &dot : sweep.dots)
+      operands.push_back(dot.column);
+    return operands;
+  }
+  Staged stagedAddresses(const Patch &patch) const {
+    Staged staged;
+    addresses.addTo(staged, patch.tile.begin);
+    return staged;
+  }
+  Span allRows(const Patch &patch) const {
+    return patch.panel.withCount(tiles.panel);
+  }
+
+  /// Evaluates `operand`, and asks for the memory that it will need next.
+  Expr stream(Point &at, Value operand, const AxisGroup &along) const {
+    const kernel::Axes &axes = sweep.axes;
+    axes.walkBack(operand, [&](Value part) {
+      auto load = part.getDefiningOp<kernel::LoadOp>();
+      if (load && !along.axes.empty() && axes.varies(load, Role::Column) &&
+          axes.isContiguousAlong(load, along.axes.back()) &&
+          llvm::none_of(load.getIndices(), [&](Value index) {
+            return axes.varies(index, along.role) &&
+                   axes.uses<kernel::LoadOp>(index);
+          }))
+        at.prefetch(load, tiles.prefetch);
+      return !load;
+    });
+    return at[operand];
+  }
+
+  Task &task;
+  const Sweep &sweep;
+  const Tiles &tiles;
+  Value value;
+  LineValues addresses;
+  SmallVector<Tile> packedRows, scoreMemory;
+};
+
+} // namespace
+
+std::unique_ptr<Layout> createColumnLanes(Task &task, const Sweep &sweep,
+                                          kernel::AccumulateOp consumer,
+                                          const Span &block,
+                                          const Expr &blockRows) {
+  return std::make_unique<ColumnLanes>(task, sweep, consumer, block, blockRows);
+}
+
+} // namespace attn::cpu

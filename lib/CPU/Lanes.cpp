@@ -1,0 +1,217 @@
+#include "CPU/Lanes.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/Support/CheckedArithmetic.h"
+
+using namespace mlir;
+
+namespace attn::cpu {
+
+FlatMemory::FlatMemory(Emitter &b, Value memref) {
+  auto asExpr = [&](OpFoldResult x) {
+    return isa<Value>(x) ? b(cast<Value>(x))
+                         : Expr(cast<IntegerAttr>(cast<Attribute>(x)).getInt());
+  };
+  if (auto tile = memref.getDefiningOp<memref::ReinterpretCastOp>()) {
+    auto source = dyn_cast<MemRefType>(tile.getSource().getType());
+    if (source && source.getRank() == 1 && source.getLayout().isIdentity()) {
+      buffer = tile.getSource();
+      offset = asExpr(tile.getMixedOffsets().front());
+      strides = llvm::map_to_vector(tile.getMixedStrides(), asExpr);
+      return;
+    }
+  }
+  auto parts = memref::ExtractStridedMetadataOp::create(b, memref);
+  offset = asExpr(parts.getConstifiedMixedOffset());
+  strides = llvm::map_to_vector(parts.getConstifiedMixedStrides(), asExpr);
+  // Nothing reads the size.
+  OpFoldResult zero = b.getIndexAttr(0), one = b.getIndexAttr(1);
+  buffer = memref::ReinterpretCastOp::create(b, parts.getBaseBuffer(), zero,
+                                             {b.value(0)}, {one});
+}
+
+Type Widener::widen(Type type) const {
+  return lanes == 1 ? type : VectorType::get(lanes, type);
+}
+
+Value Widener::spread(const Lanes &x) {
+  if (!x.step || lanes == 1)
+    return x.value;
+  Type scalar = x.value.getType();
+  auto type = cast<VectorType>(widen(scalar));
+  Expr first = b.make<vector::BroadcastOp>(type, x.value);
+  if (x.isUniform())
+    return first.getValue();
+  SmallVector<Attribute> steps;
+  for (int64_t lane = 0, step = 0; lane < lanes; ++lane) {
+    steps.push_back(b.getIntegerAttr(scalar, step));
+    llvm::AddOverflow(step, *x.step, step);
+  }
+  Value offsets =
+      arith::ConstantOp::create(b, DenseElementsAttr::get(type, steps));
+  return (first + b(offsets)).getValue();
+}
+
+/// The step of `op`'s result, if it has one.
+static std::optional<int64_t> stepOf(Operation *op, ArrayRef<Lanes> operands) {
+  if (llvm::all_of(operands, [](const Lanes &x) { return x.isUniform(); }))
+    return 0;
+  Type type = op->getResult(0).getType();
+  std::optional<int64_t> left = operands.front().step;
+  std::optional<int64_t> right = operands.back().step;
+  if (!left || !right || !(type.isIndex() || type.isInteger(64)))
+    return std::nullopt;
+  if (isa<arith::IndexCastOp>(op))
+    return left;
+  if (isa<arith::AddIOp>(op))
+    return llvm::checkedAdd(*left, *right);
+  if (isa<arith::SubIOp>(op))
+    return llvm::checkedSub(*left, *right);
+  std::optional<int64_t> factor = getConstantIntValue(operands.back().value);
+  if (isa<arith::MulIOp>(op) && factor)
+    return llvm::checkedMul(*left, *factor);
+  return std::nullopt;
+}
+
+Lanes Widener::emitPointwise(Operation *op, ArrayRef<Lanes> operands) {
+  std::optional<int64_t> step = stepOf(op, operands);
+  Operation *copy = op->clone();
+  for (auto [use, operand] : llvm::zip(copy->getOpOperands(), operands)) {
+    bool isCondition = isa<arith::SelectOp>(op) && use.getOperandNumber() == 0;
+    use.set(step || (isCondition && operand.isUniform()) ? operand.value
+                                                         : spread(operand));
+  }
+  Value result = b.insert(copy)->getResult(0);
+  if (!step)
+    result.setType(widen(result.getType()));
+  if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op))
+    copy->setAttr("fastmath",
+                  arith::FastMathFlagsAttr::get(
+                      b.getContext(), arith::FastMathFlags::contract));
+  return {result, step};
+}
+
+Lanes Widener::emit(Operation *op, ArrayRef<Lanes> operands) {
+  if (auto read = dyn_cast<kernel::LoadOp>(op)) {
+    FlatMemory memory(b, read.getMemref());
+    return load(memory, address(memory, operands.drop_front()),
+                read.getGuard() ? &operands.back() : nullptr);
+  }
+  if (auto write = dyn_cast<kernel::StoreOp>(op)) {
+    FlatMemory memory(b, write.getMemref());
+    store(operands.front(), memory, address(memory, operands.drop_front(2)),
+          write.getGuard() ? &operands.back() : nullptr);
+    return {};
+  }
+  if (auto hint = dyn_cast<kernel::PrefetchOp>(op)) {
+    FlatMemory memory(b, hint.getMemref());
+    prefetch(memory, address(memory, operands.drop_front()));
+    return {};
+  }
+  if (auto check = dyn_cast<kernel::CheckOp>(op)) {
+    Value failed = operands.front().value;
+    if (!operands.front().isUniform())
+      failed =
+          vector::ReductionOp::create(b, vector::CombiningKind::OR, failed);
+    kernel::CheckOp::create(b, failed, check.getMessage());
+    return {};
+  }
+  return emitPointwise(op, operands);
+}
+
+Lanes Widener::address(const FlatMemory &memory, ArrayRef<Lanes> indices) {
+  Expr first = memory.offset, scattered;
+  int64_t step = 0;
+  for (auto [index, stride] : llvm::zip(indices, memory.strides)) {
+    std::optional<int64_t> known = index.isUniform() ? 0 : stride.getConstant();
+    std::optional<int64_t> next =
+        index.step && known ? llvm::checkedMulAdd(*index.step, *known, step)
+                            : std::nullopt;
+    if (next) {
+      first = first + b(index.value) * stride;
+      step = *next;
+    } else {
+      Expr part = b(spread(index)) * b(spread({b.value(stride)}));
+      scattered = scattered.isNull() ? part : scattered + part;
+    }
+  }
+  Lanes even{b.value(first), step};
+  if (scattered.isNull())
+    return even;
+  return varying((scattered + b(spread(even))).getValue());
+}
+
+Lanes Widener::load(const FlatMemory &memory, const Lanes &address,
+                    const Lanes *guard) {
+  Type element = getElementTypeOrSelf(memory.buffer);
+  if (guard && guard->isUniform()) {
+    Type type = address.isUniform() ? element : widen(element);
+    auto branch = scf::IfOp::create(b, type, guard->value, /*else=*/true);
+    OpBuilder::InsertionGuard restore(b);
+    b.setInsertionPointToStart(branch.thenBlock());
+    Lanes loaded = load(memory, address);
+    scf::YieldOp::create(b, loaded.value);
+    b.setInsertionPointToStart(branch.elseBlock());
+    scf::YieldOp::create(b, b.value(0, type));
+    return {branch.getResult(0), loaded.step};
+  }
+  if (!guard && address.isUniform())
+    return {memref::LoadOp::create(b, memory.buffer, address.value)};
+
+  auto type = cast<VectorType>(widen(element));
+  if (!guard && address.step == 1)
+    return varying(
+        vector::LoadOp::create(b, type, memory.buffer, address.value));
+  Value mask = guard ? guard->value : b.value(true, widen(b.getI1Type()));
+  Value zeros = b.value(0, type);
+  if (address.step == 1)
+    return varying(vector::MaskedLoadOp::create(b, type, memory.buffer,
+                                                address.value, mask, zeros));
+  Value origin = b.value(0);
+  return varying(vector::GatherOp::create(b, type, memory.buffer, origin,
+                                          spread(address), mask, zeros));
+}
+
+void Widener::store(const Lanes &x, const FlatMemory &memory,
+                    const Lanes &address, const Lanes *guard) {
+  if (guard && guard->isUniform()) {
+    b.ifThen(b(guard->value), [&] { store(x, memory, address); });
+    return;
+  }
+  if (!guard && address.isUniform() && x.isUniform()) {
+    memref::StoreOp::create(b, x.value, memory.buffer, address.value);
+    return;
+  }
+  Value elements = spread(x);
+  if (!guard && address.step == 1) {
+    vector::StoreOp::create(b, elements, memory.buffer, address.value);
+    return;
+  }
+  Value mask = guard ? guard->value : b.value(true, widen(b.getI1Type()));
+  if (address.step == 1) {
+    vector::MaskedStoreOp::create(b, memory.buffer, address.value, mask,
+                                  elements);
+    return;
+  }
+  Value origin = b.value(0);
+  vector::ScatterOp::create(b, Type(), memory.buffer, origin, spread(address),
+                            mask, elements);
+}
+
+void Widener::prefetch(const FlatMemory &memory, const Lanes &address) {
+  constexpr int64_t lineBits = 512;
+  if (address.step != 1)
+    return;
+  int64_t perLine =
+      lineBits / getElementTypeOrSelf(memory.buffer).getIntOrFloatBitWidth();
+  for (int64_t lane = 0; lane < lanes; lane += perLine)
+    memref::PrefetchOp::create(b, memory.buffer,
+                               b.value(b(address.value) + lane),
+                               /*isWrite=*/false, /*localityHint=*/2,
+                               /*isDataCache=*/true);
+}
+
+} // namespace attn::cpu

@@ -1,0 +1,53 @@
+#ifndef ATTN_CPU_LAYOUT_H
+#define ATTN_CPU_LAYOUT_H
+
+#include "CPU/Sweep.h"
+
+namespace attn::cpu {
+
+/// The live columns of one tile, as one panel of rows meets them.
+struct Patch {
+  Span panel, tile, columns;
+};
+
+/// All of an accumulating sweep that depends on which way its lanes run: how
+/// operands are read, and how scores and sums lie in scratch.
+class Layout {
+public:
+  virtual ~Layout() = default;
+
+  /// Work that all of a block's panels share.
+  virtual void prepareTile(const Span &tile) = 0;
+  /// Makes a patch's products. Gives what the body then finds in scratch.
+  virtual Staged produce(const Patch &patch) = 0;
+  /// Adds to `staged` whatever else `root` needs there, without looking below
+  /// the values in `assumed`.
+  virtual void stage(const Patch &patch, mlir::Value root,
+                     mlir::ValueRange assumed, Staged &staged) {}
+
+  /// One of two tiles with an element for each score of a patch.
+  virtual Tile getScores(const Patch &patch, unsigned which) = 0;
+  virtual void forEachScore(const Patch &patch, const Staged &staged,
+                            llvm::function_ref<void(Point &)> body) = 0;
+
+  /// `sums = sums * rescale + weights · values`, where `rescale` is optional.
+  virtual void consume(const Patch &patch, const Tile &weights,
+                       const Tile &sums, const Tile *rescale) = 0;
+  /// Visits each row, column and width position, and gives the value there.
+  virtual void
+  forEachProduct(const Patch &patch,
+                 llvm::function_ref<void(Point &, const Expr &)> body) = 0;
+};
+
+std::unique_ptr<Layout> createRowLanes(Task &task, const Sweep &sweep,
+                                       kernel::AccumulateOp consumer,
+                                       const Span &block,
+                                       const Expr &blockRows);
+std::unique_ptr<Layout> createColumnLanes(Task &task, const Sweep &sweep,
+                                          kernel::AccumulateOp consumer,
+                                          const Span &block,
+                                          const Expr &blockRows);
+
+} // namespace attn::cpu
+
+#endif // ATTN_CPU_LAYOUT_H

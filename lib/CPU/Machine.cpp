@@ -1,0 +1,69 @@
+#include "CPU/Machine.h"
+
+#include "llvm/TargetParser/AArch64TargetParser.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/X86TargetParser.h"
+
+using namespace llvm;
+
+namespace attn::cpu {
+
+static const StringMap<bool> &hostFeatures() {
+  static const StringMap<bool> features = sys::getHostCPUFeatures();
+  return features;
+}
+
+Expected<Machine> Machine::get(StringRef name) {
+  Machine machine;
+  machine.name = name.empty() ? sys::getHostCPUName() : name;
+  machine.triple = Triple(sys::getProcessTriple());
+  if (name.empty()) {
+    for (const auto &feature : hostFeatures())
+      machine.features.push_back((feature.second ? "+" : "-") +
+                                 feature.first().str());
+  } else if (X86::parseArchX86(name, /*Only64Bit=*/true) != X86::CK_None) {
+    machine.triple.setArch(Triple::x86_64);
+    SmallVector<StringRef> features;
+    X86::getFeaturesForCPU(name, features, /*NeedPlus=*/true);
+    machine.features.assign(features.begin(), features.end());
+  } else if (AArch64::parseCpu(name)) {
+    machine.triple.setArch(Triple::aarch64);
+  } else {
+    return createStringError("unknown processor '" + name +
+                             "'; give an LLVM name such as x86-64-v3, znver4 "
+                             "or neoverse-v1");
+  }
+
+  if (machine.triple.isAArch64()) {
+    machine.vectorRegisters = 32;
+  } else if (is_contained(machine.features, "+avx512f")) {
+    machine.vectorBytes = 64;
+    machine.vectorRegisters = 32;
+    machine.cacheBytes *= 2;
+  } else if (is_contained(machine.features, "+avx")) {
+    machine.vectorBytes = 32;
+  }
+  return machine;
+}
+
+Error Machine::checkRunsOnHost() const {
+  auto refuse = [&](const Twine &reason) {
+    return createStringError("code for '" + name +
+                             "' cannot run on this processor, which " + reason);
+  };
+  if (triple.getArch() != Triple(sys::getProcessTriple()).getArch())
+    return refuse("is not " + triple.getArchName());
+  // Virtual machines hide system features that generated code never uses.
+  constexpr StringLiteral used[] = {"avx",   "sse", "ssse", "fma",
+                                    "f16c",  "bmi", "gfni", "lzcnt",
+                                    "movbe", "xop", "tbm",  "egpr"};
+  for (StringRef feature : features) {
+    if (!feature.consume_front("+") || hostFeatures().lookup(feature))
+      continue;
+    if (any_of(used, [&](StringRef its) { return feature.starts_with(its); }))
+      return refuse("lacks " + feature);
+  }
+  return Error::success();
+}
+
+} // namespace attn::cpu

@@ -1,0 +1,155 @@
+#include "CPU/PartialState.h"
+
+#include "CPU/Packing.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+#include <numbers>
+
+using namespace mlir;
+
+namespace attn::cpu {
+
+using kernel::Combiner;
+
+Expr softmaxWeight(Emitter &b, const Expr &score, const Expr &max) {
+  // Scaling comes second, or scores near -1e30 would lose their differences.
+  Expr difference = score - select(equal(max, -INFINITY), 0.0, max);
+  return b.make<math::Exp2Op>((difference * std::numbers::log2e).getValue());
+}
+
+/// Room for a last register block, and for transposing whole vectors.
+static Expr paddedWidth(const Sweep &sweep) {
+  const Expr &width = sweep.width.size;
+  return roundUp(width.getConstant() ? width : width + sweep.tiles.group,
+                 sweep.tiles.lanes);
+}
+
+Expr PartialState::floatsPerRow(const Sweep &sweep) {
+  return paddedWidth(sweep) + (sweep.tiles.rowLanes ? 2 : sweep.tiles.lanes);
+}
+
+PartialState::PartialState(Task &task, const Sweep &sweep,
+                           kernel::AccumulateOp consumer, const Tile &memory,
+                           const Expr &blockBegin, const Span &panel)
+    : task(task), sweep(sweep), consumer(consumer), panel(panel) {
+  int64_t rows = sweep.tiles.panel;
+  Expr width = paddedWidth(sweep);
+  Tile own = memory.advanced((panel.begin - blockBegin) * floatsPerRow(sweep));
+  weighted =
+      sweep.tiles.rowLanes
+          ? own.along(Role::Row, 1, panel.begin).along(Role::Width, rows)
+          : own.along(Role::Row, width, panel.begin).along(Role::Width, 1);
+  max = own.advanced(width * rows).along(Role::Row, 1, panel.begin);
+  total = max.advanced(rows);
+}
+
+Tile PartialState::perRowRegisters() const {
+  return task.registers(task.b.getF32Type(), sweep.tiles.panel)
+      .along(Role::Row, 1, panel.begin);
+}
+
+Loops PartialState::eachRow() const {
+  return {{panel.withCount(sweep.tiles.panel)}, Role::Row, sweep.tiles.panel};
+}
+
+Loops PartialState::eachSum() const {
+  const Tiles &tiles = sweep.tiles;
+  if (tiles.rowLanes)
+    return {
+        {sweep.width, panel.withCount(tiles.panel)}, Role::Row, tiles.panel};
+  return {{panel, sweep.width}, Role::Width, tiles.lanesFor(sweep.width.size)};
+}
+
+void PartialState::clear() const {
+  task.fill(eachRow(), max, -INFINITY);
+  task.fill(eachRow(), total, 0);
+  if (kernel::AccumulateOp(consumer).getValue())
+    task.fill(eachSum(), weighted, 0);
+}
+
+void PartialState::mergeFrom(const PartialState &other) const {
+  kernel::AccumulateOp op = consumer;
+  bool rescales = op.getCombiner() == Combiner::Softmax;
+  Tile ownScale = perRowRegisters(), otherScale = perRowRegisters();
+  task.generic(eachRow(), [&](Point &at) {
+    Expr theirs = at.read(other.max);
+    at.update(max, [&](const Expr &own) {
+      Expr larger = attn::max(own, theirs);
+      at.write(ownScale, rescales ? softmaxWeight(task.b, own, larger) : 1);
+      at.write(otherScale,
+               rescales ? softmaxWeight(task.b, theirs, larger) : 1);
+      return larger;
+    });
+  });
+  auto add = [&](const Loops &loops, const Tile &own, const Tile &theirs) {
+    task.generic(loops, [&](Point &at) {
+      Expr added = at.read(theirs) * at.read(otherScale);
+      at.update(own, [&](Expr sum) { return sum * at.read(ownScale) + added; });
+    });
+  };
+  add(eachRow(), total, other.total);
+  if (op.getValue())
+    add(eachSum(), weighted, other.weighted);
+}
+
+Expr PartialState::anyRow(function_ref<Expr(Point &)> test) const {
+  Tile found = task.registers(task.b.getI32Type(), 1);
+  found.store(task.b, 0);
+  task.generic(eachRow(), [&](Point &at) {
+    Expr holds = test(at) & (at.position(Role::Row) < panel.end());
+    at.update(found, [&](const Expr &before) {
+      return before | select(holds, task.b.constant(1, before.getType()), 0);
+    });
+  });
+  return found.load(task.b) > 0;
+}
+
+Expr PartialState::hasSumThatIsNotFinite() const {
+  // Only an infinity or a NaN survives multiplication by zero.
+  Tile residue = perRowRegisters();
+  task.fill(eachRow(), residue, 0);
+  task.generic(eachSum(), [&](Point &at) {
+    Expr term = at.read(weighted) * 0.0;
+    at.update(residue, [&](const Expr &sum) { return sum + term; });
+  });
+  return anyRow([&](Point &at) { return !equal(at.read(residue), 0.0); });
+}
+
+void PartialState::finish() const {
+  kernel::AccumulateOp op = consumer;
+  const kernel::Axes &axes = sweep.axes;
+  const Tiles &tiles = sweep.tiles;
+  Staged results{{op.getMax(), max}, {op.getTotal(), total}};
+  auto isWide = [&](Operation *store) {
+    bool wide = false;
+    for (Value operand : store->getOperands())
+      axes.walkBack(operand, [&](Value part) {
+        wide |= part == op.getWeighted() || axes.varies(part, Role::Width);
+        return part.getDefiningOp() != op;
+      });
+    return wide;
+  };
+  auto stores = axes.getBody().getOps<kernel::StoreOp>();
+
+  if (!llvm::all_of(stores, isWide))
+    task.genericInRuns({{panel}, Role::Row, 1}, results, [&](Point &at) {
+      performEffects(at, axes, std::not_fn(isWide));
+    });
+  if (llvm::none_of(stores, isWide))
+    return;
+
+  Tile byRow = weighted;
+  if (tiles.rowLanes) {
+    Expr stride = paddedStride(paddedWidth(sweep));
+    byRow = task.scratch(task.b.getF32Type(), stride * tiles.panel)
+                .along(Role::Row, stride, panel.begin)
+                .along(Role::Width, 1);
+    transpose(task, sweep, sweep.width, panel, weighted, byRow);
+  }
+  results[op.getWeighted()] = byRow;
+  task.genericInRuns(
+      {{panel, sweep.width}, Role::Width, tiles.lanesAlong(sweep.width)},
+      results, [&](Point &at) { performEffects(at, axes, isWide); });
+}
+
+} // namespace attn::cpu

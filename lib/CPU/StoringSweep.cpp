@@ -1,0 +1,66 @@
+// Lowers a sweep that stores its matrix, such as a projection. Fusion gives the
+// rows the result's innermost axis, so lanes follow the result's memory.
+
+#include "CPU/Packing.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+#include <deque>
+
+using namespace mlir;
+
+namespace attn::cpu {
+
+/// A condition outside which nothing that is stored needs the products.
+static Value productsNeededWhere(const Sweep &sweep) {
+  const kernel::Axes &axes = sweep.axes;
+  auto stores = axes.getBody().getOps<kernel::StoreOp>();
+  if (!llvm::hasSingleElement(stores))
+    return {};
+  Value stored = (*stores.begin()).getValue();
+  if (auto rounding = stored.getDefiningOp<arith::TruncFOp>())
+    stored = rounding.getIn();
+  auto choice = stored.getDefiningOp<arith::SelectOp>();
+  if (!choice || axes.uses<kernel::DotOp>(choice.getFalseValue()))
+    return {};
+  return choice.getCondition();
+}
+
+void lowerStoringSweep(Sweep &sweep) {
+  Emitter &b = sweep.b;
+  const Tiles &tiles = sweep.tiles;
+  // Columns are independent, so they are cut before the rows are.
+  Expr blockRows = sweep.blockRows(sweep.packedDepth(), 1);
+  Expr blocks = sweep.blockCount(blockRows);
+  Expr cuts = ceilDiv(sweep.wantedTasks(), max(blocks, 1));
+  Expr stretch = max(roundUp(ceilDiv(sweep.columns.size, cuts), tiles.group),
+                     tiles.columns);
+  Expr stretches = ceilDiv(sweep.columns.size, stretch);
+
+  Task task(b, sweep.axes, blocks * stretches);
+  stretches = max(stretches, 1);
+  Span block = sweep.enterBlock(task, task.getNumber() / stretches, blockRows);
+  Span range =
+      Span(sweep.columns).part(task.getNumber() % stretches * stretch, stretch);
+  std::deque<Producer> producers;
+  for (const Sweep::Dot &dot : sweep.dots)
+    producers.emplace_back(task, sweep, dot, block, blockRows,
+                           /*wholeBlock=*/true);
+  Value needed = productsNeededWhere(sweep);
+
+  forEachPart(b, range, tiles.columns, [&](const Span &tile, const Expr &) {
+    Liveness live = sweep.classify(task, needed, block, tile, Effort::Area);
+    b.ifThen(live.any, [&] {
+      sweep.survey(block, tile, live.all);
+      for (Producer &producer : producers)
+        producer.prepare(tile);
+    });
+    Staged products;
+    for (auto [dot, producer] : llvm::zip(sweep.dots, producers))
+      products[dot.product] = producer.getProducts(block, tile);
+    task.genericInRuns({{tile, block}, Role::Row, tiles.lanesAlong(sweep.rows)},
+                       products,
+                       [&](Point &at) { performEffects(at, sweep.axes); });
+  });
+}
+
+} // namespace attn::cpu

@@ -1,0 +1,122 @@
+#include "CPU/Sweep.h"
+
+using namespace mlir;
+
+namespace attn::cpu {
+
+Sweep::Sweep(Emitter &b, kernel::SweepOp op, const Tiles &tiles,
+             std::optional<int64_t> surveyNumber)
+    : b(b), op(op), axes(op), tiles(tiles), batch(b, axes, Role::Batch),
+      rows(b, axes, Role::Row), columns(b, axes, Role::Column),
+      width(b, axes, Role::Width), surveyNumber(surveyNumber) {
+  for (kernel::DotOp dot : op.getBody()->getOps<kernel::DotOp>())
+    dots.push_back({dot.getRow(), dot.getColumn(), dot,
+                    AxisGroup(b, axes, Role::Depth, dot.getDepth())});
+}
+
+Expr Sweep::wantedTasks() const {
+  Expr workers = b(kernel::WorkersOp::create(b));
+  return select(workers > 1, workers * 4, 1);
+}
+
+Expr Sweep::blockRows(const Expr &floatsPerRow,
+                      const Expr &wantedBlocks) const {
+  // Below this many panels, packing a tile costs more than balance gains.
+  constexpr int64_t worthwhile = 8;
+  Expr panels = max(ceilDiv(rows.size, tiles.panel), 1);
+  Expr allPanels = panels * batch.size;
+  Expr workers = b(kernel::WorkersOp::create(b));
+  Expr balanced = max(ceilDiv(allPanels, wantedBlocks),
+                      min(ceilDiv(allPanels, workers), worthwhile));
+  Expr cached = tiles.blockBytes / (max(floatsPerRow, 16) * (4 * tiles.panel));
+  Expr blocks = ceilDiv(panels, max(min(cached, balanced), 1));
+  return ceilDiv(panels, blocks) * tiles.panel;
+}
+
+bool Sweep::isBlocked(const Dot &dot) const {
+  std::optional<int64_t> depth = dot.depth.size.getConstant();
+  return tiles.rowLanes && (!depth || *depth > tiles.wholeDepth);
+}
+
+Expr Sweep::packedDepth() const {
+  Expr total = 0;
+  for (const Dot &dot : dots)
+    total = total + (isBlocked(dot) ? tiles.depthBlock : dot.depth.size);
+  return total;
+}
+
+Span Sweep::enterBlock(Task &task, const Expr &number, const Expr &blockRows) {
+  Expr blocks = max(ceilDiv(rows.size, blockRows), 1);
+  batchPosition = number / blocks;
+  task.enterBatch(batch, batchPosition);
+  // Later rows tend to see more columns, and long tasks should start first.
+  Expr block = blocks - 1 - number % blocks;
+  return Span(rows).part(block * blockRows, blockRows);
+}
+
+void Sweep::forEachLiveTile(const Span &range,
+                            function_ref<Expr(const Span &)> isLive,
+                            function_ref<void(const Span &)> body) const {
+  Variable done(b, 0), leap(b, tiles.columns);
+  b.whileLoop([&] { return done.get() < range.count; },
+              [&] {
+                Expr offset = done.get(), length = leap.get();
+                b.ifThen(
+                    isLive(range.part(offset, length)),
+                    [&] {
+                      b.ifThen(
+                          length > tiles.columns, [&] { leap.set(length / 2); },
+                          [&] {
+                            body(range.part(offset, tiles.columns));
+                            done.set(offset + tiles.columns);
+                          });
+                    },
+                    [&] {
+                      done.set(offset + length);
+                      leap.set(length * 2);
+                    });
+              });
+}
+
+void Sweep::survey(const Span &someRows, const Span &someColumns,
+                   const Expr &full) const {
+  if (!surveyNumber)
+    return;
+  SmallVector<Expr> facts{
+      *surveyNumber,     batchPosition,     someRows.begin,    someRows.count,
+      someColumns.begin, someColumns.count, select(full, 1, 0)};
+  kernel::SurveyOp::create(
+      b, llvm::map_to_vector(facts, [&](Expr &x) { return b.value(x); }));
+}
+
+const AxisGroup &Sweep::contiguousGroup(Value value, const AxisGroup &preferred,
+                                        const AxisGroup &other) const {
+  auto countAlong = [&](const AxisGroup &group) {
+    int count = 0;
+    axes.walkBack(value, [&](Value part) {
+      auto load = part.getDefiningOp<kernel::LoadOp>();
+      count += load && axes.varies(load, preferred.role) &&
+               axes.varies(load, other.role) &&
+               axes.isContiguousAlong(load, group.axes.back());
+      return !load;
+    });
+    return count;
+  };
+  if (preferred.axes.empty() || other.axes.empty())
+    return preferred.axes.empty() ? other : preferred;
+  return countAlong(other) > countAlong(preferred) ? other : preferred;
+}
+
+Expr paddedStride(const Expr &count) {
+  constexpr int64_t floatsPerLine = 16;
+  return (ceilDiv(count, floatsPerLine) | 1) * floatsPerLine;
+}
+
+void performEffects(Point &at, const kernel::Axes &axes,
+                    function_ref<bool(Operation *)> wanted) {
+  for (Operation &op : axes.getBody())
+    if (isa<kernel::StoreOp, kernel::CheckOp>(op) && (!wanted || wanted(&op)))
+      at.perform(&op);
+}
+
+} // namespace attn::cpu

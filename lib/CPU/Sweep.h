@@ -1,0 +1,85 @@
+#ifndef ATTN_CPU_SWEEP_H
+#define ATTN_CPU_SWEEP_H
+
+#include "CPU/Tiles.h"
+#include "Codegen/Classify.h"
+
+namespace attn::cpu {
+
+/// A sweep that is being lowered: its axes by role, and its tile sizes.
+struct Sweep {
+  struct Dot {
+    mlir::Value row, column, product;
+    AxisGroup depth;
+  };
+
+  Sweep(Emitter &b, kernel::SweepOp op, const Tiles &tiles,
+        std::optional<int64_t> surveyNumber);
+  Sweep(const Sweep &) = delete;
+  Sweep &operator=(const Sweep &) = delete;
+
+  /// Rows in a block: as many as the cache holds at `floatsPerRow` each, and
+  /// few enough that there are about `wantedBlocks` in all batches together.
+  Expr blockRows(const Expr &floatsPerRow, const Expr &wantedBlocks) const;
+  /// Enough tasks for the workers to even out their loads.
+  Expr wantedTasks() const;
+  /// The elements that one packed row takes, over all producers.
+  Expr packedDepth() const;
+  bool isBlocked(const Dot &dot) const;
+
+  /// Enters the batch of the block with the given number, and gives its rows.
+  Span enterBlock(Task &task, const Expr &number, const Expr &blockRows);
+  Expr blockCount(const Expr &blockRows) const {
+    return batch.size * ceilDiv(rows.size, blockRows);
+  }
+
+  Liveness classify(Task &task, mlir::Value predicate, const Span &someRows,
+                    const Span &someColumns, Effort effort) const {
+    return attn::classify(task, predicate, someRows, someColumns, effort,
+                          tiles.vectorBytes());
+  }
+  /// Visits the tiles of `range` that `isLive` does not rule out. Dead
+  /// stretches cost time logarithmic in their length.
+  void forEachLiveTile(const Span &range,
+                       llvm::function_ref<Expr(const Span &)> isLive,
+                       llvm::function_ref<void(const Span &)> body) const;
+  /// Reports a live part of a tile, if a survey was asked for.
+  void survey(const Span &someRows, const Span &someColumns,
+              const Expr &full) const;
+
+  /// Which of two groups the loads behind `value` are contiguous along;
+  /// `preferred` unless `other` does better.
+  const AxisGroup &contiguousGroup(mlir::Value value,
+                                   const AxisGroup &preferred,
+                                   const AxisGroup &other) const;
+
+  Emitter &b;
+  kernel::SweepOp op;
+  kernel::Axes axes;
+  Tiles tiles;
+  AxisGroup batch, rows, columns, width;
+  llvm::SmallVector<Dot> dots;
+
+private:
+  std::optional<int64_t> surveyNumber;
+  Expr batchPosition;
+};
+
+/// A row length for scratch that keeps successive rows in different cache sets.
+Expr paddedStride(const Expr &count);
+
+/// One function for each kind of consumer.
+void lowerAccumulatingSweep(Sweep &sweep, kernel::AccumulateOp consumer);
+void lowerStoringSweep(Sweep &sweep);
+void lowerCheckingSweep(Sweep &sweep);
+
+void lowerLoop(Emitter &b, kernel::LoopOp loop, const Tiles &tiles);
+
+/// Repeats the kernel's stores and checks that `wanted` picks.
+void performEffects(
+    Point &at, const kernel::Axes &axes,
+    llvm::function_ref<bool(mlir::Operation *)> wanted = nullptr);
+
+} // namespace attn::cpu
+
+#endif // ATTN_CPU_SWEEP_H

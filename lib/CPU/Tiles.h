@@ -1,0 +1,53 @@
+#ifndef ATTN_CPU_TILES_H
+#define ATTN_CPU_TILES_H
+
+#include "Codegen/Tile.h"
+
+namespace attn::cpu {
+
+/// A kernel's tile sizes, as recorded in its `tiles` attribute.
+///
+/// A task takes a *block* of rows and walks the columns one *tile* at a time.
+/// Each tile meets each *panel* of the block, a *group* at a time.
+struct Tiles {
+  /// f32 elements in a vector register.
+  int64_t lanes = 0;
+  /// Independent vector accumulators that fit in registers.
+  int64_t accumulators = 0;
+  /// Whether lanes run along the rows. Otherwise they follow the operands'
+  /// memory: the depth, the columns and the width in turn.
+  int64_t rowLanes = 0;
+  int64_t panel = 0;
+  /// Columns, or width positions, in one register block.
+  int64_t group = 0;
+  int64_t columns = 0;
+  /// The step by which dead columns are cut from the ends of a tile.
+  int64_t trim = 0;
+  /// A longer or unknown depth is walked in blocks.
+  int64_t wholeDepth = 0;
+  int64_t depthBlock = 0;
+  /// The cache that a block's packed rows and sums may take.
+  int64_t blockBytes = 0;
+  /// Columns that are summed apart from the rest, which bounds rounding error.
+  int64_t chunk = 0;
+  /// How many columns ahead to prefetch operands that are read in place.
+  int64_t prefetch = 0;
+
+  static std::optional<Tiles> read(mlir::Operation *kernel);
+  void write(mlir::Operation *kernel) const;
+  /// The field that the attribute calls `name`, or null.
+  int64_t *find(llvm::StringRef name);
+
+  int64_t vectorBytes() const { return lanes * 4; }
+  /// Lanes for a loop over `count` elements: at most `vectors` registers'
+  /// worth, and leaving no remainder if that can be known.
+  int64_t lanesFor(const Expr &count, int64_t vectors = 2) const;
+  /// The same for runs along a group's last axis.
+  int64_t lanesAlong(const AxisGroup &axes, int64_t vectors = 2) const {
+    return axes.extents.empty() ? 1 : lanesFor(axes.extents.back(), vectors);
+  }
+};
+
+} // namespace attn::cpu
+
+#endif // ATTN_CPU_TILES_H

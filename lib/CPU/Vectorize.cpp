@@ -1,0 +1,364 @@
+// Upstream's vectorizer takes a linalg op whole, with static shapes and no
+// loads in its body. Tiles here are trimmed at run time and read their operands
+// through loads, so this one keeps the loops and widens the body.
+
+#include "CPU/Lanes.h"
+#include "CPU/Passes.h"
+#include "Codegen/Task.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+
+namespace attn::cpu {
+
+#define GEN_PASS_DEF_VECTORIZE
+#include "CPU/Passes.h.inc"
+
+namespace {
+
+std::optional<int64_t> hint(Operation *op, StringRef name) {
+  auto value = op->getAttrOfType<IntegerAttr>(name);
+  return value ? std::optional(value.getInt()) : std::nullopt;
+}
+
+SmallVector<Expr> loopCounts(Emitter &b, linalg::LinalgOp op) {
+  SmallVector<Expr> counts;
+  for (unsigned dim = 0; dim < op.getNumLoops(); ++dim) {
+    Value operand;
+    unsigned axis = 0;
+    (void)op.mapIterationSpaceDimToOperandDim(dim, operand, axis);
+    counts.push_back(b.make<memref::DimOp>(operand, axis));
+  }
+  return counts;
+}
+
+/// Emits one linalg op for a range of its vector dimension. Each op of the body
+/// goes in the outermost loop that it can, and each output stays in registers
+/// across the inner loops that do not index it.
+class NestEmitter {
+public:
+  NestEmitter(Emitter &b, linalg::LinalgOp op, ArrayRef<Expr> counts,
+              int64_t lanes, const Expr &begin, const Expr &end)
+      : b(b), op(op), counts(counts), lanes(lanes), begin(begin), end(end),
+        widener(b, lanes), vectorDim(hint(op, vectorDimName).value_or(0)),
+        unrolledDim(hint(op, unrolledDimName)), indices(counts.size()) {
+    if (unrolledDim)
+      copies = counts[*unrolledDim].getConstant().value_or(1);
+    findDependences();
+  }
+
+  void emit() { emitLevel(0); }
+
+private:
+  using DimSet = uint32_t;
+  struct Accumulator {
+    OpOperand *output;
+    int64_t copy;
+    Value value;
+  };
+
+  DimSet dimsOf(OpOperand &operand) {
+    DimSet dims = 0;
+    for (AffineExpr dim : op.getMatchingIndexingMap(&operand).getResults())
+      dims |= 1U << cast<AffineDimExpr>(dim).getPosition();
+    return dims;
+  }
+  DimSet unrolledSet() const { return unrolledDim ? 1U << *unrolledDim : 0; }
+  DimSet allLoops() const {
+    return ((1U << counts.size()) - 1) & ~unrolledSet();
+  }
+  /// How many dimensions must be entered before something can be computed.
+  unsigned levelOf(DimSet dims) const {
+    return std::bit_width(dims & ~unrolledSet());
+  }
+  int64_t copiesOf(DimSet dims) const {
+    return dims & unrolledSet() ? copies : 1;
+  }
+  bool reducesLanes(OpOperand &output) {
+    return lanes > 1 && !(dimsOf(output) & 1U << vectorDim);
+  }
+  vector::CombiningKind combinerOf(OpOperand &output) {
+    return linalg::getCombinerOpKind(combiningOp(output))
+        .value_or(vector::CombiningKind::ADD);
+  }
+  Operation *combiningOp(OpOperand &output) {
+    return op.getMatchingYieldValue(&output)->get().getDefiningOp();
+  }
+
+  void findDependences();
+  Lanes indexOf(unsigned dim, int64_t copy) {
+    return dim == unrolledDim ? Lanes{b.value(copy)} : indices[dim];
+  }
+  Lanes lookup(Value value, int64_t copy) {
+    auto found = values.find(value);
+    if (found == values.end())
+      return {value};
+    return found->second[found->second.size() == 1 ? 0 : copy];
+  }
+  Lanes addressOf(const FlatMemory &memory, OpOperand &operand, int64_t copy);
+
+  void emitLevel(unsigned level);
+  void emitBody(unsigned level);
+  void emitLoop(unsigned dim);
+  void openOutput(OpOperand &output);
+  void closeOutput(const Accumulator &accumulator);
+
+  Emitter &b;
+  linalg::LinalgOp op;
+  ArrayRef<Expr> counts;
+  int64_t lanes;
+  Expr begin, end;
+  Widener widener;
+  int64_t vectorDim;
+  std::optional<int64_t> unrolledDim;
+  int64_t copies = 1;
+
+  DenseMap<Value, DimSet> valueDims;
+  DenseMap<Operation *, DimSet> opDims;
+  DenseMap<Value, SmallVector<Lanes, 1>> values;
+  SmallVector<Lanes> indices;
+  SmallVector<Accumulator> accumulators;
+};
+
+void NestEmitter::findDependences() {
+  for (OpOperand &operand : op->getOpOperands())
+    valueDims[op.getMatchingBlockArgument(&operand)] =
+        dimsOf(operand) | (op.isDpsInit(&operand) ? allLoops() : 0);
+  for (Operation &inner : op.getBlock()->without_terminator()) {
+    DimSet dims = inner.getNumResults() == 0 ? allLoops() : 0;
+    for (Value operand : inner.getOperands())
+      dims |= valueDims.lookup(operand);
+    if (auto index = dyn_cast<linalg::IndexOp>(inner))
+      dims = 1U << index.getDim();
+    opDims[&inner] = dims;
+    for (Value result : inner.getResults())
+      valueDims[result] = dims;
+  }
+}
+
+Lanes NestEmitter::addressOf(const FlatMemory &memory, OpOperand &operand,
+                             int64_t copy) {
+  return widener.address(
+      memory,
+      llvm::map_to_vector(op.getMatchingIndexingMap(&operand).getResults(),
+                          [&](AffineExpr dim) {
+                            return indexOf(
+                                cast<AffineDimExpr>(dim).getPosition(), copy);
+                          }));
+}
+
+void NestEmitter::openOutput(OpOperand &output) {
+  FlatMemory memory(b, output.get());
+  Value argument = op.getMatchingBlockArgument(&output);
+  for (int64_t copy = 0; copy < copiesOf(dimsOf(output)); ++copy) {
+    // Only a sum minds starting every lane from the same element.
+    bool startsFromZero = argument.use_empty() ||
+                          (reducesLanes(output) &&
+                           combinerOf(output) == vector::CombiningKind::ADD);
+    Lanes initial = startsFromZero
+                        ? Lanes{b.value(0, argument.getType())}
+                        : widener.load(memory, addressOf(memory, output, copy));
+    accumulators.push_back({&output, copy, widener.spread(initial)});
+  }
+}
+
+void NestEmitter::closeOutput(const Accumulator &accumulator) {
+  OpOperand &output = *accumulator.output;
+  FlatMemory memory(b, output.get());
+  Lanes address = addressOf(memory, output, accumulator.copy);
+  Lanes result = widener.varying(accumulator.value);
+  if (reducesLanes(output)) {
+    vector::CombiningKind kind = combinerOf(output);
+    bool isFloat = isa<FloatType>(getElementTypeOrSelf(result.value));
+    result = {vector::ReductionOp::create(
+        b, kind, result.value,
+        isFloat ? arith::FastMathFlags::reassoc | arith::FastMathFlags::nsz
+                : arith::FastMathFlags::none)};
+    if (kind == vector::CombiningKind::ADD)
+      result.value =
+          (b(widener.load(memory, address).value) + b(result.value)).getValue();
+  }
+  widener.store(result, memory, address);
+}
+
+void NestEmitter::emitBody(unsigned level) {
+  // Unrolled copies go one after another, so that few values are live at once.
+  auto emitCopy = [&](int64_t copy, bool unrolled) {
+    auto isDue = [&](DimSet dims) {
+      return levelOf(dims) == level && (copiesOf(dims) > 1) == unrolled;
+    };
+    for (OpOperand *input : op.getDpsInputOperands()) {
+      Value argument = op.getMatchingBlockArgument(input);
+      if (argument.use_empty() || !isDue(dimsOf(*input)))
+        continue;
+      Lanes element{input->get()};
+      if (isa<MemRefType>(input->get().getType())) {
+        FlatMemory memory(b, input->get());
+        element = widener.load(memory, addressOf(memory, *input, copy));
+      }
+      values[argument].push_back(element);
+    }
+    for (Operation &inner : op.getBlock()->without_terminator()) {
+      if (!isDue(opDims[&inner]))
+        continue;
+      auto index = dyn_cast<linalg::IndexOp>(inner);
+      Lanes result =
+          index ? indexOf(index.getDim(), copy)
+                : widener.emit(&inner, llvm::map_to_vector(inner.getOperands(),
+                                                           [&](Value operand) {
+                                                             return lookup(
+                                                                 operand, copy);
+                                                           }));
+      if (result.value)
+        values[inner.getResult(0)].push_back(result);
+    }
+  };
+  emitCopy(0, /*unrolled=*/false);
+  for (int64_t copy = 0; copies > 1 && copy < copies; ++copy)
+    emitCopy(copy, /*unrolled=*/true);
+}
+
+void NestEmitter::emitLevel(unsigned level) {
+  size_t outerCount = accumulators.size();
+  for (OpOperand &output : op.getDpsInitsMutable())
+    if (levelOf(dimsOf(output)) == level)
+      openOutput(output);
+
+  bool innermost = level == levelOf(allLoops());
+  if (innermost)
+    for (const Accumulator &its : accumulators)
+      values[op.getMatchingBlockArgument(its.output)].push_back(
+          widener.varying(its.value));
+  emitBody(level);
+  if (innermost)
+    for (Accumulator &its : accumulators)
+      its.value = widener.spread(
+          lookup(op.getMatchingYieldValue(its.output)->get(), its.copy));
+  else
+    emitLoop(level);
+
+  for (const Accumulator &its : llvm::drop_begin(accumulators, outerCount))
+    closeOutput(its);
+  accumulators.truncate(outerCount);
+}
+
+void NestEmitter::emitLoop(unsigned dim) {
+  bool isVector = dim == vectorDim;
+  Expr from = isVector ? begin : 0, to = isVector ? end : counts[dim];
+  int64_t step = isVector ? lanes : 1;
+  auto enter = [&](Value index) {
+    indices[dim] = {index, step > 1 ? 1 : 0};
+    emitLevel(dim + 1);
+  };
+  if (dim == unrolledDim || (to - from).is(step)) {
+    enter(b.value(from));
+    return;
+  }
+
+  auto carried = [&] {
+    return llvm::map_to_vector(accumulators, [](auto &x) { return x.value; });
+  };
+  auto carry = [&](ValueRange from) {
+    for (auto [accumulator, value] : llvm::zip(accumulators, from))
+      accumulator.value = value;
+  };
+  Value first = b.value(from), last = b.value(to), stride = b.value(step);
+  auto loop =
+      scf::ForOp::create(b, first, last, stride, carried(),
+                         [](OpBuilder &, Location, Value, ValueRange) {});
+  b.setInsertionPointToStart(loop.getBody());
+  carry(loop.getRegionIterArgs());
+  enter(loop.getInductionVar());
+  scf::YieldOp::create(b, carried());
+  b.setInsertionPointAfter(loop);
+  carry(loop.getResults());
+}
+
+/// Whole vectors first, then what is left one element at a time.
+void vectorizeNest(Emitter &b, linalg::LinalgOp op, int64_t lanes) {
+  SmallVector<Expr> counts = loopCounts(b, op);
+  Expr count = counts[hint(op, vectorDimName).value_or(0)];
+  Expr whole = count / lanes * lanes;
+  if (!whole.is(0))
+    NestEmitter(b, op, counts, lanes, 0, whole).emit();
+  if (lanes > 1)
+    b.ifThen(whole < count,
+             [&] { NestEmitter(b, op, counts, 1, whole, count).emit(); });
+}
+
+/// Transposes `lanes` rows of four elements at a time. Shuffles stay within
+/// groups of four lanes, where every instruction set has cheap ones.
+void vectorizeTranspose(Emitter &b, linalg::TransposeOp op, int64_t lanes) {
+  SmallVector<Expr> counts = loopCounts(b, op);
+  FlatMemory from(b, op.getInput()), to(b, op.getInit());
+  auto quad = VectorType::get(4, getElementTypeOrSelf(from.buffer));
+  auto shuffle = [&](Value x, Value y, std::array<int64_t, 4> pattern) {
+    SmallVector<int64_t> mask;
+    for (int64_t base = 0; base < lanes; base += 4)
+      for (int64_t pick : pattern)
+        mask.push_back(base + pick % 4 + pick / 4 * lanes);
+    return vector::ShuffleOp::create(b, x, y, mask).getResult();
+  };
+  auto transposeBlock = [&](const Expr &row, const Expr &column) {
+    // Rows first, first + 4 and so on, side by side.
+    auto gather = [&](auto &self, int64_t first, int64_t count) -> Value {
+      if (count == 4)
+        return vector::LoadOp::create(
+            b, quad, from.buffer,
+            b.value(from.offset + (row + first) * from.strides[0] + column));
+      Value low = self(self, first, count / 2);
+      return vector::ShuffleOp::create(b, low,
+                                       self(self, first + count / 2, count / 2),
+                                       llvm::to_vector(llvm::seq(count)));
+    };
+    Value x[4];
+    for (int64_t i = 0; i < 4; ++i)
+      x[i] = gather(gather, i, lanes);
+    for (int64_t half : {0, 2}) {
+      std::array<int64_t, 4> zip{half, half + 4, half + 1, half + 5};
+      Value upper = shuffle(x[0], x[1], zip), lower = shuffle(x[2], x[3], zip);
+      for (int64_t i : {0, 1}) {
+        Value line =
+            shuffle(upper, lower, {2 * i, 2 * i + 1, 2 * i + 4, 2 * i + 5});
+        vector::StoreOp::create(
+            b, line, to.buffer,
+            b.value(to.offset + (column + half + i) * to.strides[0] + row));
+      }
+    }
+  };
+  // The op's loops follow its result.
+  b.forRange(0, counts[1], lanes, [&](const Expr &row) {
+    b.forRange(0, counts[0], 4,
+               [&](const Expr &column) { transposeBlock(row, column); });
+  });
+}
+
+struct VectorizePass : impl::VectorizeBase<VectorizePass> {
+  void runOnOperation() override {
+    getOperation().walk<WalkOrder::PreOrder>([](Operation *op) {
+      Emitter b(op->getLoc(), op);
+      int64_t lanes = hint(op, lanesName).value_or(1);
+      if (auto transpose = dyn_cast<linalg::TransposeOp>(op);
+          transpose && lanes > 1) {
+        vectorizeTranspose(b, transpose, lanes);
+      } else if (auto nest = dyn_cast<linalg::LinalgOp>(op)) {
+        vectorizeNest(b, nest, lanes);
+      } else if (isa<kernel::LoadOp>(op)) {
+        auto operands = llvm::map_to_vector(op->getOperands(),
+                                            [](Value x) { return Lanes{x}; });
+        op->getResult(0).replaceAllUsesWith(
+            Widener(b, 1).emit(op, operands).value);
+      } else {
+        return WalkResult::advance();
+      }
+      op->erase();
+      return WalkResult::skip();
+    });
+  }
+};
+
+} // namespace
+} // namespace attn::cpu

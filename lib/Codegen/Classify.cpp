@@ -1,0 +1,333 @@
+#include "Codegen/Classify.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace attn {
+namespace {
+
+constexpr int64_t lowest = std::numeric_limits<int64_t>::min();
+constexpr int64_t highest = std::numeric_limits<int64_t>::max();
+/// No axis is longer than memory is large.
+constexpr unsigned indexBits = 48;
+
+/// Inclusive bounds: i64 for integers, and i1 for booleans.
+struct Interval {
+  Expr low, high;
+  /// Both bounds are below 2^bits in magnitude; 63 rules out nothing.
+  unsigned bits = 63;
+};
+
+class Classifier {
+public:
+  Classifier(Task &task, const Span &rows, const Span &columns, Effort effort,
+             int64_t vectorBytes)
+      : task(task), b(task.b), rows(rows), columns(columns), effort(effort),
+        vectorBytes(vectorBytes) {}
+
+  Interval bound(Value value) {
+    if (auto found = known.find(value); found != known.end())
+      return found->second;
+    Interval interval = compute(value);
+    return known[value] = interval;
+  }
+
+private:
+  Interval compute(Value value);
+  Interval ofUniform(const Expr &value);
+  Interval ofAxis(Value axis);
+  std::optional<Interval> ofOp(Operation *op);
+  std::optional<Interval> ofComparison(arith::CmpIOp op);
+  Interval ofSelect(arith::SelectOp op);
+  Interval ofArithmetic(Operation *op);
+  std::optional<Interval> ofDivision(Operation *op);
+  Interval scan(Value value);
+
+  Expr widen(const Expr &value) {
+    Type i64 = b.getI64Type();
+    Value from = b.value(value, i64);
+    return from.getType().isIndex() || from.getType() == i64
+               ? b.indexCast(b(from), i64)
+               : b.make<arith::ExtSIOp>(i64, from);
+  }
+  Interval anything(Type type) {
+    if (type.isInteger(1))
+      return {b.constant(false, type), b.constant(true, type)};
+    return {widen(lowest), widen(highest)};
+  }
+
+  Task &task;
+  Emitter &b;
+  const Span &rows, &columns;
+  Effort effort;
+  int64_t vectorBytes;
+  DenseMap<Value, Interval> known;
+};
+
+/// A bound on an integer's magnitude that needs no code.
+unsigned bitsOf(Value value) {
+  if (std::optional<int64_t> constant = getConstantIntValue(value))
+    return APInt(64, *constant, /*isSigned=*/true).getSignificantBits();
+  Operation *op = value.getDefiningOp();
+  if (isa_and_nonnull<arith::ExtSIOp, arith::ExtUIOp>(op))
+    return op->getOperand(0).getType().getIntOrFloatBitWidth();
+  // Index arguments are sizes and axes.
+  if (auto cast = dyn_cast_if_present<arith::IndexCastOp>(op))
+    return bitsOf(cast.getIn());
+  return !op && value.getType().isIndex() ? indexBits : 63;
+}
+
+/// Whether `value` is an integer that i64 arithmetic describes exactly.
+bool isWide(Value value) {
+  return value.getType().isIndex() || value.getType().isInteger(64);
+}
+
+Interval Classifier::compute(Value value) {
+  if (Expr uniform = task.uniform(value); !uniform.isNull())
+    return ofUniform(uniform);
+  if (isa<BlockArgument>(value))
+    return ofAxis(value);
+  std::optional<Interval> interval = ofOp(value.getDefiningOp());
+  return interval ? *interval : scan(value);
+}
+
+Interval Classifier::ofUniform(const Expr &value) {
+  if (value.getType().isInteger(1))
+    return {value, value};
+  Expr wide = widen(value);
+  return {wide, wide, bitsOf(value.getValue())};
+}
+
+Interval Classifier::ofAxis(Value axis) {
+  const Span &span = task.axes.varies(axis, Role::Row) ? rows : columns;
+  const AxisGroup &group = *span.group;
+  // An axis covers its whole extent once an earlier axis has moved.
+  Expr moved = false;
+  for (auto [its, first, last, extent] :
+       llvm::zip(group.axes, group.split(span.begin),
+                 group.split(span.end() - 1), group.extents)) {
+    known[its] = {widen(select(moved, 0, first)),
+                  widen(select(moved, extent - 1, last)), indexBits};
+    moved = moved | (first < last);
+  }
+  return known[axis];
+}
+
+std::optional<Interval> Classifier::ofOp(Operation *op) {
+  auto operand = [&](unsigned i) { return bound(op->getOperand(i)); };
+  auto monotonic = [&](Expr (*function)(const Expr &, const Expr &)) {
+    Interval x = operand(0), y = operand(1);
+    return Interval{function(x.low, y.low), function(x.high, y.high),
+                    std::max(x.bits, y.bits)};
+  };
+  Value result = op->getResult(0);
+  if (auto choice = dyn_cast<arith::SelectOp>(op))
+    return ofSelect(choice);
+
+  if (result.getType().isInteger(1)) {
+    if (auto comparison = dyn_cast<arith::CmpIOp>(op))
+      return ofComparison(comparison);
+    if (isa<arith::AndIOp>(op))
+      return monotonic(operator&);
+    if (isa<arith::OrIOp>(op))
+      return monotonic(operator|);
+    if (isa<arith::XOrIOp>(op) && b(op->getOperand(1)).is(true))
+      return Interval{!operand(0).high, !operand(0).low};
+    return std::nullopt;
+  }
+
+  if (!isWide(result) || !llvm::all_of(op->getOperands(), isWide))
+    return std::nullopt;
+  if (isa<arith::IndexCastOp>(op))
+    return operand(0);
+  if (isa<arith::MinSIOp>(op))
+    return monotonic(min);
+  if (isa<arith::MaxSIOp>(op))
+    return monotonic(max);
+  if (isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op))
+    return ofArithmetic(op);
+  if (isa<math::AbsIOp>(op)) {
+    Interval x = operand(0);
+    Expr wraps = equal(x.low, lowest);
+    return Interval{select(wraps, lowest, max(max(x.low, 0 - x.high), 0)),
+                    select(wraps, highest, max(0 - x.low, x.high)), x.bits};
+  }
+  return ofDivision(op);
+}
+
+std::optional<Interval> Classifier::ofComparison(arith::CmpIOp op) {
+  if (!isWide(op.getLhs()))
+    return std::nullopt;
+  Interval x = bound(op.getLhs()), y = bound(op.getRhs());
+  auto same = [&] {
+    return Interval{(x.high <= y.low) & (y.high <= x.low),
+                    (x.low <= y.high) & (y.low <= x.high)};
+  };
+  switch (op.getPredicate()) {
+  case arith::CmpIPredicate::slt:
+    return Interval{x.high < y.low, x.low < y.high};
+  case arith::CmpIPredicate::sle:
+    return Interval{x.high <= y.low, x.low <= y.high};
+  case arith::CmpIPredicate::sgt:
+    return Interval{x.low > y.high, x.high > y.low};
+  case arith::CmpIPredicate::sge:
+    return Interval{x.low >= y.high, x.high >= y.low};
+  case arith::CmpIPredicate::eq:
+    return same();
+  case arith::CmpIPredicate::ne: {
+    Interval equality = same();
+    return Interval{!equality.high, !equality.low};
+  }
+  default:
+    return std::nullopt;
+  }
+}
+
+Interval Classifier::ofSelect(arith::SelectOp op) {
+  Interval condition = bound(op.getCondition());
+  Interval x = bound(op.getTrueValue()), y = bound(op.getFalseValue());
+  auto choose = [&](const Expr &ifTrue, const Expr &ifFalse,
+                    const Expr &either) {
+    return select(condition.low, ifTrue,
+                  select(condition.high, either, ifFalse));
+  };
+  bool boolean = op.getType().isInteger(1);
+  return {
+      choose(x.low, y.low, boolean ? x.low & y.low : min(x.low, y.low)),
+      choose(x.high, y.high, boolean ? x.high | y.high : max(x.high, y.high)),
+      std::max(x.bits, y.bits)};
+}
+
+Interval Classifier::ofArithmetic(Operation *op) {
+  Interval x = bound(op->getOperand(0)), y = bound(op->getOperand(1));
+  unsigned bits =
+      isa<arith::MulIOp>(op) ? x.bits + y.bits : std::max(x.bits, y.bits) + 1;
+  bool mayWrap = bits >= 63;
+  if (mayWrap)
+    for (Expr *end : {&x.low, &x.high, &y.low, &y.high})
+      *end = b.make<arith::ExtSIOp>(b.getIntegerType(128), end->getValue());
+
+  Interval result;
+  if (isa<arith::AddIOp>(op)) {
+    result = {x.low + y.low, x.high + y.high, bits};
+  } else if (isa<arith::SubIOp>(op)) {
+    result = {x.low - y.high, x.high - y.low, bits};
+  } else {
+    Expr p = x.low * y.low, q = x.low * y.high, r = x.high * y.low,
+         s = x.high * y.high;
+    result = {min(min(p, q), min(r, s)), max(max(p, q), max(r, s)), bits};
+  }
+  if (!mayWrap)
+    return result;
+  Expr fits = (result.low >= lowest) & (result.high <= highest);
+  auto narrow = [&](const Expr &end) {
+    return b.make<arith::TruncIOp>(b.getI64Type(), end.getValue());
+  };
+  return {select(fits, narrow(result.low), lowest),
+          select(fits, narrow(result.high), highest)};
+}
+
+std::optional<Interval> Classifier::ofDivision(Operation *op) {
+  if (!isa<arith::FloorDivSIOp, arith::DivUIOp, arith::RemUIOp, arith::ShRSIOp>(
+          op))
+    return std::nullopt;
+  Expr by = task.uniform(op->getOperand(1));
+  if (by.isNull())
+    return std::nullopt;
+  by = widen(by);
+  Interval x = bound(op->getOperand(0));
+  auto apply = [&](const Expr &end) {
+    return b(b.create(b.getLoc(), op->getName().getIdentifier(),
+                      {end.getValue(), by.getValue()}, by.getType())
+                 ->getResult(0));
+  };
+  if (isa<arith::ShRSIOp>(op))
+    return Interval{apply(x.low), apply(x.high), x.bits};
+
+  Expr valid = by > 0;
+  if (!isa<arith::FloorDivSIOp>(op))
+    valid = valid & (x.low >= 0);
+  by = max(by, 1);
+  Interval result{apply(x.low), apply(x.high)};
+  if (isa<arith::RemUIOp>(op)) {
+    Expr onePeriod = equal(x.low / by, x.high / by);
+    result = {select(onePeriod, result.low, 0),
+              select(onePeriod, result.high, by - 1)};
+  }
+  return Interval{select(valid, result.low, lowest),
+                  select(valid, result.high, highest)};
+}
+
+/// Finds the exact bounds by evaluating `value` throughout the tile.
+Interval Classifier::scan(Value value) {
+  const kernel::Axes &axes = task.axes;
+  bool alongRows = axes.varies(value, Role::Row);
+  bool alongColumns = axes.varies(value, Role::Column);
+  bool boolean = value.getType().isInteger(1);
+  if (axes.uses<kernel::DotOp>(value) ||
+      (alongRows && alongColumns && effort != Effort::Area))
+    return anything(value.getType());
+
+  // Narrow numbers take fewer instructions to compare.
+  Value scanned = value;
+  if (auto extension = value.getDefiningOp<arith::ExtSIOp>())
+    scanned = extension.getIn();
+  Type type = boolean                       ? b.getI8Type()
+              : scanned.getType().isIndex() ? b.getI64Type()
+                                            : scanned.getType();
+  // The widest number on the way decides how many lanes are worth having.
+  unsigned width = type.getIntOrFloatBitWidth(), widest = width;
+  Loops loops{{}, alongColumns ? Role::Column : Role::Row, 0};
+  if (alongRows)
+    loops.spans.push_back(rows);
+  if (alongColumns)
+    loops.spans.push_back(columns);
+  if (alongRows && alongColumns)
+    axes.walkBack(value, [&](Value part) {
+      auto load = part.getDefiningOp<kernel::LoadOp>();
+      if (load && axes.isContiguousAlong(load, rows.group->axes.back())) {
+        loops = {{columns, rows}, Role::Row, 0};
+        widest = std::max(widest, 16U);
+      }
+      return !load;
+    });
+  axes.walkBack(value, [&](Value part) {
+    if (axes.varies(part, loops.vector))
+      widest = std::max(
+          widest, part.getType().isIndex()
+                      ? 32U
+                      : std::min(32U, part.getType().getIntOrFloatBitWidth()));
+    return !part.getDefiningOp<kernel::LoadOp>();
+  });
+  loops.lanes = vectorBytes * 8 / widest;
+
+  Tile low = task.registers(type, 1), high = task.registers(type, 1);
+  low.store(b, APInt::getSignedMaxValue(width).getSExtValue());
+  high.store(b, APInt::getSignedMinValue(width).getSExtValue());
+  task.genericInRuns(loops, Staged(), [&](Point &at) {
+    Expr element = boolean
+                       ? b.make<arith::ExtSIOp>(type, at[scanned].getValue())
+                       : b.indexCast(at[scanned], type);
+    at.update(low, [&](const Expr &old) { return min(old, element); });
+    at.update(high, [&](const Expr &old) { return max(old, element); });
+  });
+  if (boolean)
+    return {high.load(b) < 0, low.load(b) < 0};
+  return {widen(low.load(b)), widen(high.load(b)), bitsOf(value)};
+}
+
+} // namespace
+
+Liveness classify(Task &task, Value predicate, const Span &rows,
+                  const Span &columns, Effort effort, int64_t vectorBytes) {
+  if (!predicate)
+    return {true, true};
+  Interval truth =
+      Classifier(task, rows, columns, effort, vectorBytes).bound(predicate);
+  return {truth.high, truth.low};
+}
+
+} // namespace attn

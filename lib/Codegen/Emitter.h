@@ -1,0 +1,109 @@
+#ifndef ATTN_CODEGEN_EMITTER_H
+#define ATTN_CODEGEN_EMITTER_H
+
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinTypes.h"
+
+#include <variant>
+
+namespace attn {
+
+class Emitter;
+
+/// A value with C++ operators that emit folded `arith` ops, or a literal that
+/// takes the type of whatever it meets. Integers are signed.
+class Expr {
+public:
+  Expr() = default;
+  Expr(Emitter &emitter, mlir::Value value)
+      : emitter(&emitter), content(value) {}
+  template <typename T>
+    requires std::integral<T> || std::is_enum_v<T>
+  Expr(T literal) : content(static_cast<int64_t>(literal)) {}
+  Expr(double literal) : content(literal) {}
+
+  /// Null for a literal.
+  Emitter *getEmitter() const { return emitter; }
+  /// Null for a literal.
+  mlir::Value getValue() const;
+  mlir::Type getType() const { return getValue().getType(); }
+  /// A true boolean gives 1.
+  std::optional<int64_t> getConstant() const;
+  bool is(int64_t constant) const { return getConstant() == constant; }
+  bool isNull() const { return content.index() == 0 && !getValue(); }
+
+private:
+  friend class Emitter;
+  Emitter *emitter = nullptr;
+  std::variant<mlir::Value, int64_t, double> content;
+};
+
+Expr operator+(const Expr &a, const Expr &b);
+Expr operator-(const Expr &a, const Expr &b);
+Expr operator*(const Expr &a, const Expr &b);
+/// Integer operands of `/`, `%`, ceilDiv and roundUp must not be negative.
+Expr operator/(const Expr &a, const Expr &b);
+Expr operator%(const Expr &a, const Expr &b);
+Expr ceilDiv(const Expr &a, const Expr &b);
+Expr roundUp(const Expr &a, const Expr &multiple);
+/// These two propagate NaN.
+Expr min(const Expr &a, const Expr &b);
+Expr max(const Expr &a, const Expr &b);
+
+Expr operator<(const Expr &a, const Expr &b);
+Expr operator<=(const Expr &a, const Expr &b);
+Expr operator>(const Expr &a, const Expr &b);
+Expr operator>=(const Expr &a, const Expr &b);
+Expr equal(const Expr &a, const Expr &b);
+
+Expr operator&(const Expr &a, const Expr &b);
+Expr operator|(const Expr &a, const Expr &b);
+Expr operator!(const Expr &a);
+/// Two literal choices make an index.
+Expr select(const Expr &condition, const Expr &a, const Expr &b);
+
+/// A builder for code that reads like the code it emits.
+class Emitter : public mlir::ImplicitLocOpBuilder {
+public:
+  using ImplicitLocOpBuilder::ImplicitLocOpBuilder;
+
+  Expr operator()(mlir::Value value) { return {*this, value}; }
+  /// `type` is for literals, and defaults to index.
+  mlir::Value value(const Expr &expr, mlir::Type type = {});
+  Expr constant(const Expr &literal, mlir::Type type) {
+    return (*this)(value(literal, type));
+  }
+  /// Converts between index and integer types.
+  Expr indexCast(const Expr &expr, mlir::Type type);
+
+  template <typename Op, typename... Args>
+  Expr make(Args &&...args) {
+    return (*this)(createOrFold<Op>(std::forward<Args>(args)...));
+  }
+
+  void forRange(const Expr &begin, const Expr &end, const Expr &step,
+                llvm::function_ref<void(Expr)> body);
+  void whileLoop(llvm::function_ref<Expr()> condition,
+                 llvm::function_ref<void()> body);
+  void ifThen(const Expr &condition, llvm::function_ref<void()> then,
+              llvm::function_ref<void()> otherwise = nullptr);
+
+  /// Stack memory, allocated once in the enclosing task.
+  mlir::Value stack(mlir::MemRefType type);
+};
+
+/// A mutable scalar. It ends up in a register.
+class Variable {
+public:
+  Variable(Emitter &b, const Expr &initial, mlir::Type type = {});
+  Expr get() const;
+  void set(const Expr &value) const;
+
+private:
+  Emitter &b;
+  mlir::Value slot;
+};
+
+} // namespace attn
+
+#endif // ATTN_CODEGEN_EMITTER_H

@@ -1,0 +1,11 @@
+include "mlir/Pass/PassBase.td"
+
+def PlanWorkspace : Pass<"attn-plan-workspace", "mlir::func::FuncOp"> {
+  let summary = "Place temporaries and scratch in the caller's workspace";
+  let description = [{
+    Each `memref.alloc` becomes a view of `kernel.workspace`. Temporaries that
+    are never live together share memory, as does the scratch of all launches.
+  }];
+  let dependentDialects = ["attn::kernel::KernelDialect",
+                           "mlir::arith::ArithDialect"];
+}

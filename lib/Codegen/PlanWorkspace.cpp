@@ -1,0 +1,131 @@
+#include "Codegen/Emitter.h"
+#include "Codegen/Passes.h"
+#include "Kernel/KernelOps.h"
+#include "attn/abi.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+
+namespace attn {
+
+#define GEN_PASS_DEF_PLANWORKSPACE
+#include "Codegen/Passes.h.inc"
+
+namespace {
+
+/// Workers' scratch starts on separate pages, so that neither sharing nor the
+/// hardware's prefetching moves lines between cores.
+constexpr int64_t workerAlignment = 4096;
+
+/// A stretch of the workspace that temporaries use one after another.
+struct Slot {
+  Expr bytes = 0;
+  Operation *lastUser = nullptr;
+  SmallVector<memref::AllocOp> tenants;
+};
+
+Expr bytesOf(Emitter &b, memref::AllocOp alloc) {
+  Type element = alloc.getType().getElementType();
+  Expr bytes = element.isIndex() ? 8 : element.getIntOrFloatBitWidth() / 8;
+  for (int64_t extent : alloc.getType().getShape())
+    if (ShapedType::isStatic(extent))
+      bytes = bytes * extent;
+  for (Value extent : alloc.getDynamicSizes())
+    bytes = bytes * b(extent);
+  return roundUp(bytes, ATTN_WORKSPACE_ALIGNMENT);
+}
+
+/// The first and last launch that use a temporary.
+std::pair<Operation *, Operation *> liveRange(memref::AllocOp alloc) {
+  auto users = llvm::map_to_vector(alloc->getUsers(), [&](Operation *user) {
+    return alloc->getBlock()->findAncestorOpInBlock(*user);
+  });
+  auto [first, last] = std::ranges::minmax(
+      users, [](Operation *x, Operation *y) { return x->isBeforeInBlock(y); });
+  return {first, last};
+}
+
+SmallVector<Slot> shareSlots(Emitter &b, Block &body) {
+  auto temporaries = llvm::filter_to_vector(
+      body.getOps<memref::AllocOp>(),
+      [](memref::AllocOp alloc) { return !alloc->use_empty(); });
+  std::ranges::sort(temporaries, [](memref::AllocOp x, memref::AllocOp y) {
+    return liveRange(x).first->isBeforeInBlock(liveRange(y).first);
+  });
+  SmallVector<Slot> slots;
+  for (memref::AllocOp alloc : temporaries) {
+    auto [first, last] = liveRange(alloc);
+    Slot *slot = llvm::find_if(slots, [first = first](const Slot &its) {
+      return its.lastUser->isBeforeInBlock(first);
+    });
+    if (slot == slots.end())
+      slot = &slots.emplace_back();
+    slot->bytes = max(slot->bytes, bytesOf(b, alloc));
+    slot->lastUser = last;
+    slot->tenants.push_back(alloc);
+  }
+  return slots;
+}
+
+void placeAt(Emitter &b, memref::AllocOp alloc, Value workspace,
+             const Expr &offset) {
+  Value start = b.value(offset);
+  alloc.replaceAllUsesWith(memref::ViewOp::create(b, alloc.getType(), workspace,
+                                                  start,
+                                                  alloc.getDynamicSizes())
+                               .getResult());
+  alloc.erase();
+}
+
+/// ```
+/// %t = memref.alloc(%n)              %w = kernel.workspace %bytes
+/// kernel.launch {                    %t = memref.view %w[0][%n]
+///   %s = memref.alloc(%m)     ->     kernel.launch {
+/// }                                    %s = memref.view %w[.. %worker ..][%m]
+/// ```
+void planWorkspace(func::FuncOp function) {
+  Block &body = function.front();
+  auto launches = llvm::to_vector(body.getOps<kernel::LaunchOp>());
+  // Outside launches there is only arithmetic on sizes, which may come first.
+  for (kernel::LaunchOp launch : launches)
+    launch->moveBefore(body.getTerminator());
+  Emitter b(function.getLoc(), function.getContext());
+  b.setInsertionPoint(launches.empty() ? body.getTerminator() : launches[0]);
+
+  SmallVector<std::pair<memref::AllocOp, Expr>> temporaries, scratch;
+  Expr shared = 0, perWorker = 0;
+  for (const Slot &slot : shareSlots(b, body)) {
+    for (memref::AllocOp alloc : slot.tenants)
+      temporaries.emplace_back(alloc, shared);
+    shared = shared + slot.bytes;
+  }
+  for (kernel::LaunchOp launch : launches) {
+    Expr offset = 0;
+    for (auto alloc : launch.getBody()->getOps<memref::AllocOp>()) {
+      scratch.emplace_back(alloc, offset);
+      offset = offset + bytesOf(b, alloc);
+    }
+    perWorker = max(perWorker, roundUp(offset, workerAlignment));
+  }
+
+  Expr total = shared + perWorker * b(kernel::WorkersOp::create(b));
+  Value workspace = kernel::WorkspaceOp::create(
+      b, MemRefType::get(ShapedType::kDynamic, b.getI8Type()), b.value(total));
+  for (auto &[alloc, offset] : temporaries)
+    placeAt(b, alloc, workspace, offset);
+  for (auto &[alloc, offset] : scratch) {
+    b.setInsertionPointAfter(alloc);
+    Expr worker = b(alloc->getBlock()->getArgument(1));
+    placeAt(b, alloc, workspace, shared + worker * perWorker + offset);
+  }
+}
+
+struct PlanWorkspacePass : impl::PlanWorkspaceBase<PlanWorkspacePass> {
+  void runOnOperation() override {
+    if (!getOperation().isExternal())
+      planWorkspace(getOperation());
+  }
+};
+
+} // namespace
+} // namespace attn

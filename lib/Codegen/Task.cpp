@@ -1,0 +1,243 @@
+#include "Codegen/Task.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+
+namespace attn {
+
+static size_t dimensionOf(const Loops &loops, Role role) {
+  return llvm::find_if(loops.spans,
+                       [&](const Span &its) { return its.getRole() == role; }) -
+         loops.spans.begin();
+}
+
+static void annotate(Operation *op, const Loops &loops) {
+  auto set = [&](StringRef name, int64_t value) {
+    op->setDiscardableAttr(name, Builder(op).getI64IntegerAttr(value));
+  };
+  set(vectorDimName, static_cast<int64_t>(dimensionOf(loops, loops.vector)));
+  set(lanesName, loops.lanes);
+  if (loops.unrolled)
+    set(unrolledDimName,
+        static_cast<int64_t>(dimensionOf(loops, *loops.unrolled)));
+}
+
+//===----------------------------------------------------------------------===//
+// Task
+//===----------------------------------------------------------------------===//
+
+Task::Task(Emitter &b, const kernel::Axes &axes, const Expr &count)
+    : b(b), axes(axes), launch(kernel::LaunchOp::create(b, b.value(count))) {
+  Type index = b.getIndexType();
+  b.createBlock(&launch->getRegion(0), {}, {index, index},
+                {b.getLoc(), b.getLoc()});
+}
+
+/// Clones what `value` is made from in `from` to the emitter's position.
+static Value cloneOutOf(Emitter &b, Region &from, Value value) {
+  if (!from.isAncestor(value.getParentRegion()))
+    return value;
+  IRMapping mapping;
+  for (Value operand : value.getDefiningOp()->getOperands())
+    mapping.map(operand, cloneOutOf(b, from, operand));
+  return b.clone(*value.getDefiningOp(), mapping)->getResult(0);
+}
+
+Tile Task::scratch(Type element, const Expr &elements) {
+  Value count = b.value(elements);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPoint(launch);
+  count = cloneOutOf(b, launch->getRegion(0), count);
+  b.setInsertionPointToStart(&launch->getRegion(0).front());
+  return Tile(memref::AllocOp::create(
+      b, MemRefType::get(ShapedType::kDynamic, element), count));
+}
+
+Tile Task::registers(Type element, int64_t elements) {
+  return Tile(b.stack(MemRefType::get(elements, element)));
+}
+
+void Task::enterBatch(const AxisGroup &batch, const Expr &position) {
+  for (auto [axis, index] : llvm::zip(batch.axes, batch.split(position)))
+    uniforms.map(axis, b.value(index));
+  for (Operation &op : axes.getBody())
+    if (op.getNumResults() == 1 && !isa<kernel::DotOp, kernel::ScanOp>(op) &&
+        llvm::all_of(op.getOperands(), [&](Value operand) {
+          return uniforms.contains(operand) ||
+                 operand.getParentBlock() != &axes.getBody();
+        }))
+      b.clone(op, uniforms);
+}
+
+Expr Task::uniform(Value value) const {
+  if (value.getParentBlock() != &axes.getBody())
+    return b(value);
+  Value known = uniforms.lookupOrNull(value);
+  return known ? b(known) : Expr();
+}
+
+void Task::generic(const Loops &loops, const Staged &staged,
+                   function_ref<void(Point &)> body) {
+  Point point(*this, loops, staged);
+  auto op = linalg::GenericOp::create(b, TypeRange(), ValueRange(),
+                                      ValueRange(), ArrayRef<AffineMap>(),
+                                      ArrayRef<utils::IteratorType>());
+  point.block = b.createBlock(&op.getRegion());
+  body(point);
+  linalg::YieldOp::create(
+      b, llvm::map_to_vector(point.outputs, [](auto &x) { return x.yielded; }));
+
+  // Linalg reads loop bounds from operands, so a loop that no tile has needs
+  // an operand that is all shape.
+  b.setInsertionPoint(op);
+  for (const Span &span : loops.spans) {
+    auto hasSpan = [&](auto &x) { return x.tile.has(span.getRole()); };
+    if (llvm::none_of(point.inputs, hasSpan) &&
+        llvm::none_of(point.outputs, hasSpan))
+      point.read(registers(b.getI8Type(), 1).along(span.getRole(), 0));
+  }
+
+  SmallVector<AffineMap> maps;
+  auto viewOf = [&](const Point::Operand &operand) {
+    SmallVector<AffineExpr> results;
+    for (auto [i, span] : llvm::enumerate(loops.spans))
+      if (operand.tile.has(span.getRole()))
+        results.push_back(b.getAffineDimExpr(i));
+    maps.push_back(
+        AffineMap::get(loops.spans.size(), 0, results, b.getContext()));
+    return operand.tile.view(b, loops.spans);
+  };
+  op.getInputsMutable().assign(llvm::map_to_vector(point.inputs, viewOf));
+  op.getOutputsMutable().assign(llvm::map_to_vector(point.outputs, viewOf));
+  op.setIndexingMapsAttr(b.getAffineMapArrayAttr(maps));
+  op.setIteratorTypesAttr(b.getArrayAttr(
+      llvm::map_to_vector(loops.spans, [&](const Span &span) -> Attribute {
+        bool parallel = llvm::all_of(
+            point.outputs, [&](auto &x) { return x.tile.has(span.getRole()); });
+        return linalg::IteratorTypeAttr::get(
+            b.getContext(), parallel ? utils::IteratorType::parallel
+                                     : utils::IteratorType::reduction);
+      })));
+  annotate(op, loops);
+  b.setInsertionPointAfter(op);
+}
+
+void Task::genericInRuns(const Loops &loops, const Staged &staged,
+                         function_ref<void(Point &)> body) {
+  size_t vector = dimensionOf(loops, loops.vector);
+  forEachRun(b, loops.spans[vector], [&](const Span &run) {
+    Loops inRun = loops;
+    inRun.spans[vector] = run;
+    generic(inRun, staged, body);
+  });
+}
+
+void Task::fill(const Loops &loops, const Tile &tile, const Expr &value) {
+  Value element = b.value(value, tile.getElementType());
+  annotate(linalg::FillOp::create(b, element, tile.view(b, loops.spans)),
+           loops);
+}
+
+void Task::matmul(const Span &m, const Span &n, const Span &k, const Tile &a,
+                  const Tile &bTile, const Tile &c) {
+  SmallVector<Value> inputs{a.view(b, {m, k}), bTile.view(b, {k, n})};
+  annotate(
+      linalg::MatmulOp::create(b, inputs, c.view(b, {m, n})),
+      {{m, n, k}, n.getRole(), n.count.getConstant().value_or(1), m.getRole()});
+}
+
+//===----------------------------------------------------------------------===//
+// Point
+//===----------------------------------------------------------------------===//
+
+Expr Point::read(const Tile &tile) {
+  Value argument = block->insertArgument(inputs.size(), tile.getElementType(),
+                                         task.b.getLoc());
+  inputs.push_back({tile, argument, {}});
+  return task.b(argument);
+}
+
+void Point::write(const Tile &tile, const Expr &value) {
+  Type element = tile.getElementType();
+  bool isBoolean = value.getEmitter() && value.getType().isInteger(1);
+  Expr stored =
+      isBoolean ? select(value, task.b.constant(1, element), 0) : value;
+  update(tile, [&](const Expr &) { return stored; });
+}
+
+void Point::update(const Tile &tile, function_ref<Expr(Expr)> change) {
+  Emitter &b = task.b;
+  Value argument = block->addArgument(tile.getElementType(), b.getLoc());
+  size_t number = outputs.size();
+  outputs.push_back({tile, argument, {}});
+  Value yielded = b.value(change(b(argument)), argument.getType());
+  outputs[number].yielded = yielded;
+}
+
+Expr Point::position(Role role) {
+  size_t dimension = dimensionOf(loops, role);
+  const Span &span = loops.spans[dimension];
+  Expr here = span.begin + task.b(linalg::IndexOp::create(task.b, dimension));
+  if (role == Role::Column && columnsAhead)
+    return min(here + columnsAhead, span.group->size - 1);
+  return here;
+}
+
+void Point::bindAxis(Value axis) {
+  Emitter &b = task.b;
+  for (auto [dimension, span] : llvm::enumerate(loops.spans)) {
+    if (!llvm::is_contained(span.group->axes, axis))
+      continue;
+    SmallVector<Expr> indices = span.runStart;
+    if (indices.empty())
+      indices = span.group->split(position(span.getRole()));
+    else
+      indices.back() =
+          indices.back() + b(linalg::IndexOp::create(b, dimension));
+    for (auto [its, index] : llvm::zip(span.group->axes, indices))
+      if (!mapping.contains(its))
+        mapping.map(its, b.value(index));
+  }
+}
+
+Expr Point::operator[](Value value) {
+  if (Value known = mapping.lookupOrNull(value))
+    return task.b(known);
+  if (Expr uniform = task.uniform(value); !uniform.isNull())
+    return uniform;
+  if (auto found = staged.find(value); found != staged.end()) {
+    // Scratch holds booleans as wider numbers.
+    Expr element = read(found->second.ahead(Role::Column, columnsAhead));
+    assume(value, value.getType().isInteger(1) ? !equal(element, 0) : element);
+  } else if (isa<BlockArgument>(value)) {
+    bindAxis(value);
+  } else {
+    perform(value.getDefiningOp());
+  }
+  return task.b(mapping.lookup(value));
+}
+
+void Point::perform(Operation *op) {
+  for (Value operand : op->getOperands())
+    mapping.map(operand, (*this)[operand].getValue());
+  task.b.clone(*op, mapping);
+}
+
+void Point::prefetch(kernel::LoadOp load, int64_t distance) {
+  llvm::SaveAndRestore forget(mapping, IRMapping());
+  llvm::SaveAndRestore lookAhead(columnsAhead, distance);
+  kernel::PrefetchOp::create(
+      task.b, load.getMemref(),
+      llvm::map_to_vector(load.getIndices(), [&](Value index) {
+        return (*this)[index].getValue();
+      }));
+}
+
+void Point::assume(Value value, const Expr &known) {
+  mapping.map(value, task.b.value(known, value.getType()));
+}
+
+} // namespace attn

@@ -1,0 +1,115 @@
+#ifndef ATTN_CODEGEN_TASK_H
+#define ATTN_CODEGEN_TASK_H
+
+#include "Codegen/Tile.h"
+#include "mlir/IR/IRMapping.h"
+
+namespace attn {
+
+/// The loops of one linalg op, outermost first, and how to vectorize them.
+struct Loops {
+  llvm::SmallVector<Span, 3> spans;
+  /// The role that runs along vector lanes, and how many of them to use.
+  Role vector;
+  int64_t lanes;
+  /// A role with a small constant count, to be kept in registers.
+  std::optional<Role> unrolled = std::nullopt;
+};
+
+/// Attributes that carry `Loops` on a linalg op.
+inline constexpr llvm::StringLiteral vectorDimName = "kernel.vector_dim",
+                                     lanesName = "kernel.lanes",
+                                     unrolledDimName = "kernel.unrolled_dim";
+
+/// Values of a kernel's body that wait in scratch.
+using Staged = llvm::SmallDenseMap<mlir::Value, Tile, 4>;
+
+class Point;
+
+/// The body of a `kernel.launch` that is being made from a loop or a sweep.
+/// The emitter stays inside the body for as long as this object lives.
+class Task {
+public:
+  Task(Emitter &b, const kernel::Axes &axes, const Expr &count);
+  ~Task() { b.setInsertionPointAfter(launch); }
+  Task(const Task &) = delete;
+  Task &operator=(const Task &) = delete;
+
+  Expr getNumber() const { return b(launch->getRegion(0).getArgument(0)); }
+
+  /// Memory of this worker's own. `elements` must not depend on the task.
+  Tile scratch(mlir::Type element, const Expr &elements);
+  /// A few elements that are meant to stay in registers.
+  Tile registers(mlir::Type element, int64_t elements);
+
+  /// Fixes the batch axes for the rest of the task.
+  void enterBatch(const AxisGroup &batch, const Expr &position);
+  /// A value that varies along batch axes only.
+  Expr uniform(mlir::Value value) const;
+
+  /// Emits a `linalg.generic` whose operands are the tiles that `body` touches.
+  void generic(const Loops &loops, const Staged &staged,
+               llvm::function_ref<void(Point &)> body);
+  void generic(const Loops &loops, llvm::function_ref<void(Point &)> body) {
+    generic(loops, Staged(), body);
+  }
+  /// Like `generic`, for a body that uses the vector role's indices.
+  void genericInRuns(const Loops &loops, const Staged &staged,
+                     llvm::function_ref<void(Point &)> body);
+  void fill(const Loops &loops, const Tile &tile, const Expr &value);
+  /// `c += a * b`, as a `linalg.matmul` with `m` unrolled and `n` in the lanes.
+  void matmul(const Span &m, const Span &n, const Span &k, const Tile &a,
+              const Tile &bTile, const Tile &c);
+
+  Emitter &b;
+  const kernel::Axes &axes;
+
+private:
+  friend class Point;
+  mlir::Operation *launch;
+  mlir::IRMapping uniforms;
+};
+
+/// One iteration of a `linalg.generic` that is being built.
+class Point {
+public:
+  Expr read(const Tile &tile);
+  void write(const Tile &tile, const Expr &value);
+  /// Replaces an element. Loops that the tile lacks become reductions.
+  void update(const Tile &tile, llvm::function_ref<Expr(Expr)> change);
+
+  /// This iteration's position in a role's group.
+  Expr position(Role role);
+  /// The value that the kernel's `value` has here.
+  Expr operator[](mlir::Value value);
+  /// Repeats one of the kernel's stores or checks here.
+  void perform(mlir::Operation *op);
+  /// Prefetches what `load` will read `distance` columns from here. Staged
+  /// values that its indices use must reach that far.
+  void prefetch(kernel::LoadOp load, int64_t distance);
+  /// Makes the kernel's `value` stand for `known` from now on.
+  void assume(mlir::Value value, const Expr &known);
+
+private:
+  friend class Task;
+  struct Operand {
+    Tile tile;
+    mlir::Value argument, yielded;
+  };
+
+  Point(Task &task, const Loops &loops, const Staged &staged)
+      : task(task), loops(loops), staged(staged) {}
+  void bindAxis(mlir::Value axis);
+
+  Task &task;
+  const Loops &loops;
+  const Staged &staged;
+  mlir::Block *block = nullptr;
+  llvm::SmallVector<Operand> inputs, outputs;
+  mlir::IRMapping mapping;
+  int64_t columnsAhead = 0;
+};
+
+} // namespace attn
+
+#endif // ATTN_CODEGEN_TASK_H
