@@ -60,9 +60,8 @@ def key_mask(p: Arrays) -> Arrays:
 
 def multi_repeat(p: Arrays) -> Arrays:
     q, k, v = project_all(p, p["xq"], p["xkv"])
-    logits = jnp.einsum("bhqrd,bhtd->bhrqt", q, k)
-    weights = jax.nn.softmax(jnp.where(p["mask"].swapaxes(1, 2), logits, FILL))
-    return finish(p, jnp.einsum("bhrqt,bhte->bhqre", weights, v))
+    heads = weigh(scores(q.swapaxes(2, 3), k[:, :, None], p["mask"]), v[:, :, None])
+    return finish(p, heads.swapaxes(2, 3))
 
 
 def toeplitz(p: Arrays) -> Arrays:
@@ -73,8 +72,13 @@ def toeplitz(p: Arrays) -> Arrays:
     gain = jnp.abs(p["table"])[:, :, y[:, None] - y + width][:, x[:, None] - x + height]
     gain = gain.swapaxes(2, 3).reshape(-1, height * width, height * width)
     gain = jnp.pad(gain, ((0, 0), (1, 0), (1, 0)), constant_values=1)
-    weights = scores(jax.nn.relu(q) + 1e-8, jax.nn.relu(k) + 1e-8) * gain + 1e-8
-    return finish(p, weights @ v / weights.sum(-1, keepdims=True))
+    # Here XLA does better with tokens before heads.
+    q, k = (jax.nn.relu(x).swapaxes(1, 2) + 1e-8 for x in (q, k))
+    weights = jnp.einsum("bqhd,bthd->bhqt", q, k) * gain + 1e-8
+    heads = jnp.einsum(
+        "bhqt,bthe->bqhe", weights / weights.sum(-1, keepdims=True), v.swapaxes(1, 2)
+    )
+    return {"out": jnp.einsum("bqhe,hem->bqm", heads, p["wo"]) + p["bo"]}
 
 
 class KeySet(NamedTuple):
