@@ -12,8 +12,38 @@ attn_tablegen(AttnGraphGenerated GraphOps.td
   GraphOps.h.inc -gen-op-decls
   GraphOps.cpp.inc -gen-op-defs)
 
+# One {"name", "text"} for each file of the standard library.
+file(GLOB libraries CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/stdlib/*.mlir)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${libraries})
+set(entries "")
+foreach(library IN LISTS libraries)
+  get_filename_component(name ${library} NAME_WE)
+  file(READ ${library} text)
+  string(APPEND entries "{\"${name}\", R\"mlir(${text})mlir\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/Graph/StandardLibrary.inc
+  CONTENT "@entries@" @ONLY)
+
 attn_add_mlir_library(AttnGraph
+  Builder.cpp
+  Calls.cpp
+  Constraints.cpp
+  Domain.cpp
+  Expression.cpp
+  ExpressionParser.cpp
+  ExpressionPrinter.cpp
+  GraphDialect.cpp
+  GraphOps.cpp
+  GraphParser.cpp
+  GraphPrinter.cpp
+  Import.cpp
+  IndexSpace.cpp
   Names.cpp
+  OpParser.cpp
+  Operators.cpp
+  Pattern.cpp
+  Signature.cpp
+  SizeParser.cpp
   Sizes.cpp
   LINK AttnRuntime
   DEPENDS AttnGraphGenerated)

@@ -59,6 +59,10 @@ inline llvm::ArrayRef<Size> shapeOf(mlir::Value tensor) {
   return typeOf(tensor).getShape();
 }
 
+/// Reports an error and returns null if there is no such type.
+TensorType getTensorType(mlir::Location loc, mlir::Type elementType,
+                         Shape shape);
+
 /// What an expression yields.
 inline mlir::OperandRange getYielded(mlir::Region &expression) {
   return expression.front().back().getOperands();
@@ -78,6 +82,15 @@ std::optional<DType> getDType(mlir::Type elementType);
 
 /// An element type as users spell it: `float`, `u8`.
 llvm::StringRef spellElementType(mlir::Type elementType);
+
+/// Null if `spelling` is not an element type.
+mlir::Type getElementType(mlir::MLIRContext *context, llvm::StringRef spelling);
+
+/// "a float", "an integer" or "a boolean".
+llvm::StringRef describeKind(mlir::Type elementType);
+
+/// The `sizes` clause of an einsum or a rearrange.
+NamedSizes getNamedSizes(mlir::DictionaryAttr sizes);
 
 /// Visits every size in `op` that must be whole and not negative.
 void forEachSize(mlir::Operation *op,

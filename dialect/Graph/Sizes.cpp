@@ -1,6 +1,7 @@
 #include "Graph/Sizes.h"
 
-#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/ADT/StringExtras.h"
 
 #include <numeric>
 
@@ -40,6 +41,11 @@ Shape substitute(llvm::ArrayRef<Size> shape, const NamedSizes &values) {
   for (const Size &size : shape)
     result.push_back(substitute(size, values));
   return result;
+}
+
+std::string spellShape(llvm::ArrayRef<Size> shape) {
+  auto texts = llvm::map_to_vector(shape, std::mem_fn(&Size::str));
+  return "[" + llvm::join(texts, ",") + "]";
 }
 
 Size product(llvm::ArrayRef<Size> sizes) {

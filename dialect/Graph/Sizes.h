@@ -21,6 +21,9 @@ using NamedSizes = std::map<std::string, Size, std::less<>>;
 Size substitute(const Size &size, const NamedSizes &values);
 Shape substitute(llvm::ArrayRef<Size> shape, const NamedSizes &values);
 
+/// "[B,T]".
+std::string spellShape(llvm::ArrayRef<Size> shape);
+
 Size product(llvm::ArrayRef<Size> sizes);
 
 /// Why `size` can never be an extent, or nothing if it may be one.

@@ -1,0 +1,240 @@
+#include "Graph/Builder.h"
+
+using namespace mlir;
+
+namespace attn::graph {
+
+using Result = GraphBuilder::Result;
+using Results = GraphBuilder::Results;
+
+namespace {
+
+/// The labels of a tensor, and the one axis that an op works along.
+struct LabelledAxis {
+  std::string labels;
+  int64_t axis;
+};
+
+/// The same for any number of axes.
+struct LabelledAxes {
+  std::string labels;
+  SmallVector<int64_t> axes;
+};
+
+} // namespace
+
+static FailureOr<LabelledAxis> findAxis(Location loc, StringRef pattern,
+                                        Value tensor, StringRef name) {
+  FailureOr<Labels> labels = Labels::of(loc, pattern, tensor);
+  if (failed(labels))
+    return failure();
+  FailureOr<int64_t> axis = labels->findAxis(loc, name);
+  if (failed(axis))
+    return failure();
+  return LabelledAxis{labels->getLetters().str(), *axis};
+}
+
+static FailureOr<LabelledAxes> findAxes(Location loc, StringRef pattern,
+                                        Value tensor, StringRef names) {
+  FailureOr<Labels> labels = Labels::of(loc, pattern, tensor);
+  if (failed(labels))
+    return failure();
+  FailureOr<SmallVector<int64_t>> axes = labels->findAxes(loc, names);
+  if (failed(axes))
+    return failure();
+  return LabelledAxes{labels->getLetters().str(), *axes};
+}
+
+static bool buildIfGiven(Region &region, const Domain &domain,
+                         std::optional<Expression> value, Type wanted = {}) {
+  return !value ||
+         succeeded(buildExpression(region, domain, std::move(*value), wanted));
+}
+
+Type GraphBuilder::getProvisionalType() {
+  return builder.getType<TensorType>(builder.getF32Type(), Shape());
+}
+
+DictionaryAttr GraphBuilder::getSizesAttr(const NamedSizes &sizes) {
+  NamedAttrList attributes;
+  for (const auto &[name, size] : sizes)
+    attributes.append(name, builder.getAttr<SizeAttr>(size));
+  return builder.getDictionaryAttr(attributes);
+}
+
+Result GraphBuilder::finish(TensorOp op, bool hasValidRegions) {
+  FailureOr<SmallVector<Type>> types;
+  if (hasValidRegions)
+    types = op.inferTypes();
+  if (failed(types)) {
+    op->erase();
+    return failure();
+  }
+  for (auto [result, type] : llvm::zip_equal(op->getResults(), *types))
+    result.setType(type);
+  return op->getResult(0);
+}
+
+Result GraphBuilder::einsum(StringRef pattern, ValueRange inputs,
+                            const NamedSizes &sizes) {
+  FailureOr<IndexSpace> space =
+      IndexSpace::resolve(loc, pattern, inputs, sizes, /*broadcast=*/true);
+  if (failed(space))
+    return failure();
+  return finish(create<EinsumOp>(inputs, space->str(), getSizesAttr(sizes)));
+}
+
+Result GraphBuilder::rearrange(StringRef pattern, Value input,
+                               const NamedSizes &sizes) {
+  if (!pattern.contains("->"))
+    return emitError(loc) << "the pattern of a rearrange needs a '->'";
+  FailureOr<IndexSpace> space =
+      IndexSpace::resolve(loc, pattern, input, sizes, /*broadcast=*/false);
+  if (failed(space))
+    return failure();
+  return finish(create<RearrangeOp>(input, space->str(), getSizesAttr(sizes)));
+}
+
+Result GraphBuilder::map(StringRef pattern, Expression body,
+                         const NamedSizes &sizes, Type wanted) {
+  FailureOr<Domain> domain = Domain::infer(loc, pattern, body, sizes);
+  Type type = failed(domain)
+                  ? Type()
+                  : getTensorType(loc, builder.getF32Type(), domain->shape);
+  if (!type)
+    return failure();
+  auto op = MapOp::create(builder, loc, type, domain->labels.getLetters());
+  return finish(op,
+                buildIfGiven(op.getBody(), *domain, std::move(body), wanted));
+}
+
+Result GraphBuilder::mask(StringRef pattern, Value input, Expression predicate,
+                          std::optional<Expression> fill) {
+  FailureOr<Domain> domain = Domain::of(loc, pattern, input);
+  if (failed(domain))
+    return failure();
+  auto op = create<MaskOp>(input, domain->labels.getLetters());
+  return finish(
+      op, buildIfGiven(op.getPredicate(), *domain, std::move(predicate)) &&
+              buildIfGiven(op.getFill(), *domain, std::move(fill),
+                           typeOf(input).getComputeType()));
+}
+
+Result GraphBuilder::dropout(StringRef pattern, Value input, Expression rate,
+                             Expression seed, StringRef shared) {
+  FailureOr<LabelledAxes> found = findAxes(loc, pattern, input, shared);
+  if (failed(found))
+    return failure();
+  auto op = create<DropoutOp>(input, found->labels, found->axes);
+  return finish(op, buildIfGiven(op.getRate(), Domain(), std::move(rate),
+                                 builder.getF32Type()) &&
+                        buildIfGiven(op.getSeed(), Domain(), std::move(seed),
+                                     builder.getI64Type()));
+}
+
+Result GraphBuilder::update(StringRef pattern, Expression target, Value source,
+                            std::optional<Expression> predicate) {
+  if (!target.tensor)
+    return emitError(target.loc) << "expected a tensor to update";
+  FailureOr<Domain> domain = Domain::of(loc, pattern, source);
+  if (failed(domain))
+    return failure();
+  auto op =
+      create<UpdateOp>(target.tensor, source, domain->labels.getLetters());
+  return finish(
+      op, succeeded(
+              buildSubscripts(op.getPosition(), *domain, std::move(target))) &&
+              buildIfGiven(op.getPredicate(), *domain, std::move(predicate)));
+}
+
+Results GraphBuilder::softmax(ArrayRef<Scores> scores, bool withLogSumExp) {
+  SmallVector<Value> inputs;
+  SmallVector<Attribute> labels, axes;
+  for (const auto &[pattern, tensor, over] : scores) {
+    FailureOr<LabelledAxes> found = findAxes(loc, pattern, tensor, over);
+    if (failed(found))
+      return failure();
+    inputs.push_back(tensor);
+    labels.push_back(builder.getStringAttr(found->labels));
+    axes.push_back(builder.getDenseI64ArrayAttr(found->axes));
+  }
+  SmallVector<Type> types(inputs.size() + withLogSumExp, getProvisionalType());
+  auto op = SoftmaxOp::create(builder, loc, types, inputs,
+                              builder.getArrayAttr(labels),
+                              builder.getArrayAttr(axes));
+  if (failed(finish(op)))
+    return failure();
+  return op.getResults();
+}
+
+Result GraphBuilder::reduce(Reduction kind, StringRef pattern, Value input,
+                            StringRef over) {
+  FailureOr<LabelledAxes> found = findAxes(loc, pattern, input, over);
+  if (failed(found))
+    return failure();
+  return finish(create<ReduceOp>(kind, input, found->labels, found->axes));
+}
+
+Result GraphBuilder::scan(Reduction kind, StringRef pattern, Value input,
+                          StringRef over, bool reverse, bool exclusive) {
+  FailureOr<LabelledAxis> found = findAxis(loc, pattern, input, over);
+  if (failed(found))
+    return failure();
+  return finish(create<ScanOp>(kind, input, found->labels, found->axis, reverse,
+                               exclusive));
+}
+
+Result GraphBuilder::slice(StringRef pattern, Value input, StringRef along,
+                           const Size &start, const std::optional<Size> &stop) {
+  FailureOr<LabelledAxis> found = findAxis(loc, pattern, input, along);
+  if (failed(found))
+    return failure();
+  return finish(create<SliceOp>(input, found->labels, found->axis, start,
+                                stop.value_or(shapeOf(input)[found->axis])));
+}
+
+/// `number` in `type` if it fits, or else in a type that the verifier refuses.
+static TypedAttr getFillAttr(Expression::Number number, Type type) {
+  Builder builder(type.getContext());
+  auto value =
+      std::visit([](auto x) { return static_cast<double>(x); }, number);
+  if (type.isF32() || std::holds_alternative<double>(number))
+    return builder.getFloatAttr(builder.getF32Type(), value);
+  if (type.isInteger(1) && (value == 0 || value == 1))
+    return builder.getBoolAttr(value == 1);
+  const auto *integer = std::get_if<int64_t>(&number);
+  return builder.getI64IntegerAttr(integer ? *integer : value == 1);
+}
+
+Result GraphBuilder::pad(StringRef pattern, Value input, StringRef along,
+                         const Size &before, const Size &after,
+                         std::optional<Expression::Number> fill) {
+  FailureOr<LabelledAxis> found = findAxis(loc, pattern, input, along);
+  if (failed(found))
+    return failure();
+  TypedAttr fillAttr =
+      fill ? getFillAttr(*fill, typeOf(input).getComputeType()) : TypedAttr();
+  return finish(create<PadOp>(input, found->labels, found->axis, before, after,
+                              fillAttr));
+}
+
+Result GraphBuilder::concat(StringRef pattern, ValueRange inputs,
+                            StringRef along) {
+  if (inputs.empty())
+    return emitError(loc) << "a concat needs an operand";
+  FailureOr<LabelledAxis> found = findAxis(loc, pattern, inputs[0], along);
+  if (failed(found))
+    return failure();
+  return finish(create<ConcatOp>(inputs, found->labels, found->axis));
+}
+
+Results GraphBuilder::call(const Callee &callee, ValueRange inputs) {
+  FailureOr<CallBinding> binding = CallBinding::bind(loc, callee, inputs);
+  if (failed(binding))
+    return failure();
+  return CallOp::create(builder, loc, binding->resultTypes,
+                        callee.name.getValue(), inputs)
+      .getResults();
+}
+
+} // namespace attn::graph

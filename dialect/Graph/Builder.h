@@ -1,0 +1,74 @@
+#ifndef ATTN_GRAPH_BUILDER_H
+#define ATTN_GRAPH_BUILDER_H
+
+#include "Graph/Expression.h"
+#include "Graph/GraphOps.h"
+
+namespace attn::graph {
+
+/// Creates ops from what a user writes: patterns, letters and expressions. Each
+/// method infers the result types, or reports an error and creates nothing.
+class GraphBuilder {
+public:
+  using Result = mlir::FailureOr<mlir::Value>;
+  using Results = mlir::FailureOr<mlir::ResultRange>;
+
+  /// One operand of a softmax.
+  struct Scores {
+    std::string pattern;
+    mlir::Value tensor;
+    std::string over;
+  };
+
+  GraphBuilder(mlir::OpBuilder &builder, mlir::Location loc)
+      : builder(builder), loc(loc) {}
+
+  Result einsum(llvm::StringRef pattern, mlir::ValueRange inputs,
+                const NamedSizes &sizes = {});
+  Result rearrange(llvm::StringRef pattern, mlir::Value input,
+                   const NamedSizes &sizes = {});
+  /// The elements are promoted to `wanted`, if that is given.
+  Result map(llvm::StringRef pattern, Expression body,
+             const NamedSizes &sizes = {}, mlir::Type wanted = {});
+  Result mask(llvm::StringRef pattern, mlir::Value input, Expression predicate,
+              std::optional<Expression> fill = std::nullopt);
+  Result dropout(llvm::StringRef pattern, mlir::Value input, Expression rate,
+                 Expression seed, llvm::StringRef shared = "");
+  /// `target` is a tensor with subscripts.
+  Result update(llvm::StringRef pattern, Expression target, mlir::Value source,
+                std::optional<Expression> predicate = std::nullopt);
+  Results softmax(llvm::ArrayRef<Scores> scores, bool withLogSumExp);
+  Result reduce(Reduction kind, llvm::StringRef pattern, mlir::Value input,
+                llvm::StringRef over);
+  Result scan(Reduction kind, llvm::StringRef pattern, mlir::Value input,
+              llvm::StringRef over, bool reverse, bool exclusive);
+  Result slice(llvm::StringRef pattern, mlir::Value input,
+               llvm::StringRef along, const Size &start,
+               const std::optional<Size> &stop);
+  /// Without a fill, the new positions are excluded.
+  Result pad(llvm::StringRef pattern, mlir::Value input, llvm::StringRef along,
+             const Size &before, const Size &after,
+             std::optional<Expression::Number> fill);
+  Result concat(llvm::StringRef pattern, mlir::ValueRange inputs,
+                llvm::StringRef along);
+  Results call(const Callee &callee, mlir::ValueRange inputs);
+
+private:
+  /// An op whose result has a provisional type.
+  template <typename OpT, typename... Arguments>
+  OpT create(Arguments &&...arguments) {
+    return OpT::create(builder, loc, getProvisionalType(),
+                       std::forward<Arguments>(arguments)...);
+  }
+  mlir::Type getProvisionalType();
+  mlir::DictionaryAttr getSizesAttr(const NamedSizes &sizes);
+  /// Gives the op's results their types, or erases it.
+  Result finish(TensorOp op, bool hasValidRegions = true);
+
+  mlir::OpBuilder &builder;
+  mlir::Location loc;
+};
+
+} // namespace attn::graph
+
+#endif // ATTN_GRAPH_BUILDER_H

@@ -1,0 +1,289 @@
+// Scalar expressions. MLIR's lexer knows neither `<=` nor `1e-8`, so both are
+// read from the source, which ends in a null, and their tokens then skipped.
+
+#include "Graph/GraphOps.h"
+#include "Graph/Operators.h"
+#include "Graph/Parser.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+#include <cmath>
+#include <cstring>
+
+using namespace mlir;
+
+namespace attn::graph {
+
+using Kind = Expression::Kind;
+
+static const char *peek(AsmParser &parser) {
+  return parser.getCurrentLocation().getPointer();
+}
+
+static bool startsWith(const char *source, StringRef text) {
+  return std::strncmp(source, text.data(), text.size()) == 0;
+}
+
+static bool continuesName(char c) {
+  return llvm::isAlnum(c) || StringRef("_$.").contains(c);
+}
+
+/// Skips the tokens of an operator or a number that ends at `end`.
+static ParseResult skipTo(AsmParser &parser, const char *end) {
+  while (peek(parser) < end) {
+    StringRef word;
+    double number;
+    APInt integer;
+    if (succeeded(parser.parseOptionalKeyword(&word)) ||
+        succeeded(parser.parseOptionalPlus()) ||
+        succeeded(parser.parseOptionalMinus()) ||
+        succeeded(parser.parseOptionalStar()) ||
+        succeeded(parser.parseOptionalSlash()) ||
+        succeeded(parser.parseOptionalLess()) ||
+        succeeded(parser.parseOptionalGreater()) ||
+        succeeded(parser.parseOptionalEqual()) ||
+        parser.parseOptionalInteger(integer).has_value())
+      continue;
+    if (parser.parseFloat(number))
+      return failure();
+  }
+  return success();
+}
+
+namespace {
+
+class ExpressionParser {
+public:
+  using Result = FailureOr<Expression>;
+
+  ExpressionParser(OpAsmParser &parser, const Scope &scope, StringRef pattern)
+      : parser(parser), scope(scope), pattern(pattern) {}
+
+  /// Takes in the operators that bind at least as tightly as `loosest`.
+  Result parse(Precedence loosest = Precedence::If);
+
+private:
+  Location here() {
+    return parser.getEncodedSourceLoc(parser.getCurrentLocation());
+  }
+  ParseResult append(Expression &parent, Precedence loosest = Precedence::If);
+  const Operator *peekInfix();
+  Result parsePrefixed();
+  Result parsePrimary();
+  Result parseNumber();
+  Result parseRead();
+  Result parseName(Location loc, StringRef name);
+
+  OpAsmParser &parser;
+  const Scope &scope;
+  StringRef pattern;
+  unsigned depth = 0, size = 0;
+};
+
+} // namespace
+
+using Result = ExpressionParser::Result;
+
+ParseResult ExpressionParser::append(Expression &parent, Precedence loosest) {
+  Result operand = parse(loosest);
+  if (failed(operand))
+    return failure();
+  parent.operands.push_back(std::move(*operand));
+  return success();
+}
+
+const Operator *ExpressionParser::peekInfix() {
+  const char *next = peek(parser);
+  for (const Operator &op : getOperators())
+    if (op.isInfix() && startsWith(next, op.spelling) &&
+        !(llvm::isAlpha(*next) && continuesName(next[op.spelling.size()])))
+      return &op;
+  return nullptr;
+}
+
+Result ExpressionParser::parse(Precedence loosest) {
+  llvm::SaveAndRestore nested(depth, depth + 1);
+  if (depth > maxNesting)
+    return emitError(here()) << "the expression nests past the limit of "
+                             << maxNesting << " levels";
+  if (++size > maxExpressionSize)
+    return emitError(here())
+           << "the expression is past the limit of " << maxExpressionSize
+           << " terms; split it into several ops";
+
+  Result left = parsePrefixed();
+  for (bool compared = false; succeeded(left);) {
+    const Operator *op = peekInfix();
+    if (!op && loosest != Precedence::Sign && *peek(parser) == '=')
+      return emitError(here()) << "equality is written '=='";
+    if (!op || op->precedence < loosest)
+      break;
+    if (std::exchange(compared, op->isComparison()) && compared)
+      return emitError(here()) << "comparisons do not chain; join them with "
+                                  "'and'";
+    Expression call = Expression::apply(here(), op->spelling, std::move(*left));
+    if (skipTo(parser, peek(parser) + op->spelling.size()) ||
+        append(call, tighter(op->precedence)))
+      return failure();
+    left = std::move(call);
+  }
+  return left;
+}
+
+Result ExpressionParser::parsePrefixed() {
+  Expression call{Kind::Apply, here()};
+  if (succeeded(parser.parseOptionalKeyword("if"))) {
+    call.name = "if";
+    if (append(call) || parser.parseKeyword("then") || append(call) ||
+        parser.parseKeyword("else") || append(call))
+      return failure();
+    return call;
+  }
+  if (succeeded(parser.parseOptionalKeyword("not"))) {
+    call.name = "not";
+    return append(call, Precedence::Not) ? Result() : std::move(call);
+  }
+  if (failed(parser.parseOptionalMinus()))
+    return parsePrimary();
+
+  call.name = "-";
+  if (append(call, Precedence::Sign))
+    return failure();
+  const Expression &operand = call.operands.front();
+  if (operand.kind != Kind::Literal)
+    return call;
+  auto negate = [](auto value) -> Expression::Number {
+    return -std::common_type_t<decltype(value), int64_t>(value);
+  };
+  return Expression::literal(call.loc, std::visit(negate, operand.number));
+}
+
+Result ExpressionParser::parseNumber() {
+  Location loc = here();
+  const char *start = peek(parser), *end = start;
+  bool isHex = startsWith(start, "0x");
+  while (continuesName(*end) || (!isHex && (*end == '+' || *end == '-') &&
+                                 llvm::toLower(end[-1]) == 'e'))
+    ++end;
+  StringRef text(start, end - start);
+
+  int64_t integer;
+  double real;
+  Expression::Number number;
+  if (!text.drop_front(isHex ? 2 : 0).getAsInteger(isHex ? 16 : 10, integer))
+    number = integer;
+  else if (llvm::all_of(text, llvm::isDigit))
+    return emitError(loc) << "this integer does not fit in 64 bits";
+  else if (!isHex && llvm::isDigit(text.rtrim('.').back()) &&
+           !text.getAsDouble(real, /*AllowInexact=*/true))
+    number = real;
+  else
+    return emitError(loc) << "'" << text << "' is not a number in range";
+  if (skipTo(parser, end))
+    return failure();
+  return Expression::literal(loc, number);
+}
+
+Result ExpressionParser::parseRead() {
+  Expression read{Kind::Tensor, here()};
+  if (parseValue(parser, scope, read.tensor))
+    return failure();
+  if (*peek(parser) != '[')
+    return read;
+  read.kind = Kind::Element;
+  auto parseSubscript = [&]() -> ParseResult {
+    if (failed(parser.parseOptionalEllipsis()))
+      return append(read);
+    read.operands.push_back({Kind::Ellipsis, read.loc});
+    return success();
+  };
+  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square,
+                                     parseSubscript))
+    return failure();
+  return read;
+}
+
+Result ExpressionParser::parseName(Location loc, StringRef name) {
+  if (name == "true" || name == "false")
+    return Expression::literal(loc, name == "true");
+  if (name == "inf")
+    return Expression::literal(loc, HUGE_VAL);
+  if (name.size() == 1 && pattern.contains(name))
+    return Expression{Kind::Index, loc, name.str()};
+  if (auto found = scope.sizes.find(name); found != scope.sizes.end())
+    return Expression{.kind = Kind::Size, .loc = loc, .size = found->second};
+
+  auto known = llvm::to_vector(llvm::make_first_range(scope.sizes));
+  for (char letter : llvm::make_filter_range(pattern, llvm::isAlpha))
+    known.push_back({letter});
+  std::string value = "%" + name.str();
+  return emitError(loc) << "unknown index or size '" << name << "'"
+                        << (scope.values.contains(value)
+                                ? "; did you mean '" + value + "'?"
+                                : suggest(name, known));
+}
+
+Result ExpressionParser::parsePrimary() {
+  Location loc = here();
+  if (llvm::isDigit(*peek(parser)))
+    return parseNumber();
+  if (*peek(parser) == '%')
+    return parseRead();
+  if (succeeded(parser.parseOptionalLParen())) {
+    Result inner = parse();
+    return failed(inner) || parser.parseRParen() ? Result() : std::move(inner);
+  }
+
+  StringRef name;
+  if (failed(parser.parseOptionalKeyword(&name)))
+    return emitError(loc) << "expected an expression";
+  if (failed(parser.parseOptionalLParen()))
+    return parseName(loc, name);
+  Expression call{name == "size" ? Kind::Size : Kind::Apply, loc, name.str()};
+  ParseResult inside =
+      call.kind == Kind::Size
+          ? parseSize(parser, call.size, &scope.sizes)
+          : parser.parseCommaSeparatedList([&] { return append(call); });
+  return inside || parser.parseRParen() ? Result() : std::move(call);
+}
+
+FailureOr<Expression> parseAtom(OpAsmParser &parser, const Scope &scope,
+                                StringRef pattern) {
+  return ExpressionParser(parser, scope, pattern).parse(Precedence::Sign);
+}
+
+ParseResult parseValue(OpAsmParser &parser, const Scope &scope, Value &value) {
+  OpAsmParser::UnresolvedOperand use;
+  if (parser.parseOperand(use, /*allowResultNumber=*/false))
+    return failure();
+  value = scope.values.lookup(use.name);
+  if (value)
+    return success();
+
+  InFlightDiagnostic error = parser.emitError(use.location)
+                             << "unknown value " << use.name;
+  if (scope.values.contains(use.name.split('-').first))
+    return error << "; a name may contain '-', so put spaces around a minus";
+  auto known = llvm::to_vector_of<std::string>(scope.values.keys());
+  llvm::sort(known);
+  return error << suggest(use.name, known);
+}
+
+ParseResult refuseForeignOperators(AsmParser &parser) {
+  static constexpr std::pair<StringLiteral, StringLiteral> foreign[] = {
+      {"!=", "<>"}, {"&&", "and"},       {"||", "or"},       {"&", "and"},
+      {"!", "not"}, {"**", "pow(x, y)"}, {"^", "pow(x, y)"}, {"% ", "mod"}};
+  // Attribute dictionaries, which may hold such text, start with a brace.
+  for (const char *c = peek(parser) + 1; *c && *c != '{' && *c != '}'; ++c) {
+    if (startsWith(c, "//"))
+      c += std::strcspn(c, "\r\n") - 1;
+    for (auto [theirs, ours] : foreign)
+      if (*c == theirs.front() && startsWith(c, theirs))
+        return parser.emitError(SMLoc::getFromPointer(c))
+               << "'" << theirs.rtrim() << "' is written '" << ours << "'";
+  }
+  return success();
+}
+
+} // namespace attn::graph

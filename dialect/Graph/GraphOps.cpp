@@ -1,0 +1,194 @@
+// The graph op, and the accessors of the others.
+
+#include "Graph/GraphOps.h"
+
+#include "mlir/IR/Builders.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringSet.h"
+
+using namespace mlir;
+
+#define GET_OP_CLASSES
+#include "Graph/GraphOps.cpp.inc"
+
+namespace attn::graph {
+
+SmallVector<Value> getReadTensors(Operation *op) {
+  llvm::SetVector<Value, SmallVector<Value>> tensors(op->operand_begin(),
+                                                     op->operand_end());
+  op->walk([&](ExtractOp read) { tensors.insert(read.getTensor()); });
+  return tensors.takeVector();
+}
+
+GraphOp getEntry(ModuleOp module) {
+  GraphOp last;
+  for (GraphOp graph : module.getOps<GraphOp>())
+    last = graph;
+  return last;
+}
+
+NamedSizes getNamedSizes(DictionaryAttr sizes) {
+  NamedSizes named;
+  for (NamedAttribute size : sizes)
+    named.emplace(size.getName().str(),
+                  cast<SizeAttr>(size.getValue()).getValue());
+  return named;
+}
+
+BlockArgument UpdateOp::getUpdatedInput() {
+  Value target = getTarget();
+  while (auto previous = target.getDefiningOp<UpdateOp>())
+    target = previous.getTarget();
+  return dyn_cast<BlockArgument>(target);
+}
+
+ArrayRef<int64_t> SoftmaxOp::getAxes(unsigned input) {
+  return cast<DenseI64ArrayAttr>(getInputAxes()[input]);
+}
+
+StringRef SoftmaxOp::getLabels(unsigned input) {
+  return cast<StringAttr>(getLabels()[input]);
+}
+
+//===----------------------------------------------------------------------===//
+// GraphOp
+//===----------------------------------------------------------------------===//
+
+StringRef GraphOp::getInputName(unsigned input) {
+  return cast<StringAttr>(getInputNames()[input]);
+}
+
+StringRef GraphOp::getResultName(unsigned result) {
+  return cast<StringAttr>(getResultNames()[result]);
+}
+
+Type GraphOp::getDeclaredType(unsigned result) {
+  Type type = cast<TypeAttr>(getDeclaredTypes()[result]).getValue();
+  return isa<NoneType>(type) ? Type() : type;
+}
+
+BlockArgument GraphOp::getUpdatedInput(unsigned result) {
+  auto update = getOutputs()[result].getDefiningOp<UpdateOp>();
+  return update ? update.getUpdatedInput() : BlockArgument();
+}
+
+Type GraphOp::getResultElementType(unsigned result) {
+  if (Type declared = getDeclaredType(result))
+    return declared;
+  if (Value input = getUpdatedInput(result))
+    return typeOf(input).getElementType();
+  Type computed = typeOf(getOutputs()[result]).getComputeType();
+  return computed.isF32() ? AnyFloatType::get(getContext()) : computed;
+}
+
+/// What the parser guarantees, and the generic form does not.
+static LogicalResult verifyStructure(GraphOp graph) {
+  Block &block = graph.getBlock();
+  for (Operation &op : block)
+    if (!isa<TensorOp, CallOp, ReturnOp>(op))
+      return op.emitOpError("cannot be part of a graph");
+  if (!llvm::all_of(block.getArgumentTypes(), llvm::IsaPred<TensorType>) ||
+      graph.getInputNames().size() != block.getNumArguments() ||
+      graph.getBroadcastAxes().size() != block.getNumArguments())
+    return graph.emitOpError(
+        "needs a tensor type, a name and broadcast axes for each input");
+  size_t results = graph.getOutputs().size();
+  if (results == 0 || graph.getResultNames().size() != results ||
+      graph.getDeclaredTypes().size() != results)
+    return graph.emitOpError("needs results, each with a name and a type");
+  return success();
+}
+
+/// graph (C1)
+static LogicalResult verifyNames(GraphOp graph) {
+  llvm::StringSet<> names;
+  for (ArrayAttr list : {graph.getInputNames(), graph.getResultNames()})
+    for (StringRef name : list.getAsValueRange<StringAttr>())
+      if (!names.insert(name).second)
+        return emitError(graph.getLoc())
+               << "the signature names '" << name << "' twice";
+  return success();
+}
+
+/// graph (C2)
+static LogicalResult verifySizes(GraphOp graph) {
+  Shape sizes;
+  for (Value input : graph.getInputs())
+    llvm::append_range(sizes, shapeOf(input));
+  NamedSizes determined = solveSizes(sizes, sizes);
+
+  LogicalResult result = success();
+  auto require = [&](Location loc, const Size &size) {
+    for (const std::string &symbol : size.symbols())
+      if (succeeded(result) && !determined.contains(symbol))
+        result = emitError(loc) << "no input determines the size " << symbol;
+  };
+  for (Value input : graph.getInputs())
+    for (const Size &size : shapeOf(input))
+      require(input.getLoc(), size);
+  for (Operation &op : graph.getBlock())
+    forEachSize(&op, [&](const Size &size) { require(op.getLoc(), size); });
+  return result;
+}
+
+/// graph (C3)
+static LogicalResult verifyLeadingAxis(Location loc, Value tensor) {
+  ArrayRef<Size> shape = shapeOf(tensor);
+  if (!shape.empty() &&
+      llvm::is_contained(shape.drop_front(), Size::symbol(Size::leading)))
+    return emitError(loc) << "'...' must be the first axis of an input or a "
+                             "result, but "
+                          << nameOf(tensor) << " is " << typeOf(tensor).str();
+  return success();
+}
+
+static LogicalResult verifyResult(GraphOp graph, unsigned result) {
+  Location loc = graph.getBlock().back().getLoc();
+  Value value = graph.getOutputs()[result];
+  Type declared = graph.getDeclaredType(result);
+  if (!declared)
+    return success();
+  // graph (C4)
+  TensorType stored = getTensorType(loc, declared, {});
+  if (!stored)
+    return failure();
+  auto mismatch = [&] {
+    return emitError(loc) << "'" << graph.getResultName(result)
+                          << "' is declared as " << stored.str() << " but ";
+  };
+  if (stored.getComputeType() != typeOf(value).getComputeType())
+    return mismatch() << "an element of " << nameOf(value) << " is "
+                      << describeKind(typeOf(value).getElementType())
+                      << "; cast it in a map";
+  // graph (C5)
+  Value input = graph.getUpdatedInput(result);
+  if (input && typeOf(input).getElementType() != declared)
+    return mismatch() << "it updates " << nameOf(input) << ", which is "
+                      << typeOf(input).str();
+  return success();
+}
+
+LogicalResult GraphOp::verifyRegions() {
+  if (failed(verifyStructure(*this)) || failed(verifyNames(*this)) ||
+      failed(verifySizes(*this)))
+    return failure();
+  for (Value input : getInputs())
+    if (failed(verifyLeadingAxis(input.getLoc(), input)))
+      return failure();
+  for (auto [result, value] : llvm::enumerate(getOutputs()))
+    if (failed(verifyLeadingAxis(getBlock().back().getLoc(), value)) ||
+        failed(verifyResult(*this, result)))
+      return failure();
+
+  // update (C4)
+  for (UpdateOp update : getBlock().getOps<UpdateOp>()) {
+    auto input = dyn_cast<BlockArgument>(update.getTarget());
+    if (input && input.getOwner() == &getBlock() &&
+        getBroadcastAxes()[input.getArgNumber()])
+      return mlir::emitError(update.getLoc())
+             << nameOf(input) << " cannot be updated, since it may broadcast";
+  }
+  return success();
+}
+
+} // namespace attn::graph

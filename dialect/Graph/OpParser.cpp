@@ -1,0 +1,298 @@
+// The syntax of each op in a graph.
+
+#include "Graph/Builder.h"
+#include "Graph/Parser.h"
+
+using namespace mlir;
+
+namespace attn::graph {
+namespace {
+
+using Values = FailureOr<ValueRange>;
+using Delimiter = AsmParser::Delimiter;
+
+/// Parses what follows the keyword of one op.
+class OpParser {
+public:
+  OpParser(OpAsmParser &parser, const Scope &scope, OpBuilder &builder,
+           Location loc, size_t resultCount)
+      : parser(parser), scope(scope), builder(builder), ops(builder, loc),
+        loc(loc), resultCount(resultCount) {}
+
+  Values parse(StringRef keyword);
+
+private:
+  Values einsum();
+  Values rearrange();
+  Values map();
+  Values mask();
+  Values dropout();
+  Values update();
+  Values softmax();
+  Values reduce();
+  Values scan();
+  Values slice();
+  Values pad();
+  Values concat();
+  Values call();
+
+  bool accept(StringRef keyword) {
+    return succeeded(parser.parseOptionalKeyword(keyword));
+  }
+  ParseResult parsePattern();
+  /// A pattern and one operand.
+  ParseResult parseInput() {
+    return failure(parsePattern() || parseValue(parser, scope, input));
+  }
+  ParseResult parseInputs(SmallVectorImpl<Value> &inputs) {
+    return parser.parseCommaSeparatedList(
+        [&] { return parseValue(parser, scope, inputs.emplace_back()); });
+  }
+  ParseResult parseAxes(StringRef keyword) {
+    return failure(parser.parseKeyword(keyword) || parser.parseString(&axes));
+  }
+  ParseResult parseOptionalSize(StringRef keyword, std::optional<Size> &size) {
+    return failure(accept(keyword) &&
+                   parseSize(parser, size.emplace(), &scope.sizes));
+  }
+  ParseResult parseExpression(std::optional<Expression> &expression,
+                              StringRef indices) {
+    expression = parseAtom(parser, scope, indices);
+    return success(expression.has_value());
+  }
+  ParseResult parseOptionalSizes();
+  ParseResult parseReduction(Reduction &kind);
+
+  OpAsmParser &parser;
+  const Scope &scope;
+  OpBuilder &builder;
+  GraphBuilder ops;
+  Location loc;
+  size_t resultCount;
+
+  // The parts that most ops have.
+  std::string pattern, axes;
+  Value input;
+  NamedSizes sizes;
+};
+
+} // namespace
+
+static Values all(GraphBuilder::Result result) {
+  if (failed(result))
+    return failure();
+  return ValueRange(result->getDefiningOp()->getResults());
+}
+
+static Values all(GraphBuilder::Results results) {
+  return failed(results) ? Values() : ValueRange(*results);
+}
+
+ParseResult OpParser::parsePattern() {
+  if (failed(parser.parseOptionalString(&pattern)))
+    return parser.emitError(parser.getCurrentLocation())
+           << "expected a pattern that names the axes, such as \"btd\"";
+  return success();
+}
+
+ParseResult OpParser::parseOptionalSizes() {
+  return failure(accept("sizes") &&
+                 parseNamedSizes(parser, sizes, &scope.sizes));
+}
+
+ParseResult OpParser::parseReduction(Reduction &kind) {
+  kind = accept("max") ? Reduction::Max : Reduction::Sum;
+  return failure(kind == Reduction::Sum &&
+                 parser.parseKeyword("sum", " or 'max'"));
+}
+
+Values OpParser::einsum() {
+  SmallVector<Value> inputs;
+  if (parsePattern() || parseInputs(inputs) || parseOptionalSizes())
+    return failure();
+  return all(ops.einsum(pattern, inputs, sizes));
+}
+
+Values OpParser::rearrange() {
+  if (parseInput() || parseOptionalSizes())
+    return failure();
+  return all(ops.rearrange(pattern, input, sizes));
+}
+
+Values OpParser::map() {
+  std::optional<Expression> body;
+  if (parsePattern() || parseExpression(body, pattern) || parseOptionalSizes())
+    return failure();
+  return all(ops.map(pattern, std::move(*body), sizes));
+}
+
+Values OpParser::mask() {
+  std::optional<Expression> predicate, fill;
+  if (parseInput() || parser.parseKeyword("where") ||
+      parseExpression(predicate, pattern) ||
+      (accept("fill") && parseExpression(fill, pattern)))
+    return failure();
+  return all(ops.mask(pattern, input, std::move(*predicate), std::move(fill)));
+}
+
+Values OpParser::dropout() {
+  std::optional<Expression> rate, seed;
+  if (parseInput() || parser.parseKeyword("rate") ||
+      parseExpression(rate, "") || parser.parseKeyword("seed") ||
+      parseExpression(seed, "") ||
+      (accept("shared") && parser.parseString(&axes)))
+    return failure();
+  return all(
+      ops.dropout(pattern, input, std::move(*rate), std::move(*seed), axes));
+}
+
+Values OpParser::update() {
+  std::optional<Expression> target, predicate;
+  if (parsePattern() || parseExpression(target, pattern) ||
+      parser.parseEqual() || parseValue(parser, scope, input) ||
+      (accept("where") && parseExpression(predicate, pattern)))
+    return failure();
+  return all(
+      ops.update(pattern, std::move(*target), input, std::move(predicate)));
+}
+
+Values OpParser::softmax() {
+  SmallVector<GraphBuilder::Scores> scores;
+  do {
+    axes.clear();
+    if (parseInput() || (accept("over") && parser.parseString(&axes)))
+      return failure();
+    scores.push_back({pattern, input, axes});
+  } while (succeeded(parser.parseOptionalComma()));
+  // softmax (C1)
+  if (scores.size() == 1 && axes.empty())
+    return emitError(loc) << "a softmax needs an axis to be 'over'";
+  return all(ops.softmax(scores, resultCount > scores.size()));
+}
+
+Values OpParser::reduce() {
+  Reduction kind;
+  if (parseReduction(kind) || parseInput() || parseAxes("over"))
+    return failure();
+  return all(ops.reduce(kind, pattern, input, axes));
+}
+
+Values OpParser::scan() {
+  Reduction kind;
+  if (parseReduction(kind) || parseInput() || parseAxes("over"))
+    return failure();
+  bool reverse = accept("reverse");
+  bool exclusive = accept("exclusive");
+  reverse = reverse || accept("reverse");
+  return all(ops.scan(kind, pattern, input, axes, reverse, exclusive));
+}
+
+Values OpParser::slice() {
+  std::optional<Size> start, stop;
+  if (parseInput() || parseAxes("along") || parseOptionalSize("from", start) ||
+      parseOptionalSize("to", stop))
+    return failure();
+  return all(ops.slice(pattern, input, axes, start.value_or(0), stop));
+}
+
+Values OpParser::pad() {
+  std::optional<Size> before, after;
+  if (parseInput() || parseAxes("along") ||
+      parseOptionalSize("before", before) || parseOptionalSize("after", after))
+    return failure();
+  std::optional<Expression> fill = Expression::literal(loc, int64_t{0});
+  if (accept("excluded"))
+    fill.reset();
+  else if (accept("fill") && parseExpression(fill, ""))
+    return failure();
+  if (fill && fill->kind != Expression::Kind::Literal)
+    return emitError(fill->loc) << "the fill of a pad must be a literal";
+  return all(ops.pad(pattern, input, axes, before.value_or(0),
+                     after.value_or(0),
+                     fill ? std::optional(fill->number) : std::nullopt));
+}
+
+Values OpParser::concat() {
+  SmallVector<Value> inputs;
+  if (parsePattern() || parseInputs(inputs) || parseAxes("along"))
+    return failure();
+  return all(ops.concat(pattern, inputs, axes));
+}
+
+Values OpParser::call() {
+  StringAttr name;
+  if (parser.parseSymbolName(name))
+    return failure();
+  auto *dialect = parser.getContext()->getLoadedDialect<GraphDialect>();
+  FailureOr<Callee> callee = dialect->getDeclaredGraphs().lookup(loc, name);
+  if (failed(callee))
+    return failure();
+
+  SmallVector<Value> inputs;
+  auto parseArgument = [&]() -> ParseResult {
+    std::optional<Expression> argument;
+    if (parseExpression(argument, ""))
+      return failure();
+    if (argument->kind == Expression::Kind::Tensor) {
+      inputs.push_back(argument->tensor);
+      return success();
+    }
+    // A scalar expression becomes a map with no axes, named after the input.
+    Location named = argument->loc;
+    Type wanted;
+    if (size_t i = inputs.size(); i < callee->inputTypes.size()) {
+      named = withNames(named, {cast<StringAttr>(callee->inputNames[i])});
+      wanted = cast<TensorType>(callee->inputTypes[i]).getComputeType();
+    }
+    GraphBuilder::Result scalar =
+        GraphBuilder(builder, named).map("", std::move(*argument), {}, wanted);
+    inputs.push_back(scalar.value_or(Value()));
+    return LogicalResult(scalar);
+  };
+  if (parser.parseCommaSeparatedList(Delimiter::Paren, parseArgument))
+    return failure();
+  return all(ops.call(*callee, inputs));
+}
+
+Values OpParser::parse(StringRef keyword) {
+  static const std::map<std::string, Values (OpParser::*)(), std::less<>>
+      parsers = {{"attn.einsum", &OpParser::einsum},
+                 {"attn.rearrange", &OpParser::rearrange},
+                 {"attn.map", &OpParser::map},
+                 {"attn.mask", &OpParser::mask},
+                 {"attn.dropout", &OpParser::dropout},
+                 {"attn.update", &OpParser::update},
+                 {"attn.softmax", &OpParser::softmax},
+                 {"attn.reduce", &OpParser::reduce},
+                 {"attn.scan", &OpParser::scan},
+                 {"attn.slice", &OpParser::slice},
+                 {"attn.pad", &OpParser::pad},
+                 {"attn.concat", &OpParser::concat},
+                 {"attn.call", &OpParser::call}};
+  if (auto found = parsers.find(keyword); found != parsers.end())
+    return (this->*found->second)();
+  StringRef mnemonic = keyword;
+  mnemonic.consume_front("attn.");
+  return emitError(loc) << "unknown op '" << keyword << "'"
+                        << suggest("attn." + mnemonic.str(),
+                                   llvm::to_vector(
+                                       llvm::make_first_range(parsers)));
+}
+
+FailureOr<ValueRange> parseOp(OpAsmParser &parser, const Scope &scope,
+                              OpBuilder &builder, ArrayRef<StringRef> names) {
+  Location loc = parser.getEncodedSourceLoc(parser.getCurrentLocation());
+  StringRef keyword;
+  if (failed(parser.parseOptionalKeyword(&keyword)))
+    return emitError(loc) << "expected an op, such as attn.map";
+  Values results =
+      OpParser(parser, scope, builder, withNames(loc, names), names.size())
+          .parse(keyword);
+  if (succeeded(results) && results->size() != names.size())
+    return emitError(loc) << "this " << keyword << " has "
+                          << countOf(results->size(), "result", "results")
+                          << ", not " << names.size();
+  return results;
+}
+
+} // namespace attn::graph

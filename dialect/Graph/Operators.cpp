@@ -1,0 +1,93 @@
+#include "Graph/Operators.h"
+
+using namespace mlir;
+
+namespace attn::graph {
+
+ArrayRef<Operator> getOperators() {
+  using enum Precedence;
+  using I = arith::CmpIPredicate;
+  using F = arith::CmpFPredicate;
+  static constexpr Operator operators[] = {
+      {"if", 3, If, "arith.select", "arith.select"},
+      {"or", 2, Or},
+      {"and", 2, And},
+      {"not", 1, Not},
+      {"==", 2, Compare, "arith.cmpi", "arith.cmpf", I::eq, F::OEQ},
+      {"<>", 2, Compare, "arith.cmpi", "arith.cmpf", I::ne, F::UNE},
+      {"<=", 2, Compare, "arith.cmpi", "arith.cmpf", I::sle, F::OLE},
+      {">=", 2, Compare, "arith.cmpi", "arith.cmpf", I::sge, F::OGE},
+      {"<", 2, Compare, "arith.cmpi", "arith.cmpf", I::slt, F::OLT},
+      {">", 2, Compare, "arith.cmpi", "arith.cmpf", I::sgt, F::OGT},
+      {"+", 2, Sum, "arith.addi", "arith.addf"},
+      {"-", 2, Sum, "arith.subi", "arith.subf"},
+      {"*", 2, Product, "arith.muli", "arith.mulf"},
+      {"/", 2, Product, "", "arith.divf"},
+      {"div", 2, Product, "arith.floordivsi"},
+      {"mod", 2, Product, "arith.remsi"},
+      {"-", 1, Sign, "", "arith.negf"},
+      {"abs", 1, Call, "math.absi", "math.absf"},
+      {"min", 2, Call, "arith.minsi", "arith.minimumf"},
+      {"max", 2, Call, "arith.maxsi", "arith.maximumf"},
+      {"relu", 1, Call},
+      {"exp", 1, Call, "", "math.exp"},
+      {"log", 1, Call, "", "math.log"},
+      {"log1p", 1, Call, "", "math.log1p"},
+      {"sqrt", 1, Call, "", "math.sqrt"},
+      {"rsqrt", 1, Call, "", "math.rsqrt"},
+      {"tanh", 1, Call, "", "math.tanh"},
+      {"sigmoid", 1, Call, "", "attn.sigmoid"},
+      {"erf", 1, Call, "", "math.erf"},
+      {"sin", 1, Call, "", "math.sin"},
+      {"cos", 1, Call, "", "math.cos"},
+      {"pow", 2, Call, "", "math.powf"},
+      {"floor", 1, Call, "", "math.floor"},
+      {"round", 1, Call, "", "math.roundeven"},
+      {"shl", 2, Call, "arith.shli"},
+      {"shr", 2, Call, "arith.shrsi"},
+      {"bitand", 2, Call, "arith.andi"},
+      {"bitor", 2, Call, "arith.ori"},
+      {"bitxor", 2, Call, "arith.xori"},
+      {"f64", 1, Call},
+      {"f32", 1, Call},
+      {"bf16", 1, Call},
+      {"f16", 1, Call},
+      {"i64", 1, Call},
+      {"i32", 1, Call},
+      {"i8", 1, Call},
+      {"u8", 1, Call},
+  };
+  return operators;
+}
+
+template <typename Predicate>
+static const Operator *findOperatorIf(Predicate matches) {
+  const Operator *found = llvm::find_if(getOperators(), matches);
+  return found == getOperators().end() ? nullptr : found;
+}
+
+const Operator *findOperator(StringRef spelling, unsigned arity) {
+  return findOperatorIf([&](const Operator &candidate) {
+    return candidate.spelling == spelling && candidate.arity == arity;
+  });
+}
+
+const Operator *findOperator(Operation *op) {
+  StringRef name = op->getName().getStringRef();
+  return findOperatorIf([&](const Operator &candidate) {
+    if (candidate.integerOp != name && candidate.floatOp != name)
+      return false;
+    if (auto compare = dyn_cast<arith::CmpIOp>(op))
+      return compare.getPredicate() == candidate.integerPredicate;
+    if (auto compare = dyn_cast<arith::CmpFOp>(op))
+      return compare.getPredicate() == candidate.floatPredicate;
+    return true;
+  });
+}
+
+bool isConversion(Operation *op) {
+  return isa_and_nonnull<arith::ExtUIOp, arith::SIToFPOp, arith::UIToFPOp,
+                         arith::FPToSIOp, arith::ExtFOp, arith::TruncFOp>(op);
+}
+
+} // namespace attn::graph

@@ -1,0 +1,60 @@
+// The pieces of the dialect's parser.
+
+#ifndef ATTN_GRAPH_PARSER_H
+#define ATTN_GRAPH_PARSER_H
+
+#include "Graph/Expression.h"
+
+#include "mlir/IR/OpImplementation.h"
+#include "llvm/ADT/StringMap.h"
+
+namespace attn::graph {
+
+/// Parsing, typing and printing recurse, so these protect the stack.
+constexpr unsigned maxNesting = 200;
+constexpr unsigned maxExpressionSize = 1000;
+
+/// The names that the body of a graph can use.
+struct Scope {
+  NamedSizes sizes;
+  /// By their names, with the sigil.
+  llvm::StringMap<mlir::Value> values;
+};
+
+/// Without `known`, any name is a symbol.
+mlir::ParseResult parseSize(mlir::AsmParser &parser, Size &size,
+                            const NamedSizes *known = nullptr);
+
+/// `(l = 64, s = T/64)`.
+mlir::ParseResult parseNamedSizes(mlir::AsmParser &parser, NamedSizes &sizes,
+                                  const NamedSizes *known = nullptr);
+
+/// `[B, H|1]`. `|1` is allowed only if there are `broadcastAxes` to set.
+mlir::ParseResult parseOptionalShape(mlir::AsmParser &parser,
+                                     std::optional<Shape> &shape,
+                                     int32_t *broadcastAxes = nullptr);
+
+mlir::ParseResult parseElementType(mlir::AsmParser &parser, mlir::Type &type);
+
+/// `%name`.
+mlir::ParseResult parseValue(mlir::OpAsmParser &parser, const Scope &scope,
+                             mlir::Value &value);
+
+/// An expression that needs no parentheses around it, such as `-1e30`,
+/// `%x[b, t]` or `(t <= q)`. Its indices are the letters of `pattern`.
+mlir::FailureOr<Expression> parseAtom(mlir::OpAsmParser &parser,
+                                      const Scope &scope,
+                                      llvm::StringRef pattern);
+
+/// Builds the op that follows `%a, %b =`. `names` are without their sigils.
+mlir::FailureOr<mlir::ValueRange>
+parseOp(mlir::OpAsmParser &parser, const Scope &scope, mlir::OpBuilder &builder,
+        llvm::ArrayRef<llvm::StringRef> names);
+
+/// Looks ahead to the end of the graph for operators of other languages. The
+/// lexer would stop at them before any parser could say what to write instead.
+mlir::ParseResult refuseForeignOperators(mlir::AsmParser &parser);
+
+} // namespace attn::graph
+
+#endif // ATTN_GRAPH_PARSER_H

@@ -1,0 +1,180 @@
+// Sizes, shapes and element types.
+
+#include "Graph/GraphOps.h"
+#include "Graph/Parser.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+
+namespace attn::graph {
+namespace {
+
+struct SizeParser {
+  ParseResult parseSum(Size &sum);
+  ParseResult parseProduct(Size &product);
+  ParseResult parseFactor(Size &size);
+  ParseResult parseFunction(SMLoc loc, StringRef name, Size &size);
+
+  AsmParser &parser;
+  const NamedSizes *known;
+  unsigned depth = 0;
+};
+
+} // namespace
+
+ParseResult SizeParser::parseSum(Size &sum) {
+  if (parseProduct(sum))
+    return failure();
+  while (true) {
+    bool adds = succeeded(parser.parseOptionalPlus());
+    if (!adds && failed(parser.parseOptionalMinus()))
+      return success();
+    Size term;
+    if (parseProduct(term))
+      return failure();
+    sum = adds ? sum + term : sum - term;
+  }
+}
+
+ParseResult SizeParser::parseProduct(Size &product) {
+  if (parseFactor(product))
+    return failure();
+  while (true) {
+    bool multiplies = succeeded(parser.parseOptionalStar());
+    if (!multiplies && failed(parser.parseOptionalSlash()))
+      return success();
+    Size factor;
+    if (parseFactor(factor))
+      return failure();
+    product = multiplies ? product * factor : product / factor;
+  }
+}
+
+ParseResult SizeParser::parseFunction(SMLoc loc, StringRef name, Size &size) {
+  using enum Size::Function;
+  static const std::map<std::string, Size::Function, std::less<>> functions = {
+      {"floordiv", FloorDiv},
+      {"ceildiv", CeilDiv},
+      {"ceillog2", CeilLog2},
+      {"min", Min},
+      {"max", Max}};
+  auto found = functions.find(name);
+  if (found == functions.end())
+    return parser.emitError(loc)
+           << "unknown function of sizes '" << name << "'"
+           << suggest(name, llvm::to_vector(llvm::make_first_range(functions)));
+
+  Shape operands;
+  if (parser.parseCommaSeparatedList(
+          [&] { return parseSum(operands.emplace_back()); }) ||
+      parser.parseRParen())
+    return failure();
+  size_t arity = found->second == CeilLog2 ? 1 : 2;
+  if (operands.size() != arity)
+    return parser.emitError(loc)
+           << "'" << name << "' takes " << countOf(arity, "size", "sizes")
+           << ", not " << operands.size();
+  size = Size::apply(found->second, std::move(operands));
+  return success();
+}
+
+ParseResult SizeParser::parseFactor(Size &size) {
+  SMLoc loc = parser.getCurrentLocation();
+  llvm::SaveAndRestore nested(depth, depth + 1);
+  if (depth > maxNesting)
+    return parser.emitError(loc)
+           << "a size nests past the limit of " << maxNesting << " levels";
+
+  if (succeeded(parser.parseOptionalLParen()))
+    return failure(parseSum(size) || parser.parseRParen());
+  if (succeeded(parser.parseOptionalMinus())) {
+    ParseResult result = parseFactor(size);
+    size = size * -1;
+    return result;
+  }
+  if (llvm::isDigit(*loc.getPointer())) {
+    int64_t constant = 0;
+    ParseResult result = parser.parseInteger(constant);
+    size = constant;
+    return result;
+  }
+
+  StringRef name = Size::leading;
+  if (failed(parser.parseOptionalEllipsis()) &&
+      failed(parser.parseOptionalKeyword(&name)))
+    return parser.emitError(loc) << "expected a size";
+  if (succeeded(parser.parseOptionalLParen()))
+    return parseFunction(loc, name, size);
+  if (known && !known->contains(name))
+    return parser.emitError(loc)
+           << "unknown size '" << name << "'"
+           << suggest(name, llvm::to_vector(llvm::make_first_range(*known)));
+  size = known ? known->find(name)->second : Size::symbol(name.str());
+  return success();
+}
+
+ParseResult parseSize(AsmParser &parser, Size &size, const NamedSizes *known) {
+  SMLoc loc = parser.getCurrentLocation();
+  if (SizeParser{parser, known}.parseSum(size))
+    return failure();
+  if (std::optional<std::string> reason = whyNotAnExtent(size))
+    return parser.emitError(loc) << *reason;
+  return success();
+}
+
+ParseResult parseNamedSizes(AsmParser &parser, NamedSizes &sizes,
+                            const NamedSizes *known) {
+  return parser.parseCommaSeparatedList(
+      AsmParser::Delimiter::Paren, [&]() -> ParseResult {
+        SMLoc loc = parser.getCurrentLocation();
+        StringRef name;
+        Size size;
+        if (parser.parseKeyword(&name) || parser.parseEqual() ||
+            parseSize(parser, size, known))
+          return failure();
+        if (sizes.contains(name))
+          return parser.emitError(loc) << "'" << name << "' is sized twice";
+        // Where names are free, a size may build on those before it.
+        sizes.emplace(name, known ? size : substitute(size, sizes));
+        return success();
+      });
+}
+
+ParseResult parseOptionalShape(AsmParser &parser, std::optional<Shape> &shape,
+                               int32_t *broadcastAxes) {
+  if (*parser.getCurrentLocation().getPointer() != '[')
+    return success();
+  shape.emplace();
+  return parser.parseCommaSeparatedList(
+      AsmParser::Delimiter::Square, [&]() -> ParseResult {
+        if (parseSize(parser, shape->emplace_back()))
+          return failure();
+        SMLoc loc = parser.getCurrentLocation();
+        if (failed(parser.parseOptionalVerticalBar()))
+          return success();
+        int64_t one = 0;
+        if (parser.parseInteger(one))
+          return failure();
+        if (!broadcastAxes || one != 1)
+          return parser.emitError(loc)
+                 << "only '|1' may follow a size, and only in an input";
+        // A shape this long is refused as a type.
+        *broadcastAxes |= 1 << std::min<size_t>(shape->size() - 1, 30);
+        return success();
+      });
+}
+
+ParseResult parseElementType(AsmParser &parser, Type &type) {
+  SMLoc loc = parser.getCurrentLocation();
+  StringRef name;
+  if (succeeded(parser.parseOptionalKeyword(&name)))
+    type = getElementType(parser.getContext(), name);
+  if (!type)
+    return parser.emitError(loc) << "expected an element type: float, f32, "
+                                    "bf16, f16, bool, i8, u8, i32 or i64";
+  return success();
+}
+
+} // namespace attn::graph
