@@ -1,0 +1,8 @@
+attn_add_mlir_library(AttnReference
+  Evaluator.cpp
+  Frame.cpp
+  Interpreter.cpp
+  Ops.cpp
+  Storage.cpp
+  Tensor.cpp
+  LINK AttnGraph)

@@ -1,0 +1,249 @@
+// The meaning of each op in an expression.
+
+#include "Reference/Evaluator.h"
+
+#include "Reference/Storage.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <cmath>
+
+using namespace mlir;
+
+namespace attn::reference {
+
+using Step = std::function<Element()>;
+using Operands = SmallVector<const Element *>;
+
+double maximum(double a, double b) {
+  return std::isnan(a) || a > b || (a == b && std::signbit(b)) ? a : b;
+}
+
+static int64_t wrap(uint64_t value) { return static_cast<int64_t>(value); }
+
+static int64_t floorDivide(int64_t a, int64_t b) {
+  if (b == 0 || b == -1)
+    return wrap(uint64_t(a) * uint64_t(b));
+  return a / b - (a % b != 0 && (a < 0) != (b < 0));
+}
+
+static int64_t floorModulo(int64_t a, int64_t b) {
+  return b == 0 ? 0 : wrap(uint64_t(a) - uint64_t(floorDivide(a, b)) * b);
+}
+
+static int64_t truncate(double value) {
+  if (std::isnan(value))
+    return 0;
+  if (std::abs(value) >= 0x1p63)
+    return value < 0 ? INT64_MIN : INT64_MAX;
+  return static_cast<int64_t>(value);
+}
+
+static int64_t clampShift(int64_t count) {
+  return std::clamp<int64_t>(count, 0, 63);
+}
+
+Element readLiteral(Attribute literal) {
+  if (auto real = dyn_cast<FloatAttr>(literal))
+    return real.getValueAsDouble();
+  return wrap(cast<IntegerAttr>(literal).getValue().getZExtValue());
+}
+
+Element findOffset(const Tensor &tensor, ArrayRef<const Element *> subscripts,
+                   uint32_t firstFault) {
+  Element offset;
+  for (auto [axis, subscript] : llvm::enumerate(subscripts)) {
+    offset = offset.after(*subscript);
+    if (subscript->integer >= 0 && subscript->integer < tensor.shape[axis])
+      offset.integer += subscript->integer * tensor.strides[axis];
+    else if (!offset.fault)
+      offset.fault = firstFault + axis;
+  }
+  return offset;
+}
+
+namespace {
+
+/// Makes a step of a function on numbers. The result has its operands' flags.
+struct Lifter {
+  template <typename T>
+  static T get(const Element *element) {
+    if constexpr (std::is_floating_point_v<T>)
+      return element->real;
+    else
+      return element->integer;
+  }
+  template <typename Result, typename A>
+  Step operator()(Result (*function)(A)) const {
+    return [function, a = operands[0]] {
+      return Element(function(get<A>(a))).after(*a);
+    };
+  }
+  template <typename Result, typename A, typename B>
+  Step operator()(Result (*function)(A, B)) const {
+    return [function, a = operands[0], b = operands[1]] {
+      return Element(function(get<A>(a), get<B>(b))).after(*a).after(*b);
+    };
+  }
+  const Operands &operands;
+};
+
+/// Which outcomes of a comparison make a predicate true.
+struct Outcomes {
+  bool less, equal, greater, unordered = false;
+};
+
+} // namespace
+
+/// The ops that are plain functions of their operands; null for the others.
+static Step getArithmetic(Operation *op, const Operands &operands) {
+  using F = double;
+  using I = int64_t;
+  using U = uint64_t;
+  Step step;
+  auto define = [&]<typename OpT>(OpT, auto function) {
+    if (isa<OpT>(op))
+      step = Lifter{operands}(+function);
+  };
+  define(arith::AddIOp(), [](U a, U b) { return wrap(a + b); });
+  define(arith::SubIOp(), [](U a, U b) { return wrap(a - b); });
+  define(arith::MulIOp(), [](U a, U b) { return wrap(a * b); });
+  define(arith::FloorDivSIOp(), floorDivide);
+  define(arith::RemSIOp(), floorModulo);
+  define(arith::MinSIOp(), [](I a, I b) { return std::min(a, b); });
+  define(arith::MaxSIOp(), [](I a, I b) { return std::max(a, b); });
+  define(arith::AndIOp(), [](I a, I b) { return a & b; });
+  define(arith::OrIOp(), [](I a, I b) { return a | b; });
+  define(arith::XOrIOp(), [](I a, I b) { return a ^ b; });
+  define(arith::ShLIOp(), [](U a, I n) { return wrap(a << clampShift(n)); });
+  define(arith::ShRSIOp(), [](I a, I n) { return a >> clampShift(n); });
+  define(math::AbsIOp(), [](I a) { return a < 0 ? wrap(-U(a)) : a; });
+
+  define(arith::AddFOp(), [](F a, F b) { return a + b; });
+  define(arith::SubFOp(), [](F a, F b) { return a - b; });
+  define(arith::MulFOp(), [](F a, F b) { return a * b; });
+  define(arith::DivFOp(), [](F a, F b) { return a / b; });
+  define(arith::NegFOp(), [](F a) { return -a; });
+  define(arith::MinimumFOp(), [](F a, F b) { return -maximum(-a, -b); });
+  define(arith::MaximumFOp(), maximum);
+  define(math::AbsFOp(), [](F a) { return std::abs(a); });
+  define(math::ExpOp(), [](F a) { return std::exp(a); });
+  define(math::LogOp(), [](F a) { return std::log(a); });
+  define(math::Log1pOp(), [](F a) { return std::log1p(a); });
+  define(math::SqrtOp(), [](F a) { return std::sqrt(a); });
+  define(math::RsqrtOp(), [](F a) { return 1 / std::sqrt(a); });
+  define(math::TanhOp(), [](F a) { return std::tanh(a); });
+  define(graph::SigmoidOp(), [](F a) { return 1 / (1 + std::exp(-a)); });
+  define(math::ErfOp(), [](F a) { return std::erf(a); });
+  define(math::SinOp(), [](F a) { return std::sin(a); });
+  define(math::CosOp(), [](F a) { return std::cos(a); });
+  define(math::PowFOp(), [](F a, F b) { return std::pow(a, b); });
+  define(math::FloorOp(), [](F a) { return std::floor(a); });
+  define(math::RoundEvenOp(), [](F a) { return std::nearbyint(a); });
+
+  define(arith::ExtUIOp(), [](I a) { return a; });
+  define(arith::ExtFOp(), [](F a) { return a; });
+  define(arith::UIToFPOp(), [](I a) { return F(a); });
+  define(arith::FPToSIOp(), truncate);
+  if (op->getResult(0).getType().isF64())
+    define(arith::SIToFPOp(), [](I a) { return F(a); });
+  else
+    define(arith::SIToFPOp(), [](I a) { return F(float(a)); });
+  return step;
+}
+
+template <typename T>
+static Step getComparison(const Operands &operands, Outcomes holds) {
+  return [holds, a = operands[0], b = operands[1]] {
+    T x = Lifter::get<T>(a), y = Lifter::get<T>(b);
+    return Element(x < y    ? holds.less
+                   : x == y ? holds.equal
+                   : x > y  ? holds.greater
+                            : holds.unordered)
+        .after(*a)
+        .after(*b);
+  };
+}
+
+static Step getStep(Operation *op, const Operands &operands, Frame &frame) {
+  auto constant = [](Element value) -> Step { return [=] { return value; }; };
+  return llvm::TypeSwitch<Operation *, Step>(op)
+      .Case([&](arith::ConstantOp literal) {
+        return constant(readLiteral(literal.getValue()));
+      })
+      .Case([&](graph::SizeOp size) {
+        return constant(frame.evaluate(size.getSize()));
+      })
+      .Case([&](graph::ExtractOp read) -> Step {
+        return [operands, &tensor = frame[read.getTensor()],
+                faults = frame.addFaults(op->getParentOp(), read.getTensor())] {
+          Element offset =
+              findOffset(tensor, ArrayRef(operands).drop_front(), faults);
+          bool isValid = !offset.fault && !offset.excluded;
+          return isValid ? tensor.elements[offset.integer]
+                         : Element().after(offset);
+        };
+      })
+      .Case([&](arith::SelectOp) -> Step {
+        return [operands] {
+          const Element &condition = *operands[0];
+          if (condition.fault || condition.excluded)
+            return Element().after(condition);
+          return *operands[condition.integer ? 1 : 2];
+        };
+      })
+      .Case([&](arith::CmpIOp compare) {
+        auto holds = [&](int64_t a, int64_t b) {
+          return arith::applyCmpPredicate(compare.getPredicate(), APInt(64, a),
+                                          APInt(64, b));
+        };
+        return getComparison<int64_t>(operands,
+                                      {holds(0, 1), holds(0, 0), holds(1, 0)});
+      })
+      .Case([&](arith::CmpFOp compare) {
+        auto holds = [&](double a, double b) {
+          return arith::applyCmpPredicate(compare.getPredicate(), APFloat(a),
+                                          APFloat(b));
+        };
+        return getComparison<double>(
+            operands, {holds(0, 1), holds(0, 0), holds(1, 0), holds(0, NAN)});
+      })
+      .Case([&](arith::TruncFOp round) -> Step {
+        return [a = operands[0], type = *graph::getDType(round.getType())] {
+          return roundTo(type, *a);
+        };
+      })
+      .Default([&](Operation *) { return getArithmetic(op, operands); });
+}
+
+Evaluator::Evaluator(Region &expression, Frame &frame) {
+  Block &block = expression.front();
+  slots.resize(block.getNumArguments() + block.getOperations().size() - 1);
+  DenseMap<Value, const Element *> slotOf;
+  auto assignSlot = [&, next = slots.data()](Value value) mutable {
+    slotOf[value] = next++;
+  };
+  auto getOperands = [&](Operation &op) -> Operands {
+    return llvm::map_to_vector(
+        op.getOperands(), [&](Value value) { return slotOf.lookup(value); });
+  };
+
+  for (Value index : block.getArguments())
+    assignSlot(index);
+  for (Operation &op : block.without_terminator()) {
+    steps.push_back(getStep(&op, getOperands(op), frame));
+    assignSlot(op.getResult(0));
+  }
+  yielded = getOperands(block.back());
+}
+
+ArrayRef<const Element *> Evaluator::evaluateAll(Index index) {
+  auto slot = llvm::copy(index, slots.begin());
+  for (const Step &step : steps)
+    *slot++ = step();
+  return yielded;
+}
+
+} // namespace attn::reference

@@ -1,0 +1,40 @@
+#ifndef ATTN_REFERENCE_EVALUATOR_H
+#define ATTN_REFERENCE_EVALUATOR_H
+
+#include "Reference/Frame.h"
+
+#include <functional>
+
+namespace attn::reference {
+
+/// Evaluates an expression at one index after another. It runs every op each
+/// time: a select is lazy in that it drops the flags of the arm not chosen.
+class Evaluator {
+public:
+  Evaluator(mlir::Region &expression, Frame &frame);
+
+  /// All that the expression yields; valid until the next evaluation.
+  llvm::ArrayRef<const Element *> evaluateAll(Index index);
+  Element operator()(Index index = {}) { return *evaluateAll(index).front(); }
+
+private:
+  /// The indices, then the result of each step.
+  std::vector<Element> slots;
+  std::vector<std::function<Element()>> steps;
+  llvm::SmallVector<const Element *> yielded;
+};
+
+Element readLiteral(mlir::Attribute literal);
+
+/// Where `subscripts` point in `tensor`, as an integer with their flags. If one
+/// is out of range, that is a fault, numbered as by `Frame::addFaults`.
+Element findOffset(const Tensor &tensor,
+                   llvm::ArrayRef<const Element *> subscripts,
+                   uint32_t firstFault);
+
+/// Propagates NaN, and takes 0 to be above -0.
+double maximum(double a, double b);
+
+} // namespace attn::reference
+
+#endif // ATTN_REFERENCE_EVALUATOR_H

@@ -1,0 +1,56 @@
+#ifndef ATTN_REFERENCE_FRAME_H
+#define ATTN_REFERENCE_FRAME_H
+
+#include "Graph/GraphOps.h"
+#include "Reference/Tensor.h"
+
+#include <stdexcept>
+
+namespace attn::reference {
+
+/// Ends a run. It never leaves `interpret`.
+struct RunError : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+/// The state of one run of a graph.
+class Frame {
+public:
+  Frame(SizeValues sizes, const Specialization &specialization)
+      : sizes(std::move(sizes)), specialization(specialization) {}
+
+  int64_t evaluate(const Size &size) const;
+  /// How an input, or after them a result, is stored.
+  DType getStorage(size_t tensor) const {
+    return specialization.tensors[tensor].type;
+  }
+
+  /// Gives `value` a tensor of zeros.
+  Tensor &define(mlir::Value value);
+  const Tensor &operator[](mlir::Value value) const {
+    return *tensors.at(value);
+  }
+  void release(mlir::Value value) { tensors.erase(value); }
+
+  /// Numbers the faults that `op` may have in subscripting `tensor`: the one
+  /// for axis `a` is the result plus `a`.
+  uint32_t addFaults(mlir::Operation *op, mlir::Value tensor);
+  /// The element as a result sees it. Ends the run if it is faulty.
+  Element observe(Element element) const;
+
+private:
+  SizeValues sizes;
+  const Specialization &specialization;
+  llvm::DenseMap<mlir::Value, std::unique_ptr<Tensor>> tensors;
+  std::vector<std::string> faultMessages;
+};
+
+/// "file:line: `problem` in %name".
+std::string describeProblem(mlir::Operation *op, const llvm::Twine &problem);
+
+/// Defines the results of one op from the tensors in `frame`.
+void run(mlir::Operation *op, Frame &frame);
+
+} // namespace attn::reference
+
+#endif // ATTN_REFERENCE_FRAME_H

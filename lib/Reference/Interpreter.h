@@ -1,0 +1,20 @@
+#ifndef ATTN_REFERENCE_INTERPRETER_H
+#define ATTN_REFERENCE_INTERPRETER_H
+
+#include "Graph/GraphOps.h"
+#include "attn/abi.h"
+
+#include "llvm/Support/Error.h"
+
+namespace attn::reference {
+
+/// Runs a graph that has no calls, in naive f64 loops. This is the definition
+/// of the language. The call's sizes must meet the signature's requirements.
+/// Nothing is written if there is an error.
+llvm::Error interpret(graph::GraphOp graph, const Signature &signature,
+                      const Specialization &specialization,
+                      const attn_call &call);
+
+} // namespace attn::reference
+
+#endif // ATTN_REFERENCE_INTERPRETER_H

@@ -1,0 +1,302 @@
+// The meaning of each op of a graph.
+
+#include "Reference/Evaluator.h"
+#include "Reference/Frame.h"
+#include "Reference/Storage.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace attn::graph;
+
+namespace attn::reference {
+
+//===----------------------------------------------------------------------===//
+// Ops on an index space
+//===----------------------------------------------------------------------===//
+
+/// The offsets in a tensor with the given `axes`, as `loops` run.
+static Offsets walkLabels(const IndexSpace &space, ArrayRef<unsigned> loops,
+                          const IndexSpace::Axes &axes, const Frame &frame) {
+  Extents labelStrides(space.labels.size(), 0);
+  int64_t stride = 1;
+  for (const IndexSpace::Axis &axis : llvm::reverse(axes)) {
+    for (unsigned label : llvm::reverse(axis)) {
+      labelStrides[label] += stride;
+      stride *= frame.evaluate(space.labels[label].size);
+    }
+  }
+  Extents shape, strides;
+  for (unsigned label : loops) {
+    shape.push_back(frame.evaluate(space.labels[label].size));
+    strides.push_back(labelStrides[label]);
+  }
+  return enumerateOffsets(shape, strides);
+}
+
+/// An operand as one row for each element of the result, along what is summed.
+static Rows getRows(const IndexSpace &space, size_t operand,
+                    const Frame &frame) {
+  SmallVector<unsigned> kept;
+  for (const IndexSpace::Axis &axis : space.result)
+    llvm::append_range(kept, axis);
+  const IndexSpace::Axes &axes = space.operands[operand];
+  return {walkLabels(space, kept, axes, frame),
+          walkLabels(space, space.getSummedLabels(), axes, frame)};
+}
+
+static void run(EinsumOp op, Frame &frame) {
+  IndexSpace space = op.getIndexSpace();
+  bool sums = !space.getSummedLabels().empty();
+  std::vector<std::pair<const Tensor *, Rows>> factors;
+  for (auto [i, input] : llvm::enumerate(op.getInputs()))
+    factors.emplace_back(&frame[input], getRows(space, i, frame));
+
+  for (auto [i, result] : llvm::enumerate(frame.define(op).elements)) {
+    Element sum = 0.0;
+    for (size_t j = 0; j < factors.front().second.steps.size(); ++j) {
+      Element term = 1.0;
+      for (const auto &[tensor, rows] : factors) {
+        int64_t offset = rows.starts[i] + rows.steps[j];
+        term.real *= tensor->getReal(offset);
+        term = term.after(tensor->elements[offset]);
+      }
+      if (!sums)
+        sum = term;
+      else if (!term.excluded)
+        sum = Element(sum.real + term.real).after(sum).after(term);
+    }
+    result = sum;
+  }
+}
+
+static void run(RearrangeOp op, Frame &frame) {
+  const Tensor &input = frame[op.getInput()];
+  Offsets sources = getRows(op.getIndexSpace(), 0, frame).starts;
+  for (auto [result, source] :
+       llvm::zip_equal(frame.define(op).elements, sources))
+    result = input.elements[source];
+}
+
+//===----------------------------------------------------------------------===//
+// Ops with expressions
+//===----------------------------------------------------------------------===//
+
+static void run(MapOp op, Frame &frame) {
+  Evaluator body(op.getBody(), frame);
+  Tensor &result = frame.define(op);
+  forEachIndex(result.shape, [&](Index index, int64_t offset) {
+    result.elements[offset] = body(index);
+  });
+}
+
+static void run(MaskOp op, Frame &frame) {
+  Evaluator predicate(op.getPredicate(), frame);
+  std::optional<Evaluator> fill;
+  if (!op.excludes())
+    fill.emplace(op.getFill(), frame);
+  const Tensor &input = frame[op.getInput()];
+  Tensor &result = frame.define(op);
+  forEachIndex(result.shape, [&](Index index, int64_t offset) {
+    Element keeps = predicate(index), x = input.elements[offset];
+    if (keeps.fault || keeps.excluded)
+      x = (fill ? Element() : x).after(keeps);
+    else if (!keeps.integer)
+      x = fill ? (*fill)(index) : Element::makeExcluded();
+    result.elements[offset] = x;
+  });
+}
+
+static uint32_t mix(uint32_t x) {
+  x = (x ^ x >> 16) * 0x21f0aaad;
+  x = (x ^ x >> 15) * 0x735a2d97;
+  return x ^ x >> 15;
+}
+
+static void run(DropoutOp op, Frame &frame) {
+  float rate = frame.observe(Evaluator(op.getRate(), frame)()).real;
+  uint64_t seed = frame.observe(Evaluator(op.getSeed(), frame)()).integer;
+  if (!(rate >= 0 && rate <= 1))
+    throw RunError(describeProblem(op, "the rate is not between 0 and 1"));
+
+  const Tensor &input = frame[op.getInput()];
+  Tensor &result = frame.define(op);
+  forEachIndex(result.shape, [&](Index index, int64_t offset) {
+    uint32_t hash = mix(mix(seed) + uint32_t(seed >> 32));
+    for (int64_t axis = 0; axis < std::ssize(index); ++axis)
+      if (!llvm::is_contained(op.getSharedAxes(), axis))
+        hash = mix(hash + (uint32_t(index[axis]) + 1) * 0x9e3779b9);
+    float uniform = float(hash >> 8) * 0x1p-24f;
+    double factor = uniform >= rate ? 1 / (1.0 - rate) : 0;
+    result.elements[offset] =
+        Element(input.getReal(offset) * factor).after(input.elements[offset]);
+  });
+}
+
+static void run(UpdateOp op, Frame &frame) {
+  Evaluator position(op.getPosition(), frame);
+  std::optional<Evaluator> predicate;
+  if (!op.getPredicate().empty())
+    predicate.emplace(op.getPredicate(), frame);
+  uint32_t faults = frame.addFaults(op, op.getUpdatedInput());
+  DType storage = frame.getStorage(op.getUpdatedInput().getArgNumber());
+
+  const Tensor &source = frame[op.getSource()];
+  Tensor &result = frame.define(op) = frame[op.getTarget()];
+  std::vector<Element> subscripts(result.shape.size());
+  auto addresses =
+      llvm::to_vector_of<const Element *>(llvm::make_pointer_range(subscripts));
+  forEachIndex(source.shape, [&](Index index, int64_t offset) {
+    if (predicate && !frame.observe((*predicate)(index)).integer)
+      return;
+    llvm::transform(
+        position.evaluateAll(index), subscripts.begin(),
+        [](const Element *subscript) { return subscript->orZero(); });
+    Element place = frame.observe(findOffset(result, addresses, faults));
+    result.elements[place.integer] =
+        roundTo(storage, source.elements[offset].orZero());
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Ops along axes
+//===----------------------------------------------------------------------===//
+
+/// Turns one row of scores into weights, and returns their log-sum-exp.
+static Element normalize(ArrayRef<Element *> row) {
+  Element top = -HUGE_VAL;
+  for (Element *score : row) {
+    score->excluded |= !score->fault && score->real == -HUGE_VAL;
+    if (!score->excluded)
+      top = Element(maximum(top.real, score->real)).after(top).after(*score);
+  }
+  double total = 0;
+  for (Element *score : row)
+    total += score->excluded ? 0 : std::exp(score->real - top.real);
+  for (Element *score : row)
+    if (!score->excluded)
+      *score = Element(std::exp(score->real - top.real) / total).after(top);
+  return Element(top.real + std::log(total)).after(top);
+}
+
+static void run(SoftmaxOp op, Frame &frame) {
+  std::vector<std::pair<Tensor *, Rows>> parts;
+  for (auto [i, input, weights] :
+       llvm::enumerate(op.getInputs(), op.getWeights())) {
+    const Tensor &scores = frame[input];
+    Tensor &result = frame.define(weights);
+    for (auto [offset, element] : llvm::enumerate(result.elements))
+      element = Element(scores.getReal(offset)).after(scores.elements[offset]);
+    parts.emplace_back(&result, result.getRows(op.getAxes(i)));
+  }
+
+  Tensor *totals =
+      op.getLogSumExp() ? &frame.define(op.getLogSumExp()) : nullptr;
+  std::vector<Element *> row;
+  for (size_t i = 0; i < parts.front().second.starts.size(); ++i) {
+    row.clear();
+    for (auto &[tensor, rows] : parts)
+      for (int64_t step : rows.steps)
+        row.push_back(&tensor->elements[rows.starts[i] + step]);
+    Element total = normalize(row);
+    if (totals)
+      totals->elements[i] = total;
+  }
+}
+
+static Element getIdentity(Reduction kind, bool isReal) {
+  if (kind == Reduction::Sum)
+    return {};
+  return isReal ? Element(-HUGE_VAL) : Element(int64_t{INT64_MIN});
+}
+
+static Element accumulate(Reduction kind, bool isReal, Element total,
+                          Element x) {
+  if (x.excluded)
+    return total;
+  Element next;
+  if (kind == Reduction::Max)
+    next = isReal ? Element(maximum(total.real, x.real))
+                  : Element(std::max(total.integer, x.integer));
+  else
+    next = isReal ? Element(total.real + x.real)
+                  : Element(int64_t(uint64_t(total.integer) + x.integer));
+  return next.after(total).after(x);
+}
+
+static void run(ReduceOp op, Frame &frame) {
+  const Tensor &input = frame[op.getInput()];
+  Rows rows = input.getRows(op.getAxes());
+  for (auto [total, start] :
+       llvm::zip_equal(frame.define(op).elements, rows.starts)) {
+    total = getIdentity(op.getKind(), input.isReal);
+    for (int64_t step : rows.steps)
+      total = accumulate(op.getKind(), input.isReal, total,
+                         input.elements[start + step]);
+  }
+}
+
+static void run(ScanOp op, Frame &frame) {
+  const Tensor &input = frame[op.getInput()];
+  Tensor &result = frame.define(op);
+  Rows rows = input.getRows(int64_t(op.getAxis()));
+  if (op.getReverse())
+    std::ranges::reverse(rows.steps);
+  for (int64_t start : rows.starts) {
+    Element before = getIdentity(op.getKind(), input.isReal);
+    for (int64_t step : rows.steps) {
+      Element after = accumulate(op.getKind(), input.isReal, before,
+                                 input.elements[start + step]);
+      result.elements[start + step] = op.getExclusive() ? before : after;
+      before = after;
+    }
+  }
+}
+
+/// Copies position `p` along `axis` to position `p + shift`, if there is one.
+static void copyShifted(const Tensor &from, Tensor &to, int64_t axis,
+                        int64_t shift) {
+  Rows source = from.getRows(axis), target = to.getRows(axis);
+  int64_t end = std::min(from.shape[axis], to.shape[axis] - shift);
+  for (auto [sourceStart, targetStart] :
+       llvm::zip_equal(source.starts, target.starts))
+    for (int64_t p = std::max<int64_t>(0, -shift); p < end; ++p)
+      to.elements[targetStart + target.steps[p + shift]] =
+          from.elements[sourceStart + source.steps[p]];
+}
+
+static void run(SliceOp op, Frame &frame) {
+  copyShifted(frame[op.getInput()], frame.define(op), op.getAxis(),
+              -frame.evaluate(op.getStart()));
+}
+
+static void run(PadOp op, Frame &frame) {
+  Tensor &result = frame.define(op);
+  llvm::fill(result.elements, op.excludes() ? Element::makeExcluded()
+                                            : readLiteral(op.getFillAttr()));
+  copyShifted(frame[op.getInput()], result, op.getAxis(),
+              frame.evaluate(op.getBefore()));
+}
+
+static void run(ConcatOp op, Frame &frame) {
+  Tensor &result = frame.define(op);
+  int64_t shift = 0;
+  for (Value input : op.getInputs()) {
+    copyShifted(frame[input], result, op.getAxis(), shift);
+    shift += frame[input].shape[op.getAxis()];
+  }
+}
+
+void run(Operation *op, Frame &frame) {
+  llvm::TypeSwitch<Operation *>(op)
+      .Case<EinsumOp, RearrangeOp, MapOp, MaskOp, DropoutOp, UpdateOp,
+            SoftmaxOp, ReduceOp, ScanOp, SliceOp, PadOp, ConcatOp>(
+          [&](auto known) { run(known, frame); })
+      .Default([](Operation *call) {
+        throw RunError(describeProblem(call, "a call has not been inlined"));
+      });
+}
+
+} // namespace attn::reference
