@@ -1,0 +1,10 @@
+attn_tablegen(AttnSimplifyGenerated Passes.td
+  Passes.h.inc "-gen-pass-decls -name Simplify")
+
+attn_add_mlir_library(AttnSimplify
+  Inline.cpp
+  OrderContractions.cpp
+  Passes.cpp
+  Simplify.cpp
+  LINK AttnGraph
+  DEPENDS AttnSimplifyGenerated)

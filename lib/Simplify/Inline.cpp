@@ -1,0 +1,213 @@
+#include "Simplify/Passes.h"
+
+#include "Graph/Builder.h"
+
+#include "mlir/IR/AttrTypeSubElements.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Verifier.h"
+
+using namespace mlir;
+
+namespace attn::graph {
+
+/// Each level of calls can double a graph.
+constexpr size_t maxInlinedOps = 100000;
+
+namespace {
+
+/// Replaces one call of a graph that has no calls itself.
+class Inliner {
+public:
+  Inliner(CallOp call, GraphOp callee, CallBinding binding)
+      : call(call), callee(callee), binding(std::move(binding)), builder(call) {
+  }
+
+  LogicalResult run();
+
+private:
+  using Result = GraphBuilder::Result;
+
+  GraphBuilder buildNamed(const Twine &name) {
+    return {builder, withNames(call.getLoc(), {name.str()})};
+  }
+  Result broadcast(Value tensor, const Shape &shape);
+  Result mergeLeadingAxes(Value tensor);
+  Result splitLeadingAxes(Value tensor);
+  Location locate(Operation &op);
+  LogicalResult cloneBody(IRMapping &mapping);
+
+  CallOp call;
+  GraphOp callee;
+  CallBinding binding;
+  OpBuilder builder;
+};
+
+} // namespace
+
+static std::string bareName(Value tensor) { return nameOf(tensor).substr(1); }
+
+static NamedSizes labelSizes(ArrayRef<Size> shape) {
+  NamedSizes sizes;
+  for (auto [label, size] : llvm::zip(getDefaultLabels(shape.size()), shape))
+    sizes.emplace(std::string{label}, size);
+  return sizes;
+}
+
+/// "(ab)cd" for the labels "abcd" and a count of 2.
+static std::string groupFront(StringRef labels, size_t count) {
+  return ("(" + labels.take_front(count) + ")" + labels.drop_front(count))
+      .str();
+}
+
+Inliner::Result Inliner::broadcast(Value tensor, const Shape &shape) {
+  ArrayRef<Size> given = shapeOf(tensor);
+  if (given == ArrayRef(shape))
+    return tensor;
+  Location loc = withoutNames(call.getLoc());
+  StringRef labels = getDefaultLabels(shape.size());
+  Expression read{
+      .kind = Expression::Kind::Element, .loc = loc, .tensor = tensor};
+  for (auto [label, size] : llvm::zip(labels.take_back(given.size()), given))
+    read.operands.push_back(
+        size == 1 ? Expression::literal(loc, int64_t{0})
+                  : Expression{Expression::Kind::Index, loc, {label}});
+  return buildNamed(bareName(tensor) + ".broadcast")
+      .map(labels, std::move(read), labelSizes(shape));
+}
+
+Inliner::Result Inliner::mergeLeadingAxes(Value tensor) {
+  size_t count = binding.leadingAxes.size();
+  if (count == 1)
+    return tensor;
+  StringRef labels = getDefaultLabels(shapeOf(tensor).size());
+  return buildNamed(bareName(tensor) + ".merged")
+      .rearrange(labels.str() + "->" + groupFront(labels, count), tensor);
+}
+
+Inliner::Result Inliner::splitLeadingAxes(Value tensor) {
+  size_t count = binding.leadingAxes.size();
+  if (count == 1)
+    return tensor;
+  StringRef labels = getDefaultLabels(count + shapeOf(tensor).size() - 1);
+  return buildNamed(bareName(tensor))
+      .rearrange(groupFront(labels, count) + "->" + labels.str(), tensor,
+                 labelSizes(binding.leadingAxes));
+}
+
+/// Keeps the innermost callee and the outermost call, so that neither names nor
+/// locations grow with the depth of calls.
+Location Inliner::locate(Operation &op) {
+  Location inner = withoutNames(op.getLoc());
+  auto nested = dyn_cast<CallSiteLoc>(inner);
+  SmallVector<std::string> names;
+  for (Value result : op.getResults())
+    names.push_back((nested ? "" : callee.getName().str() + ".") +
+                    bareName(result));
+  return withNames(CallSiteLoc::get(nested ? nested.getCallee() : inner,
+                                    withoutNames(call.getLoc())),
+                   llvm::to_vector_of<StringRef>(names));
+}
+
+LogicalResult Inliner::cloneBody(IRMapping &mapping) {
+  Location loc = call.getLoc();
+  bool isValid = true;
+  AttrTypeReplacer replacer;
+  replacer.addReplacement([&](SizeAttr size) -> Attribute {
+    return builder.getAttr<SizeAttr>(
+        substitute(size.getValue(), binding.sizes));
+  });
+  replacer.addReplacement([&](TensorType type) -> Type {
+    Type replaced = getTensorType(loc, type.getElementType(),
+                                  substitute(type.getShape(), binding.sizes));
+    isValid &= bool(replaced);
+    return replaced ? replaced : type;
+  });
+
+  for (Operation &op : callee.getBlock().without_terminator()) {
+    Operation *clone = builder.clone(op, mapping);
+    clone->setLoc(loc = locate(op));
+    replacer.recursivelyReplaceElementsIn(clone, /*replaceAttrs=*/true,
+                                          /*replaceLocs=*/false,
+                                          /*replaceTypes=*/true);
+    if (!isValid)
+      return failure();
+  }
+  return success();
+}
+
+LogicalResult Inliner::run() {
+  IRMapping mapping;
+  for (auto [input, argument] :
+       llvm::zip_equal(callee.getInputs(), call.getInputs())) {
+    Result value = broadcast(argument, binding.getCallerShape(input.getType()));
+    if (succeeded(value) && typeOf(input).hasLeadingAxis())
+      value = mergeLeadingAxes(*value);
+    if (failed(value))
+      return failure();
+    mapping.map(input, *value);
+  }
+  if (failed(cloneBody(mapping)))
+    return failure();
+
+  for (auto [output, result] :
+       llvm::zip_equal(callee.getOutputs(), call.getResults())) {
+    Result value = mapping.lookup(output);
+    if (typeOf(output).hasLeadingAxis())
+      value = splitLeadingAxes(*value);
+    if (failed(value))
+      return failure();
+    if (!llvm::is_contained(call.getInputs(), *value))
+      setName(cast<OpResult>(*value), bareName(result));
+    result.replaceAllUsesWith(*value);
+  }
+  call.erase();
+  return success();
+}
+
+/// The graphs that `entry` needs, itself included, each after its callees.
+static SmallVector<GraphOp> findNeededGraphs(ModuleOp module, GraphOp entry,
+                                             SymbolTableCollection &symbols) {
+  SmallVector<GraphOp> graphs;
+  module.walk([&](GraphOp graph) { graphs.push_back(graph); });
+  DenseSet<GraphOp> needed{entry};
+  for (GraphOp graph : llvm::reverse(graphs))
+    if (needed.contains(graph))
+      for (CallOp call : graph.getBlock().getOps<CallOp>())
+        needed.insert(call.findCallee(symbols));
+  llvm::erase_if(graphs,
+                 [&](GraphOp graph) { return !needed.contains(graph); });
+  return graphs;
+}
+
+LogicalResult inlineCalls(ModuleOp module) {
+  GraphOp entry = getEntry(module);
+  if (!entry)
+    return emitError(module.getLoc()) << "the spec has no attn.graph";
+
+  SymbolTableCollection symbols;
+  size_t inlinedOps = 0;
+  for (GraphOp graph : findNeededGraphs(module, entry, symbols)) {
+    for (CallOp call : llvm::to_vector(graph.getBlock().getOps<CallOp>())) {
+      GraphOp callee = call.findCallee(symbols);
+      callee.walk([&](Operation *) { ++inlinedOps; });
+      if (inlinedOps > maxInlinedOps)
+        return emitError(call.getLoc())
+               << "inlining passes the limit of " << maxInlinedOps
+               << " ops, counting those in expressions";
+      FailureOr<CallBinding> binding = CallBinding::bind(
+          call.getLoc(), Callee::of(callee), call.getInputs());
+      if (failed(binding) || failed(Inliner(call, callee, *binding).run()))
+        return failure();
+    }
+    // What held for the callee's symbols may not hold for the caller's sizes.
+    if (failed(verify(graph)))
+      return failure();
+  }
+
+  for (Operation &op : llvm::make_early_inc_range(module.getOps()))
+    if (isa<GraphOp, ImportOp>(op) && &op != entry)
+      op.erase();
+  return success();
+}
+
+} // namespace attn::graph

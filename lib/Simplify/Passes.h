@@ -1,0 +1,48 @@
+// Rewrites from graphs to graphs.
+
+#ifndef ATTN_SIMPLIFY_PASSES_H
+#define ATTN_SIMPLIFY_PASSES_H
+
+#include "Graph/GraphOps.h"
+
+#include "mlir/Pass/Pass.h"
+
+namespace attn::graph {
+
+/// Leaves only the entry graph, with no calls in it. A callee sees the leading
+/// axes of its arguments as one:
+///
+///     %y = attn.call @f(%x)
+///
+/// becomes
+///
+///     %x.merged = attn.rearrange "abc->(ab)c" %x
+///     %f.out = ...
+///     %y = attn.rearrange "(ab)c->abc" %f.out sizes (a = B, b = H)
+///
+/// The module is unusable after a failure.
+mlir::LogicalResult inlineCalls(mlir::ModuleOp module);
+
+/// Removes the ops that no result needs, and those that repeat an earlier one.
+void simplify(GraphOp graph);
+
+/// Turns each einsum of three or more operands into pairwise ones:
+///
+///     %o = attn.einsum "qd,td,te->qe" %q, %k, %v
+///
+/// becomes
+///
+///     %o.part = attn.einsum "td,te->de" %k, %v
+///     %o = attn.einsum "qd,de->qe" %q, %o.part
+///
+/// Sizes that are not `known` are guessed from their places in the signature.
+mlir::LogicalResult orderContractions(GraphOp graph,
+                                      const SizeValues &known = {});
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "Simplify/Passes.h.inc"
+
+} // namespace attn::graph
+
+#endif // ATTN_SIMPLIFY_PASSES_H

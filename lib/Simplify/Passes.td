@@ -1,0 +1,19 @@
+#ifndef ATTN_SIMPLIFY_PASSES_TD
+#define ATTN_SIMPLIFY_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def InlinePass : Pass<"attn-inline", "::mlir::ModuleOp"> {
+  let summary = "Replace calls by their callees and keep only the entry graph";
+}
+
+def SimplifyPass : Pass<"attn-simplify", "::mlir::ModuleOp"> {
+  let summary = "Remove the unused and the repeated ops of each graph";
+}
+
+def OrderContractionsPass
+    : Pass<"attn-order-contractions", "::mlir::ModuleOp"> {
+  let summary = "Split einsums into pairwise ones, in the cheapest order";
+}
+
+#endif // ATTN_SIMPLIFY_PASSES_TD
