@@ -1,1 +1,2 @@
+add_subdirectory(attn-opt)
 add_subdirectory(attn-run)

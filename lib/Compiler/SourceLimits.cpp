@@ -1,0 +1,87 @@
+#include "Compiler/SourceLimits.h"
+
+#include "Graph/Parser.h"
+
+#include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/IR/Diagnostics.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+
+namespace attn {
+
+constexpr size_t maxImports = 64;
+
+/// The next comment, string, name or other character.
+static StringRef takeToken(StringRef text) {
+  if (text.starts_with("//"))
+    return text.substr(0, text.find_first_of("\r\n"));
+  if (text.starts_with("->"))
+    return text.take_front(2);
+  if (text.front() == '"') {
+    size_t end = 1;
+    while (end < text.size() && text[end] != '"')
+      end += text[end] == '\\' ? 2 : 1;
+    return text.take_front(end + 1);
+  }
+  auto isInName = [](char c) {
+    return llvm::isAlnum(c) || StringRef("_$.%").contains(c);
+  };
+  return isInName(text.front()) ? text.take_while(isInName) : text.take_front();
+}
+
+/// Whether `<` after `token` opens a builtin type or attribute that can hold
+/// another, rather than being a comparison.
+static bool takesParameters(StringRef token) {
+  return llvm::is_contained({"array", "complex", "dense", "dense_resource",
+                             "fused", "memref", "sparse", "tensor", "tuple",
+                             "vector"},
+                            token);
+}
+
+LogicalResult checkSourceLimits(const llvm::SourceMgr &sources,
+                                MLIRContext &context) {
+  const llvm::MemoryBuffer &buffer =
+      *sources.getMemoryBuffer(sources.getMainFileID());
+  StringRef text = buffer.getBuffer(), token, previous;
+  auto refuse = [&] {
+    auto [line, column] =
+        sources.getLineAndColumn(SMLoc::getFromPointer(token.data()));
+    return emitError(FileLineColLoc::get(&context, buffer.getBufferIdentifier(),
+                                         line, column));
+  };
+
+  if (isBytecode(buffer))
+    return emitError(UnknownLoc::get(&context))
+           << "a spec is text, not MLIR bytecode";
+
+  std::string open;
+  size_t imports = 0;
+  for (; !(text = text.ltrim()).empty(); text = text.substr(token.size())) {
+    token = takeToken(text);
+    if (token.starts_with("//"))
+      continue;
+    if (token == "(" || token == "[" || token == "{" ||
+        (token == "<" && takesParameters(previous)))
+      open += token;
+    else if (!open.empty() &&
+             StringRef(open.back() == '<' ? ">" : ")]}").contains(token))
+      open.pop_back();
+    previous = token;
+
+    if (open.size() > graph::maxNesting)
+      return refuse() << "brackets nest past the limit of " << graph::maxNesting
+                      << " levels";
+    if (token == "attn.import" && ++imports > maxImports)
+      return refuse() << "a spec has a limit of " << maxImports << " imports";
+    // These nest in ways that the brackets do not show.
+    if (llvm::is_contained({"affine_map", "affine_set", "distinct", "#"},
+                           token) ||
+        (token == "!" && open.empty()))
+      return refuse() << "a spec cannot hold '" << token << "'"
+                      << (token == "#" ? "; a comment starts with '//'" : "");
+  }
+  return success();
+}
+
+} // namespace attn

@@ -1,0 +1,135 @@
+#include "Compiler/Spec.h"
+
+#include "Compiler/Registry.h"
+#include "Compiler/SourceLimits.h"
+#include "Compiler/SpecState.h"
+#include "Reference/Interpreter.h"
+#include "Simplify/Passes.h"
+
+#include "mlir/Parser/Parser.h"
+
+#include <fmt/format.h>
+
+using namespace mlir;
+
+namespace attn {
+
+//===----------------------------------------------------------------------===//
+// Diagnostics
+//===----------------------------------------------------------------------===//
+
+static StringRef spell(DiagnosticSeverity severity) {
+  if (severity == DiagnosticSeverity::Error)
+    return "error";
+  return severity == DiagnosticSeverity::Warning ? "warning" : "note";
+}
+
+/// The line that `place` is in with a caret under it, if the line is the spec's
+/// own and short enough to read.
+static std::string quote(const llvm::SourceMgr &sources, FileLineColLoc place) {
+  constexpr size_t maxWidth = 200;
+  const llvm::MemoryBuffer &spec =
+      *sources.getMemoryBuffer(sources.getMainFileID());
+  if (place.getFilename() != spec.getBufferIdentifier() || !place.getColumn())
+    return "";
+  StringRef line = spec.getBuffer();
+  for (unsigned number = 1; number < place.getLine(); ++number)
+    line = line.split('\n').second;
+  line = line.split('\n').first.rtrim();
+  if (line.empty() || line.size() > maxWidth)
+    return "";
+  std::string indent = line.take_front(place.getColumn() - 1).str();
+  std::ranges::replace_if(indent, [](char c) { return c != '\t'; }, ' ');
+  return line.str() + "\n" + indent + "^\n";
+}
+
+/// Unlike MLIR's own handler, this opens no files.
+static std::string describe(const llvm::SourceMgr &sources, Location loc,
+                            StringRef severity, StringRef message) {
+  std::string text = fmt::format("{}: {}\n", severity.str(), message.str());
+  if (auto place = loc->findInstanceOf<FileLineColLoc>())
+    text = fmt::format("{}:{}:{}: {}{}", place.getFilename().str(),
+                       place.getLine(), place.getColumn(), text,
+                       quote(sources, place));
+  if (auto call = loc->findInstanceOf<CallSiteLoc>())
+    text += describe(sources, call.getCaller(), "note", "called from here");
+  return text;
+}
+
+DiagnosticCollector::DiagnosticCollector(MLIRContext &context,
+                                         const llvm::SourceMgr &sources,
+                                         Diagnostics &diagnostics)
+    : handler(&context, [&](Diagnostic &diagnostic) {
+        auto append = [&](const Diagnostic &one) {
+          diagnostics.text += describe(sources, one.getLocation(),
+                                       spell(one.getSeverity()), one.str());
+        };
+        append(diagnostic);
+        llvm::for_each(diagnostic.getNotes(), append);
+      }) {}
+
+//===----------------------------------------------------------------------===//
+// Spec
+//===----------------------------------------------------------------------===//
+
+Spec::State::State() : context(MLIRContext::Threading::DISABLED) {
+  DialectRegistry registry;
+  registerDialects(registry);
+  context.appendDialectRegistry(registry);
+  context.printOpOnDiagnostic(false);
+}
+
+Spec::Spec(std::unique_ptr<State> state) : state(std::move(state)) {}
+Spec::~Spec() = default;
+
+static LogicalResult checkHoldsOnlyGraphs(Block &file) {
+  for (Operation &op : file)
+    if (!isa<graph::GraphOp, graph::ImportOp>(op))
+      return emitError(op.getLoc())
+             << "a spec holds only attn.graph and attn.import, not "
+             << op.getName();
+  return success();
+}
+
+std::unique_ptr<Spec> Spec::parse(std::string_view text, std::string_view name,
+                                  Diagnostics &diagnostics) {
+  if (text.size() > maxSpecBytes) {
+    diagnostics.text += fmt::format(
+        "{}: error: the spec has {} bytes, past the limit of 1 MiB\n", name,
+        text.size());
+    return nullptr;
+  }
+  StringRef source = text;
+  source.consume_front("\xEF\xBB\xBF");
+
+  auto state = std::make_unique<State>();
+  state->sources.AddNewSourceBuffer(
+      llvm::MemoryBuffer::getMemBufferCopy(source, name), SMLoc());
+  DiagnosticCollector collector(state->context, state->sources, diagnostics);
+  if (failed(checkSourceLimits(state->sources, state->context)))
+    return nullptr;
+
+  state->module =
+      parseSourceFile<ModuleOp>(state->sources, ParserConfig(&state->context));
+  if (!state->module ||
+      failed(checkHoldsOnlyGraphs(*state->module->getBody())) ||
+      failed(graph::inlineCalls(*state->module)))
+    return nullptr;
+  state->signature = graph::getSignature(graph::getEntry(*state->module));
+  return std::unique_ptr<Spec>(new Spec(std::move(state)));
+}
+
+const Signature &Spec::getSignature() const { return state->signature; }
+
+bool Spec::interpret(const Specialization &specialization,
+                     const attn_call &call, Diagnostics &diagnostics) const {
+  std::scoped_lock lock(state->mutex);
+  llvm::Error error = reference::interpret(
+      graph::getEntry(*state->module), state->signature, specialization, call);
+  if (!error)
+    return true;
+  diagnostics.text += llvm::toString(std::move(error));
+  return false;
+}
+
+} // namespace attn

@@ -1,0 +1,40 @@
+#ifndef ATTN_COMPILER_SPECSTATE_H
+#define ATTN_COMPILER_SPECSTATE_H
+
+#include "Compiler/Spec.h"
+#include "Graph/GraphOps.h"
+
+#include "mlir/IR/Diagnostics.h"
+#include "mlir/IR/OwningOpRef.h"
+#include "llvm/Support/SourceMgr.h"
+
+#include <mutex>
+
+namespace attn {
+
+struct Spec::State {
+  State();
+
+  /// Guards `context`, which starts no threads and takes no locks of its own.
+  std::mutex mutex;
+  llvm::SourceMgr sources;
+  mlir::MLIRContext context;
+  /// Holds the entry graph alone, with its calls inlined.
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  Signature signature;
+};
+
+/// While it lives, appends what a context reports to `diagnostics`, with the
+/// lines of source that it is about.
+class DiagnosticCollector {
+public:
+  DiagnosticCollector(mlir::MLIRContext &context,
+                      const llvm::SourceMgr &sources, Diagnostics &diagnostics);
+
+private:
+  mlir::ScopedDiagnosticHandler handler;
+};
+
+} // namespace attn
+
+#endif // ATTN_COMPILER_SPECSTATE_H
