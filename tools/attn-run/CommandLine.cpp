@@ -11,70 +11,79 @@ namespace {
 
 namespace cl = llvm::cl;
 
-cl::OptionCategory inputs("Inputs"), machine("Machine"), results("Results");
+struct Flags {
+  cl::OptionCategory inputs{"Inputs"}, machine{"Machine"}, results{"Results"};
 
-cl::opt<std::string> spec(cl::Positional, cl::Required, cl::desc("SPEC"),
-                          cl::cat(inputs));
-cl::list<std::string>
-    inputFiles("inputs", cl::value_desc("file"), cl::cat(inputs),
-               cl::desc("Read inputs by name from a safetensors file; may be "
-                        "repeated"));
-cl::list<std::string> scalars("set", cl::CommaSeparated, cl::cat(inputs),
-                              cl::value_desc("width=256,..."),
-                              cl::desc("Give scalar inputs"));
-cl::list<std::string>
-    randomSizes("random", cl::CommaSeparated, cl::value_desc("B=4,H=12,..."),
-                cl::desc("Make up the other inputs, at these sizes"),
-                cl::cat(inputs));
-cl::opt<DType>
-    floatType("float", cl::desc("The type of made-up floats"),
-              cl::init(DType::F32), cl::cat(inputs),
-              cl::values(clEnumValN(DType::F32, "f32", "single (default)"),
-                         clEnumValN(DType::BF16, "bf16", "bfloat16"),
-                         clEnumValN(DType::F16, "f16", "half")));
-cl::opt<uint64_t> seed("seed", cl::desc("The seed of made-up inputs"),
-                       cl::value_desc("n"), cl::cat(inputs));
+  cl::opt<std::string> spec{cl::Positional, cl::Required, cl::desc("SPEC"),
+                            cl::cat(inputs)};
+  cl::list<std::string> inputFiles{
+      "inputs", cl::value_desc("file"), cl::cat(inputs),
+      cl::desc("Read inputs by name from a safetensors file; may be "
+               "repeated")};
+  cl::list<std::string> scalars{"set", cl::CommaSeparated, cl::cat(inputs),
+                                cl::value_desc("width=256,..."),
+                                cl::desc("Give scalar inputs")};
+  cl::list<std::string> randomSizes{
+      "random", cl::CommaSeparated, cl::value_desc("B=4,H=12,..."),
+      cl::desc("Make up the other inputs, at these sizes"), cl::cat(inputs)};
+  cl::opt<DType> floatType{
+      "float", cl::desc("The type of made-up floats"), cl::init(DType::F32),
+      cl::cat(inputs),
+      cl::values(clEnumValN(DType::F32, "f32", "single (default)"),
+                 clEnumValN(DType::BF16, "bf16", "bfloat16"),
+                 clEnumValN(DType::F16, "f16", "half"))};
+  cl::opt<uint64_t> seed{"seed", cl::desc("The seed of made-up inputs"),
+                         cl::value_desc("n"), cl::cat(inputs)};
 
-cl::opt<std::string> target("target", cl::init("cpu"), cl::value_desc("name"),
-                            cl::desc("cpu (default), or reference for the "
-                                     "interpreter"),
-                            cl::cat(machine));
-cl::opt<std::string> cpu("cpu", cl::value_desc("name"), cl::cat(machine),
-                         cl::desc("Compile for this LLVM processor"));
-cl::opt<int> threads("threads", cl::value_desc("n"), cl::cat(machine),
-                     cl::desc("The number of threads (default: all cores)"));
+  cl::opt<std::string> target{"target", cl::init("cpu"), cl::value_desc("name"),
+                              cl::desc("cpu (default), or reference for the "
+                                       "interpreter"),
+                              cl::cat(machine)};
+  cl::opt<std::string> cpu{"cpu", cl::value_desc("name"), cl::cat(machine),
+                           cl::desc("Compile for this LLVM processor")};
+  cl::opt<int> threads{"threads", cl::value_desc("n"), cl::cat(machine),
+                       cl::desc("The number of threads (default: all cores)")};
 
-cl::opt<std::string>
-    outputFile("outputs", cl::value_desc("file"), cl::cat(results),
-               cl::desc("Write the results to a safetensors file"));
-cl::opt<bool> check("check", cl::cat(results),
-                    cl::desc("Compare with the reference interpreter"));
-cl::opt<std::string>
-    expectedFile("expect", cl::value_desc("file"), cl::cat(results),
-                 cl::desc("Compare with the tensors in a safetensors file"));
-cl::opt<double> tolerance("tolerance", cl::value_desc("error"),
-                          cl::desc("The error that a comparison allows"),
-                          cl::cat(results));
-cl::opt<bool> explain("explain", cl::cat(results),
-                      cl::desc("Describe the kernels and their cost"));
-cl::opt<bool> bench("bench", cl::cat(results),
-                    cl::desc("Time the call and print a line of JSON"));
-cl::opt<double> benchSeconds("bench-seconds", cl::init(1), cl::cat(results),
-                             cl::value_desc("s"),
-                             cl::desc("How long --bench repeats (default: 1)"));
+  cl::opt<std::string> outputFile{
+      "outputs", cl::value_desc("file"), cl::cat(results),
+      cl::desc("Write the results to a safetensors file")};
+  cl::opt<bool> check{"check", cl::cat(results),
+                      cl::desc("Compare with the reference interpreter")};
+  cl::opt<std::string> expectedFile{
+      "expect", cl::value_desc("file"), cl::cat(results),
+      cl::desc("Compare with the tensors in a safetensors file")};
+  cl::opt<double> tolerance{"tolerance", cl::value_desc("error"),
+                            cl::desc("The error that a comparison allows"),
+                            cl::cat(results)};
+  cl::opt<bool> explain{"explain", cl::cat(results),
+                        cl::desc("Describe the kernels and their cost")};
+  cl::opt<bool> bench{"bench", cl::cat(results),
+                      cl::desc("Time the call and print a line of JSON")};
+  cl::opt<double> benchSeconds{
+      "bench-seconds", cl::init(1), cl::cat(results), cl::value_desc("s"),
+      cl::desc("How long --bench repeats (default: 1)")};
 
-// Known only so that asking for them gets a straight answer.
-cl::opt<bool> grad("grad", cl::ReallyHidden);
-cl::list<std::string> wrt("wrt", cl::ReallyHidden);
+  // Known only so that asking for them gets a straight answer.
+  cl::opt<bool> grad{"grad", cl::ReallyHidden};
+  cl::list<std::string> wrt{"wrt", cl::ReallyHidden};
+};
 
-Target parseTarget() {
+/// Loading LLVM registers thousands of its own flags, one of them `--threads`.
+void dropLLVMFlags() {
+  auto registered = cl::getRegisteredOptions();
+  for (const auto &[name, flag] : registered)
+    if (!llvm::is_contained({"h", "help", "help-hidden", "version"}, name))
+      flag->removeArgument();
+}
+
+Target parseTarget(const std::string &target) {
   if (target == "cpu")
     return Target::CPU;
   if (target == "reference")
     return Target::Reference;
   fail("{} target '{}'; the targets are cpu and reference",
        target == "cuda" || target == "cuda-sim" ? "unsupported GPU" : "unknown",
-       target.getValue());
+       target);
 }
 
 std::map<std::string, std::string>
@@ -92,9 +101,9 @@ parseAssignments(const cl::list<std::string> &flag) {
   return assignments;
 }
 
-SizeValues parseRandomSizes() {
+SizeValues parseSizes(const cl::list<std::string> &flag) {
   SizeValues sizes;
-  for (const auto &[name, text] : parseAssignments(randomSizes))
+  for (const auto &[name, text] : parseAssignments(flag))
     if (llvm::StringRef(text).getAsInteger(10, sizes[name]) || sizes[name] < 0)
       fail("--random: {} must be a whole number from 0 up, not '{}'", name,
            text);
@@ -110,33 +119,34 @@ double getNonNegative(const cl::opt<double> &flag) {
 } // namespace
 
 Request parseCommandLine(int argc, char **argv) {
-  cl::HideUnrelatedOptions({&inputs, &machine, &results});
+  dropLLVMFlags();
+  static Flags flags; // LLVM keeps pointers to them.
   cl::SetVersionPrinter([](llvm::raw_ostream &out) {
     out << "attn " ATTN_VERSION " (LLVM " LLVM_VERSION_STRING ")\n";
   });
   cl::ParseCommandLineOptions(argc, argv, "Compiles a spec and runs it\n");
-  if (grad || !wrt.empty())
+  if (flags.grad || !flags.wrt.empty())
     fail("gradients (--grad, --wrt) are not supported");
 
   Request request;
-  request.spec = spec;
-  request.options = {parseTarget(), cpu, threads};
-  request.inputFiles = inputFiles;
-  request.scalars = parseAssignments(scalars);
-  if (randomSizes.getNumOccurrences())
-    request.randomSizes = parseRandomSizes();
-  request.floatType = floatType;
-  request.seed = seed;
-  if (outputFile.getNumOccurrences())
-    request.outputFile = outputFile;
-  if (expectedFile.getNumOccurrences())
-    request.expectedFile = expectedFile;
-  request.check = check;
-  if (tolerance.getNumOccurrences())
-    request.tolerance = getNonNegative(tolerance);
-  request.explain = explain;
-  if (bench)
-    request.benchSeconds = getNonNegative(benchSeconds);
+  request.spec = flags.spec;
+  request.options = {parseTarget(flags.target), flags.cpu, flags.threads};
+  request.inputFiles = flags.inputFiles;
+  request.scalars = parseAssignments(flags.scalars);
+  if (flags.randomSizes.getNumOccurrences())
+    request.randomSizes = parseSizes(flags.randomSizes);
+  request.floatType = flags.floatType;
+  request.seed = flags.seed;
+  if (flags.outputFile.getNumOccurrences())
+    request.outputFile = flags.outputFile;
+  if (flags.expectedFile.getNumOccurrences())
+    request.expectedFile = flags.expectedFile;
+  request.check = flags.check;
+  if (flags.tolerance.getNumOccurrences())
+    request.tolerance = getNonNegative(flags.tolerance);
+  request.explain = flags.explain;
+  if (flags.bench)
+    request.benchSeconds = getNonNegative(flags.benchSeconds);
   return request;
 }
 

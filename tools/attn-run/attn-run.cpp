@@ -60,7 +60,8 @@ void serve(const Request &request) {
   std::vector<Argument> inPlace = getUpdatesInPlace(kernel.signature(), inputs);
 
   if (request.explain) {
-    fmt::print("{}", kernel.explain(inputs, inPlace));
+    std::string text = kernel.explain(inputs, inPlace);
+    fmt::print("{}{}", text, text.ends_with('\n') ? "" : "\n");
     if (!request.outputFile && !request.expectedFile && !request.check &&
         !request.benchSeconds) {
       printWarnings(kernel);
