@@ -107,7 +107,8 @@ build_targets() {
   lock_build
   install_packages "${build_packages[@]}"
   [[ -f $build/build.ninja ]] || configure -DATTN_BUILD_TESTS=OFF
-  [[ $(ninja -C "$build" -n "$@") == *"no work to do"* ]] || ninja -C "$build" "$@"
+  ninja -C "$build" "$@" |
+    { grep --line-buffered -vE '^ninja: (Entering|no work)|Re-checking globbed' || true; }
   unlock_build
 } >&2
 
