@@ -299,6 +299,9 @@ Types SoftmaxOp::inferTypes() {
   if (count == 0 || getLabels().size() != count ||
       getInputAxes().size() != count || getNumResults() - count > 1)
     return emitOpError("needs labels, axes and a result for each input");
+  // softmax (C1)
+  if (count == 1 && getAxes(0).empty())
+    return mlir::emitError(getLoc()) << "a softmax needs an axis to be over";
 
   SmallVector<Type> types;
   Shape rows;

@@ -164,9 +164,6 @@ Values OpParser::softmax() {
       return failure();
     scores.push_back({pattern, input, axes});
   } while (succeeded(parser.parseOptionalComma()));
-  // softmax (C1)
-  if (scores.size() == 1 && axes.empty())
-    return emitError(loc) << "a softmax needs an axis to be 'over'";
   return all(ops.softmax(scores, resultCount > scores.size()));
 }
 

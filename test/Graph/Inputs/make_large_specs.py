@@ -1,0 +1,44 @@
+"""Writes specs at and past each limit into a folder."""
+
+import pathlib
+import sys
+
+
+def graph(expression, shape="T"):
+    return (
+        f"attn.graph @f(%x: f32[{shape}]) -> (out) {{\n"
+        f'  %y = attn.map "t" ({expression})\n  attn.return %y\n}}\n'
+    )
+
+
+def doubling(levels):
+    text = graph("%x + 1").replace("@f", "@f0")
+    for level in range(levels):
+        text += (
+            f"attn.graph @f{level + 1}(%x: f32[T]) -> (out) {{\n"
+            f"  %y = attn.call @f{level}(%x)\n  %z = attn.call @f{level}(%y)\n"
+            "  attn.return %z\n}\n"
+        )
+    return text
+
+
+specs = {
+    "longest": graph(" + ".join(["%x"] * 990)),
+    "windows": "\ufeff" + graph("%x // a comment\n + 1").replace("\n", "\r\n"),
+    "chain": graph(" + ".join(["%x"] * 100_000)),
+    "signs": graph("- " * 100_000 + "%x"),
+    "size_signs": graph("%x", "- " * 100_000 + "T"),
+    "brackets": "[" * 100_000,
+    "types": "attn.graph @f() -> (out) attributes {a = " + "tuple<" * 100_000,
+    "affine": "attn.graph @f() -> (out) attributes {a = affine_map<(i) -> (i)>}",
+    "bytes": graph("%x") + " " * 2**20,
+    "imports": 'attn.import "norm"\n' * 10_000,
+    "doubling": doubling(60),
+    "empty": "",
+    "foreign": "%0 = arith.constant 1 : i32\n" + graph("%x"),
+    "misspelt": graph("exq(%x)"),
+}
+folder = pathlib.Path(sys.argv[1])
+folder.mkdir(exist_ok=True)
+for name, text in specs.items():
+    (folder / name).write_bytes(text.encode())
