@@ -73,9 +73,7 @@ DiagnosticCollector::DiagnosticCollector(MLIRContext &context,
 //===----------------------------------------------------------------------===//
 
 Spec::State::State() : context(MLIRContext::Threading::DISABLED) {
-  DialectRegistry registry;
-  registerDialects(registry);
-  context.appendDialectRegistry(registry);
+  context.loadDialect<graph::GraphDialect>();
   context.printOpOnDiagnostic(false);
 }
 
@@ -115,6 +113,11 @@ std::unique_ptr<Spec> Spec::parse(std::string_view text, std::string_view name,
       failed(checkHoldsOnlyGraphs(*state->module->getBody())) ||
       failed(graph::inlineCalls(*state->module)))
     return nullptr;
+
+  // Only now, so that a spec cannot reach the parsers of other dialects.
+  DialectRegistry registry;
+  registerDialects(registry);
+  state->context.appendDialectRegistry(registry);
   state->signature = graph::getSignature(graph::getEntry(*state->module));
   return std::unique_ptr<Spec>(new Spec(std::move(state)));
 }

@@ -35,7 +35,7 @@ specs = {
     "imports": 'attn.import "norm"\n' * 10_000,
     "doubling": doubling(60),
     "empty": "",
-    "foreign": "%0 = arith.constant 1 : i32\n" + graph("%x"),
+    "foreign": "module {}\n" + graph("%x"),
     "misspelt": graph("exq(%x)"),
 }
 folder = pathlib.Path(sys.argv[1])
