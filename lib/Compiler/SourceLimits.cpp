@@ -46,7 +46,7 @@ LogicalResult checkSourceLimits(const llvm::SourceMgr &sources,
   StringRef text = buffer.getBuffer(), token, previous;
   auto refuse = [&] {
     auto [line, column] =
-        sources.getLineAndColumn(SMLoc::getFromPointer(token.data()));
+        sources.getLineAndColumn(SMLoc::getFromPointer(token.begin()));
     return emitError(FileLineColLoc::get(&context, buffer.getBufferIdentifier(),
                                          line, column));
   };

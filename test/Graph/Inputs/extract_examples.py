@@ -4,6 +4,6 @@ import re
 import sys
 
 with open(sys.argv[1], encoding="utf-8") as page:
-    blocks = re.findall(r"^```mlir\n(.*?)^```", page.read(), re.M | re.S)
+    blocks = re.findall(r"^```mlir\n(.*?)^```", page.read(), re.MULTILINE | re.DOTALL)
 assert blocks, "the page has no examples"
 print("// -----\n".join(blocks))
