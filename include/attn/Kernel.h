@@ -67,8 +67,9 @@ public:
   /// Writes into `results`, which must all be given. The cheapest call.
   void run(Arguments inputs, Arguments results) const;
 
-  /// Describes the code that such a call would run, and its cost.
-  std::string explain(Arguments inputs, Arguments results = {}) const;
+  /// Describes the code for such a call, its cost, and the tiles that it
+  /// visits. It runs the call on one thread and discards the results.
+  std::string explain(Arguments inputs) const;
 
   std::vector<std::string> inputNames() const;
   std::vector<std::string> resultNames() const;

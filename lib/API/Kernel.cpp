@@ -6,6 +6,7 @@
 #include "Runtime/Fail.h"
 
 #include <algorithm>
+#include <deque>
 #include <llvm/Support/MemoryBuffer.h>
 
 namespace attn {
@@ -100,12 +101,15 @@ void Kernel::run(Arguments inputs, Arguments results) const {
   call(inputs, results, nullptr);
 }
 
-std::string Kernel::explain(Arguments inputs, Arguments results) const {
+std::string Kernel::explain(Arguments inputs) const {
   TensorList tensors;
-  orderArguments(signature(), inputs, results, tensors);
+  orderArguments(signature(), inputs, {}, tensors);
   Binding binding(signature(), tensors);
+  std::deque<Tensor> results;
+  for (size_t i = signature().inputs.size(); i < tensors.size(); ++i)
+    tensors[i] = &results.emplace_back(binding.allocate(i));
   return program->explain(binding.getSpecialization(),
-                          binding.getSizeValues(signature()));
+                          binding.attach(signature(), tensors));
 }
 
 std::vector<std::string> Kernel::inputNames() const {

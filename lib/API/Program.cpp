@@ -72,9 +72,9 @@ void Kernel::Program::interpret(const Specialization &specialization,
 }
 
 std::string Kernel::Program::explain(const Specialization &specialization,
-                                     const SizeValues &sizes) {
+                                     const attn_call &call) {
   return *runStep([&](Diagnostics &diagnostics) {
-    return spec->explain(specialization, options.cpu, sizes, diagnostics);
+    return spec->explain(specialization, options.cpu, call, diagnostics);
   });
 }
 

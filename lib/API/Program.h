@@ -23,7 +23,7 @@ public:
   const Executable &getExecutable(const Specialization &specialization);
   void interpret(const Specialization &specialization, const attn_call &call);
   std::string explain(const Specialization &specialization,
-                      const SizeValues &sizes);
+                      const attn_call &call);
 
   std::vector<std::string> getWarnings() const;
   CompileStatistics getStatistics() const;

@@ -3,6 +3,7 @@
 
 #include "CPU/Layout.h"
 #include "CPU/PartialState.h"
+#include "Codegen/Softmax.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/Matchers.h"

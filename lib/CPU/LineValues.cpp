@@ -56,11 +56,10 @@ void LineValues::pad(const Span &span, int64_t count,
   if (values.empty())
     return;
   Span idle(group, span.end(), count - span.count);
-  task.generic({{idle}, group.role, 1}, [&](Point &at) {
-    for (const auto &[value, memory] : values)
-      at.write(memory.along(group.role, 1, origin),
-               at.read(memory.advanced(span.end() - 1 - origin)));
-  });
+  Expr last = span.end() - 1 - origin;
+  for (const auto &[value, memory] : values)
+    task.fill({{idle}, group.role, 1}, memory.along(group.role, 1, origin),
+              memory.advanced(last).load(task.b));
 }
 
 void LineValues::addTo(Staged &staged, const Expr &origin) const {

@@ -1,21 +1,13 @@
 #include "CPU/PartialState.h"
 
 #include "CPU/Packing.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-
-#include <numbers>
+#include "Codegen/Softmax.h"
 
 using namespace mlir;
 
 namespace attn::cpu {
 
 using kernel::Combiner;
-
-Expr softmaxWeight(Emitter &b, const Expr &score, const Expr &max) {
-  // Scaling comes second, or scores near -1e30 would lose their differences.
-  Expr difference = score - select(equal(max, -INFINITY), 0.0, max);
-  return b.make<math::Exp2Op>((difference * std::numbers::log2e).getValue());
-}
 
 /// Room for a last register block, and for transposing whole vectors.
 static Expr paddedWidth(const Sweep &sweep) {

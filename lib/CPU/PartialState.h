@@ -39,9 +39,6 @@ private:
   Span panel;
 };
 
-/// exp(score - max), with zero for a score of -inf even if `max` is -inf too.
-Expr softmaxWeight(Emitter &b, const Expr &score, const Expr &max);
-
 } // namespace attn::cpu
 
 #endif // ATTN_CPU_PARTIALSTATE_H

@@ -124,6 +124,19 @@ Expr select(const Expr &condition, const Expr &a, const Expr &b) {
                                         emitter->value(b, type));
 }
 
+SmallVector<Expr> delinearize(Expr position, ArrayRef<Expr> extents) {
+  SmallVector<Expr> indices(extents.size());
+  for (size_t i = extents.size(); i-- > 1;) {
+    // An empty shape has no positions, but its code must still be defined.
+    Expr extent = max(extents[i], 1);
+    indices[i] = position % extent;
+    position = position / extent;
+  }
+  if (!indices.empty())
+    indices.front() = position;
+  return indices;
+}
+
 Value Emitter::value(const Expr &expr, Type type) {
   if (const Value *value = std::get_if<Value>(&expr.content))
     return *value;

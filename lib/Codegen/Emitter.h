@@ -62,6 +62,10 @@ Expr operator!(const Expr &a);
 /// Two literal choices make an index.
 Expr select(const Expr &condition, const Expr &a, const Expr &b);
 
+/// The row-major indices of a position.
+llvm::SmallVector<Expr> delinearize(Expr position,
+                                    llvm::ArrayRef<Expr> extents);
+
 /// A builder for code that reads like the code it emits.
 class Emitter : public mlir::ImplicitLocOpBuilder {
 public:

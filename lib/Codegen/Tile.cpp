@@ -15,19 +15,6 @@ AxisGroup::AxisGroup(Emitter &b, const kernel::Axes &all, Role role,
   }
 }
 
-SmallVector<Expr> AxisGroup::split(Expr position) const {
-  SmallVector<Expr> indices(axes.size());
-  for (size_t i = axes.size(); i-- > 1;) {
-    // An empty group has no positions, but its code must still be defined.
-    Expr extent = max(extents[i], 1);
-    indices[i] = position % extent;
-    position = position / extent;
-  }
-  if (!indices.empty())
-    indices.front() = position;
-  return indices;
-}
-
 void forEachPart(Emitter &b, const Span &span, const Expr &size,
                  function_ref<void(const Span &, Expr)> body) {
   b.forRange(0, ceilDiv(span.count, size), 1, [&](Expr number) {

@@ -16,7 +16,9 @@ struct AxisGroup {
       : AxisGroup(b, all, role, all.withRole(role)) {}
 
   /// Each axis's index at a position of the group.
-  llvm::SmallVector<Expr> split(Expr position) const;
+  llvm::SmallVector<Expr> split(const Expr &position) const {
+    return delinearize(position, extents);
+  }
 
   Role role;
   llvm::SmallVector<mlir::Value> axes;

@@ -1,5 +1,9 @@
 attn_add_mlir_library(AttnCompiler
+  Compile.cpp
+  Explain.cpp
+  Pipeline.cpp
   Registry.cpp
   SourceLimits.cpp
   Spec.cpp
-  LINK AttnGraph AttnReference AttnSimplify)
+  TilePicture.cpp
+  LINK AttnFusion AttnJIT AttnReference AttnSimplify)

@@ -1,14 +1,41 @@
 #include "Compiler/Registry.h"
 
-#include "Graph/GraphOps.h"
+#include "CPU/Passes.h"
+#include "Codegen/Passes.h"
+#include "Compiler/Pipeline.h"
+#include "Fusion/Passes.h"
 #include "Simplify/Passes.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
 
 namespace attn {
 
-void registerDialects(mlir::DialectRegistry &registry) {
-  registry.insert<graph::GraphDialect>();
+void registerDialects(DialectRegistry &registry) {
+  registry
+      .insert<graph::GraphDialect, kernel::KernelDialect, arith::ArithDialect,
+              cf::ControlFlowDialect, func::FuncDialect, linalg::LinalgDialect,
+              LLVM::LLVMDialect, math::MathDialect, memref::MemRefDialect,
+              scf::SCFDialect, vector::VectorDialect>();
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
 }
 
-void registerPasses() { graph::registerSimplifyPasses(); }
+void registerPasses() {
+  graph::registerSimplifyPasses();
+  fusion::registerFusionPasses();
+  registerCodegenPasses();
+  cpu::registerCPUPasses();
+  registerCanonicalizerPass();
+  registerCSEPass();
+  registerPipelines();
+}
 
 } // namespace attn

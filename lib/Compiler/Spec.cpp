@@ -119,6 +119,8 @@ std::unique_ptr<Spec> Spec::parse(std::string_view text, std::string_view name,
   registerDialects(registry);
   state->context.appendDialectRegistry(registry);
   state->signature = graph::getSignature(graph::getEntry(*state->module));
+  if (failed(state->completeSignature()))
+    return nullptr;
   return std::unique_ptr<Spec>(new Spec(std::move(state)));
 }
 

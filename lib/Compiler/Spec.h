@@ -18,9 +18,8 @@ struct Diagnostics {
 class Spec {
 public:
   /// `name` is the file name that diagnostics show. Null on failure.
-  static std::unique_ptr<Spec> parse(std::string_view text,
-                                     std::string_view name,
-                                     Diagnostics &diagnostics);
+  static std::unique_ptr<Spec>
+  parse(std::string_view text, std::string_view name, Diagnostics &diagnostics);
   ~Spec();
 
   const Signature &getSignature() const;
@@ -30,10 +29,10 @@ public:
                                     std::string_view cpu,
                                     Diagnostics &diagnostics) const;
 
-  /// The kernels that `compile` makes, and their cost at the given sizes.
+  /// Describes the kernels that `compile` makes, by running the call.
   std::optional<std::string> explain(const Specialization &specialization,
                                      std::string_view cpu,
-                                     const SizeValues &sizes,
+                                     const attn_call &call,
                                      Diagnostics &diagnostics) const;
 
   /// Runs the reference interpreter on the call's `sizes` and `tensors`.

@@ -12,8 +12,17 @@
 
 namespace attn {
 
+class Report;
+
 struct Spec::State {
   State();
+
+  /// Sets `prepared`, and what of the signature only fusion can tell.
+  mlir::LogicalResult completeSignature();
+  /// With a `report`, the code is compiled to survey its tiles for it.
+  std::optional<Executable> compile(const Specialization &facts,
+                                    llvm::StringRef cpu, Report *report,
+                                    Diagnostics &diagnostics);
 
   /// Guards `context`, which starts no threads and takes no locks of its own.
   std::mutex mutex;
@@ -21,6 +30,8 @@ struct Spec::State {
   mlir::MLIRContext context;
   /// Holds the entry graph alone, with its calls inlined.
   mlir::OwningOpRef<mlir::ModuleOp> module;
+  /// The same, simplified for fusion.
+  mlir::OwningOpRef<mlir::ModuleOp> prepared;
   Signature signature;
 };
 

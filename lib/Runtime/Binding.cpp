@@ -78,6 +78,10 @@ Binding::Binding(const Signature &signature, const TensorList &tensors) {
   specialization.leadingRank = std::ssize(leading);
   for (const std::string &symbol : signature.featureSizes)
     specialization.sizes.emplace(symbol, solver.getValue(symbol));
+  SizeValues values = getSizeValues(signature);
+  for (const Size &rows : signature.rowCounts)
+    specialization.fewRows.emplace(
+        rows.str(), classifyRows(rows.evaluate(values).value_or(0)));
 
   descriptions.reserve(tensors.size());
   views.reserve(tensors.size());

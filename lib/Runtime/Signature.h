@@ -35,8 +35,17 @@ struct Signature {
   std::vector<std::string> sizes;
   /// The symbols that become constants in compiled code.
   std::set<std::string> featureSizes;
+  /// The row counts of sweeps that have other code for few rows.
+  std::vector<Size> rowCounts;
   std::vector<Requirement> requirements;
 };
+
+/// Too few rows to fill a vector are rounded to 1 or 4; more give 0.
+constexpr int64_t classifyRows(int64_t rows) {
+  if (rows > 8)
+    return 0;
+  return rows > 1 ? 4 : 1;
+}
 
 /// The facts of a call that compiled code depends on.
 struct Specialization {
@@ -49,6 +58,8 @@ struct Specialization {
   /// The inputs, then the results.
   std::vector<Storage> tensors;
   SizeValues sizes;
+  /// The class of each of Signature::rowCounts, by its text.
+  SizeValues fewRows;
   /// How many axes `...` stands for.
   int64_t leadingRank = 0;
   auto operator<=>(const Specialization &) const = default;

@@ -60,7 +60,7 @@ void serve(const Request &request) {
   std::vector<Argument> inPlace = getUpdatesInPlace(kernel.signature(), inputs);
 
   if (request.explain) {
-    std::string text = kernel.explain(inputs, inPlace);
+    std::string text = kernel.explain(inputs);
     fmt::print("{}{}", text, text.ends_with('\n') ? "" : "\n");
     if (!request.outputFile && !request.expectedFile && !request.check &&
         !request.benchSeconds) {

@@ -1,0 +1,150 @@
+#include "Compiler/Explain.h"
+
+#include "Runtime/Executor.h"
+#include "attn/Error.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+using namespace mlir;
+
+namespace attn {
+
+using fusion::KernelSummary;
+using kernel::Role;
+
+/// The pictures that the running survey draws in, by kernel.
+static thread_local TilePicture *const *surveyed = nullptr;
+
+static void notePatch(int64_t kernel, int64_t batch, int64_t row, int64_t rows,
+                      int64_t column, int64_t columns, int64_t isFull) {
+  surveyed[kernel]->add(batch, row, rows, column, columns, isFull != 0);
+}
+
+void *Report::getSurveyFunction() {
+  return reinterpret_cast<void *>(notePatch);
+}
+
+static graph::Shape extentsOf(const KernelSummary &summary, Role role) {
+  graph::Shape extents;
+  for (const KernelSummary::Axis &axis : summary.axes)
+    if (axis.role == role)
+      extents.push_back(axis.size);
+  return extents;
+}
+
+static Size countOf(const KernelSummary &summary, Role role) {
+  return graph::product(extentsOf(summary, role));
+}
+
+Report::Report(const Signature &signature, const attn_call &call)
+    : signature(signature), call(call) {
+  for (auto [number, symbol] : llvm::enumerate(signature.sizes))
+    sizes[symbol] = call.sizes[number];
+}
+
+int64_t Report::evaluate(const Size &size) const {
+  return size.evaluate(sizes).value_or(0);
+}
+
+void Report::describeKernels(fusion::Fused summaries, ModuleOp module,
+                             StringRef processorName) {
+  processor = processorName;
+  temporaries = std::move(summaries.temporaries);
+  module.walk([&](Operation *op) {
+    std::optional<cpu::Tiles> tiles = cpu::Tiles::read(op);
+    if (!tiles)
+      return;
+    KernelSummary &summary = summaries.kernels[kernels.size()];
+    // Outer row axes, such as grouped heads, would only repeat the picture.
+    graph::Shape rows = extentsOf(summary, Role::Row);
+    TilePicture picture(rows.empty() ? 1 : evaluate(rows.back()),
+                        evaluate(countOf(summary, Role::Column)));
+    kernels.push_back({std::move(summary), *tiles, std::move(picture)});
+  });
+}
+
+std::string Report::describe(const Kernel &kernel) const {
+  const KernelSummary &summary = kernel.summary;
+  std::string text = summary.form;
+  if (!summary.fused.empty())
+    text += fmt::format(" of {}", fmt::join(summary.fused, " "));
+  if (!summary.writes.empty())
+    text += fmt::format(" -> {}", fmt::join(summary.writes, ", "));
+  text += "\n";
+  auto line = [&](StringRef title, const std::string &content) {
+    text += fmt::format("  {:<8} {}\n", title.str(), content);
+  };
+
+  for (Role role :
+       {Role::Batch, Role::Row, Role::Column, Role::Depth, Role::Width}) {
+    std::vector<std::string> axes;
+    for (const KernelSummary::Axis &axis : summary.axes)
+      if (axis.role == role)
+        axes.push_back(fmt::format("{} < {}", axis.label, axis.size.str()));
+    if (!axes.empty() && summary.form != "copy")
+      line(stringifyRole(role), llvm::join(axes, ", "));
+  }
+  if (summary.form != "sweep")
+    return text;
+
+  Size elements = countOf(summary, Role::Batch) * countOf(summary, Role::Row) *
+                  countOf(summary, Role::Column);
+  double count = 1;
+  for (Role role : {Role::Batch, Role::Row, Role::Column})
+    count *= static_cast<double>(evaluate(countOf(summary, role)));
+  if (summary.productsPerElement == 0)
+    line("cost", fmt::format("{} = {:.3g} terms", elements.str(), count));
+  else
+    line("cost", fmt::format("{} = {:.3g} flops if no tile is skipped",
+                             (2 * elements * summary.productsPerElement).str(),
+                             2 * count *
+                                 static_cast<double>(
+                                     evaluate(summary.productsPerElement))));
+  line("tiles", fmt::format("{} rows x {} columns, lanes along {}",
+                            kernel.tiles.panel, kernel.tiles.columns,
+                            kernel.tiles.rowLanes ? "the rows" : "memory"));
+  const TilePicture &picture = kernel.picture;
+  if (picture.getFull() == count)
+    return text;
+  auto percent = [&](double part) { return 100 * part / count; };
+  line("visited",
+       fmt::format("{:.1f}% full (#), {:.1f}% mixed (+), {:.1f}% dead (.)",
+                   percent(picture.getFull()), percent(picture.getMixed()),
+                   percent(std::max(0.0, count - picture.getFull() -
+                                             picture.getMixed()))));
+  for (const std::string &row : picture.draw())
+    line("", row);
+  return text;
+}
+
+llvm::Expected<std::string> Report::survey(const Executable &executable) {
+  auto pictures = llvm::map_to_vector(
+      kernels, [](Kernel &kernel) { return &kernel.picture; });
+  llvm::SaveAndRestore<TilePicture *const *> drawing(surveyed, pictures.data());
+  try {
+    execute(executable, call, /*threads=*/1);
+  } catch (const Error &error) {
+    return llvm::createStringError(error.what());
+  }
+
+  std::vector<std::string> values;
+  for (const std::string &symbol : signature.sizes)
+    values.push_back(fmt::format("{}={}", symbol, sizes[symbol]));
+  std::string text = fmt::format("@{} on {}, with {}\n", signature.name,
+                                 processor, fmt::join(values, " "));
+  if (!signature.featureSizes.empty())
+    text += fmt::format("compiled for these values of {}\n",
+                        fmt::join(signature.featureSizes, ", "));
+  for (auto [number, kernel] : llvm::enumerate(kernels))
+    text += fmt::format("\n{}. {}", number + 1, describe(kernel));
+  text += "\n";
+  for (const auto &[name, shape] : temporaries)
+    text += fmt::format("stored: {} {}\n", name, graph::spellShape(shape));
+  call.workers = 1;
+  return text + fmt::format("workspace: {} bytes on one thread\n",
+                            executable.workspaceBytes(&call));
+}
+
+} // namespace attn

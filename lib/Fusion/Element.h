@@ -1,0 +1,52 @@
+#ifndef ATTN_FUSION_ELEMENT_H
+#define ATTN_FUSION_ELEMENT_H
+
+#include "Codegen/Emitter.h"
+#include "Runtime/Size.h"
+#include "attn/DType.h"
+
+namespace attn::fusion {
+
+/// A position along one axis, in mixed radix. Merging axes joins their digits,
+/// and splitting one takes them apart again, with no arithmetic.
+struct Index {
+  struct Digit {
+    mlir::Value value;
+    Size extent;
+  };
+  llvm::SmallVector<Digit, 1> digits;
+  /// Where this is false the position may be out of range, and is not read.
+  Expr valid = true;
+};
+using Indices = llvm::SmallVector<Index, 4>;
+
+/// A subscript that is out of range where `condition` holds.
+struct Fault {
+  Expr condition;
+  std::string message;
+};
+
+/// One element of a graph's tensor, as scalar code in a kernel.
+struct Element {
+  /// f32, i64 or i1; within an expression also f64.
+  Expr value;
+  /// False where the element is excluded.
+  Expr live = true;
+  llvm::SmallVector<Fault, 0> faults = {};
+
+  /// Becomes excluded or faulty wherever `other` is and `where` holds.
+  void absorb(const Element &other, const Expr &where = true);
+};
+
+/// Only the chosen element's exclusion and faults count.
+Element select(const Expr &condition, const Element &a, const Element &b);
+
+/// Converts between the types of Element::value, as the language does.
+Expr convert(Emitter &b, const Expr &value, mlir::Type type);
+Expr fromStorage(Emitter &b, const Expr &stored, DType type);
+/// Rounds floats and saturates integers.
+Expr toStorage(Emitter &b, Expr value, DType type, mlir::Type stored);
+
+} // namespace attn::fusion
+
+#endif // ATTN_FUSION_ELEMENT_H

@@ -1,0 +1,147 @@
+#include "Fusion/ExpressionInliner.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+#include <fmt/format.h>
+
+using namespace mlir;
+using namespace attn::graph;
+
+namespace attn::fusion {
+
+ExpressionInliner::ExpressionInliner(Inliner &inliner, Region &expression,
+                                     Value domain, ArrayRef<Index> indices)
+    : inliner(inliner), b(inliner.b), expression(expression),
+      shape(shapeOf(domain)), indices(indices), ranges(shape) {}
+
+Indices ExpressionInliner::getIndices(Value tensor, ValueRange subscripts,
+                                      Element &effects) {
+  KernelBuilder &kernel = inliner.kernel;
+  Indices result;
+  for (auto [axis, subscript, extent] :
+       llvm::enumerate(subscripts, shapeOf(tensor))) {
+    auto bare = dyn_cast<BlockArgument>(subscript);
+    if (bare && shape[bare.getArgNumber()] == extent) {
+      result.push_back(indices[bare.getArgNumber()]);
+      continue;
+    }
+    Scalar scalar = evaluate(subscript);
+    Expr position = b.indexCast(scalar.element.value, b.getIndexType());
+    Expr inRange = true;
+    if (!ranges.isAtLeastZero(subscript))
+      inRange = position >= 0;
+    if (!ranges.isBelow(subscript, extent))
+      inRange = inRange & (position < kernel.getSize(extent));
+    effects.absorb(scalar.element);
+    if (!inRange.is(true)) {
+      Operation *user = expression.getParentOp();
+      std::string message =
+          fmt::format("{}: an index into axis {} of {} is out of range in {}",
+                      describeLocation(user->getLoc()), axis,
+                      nameOf(tensor).substr(1), nameOf(user->getResult(0)));
+      effects.absorb({{}, true, {{!inRange, message}}});
+    }
+    result.push_back(
+        kernel.makeIndex(position, extent, scalar.valid & inRange));
+  }
+  return result;
+}
+
+ExpressionInliner::Scalar ExpressionInliner::evaluate(Value value) {
+  if (auto found = values.find(value); found != values.end())
+    return found->second;
+  Scalar result;
+  Operation *op = value.getDefiningOp();
+  if (!op) {
+    const Index &index = indices[cast<BlockArgument>(value).getArgNumber()];
+    result = {{b.indexCast(inliner.kernel.flatten(index), value.getType())},
+              index.valid};
+  } else if (auto size = dyn_cast<SizeOp>(op)) {
+    result = {
+        {b.indexCast(inliner.kernel.getSize(size.getSize()), value.getType())}};
+  } else if (auto read = dyn_cast<ExtractOp>(op)) {
+    Element effects;
+    Indices at = getIndices(read.getTensor(), read.getSubscripts(), effects);
+    Element element = inliner.lookUp(read.getTensor(), at);
+    // What lies at a bad index can neither excuse the fault nor add another.
+    Expr inRange = true;
+    if (!effects.faults.empty())
+      for (const Index &index : at)
+        inRange = inRange & index.valid;
+    effects.absorb(element, inRange);
+    effects.value = element.value;
+    result = {effects};
+  } else {
+    auto operands = llvm::map_to_vector(op->getOperands(),
+                                        [&](Value x) { return evaluate(x); });
+    bool isLazy = isa<arith::SelectOp>(op);
+    if (isLazy)
+      result.element = select(operands[0].element.value, operands[1].element,
+                              operands[2].element);
+    else
+      result.element.value =
+          apply(op, llvm::map_to_vector(
+                        operands, [](auto &x) { return x.element.value; }));
+    for (const Scalar &operand : ArrayRef(operands).take_front(isLazy ? 1 : 2))
+      result.element.absorb(operand.element);
+    for (const Scalar &operand : operands)
+      result.valid = result.valid & operand.valid;
+  }
+  return values[value] = result;
+}
+
+/// `div` and `mod` round down, and give zero when dividing by zero.
+Expr ExpressionInliner::divide(Operation *op, const Expr &x, const Expr &y) {
+  bool wantsQuotient = isa<arith::FloorDivSIOp>(op);
+  Expr byZero = equal(y, 0);
+  if (ranges.isAtLeastZero(op->getOperand(0)) &&
+      ranges.isAtLeastZero(op->getOperand(1)))
+    return wantsQuotient ? attn::select(byZero, 0, x / max(y, 1))
+                         : x % max(y, 1);
+  // Dividing the lowest integer by -1 would trap.
+  Expr negates = equal(y, -1);
+  Expr safe = attn::select(byZero | negates, 1, y);
+  Expr quotient = b.make<arith::FloorDivSIOp>(x.getValue(), safe.getValue());
+  if (!wantsQuotient)
+    return x - quotient * safe;
+  return attn::select(byZero, 0, attn::select(negates, 0 - x, quotient));
+}
+
+Expr ExpressionInliner::apply(Operation *op, ArrayRef<Expr> operands) {
+  Type type = op->getResult(0).getType();
+  SmallVector<Value> inputs =
+      llvm::map_to_vector(operands, [](const Expr &x) { return x.getValue(); });
+  if (isa<arith::FloorDivSIOp, arith::RemSIOp>(op))
+    return divide(op, operands[0], operands[1]);
+  if (isa<arith::ShLIOp, arith::ShRSIOp>(op))
+    inputs[1] = min(max(operands[1], 0), 63).getValue();
+  if (isa<SigmoidOp>(op))
+    return 1.0 / (1.0 + b.make<math::ExpOp>(
+                            b.make<arith::NegFOp>(inputs[0]).getValue()));
+  if (isa<arith::FPToSIOp, arith::TruncFOp>(op))
+    return convert(b, operands[0], type);
+  // A vector converts i32 in one instruction, and i64 lane by lane.
+  if (isa<arith::SIToFPOp>(op)) {
+    Operation *widening = inputs[0].getDefiningOp();
+    if (isa_and_nonnull<arith::ExtSIOp>(widening))
+      return b.make<arith::SIToFPOp>(type, widening->getOperand(0));
+    if (isa_and_nonnull<arith::ExtUIOp>(widening))
+      return b.make<arith::UIToFPOp>(type, widening->getOperand(0));
+  }
+  // A scale's reciprocal is found once, and multiplying is much quicker.
+  if (isa<arith::DivFOp>(op) && type.isF32() &&
+      inliner.kernel.axes.of(inputs[1]) == 0 &&
+      inliner.kernel.axes.of(inputs[0]) != 0)
+    return operands[0] * (1.0 / operands[1]);
+
+  Operation *copy = op->clone();
+  copy->setOperands(inputs);
+  b.insert(copy);
+  SmallVector<Value> folded;
+  if (succeeded(b.tryFold(copy, folded)) && !folded.empty())
+    return b(folded.front());
+  return b(copy->getResult(0));
+}
+
+} // namespace attn::fusion

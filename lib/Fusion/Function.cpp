@@ -1,0 +1,247 @@
+#include "Fusion/Function.h"
+
+#include "Kernel/KernelOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+
+namespace attn::fusion {
+
+static Type getStorageType(Builder &b, DType type) {
+  switch (type) {
+  case DType::F32:
+    return b.getF32Type();
+  case DType::BF16:
+    return b.getBF16Type();
+  case DType::F16:
+    return b.getF16Type();
+  case DType::F64:
+    return b.getF64Type();
+  case DType::I32:
+    return b.getI32Type();
+  case DType::I64:
+    return b.getI64Type();
+  default:
+    return b.getI8Type();
+  }
+}
+
+static int64_t staticExtent(const Size &size, const Specialization &facts) {
+  std::optional<int64_t> known = size.evaluate(facts.sizes);
+  return known && *known >= 0 ? *known : ShapedType::kDynamic;
+}
+
+Function::Function(graph::GraphOp graph, const Specialization &facts)
+    : facts(facts), signature(graph::getSignature(graph)),
+      b(graph.getLoc(), graph), inputCount(signature.inputs.size()) {
+  op = func::FuncOp::create(b, graph.getName(), b.getFunctionType({}, {}));
+  Block *body = op.addEntryBlock();
+  auto addArgument = [&](Type type, StringRef name) {
+    return body->addArgument(type, NameLoc::get(b.getStringAttr(name)));
+  };
+
+  for (auto [tensor, storage] :
+       llvm::zip(llvm::concat<Signature::Parameter>(signature.inputs,
+                                                    signature.results),
+                 facts.tensors)) {
+    bool hasLeadingAxes = !tensor.axes.empty() &&
+                          tensor.axes[0].size == Size::symbol(Size::leading);
+    SmallVector<int64_t> shape(hasLeadingAxes ? facts.leadingRank : 0,
+                               ShapedType::kDynamic);
+    for (const Signature::Axis &axis :
+         llvm::drop_begin(tensor.axes, hasLeadingAxes))
+      shape.push_back(staticExtent(axis.size, facts));
+    SmallVector<int64_t> strides(shape.size(), ShapedType::kDynamic);
+    if (storage.contiguous && !strides.empty())
+      strides.back() = 1;
+    auto type =
+        MemRefType::get(shape, getStorageType(b, storage.type),
+                        StridedLayoutAttr::get(b.getContext(), 0, strides));
+    tensors.push_back({addArgument(type, tensor.name), storage.type,
+                       hasLeadingAxes, tensor.name});
+  }
+  for (const std::string &symbol : signature.sizes)
+    sizes[symbol] = addArgument(b.getIndexType(), symbol);
+  if (sizes.contains(Size::leading))
+    for (int64_t i = 0; i < facts.leadingRank; ++i)
+      leadingSizes.push_back(addArgument(b.getIndexType(), "leading"));
+  op.setType(b.getFunctionType(body->getArgumentTypes(), {}));
+
+  b.setInsertionPointToEnd(body);
+  // An op to emit in front of, since kernels go in front of the return.
+  Operation *marker = b.value(0).getDefiningOp();
+  func::ReturnOp::create(b);
+  b.setInsertionPoint(marker);
+}
+
+Expr Function::emitAtom(const Size::Atom &atom) {
+  if (atom.function == Size::Function::Symbol)
+    return b(getSize(Size::symbol(atom.text)));
+  Expr x = b(getSize(atom.operands.front())),
+       y = b(getSize(atom.operands.back()));
+  auto floorDiv = [&](const Expr &numerator) {
+    return b.make<arith::FloorDivSIOp>(numerator.getValue(),
+                                       max(y, 1).getValue());
+  };
+  switch (atom.function) {
+  case Size::Function::FloorDiv:
+    return floorDiv(x);
+  case Size::Function::CeilDiv:
+    return floorDiv(x + y - 1);
+  case Size::Function::CeilLog2: {
+    Expr below = b.indexCast(max(x, 1) - 1, b.getI64Type());
+    Expr zeros = b.make<math::CountLeadingZerosOp>(below.getValue());
+    return b.indexCast(64 - zeros, b.getIndexType());
+  }
+  case Size::Function::Min:
+    return min(x, y);
+  default:
+    return max(x, y);
+  }
+}
+
+Expr Function::emitTerm(const Size::Term &term) {
+  Expr product = term.coefficient;
+  for (const Size::Atom &atom : term.factors)
+    product = product * emitAtom(atom);
+  return product;
+}
+
+Value Function::getSize(const Size &size) {
+  if (std::optional<int64_t> known = size.evaluate(facts.sizes))
+    return b.value(*known);
+  if (Value known = sizes.lookup(size.str()))
+    return known;
+  Expr sum = 0;
+  for (const Size::Term &term : size.getTerms())
+    sum = sum + emitTerm(term);
+  // The runtime has checked that the division is exact.
+  Value value = b.value(sum / max(emitTerm(size.getDivisor()), 1));
+  return sizes[size.str()] = value;
+}
+
+Value Function::getSizeUnlessSame(Value size, const Buffer &x,
+                                  const Buffer &y) {
+  auto addressOf = [&](const Buffer &buffer) {
+    return b.make<memref::ExtractAlignedPointerAsIndexOp>(buffer.memref);
+  };
+  return b.value(select(equal(addressOf(x), addressOf(y)), 0, b(size)));
+}
+
+Value Function::atMostOne(Value size) { return b.value(min(b(size), 1)); }
+
+Buffer Function::allocate(std::string name, ArrayRef<Size> shape, DType type) {
+  SmallVector<int64_t> extents;
+  SmallVector<Value> dynamic;
+  for (const Size &size : shape) {
+    extents.push_back(staticExtent(size, facts));
+    if (ShapedType::isDynamic(extents.back()))
+      dynamic.push_back(getSize(size));
+  }
+  Buffer buffer{
+      memref::AllocOp::create(
+          b, MemRefType::get(extents, getStorageType(b, type)), dynamic),
+      type, false, std::move(name)};
+  temporaries.emplace_back(buffer, shape);
+  return buffer;
+}
+
+void Function::append(Operation *kernel, KernelSummary summary) {
+  kernel->moveBefore(getEnd());
+  kernels.emplace_back(kernel, std::move(summary));
+}
+
+int64_t Function::classifyRowCount(const Size &rows) {
+  if (std::optional<int64_t> known = rows.asConstant())
+    return classifyRows(*known);
+  if (!llvm::is_contained(rowCounts, rows))
+    rowCounts.push_back(rows);
+  auto found = facts.fewRows.find(rows.str());
+  return found == facts.fewRows.end() ? 0 : found->second;
+}
+
+void eraseDeadCode(Operation *kernel) {
+  for (Operation &op :
+       llvm::make_early_inc_range(llvm::reverse(kernel->getRegion(0).front())))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+}
+
+void Function::dropUnreadTemporaries() {
+  // Readers come after writers, so one pass backwards finds all that is dead.
+  for (auto &[kernel, summary] : llvm::reverse(kernels)) {
+    kernel->walk([&](kernel::StoreOp store) {
+      Value memref = store.getMemref();
+      if (memref.getDefiningOp() &&
+          llvm::none_of(memref.getUsers(), llvm::IsaPred<kernel::LoadOp>))
+        store.erase();
+    });
+    eraseDeadCode(kernel);
+    if (kernel->getRegion(0).front().empty())
+      std::exchange(kernel, nullptr)->erase();
+  }
+  llvm::erase_if(kernels, [](auto &entry) { return !entry.first; });
+  llvm::erase_if(temporaries,
+                 [](auto &entry) { return entry.first.memref.use_empty(); });
+  eraseDeadCode(op);
+}
+
+void Function::moveChecksFirst() {
+  // A result may be the memory of the input that it updates.
+  DenseMap<Value, Value> aliases;
+  for (auto [number, result] : llvm::enumerate(signature.results))
+    if (result.updates)
+      aliases[getResult(number).memref] = getInput(*result.updates).memref;
+
+  DenseSet<Value> readLater, writtenLater;
+  decltype(kernels) first, rest;
+  for (auto &entry : llvm::reverse(kernels)) {
+    SmallVector<Value> reads, writes;
+    entry.first->walk([&](kernel::LoadOp load) {
+      reads.push_back(aliases.lookup_or(load.getMemref(), load.getMemref()));
+    });
+    entry.first->walk([&](kernel::StoreOp store) {
+      writes.push_back(aliases.lookup_or(store.getMemref(), store.getMemref()));
+    });
+    auto isIn = [](const DenseSet<Value> &set) {
+      return [&set](Value memref) { return set.contains(memref); };
+    };
+    bool isNeeded =
+        writes.empty() || llvm::any_of(writes, isIn(readLater)) ||
+        llvm::any_of(llvm::concat<Value>(reads, writes), isIn(writtenLater));
+    if (isNeeded) {
+      readLater.insert_range(reads);
+      writtenLater.insert_range(writes);
+    }
+    (isNeeded ? first : rest).push_back(std::move(entry));
+  }
+  kernels.clear();
+  for (auto *list : {&first, &rest})
+    for (auto &[kernel, summary] : llvm::reverse(*list))
+      append(kernel, std::move(summary));
+}
+
+Fused Function::finish() {
+  dropUnreadTemporaries();
+  moveChecksFirst();
+  Fused fused{{}, {}, std::move(rowCounts)};
+  DenseMap<Value, std::string> names;
+  for (const Buffer &tensor : tensors)
+    names[tensor.memref] = tensor.name;
+  for (auto &[buffer, shape] : temporaries) {
+    names[buffer.memref] = buffer.name;
+    fused.temporaries.emplace_back(buffer.name, shape);
+  }
+  for (auto &[kernel, summary] : kernels) {
+    std::vector<std::string> &writes = summary.writes;
+    kernel->walk([&](kernel::StoreOp store) {
+      writes.push_back(names[store.getMemref()]);
+    });
+    fused.kernels.push_back(std::move(summary));
+  }
+  return fused;
+}
+
+} // namespace attn::fusion

@@ -1,0 +1,75 @@
+#ifndef ATTN_FUSION_FUNCTION_H
+#define ATTN_FUSION_FUNCTION_H
+
+#include "Codegen/Emitter.h"
+#include "Fusion/Passes.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace attn::fusion {
+
+/// A tensor in memory.
+struct Buffer {
+  mlir::Value memref;
+  DType type = DType::F32;
+  /// Whether the graph's first axis is `...`, which is several of the memref's.
+  bool hasLeadingAxes = false;
+  std::string name = {};
+};
+
+/// The function that a graph becomes: its arguments, sizes, temporaries and
+/// list of kernels.
+class Function {
+public:
+  Function(graph::GraphOp graph, const Specialization &facts);
+
+  const Specialization &getFacts() const { return facts; }
+  const Buffer &getInput(unsigned number) const { return tensors[number]; }
+  const Buffer &getResult(unsigned number) const {
+    return tensors[inputCount + number];
+  }
+  llvm::ArrayRef<mlir::Value> getLeadingSizes() const { return leadingSizes; }
+
+  /// An index that every kernel can use.
+  mlir::Value getSize(const Size &size);
+  /// `size`, but zero when the call passes both buffers the same memory.
+  mlir::Value getSizeUnlessSame(mlir::Value size, const Buffer &a,
+                                const Buffer &b);
+  mlir::Value atMostOne(mlir::Value size);
+  Buffer allocate(std::string name, llvm::ArrayRef<Size> shape, DType type);
+
+  /// Where kernels are built, until they are appended or erased.
+  mlir::Operation *getEnd() { return op.front().getTerminator(); }
+  void append(mlir::Operation *kernel, KernelSummary summary);
+  /// The class of a sweep's row count, as by classifyRows.
+  int64_t classifyRowCount(const Size &rows);
+
+  /// Drops what nothing reads, and moves checks ahead of all that they can.
+  Fused finish();
+  void erase() { op.erase(); }
+
+private:
+  Expr emitAtom(const Size::Atom &atom);
+  Expr emitTerm(const Size::Term &term);
+  void dropUnreadTemporaries();
+  void moveChecksFirst();
+
+  const Specialization &facts;
+  Signature signature;
+  mlir::func::FuncOp op;
+  /// Emits ahead of all kernels.
+  Emitter b;
+  size_t inputCount;
+  llvm::SmallVector<Buffer> tensors;
+  llvm::SmallVector<std::pair<Buffer, graph::Shape>, 0> temporaries;
+  llvm::SmallVector<mlir::Value> leadingSizes;
+  llvm::StringMap<mlir::Value> sizes;
+  llvm::SmallVector<std::pair<mlir::Operation *, KernelSummary>, 0> kernels;
+  std::vector<Size> rowCounts;
+};
+
+/// Erases the ops of a kernel whose results nothing uses.
+void eraseDeadCode(mlir::Operation *kernel);
+
+} // namespace attn::fusion
+
+#endif // ATTN_FUSION_FUNCTION_H

@@ -1,0 +1,279 @@
+#include "Fusion/Fuser.h"
+
+#include "Fusion/ExpressionInliner.h"
+#include "Kernel/KernelOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+#include "llvm/Support/SaveAndRestore.h"
+
+#include <fmt/format.h>
+
+using namespace mlir;
+using namespace attn::graph;
+
+namespace attn::fusion {
+
+#define GEN_PASS_DEF_FUSE
+#include "Fusion/Passes.h.inc"
+
+Fuser::Step::Step(Fuser &fuser, Value tensor) : fuser(fuser) {
+  constexpr int64_t maxDepth = 1000, maxSteps = 100000;
+  ++fuser.depth;
+  ++fuser.steps;
+  if (fuser.hasFailed || (fuser.depth <= maxDepth && fuser.steps <= maxSteps))
+    return;
+  fuser.hasFailed = true;
+  emitError(tensor.getLoc())
+      << "the graph is too large to fuse at " << nameOf(tensor)
+      << ": the limits are a chain of " << maxDepth << " ops, and " << maxSteps
+      << " ops once shared values are inlined";
+}
+
+Buffer Fuser::allocateFor(Value tensor) {
+  return function.allocate(
+      nameOf(tensor), shapeOf(tensor),
+      getDType(typeOf(tensor).getComputeType()).value_or(DType::F32));
+}
+
+const Weighting *Fuser::getPartialWeighting(Value tensor) const {
+  auto found = partials.find(tensor.getAsOpaquePointer());
+  return found == partials.end() ? nullptr : &found->second;
+}
+
+bool Fuser::mayBeFaulty(Value tensor) const {
+  SetVector<Value> reached;
+  reached.insert(tensor);
+  bool gathers = false;
+  for (size_t i = 0; i < reached.size() && !gathers; ++i) {
+    Operation *op = reached[i].getDefiningOp();
+    if (!op || Contraction::of(reached[i]))
+      continue;
+    op->walk([&](ExtractOp read) {
+      gathers |=
+          !llvm::all_of(read.getSubscripts(), llvm::IsaPred<BlockArgument>);
+    });
+    reached.insert_range(getReadTensors(op));
+  }
+  return gathers;
+}
+
+//===----------------------------------------------------------------------===//
+// Kernels
+//===----------------------------------------------------------------------===//
+
+bool Fuser::emitKernel(KernelBuilder::Form form, Value tensor,
+                       function_ref<void(Inliner &)> build) {
+  llvm::SaveAndRestore enter(reader, tensor);
+  while (true) {
+    KernelBuilder kernel(function, form, withoutNames(tensor.getLoc()));
+    Inliner inliner(*this, kernel);
+    build(inliner);
+    if (!kernel.hasLateCheck()) {
+      kernel.finish();
+      return true;
+    }
+    size_t before = mustStore.size();
+    mustStore.insert_range(inliner.getProducers());
+    if (mustStore.size() == before)
+      return false;
+  }
+}
+
+Indices Fuser::addAxesOf(KernelBuilder &kernel, Value tensor,
+                         function_ref<Role(int64_t)> roleOf) {
+  Operation *op = tensor.getDefiningOp();
+  auto labels = op ? op->getAttrOfType<StringAttr>("labels") : StringAttr();
+  int64_t rank = typeOf(tensor).getRank();
+  Indices indices;
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    bool isLabelled = labels && std::ssize(labels.getValue()) == rank;
+    indices.push_back(kernel.addAxes(
+        roleOf(axis), analysis.getFactors(tensor, axis),
+        isLabelled ? labels.getValue()[axis] : static_cast<char>('a' + axis)));
+  }
+  return indices;
+}
+
+void Fuser::emitLoop(Value tensor, const Buffer &buffer) {
+  emitKernel(KernelBuilder::Form::Loop, tensor, [&](Inliner &inliner) {
+    Indices indices =
+        addAxesOf(inliner.kernel, tensor, [](int64_t) { return Role::Batch; });
+    inliner.kernel.store(analysis.isWorthStoring(tensor)
+                             ? inliner.compute(cast<OpResult>(tensor), indices)
+                             : inliner.getElement(tensor, indices),
+                         buffer, indices);
+  });
+}
+
+void Fuser::checkRate(DropoutOp op) {
+  if (!checkedRates.insert(op).second)
+    return;
+  emitKernel(KernelBuilder::Form::Loop, op, [&](Inliner &inliner) {
+    Element rate = ExpressionInliner(inliner, op.getRate(), op, {}).run();
+    rate.absorb(ExpressionInliner(inliner, op.getSeed(), op, {}).run());
+    rate.faults.push_back(
+        {!((rate.value >= 0.0) & (rate.value <= 1.0)),
+         fmt::format("{}: the rate of {} is not between 0 and 1",
+                     describeLocation(op.getLoc()), nameOf(op))});
+    inliner.kernel.noteFused(op);
+    inliner.kernel.check(rate);
+  });
+}
+
+Buffer Fuser::getStored(Value tensor) {
+  std::optional<Contraction> contraction = Contraction::of(tensor);
+  // A sum of weights comes free with their product.
+  if (contraction && !contraction->isPair() && !stored.contains(tensor))
+    emitSweepThatShares(
+        contraction->operands.front(), [&](const Contraction &x) {
+          return llvm::is_contained(x.operands,
+                                    contraction->operands.front()) &&
+                 analysis.isMatrix(contraction->operands.front()) &&
+                 !analysis.dependsOn(x.result, tensor);
+        });
+  if (auto found = stored.find(tensor); found != stored.end())
+    return found->second;
+  if (auto update = tensor.getDefiningOp<UpdateOp>()) {
+    Buffer buffer = emitUpdate(update);
+    return stored[tensor] = buffer;
+  }
+
+  Buffer buffer = allocateFor(tensor);
+  if (auto scan = tensor.getDefiningOp<ScanOp>())
+    emitScan(scan, buffer);
+  else if (!contraction)
+    emitLoop(tensor, buffer);
+  else if (buffer.type != DType::F32)
+    emitIntegerReduction(*contraction, buffer);
+  else
+    emitContraction(*contraction, {buffer, tensor});
+  if (contraction && analysis.isVirtual(tensor) &&
+      !contraction->getOwnLabels(0).empty() &&
+      !contraction->getOwnLabels(1).empty())
+    emitWarning(tensor.getLoc())
+        << nameOf(tensor) << " is stored whole, as "
+        << spellShape(shapeOf(tensor)) << ", because "
+        << nameOf(reader ? reader : tensor) << " cannot take it tile by tile";
+  return stored[tensor] = buffer;
+}
+
+//===----------------------------------------------------------------------===//
+// Results
+//===----------------------------------------------------------------------===//
+
+/// The tensors of which `tensor` takes each element once, at a position that
+/// follows from that element's own.
+static SmallVector<Value> getEpilogueOperands(Value tensor) {
+  Operation *op = tensor.getDefiningOp();
+  if (isa_and_nonnull<MaskOp, DropoutOp>(op))
+    return {op->getOperand(0)};
+  if (auto softmax = dyn_cast_if_present<SoftmaxOp>(op))
+    if (tensor != softmax.getLogSumExp())
+      return {op->getOperand(cast<OpResult>(tensor).getResultNumber())};
+  if (auto rearrange = dyn_cast_if_present<RearrangeOp>(op))
+    return {rearrange.getInput()};
+  SmallVector<Value> operands;
+  if (auto map = dyn_cast_if_present<MapOp>(op))
+    for (auto read : map.getBody().getOps<ExtractOp>())
+      if (isPermutation(read))
+        operands.push_back(read.getTensor());
+  return operands;
+}
+
+/// Looks for a contraction whose kernel can write `tensor` directly, and lists
+/// the values from it to `tensor`.
+bool Fuser::findAnchor(Value tensor, bool isShared, SmallVector<Value> &chain) {
+  isShared |= analysis.getReaders(tensor).size() > 1;
+  Step step(*this, tensor);
+  if (!step || stored.contains(tensor) || analysis.isWorthStoring(tensor) ||
+      (isShared && !analysis.isMatrix(tensor)))
+    return false;
+  bool found = false;
+  if (std::optional<Contraction> contraction = Contraction::of(tensor)) {
+    std::optional<Weighting> weighting = analysis.findWeighting(*contraction);
+    found = typeOf(tensor).getComputeType().isF32() &&
+            (!weighting || weighting->getSoftmax().getInputs().size() == 1);
+  } else {
+    found = llvm::any_of(getEpilogueOperands(tensor), [&](Value operand) {
+      return findAnchor(operand, isShared, chain);
+    });
+  }
+  if (found)
+    chain.push_back(tensor);
+  return found;
+}
+
+void Fuser::emitResult(unsigned number) {
+  Value tensor = graph.getOutputs()[number];
+  const Buffer &buffer = function.getResult(number);
+  if (tensor.getDefiningOp<UpdateOp>())
+    getStored(tensor);
+  if (writtenResults.contains(buffer.memref))
+    return;
+  SmallVector<Value> chain;
+  if (findAnchor(tensor, /*isShared=*/false, chain))
+    if (std::optional<Contraction> anchor = Contraction::of(chain.front());
+        anchor && emitContraction(*anchor, {buffer, tensor,
+                                            SmallVector<Value>(
+                                                ArrayRef(chain).drop_front())}))
+      return;
+  emitLoop(tensor, buffer);
+}
+
+FailureOr<Fused> Fuser::run() {
+  for (Value input : graph.getInputs())
+    stored[input] =
+        function.getInput(cast<BlockArgument>(input).getArgNumber());
+  snapshotUpdatedInputs();
+
+  // Weighted sums go first, since they find a softmax's statistics on the way.
+  // Updates go last, so that others can still read what they overwrite.
+  auto turnOf = [&](Value tensor) {
+    if (tensor.getDefiningOp<UpdateOp>())
+      return 2;
+    return analysis.isMatrix(tensor) || tensor.getDefiningOp<SoftmaxOp>() ? 1
+                                                                          : 0;
+  };
+  for (int turn : {0, 1, 2})
+    for (auto [number, tensor] : llvm::enumerate(graph.getOutputs()))
+      if (turnOf(tensor) == turn)
+        emitResult(number);
+  if (hasFailed) {
+    function.erase();
+    return failure();
+  }
+  return function.finish();
+}
+
+FailureOr<Fused> fuse(GraphOp graph, const Specialization &facts) {
+  for (CallOp call : graph.getBlock().getOps<CallOp>())
+    return call.emitOpError("must be inlined before fusion");
+  graph.getContext()
+      ->loadDialect<kernel::KernelDialect, func::FuncDialect,
+                    memref::MemRefDialect>();
+  FailureOr<Fused> fused = Fuser(graph, facts).run();
+  if (succeeded(fused))
+    graph.erase();
+  return fused;
+}
+
+namespace {
+
+struct FusePass : impl::FuseBase<FusePass> {
+  void runOnOperation() override {
+    GraphOp entry = getEntry(getOperation());
+    if (!entry)
+      return;
+    std::optional<Specialization> facts = getSpecialization(entry);
+    if (!facts)
+      emitError(entry.getLoc(), "the graph has no valid specialization; run "
+                                "attn-specialize first");
+    if (!facts || failed(fuse(entry, *facts)))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace attn::fusion

@@ -1,0 +1,105 @@
+#ifndef ATTN_FUSION_FUSER_H
+#define ATTN_FUSION_FUSER_H
+
+#include "Fusion/Inliner.h"
+
+namespace attn::fusion {
+
+/// The largest score and the total of one input of a softmax.
+struct Statistics {
+  Buffer max, total;
+};
+
+/// Where a contraction's kernel writes: `buffer` takes `tensor`, which is made
+/// from the contraction's result by the pointwise ops of `path`.
+struct Destination {
+  Buffer buffer;
+  mlir::Value tensor;
+  /// In order, the values after the contraction's result.
+  llvm::SmallVector<mlir::Value> path = {};
+};
+
+/// Makes a graph's kernels, on demand: asking for a stored value emits the
+/// kernel that computes it, and before that whatever it reads.
+class Fuser {
+public:
+  Fuser(graph::GraphOp graph, const Specialization &facts)
+      : analysis(graph), function(graph, facts), graph(graph) {}
+
+  mlir::FailureOr<Fused> run();
+
+  Buffer getStored(mlir::Value tensor);
+  Statistics getStatistics(graph::SoftmaxOp op, unsigned input);
+  /// Non-null if a stored contraction is one part of a joint softmax, and has
+  /// yet to be normalised.
+  const Weighting *getPartialWeighting(mlir::Value tensor) const;
+  bool mayProduce(mlir::Value tensor) const {
+    return analysis.isVirtual(tensor) && !mustStore.contains(tensor);
+  }
+  /// Whether reading `tensor` may involve a subscript that is out of range.
+  bool mayBeFaulty(mlir::Value tensor) const;
+  void checkRate(graph::DropoutOp op);
+
+  /// One level of recursion. False past the limits on depth and total work.
+  class Step {
+  public:
+    Step(Fuser &fuser, mlir::Value tensor);
+    ~Step() { --fuser.depth; }
+    Step(const Step &) = delete;
+    Step &operator=(const Step &) = delete;
+    explicit operator bool() const { return !fuser.hasFailed; }
+
+  private:
+    Fuser &fuser;
+  };
+
+  Analysis analysis;
+
+private:
+  friend class ContractionKernel;
+
+  // Fuser.cpp
+  Buffer allocateFor(mlir::Value tensor);
+  void emitResult(unsigned number);
+  bool findAnchor(mlir::Value tensor, bool isShared,
+                  llvm::SmallVector<mlir::Value> &chain);
+  /// Builds a kernel, and again with its producers stored if it must.
+  bool emitKernel(KernelBuilder::Form form, mlir::Value tensor,
+                  llvm::function_ref<void(Inliner &)> build);
+  Indices addAxesOf(KernelBuilder &kernel, mlir::Value tensor,
+                    llvm::function_ref<Role(int64_t)> roleOf);
+  void emitLoop(mlir::Value tensor, const Buffer &buffer);
+
+  // Reductions.cpp
+  bool emitContraction(const Contraction &contraction, const Destination &to);
+  void emitScan(graph::ScanOp op, const Buffer &buffer);
+  void emitIntegerReduction(const Contraction &contraction,
+                            const Buffer &buffer);
+  Statistics allocateStatistics(graph::SoftmaxOp op, unsigned input);
+  void
+  emitSweepThatShares(mlir::Value source,
+                      llvm::function_ref<bool(const Contraction &)> shares);
+
+  // Updates.cpp
+  void snapshotUpdatedInputs();
+  Buffer emitUpdate(graph::UpdateOp op);
+  void emitUpdateInto(graph::UpdateOp op, const Buffer &buffer);
+  void emitCopy(mlir::Value tensor, const Buffer &from, const Buffer &to);
+
+  Function function;
+  graph::GraphOp graph;
+  llvm::DenseMap<mlir::Value, Buffer> stored;
+  /// By the weights that they belong to.
+  llvm::DenseMap<mlir::Value, Statistics> statistics;
+  std::map<const void *, Weighting> partials;
+  llvm::DenseSet<mlir::Value> mustStore, inProgress, writtenResults;
+  llvm::DenseSet<mlir::Operation *> checkedRates;
+  /// What the innermost kernel under construction computes.
+  mlir::Value reader;
+  int64_t depth = 0, steps = 0;
+  bool hasFailed = false;
+};
+
+} // namespace attn::fusion
+
+#endif // ATTN_FUSION_FUSER_H

@@ -1,0 +1,307 @@
+#include "Fusion/KernelBuilder.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace mlir;
+
+namespace attn::fusion {
+
+using kernel::Axes;
+
+static Operation *createKernel(Emitter &b, KernelBuilder::Form form) {
+  DenseI32ArrayAttr roles = b.getDenseI32ArrayAttr({});
+  Operation *op =
+      form == KernelBuilder::Form::Loop
+          ? kernel::LoopOp::create(b, ValueRange(), roles, UnitAttr())
+          : kernel::SweepOp::create(b, ValueRange(), roles, IntegerAttr());
+  b.createBlock(&op->getRegion(0));
+  return op;
+}
+
+KernelBuilder::KernelBuilder(Function &function, Form form, Location loc)
+    : function(function), b(loc, function.getEnd()),
+      axes(createKernel(b, form)) {
+  summary.form = form == Form::Loop ? "loop" : "sweep";
+}
+
+KernelBuilder::~KernelBuilder() {
+  if (!finished)
+    axes.getKernel()->erase();
+}
+
+//===----------------------------------------------------------------------===//
+// Axes and indices
+//===----------------------------------------------------------------------===//
+
+Value KernelBuilder::addAxis(Role role, const Size &extent, char label) {
+  summary.axes.push_back({role, label, extent});
+  StringAttr name = b.getStringAttr(Twine(llvm::isAlpha(label) ? label : 'i'));
+  return axes.add(role, function.getSize(extent), NameLoc::get(name));
+}
+
+Index KernelBuilder::addAxes(Role role, ArrayRef<Size> factors, char label) {
+  Index index;
+  for (const Size &factor : factors)
+    if (factor != 1)
+      index.digits.push_back({addAxis(role, factor, label), factor});
+  return index;
+}
+
+void KernelBuilder::keepOutOfRows(Value value) {
+  for (Value axis : axes.withRole(Role::Row))
+    if (axes.of(value) & axes.of(axis))
+      axes.setRole(axis, Role::Batch);
+}
+
+Axes::Set KernelBuilder::axesOf(ArrayRef<Index> indices) const {
+  Axes::Set set = 0;
+  for (const Index &index : indices) {
+    set |= axes.of(index.valid.getValue());
+    for (const Index::Digit &digit : index.digits)
+      set |= axes.of(digit.value);
+  }
+  return set;
+}
+
+bool KernelBuilder::coversExactly(ArrayRef<Index> indices,
+                                  Axes::Set set) const {
+  for (const Index &index : indices) {
+    if (!index.valid.is(true))
+      return false;
+    for (const Index::Digit &digit : index.digits) {
+      if (!isa<BlockArgument>(digit.value) || !(set & axes.of(digit.value)))
+        return false;
+      set &= ~axes.of(digit.value);
+    }
+  }
+  return set == 0;
+}
+
+bool KernelBuilder::isOneToOne(ArrayRef<Index> indices) const {
+  // An axis is told apart by a digit that steps along it, once all the other
+  // axes that the digit varies along are.
+  Axes::Set told = 0;
+  for (size_t round = 0; round < indices.size(); ++round)
+    for (const Index &index : indices)
+      for (const Index::Digit &digit : index.digits)
+        for (Value axis : axes.getBody().getArguments())
+          if ((axes.of(digit.value) & ~told) == axes.of(axis) &&
+              axes.stepAlong(digit.value, axis) == 1)
+            told |= axes.of(axis);
+  return told == axes.of(Role::Batch);
+}
+
+Expr KernelBuilder::flatten(const Index &index) {
+  Expr position = b.constant(0, b.getIndexType());
+  for (const Index::Digit &digit : index.digits)
+    position = position * getSize(digit.extent) + b(digit.value);
+  return position;
+}
+
+Index KernelBuilder::makeIndex(const Expr &position, const Size &extent,
+                               const Expr &valid) {
+  Index index{{}, valid};
+  if (extent != 1)
+    index.digits.push_back({b.value(position), extent});
+  return index;
+}
+
+Indices KernelBuilder::split(const Index &index, ArrayRef<Size> extents) {
+  Indices parts;
+  ArrayRef<Index::Digit> digits = index.digits;
+  while (!extents.empty()) {
+    // The fewest leading digits and extents that span the same positions.
+    size_t digitCount = digits.size(), extentCount = extents.size();
+    for (size_t j = extents.size() - 1; j > 0; --j) {
+      Size wanted = graph::product(extents.take_front(j)), spanned = 1;
+      for (size_t i = 0; i <= digits.size(); ++i) {
+        if (spanned == wanted && wanted != 0)
+          std::tie(digitCount, extentCount) = std::pair(i, j);
+        if (i < digits.size())
+          spanned = spanned * digits[i].extent;
+      }
+    }
+    Index whole{llvm::to_vector<1>(digits.take_front(digitCount)), index.valid};
+    size_t first = parts.size();
+    parts.append(extentCount, whole);
+    if (extentCount > 1) {
+      auto sizes =
+          llvm::map_to_vector(extents.take_front(extentCount),
+                              [&](const Size &size) { return getSize(size); });
+      for (auto [j, position] :
+           llvm::enumerate(delinearize(flatten(whole), sizes)))
+        parts[first + j] = makeIndex(position, extents[j], index.valid);
+    }
+    digits = digits.drop_front(digitCount);
+    extents = extents.drop_front(extentCount);
+  }
+  return parts;
+}
+
+void KernelBuilder::assignLabels(const graph::IndexSpace &space,
+                                 const graph::IndexSpace::Axes &tensorAxes,
+                                 ArrayRef<Index> indices, Indices &labels) {
+  labels.resize(space.labels.size());
+  for (auto [axis, index] : llvm::zip(tensorAxes, indices)) {
+    auto extents = llvm::map_to_vector(
+        axis, [&](unsigned label) { return space.labels[label].size; });
+    for (auto [label, part] : llvm::zip(axis, split(index, extents)))
+      labels[label] = part;
+  }
+}
+
+Indices KernelBuilder::select(const graph::IndexSpace::Axes &tensorAxes,
+                              ArrayRef<Index> labels) {
+  Indices indices;
+  for (const graph::IndexSpace::Axis &axis : tensorAxes) {
+    Index &merged = indices.emplace_back();
+    for (unsigned label : axis) {
+      merged.digits.append(labels[label].digits);
+      merged.valid = merged.valid & labels[label].valid;
+    }
+  }
+  return indices;
+}
+
+//===----------------------------------------------------------------------===//
+// Memory
+//===----------------------------------------------------------------------===//
+
+SmallVector<Value> KernelBuilder::getSubscripts(const Buffer &buffer,
+                                                ArrayRef<Index> indices) {
+  SmallVector<Value> subscripts;
+  if (buffer.hasLeadingAxes) {
+    auto extents = llvm::map_to_vector(function.getLeadingSizes(),
+                                       [&](Value size) { return b(size); });
+    for (const Expr &part :
+         delinearize(flatten(indices.consume_front()), extents))
+      subscripts.push_back(b.value(part));
+  }
+  for (const Index &index : indices)
+    subscripts.push_back(b.value(flatten(index)));
+  return subscripts;
+}
+
+static Value getGuard(Emitter &b, ArrayRef<Index> indices, Expr guard) {
+  for (const Index &index : indices)
+    guard = guard & index.valid;
+  return guard.is(true) ? Value() : b.value(guard, b.getI1Type());
+}
+
+Expr KernelBuilder::load(const Buffer &buffer, ArrayRef<Index> indices) {
+  SmallVector<Value> subscripts = getSubscripts(buffer, indices);
+  Value stored = kernel::LoadOp::create(b, buffer.memref, subscripts,
+                                        getGuard(b, indices, true));
+  return fromStorage(b, b(stored), buffer.type);
+}
+
+void KernelBuilder::store(const Element &element, const Buffer &buffer,
+                          ArrayRef<Index> indices, const Expr &guard) {
+  check(element);
+  Expr value = toStorage(b, attn::select(element.live, element.value, 0),
+                         buffer.type, getElementTypeOrSelf(buffer.memref));
+  SmallVector<Value> subscripts = getSubscripts(buffer, indices);
+  kernel::StoreOp::create(b, value.getValue(), buffer.memref, subscripts,
+                          getGuard(b, indices, guard));
+}
+
+void KernelBuilder::copy(const Buffer &from, const Buffer &to,
+                         ArrayRef<Index> indices) {
+  summary.form = "copy";
+  Value element = kernel::LoadOp::create(b, from.memref,
+                                         getSubscripts(from, indices), Value());
+  kernel::StoreOp::create(b, element, to.memref, getSubscripts(to, indices),
+                          Value());
+}
+
+//===----------------------------------------------------------------------===//
+// Checks
+//===----------------------------------------------------------------------===//
+
+void KernelBuilder::check(const Element &element) {
+  for (const Fault &fault : element.faults)
+    if (Expr failed = fault.condition & element.live; !failed.is(false))
+      kernel::CheckOp::create(b, b.value(failed, b.getI1Type()), fault.message);
+}
+
+Expr KernelBuilder::onlyInChecks(const Expr &condition) {
+  if (condition.is(false))
+    return condition;
+  // An op of its own, so that other uses of the condition stay as they are.
+  Value copy = b.value(condition, b.getI1Type());
+  return b(checkOnly.emplace_back(
+      arith::OrIOp::create(b, copy, b.value(false, copy.getType()))));
+}
+
+bool KernelBuilder::hasLateCheck() const {
+  return llvm::any_of(
+      axes.getBody().getOps<kernel::CheckOp>(), [&](kernel::CheckOp check) {
+        return axes.uses<kernel::DotOp>(check.getFailed()) ||
+               axes.uses<kernel::AccumulateOp>(check.getFailed());
+      });
+}
+
+void KernelBuilder::splitOffChecks() {
+  Operation *copy = OpBuilder(axes.getKernel()).clone(*axes.getKernel());
+  axes.getBody().walk([](kernel::CheckOp check) { check.erase(); });
+  copy->walk([](kernel::StoreOp store) { store.erase(); });
+  eraseDeadCode(copy);
+  if (auto sweep = dyn_cast<kernel::SweepOp>(copy))
+    sweep.removeFewRowsAttr();
+
+  Axes checked(copy);
+  for (BlockArgument axis : checked.getBody().getArguments()) {
+    if (axis.use_empty())
+      copy->setOperand(axis.getArgNumber(),
+                       function.atMostOne(checked.getExtent(axis)));
+    if (axis.use_empty() || isa<kernel::LoopOp>(copy))
+      checked.setRole(axis, Role::Batch);
+    else if (checked.getRole(axis) > Role::Column)
+      checked.setRole(axis, Role::Column);
+  }
+  function.append(copy, {"check", summary.fused, {}, {}, 0});
+}
+
+//===----------------------------------------------------------------------===//
+// Finishing
+//===----------------------------------------------------------------------===//
+
+void KernelBuilder::noteFused(Value tensor) {
+  fused.insert(tensor.getDefiningOp());
+}
+
+void KernelBuilder::noteProducts(const Size &count) {
+  summary.productsPerElement = summary.productsPerElement + count;
+}
+
+void KernelBuilder::finish() {
+  finished = true;
+  SmallVector<Operation *> ops = fused.takeVector();
+  llvm::sort(ops,
+             [](Operation *x, Operation *y) { return x->isBeforeInBlock(y); });
+  for (Operation *op : ops)
+    summary.fused.push_back(graph::nameOf(op->getResult(0)));
+
+  Size rows = 1;
+  for (auto [axis, its] :
+       llvm::zip(axes.getBody().getArguments(), summary.axes)) {
+    its.role = axes.getRole(axis);
+    if (its.role == Role::Row)
+      rows = rows * its.size;
+  }
+  // Only products gain from a second layout, and each costs a compilation.
+  if (!axes.getBody().getOps<kernel::AccumulateOp>().empty() &&
+      (summary.productsPerElement != 0 || rows.asConstant()))
+    if (int64_t few = function.classifyRowCount(rows))
+      cast<kernel::SweepOp>(axes.getKernel()).setFewRows(few);
+
+  if (!axes.getBody().getOps<kernel::CheckOp>().empty())
+    splitOffChecks();
+  for (Value condition : checkOnly) {
+    b.setInsertionPointAfterValue(condition);
+    condition.replaceAllUsesWith(b.value(false, condition.getType()));
+  }
+  function.append(axes.getKernel(), std::move(summary));
+}
+
+} // namespace attn::fusion

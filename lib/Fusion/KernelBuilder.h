@@ -1,0 +1,84 @@
+#ifndef ATTN_FUSION_KERNELBUILDER_H
+#define ATTN_FUSION_KERNELBUILDER_H
+
+#include "Fusion/Element.h"
+#include "Fusion/Function.h"
+#include "Kernel/Axes.h"
+
+namespace attn::fusion {
+
+using kernel::Role;
+
+/// A loop or a sweep under construction: its axes, and arithmetic on indices.
+/// It is erased unless it is finished.
+class KernelBuilder {
+public:
+  enum class Form { Loop, Sweep };
+  KernelBuilder(Function &function, Form form, mlir::Location loc);
+  ~KernelBuilder();
+  KernelBuilder(const KernelBuilder &) = delete;
+  KernelBuilder &operator=(const KernelBuilder &) = delete;
+
+  mlir::Value addAxis(Role role, const Size &extent, char label);
+  /// Adds an axis for each factor but 1, and gives their combined position.
+  Index addAxes(Role role, llvm::ArrayRef<Size> factors, char label);
+  /// Moves the row axes that `value` varies along into the batch.
+  void keepOutOfRows(mlir::Value value);
+  /// The axes that the positions, or their validity, vary along.
+  kernel::Axes::Set axesOf(llvm::ArrayRef<Index> indices) const;
+  /// Whether `indices` take each position of just these axes exactly once.
+  bool coversExactly(llvm::ArrayRef<Index> indices,
+                     kernel::Axes::Set set) const;
+
+  /// Whether different points of a loop are sure to have different `indices`.
+  bool isOneToOne(llvm::ArrayRef<Index> indices) const;
+
+  Expr getSize(const Size &size) { return b(function.getSize(size)); }
+  Expr flatten(const Index &index);
+  Index makeIndex(const Expr &position, const Size &extent, const Expr &valid);
+  Indices split(const Index &index, llvm::ArrayRef<Size> extents);
+  /// Each label's position, given those of a tensor with these `axes`.
+  void assignLabels(const graph::IndexSpace &space,
+                    const graph::IndexSpace::Axes &axes,
+                    llvm::ArrayRef<Index> indices, Indices &labels);
+  /// The reverse of assignLabels.
+  static Indices select(const graph::IndexSpace::Axes &axes,
+                        llvm::ArrayRef<Index> labels);
+
+  Expr load(const Buffer &buffer, llvm::ArrayRef<Index> indices);
+  /// Writes zero for an excluded element, and checks its faults.
+  void store(const Element &element, const Buffer &buffer,
+             llvm::ArrayRef<Index> indices, const Expr &guard = true);
+  void copy(const Buffer &from, const Buffer &to,
+            llvm::ArrayRef<Index> indices);
+  /// Fails the call where the element is faulty and not excluded.
+  void check(const Element &element);
+  /// `condition` for the purpose of checks. The kernel itself runs only if they
+  /// pass, and takes it to be false.
+  Expr onlyInChecks(const Expr &condition);
+
+  void noteFused(mlir::Value tensor);
+  void noteProducts(const Size &count);
+  /// Whether a check needs what only the kernel itself can compute.
+  bool hasLateCheck() const;
+  /// Appends the kernel to the function, after a kernel for its checks.
+  void finish();
+
+  Function &function;
+  Emitter b;
+  kernel::Axes axes;
+
+private:
+  llvm::SmallVector<mlir::Value> getSubscripts(const Buffer &buffer,
+                                               llvm::ArrayRef<Index> indices);
+  void splitOffChecks();
+
+  KernelSummary summary;
+  llvm::SetVector<mlir::Operation *> fused;
+  llvm::SmallVector<mlir::Value> checkOnly;
+  bool finished = false;
+};
+
+} // namespace attn::fusion
+
+#endif // ATTN_FUSION_KERNELBUILDER_H

@@ -1,0 +1,56 @@
+#ifndef ATTN_FUSION_PASSES_H
+#define ATTN_FUSION_PASSES_H
+
+#include "Graph/GraphOps.h"
+#include "Kernel/KernelOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace attn::fusion {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "Fusion/Passes.h.inc"
+
+/// Contiguous tensors whose floats are all `floatType`, and no constant sizes.
+Specialization getPlainSpecialization(const Signature &signature,
+                                      DType floatType = DType::F32);
+void setSpecialization(graph::GraphOp graph, const Specialization &facts);
+std::optional<Specialization> getSpecialization(graph::GraphOp graph);
+
+/// What a kernel does, in the graph's names.
+struct KernelSummary {
+  struct Axis {
+    kernel::Role role;
+    char label;
+    Size size;
+  };
+  /// "sweep", "loop", "copy" or "check".
+  std::string form;
+  std::vector<std::string> fused, writes;
+  std::vector<Axis> axes;
+  /// Multiply-adds for each element of a sweep's matrix.
+  Size productsPerElement;
+};
+
+struct Fused {
+  /// In the order of the function's kernels.
+  std::vector<KernelSummary> kernels;
+  /// The name and shape of each temporary.
+  std::vector<std::pair<std::string, graph::Shape>> temporaries;
+  /// The row counts that select between a sweep's two layouts.
+  std::vector<Size> rowCounts;
+};
+
+/// Replaces a graph with a function whose arguments are its inputs, its results
+/// and its sizes.
+mlir::FailureOr<Fused> fuse(graph::GraphOp graph, const Specialization &facts);
+
+/// Fused::rowCounts, without changing the graph.
+mlir::FailureOr<std::vector<Size>> findRowCounts(graph::GraphOp graph);
+
+/// The symbols that compiled code is specialised on: head sizes and the like.
+std::set<std::string> findFeatureSymbols(graph::GraphOp graph);
+
+} // namespace attn::fusion
+
+#endif // ATTN_FUSION_PASSES_H

@@ -1,0 +1,29 @@
+include "mlir/Pass/PassBase.td"
+
+def Specialize : Pass<"attn-specialize", "mlir::ModuleOp"> {
+  let summary = "Record the facts of a call that compiled code depends on";
+  let description = [{
+    Sets the `specialization` attribute of the entry graph. Every tensor is
+    taken to be contiguous unless it is listed in `strided`.
+  }];
+  let options = [
+    Option<"floatType", "float", "std::string", "\"f32\"",
+           "The type of float inputs and results">,
+    ListOption<"sizes", "sizes", "std::string",
+               "Sizes to make constant, such as D=64">,
+    ListOption<"strided", "strided", "std::string",
+               "Tensors whose innermost stride is not 1">,
+    Option<"leadingRank", "leading-rank", "int64_t", "1",
+           "How many axes ... stands for">,
+    Option<"rows", "rows", "int64_t", "0",
+           "How many rows each sweep has, if that is few">
+  ];
+}
+
+def Fuse : Pass<"attn-fuse", "mlir::ModuleOp"> {
+  let summary = "Turn a specialized graph into a function of sweeps and loops";
+  let dependentDialects = [
+    "attn::kernel::KernelDialect", "mlir::arith::ArithDialect",
+    "mlir::func::FuncDialect", "mlir::math::MathDialect",
+    "mlir::memref::MemRefDialect"];
+}

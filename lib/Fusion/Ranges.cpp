@@ -1,0 +1,83 @@
+#include "Fusion/Ranges.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+using namespace mlir;
+
+namespace attn::fusion {
+
+using Bound = std::optional<Size>;
+
+/// Constants stay small enough that no bound is reached by wrapping around.
+static Bound checked(const Size &size) {
+  constexpr int64_t limit = int64_t{1} << 24;
+  bool isSmall = llvm::all_of(size.getTerms(), [](const Size::Term &term) {
+    return std::abs(term.coefficient) <= limit && term.factors.size() <= 3;
+  });
+  return size.isValid() && isSmall ? Bound(size) : std::nullopt;
+}
+
+static Bound combine(const Bound &x, const Bound &y, auto operation) {
+  return x && y ? checked(operation(*x, *y)) : std::nullopt;
+}
+
+bool Ranges::isAtLeastZero(Value value) { return get(value).isAtLeastZero(); }
+
+bool Ranges::isBelow(Value value, const Size &limit) {
+  Bound room = combine(limit - 1, get(value).high, std::minus());
+  return room && room->isNeverNegative();
+}
+
+Ranges::Range Ranges::get(Value value) {
+  if (auto found = known.find(value); found != known.end())
+    return found->second;
+  Range range = compute(value);
+  return known[value] = range;
+}
+
+Ranges::Range Ranges::compute(Value value) {
+  if (auto index = dyn_cast<BlockArgument>(value))
+    return {0, checked(shape[index.getArgNumber()] - 1)};
+  if (std::optional<int64_t> constant = getConstantIntValue(value))
+    return {checked(*constant), checked(*constant)};
+  Operation *op = value.getDefiningOp();
+  if (auto size = dyn_cast<graph::SizeOp>(op))
+    return {checked(size.getSize()), checked(size.getSize())};
+  if (!isa<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::FloorDivSIOp,
+           arith::RemSIOp>(op))
+    return {};
+
+  Range x = get(op->getOperand(0)), y = get(op->getOperand(1));
+  // Without both bounds, the arithmetic might wrap.
+  if (!x.low || !x.high || !y.low || !y.high)
+    return {};
+  auto both = [](const Bound &low, const Bound &high) {
+    return low && high ? Range{low, high} : Range{};
+  };
+  if (isa<arith::AddIOp>(op))
+    return both(combine(x.low, y.low, std::plus()),
+                combine(x.high, y.high, std::plus()));
+  if (isa<arith::SubIOp>(op))
+    return both(combine(x.low, y.high, std::minus()),
+                combine(x.high, y.low, std::minus()));
+  if (isa<arith::MulIOp>(op) && x.isKnownSize())
+    std::swap(x, y);
+  if (!y.isKnownSize())
+    return {};
+  if (isa<arith::MulIOp>(op))
+    return both(combine(x.low, y.low, std::multiplies()),
+                combine(x.high, y.low, std::multiplies()));
+
+  // If x ranges over whole periods, then there is a period, and it is not zero.
+  Bound periods = combine(*x.high + 1, y.low, std::divides());
+  bool isWhole =
+      periods && x.isAtLeastZero() && periods->getDivisor() == Size::Term();
+  if (isa<arith::RemSIOp>(op))
+    return {0, isWhole || (*y.low - 1).isNeverNegative() ? *y.low - 1 : *y.low};
+  if (!x.isAtLeastZero())
+    return {};
+  return {0, isWhole ? *periods - 1 : x.high};
+}
+
+} // namespace attn::fusion

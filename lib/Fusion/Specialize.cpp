@@ -1,0 +1,138 @@
+#include "Fusion/Passes.h"
+
+using namespace mlir;
+
+namespace attn::fusion {
+
+#define GEN_PASS_DEF_SPECIALIZE
+#include "Fusion/Passes.h.inc"
+
+static constexpr StringLiteral attributeName = "specialization";
+/// In the order of DType.
+static constexpr StringLiteral typeNames[] = {"f32", "bf16", "f16", "f64", "i1",
+                                              "i8",  "u8",   "i32", "i64"};
+
+static std::optional<DType> parseType(StringRef name) {
+  const StringLiteral *found = llvm::find(typeNames, name);
+  if (found == std::end(typeNames))
+    return std::nullopt;
+  return static_cast<DType>(found - typeNames);
+}
+
+Specialization getPlainSpecialization(const Signature &signature,
+                                      DType floatType) {
+  Specialization facts;
+  for (const auto *list : {&signature.inputs, &signature.results})
+    for (const Signature::Parameter &tensor : *list)
+      facts.tensors.push_back({tensor.type.value_or(floatType), true});
+  return facts;
+}
+
+void setSpecialization(graph::GraphOp graph, const Specialization &facts) {
+  Builder b(graph);
+  auto dictionary = [&](const SizeValues &values) {
+    NamedAttrList list;
+    for (const auto &[name, value] : values)
+      list.append(name, b.getI64IntegerAttr(value));
+    return b.getDictionaryAttr(list);
+  };
+  SmallVector<StringRef> types;
+  SmallVector<bool> contiguous;
+  for (const Specialization::Storage &tensor : facts.tensors) {
+    types.push_back(typeNames[static_cast<size_t>(tensor.type)]);
+    contiguous.push_back(tensor.contiguous);
+  }
+  graph->setDiscardableAttr(
+      attributeName,
+      b.getDictionaryAttr(
+          {{"types", b.getStrArrayAttr(types)},
+           {"contiguous", b.getDenseBoolArrayAttr(contiguous)},
+           {"sizes", dictionary(facts.sizes)},
+           {"few_rows", dictionary(facts.fewRows)},
+           {"leading_rank", b.getI64IntegerAttr(facts.leadingRank)}}));
+}
+
+std::optional<Specialization> getSpecialization(graph::GraphOp graph) {
+  auto recorded = graph->getAttrOfType<DictionaryAttr>(attributeName);
+  if (!recorded)
+    return std::nullopt;
+  auto types = recorded.getAs<ArrayAttr>("types");
+  auto contiguous = recorded.getAs<DenseBoolArrayAttr>("contiguous");
+  auto rank = recorded.getAs<IntegerAttr>("leading_rank");
+  size_t count = graph.getInputs().size() + graph.getOutputs().size();
+  if (!types || !contiguous || !rank || types.size() != count ||
+      contiguous.asArrayRef().size() != count)
+    return std::nullopt;
+
+  Specialization facts;
+  facts.leadingRank = rank.getInt();
+  for (auto [name, isContiguous] : llvm::zip(types, contiguous.asArrayRef())) {
+    auto text = dyn_cast<StringAttr>(name);
+    std::optional<DType> type = text ? parseType(text) : std::nullopt;
+    if (!type)
+      return std::nullopt;
+    facts.tensors.push_back({*type, isContiguous});
+  }
+  for (auto [name, values] :
+       {std::pair("sizes", &facts.sizes), {"few_rows", &facts.fewRows}})
+    if (auto dictionary = recorded.getAs<DictionaryAttr>(name))
+      for (NamedAttribute entry : dictionary)
+        if (auto value = dyn_cast<IntegerAttr>(entry.getValue()))
+          (*values)[entry.getName().str()] = value.getInt();
+  return facts;
+}
+
+FailureOr<std::vector<Size>> findRowCounts(graph::GraphOp graph) {
+  OwningOpRef<ModuleOp> scratch = ModuleOp::create(graph.getLoc());
+  graph::GraphOp copy = graph.clone();
+  scratch->push_back(copy);
+  FailureOr<Fused> fused =
+      fuse(copy, getPlainSpecialization(graph::getSignature(graph)));
+  if (failed(fused))
+    return failure();
+  return Fused(*std::move(fused)).rowCounts;
+}
+
+namespace {
+
+struct SpecializePass : impl::SpecializeBase<SpecializePass> {
+  using Base::Base;
+
+  LogicalResult specialize(graph::GraphOp graph) {
+    std::optional<DType> type = parseType(floatType);
+    if (!type)
+      return graph.emitError("unknown float type '") << floatType << "'";
+    Signature signature = graph::getSignature(graph);
+    Specialization facts = getPlainSpecialization(signature, *type);
+    facts.leadingRank = leadingRank;
+    for (auto [storage, tensor] :
+         llvm::zip(facts.tensors, llvm::concat<Signature::Parameter>(
+                                      signature.inputs, signature.results)))
+      storage.contiguous = !llvm::is_contained(strided, tensor.name);
+    for (StringRef text : sizes) {
+      auto [name, number] = text.split('=');
+      if (number.getAsInteger(10, facts.sizes[name.str()]))
+        return graph.emitError("expected NAME=NUMBER, not '") << text << "'";
+    }
+    if (rows > 0) {
+      FailureOr<std::vector<Size>> counts = findRowCounts(graph);
+      for (const Size &count : counts.value_or(std::vector<Size>()))
+        facts.fewRows[count.str()] = classifyRows(rows);
+    }
+    setSpecialization(graph, facts);
+    return success();
+  }
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    createFuse()->getDependentDialects(registry);
+  }
+
+  void runOnOperation() override {
+    graph::GraphOp entry = graph::getEntry(getOperation());
+    if (entry && failed(specialize(entry)))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace attn::fusion

@@ -1,0 +1,121 @@
+// Updates write into their result, which may be the memory of their input.
+
+#include "Fusion/ExpressionInliner.h"
+#include "Fusion/Fuser.h"
+#include "Kernel/KernelOps.h"
+
+using namespace mlir;
+using namespace attn::graph;
+
+namespace attn::fusion {
+
+using Form = KernelBuilder::Form;
+
+void Fuser::emitCopy(Value tensor, const Buffer &from, const Buffer &to) {
+  emitKernel(Form::Loop, tensor, [&](Inliner &inliner) {
+    KernelBuilder &kernel = inliner.kernel;
+    // An axis of one position, or none if the call updates in place.
+    Value needed = kernel.addAxis(Role::Batch, 1, 'n');
+    Indices indices =
+        addAxesOf(kernel, tensor, [](int64_t) { return Role::Batch; });
+    Value extent = kernel.axes.getExtent(needed);
+    if (!from.memref.getDefiningOp() && !to.memref.getDefiningOp())
+      kernel.axes.getKernel()->setOperand(
+          0, function.getSizeUnlessSame(extent, from, to));
+
+    kernel.copy(from, to, indices);
+  });
+}
+
+/// Where an input could be read after it is overwritten, readers get a copy.
+void Fuser::snapshotUpdatedInputs() {
+  auto updates = llvm::to_vector(graph.getBlock().getOps<UpdateOp>());
+  for (BlockArgument input : graph.getInputs()) {
+    auto chain = llvm::filter_to_vector(
+        updates, [&](UpdateOp op) { return op.getUpdatedInput() == input; });
+    if (chain.empty() || input.hasOneUse())
+      continue;
+    auto isOnlyPassedOn = [](UpdateOp op) {
+      return op->hasOneUse() && llvm::all_of(op->getUses(), [](OpOperand &use) {
+               return isa<ReturnOp>(use.getOwner()) ||
+                      (isa<UpdateOp>(use.getOwner()) &&
+                       use.getOperandNumber() == 0);
+             });
+    };
+    auto readsInput = [&](UpdateOp op) {
+      bool reads = analysis.dependsOn(op.getSource(), input);
+      op.walk([&](ExtractOp x) {
+        reads |= analysis.dependsOn(x.getTensor(), input);
+      });
+      return reads;
+    };
+    // One chain that nothing else reads simply runs last.
+    if (llvm::all_of(chain, isOnlyPassedOn) &&
+        llvm::none_of(updates, readsInput) &&
+        llvm::count_if(
+            chain, [&](UpdateOp op) { return op.getTarget() == input; }) == 1)
+      continue;
+    Buffer original = stored[input];
+    Buffer snapshot = function.allocate("old " + nameOf(input), shapeOf(input),
+                                        original.type);
+    emitCopy(input, original, snapshot);
+    stored[input] = snapshot;
+  }
+}
+
+Buffer Fuser::emitUpdate(UpdateOp op) {
+  DType type = function.getInput(op.getUpdatedInput().getArgNumber()).type;
+  for (auto [number, output] : llvm::enumerate(graph.getOutputs())) {
+    const Buffer &result = function.getResult(number);
+    if (output == op && result.type == type) {
+      emitUpdateInto(op, result);
+      writtenResults.insert(result.memref);
+      return result;
+    }
+  }
+  Buffer temporary = function.allocate(nameOf(op), shapeOf(op), type);
+  emitUpdateInto(op, temporary);
+  return temporary;
+}
+
+void Fuser::emitUpdateInto(UpdateOp op, const Buffer &buffer) {
+  Step step(*this, op);
+  if (!step)
+    return;
+  Value target = op.getTarget();
+  if (auto earlier = target.getDefiningOp<UpdateOp>();
+      earlier && target.hasOneUse())
+    emitUpdateInto(earlier, buffer);
+  else
+    emitCopy(target, getStored(target), buffer);
+
+  Value source = op.getSource();
+  emitKernel(Form::Loop, op, [&](Inliner &inliner) {
+    KernelBuilder &kernel = inliner.kernel;
+    Indices indices =
+        addAxesOf(kernel, source, [](int64_t) { return Role::Batch; });
+    Expr writes = true;
+    if (!op.getPredicate().empty()) {
+      Element predicate =
+          ExpressionInliner(inliner, op.getPredicate(), source, indices).run();
+      kernel.check(predicate);
+      writes = predicate.value & predicate.live;
+    }
+    Element positioning;
+    Indices positions =
+        ExpressionInliner(inliner, op.getPosition(), source, indices)
+            .getIndices(target, getYielded(op.getPosition()), positioning);
+    writes = writes & positioning.live;
+    Element value = inliner.getElement(source, indices);
+    value.absorb({{}, writes});
+    positioning.live = writes;
+    kernel.check(positioning);
+    kernel.noteFused(op);
+    kernel.store(value, buffer, positions, writes);
+    // Where positions may repeat, the later write must win.
+    cast<kernel::LoopOp>(kernel.axes.getKernel())
+        .setOrdered(!kernel.isOneToOne(positions));
+  });
+}
+
+} // namespace attn::fusion

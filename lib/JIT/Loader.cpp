@@ -1,0 +1,50 @@
+#include "JIT/Loader.h"
+
+#include "CPU/Passes.h"
+#include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
+#include "llvm/ExecutionEngine/Orc/LLJIT.h"
+#include "llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h"
+
+using namespace llvm;
+
+namespace attn::jit {
+
+Expected<Executable> load(std::unique_ptr<MemoryBuffer> object, StringRef name,
+                          const StringMap<void *> &hostFunctions) {
+  // Kernels have no initializers, and linking must start no threads, so that it
+  // works in a forked child.
+  auto control = orc::SelfExecutorProcessControl::Create(
+      nullptr, std::make_unique<orc::InPlaceTaskDispatcher>());
+  if (!control)
+    return control.takeError();
+  auto created = orc::LLJITBuilder()
+                     .setExecutorProcessControl(std::move(*control))
+                     .setPlatformSetUp(orc::setUpInactivePlatform)
+                     .create();
+  if (!created)
+    return created.takeError();
+  std::shared_ptr<orc::LLJIT> jit = std::move(*created);
+
+  orc::SymbolMap symbols;
+  for (const auto &function : hostFunctions)
+    symbols[jit->mangleAndIntern(function.first())] = {
+        orc::ExecutorAddr::fromPtr(function.second), JITSymbolFlags::Callable};
+  if (Error error =
+          jit->getMainJITDylib().define(orc::absoluteSymbols(symbols)))
+    return error;
+  if (Error error = jit->addObjectFile(std::move(object)))
+    return error;
+
+  auto sizer = jit->lookup((name + cpu::workspaceSuffix).str());
+  if (!sizer)
+    return sizer.takeError();
+  auto entry = jit->lookup((name + cpu::entrySuffix).str());
+  if (!entry)
+    return entry.takeError();
+  return Executable{sizer->toPtr<attn_workspace_bytes>(),
+                    entry->toPtr<attn_entry>(),
+                    {},
+                    std::move(jit)};
+}
+
+} // namespace attn::jit
