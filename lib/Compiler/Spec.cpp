@@ -46,6 +46,9 @@ static std::string quote(const llvm::SourceMgr &sources, FileLineColLoc place) {
 /// Unlike MLIR's own handler, this opens no files.
 static std::string describe(const llvm::SourceMgr &sources, Location loc,
                             StringRef severity, StringRef message) {
+  // MLIR starts each syntax error with the name of the op being parsed.
+  if (message.starts_with("custom op '"))
+    message = message.split("' ").second;
   std::string text = fmt::format("{}: {}\n", severity.str(), message.str());
   if (auto place = loc->findInstanceOf<FileLineColLoc>())
     text = fmt::format("{}:{}:{}: {}{}", place.getFilename().str(),

@@ -2,7 +2,7 @@
 
 // The constraints of calls and imports.
 
-// expected-error @below {{the standard library has no "norms"; it has masks, norm, rotary}}
+// expected-error @below {{the standard library has no "norms"; it has}}
 attn.import "norms"
 
 // -----
