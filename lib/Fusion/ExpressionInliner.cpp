@@ -119,6 +119,19 @@ Expr ExpressionInliner::apply(Operation *op, ArrayRef<Expr> operands) {
   if (isa<SigmoidOp>(op))
     return 1.0 / (1.0 + b.make<math::ExpOp>(
                             b.make<arith::NegFOp>(inputs[0]).getValue()));
+  if (isa<math::Log1pOp>(op)) {
+    // Scaling undoes the rounding of 1 + x.
+    Expr x = operands[0], sum = 1.0 + x,
+         log = b.make<math::LogOp>(sum.getValue());
+    return attn::select(equal(sum, 1.0) | equal(x, INFINITY), x,
+                        log * (x / (sum - 1.0)));
+  }
+  // LLVM has no erf of its own, and upstream's approximation is for f32.
+  if (isa<math::ErfOp>(op))
+    return convert(
+        b,
+        b.make<math::ErfOp>(convert(b, operands[0], b.getF32Type()).getValue()),
+        type);
   if (isa<arith::FPToSIOp, arith::TruncFOp>(op))
     return convert(b, operands[0], type);
   // A vector converts i32 in one instruction, and i64 lane by lane.
