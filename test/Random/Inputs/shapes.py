@@ -1,0 +1,173 @@
+"""The two families of random graphs: arbitrary ones, and decorated attention."""
+
+import math
+
+import numpy as np
+import ops
+from expressions import Scope
+from graphs import LETTERS, Axis, Graph, UnfitError, merge
+
+
+def arbitrary(graph):
+    for name in "ABCD"[: graph.pick([2, 3, 4])]:
+        graph.axis(name, [1, 2, 3, 4, 5, 7, 9, 17, 33])
+    for _ in range(graph.pick([1, 2, 3])):
+        axes = [graph.pick(graph.axes) for _ in range(graph.pick([1, 2, 2, 3, 3]))]
+        axes += [merge(graph.pick(graph.axes), graph.pick(graph.axes))] * graph.chance(0.15)
+        axes[:0] = [Axis("...", math.prod(graph.leading))] * graph.chance(0.1)
+        graph.offer(graph.input(axes, graph.pick(["float"] * 6 + ["int", "bool"])))
+    for _ in range(graph.pick(range(1, 9))):
+        x = ops.grow(graph, graph.pick(graph.tensors[-graph.pick([1, 1, 2, 6]) :]))
+    graph.returns(x)
+
+
+class Attention:
+    """Tensors are paired with a list of groups of letters, one group for each axis."""
+
+    def __init__(self, graph):
+        self.graph = graph
+        sizes = {"b": [1, 2], "g": [1, 2], "r": [1, 2, 3], "q": [1, 2, 5, 9, 19, 50]}
+        sizes |= {"t": [1, 3, 17, 37, 70], "u": [1, 6, 29], "d": [1, 4, 7, 16], "e": [1, 5, 16]}
+        self.axes = {letter: graph.axis(letter.upper(), sizes[letter]) for letter in sizes}
+        if graph.chance(0.15):
+            self.axes["b"] = Axis("...", math.prod(graph.leading))
+        if graph.chance(0.25):
+            self.axes["t"] = self.axes["q"]
+        self.batch = ["b"] * graph.chance(0.6)
+        self.key_heads, self.heads = graph.pick(
+            [([], []), (["g"], ["g"]), (["g"], ["gr"]), (["g"], ["g", "r"]), ([], ["r"])]
+        )
+        self.rows = self.batch + self.heads + ["q"]
+
+    def shape(self, groups):
+        parts = [[self.axes[letter] for letter in group] for group in groups]
+        return [merge(*axes) if len(axes) > 1 else axes[0] for axes in parts]
+
+    def layout(self, groups):
+        return self.batch + (self.graph.shuffled(groups) if self.graph.chance(0.3) else groups)
+
+    def contract(self, operands, result, scale=1):
+        def spell(groups):
+            return "".join(group if len(group) == 1 else f"({group})" for group in groups)
+
+        operands = self.graph.shuffled(operands)
+        letters = sorted({letter for _, groups in operands for letter in "".join(groups)})
+        return self.graph.op(
+            f'einsum "{",".join(spell(groups) for _, groups in operands)}->{spell(result)}" '
+            + ", ".join(str(tensor) for tensor, _ in operands)
+            + ops.sizes_clause(letters, map(self.axes.get, letters)),
+            self.shape(result),
+            scale=scale,
+        )
+
+    def decorate(self, x, choices, probability):
+        """Applies ops, and keeps those that leave the shape alone."""
+        while self.graph.chance(probability):
+            y = ops.grow(self.graph, x, choices)
+            x = y if (y.axes, y.kind) == (x.axes, x.kind) else x
+        return x
+
+    def operand(self, heads, length, feature, hidden=None):
+        """Queries, keys or values, with NaN at the positions in `hidden`."""
+        graph, groups = self.graph, self.layout([*heads, length, feature])
+        if hidden is not None:
+            x = graph.input(self.shape(groups))
+            np.moveaxis(graph.data[x.name], groups.index(length) - len(groups), 0)[hidden] = np.nan
+            return x, groups
+        if graph.chance(0.15):
+            factors = [[*self.batch, length, "d"], ["d", *heads, "e"]]
+            if feature == "d":
+                factors = [[*self.batch, length, "e"], ["e", *heads, "d"]]
+            x = self.contract([(graph.input(self.shape(f)), f) for f in factors], groups, 4)
+            x = graph.apply(x, "{} * 0.25")
+        else:
+            x = graph.input(self.shape(groups))
+        choices = [ops.pointwise, ops.pointwise, ops.mask, ops.gather, ops.scan, ops.update]
+        return self.decorate(x, choices, 0.25), groups
+
+    def scores(self, queries, length, hidden):
+        graph, groups = self.graph, [*self.rows, length]
+        keys = self.operand(self.key_heads, length, "d", hidden)
+        s = graph.apply(self.contract([queries, keys], groups), "{} * 0.25", 2)
+        q, t = LETTERS[len(groups) - 2 : len(groups)]
+        if hidden is not None:
+            keep = graph.input([self.axes[length]], "bool", lambda _: ~hidden)
+            s = graph.moved(s, f'mask "{s.pattern}" {s} where ({keep}[{t}])', s.axes)
+        s = self.decorate(s, [ops.pointwise, ops.mask] * 4 + ops.ALL, 0.4)
+        if graph.chance(0.5):
+            band = graph.pick([f"{t} <= {q}", f"abs({q} - {t}) < 6", f"{t} > {q} + 30"])
+            s = graph.moved(s, f'mask "{s.pattern}" {s} where ({band})', s.axes)
+        return s
+
+    def normalise(self, scores):
+        graph = self.graph
+        if graph.chance(0.15):
+            return [graph.apply(s, graph.pick(["sigmoid({})", "relu({})", "{}"])) for s in scores]
+        if graph.chance(0.1):
+            return [self.spell_out_softmax(s) for s in scores]
+        parts, shapes = [], [s.axes for s in scores]
+        for s in scores:
+            if graph.chance(0.15):
+                kept, fill = Scope(graph, s.axes).boolean(1), graph.pick(["-1e30", "-inf"])
+                s = graph.op(f'mask "{s.pattern}" {s} where ({kept}) fill {fill}', s.axes)
+                if graph.chance(0.3):
+                    graph.returns(s)
+            parts.append(f'"{s.pattern}" {s} over "{s.pattern[-1]}"')
+        rows = self.shape(self.rows)
+        if graph.chance(0.15):
+            sink = self.decorate(graph.input(rows), [ops.pointwise, ops.mask, ops.gather], 0.3)
+            parts, shapes = [*parts, f'"{sink.pattern}" {sink}'], [*shapes, rows]
+        has_lse = graph.chance(0.25)
+        results = graph.ops(f"softmax {', '.join(parts)}", shapes + [rows] * has_lse)
+        if has_lse:
+            graph.offer(ops.finite(graph, results.pop()))
+        graph.tensors += results
+        return results[: len(scores)]
+
+    def spell_out_softmax(self, s):
+        graph, over = self.graph, f'over "{s.pattern[-1]}"'
+        row = f"[{', '.join(s.pattern[:-1])}]"
+        top = graph.op(f'reduce max "{s.pattern}" {s} {over}', s.axes[:-1])
+        raised = graph.apply(s, f"exp({{}} - {top}{row})")
+        total = graph.op(f'reduce sum "{s.pattern}" {raised} {over}', s.axes[:-1])
+        return graph.apply(raised, f"{{}} / {total}{row}")
+
+    def build(self):
+        graph = self.graph
+        lengths = ["t"] + ["u"] * graph.chance(0.2)
+        hidden = [
+            graph.numbers.random(self.axes[length].size) < 0.3 if graph.chance(0.15) else None
+            for length in lengths
+        ]
+        queries = self.operand(self.heads, "q", "d")
+        scores = [self.scores(queries, *pair) for pair in zip(lengths, hidden, strict=True)]
+        groups, outputs = self.layout([*self.heads, "q", "e"]), []
+        for weights, length, its in zip(self.normalise(scores), lengths, hidden, strict=True):
+            weights = self.decorate(weights, [ops.pointwise, ops.mask, ops.dropout], 0.3)
+            if its is not None:
+                keep = graph.input([self.axes[length]], "bool", lambda _, its=its: ~its)
+                text = f'mask "{weights.pattern}" {weights} where ({keep}[{weights.pattern[-1]}])'
+                weights = graph.moved(weights, text, weights.axes)
+            values = self.operand(self.key_heads, length, "e", its)
+            outputs.append(self.contract([(weights, [*self.rows, length]), values], groups, 3))
+            if graph.chance(0.15):
+                graph.returns(ops.grow(graph, weights))
+        x = outputs[0]
+        x = graph.offer(graph.apply(x, f"{{}} + {outputs[1]}", 4) if outputs[1:] else x)
+        while graph.chance(0.35):
+            x = ops.grow(graph, x)
+        graph.returns(x)
+
+
+def generate(seed):
+    for attempt in range(100):
+        graph = Graph(100 * seed + attempt)
+        try:
+            Attention(graph).build() if seed % 2 else arbitrary(graph)
+            while graph.chance(0.35):
+                graph.returns(graph.pick(graph.tensors + graph.results))
+        except UnfitError:
+            continue
+        if graph.results:
+            return graph
+    raise UnfitError
