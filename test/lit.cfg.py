@@ -1,11 +1,12 @@
 import os
+import subprocess
 
 import lit.formats
 
 config.name = "attn"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".test"]
-config.excludes = ["Inputs"]
+config.excludes = ["Inputs", "harness"]
 config.test_source_root = os.path.join(config.source_dir, "test")
 
 config.environment["PATH"] = os.pathsep.join(
@@ -14,3 +15,26 @@ config.environment["PATH"] = os.pathsep.join(
 for folder in ["docs", "examples", "stdlib"]:
     config.substitutions.append(("%" + folder, os.path.join(config.source_dir, folder)))
 config.substitutions.append(("%python", config.python))
+
+config.environment["PYTHONPATH"] = os.path.join(config.test_source_root, "Examples")
+config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+# Tests run side by side, so no thread should spin while it waits.
+config.environment["OMP_WAIT_POLICY"] = "passive"
+config.environment["OPENBLAS_NUM_THREADS"] = "1"
+
+
+def host_runs(cpu):
+    """Any failure but the refusal of that processor is left for the tests to show."""
+    spec = os.path.join(config.source_dir, "examples", "projection.mlir")
+    command = ["attn-run", spec, "--random", "T=1,M=1,N=1", "--cpu", cpu]
+    probe = subprocess.run(
+        command, env=config.environment, capture_output=True, text=True, check=False
+    )
+    return "cannot run on this processor" not in probe.stderr
+
+
+for cpu in ["x86-64", "haswell", "skylake-avx512"]:
+    if host_runs(cpu):
+        config.available_features.add("host-runs-" + cpu)
+    else:
+        lit_config.note(f"skipping the tests of --cpu {cpu}, whose code this host cannot run")

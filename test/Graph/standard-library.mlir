@@ -1,3 +1,4 @@
+// RUN: attn-opt %stdlib/heads.mlir --verify-roundtrip
 // RUN: attn-opt %stdlib/masks.mlir --verify-roundtrip
 // RUN: attn-opt %stdlib/norm.mlir --verify-roundtrip
 // RUN: attn-opt %stdlib/rotary.mlir --verify-roundtrip

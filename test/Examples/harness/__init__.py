@@ -1,0 +1,1 @@
+"""Runs attn-run from Python, and knows what each example should give."""

@@ -1,0 +1,64 @@
+"""attn-run as a function of NumPy arrays.
+
+A spec is the name of an example or the text of a graph.
+"""
+
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import ml_dtypes  # noqa: F401 (teaches NumPy bfloat16)
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+ROOT = Path(__file__).parents[3]
+EXAMPLES = {path.stem: path for path in sorted((ROOT / "examples").glob("*.mlir"))}
+
+
+@contextmanager
+def scratch():
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+def invoke(spec, inputs, *flags):
+    with scratch() as folder:
+        path = EXAMPLES.get(spec)
+        if path is None:
+            path = folder / "spec.mlir"
+            path.write_text(spec)
+        save_file({name: np.array(x, order="C") for name, x in inputs.items()}, folder / "inputs")
+        return subprocess.run(
+            ["attn-run", path, "--inputs", folder / "inputs", *flags],
+            check=False,
+            capture_output=True,
+            text=True,
+        )
+
+
+def report(spec, inputs, *flags):
+    """What a call prints. It must succeed, and warn of nothing."""
+    done = invoke(spec, inputs, *flags)
+    assert done.returncode == 0 and not done.stderr, (
+        f"status {done.returncode}\n{done.stdout}{done.stderr}"
+    )
+    return done.stdout
+
+
+def run(spec, inputs, *flags):
+    """The results of a call, by name."""
+    with scratch() as folder:
+        report(spec, inputs, "--outputs", folder / "out", *flags)
+        return load_file(folder / "out")
+
+
+def refusal(spec, inputs, *flags):
+    """The message of a call that must fail and leave its output file alone."""
+    with scratch() as folder:
+        output = folder / "out"
+        output.write_bytes(b"untouched")
+        done = invoke(spec, inputs, "--outputs", output, *flags)
+        assert done.returncode == 1, f"status {done.returncode}\n{done.stderr}"
+        assert output.read_bytes() == b"untouched"
+        return done.stderr
