@@ -1,0 +1,86 @@
+# RUN: %python %s
+"""Numbers near the ends of their types."""
+
+import unittest
+
+import numpy as np
+from harness.check import assert_follows_formula, assert_gives, formula, narrow
+from harness.explanation import Explanation
+from harness.inputs import LAYOUTS, Shape, make_inputs
+from harness.tool import run
+
+
+def with_scores(shape, scores):
+    """Inputs whose scores are exactly these, in every row."""
+    inputs = make_inputs("dense", shape._replace(D=1))
+    inputs["q"][:], inputs["k"][..., 0] = 1, scores
+    return inputs
+
+
+class Scores(unittest.TestCase):
+    def test_all_very_low_or_high(self):
+        for shape in LAYOUTS:
+            for centre in [-120, -1e5, 1e5]:
+                with self.subTest(shape=shape, centre=centre):
+                    inputs = with_scores(shape._replace(T=67), centre + np.arange(67) % 5)
+                    assert_follows_formula("dense", inputs)
+
+    def test_spread_until_weights_underflow(self):
+        for shape in LAYOUTS:
+            for ends in [(-200, 0), (0, -200)]:
+                assert_follows_formula("dense", with_scores(shape, np.linspace(*ends, shape.T)))
+
+    def test_a_million_keys_of_which_one_dominates(self):
+        count = 2**20
+        for queries, lanes in [(1, "memory"), (33, "the rows")]:
+            for dominant in [0, count - 1]:
+                with self.subTest(lanes=lanes, dominant=dominant):
+                    scores = np.where(np.arange(count) == dominant, 14, 0.1)
+                    inputs = narrow(with_scores(Shape(1, 1, 1, 1, count, 1, 3), scores))
+                    inputs["v"] += 1
+                    # Every query is the same, so one row of the formula serves.
+                    row = formula("dense", inputs)
+                    expected = {name: x.repeat(queries, 2) for name, x in row.items()}
+                    inputs["q"] = inputs["q"].repeat(queries, 2)
+                    self.assertEqual(Explanation("dense", inputs).lanes, [lanes])
+                    assert_gives("dense", inputs, expected, targets=["cpu"])
+
+
+class HalfPrecision(unittest.TestCase):
+    def test_products_beyond_f16(self):
+        for shape in LAYOUTS:
+            inputs = make_inputs("causal", shape._replace(B=1, T=67, D=128))
+            inputs["q"][:] = inputs["k"][:] = 40
+            assert_follows_formula("causal", inputs, np.float16)
+
+    def test_sums_beyond_f16(self):
+        for shape in LAYOUTS:
+            inputs = make_inputs("causal", shape._replace(B=1, H=1, T=4096))
+            inputs["v"] = 60000 + 500 * inputs["v"]
+            assert_follows_formula("causal", inputs, np.float16)
+
+    def test_an_f32_query_with_an_f16_cache(self):
+        for shape in LAYOUTS:
+            inputs = make_inputs("paged", shape)
+            inputs = narrow(inputs, np.float16) | narrow({"q": inputs["q"]})
+            assert_follows_formula("paged", inputs)
+
+
+class Limits(unittest.TestCase):
+    def test_the_widest_window_is_causal(self):
+        for shape in LAYOUTS:
+            inputs = narrow(make_inputs("causal", shape))
+            assert_gives(
+                "window", inputs | {"width": np.int32(2**31 - 1)}, formula("causal", inputs)
+            )
+
+    def test_the_narrowest_window_is_empty(self):
+        inputs = make_inputs("window", Shape()) | {"width": np.int32(-(2**31))}
+        assert_follows_formula("window", inputs)
+
+    def test_denormals_are_flushed(self):
+        inputs = narrow({"x": [[1e-40], [1e-37]], "w": [[1e30]]})
+        np.testing.assert_allclose(run("projection", inputs)["out"], [[0], [1e-7]], rtol=1e-6)
+
+
+unittest.main()
