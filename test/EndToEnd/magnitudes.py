@@ -4,7 +4,7 @@
 import unittest
 
 import numpy as np
-from harness.check import assert_follows_formula, assert_gives, formula, narrow
+from harness.check import assert_close, assert_follows_formula, assert_gives, formula, narrow
 from harness.explanation import Explanation
 from harness.inputs import LAYOUTS, Shape, make_inputs
 from harness.tool import run
@@ -44,6 +44,15 @@ class Scores(unittest.TestCase):
                     inputs["q"] = inputs["q"].repeat(queries, 2)
                     self.assertEqual(Explanation("dense", inputs).lanes, [lanes])
                     assert_gives("dense", inputs, expected, targets=["cpu"])
+
+    def test_forgetting_at_both_ends_of_a_long_sequence(self):
+        count, near = 2**14, 300
+        inputs = narrow(make_inputs("forgetting", Shape(1, 1, 1, count, count, 4, 4)))
+        out = run("forgetting", inputs)["out"]
+        for ends, rows in [(np.s_[:near], np.s_[:near]), (np.s_[-2 * near :], np.s_[-near:])]:
+            # The gates have closed on anything further back.
+            expected = formula("forgetting", {name: x[:, :, ends] for name, x in inputs.items()})
+            assert_close({"out": out[:, :, rows]}, {"out": expected["out"][:, :, rows]})
 
 
 class HalfPrecision(unittest.TestCase):
