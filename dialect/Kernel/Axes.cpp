@@ -63,6 +63,25 @@ Axes::Set Axes::of(Value value) const {
   if (auto found = known.find(value); found != known.end())
     return found->second;
 
+  // Operands first, with no recursion: a body may be one long chain.
+  SmallVector<Value> pending{value};
+  while (!pending.empty()) {
+    OperandRange operands = pending.back().getDefiningOp()->getOperands();
+    auto unknown = llvm::find_if(operands, [&](Value operand) {
+      return operand.getParentBlock() == &getBody() &&
+             !isa<BlockArgument>(operand) && !known.contains(operand);
+    });
+    if (unknown != operands.end()) {
+      pending.push_back(*unknown);
+    } else {
+      Value ready = pending.pop_back_val();
+      known[ready] = fromOperands(ready);
+    }
+  }
+  return known.at(value);
+}
+
+Axes::Set Axes::fromOperands(Value value) const {
   Operation *op = value.getDefiningOp();
   Set set = 0;
   for (Value operand : op->getOperands())
@@ -77,25 +96,28 @@ Axes::Set Axes::of(Value value) const {
   } else if (isa<ScanOp>(op)) {
     set |= of(Role::Batch) | of(Role::Column);
   }
-  return known[value] = set;
+  return set;
 }
 
-std::optional<int64_t> Axes::stepAlong(Value value, Value axis) const {
+std::optional<int64_t> Axes::stepAlong(Value value, Value axis,
+                                       int levels) const {
   if (value == axis)
     return 1;
   if (!(of(value) & of(axis)))
     return 0;
+  if (levels-- == 0)
+    return std::nullopt;
   Operation *op = value.getDefiningOp();
   if (isa<arith::IndexCastOp>(op))
-    return stepAlong(op->getOperand(0), axis);
+    return stepAlong(op->getOperand(0), axis, levels);
   if (!isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op))
     return std::nullopt;
-  std::optional<int64_t> left = stepAlong(op->getOperand(0), axis);
+  std::optional<int64_t> left = stepAlong(op->getOperand(0), axis, levels);
   if (!left)
     return std::nullopt;
-  std::optional<int64_t> right = isa<arith::MulIOp>(op)
-                                     ? getConstantIntValue(op->getOperand(1))
-                                     : stepAlong(op->getOperand(1), axis);
+  std::optional<int64_t> right =
+      isa<arith::MulIOp>(op) ? getConstantIntValue(op->getOperand(1))
+                             : stepAlong(op->getOperand(1), axis, levels);
   if (!right)
     return std::nullopt;
   if (isa<arith::MulIOp>(op))

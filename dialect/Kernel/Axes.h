@@ -35,7 +35,9 @@ public:
   }
 
   /// How much an integer grows with one step along `axis`, if that is constant.
-  std::optional<int64_t> stepAlong(mlir::Value value, mlir::Value axis) const;
+  /// Looks only `levels` ops back.
+  std::optional<int64_t> stepAlong(mlir::Value value, mlir::Value axis,
+                                   int levels = 16) const;
   /// Whether a step along `axis` moves to the next element in memory.
   bool isContiguousAlong(LoadOp load, mlir::Value axis) const;
 
@@ -56,6 +58,7 @@ public:
 
 private:
   llvm::ArrayRef<int32_t> getRoles() const;
+  Set fromOperands(mlir::Value value) const;
 
   mlir::Operation *kernel;
   mutable llvm::DenseMap<mlir::Value, Set> known;

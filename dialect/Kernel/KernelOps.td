@@ -94,7 +94,7 @@ class HasElementTypeOfMemRef<string value>
 
 def Kernel_LoadOp : Kernel_Op<"load",
     [AttrSizedOperandSegments, HasElementTypeOfMemRef<"result">]> {
-  let summary = "Reads an element, or gives zero where the guard is false";
+  let summary = "Reads an element; where the guard is false, gives any value";
   let arguments = (ins Arg<AnyStridedMemRef, "", [MemRead]>:$memref,
                        Variadic<Index>:$indices, Optional<I1>:$guard);
   let results = (outs AnyType:$result);
@@ -118,9 +118,17 @@ def Kernel_StoreOp : Kernel_Op<"store",
 }
 
 def Kernel_PrefetchOp : Kernel_Op<"prefetch"> {
-  let summary = "Hints at a later load; the indices may be out of range";
-  let arguments = (ins AnyStridedMemRef:$memref, Variadic<Index>:$indices);
-  let assemblyFormat = "$memref `[` $indices `]` attr-dict `:` type($memref)";
+  let summary = "Prefetches the next `count` entries of a queue";
+  let description = [{
+    An entry is an offset from the queue's own start, and may point anywhere.
+    `next` holds the position in the queue, and is advanced. In a vectorized
+    loop the op runs once for each vector.
+  }];
+  let arguments = (ins MemRefRankOf<[Index], [1]>:$queue,
+                       MemRefRankOf<[Index], [0]>:$next, I64Attr:$count);
+  let assemblyFormat = [{
+    $count `from` $queue `at` $next attr-dict `:` type($queue) `,` type($next)
+  }];
 }
 
 def Kernel_DotOp : Kernel_Op<"dot", [NoMemoryEffect, HasParent<"SweepOp">]> {

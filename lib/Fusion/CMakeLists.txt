@@ -2,14 +2,20 @@ attn_tablegen(AttnFusionGenerated Passes.td
   Passes.h.inc "-gen-pass-decls -name Fusion")
 attn_add_mlir_library(AttnFusion
   Analysis.cpp
+  Contraction.cpp
+  ContractionKernel.cpp
+  Dropout.cpp
   Element.cpp
   ExpressionInliner.cpp
   Function.cpp
   Fuser.cpp
   Inliner.cpp
   KernelBuilder.cpp
+  Lengths.cpp
+  Producers.cpp
   Ranges.cpp
-  Reductions.cpp
+  Scans.cpp
+  Softmax.cpp
   Specialize.cpp
   Updates.cpp
   LINK AttnCodegen AttnGraph

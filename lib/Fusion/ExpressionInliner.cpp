@@ -13,7 +13,23 @@ namespace attn::fusion {
 ExpressionInliner::ExpressionInliner(Inliner &inliner, Region &expression,
                                      Value domain, ArrayRef<Index> indices)
     : inliner(inliner), b(inliner.b), expression(expression),
-      shape(shapeOf(domain)), indices(indices), ranges(shape) {}
+      shape(shapeOf(domain)), indices(indices), ranges(expression, shape) {}
+
+/// In order, since recursion would take stack for every term.
+void ExpressionInliner::evaluateAll() {
+  for (Operation &op : expression.front().without_terminator())
+    evaluate(op.getResult(0));
+}
+
+Element ExpressionInliner::run() {
+  evaluateAll();
+  return evaluate(getYielded(expression).front()).element;
+}
+
+Indices ExpressionInliner::runSubscripts(Value tensor, Element &effects) {
+  evaluateAll();
+  return getIndices(tensor, getYielded(expression), effects);
+}
 
 Indices ExpressionInliner::getIndices(Value tensor, ValueRange subscripts,
                                       Element &effects) {
@@ -64,25 +80,29 @@ ExpressionInliner::Scalar ExpressionInliner::evaluate(Value value) {
     Element effects;
     Indices at = getIndices(read.getTensor(), read.getSubscripts(), effects);
     Element element = inliner.lookUp(read.getTensor(), at);
-    // What lies at a bad index can neither excuse the fault nor add another.
+    bool hasBounds = value.getType().isInteger(64) && ranges.hasBounds(value);
     Expr inRange = true;
-    if (!effects.faults.empty())
+    if (!effects.faults.empty() || hasBounds)
       for (const Index &index : at)
         inRange = inRange & index.valid;
+    // What lies at a bad index adds no fault of its own, and has no bounds.
+    inliner.kernel.keepWhereFaulty(element, effects);
     effects.absorb(element, inRange);
     effects.value = element.value;
-    result = {effects};
+    result = {effects, hasBounds ? inRange : true};
   } else {
     auto operands = llvm::map_to_vector(op->getOperands(),
                                         [&](Value x) { return evaluate(x); });
     bool isLazy = isa<arith::SelectOp>(op);
-    if (isLazy)
+    if (isLazy) {
       result.element = select(operands[0].element.value, operands[1].element,
                               operands[2].element);
-    else
+      inliner.kernel.keepWhereFaulty(result.element, operands[0].element);
+    } else {
       result.element.value =
           apply(op, llvm::map_to_vector(
                         operands, [](auto &x) { return x.element.value; }));
+    }
     for (const Scalar &operand : ArrayRef(operands).take_front(isLazy ? 1 : 2))
       result.element.absorb(operand.element);
     for (const Scalar &operand : operands)
@@ -142,10 +162,11 @@ Expr ExpressionInliner::apply(Operation *op, ArrayRef<Expr> operands) {
     if (isa_and_nonnull<arith::ExtUIOp>(widening))
       return b.make<arith::UIToFPOp>(type, widening->getOperand(0));
   }
-  // A scale's reciprocal is found once, and multiplying is much quicker.
-  if (isa<arith::DivFOp>(op) && type.isF32() &&
-      inliner.kernel.axes.of(inputs[1]) == 0 &&
-      inliner.kernel.axes.of(inputs[0]) != 0)
+  // Multiplying by a reciprocal is much quicker, but 41 * (1 / 41) is below 1,
+  // so it is only for what a dot has rounded already.
+  const kernel::Axes &axes = inliner.kernel.axes;
+  if (isa<arith::DivFOp>(op) && type.isF32() && axes.of(inputs[1]) == 0 &&
+      axes.uses<kernel::DotOp>(inputs[0]))
     return operands[0] * (1.0 / operands[1]);
 
   Operation *copy = op->clone();

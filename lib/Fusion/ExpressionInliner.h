@@ -18,13 +18,10 @@ public:
     values[value] = {{known}};
     return *this;
   }
-  Element run() {
-    return evaluate(graph::getYielded(expression).front()).element;
-  }
-
-  /// Indices into `tensor`. `effects` takes their exclusion and faults.
-  Indices getIndices(mlir::Value tensor, mlir::ValueRange subscripts,
-                     Element &effects);
+  Element run();
+  /// For an expression that yields indices into `tensor`. `effects` takes their
+  /// exclusion and faults.
+  Indices runSubscripts(mlir::Value tensor, Element &effects);
 
 private:
   struct Scalar {
@@ -33,6 +30,9 @@ private:
     Expr valid = true;
   };
 
+  void evaluateAll();
+  Indices getIndices(mlir::Value tensor, mlir::ValueRange subscripts,
+                     Element &effects);
   Scalar evaluate(mlir::Value value);
   Expr apply(mlir::Operation *op, llvm::ArrayRef<Expr> operands);
   Expr divide(mlir::Operation *op, const Expr &x, const Expr &y);

@@ -148,6 +148,11 @@ Buffer Function::allocate(std::string name, ArrayRef<Size> shape, DType type) {
   return buffer;
 }
 
+void Function::warnIfKept(const Buffer &buffer, Location loc,
+                          std::string reason) {
+  warnings.try_emplace(buffer.memref, loc, std::move(reason));
+}
+
 void Function::append(Operation *kernel, KernelSummary summary) {
   kernel->moveBefore(getEnd());
   kernels.emplace_back(kernel, std::move(summary));
@@ -233,6 +238,10 @@ Fused Function::finish() {
   for (auto &[buffer, shape] : temporaries) {
     names[buffer.memref] = buffer.name;
     fused.temporaries.emplace_back(buffer.name, shape);
+    if (auto found = warnings.find(buffer.memref); found != warnings.end())
+      emitWarning(found->second.first)
+          << buffer.name << " is stored whole, as " << graph::spellShape(shape)
+          << ", because " << found->second.second;
   }
   for (auto &[kernel, summary] : kernels) {
     std::vector<std::string> &writes = summary.writes;

@@ -36,6 +36,8 @@ public:
                                 const Buffer &b);
   mlir::Value atMostOne(mlir::Value size);
   Buffer allocate(std::string name, llvm::ArrayRef<Size> shape, DType type);
+  /// Warns that a temporary is stored, unless nothing comes to read it.
+  void warnIfKept(const Buffer &buffer, mlir::Location loc, std::string reason);
 
   /// Where kernels are built, until they are appended or erased.
   mlir::Operation *getEnd() { return op.front().getTerminator(); }
@@ -61,6 +63,7 @@ private:
   size_t inputCount;
   llvm::SmallVector<Buffer> tensors;
   llvm::SmallVector<std::pair<Buffer, graph::Shape>, 0> temporaries;
+  llvm::DenseMap<mlir::Value, std::pair<mlir::Location, std::string>> warnings;
   llvm::SmallVector<mlir::Value> leadingSizes;
   llvm::StringMap<mlir::Value> sizes;
   llvm::SmallVector<std::pair<mlir::Operation *, KernelSummary>, 0> kernels;

@@ -1,6 +1,5 @@
 #include "Fusion/Fuser.h"
 
-#include "Fusion/ExpressionInliner.h"
 #include "Kernel/KernelOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -19,16 +18,26 @@ namespace attn::fusion {
 #include "Fusion/Passes.h.inc"
 
 Fuser::Step::Step(Fuser &fuser, Value tensor) : fuser(fuser) {
-  constexpr int64_t maxDepth = 1000, maxSteps = 100000;
-  ++fuser.depth;
-  ++fuser.steps;
-  if (fuser.hasFailed || (fuser.depth <= maxDepth && fuser.steps <= maxSteps))
-    return;
-  fuser.hasFailed = true;
-  emitError(tensor.getLoc())
-      << "the graph is too large to fuse at " << nameOf(tensor)
-      << ": the limits are a chain of " << maxDepth << " ops, and " << maxSteps
-      << " ops once shared values are inlined";
+  // The depth keeps fusion well within 1 MiB of stack.
+  constexpr int64_t maxDepth = 128, maxSteps = 100000;
+  if (++fuser.depth > maxDepth)
+    fuser.refuse(tensor, fmt::format("a chain of {} ops that cannot be stored",
+                                     maxDepth));
+  if (++fuser.steps > maxSteps)
+    fuser.refuse(
+        tensor, fmt::format("{} ops once shared values are inlined", maxSteps));
+}
+
+void Fuser::refuse(Value tensor, StringRef limit) {
+  if (!std::exchange(hasFailed, true))
+    emitError(tensor.getLoc()) << "the graph is too large to fuse at "
+                               << nameOf(tensor) << ": the limit is " << limit;
+}
+
+void Fuser::warnIfKept(const Buffer &buffer, Value tensor) {
+  function.warnIfKept(buffer, tensor.getLoc(),
+                      nameOf(reader ? reader : tensor) +
+                          " cannot take it tile by tile");
 }
 
 Buffer Fuser::allocateFor(Value tensor) {
@@ -42,23 +51,6 @@ const Weighting *Fuser::getPartialWeighting(Value tensor) const {
   return found == partials.end() ? nullptr : &found->second;
 }
 
-bool Fuser::mayBeFaulty(Value tensor) const {
-  SetVector<Value> reached;
-  reached.insert(tensor);
-  bool gathers = false;
-  for (size_t i = 0; i < reached.size() && !gathers; ++i) {
-    Operation *op = reached[i].getDefiningOp();
-    if (!op || Contraction::of(reached[i]))
-      continue;
-    op->walk([&](ExtractOp read) {
-      gathers |=
-          !llvm::all_of(read.getSubscripts(), llvm::IsaPred<BlockArgument>);
-    });
-    reached.insert_range(getReadTensors(op));
-  }
-  return gathers;
-}
-
 //===----------------------------------------------------------------------===//
 // Kernels
 //===----------------------------------------------------------------------===//
@@ -70,6 +62,10 @@ bool Fuser::emitKernel(KernelBuilder::Form form, Value tensor,
     KernelBuilder kernel(function, form, withoutNames(tensor.getLoc()));
     Inliner inliner(*this, kernel);
     build(inliner);
+    if (kernel.axes.getBody().getNumArguments() > kernel::Axes::limit)
+      refuse(tensor, fmt::format("{} axes in one kernel", kernel::Axes::limit));
+    if (hasFailed)
+      return false;
     if (!kernel.hasLateCheck()) {
       kernel.finish();
       return true;
@@ -107,32 +103,15 @@ void Fuser::emitLoop(Value tensor, const Buffer &buffer) {
   });
 }
 
-void Fuser::checkRate(DropoutOp op) {
-  if (!checkedRates.insert(op).second)
-    return;
-  emitKernel(KernelBuilder::Form::Loop, op, [&](Inliner &inliner) {
-    Element rate = ExpressionInliner(inliner, op.getRate(), op, {}).run();
-    rate.absorb(ExpressionInliner(inliner, op.getSeed(), op, {}).run());
-    rate.faults.push_back(
-        {!((rate.value >= 0.0) & (rate.value <= 1.0)),
-         fmt::format("{}: the rate of {} is not between 0 and 1",
-                     describeLocation(op.getLoc()), nameOf(op))});
-    inliner.kernel.noteFused(op);
-    inliner.kernel.check(rate);
-  });
-}
-
 Buffer Fuser::getStored(Value tensor) {
   std::optional<Contraction> contraction = Contraction::of(tensor);
   // A sum of weights comes free with their product.
   if (contraction && !contraction->isPair() && !stored.contains(tensor))
-    emitSweepThatShares(
-        contraction->operands.front(), [&](const Contraction &x) {
-          return llvm::is_contained(x.operands,
-                                    contraction->operands.front()) &&
-                 analysis.isMatrix(contraction->operands.front()) &&
-                 !analysis.dependsOn(x.result, tensor);
-        });
+    if (Value weights = contraction->operands[0]; analysis.isMatrix(weights))
+      emitSweepThatShares(weights, [&](const Contraction &product) {
+        return llvm::is_contained(product.operands, weights) &&
+               !dependsOn(product.result, tensor);
+      });
   if (auto found = stored.find(tensor); found != stored.end())
     return found->second;
   if (auto update = tensor.getDefiningOp<UpdateOp>()) {
@@ -149,13 +128,8 @@ Buffer Fuser::getStored(Value tensor) {
     emitIntegerReduction(*contraction, buffer);
   else
     emitContraction(*contraction, {buffer, tensor});
-  if (contraction && analysis.isVirtual(tensor) &&
-      !contraction->getOwnLabels(0).empty() &&
-      !contraction->getOwnLabels(1).empty())
-    emitWarning(tensor.getLoc())
-        << nameOf(tensor) << " is stored whole, as "
-        << spellShape(shapeOf(tensor)) << ", because "
-        << nameOf(reader ? reader : tensor) << " cannot take it tile by tile";
+  if (analysis.isQuadratic(tensor))
+    warnIfKept(buffer, tensor);
   return stored[tensor] = buffer;
 }
 
@@ -163,31 +137,14 @@ Buffer Fuser::getStored(Value tensor) {
 // Results
 //===----------------------------------------------------------------------===//
 
-/// The tensors of which `tensor` takes each element once, at a position that
-/// follows from that element's own.
-static SmallVector<Value> getEpilogueOperands(Value tensor) {
-  Operation *op = tensor.getDefiningOp();
-  if (isa_and_nonnull<MaskOp, DropoutOp>(op))
-    return {op->getOperand(0)};
-  if (auto softmax = dyn_cast_if_present<SoftmaxOp>(op))
-    if (tensor != softmax.getLogSumExp())
-      return {op->getOperand(cast<OpResult>(tensor).getResultNumber())};
-  if (auto rearrange = dyn_cast_if_present<RearrangeOp>(op))
-    return {rearrange.getInput()};
-  SmallVector<Value> operands;
-  if (auto map = dyn_cast_if_present<MapOp>(op))
-    for (auto read : map.getBody().getOps<ExtractOp>())
-      if (isPermutation(read))
-        operands.push_back(read.getTensor());
-  return operands;
-}
-
 /// Looks for a contraction whose kernel can write `tensor` directly, and lists
 /// the values from it to `tensor`.
-bool Fuser::findAnchor(Value tensor, bool isShared, SmallVector<Value> &chain) {
+bool Fuser::findAnchor(Value tensor, bool isShared, DenseSet<Value> &seen,
+                       SmallVector<Value> &chain) {
   isShared |= analysis.getReaders(tensor).size() > 1;
   Step step(*this, tensor);
-  if (!step || stored.contains(tensor) || analysis.isWorthStoring(tensor) ||
+  if (!step || !seen.insert(tensor).second || stored.contains(tensor) ||
+      analysis.isWorthStoring(tensor) ||
       (isShared && !analysis.isMatrix(tensor)))
     return false;
   bool found = false;
@@ -196,8 +153,8 @@ bool Fuser::findAnchor(Value tensor, bool isShared, SmallVector<Value> &chain) {
     found = typeOf(tensor).getComputeType().isF32() &&
             (!weighting || weighting->getSoftmax().getInputs().size() == 1);
   } else {
-    found = llvm::any_of(getEpilogueOperands(tensor), [&](Value operand) {
-      return findAnchor(operand, isShared, chain);
+    found = llvm::any_of(getElementwiseSources(tensor), [&](Value source) {
+      return findAnchor(source, isShared, seen, chain);
     });
   }
   if (found)
@@ -212,13 +169,14 @@ void Fuser::emitResult(unsigned number) {
     getStored(tensor);
   if (writtenResults.contains(buffer.memref))
     return;
-  SmallVector<Value> chain;
-  if (findAnchor(tensor, /*isShared=*/false, chain))
-    if (std::optional<Contraction> anchor = Contraction::of(chain.front());
-        anchor && emitContraction(*anchor, {buffer, tensor,
-                                            SmallVector<Value>(
-                                                ArrayRef(chain).drop_front())}))
+  DenseSet<Value> seen;
+  SmallVector<Value> path;
+  if (findAnchor(tensor, /*isShared=*/false, seen, path)) {
+    std::optional<Contraction> anchor = Contraction::of(path.front());
+    path.erase(path.begin());
+    if (anchor && emitContraction(*anchor, {buffer, tensor, path}))
       return;
+  }
   emitLoop(tensor, buffer);
 }
 
@@ -227,6 +185,8 @@ FailureOr<Fused> Fuser::run() {
     stored[input] =
         function.getInput(cast<BlockArgument>(input).getArgNumber());
   snapshotUpdatedInputs();
+  for (Value milestone : analysis.getMilestones())
+    getStored(milestone);
 
   // Weighted sums go first, since they find a softmax's statistics on the way.
   // Updates go last, so that others can still read what they overwrite.

@@ -36,8 +36,6 @@ public:
   bool mayProduce(mlir::Value tensor) const {
     return analysis.isVirtual(tensor) && !mustStore.contains(tensor);
   }
-  /// Whether reading `tensor` may involve a subscript that is out of range.
-  bool mayBeFaulty(mlir::Value tensor) const;
   void checkRate(graph::DropoutOp op);
 
   /// One level of recursion. False past the limits on depth and total work.
@@ -59,9 +57,12 @@ private:
   friend class ContractionKernel;
 
   // Fuser.cpp
+  void refuse(mlir::Value tensor, llvm::StringRef limit);
+  void warnIfKept(const Buffer &buffer, mlir::Value tensor);
   Buffer allocateFor(mlir::Value tensor);
   void emitResult(unsigned number);
   bool findAnchor(mlir::Value tensor, bool isShared,
+                  llvm::DenseSet<mlir::Value> &seen,
                   llvm::SmallVector<mlir::Value> &chain);
   /// Builds a kernel, and again with its producers stored if it must.
   bool emitKernel(KernelBuilder::Form form, mlir::Value tensor,
@@ -70,20 +71,24 @@ private:
                     llvm::function_ref<Role(int64_t)> roleOf);
   void emitLoop(mlir::Value tensor, const Buffer &buffer);
 
-  // Reductions.cpp
+  // ContractionKernel.cpp
   bool emitContraction(const Contraction &contraction, const Destination &to);
-  void emitScan(graph::ScanOp op, const Buffer &buffer);
-  void emitIntegerReduction(const Contraction &contraction,
-                            const Buffer &buffer);
-  Statistics allocateStatistics(graph::SoftmaxOp op, unsigned input);
   void
   emitSweepThatShares(mlir::Value source,
                       llvm::function_ref<bool(const Contraction &)> shares);
 
+  // Softmax.cpp
+  Statistics allocateStatistics(graph::SoftmaxOp op, unsigned input);
+
+  // Scans.cpp
+  void emitScan(graph::ScanOp op, const Buffer &buffer);
+  void emitIntegerReduction(const Contraction &contraction,
+                            const Buffer &buffer);
+
   // Updates.cpp
   void snapshotUpdatedInputs();
   Buffer emitUpdate(graph::UpdateOp op);
-  void emitUpdateInto(graph::UpdateOp op, const Buffer &buffer);
+  void emitWrites(graph::UpdateOp op, const Buffer &buffer);
   void emitCopy(mlir::Value tensor, const Buffer &from, const Buffer &to);
 
   Function function;

@@ -1,10 +1,8 @@
 #include "Fusion/Inliner.h"
 
-#include "Codegen/Softmax.h"
 #include "Fusion/ExpressionInliner.h"
 #include "Fusion/Fuser.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -93,10 +91,6 @@ Element Inliner::compute(OpResult tensor, ArrayRef<Index> indices) {
   return element;
 }
 
-//===----------------------------------------------------------------------===//
-// Pointwise ops
-//===----------------------------------------------------------------------===//
-
 Element Inliner::multiply(EinsumOp op, ArrayRef<Index> indices) {
   IndexSpace space = op.getIndexSpace();
   Indices labels;
@@ -124,16 +118,15 @@ Element Inliner::mask(MaskOp op, ArrayRef<Index> indices) {
   Element predicate = evaluate(op.getPredicate());
   Element x = lookUp(op.getInput(), indices);
   if (op.excludes()) {
-    // A predicate cannot excuse its own fault.
-    Expr faulty = false;
-    for (const Fault &fault : predicate.faults)
-      faulty = faulty | fault.condition;
-    x.live = x.live & (predicate.value | kernel.onlyInChecks(faulty));
+    Element kept{{}, predicate.value};
+    kernel.keepWhereFaulty(kept, predicate);
+    x.absorb(kept);
   } else {
     Element fill = evaluate(op.getFill());
     for (Element *arm : {&x, &fill})
       arm->value = convert(b, arm->value, typeOf(op).getComputeType());
     x = select(predicate.value, x, fill);
+    kernel.keepWhereFaulty(x, predicate);
   }
   x.absorb(predicate);
   return x;
@@ -183,233 +176,6 @@ Element Inliner::concat(ConcatOp op, ArrayRef<Index> indices) {
     beforeEnd = position < kernel.getSize(start);
   }
   return rest;
-}
-
-Expr Inliner::dropoutFactor(DropoutOp op, ArrayRef<Index> indices) {
-  fuser.checkRate(op);
-  Type i32 = b.getI32Type();
-  auto word = [&](uint32_t bits) {
-    return b.constant(static_cast<int32_t>(bits), i32);
-  };
-  auto shiftRight = [&](const Expr &x, int count) {
-    return b.make<arith::ShRUIOp>(x.getValue(), b.value(count, x.getType()));
-  };
-  auto fold = [&](const Expr &x, int count) {
-    return b.make<arith::XOrIOp>(x.getValue(), shiftRight(x, count).getValue());
-  };
-  auto mix = [&](const Expr &x) {
-    return fold(fold(fold(x, 16) * word(0x21f0aaad), 15) * word(0x735a2d97),
-                15);
-  };
-  auto low = [&](const Expr &x) {
-    return b.make<arith::TruncIOp>(i32, x.getValue());
-  };
-
-  Expr seed = ExpressionInliner(*this, op.getSeed(), op, {}).run().value;
-  Expr hash = mix(mix(low(seed)) + low(shiftRight(seed, 32)));
-  for (auto [axis, index] : llvm::enumerate(indices))
-    if (!llvm::is_contained(op.getSharedAxes(), static_cast<int64_t>(axis)))
-      hash = mix(hash + (b.indexCast(kernel.flatten(index), i32) + 1) *
-                            word(0x9e3779b9));
-  Expr draw = convert(b, shiftRight(hash, 8), b.getF32Type()) * 0x1p-24;
-  Expr rate = ExpressionInliner(*this, op.getRate(), op, {}).run().value;
-  return attn::select(draw >= rate, 1.0 / (1.0 - rate), 0.0);
-}
-
-//===----------------------------------------------------------------------===//
-// Contractions
-//===----------------------------------------------------------------------===//
-
-std::optional<Element> Inliner::produce(const Contraction &contraction,
-                                        Indices labels) {
-  const kernel::Axes &axes = kernel.axes;
-  const IndexSpace &space = contraction.space;
-  kernel::Axes::Set spans[2];
-  for (unsigned side : {0, 1})
-    spans[side] =
-        kernel.axesOf(KernelBuilder::select(space.operands[side], labels));
-  bool hasColumns[] = {(spans[0] & axes.of(Role::Column)) != 0,
-                       (spans[1] & axes.of(Role::Column)) != 0};
-  bool isAnchor = contraction.result == extraVirtual;
-  if ((hasColumns[0] && hasColumns[1]) ||
-      (!hasColumns[0] && !hasColumns[1] && !isAnchor))
-    return std::nullopt;
-  // One side alone makes no more elements than its operand has, so it is better
-  // stored than repeated for axes that it lacks.
-  if ((contraction.getOwnLabels(0).empty() ||
-       contraction.getOwnLabels(1).empty()) &&
-      ((axes.of(Role::Batch) | axes.of(Role::Row)) & ~(spans[0] | spans[1])))
-    return std::nullopt;
-
-  SmallVector<Value> depth;
-  Size depthSize = 1;
-  for (unsigned label : contraction.summed) {
-    labels[label] = kernel.addAxes(
-        Role::Depth,
-        fuser.analysis.getFactors(space, contraction.operands, label),
-        space.labels[label].name);
-    depthSize = depthSize * space.labels[label].size;
-    for (const Index::Digit &digit : labels[label].digits)
-      depth.push_back(digit.value);
-  }
-  Element sides[2], product;
-  for (unsigned side : {0, 1}) {
-    sides[side] =
-        getElement(contraction.operands[side],
-                   KernelBuilder::select(space.operands[side], labels));
-    sides[side].value = convert(b, sides[side].value, b.getF32Type());
-    product.absorb(sides[side]);
-  }
-  if (axes.varies(product.live.getValue(), Role::Depth))
-    return std::nullopt;
-
-  Value row = sides[hasColumns[0]].value.getValue();
-  Value column = sides[!hasColumns[0]].value.getValue();
-  kernel.keepOutOfRows(column);
-  kernel.noteFused(contraction.result);
-  kernel.noteProducts(depthSize);
-  producers.push_back(contraction.result);
-
-  // An excluded operand leaves an empty sum, which is not itself excluded.
-  Element result{attn::select(
-      product.live, b(kernel::DotOp::create(b, row, column, depth)), 0.0)};
-  result.absorb({{}, true, product.faults}, product.live);
-  return result;
-}
-
-Element Inliner::contract(const Contraction &contraction,
-                          ArrayRef<Index> indices) {
-  Value tensor = contraction.result;
-  const IndexSpace &space = contraction.space;
-  Indices labels;
-  kernel.assignLabels(space, space.result, indices, labels);
-  if (inBody && (tensor == extraVirtual || fuser.mayProduce(tensor)))
-    if (std::optional<Element> product = produce(contraction, labels))
-      return *product;
-
-  Expr stored = kernel.load(fuser.getStored(tensor), indices);
-  const Weighting *partial = fuser.getPartialWeighting(tensor);
-  if (!partial)
-    return {stored};
-
-  // One part of a joint softmax, still relative to its own largest score.
-  for (unsigned label : contraction.summed)
-    labels[label] = kernel.makeIndex(0, space.labels[label].size, true);
-  SoftmaxOp op = partial->getSoftmax();
-  unsigned input = partial->weights.getResultNumber();
-  Indices kept = getKeptIndices(
-      op, input,
-      follow(*partial,
-             KernelBuilder::select(space.operands[partial->operand], labels),
-             /*wantsFactor=*/false)
-          .indices);
-  Normalizer all = normalize(op, kept);
-  Expr ownMax = kernel.load(fuser.getStatistics(op, input).max, kept);
-  return {stored *
-          (softmaxWeight(b, ownMax, all.max) * inverseOfTotal(all.total))};
-}
-
-//===----------------------------------------------------------------------===//
-// Softmax
-//===----------------------------------------------------------------------===//
-
-Indices getKeptIndices(SoftmaxOp op, unsigned input, ArrayRef<Index> indices) {
-  Indices kept;
-  for (auto [axis, index] : llvm::enumerate(indices))
-    if (!llvm::is_contained(op.getAxes(input), static_cast<int64_t>(axis)))
-      kept.push_back(index);
-  return kept;
-}
-
-Expr inverseOfTotal(const Expr &total) {
-  return attn::select(equal(total, 0.0), 0.0, 1.0 / total);
-}
-
-Expr logSumExp(Emitter &b, const Expr &max, const Expr &total) {
-  return max + b.make<math::LogOp>(total.getValue());
-}
-
-Inliner::Normalizer Inliner::normalize(SoftmaxOp op, ArrayRef<Index> kept) {
-  SmallVector<Normalizer> parts;
-  for (auto [number, input] : llvm::enumerate(op.getInputs())) {
-    if (op.getAxes(number).empty() && !fuser.mayBeFaulty(input)) {
-      Element score = getElement(input, kept);
-      Expr value = attn::select(
-          score.live, convert(b, score.value, b.getF32Type()), -INFINITY);
-      parts.push_back({value, softmaxWeight(b, value, value)});
-    } else {
-      Statistics stored = fuser.getStatistics(op, number);
-      parts.push_back(
-          {kernel.load(stored.max, kept), kernel.load(stored.total, kept)});
-    }
-  }
-  if (parts.size() == 1)
-    return parts.front();
-  Normalizer all{parts.front().max, b.constant(0.0, b.getF32Type())};
-  for (const Normalizer &part : llvm::drop_begin(parts))
-    all.max = max(all.max, part.max);
-  for (const Normalizer &part : parts)
-    all.total = all.total + part.total * softmaxWeight(b, part.max, all.max);
-  return all;
-}
-
-Element Inliner::softmax(OpResult result, ArrayRef<Index> indices) {
-  auto op = cast<SoftmaxOp>(result.getOwner());
-  if (result == op.getLogSumExp()) {
-    Normalizer all = normalize(op, indices);
-    return {logSumExp(b, all.max, all.total)};
-  }
-  unsigned input = result.getResultNumber();
-  Normalizer all = normalize(op, getKeptIndices(op, input, indices));
-  Element weight = lookUp(op.getInputs()[input], indices);
-  Expr score = convert(b, weight.value, b.getF32Type());
-  weight.live = weight.live & !equal(score, -INFINITY);
-  // Computed again, the largest score may round to a little more than before.
-  weight.value =
-      softmaxWeight(b, attn::select(score > all.max, all.max, score), all.max) *
-      inverseOfTotal(all.total);
-  // The sweep that found the statistics has checked these scores.
-  if (!op.getAxes(input).empty())
-    weight.faults.clear();
-  return weight;
-}
-
-WeightedPosition Inliner::follow(const Weighting &weighting, Indices indices,
-                                 bool wantsFactor) {
-  llvm::SaveAndRestore enter(inBody, true);
-  Element factor;
-  auto multiplyBy = [&](const Element &other) {
-    factor.value =
-        factor.value.isNull() ? other.value : factor.value * other.value;
-    factor.absorb(other);
-  };
-  for (auto [step, op] : llvm::enumerate(weighting.path)) {
-    if (wantsFactor)
-      kernel.noteFused(op->getResult(0));
-    if (auto rearrange = dyn_cast<RearrangeOp>(op)) {
-      indices = throughRearrange(rearrange, indices);
-    } else if (auto dropout = dyn_cast<DropoutOp>(op)) {
-      if (wantsFactor)
-        multiplyBy({dropoutFactor(dropout, indices)});
-    } else {
-      // The map is linear in the weights, so a weight of 1 gives the factor.
-      Region &body = cast<MapOp>(op).getBody();
-      Value source = step + 1 < weighting.path.size()
-                         ? weighting.path[step + 1]->getResult(0)
-                         : Value(weighting.weights);
-      ExtractOp read =
-          *llvm::find_if(body.getOps<ExtractOp>(),
-                         [&](ExtractOp x) { return x.getTensor() == source; });
-      if (wantsFactor)
-        multiplyBy(ExpressionInliner(*this, body, op->getResult(0), indices)
-                       .replacing(read, b.constant(1, b.getF32Type()))
-                       .run());
-      indices = llvm::map_to_vector<4>(read.getSubscripts(), [&](Value index) {
-        return indices[cast<BlockArgument>(index).getArgNumber()];
-      });
-    }
-  }
-  return {indices, factor};
 }
 
 } // namespace attn::fusion

@@ -56,21 +56,27 @@ private:
   Element mask(graph::MaskOp op, llvm::ArrayRef<Index> indices);
   Element pad(graph::PadOp op, llvm::ArrayRef<Index> indices);
   Element concat(graph::ConcatOp op, llvm::ArrayRef<Index> indices);
-  Expr dropoutFactor(graph::DropoutOp op, llvm::ArrayRef<Index> indices);
   Element readShifted(mlir::Value tensor, llvm::ArrayRef<Index> indices,
                       uint64_t axis, const Size &shift, const Expr &valid);
 
+  // Dropout.cpp
+  Expr dropoutFactor(graph::DropoutOp op, llvm::ArrayRef<Index> indices);
+
+  // Producers.cpp
   Element contract(const Contraction &contraction,
                    llvm::ArrayRef<Index> indices);
   std::optional<Element> produce(const Contraction &contraction,
                                  Indices labels);
 
+  // Softmax.cpp
   /// A softmax's largest score and its total, over all inputs.
   struct Normalizer {
     Expr max, total;
   };
   Normalizer normalize(graph::SoftmaxOp op, llvm::ArrayRef<Index> kept);
   Element softmax(mlir::OpResult result, llvm::ArrayRef<Index> indices);
+  Expr getShare(const Contraction &contraction, const Weighting &partial,
+                Indices labels);
 
   friend class ExpressionInliner;
   Fuser &fuser;
@@ -79,14 +85,6 @@ private:
   mlir::Value extraVirtual;
   llvm::SmallVector<mlir::Value> producers;
 };
-
-/// The indices of a softmax's input that the softmax is not over.
-Indices getKeptIndices(graph::SoftmaxOp op, unsigned input,
-                       llvm::ArrayRef<Index> indices);
-
-/// 1 / total, or 0 for an empty row.
-Expr inverseOfTotal(const Expr &total);
-Expr logSumExp(Emitter &b, const Expr &max, const Expr &total);
 
 } // namespace attn::fusion
 

@@ -47,8 +47,8 @@ Index KernelBuilder::addAxes(Role role, ArrayRef<Size> factors, char label) {
   return index;
 }
 
-void KernelBuilder::keepOutOfRows(Value value) {
-  for (Value axis : axes.withRole(Role::Row))
+void KernelBuilder::moveToBatch(Role role, Value value) {
+  for (Value axis : axes.withRole(role))
     if (axes.of(value) & axes.of(axis))
       axes.setRole(axis, Role::Batch);
 }
@@ -164,7 +164,7 @@ Indices KernelBuilder::select(const graph::IndexSpace::Axes &tensorAxes,
 }
 
 //===----------------------------------------------------------------------===//
-// Memory
+// Memory and sums
 //===----------------------------------------------------------------------===//
 
 SmallVector<Value> KernelBuilder::getSubscripts(const Buffer &buffer,
@@ -205,6 +205,14 @@ void KernelBuilder::store(const Element &element, const Buffer &buffer,
                           getGuard(b, indices, guard));
 }
 
+kernel::AccumulateOp KernelBuilder::accumulate(kernel::Combiner combiner,
+                                               const Element &term,
+                                               Value factor, Value value) {
+  Value converted = convert(b, term.value, b.getF32Type()).getValue();
+  return kernel::AccumulateOp::create(
+      b, combiner, converted, getGuard(b, {}, term.live), factor, value);
+}
+
 void KernelBuilder::copy(const Buffer &from, const Buffer &to,
                          ArrayRef<Index> indices) {
   summary.form = "copy";
@@ -224,13 +232,22 @@ void KernelBuilder::check(const Element &element) {
       kernel::CheckOp::create(b, b.value(failed, b.getI1Type()), fault.message);
 }
 
-Expr KernelBuilder::onlyInChecks(const Expr &condition) {
-  if (condition.is(false))
-    return condition;
+Expr KernelBuilder::onlyInChecks(const Expr &condition, const Expr &otherwise) {
   // An op of its own, so that other uses of the condition stay as they are.
-  Value copy = b.value(condition, b.getI1Type());
-  return b(checkOnly.emplace_back(
-      arith::OrIOp::create(b, copy, b.value(false, copy.getType()))));
+  Type i1 = b.getI1Type();
+  Value replacement = b.value(otherwise, i1), copy = b.value(condition, i1);
+  Value marker = arith::OrIOp::create(b, copy, b.value(false, i1));
+  checkOnly.emplace_back(marker, replacement);
+  return b(marker);
+}
+
+void KernelBuilder::keepWhereFaulty(Element &chosen, const Element &chooser) {
+  if (chosen.live.is(true) || chooser.faults.empty())
+    return;
+  Expr faulty = false;
+  for (const Fault &fault : chooser.faults)
+    faulty = faulty | fault.condition;
+  chosen.live = chosen.live | onlyInChecks(faulty, false);
 }
 
 bool KernelBuilder::hasLateCheck() const {
@@ -297,10 +314,8 @@ void KernelBuilder::finish() {
 
   if (!axes.getBody().getOps<kernel::CheckOp>().empty())
     splitOffChecks();
-  for (Value condition : checkOnly) {
-    b.setInsertionPointAfterValue(condition);
-    condition.replaceAllUsesWith(b.value(false, condition.getType()));
-  }
+  for (auto [marker, replacement] : checkOnly)
+    marker.replaceAllUsesWith(replacement);
   function.append(axes.getKernel(), std::move(summary));
 }
 

@@ -22,8 +22,8 @@ public:
   mlir::Value addAxis(Role role, const Size &extent, char label);
   /// Adds an axis for each factor but 1, and gives their combined position.
   Index addAxes(Role role, llvm::ArrayRef<Size> factors, char label);
-  /// Moves the row axes that `value` varies along into the batch.
-  void keepOutOfRows(mlir::Value value);
+  /// Moves the axes of `role` that `value` varies along into the batch.
+  void moveToBatch(Role role, mlir::Value value);
   /// The axes that the positions, or their validity, vary along.
   kernel::Axes::Set axesOf(llvm::ArrayRef<Index> indices) const;
   /// Whether `indices` take each position of just these axes exactly once.
@@ -49,13 +49,19 @@ public:
   /// Writes zero for an excluded element, and checks its faults.
   void store(const Element &element, const Buffer &buffer,
              llvm::ArrayRef<Index> indices, const Expr &guard = true);
+  /// Combines the terms that are not excluded.
+  kernel::AccumulateOp accumulate(kernel::Combiner combiner,
+                                  const Element &term, mlir::Value factor = {},
+                                  mlir::Value value = {});
   void copy(const Buffer &from, const Buffer &to,
             llvm::ArrayRef<Index> indices);
   /// Fails the call where the element is faulty and not excluded.
   void check(const Element &element);
-  /// `condition` for the purpose of checks. The kernel itself runs only if they
-  /// pass, and takes it to be false.
-  Expr onlyInChecks(const Expr &condition);
+  /// `condition` in the checks, and `otherwise` in the kernel itself.
+  Expr onlyInChecks(const Expr &condition, const Expr &otherwise);
+  /// A faulty condition or subscript cannot excuse itself by choosing an
+  /// element that is excluded.
+  void keepWhereFaulty(Element &chosen, const Element &chooser);
 
   void noteFused(mlir::Value tensor);
   void noteProducts(const Size &count);
@@ -75,7 +81,7 @@ private:
 
   KernelSummary summary;
   llvm::SetVector<mlir::Operation *> fused;
-  llvm::SmallVector<mlir::Value> checkOnly;
+  llvm::SmallVector<std::pair<mlir::Value, mlir::Value>> checkOnly;
   bool finished = false;
 };
 

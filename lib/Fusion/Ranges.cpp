@@ -22,6 +22,19 @@ static Bound combine(const Bound &x, const Bound &y, auto operation) {
   return x && y ? checked(operation(*x, *y)) : std::nullopt;
 }
 
+/// The lesser or greater of two bounds, if the sizes cannot change which it is.
+static Bound extreme(const Bound &x, const Bound &y, bool greater) {
+  for (auto [a, b] : {std::pair(x, y), {y, x}})
+    if (Bound gap = combine(a, b, std::minus()); gap && gap->isNeverNegative())
+      return greater ? a : b;
+  return std::nullopt;
+}
+
+bool Ranges::hasBounds(Value value) {
+  Range range = get(value);
+  return range.low || range.high;
+}
+
 bool Ranges::isAtLeastZero(Value value) { return get(value).isAtLeastZero(); }
 
 bool Ranges::isBelow(Value value, const Size &limit) {
@@ -30,10 +43,35 @@ bool Ranges::isBelow(Value value, const Size &limit) {
 }
 
 Ranges::Range Ranges::get(Value value) {
-  if (auto found = known.find(value); found != known.end())
-    return found->second;
-  Range range = compute(value);
-  return known[value] = range;
+  if (known.empty()) {
+    for (Value index : expression.getArguments())
+      known[index] = compute(index);
+    for (Operation &op : expression.front().without_terminator())
+      known[op.getResult(0)] = compute(op.getResult(0));
+  }
+  return known.at(value);
+}
+
+Ranges::Range Ranges::computeRead(graph::ExtractOp read) const {
+  auto map = read.getTensor().getDefiningOp<graph::MapOp>();
+  if (!map || levels == 0 || !read.getType().isInteger(64))
+    return {};
+  return Ranges(map.getBody(), graph::shapeOf(map), levels - 1)
+      .get(graph::getYielded(map.getBody()).front());
+}
+
+Ranges::Range Ranges::computeClamp(Operation *op) const {
+  Range x = known.at(op->getOperand(0)), y = known.at(op->getOperand(1));
+  bool isMax = isa<arith::MaxSIOp>(op);
+  Range range{extreme(x.low, y.low, isMax), extreme(x.high, y.high, isMax)};
+  // On the side that it clamps, either operand's bound holds. A limit is
+  // likelier to be the tight one than what it limits.
+  if (x.low && x.low == x.high)
+    std::swap(x, y);
+  auto side = isMax ? &Range::low : &Range::high;
+  if (!(range.*side))
+    range.*side = y.*side ? y.*side : x.*side;
+  return range;
 }
 
 Ranges::Range Ranges::compute(Value value) {
@@ -44,11 +82,15 @@ Ranges::Range Ranges::compute(Value value) {
   Operation *op = value.getDefiningOp();
   if (auto size = dyn_cast<graph::SizeOp>(op))
     return {checked(size.getSize()), checked(size.getSize())};
+  if (auto read = dyn_cast<graph::ExtractOp>(op))
+    return computeRead(read);
+  if (isa<arith::MinSIOp, arith::MaxSIOp>(op))
+    return computeClamp(op);
   if (!isa<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::FloorDivSIOp,
            arith::RemSIOp>(op))
     return {};
 
-  Range x = get(op->getOperand(0)), y = get(op->getOperand(1));
+  Range x = known.at(op->getOperand(0)), y = known.at(op->getOperand(1));
   // Without both bounds, the arithmetic might wrap.
   if (!x.low || !x.high || !y.low || !y.high)
     return {};

@@ -9,9 +9,12 @@ namespace attn::fusion {
 /// prove in range needs neither a guard nor a check.
 class Ranges {
 public:
-  /// `shape` holds the extents of the expression's indices.
-  explicit Ranges(llvm::ArrayRef<Size> shape) : shape(shape) {}
+  /// `shape` holds the extents of the expression's indices. Reads are followed
+  /// back through `levels` maps.
+  Ranges(mlir::Region &expression, llvm::ArrayRef<Size> shape, int levels = 2)
+      : expression(expression), shape(shape), levels(levels) {}
 
+  bool hasBounds(mlir::Value value);
   bool isAtLeastZero(mlir::Value value);
   bool isBelow(mlir::Value value, const Size &limit);
 
@@ -24,8 +27,12 @@ private:
   };
   Range get(mlir::Value value);
   Range compute(mlir::Value value);
+  Range computeRead(graph::ExtractOp read) const;
+  Range computeClamp(mlir::Operation *op) const;
 
+  mlir::Region &expression;
   llvm::ArrayRef<Size> shape;
+  int levels;
   llvm::DenseMap<mlir::Value, Range> known;
 };
 

@@ -43,10 +43,8 @@ void Fuser::snapshotUpdatedInputs() {
              });
     };
     auto readsInput = [&](UpdateOp op) {
-      bool reads = analysis.dependsOn(op.getSource(), input);
-      op.walk([&](ExtractOp x) {
-        reads |= analysis.dependsOn(x.getTensor(), input);
-      });
+      bool reads = dependsOn(op.getSource(), input);
+      op.walk([&](ExtractOp x) { reads |= dependsOn(x.getTensor(), input); });
       return reads;
     };
     // One chain that nothing else reads simply runs last.
@@ -65,30 +63,30 @@ void Fuser::snapshotUpdatedInputs() {
 
 Buffer Fuser::emitUpdate(UpdateOp op) {
   DType type = function.getInput(op.getUpdatedInput().getArgNumber()).type;
-  for (auto [number, output] : llvm::enumerate(graph.getOutputs())) {
-    const Buffer &result = function.getResult(number);
-    if (output == op && result.type == type) {
-      emitUpdateInto(op, result);
-      writtenResults.insert(result.memref);
-      return result;
-    }
-  }
-  Buffer temporary = function.allocate(nameOf(op), shapeOf(op), type);
-  emitUpdateInto(op, temporary);
-  return temporary;
+  Buffer buffer;
+  for (auto [number, output] : llvm::enumerate(graph.getOutputs()))
+    if (!buffer.memref && output == op &&
+        function.getResult(number).type == type)
+      buffer = function.getResult(number);
+  if (buffer.memref)
+    writtenResults.insert(buffer.memref);
+  else
+    buffer = function.allocate(nameOf(op), shapeOf(op), type);
+
+  // Earlier updates that nothing else reads share the one copy.
+  SmallVector<UpdateOp> chain{op};
+  Value target = op.getTarget();
+  for (; target.getDefiningOp() && target.hasOneUse();
+       target = chain.back().getTarget())
+    chain.push_back(target.getDefiningOp<UpdateOp>());
+  if (Step step{*this, op})
+    emitCopy(target, getStored(target), buffer);
+  for (UpdateOp update : llvm::reverse(chain))
+    emitWrites(update, buffer);
+  return buffer;
 }
 
-void Fuser::emitUpdateInto(UpdateOp op, const Buffer &buffer) {
-  Step step(*this, op);
-  if (!step)
-    return;
-  Value target = op.getTarget();
-  if (auto earlier = target.getDefiningOp<UpdateOp>();
-      earlier && target.hasOneUse())
-    emitUpdateInto(earlier, buffer);
-  else
-    emitCopy(target, getStored(target), buffer);
-
+void Fuser::emitWrites(UpdateOp op, const Buffer &buffer) {
   Value source = op.getSource();
   emitKernel(Form::Loop, op, [&](Inliner &inliner) {
     KernelBuilder &kernel = inliner.kernel;
@@ -104,7 +102,7 @@ void Fuser::emitUpdateInto(UpdateOp op, const Buffer &buffer) {
     Element positioning;
     Indices positions =
         ExpressionInliner(inliner, op.getPosition(), source, indices)
-            .getIndices(target, getYielded(op.getPosition()), positioning);
+            .runSubscripts(op.getTarget(), positioning);
     writes = writes & positioning.live;
     Element value = inliner.getElement(source, indices);
     value.absorb({{}, writes});

@@ -145,16 +145,13 @@ static void run(UpdateOp op, Frame &frame) {
 
   const Tensor &source = frame[op.getSource()];
   Tensor &result = frame.define(op) = frame[op.getTarget()];
-  std::vector<Element> subscripts(result.shape.size());
-  auto addresses =
-      llvm::to_vector_of<const Element *>(llvm::make_pointer_range(subscripts));
   forEachIndex(source.shape, [&](Index index, int64_t offset) {
     if (predicate && !frame.observe((*predicate)(index)).integer)
       return;
-    llvm::transform(
-        position.evaluateAll(index), subscripts.begin(),
-        [](const Element *subscript) { return subscript->orZero(); });
-    Element place = frame.observe(findOffset(result, addresses, faults));
+    Element place = findOffset(result, position.evaluateAll(index), faults);
+    if (place.excluded)
+      return;
+    frame.observe(place);
     result.elements[place.integer] =
         roundTo(storage, source.elements[offset].orZero());
   });

@@ -35,8 +35,8 @@ def find_problem(graph, spec, inputs, tiles):
         return None
     if not refuses(checked):
         return f"status {checked.returncode}: {checked.stderr}"
-    if not refuses(run()):
-        return f"only the interpreter refuses: {checked.stderr}"
+    if not refuses(compiled := run()):
+        return f"only the interpreter refuses: {checked.stderr}{compiled.stderr}"
     # A kernel reports a bad index in a value that it stores, though no result may come to read it.
     if not graph.has_bad_index and not refuses(run("--target", "reference")):
         return f"only compiled code refuses: {checked.stderr}"

@@ -106,11 +106,13 @@ class Scope:
         if graph.chance(0.03):
             graph.has_bad_index = True
             return f"{self.integer(-1)} + 1"
+        if graph.chance(0.2):
+            return f"min(max({self.integer(0)}, 0), {size} - 1)"
         if graph.chance(0.3):
             return self.lookup(0, axis.size)
         return f"{self.integer(-1)} mod {size}"
 
-    def lookup(self, low, high):
+    def lookup(self, low, high, may_exclude=False):
         """An element of a new table of indices."""
         places = [
             place
@@ -118,4 +120,11 @@ class Scope:
             if not axis.is_leading and self.graph.chance(0.5)
         ]
         table = self.graph.indices([self.axes[place] for place in places], low, high)
+        if self.graph.chance(0.2) and high > low:
+            text = f'map "{table.pattern}" (max({low}, min({table} + 1, {high - 1})))'
+            table = self.graph.moved(table, text, table.axes)
+        if may_exclude and self.graph.chance(0.2):
+            kept = Scope(self.graph, table.axes).boolean(0)
+            text = f'mask "{table.pattern}" {table} where ({kept})'
+            table = self.graph.moved(table, text, table.axes)
         return f"{table}[{', '.join(LETTERS[place] for place in places)}]"

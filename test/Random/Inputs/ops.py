@@ -51,7 +51,7 @@ def pointwise(graph, x):
         template = graph.pick(
             ["{0} + {1}", "{0} * tanh({1})", "{0} / (1.5 + abs({1}))", "tanh({0} * 0.5) * 2",
              "sigmoid({0} - {1})", "relu({0}) * 0.5", "max({0}, {1})", "sin({0} + 0.0)",
-             "if {2} then {0} else {1}", "{0} * 0.75"]
+             "if {2} then {0} else {1}", "{0} * 0.75", "({0} * 0.5) * tanh({0} * 0.5)"]
         )  # fmt: skip
         other = scope.real(graph.pick([0, 1, 2])) if "{1}" in template else ""
         condition = scope.boolean(1) if "{2}" in template else ""
@@ -69,7 +69,7 @@ def gather(graph, x):
     old, axes = x.axes[place], with_axis(x, place, graph.pick([*graph.axes, x.axes[place]]))
     excuse = graph.pick(["in range", "in range", "in range", "condition", "mask", "mask", "none"])
     margin = 0 if excuse == "in range" else 1
-    position = Scope(graph, axes).lookup(-margin, old.size + margin)
+    position = Scope(graph, axes).lookup(-margin, old.size + margin, may_exclude=True)
     subscripts = [position if letter == LETTERS[place] else letter for letter in x.pattern]
     body = f"{x}[{', '.join(subscripts)}]"
     valid = f"{position} >= 0 and {position} < size({old.text})"
@@ -245,7 +245,7 @@ def update(graph, x):
         if graph.chance(0.5):
             position = f"{LETTERS[place]} + {graph.indices([], 0, 4 + 3 * overflow)}"
         else:
-            position = scope.lookup(-overflow, slots.size)
+            position = scope.lookup(-overflow, slots.size, may_exclude=True)
         subscripts = [position if letter == LETTERS[place] else letter for letter in x.pattern]
         text = f'update "{x.pattern}" {cache}[{", ".join(subscripts)}] = {x}'
         text += f" where ({scope.boolean(1)})" if graph.chance(0.4) else ""

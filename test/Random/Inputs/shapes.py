@@ -83,7 +83,7 @@ class Attention:
         else:
             x = graph.input(self.shape(groups))
         choices = [ops.pointwise, ops.pointwise, ops.mask, ops.gather, ops.scan, ops.update]
-        return self.decorate(x, choices, 0.25), groups
+        return self.decorate(x, choices, 0.3), groups
 
     def scores(self, queries, length, hidden):
         graph, groups = self.graph, [*self.rows, length]
@@ -97,6 +97,10 @@ class Attention:
         if graph.chance(0.5):
             band = graph.pick([f"{t} <= {q}", f"abs({q} - {t}) < 6", f"{t} > {q} + 30"])
             s = graph.moved(s, f'mask "{s.pattern}" {s} where ({band})', s.axes)
+        if hidden is None and graph.chance(0.25):
+            moved = ops.grow(graph, s, [ops.slice_, ops.pad, ops.concat, ops.gather])
+            if moved.axes[:-1] == s.axes[:-1]:
+                s, self.axes[length] = moved, moved.axes[-1]
         return s
 
     def normalise(self, scores):
@@ -132,6 +136,13 @@ class Attention:
         total = graph.op(f'reduce sum "{s.pattern}" {raised} {over}', s.axes[:-1])
         return graph.apply(raised, f"{{}} / {total}{row}")
 
+    def reorder(self, weights, length):
+        groups = [*self.rows, length]
+        if self.graph.chance(0.8):
+            return weights, groups
+        order = self.graph.shuffled(range(len(groups)))
+        return self.graph.transpose(weights, order), [groups[place] for place in order]
+
     def build(self):
         graph = self.graph
         lengths = ["t"] + ["u"] * graph.chance(0.2)
@@ -149,9 +160,10 @@ class Attention:
                 text = f'mask "{weights.pattern}" {weights} where ({keep}[{weights.pattern[-1]}])'
                 weights = graph.moved(weights, text, weights.axes)
             values = self.operand(self.key_heads, length, "e", its)
-            outputs.append(self.contract([(weights, [*self.rows, length]), values], groups, 3))
-            if graph.chance(0.15):
-                graph.returns(ops.grow(graph, weights))
+            outputs.append(self.contract([self.reorder(weights, length), values], groups, 3))
+            while graph.chance(0.25):
+                weights = ops.grow(graph, weights)
+                graph.returns(weights)
         x = outputs[0]
         x = graph.offer(graph.apply(x, f"{{}} + {outputs[1]}", 4) if outputs[1:] else x)
         while graph.chance(0.35):

@@ -1,0 +1,87 @@
+#include "Fusion/Contraction.h"
+
+using namespace mlir;
+using namespace attn::graph;
+
+namespace attn::fusion {
+
+std::optional<Contraction> Contraction::of(Value value) {
+  Contraction contraction;
+  contraction.result = value;
+  IndexSpace &space = contraction.space;
+  if (auto einsum = value.getDefiningOp<EinsumOp>()) {
+    contraction.operands = einsum.getInputs();
+    space = einsum.getIndexSpace();
+  } else if (auto reduce = value.getDefiningOp<ReduceOp>()) {
+    contraction.operands = {reduce.getInput()};
+    contraction.kind = reduce.getKind();
+    space.operands.emplace_back();
+    for (auto [axis, size] : llvm::enumerate(shapeOf(reduce.getInput()))) {
+      IndexSpace::Axis label{static_cast<unsigned>(axis)};
+      space.labels.push_back({reduce.getLabels()[axis], size});
+      space.operands[0].push_back(label);
+      if (!llvm::is_contained(reduce.getAxes(), static_cast<int64_t>(axis)))
+        space.result.push_back(label);
+    }
+  }
+  contraction.summed = space.getSummedLabels();
+  if (contraction.summed.empty() && !value.getDefiningOp<ReduceOp>())
+    return std::nullopt;
+  return contraction;
+}
+
+bool Contraction::isIn(unsigned label, unsigned operand) const {
+  return llvm::any_of(space.operands[operand], [&](const IndexSpace::Axis &x) {
+    return llvm::is_contained(x, label);
+  });
+}
+
+SmallVector<unsigned> Contraction::getOwnLabels(unsigned operand) const {
+  SmallVector<unsigned> own;
+  for (const IndexSpace::Axis &axis : space.result)
+    for (unsigned label : axis)
+      if (isIn(label, operand) && !isIn(label, 1 - operand))
+        own.push_back(label);
+  return own;
+}
+
+std::optional<IndexSpace> getIndexSpace(Operation *op) {
+  if (auto einsum = dyn_cast<EinsumOp>(op))
+    return einsum.getIndexSpace();
+  if (auto rearrange = dyn_cast<RearrangeOp>(op))
+    return rearrange.getIndexSpace();
+  return std::nullopt;
+}
+
+bool isPermutation(ExtractOp read) {
+  Operation *map = read->getParentOp();
+  ArrayRef<Size> shape = shapeOf(map->getResult(0));
+  llvm::SmallDenseSet<Value> seen;
+  for (auto [subscript, size] :
+       llvm::zip(read.getSubscripts(), shapeOf(read.getTensor()))) {
+    auto index = dyn_cast<BlockArgument>(subscript);
+    if (!index || !seen.insert(index).second ||
+        size != shape[index.getArgNumber()])
+      return false;
+  }
+  return seen.size() == shape.size();
+}
+
+SmallVector<Value> getElementwiseSources(Value tensor) {
+  Operation *op = tensor.getDefiningOp();
+  if (isa_and_nonnull<MaskOp, DropoutOp>(op))
+    return {op->getOperand(0)};
+  if (auto softmax = dyn_cast_if_present<SoftmaxOp>(op))
+    if (tensor != softmax.getLogSumExp())
+      return {op->getOperand(cast<OpResult>(tensor).getResultNumber())};
+  if (auto rearrange = dyn_cast_if_present<RearrangeOp>(op))
+    return {rearrange.getInput()};
+  SmallVector<Value> operands;
+  if (auto map = dyn_cast_if_present<MapOp>(op))
+    for (auto read : map.getBody().getOps<ExtractOp>())
+      if (isPermutation(read))
+        operands.push_back(read.getTensor());
+  return operands;
+}
+
+} // namespace attn::fusion

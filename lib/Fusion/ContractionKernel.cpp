@@ -1,0 +1,230 @@
+#include "Fusion/ContractionKernel.h"
+
+using namespace mlir;
+using namespace attn::graph;
+
+namespace attn::fusion {
+
+using kernel::Combiner;
+using Form = KernelBuilder::Form;
+
+llvm::unique_function<void()> ContractionKernel::build() {
+  weighting = analysis.findWeighting(contraction);
+  if (std::optional<unsigned> weights = chooseWeights())
+    buildWeightedSum(*weights);
+  else if (isMatrixProduct())
+    buildProduct();
+  else
+    buildPlainReduction();
+  return std::move(record);
+}
+
+/// The operand to compute tile by tile and multiply into the other, if any.
+std::optional<unsigned> ContractionKernel::chooseWeights() const {
+  if (!contraction.isPair() || isAnchorOfItsOwn())
+    return std::nullopt;
+  for (unsigned operand : {0, 1}) {
+    Value own = contraction.operands[operand];
+    bool otherIsMatrix = analysis.isMatrix(contraction.operands[1 - operand]);
+    bool hasWidth = !contraction.getOwnLabels(1 - operand).empty();
+    if (weighting
+            ? weighting->operand == operand && (hasWidth || !otherIsMatrix)
+            : hasWidth && (analysis.isMatrix(own) ||
+                           (analysis.mayBeExcluded(own) && !otherIsMatrix)))
+      return operand;
+  }
+  return std::nullopt;
+}
+
+bool ContractionKernel::isMatrixProduct() const {
+  return contraction.isTwoSided() &&
+         (isAnchorOfItsOwn() ||
+          llvm::none_of(contraction.operands, [&](Value operand) {
+            return analysis.mayBeExcluded(operand);
+          }));
+}
+
+void ContractionKernel::addAxes(function_ref<Role(unsigned)> roleOf,
+                                bool withColumns) {
+  auto add = [&](unsigned label, Role role) {
+    labels[label] = kernel.addAxes(
+        role, analysis.getFactors(space, contraction.operands, label),
+        space.labels[label].name);
+  };
+  for (const IndexSpace::Axis &axis : space.result)
+    for (unsigned label : axis)
+      add(label, roleOf(label));
+  if (withColumns)
+    for (unsigned label : contraction.summed)
+      add(label, Role::Column);
+}
+
+Indices ContractionKernel::getDestinationIndices() {
+  Indices indices = KernelBuilder::select(space.result, labels);
+  Value source = contraction.result;
+  for (Value next : to.path) {
+    if (auto rearrange = next.getDefiningOp<RearrangeOp>()) {
+      IndexSpace its = rearrange.getIndexSpace();
+      Indices parts;
+      kernel.assignLabels(its, its.operands.front(), indices, parts);
+      indices = KernelBuilder::select(its.result, parts);
+    } else if (auto map = next.getDefiningOp<MapOp>()) {
+      ExtractOp read =
+          *llvm::find_if(map.getBody().getOps<ExtractOp>(), [&](ExtractOp x) {
+            return x.getTensor() == source && isPermutation(x);
+          });
+      Indices permuted(indices.size());
+      for (auto [subscript, index] : llvm::zip(read.getSubscripts(), indices))
+        permuted[cast<BlockArgument>(subscript).getArgNumber()] = index;
+      indices = permuted;
+    }
+    source = next;
+  }
+  return indices;
+}
+
+void ContractionKernel::storeResult(const Expr &value) {
+  inliner.define(contraction.result,
+                 KernelBuilder::select(space.result, labels), {value});
+  Indices indices = getDestinationIndices();
+  kernel.store(inliner.getElement(to.tensor, indices), to.buffer, indices);
+}
+
+/// A producer and a store.
+void ContractionKernel::buildProduct() {
+  SmallVector<unsigned> sides[] = {contraction.getOwnLabels(0),
+                                   contraction.getOwnLabels(1)};
+  addAxes(
+      [&](unsigned label) {
+        return llvm::is_contained(sides[0], label)   ? Role::Column
+               : llvm::is_contained(sides[1], label) ? Role::Row
+                                                     : Role::Batch;
+      },
+      /*withColumns=*/false);
+  // The rows take the side that is innermost in the destination.
+  Indices indices = getDestinationIndices();
+  kernel::Axes &axes = kernel.axes;
+  if (!indices.empty() && !indices.back().digits.empty() &&
+      axes.varies(indices.back().digits.back().value, Role::Column))
+    for (Value axis : axes.getBody().getArguments())
+      if (Role role = axes.getRole(axis); role != Role::Batch)
+        axes.setRole(axis, role == Role::Row ? Role::Column : Role::Row);
+  kernel.store(inliner.getInBody(to.tensor, indices, contraction.result),
+               to.buffer, indices);
+}
+
+/// Every factor is in the body, and the consumer is a sum or a maximum.
+void ContractionKernel::buildPlainReduction() {
+  addAxes([](unsigned) { return Role::Row; });
+  Element term{b.constant(1, b.getF32Type())};
+  for (auto [number, operand] : llvm::enumerate(contraction.operands)) {
+    Element factor = inliner.getInBody(operand, indicesOf(number));
+    term.value = term.value * convert(b, factor.value, b.getF32Type());
+    term.absorb(factor);
+  }
+  kernel.check(term);
+  if (contraction.kind == Reduction::Sum)
+    storeResult(b(kernel.accumulate(Combiner::Sum, term).getTotal()));
+  else
+    storeResult(b(kernel.accumulate(Combiner::Max, term).getMax()));
+}
+
+void ContractionKernel::buildWeightedSum(unsigned weights) {
+  unsigned values = 1 - weights;
+  addAxes([&](unsigned label) {
+    if (!contraction.isIn(label, values))
+      return Role::Row;
+    return contraction.isIn(label, weights) ? Role::Batch : Role::Width;
+  });
+  Element value =
+      inliner.getElement(contraction.operands[values], indicesOf(values));
+  value.value =
+      select(value.live, convert(b, value.value, b.getF32Type()), 0.0);
+  // All of a value's width shares one weight, so it cannot be excluded in part.
+  kernel.moveToBatch(Role::Width, value.live.getValue());
+  Size width = 1;
+  for (unsigned label : contraction.getOwnLabels(values))
+    width = width * space.labels[label].size;
+  kernel.noteProducts(width);
+  if (weighting && buildSoftmaxSum(*weighting, value))
+    return;
+
+  Element term =
+      inliner.getInBody(contraction.operands[weights], indicesOf(weights));
+  term.absorb(value);
+  kernel.check(term);
+  auto sums =
+      kernel.accumulate(Combiner::Sum, term, {}, value.value.getValue());
+  if (value.live.is(true))
+    shareTotal(weights, b(sums.getTotal()));
+  storeResult(b(sums.getWeighted()));
+}
+
+/// Gives the sum of the weights to an op that would otherwise sweep for it.
+void ContractionKernel::shareTotal(unsigned weights, const Expr &total) {
+  Value tensor = contraction.operands[weights];
+  for (Operation *reader : analysis.getReaders(tensor)) {
+    std::optional<Contraction> sum = reader->getNumResults() == 1
+                                         ? Contraction::of(reader->getResult(0))
+                                         : std::nullopt;
+    if (!sum || sum->operands.size() != 1 || sum->kind != Reduction::Sum ||
+        !typeOf(sum->result).getComputeType().isF32() ||
+        fuser.stored.contains(sum->result))
+      continue;
+    Indices its;
+    kernel.assignLabels(sum->space, sum->space.operands.front(),
+                        indicesOf(weights), its);
+    Indices kept = KernelBuilder::select(sum->space.result, its);
+    if (!kernel.coversExactly(kept, outerAxes()) ||
+        !kernel.coversExactly(its, outerAxes() | kernel.axes.of(Role::Column)))
+      continue;
+    Buffer buffer = fuser.allocateFor(sum->result);
+    kernel.store({total}, buffer, kept);
+    inliner.define(sum->result, kept, {total});
+    record = [&fuser = fuser, result = sum->result, buffer] {
+      fuser.stored.try_emplace(result, buffer);
+    };
+    return;
+  }
+}
+
+bool Fuser::emitContraction(const Contraction &contraction,
+                            const Destination &to) {
+  llvm::unique_function<void()> record;
+  bool isOutermost = inProgress.insert(contraction.result).second;
+  bool emitted =
+      emitKernel(Form::Sweep, contraction.result, [&](Inliner &inliner) {
+        record = ContractionKernel(*this, inliner, contraction, to).build();
+      });
+  if (isOutermost)
+    inProgress.erase(contraction.result);
+  if (emitted)
+    record();
+  return emitted;
+}
+
+/// Emits the first product downstream of `source` that `shares` accepts, for
+/// the sake of what its sweep finds along the way.
+void Fuser::emitSweepThatShares(
+    Value source, function_ref<bool(const Contraction &)> shares) {
+  SetVector<Value> reached;
+  reached.insert(source);
+  for (size_t i = 0; i < reached.size(); ++i) {
+    for (Operation *reader : analysis.getReaders(reached[i])) {
+      if (isa<RearrangeOp, DropoutOp, MapOp>(reader))
+        reached.insert(reader->getResult(0));
+      if (!isa<EinsumOp>(reader))
+        continue;
+      std::optional<Contraction> product =
+          Contraction::of(reader->getResult(0));
+      if (product && product->isPair() &&
+          !analysis.isVirtual(product->result) &&
+          !inProgress.contains(product->result) && shares(*product)) {
+        getStored(product->result);
+        return;
+      }
+    }
+  }
+}
+
+} // namespace attn::fusion

@@ -1,0 +1,61 @@
+#ifndef ATTN_FUSION_CONTRACTIONKERNEL_H
+#define ATTN_FUSION_CONTRACTIONKERNEL_H
+
+#include "Fusion/Fuser.h"
+
+namespace attn::fusion {
+
+/// Builds the sweep of one contraction.
+class ContractionKernel {
+public:
+  ContractionKernel(Fuser &fuser, Inliner &inliner,
+                    const Contraction &contraction, const Destination &to)
+      : fuser(fuser), analysis(fuser.analysis), inliner(inliner),
+        kernel(inliner.kernel), b(inliner.b), contraction(contraction),
+        space(contraction.space), to(to), labels(space.labels.size()) {}
+
+  /// Gives what to record once the kernel is known to stay.
+  llvm::unique_function<void()> build();
+
+private:
+  std::optional<unsigned> chooseWeights() const;
+  bool isMatrixProduct() const;
+  /// A virtual value on its way to a result has to be a producer.
+  bool isAnchorOfItsOwn() const {
+    return !to.path.empty() && fuser.mayProduce(contraction.result);
+  }
+
+  void addAxes(llvm::function_ref<Role(unsigned)> roleOf,
+               bool withColumns = true);
+  kernel::Axes::Set outerAxes() const {
+    return kernel.axes.of(Role::Batch) | kernel.axes.of(Role::Row);
+  }
+  Indices indicesOf(unsigned operand) const {
+    return KernelBuilder::select(space.operands[operand], labels);
+  }
+  Indices getDestinationIndices();
+  void storeResult(const Expr &value);
+
+  void buildProduct();
+  void buildPlainReduction();
+  void buildWeightedSum(unsigned weights);
+  void shareTotal(unsigned weights, const Expr &total);
+  // Softmax.cpp
+  bool buildSoftmaxSum(const Weighting &found, const Element &value);
+
+  Fuser &fuser;
+  const Analysis &analysis;
+  Inliner &inliner;
+  KernelBuilder &kernel;
+  Emitter &b;
+  const Contraction &contraction;
+  const graph::IndexSpace &space;
+  const Destination &to;
+  Indices labels;
+  std::optional<Weighting> weighting;
+  llvm::unique_function<void()> record = [] {};
+};
+
+} // namespace attn::fusion
+
+#endif // ATTN_FUSION_CONTRACTIONKERNEL_H

@@ -1,0 +1,58 @@
+#include "Fusion/ExpressionInliner.h"
+#include "Fusion/Fuser.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+#include <fmt/format.h>
+
+using namespace mlir;
+using namespace attn::graph;
+
+namespace attn::fusion {
+
+void Fuser::checkRate(DropoutOp op) {
+  if (!checkedRates.insert(op).second)
+    return;
+  emitKernel(KernelBuilder::Form::Loop, op, [&](Inliner &inliner) {
+    Element rate = ExpressionInliner(inliner, op.getRate(), op, {}).run();
+    rate.absorb(ExpressionInliner(inliner, op.getSeed(), op, {}).run());
+    rate.faults.push_back(
+        {!((rate.value >= 0.0) & (rate.value <= 1.0)),
+         fmt::format("{}: the rate of {} is not between 0 and 1",
+                     describeLocation(op.getLoc()), nameOf(op))});
+    inliner.kernel.noteFused(op);
+    inliner.kernel.check(rate);
+  });
+}
+
+Expr Inliner::dropoutFactor(DropoutOp op, ArrayRef<Index> indices) {
+  fuser.checkRate(op);
+  Type i32 = b.getI32Type();
+  auto word = [&](uint32_t bits) {
+    return b.constant(static_cast<int32_t>(bits), i32);
+  };
+  auto shiftRight = [&](const Expr &x, int count) {
+    return b.make<arith::ShRUIOp>(x.getValue(), b.value(count, x.getType()));
+  };
+  auto fold = [&](const Expr &x, int count) {
+    return b.make<arith::XOrIOp>(x.getValue(), shiftRight(x, count).getValue());
+  };
+  auto mix = [&](const Expr &x) {
+    return fold(fold(fold(x, 16) * word(0x21f0aaad), 15) * word(0x735a2d97),
+                15);
+  };
+  auto low = [&](const Expr &x) {
+    return b.make<arith::TruncIOp>(i32, x.getValue());
+  };
+
+  Expr seed = ExpressionInliner(*this, op.getSeed(), op, {}).run().value;
+  Expr hash = mix(mix(low(seed)) + low(shiftRight(seed, 32)));
+  for (auto [axis, index] : llvm::enumerate(indices))
+    if (!llvm::is_contained(op.getSharedAxes(), static_cast<int64_t>(axis)))
+      hash = mix(hash + (b.indexCast(kernel.flatten(index), i32) + 1) *
+                            word(0x9e3779b9));
+  Expr draw = convert(b, shiftRight(hash, 8), b.getF32Type()) * 0x1p-24;
+  Expr rate = ExpressionInliner(*this, op.getRate(), op, {}).run().value;
+  return attn::select(draw >= rate, 1.0 / (1.0 - rate), 0.0);
+}
+
+} // namespace attn::fusion

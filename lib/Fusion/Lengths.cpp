@@ -1,0 +1,315 @@
+#include "Fusion/Lengths.h"
+
+#include "Fusion/Passes.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace mlir;
+using namespace attn::graph;
+
+namespace attn::fusion {
+
+static void note(Shape &sizes, const Size &size) {
+  if (!size.asConstant() && !llvm::is_contained(sizes, size))
+    sizes.push_back(size);
+}
+
+/// Outermost first.
+static SmallVector<unsigned> labelsOf(const IndexSpace::Axes &axes) {
+  SmallVector<unsigned> labels;
+  for (const IndexSpace::Axis &axis : axes)
+    llvm::append_range(labels, axis);
+  return labels;
+}
+
+/// How many operands have a summed label innermost. Two make a dot product of
+/// rows.
+static int64_t countSummedInnermost(const Contraction &contraction) {
+  return llvm::count_if(contraction.space.operands, [&](const auto &axes) {
+    SmallVector<unsigned> labels = labelsOf(axes);
+    return !labels.empty() &&
+           llvm::is_contained(contraction.summed, labels.back());
+  });
+}
+
+/// Whether both operands start with a label that they share and keep, as two
+/// activations do, and a layer's input and its weights do not.
+static bool isBatched(const Contraction &contraction) {
+  SmallVector<unsigned> left = labelsOf(contraction.space.operands[0]),
+                        right = labelsOf(contraction.space.operands[1]);
+  return !left.empty() && !right.empty() && left[0] == right[0] &&
+         !llvm::is_contained(contraction.summed, left[0]);
+}
+
+static bool dotsTwoMatrices(const Contraction &contraction) {
+  return countSummedInnermost(contraction) == 2 &&
+         llvm::all_of(contraction.operands,
+                      [](Value x) { return typeOf(x).getRank() == 2; });
+}
+
+/// Adds `tensor` and all that it is made of, element by element.
+static void collectSources(Value tensor, SetVector<Value> &sources) {
+  size_t next = sources.size();
+  for (sources.insert(tensor); next < sources.size(); ++next) {
+    Operation *op = sources[next].getDefiningOp();
+    if (isa_and_nonnull<ConcatOp, PadOp, SliceOp>(op))
+      sources.insert_range(op->getOperands());
+    else
+      sources.insert_range(getElementwiseSources(sources[next]));
+  }
+}
+
+/// The axes whose positions a mask computes with.
+static Shape getTestedAxes(MaskOp mask) {
+  Shape tested;
+  for (BlockArgument index : mask.getPredicate().getArguments())
+    if (!llvm::all_of(index.getUsers(), llvm::IsaPred<ExtractOp>))
+      tested.push_back(shapeOf(mask)[index.getArgNumber()]);
+  return tested;
+}
+
+Lengths::Lengths(GraphOp graph) {
+  SmallVector<Contraction, 0> contractions;
+  for (auto einsum : graph.getBlock().getOps<EinsumOp>())
+    if (std::optional<Contraction> contraction = Contraction::of(einsum))
+      contractions.push_back(*std::move(contraction));
+  findNormalisedScores(graph);
+  findSummedScores(contractions);
+  findMaskedLengths(graph);
+  findFeatures(contractions);
+  findMergedFeatures(graph);
+  findPairs(graph, contractions);
+}
+
+//===----------------------------------------------------------------------===//
+// Scores and lengths
+//===----------------------------------------------------------------------===//
+
+void Lengths::findNormalisedScores(GraphOp graph) {
+  for (auto softmax : graph.getBlock().getOps<SoftmaxOp>()) {
+    for (auto [number, input] : llvm::enumerate(softmax.getInputs())) {
+      collectSources(input, scores);
+      for (int64_t axis : softmax.getAxes(number))
+        note(lengths, shapeOf(input)[axis]);
+    }
+  }
+  for (auto mask : graph.getBlock().getOps<MaskOp>())
+    if (getTestedAxes(mask).size() > 1)
+      collectSources(mask, scores);
+}
+
+/// With no softmax to go by, f(Q K) V differs from a two-layer perceptron in
+/// that K and V are batched like Q, or that V is a vector.
+void Lengths::findSummedScores(ArrayRef<Contraction> contractions) {
+  DenseMap<Value, const Contraction *> candidates;
+  for (const Contraction &sum : contractions) {
+    if (!sum.isPair())
+      continue;
+    bool consumes = false;
+    for (unsigned side : {0, 1}) {
+      SetVector<Value> sources;
+      if (!isUsedAsScores(sum.result))
+        collectSources(sum.operands[side], sources);
+      bool takesVector = typeOf(sum.operands[1 - side]).getRank() == 1;
+      for (Value source : sources) {
+        const Contraction *product = candidates.lookup(source);
+        consumes |= source.getDefiningOp<SoftmaxOp>() != nullptr;
+        if (!product ||
+            !(isBatched(*product) ? isBatched(sum)
+                                  : takesVector && dotsTwoMatrices(*product)))
+          continue;
+        consumes = true;
+        scores.insert(source);
+        for (unsigned label : sum.summed)
+          note(lengths, sum.sizeOf(label));
+      }
+    }
+    if (!consumes && countSummedInnermost(sum) > 0)
+      candidates[sum.result] = &sum;
+  }
+}
+
+void Lengths::findMaskedLengths(GraphOp graph) {
+  // Masking part of a head does not make its size a length.
+  Shape depths;
+  for (Value value : scores)
+    if (std::optional<Contraction> product = Contraction::of(value))
+      for (unsigned label : product->summed)
+        note(depths, product->sizeOf(label));
+  for (auto mask : graph.getBlock().getOps<MaskOp>())
+    for (const Size &size : getTestedAxes(mask))
+      if (!llvm::is_contained(depths, size))
+        note(lengths, size);
+}
+
+//===----------------------------------------------------------------------===//
+// Features
+//===----------------------------------------------------------------------===//
+
+/// A feature is an axis that einsums find innermost. One that some einsum
+/// carries through from further out is a batch or a length instead, unless
+/// another sums over it as two rows' dot product.
+void Lengths::findFeatures(ArrayRef<Contraction> contractions) {
+  Shape innermost, carried, dotted;
+  for (const Contraction &contraction : contractions) {
+    SmallVector<unsigned> lastLabels;
+    for (const IndexSpace::Axes &axes : contraction.space.operands) {
+      SmallVector<unsigned> labels = labelsOf(axes);
+      if (labels.empty())
+        continue;
+      lastLabels.push_back(labels.pop_back_val());
+      note(innermost, contraction.sizeOf(lastLabels.back()));
+      for (unsigned label : labels)
+        if (!llvm::is_contained(contraction.summed, label))
+          note(carried, contraction.sizeOf(label));
+    }
+    if (countSummedInnermost(contraction) > 1 && llvm::all_equal(lastLabels))
+      note(dotted, contraction.sizeOf(lastLabels[0]));
+  }
+  for (const Size &size : innermost)
+    if (!llvm::is_contained(lengths, size) &&
+        (!llvm::is_contained(carried, size) ||
+         llvm::is_contained(dotted, size)))
+      features.push_back(size);
+}
+
+/// Axes such as H*D, which are split to find a feature innermost.
+void Lengths::findMergedFeatures(GraphOp graph) {
+  for (Operation &op : graph.getBlock()) {
+    std::optional<IndexSpace> space = getIndexSpace(&op);
+    if (!space)
+      continue;
+    for (auto [operand, axes] : llvm::zip(op.getOperands(), space->operands)) {
+      if (axes.empty() || axes.back().size() < 2)
+        continue;
+      const Size &inner = space->labels[axes.back().back()].size;
+      if (inner.asConstant() || llvm::is_contained(features, inner))
+        note(mergedFeatures, shapeOf(operand).back());
+    }
+  }
+}
+
+std::set<std::string> Lengths::getFeatureSymbols() const {
+  std::set<std::string> symbols, varying{Size::leading};
+  for (const Size &size : lengths)
+    varying.merge(size.symbols());
+  for (const Size &size : features)
+    if (llvm::none_of(size.symbols(), [&](const std::string &symbol) {
+          return varying.contains(symbol);
+        }))
+      symbols.merge(size.symbols());
+  return symbols;
+}
+
+std::set<std::string> findFeatureSymbols(GraphOp graph) {
+  return Lengths(graph).getFeatureSymbols();
+}
+
+//===----------------------------------------------------------------------===//
+// Pairs of lengths
+//===----------------------------------------------------------------------===//
+
+static bool isAffine(Value subscript) {
+  SetVector<Value> parts;
+  parts.insert(subscript);
+  for (size_t i = 0; i < parts.size(); ++i) {
+    Operation *op = parts[i].getDefiningOp();
+    if (isa_and_nonnull<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op))
+      parts.insert_range(op->getOperands());
+    else if (op && op->getNumOperands() > 0)
+      return false;
+  }
+  return true;
+}
+
+/// A product with a few vectors that everyone shares, in which entries are then
+/// looked up. Each is used many times, and no tile of a sweep would hold them.
+static bool isTable(const Contraction &contraction) {
+  return !isBatched(contraction) &&
+         typeOf(contraction.operands[0]).getRank() !=
+             typeOf(contraction.operands[1]).getRank() &&
+         llvm::all_of(contraction.result.getUsers(), [](Operation *user) {
+           auto read = dyn_cast<ExtractOp>(user);
+           return read && !llvm::all_of(read.getSubscripts(), isAffine);
+         });
+}
+
+bool Lengths::spanResultOf(const Contraction &contraction) const {
+  if (!contraction.isPair() || isTable(contraction))
+    return false;
+  bool hasOwnAxes = false;
+  bool looksLikeLayer =
+      !isBatched(contraction) && countSummedInnermost(contraction) < 2;
+  for (unsigned side : {0, 1}) {
+    SmallVector<unsigned> own = contraction.getOwnLabels(side);
+    if (llvm::any_of(own, [&](unsigned label) {
+          return llvm::is_contained(features, contraction.sizeOf(label));
+        }))
+      return false;
+    if (own.empty())
+      continue;
+    hasOwnAxes = true;
+    // The operand's order says which is innermost, whatever the result's.
+    SmallVector<unsigned> labels = labelsOf(contraction.space.operands[side]);
+    const Size &inner = contraction.sizeOf(
+        *llvm::find_if(llvm::reverse(labels), [&](unsigned label) {
+          return llvm::is_contained(own, label);
+        }));
+    looksLikeLayer |=
+        inner.asConstant() || (llvm::is_contained(mergedFeatures, inner) &&
+                               !llvm::is_contained(lengths, inner));
+  }
+  return hasOwnAxes && (isUsedAsScores(contraction.result) || !looksLikeLayer);
+}
+
+static bool holds(ArrayRef<Size> shape, const std::pair<Size, Size> &pair) {
+  return llvm::is_contained(shape, pair.first) &&
+         llvm::count(shape, pair.second) > (pair.first == pair.second);
+}
+
+void Lengths::findPairs(GraphOp graph, ArrayRef<Contraction> contractions) {
+  auto isLong = [&](const Size &size) {
+    return !size.asConstant() && !llvm::is_contained(features, size);
+  };
+  auto pair = [&](const Size &rows, const Size &columns) {
+    if (isLong(rows) && isLong(columns) &&
+        !llvm::is_contained(pairs, std::pair(rows, columns)))
+      pairs.emplace_back(rows, columns);
+  };
+  for (const Contraction &product : contractions) {
+    if (!product.isTwoSided())
+      continue;
+    Size own[] = {product.sizeOf(product.getOwnLabels(0).back()),
+                  product.sizeOf(product.getOwnLabels(1).back())};
+    // Scores need not come from a product, but weights go into one.
+    const Size &summed = product.sizeOf(product.summed.back());
+    if (llvm::is_contained(lengths, summed)) {
+      for (unsigned side : {0, 1}) {
+        SetVector<Value> sources;
+        collectSources(product.operands[side], sources);
+        if (llvm::any_of(sources,
+                         [](Value x) { return x.getDefiningOp<SoftmaxOp>(); }))
+          pair(own[side], summed);
+      }
+    }
+    if (spanResultOf(product) && (isUsedAsScores(product.result) ||
+                                  !llvm::is_contained(lengths, summed)))
+      pair(own[0], own[1]);
+  }
+
+  // Blocks, and the positions in a block, make up just one length.
+  auto dropPairsOf = [&](Value tokens) {
+    ArrayRef<Size> shape = shapeOf(tokens);
+    if (!shape.empty() && !isLong(shape.back()) && shape.back() != 1)
+      llvm::erase_if(pairs, [&](auto &known) { return holds(shape, known); });
+  };
+  llvm::for_each(graph.getInputs(), dropPairsOf);
+  for (auto rearrange : graph.getBlock().getOps<RearrangeOp>())
+    if (!scores.contains(rearrange))
+      dropPairsOf(rearrange);
+}
+
+bool Lengths::arePairedIn(ArrayRef<Size> shape) const {
+  return llvm::any_of(pairs, [&](auto &pair) { return holds(shape, pair); });
+}
+
+} // namespace attn::fusion

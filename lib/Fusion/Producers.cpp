@@ -1,0 +1,85 @@
+// Reading a contraction: from memory, or from a dot in the sweep that reads it.
+
+#include "Fusion/Fuser.h"
+
+using namespace mlir;
+using namespace attn::graph;
+
+namespace attn::fusion {
+
+std::optional<Element> Inliner::produce(const Contraction &contraction,
+                                        Indices labels) {
+  const kernel::Axes &axes = kernel.axes;
+  const IndexSpace &space = contraction.space;
+  kernel::Axes::Set spans[2];
+  for (unsigned side : {0, 1})
+    spans[side] =
+        kernel.axesOf(KernelBuilder::select(space.operands[side], labels));
+  bool hasColumns[] = {(spans[0] & axes.of(Role::Column)) != 0,
+                       (spans[1] & axes.of(Role::Column)) != 0};
+  bool isAnchor = contraction.result == extraVirtual;
+  if ((hasColumns[0] && hasColumns[1]) ||
+      (!hasColumns[0] && !hasColumns[1] && !isAnchor))
+    return std::nullopt;
+  // One side alone makes no more elements than its operand has, so it is better
+  // stored than repeated for axes that it lacks.
+  if (!contraction.isTwoSided() &&
+      ((axes.of(Role::Batch) | axes.of(Role::Row)) & ~(spans[0] | spans[1])))
+    return std::nullopt;
+  // Each producer has depth axes of its own, and a kernel only so many.
+  if (axes.getBody().getNumArguments() >= kernel::Axes::limit * 3 / 4)
+    return std::nullopt;
+
+  SmallVector<Value> depth;
+  Size depthSize = 1;
+  for (unsigned label : contraction.summed) {
+    labels[label] = kernel.addAxes(
+        Role::Depth,
+        fuser.analysis.getFactors(space, contraction.operands, label),
+        space.labels[label].name);
+    depthSize = depthSize * space.labels[label].size;
+    for (const Index::Digit &digit : labels[label].digits)
+      depth.push_back(digit.value);
+  }
+  Element sides[2], product;
+  for (unsigned side : {0, 1}) {
+    sides[side] =
+        getElement(contraction.operands[side],
+                   KernelBuilder::select(space.operands[side], labels));
+    sides[side].value = convert(b, sides[side].value, b.getF32Type());
+    product.absorb(sides[side]);
+  }
+  if (axes.varies(product.live.getValue(), Role::Depth))
+    return std::nullopt;
+
+  Value row = sides[hasColumns[0]].value.getValue();
+  Value column = sides[!hasColumns[0]].value.getValue();
+  kernel.moveToBatch(Role::Row, column);
+  kernel.noteFused(contraction.result);
+  kernel.noteProducts(depthSize);
+  producers.push_back(contraction.result);
+
+  // An excluded operand leaves an empty sum, which is not itself excluded.
+  Element result{attn::select(
+      product.live, b(kernel::DotOp::create(b, row, column, depth)), 0.0)};
+  result.absorb({{}, true, product.faults}, product.live);
+  return result;
+}
+
+Element Inliner::contract(const Contraction &contraction,
+                          ArrayRef<Index> indices) {
+  Value tensor = contraction.result;
+  const IndexSpace &space = contraction.space;
+  Indices labels;
+  kernel.assignLabels(space, space.result, indices, labels);
+  if (inBody && (tensor == extraVirtual || fuser.mayProduce(tensor)))
+    if (std::optional<Element> product = produce(contraction, labels))
+      return *product;
+
+  Expr stored = kernel.load(fuser.getStored(tensor), indices);
+  if (const Weighting *partial = fuser.getPartialWeighting(tensor))
+    return {stored * getShare(contraction, *partial, labels)};
+  return {stored};
+}
+
+} // namespace attn::fusion
