@@ -11,7 +11,9 @@ extern "C" {
 enum {
   ATTN_ABI_VERSION = 1,
   ATTN_MAX_RANK = 12,
-  ATTN_WORKSPACE_ALIGNMENT = 64
+  ATTN_WORKSPACE_ALIGNMENT = 64,
+  /* This much can be read at the `data` of an input with no elements. */
+  ATTN_EMPTY_BYTES = 8192
 };
 
 /* A tensor whose shape follows from the call's sizes. */

@@ -176,7 +176,7 @@ void BlockAccumulator::visitTile(const Span &tile) {
         layout->prepareTile(tile);
         prepared.set(true);
       });
-      sweep.survey(panel, patch.columns, live.all);
+      sweep.survey(equal(round, Quick), panel, patch.columns, live.all);
       if (finishes)
         closeEarlierChunk(patch);
       accumulate(patch, live.all);
@@ -229,37 +229,45 @@ void BlockAccumulator::evaluateTerms(const Patch &patch, Staged staged,
   if (!full)
     for (Value predicate : {keep, fill.unfilled})
       layout->stage(patch, predicate, {}, staged);
-  layout->forEachScore(patch, staged, [&](Point &at) {
-    for (Value predicate : {keep, fill.unfilled})
-      if (full && predicate)
-        at.assume(predicate, true);
-    Expr kept = keep ? at[keep] : true;
-    Expr term = at[consumer.getTerm()];
-    switch (consumer.getCombiner()) {
-    case Combiner::Softmax:
-      term = select(kept, term, -INFINITY);
-      at.write(layout->getScores(patch, 0), term);
-      // A NaN need not reach the maximum: it reaches the weights anyway.
-      at.update(running, [&](const Expr &before) {
-        return b.make<arith::MaxNumFOp>(term.getValue(), before.getValue());
+  Value visible = fill.unfilled
+                      ? consumer.getTerm().getDefiningOp()->getOperand(1)
+                      : consumer.getTerm();
+  layout->forEachScore(
+      patch, staged, /*isShort=*/full && staged.contains(visible),
+      [&](Point &at) {
+        for (Value predicate : {keep, fill.unfilled})
+          if (full && predicate)
+            at.assume(predicate, true);
+        Expr kept = keep ? at[keep] : true;
+        Expr term = at[consumer.getTerm()];
+        switch (consumer.getCombiner()) {
+        case Combiner::Softmax:
+          // Adding zero keeps LLVM from making a masked store, slow on some
+          // x86.
+          term = full ? term : select(kept, term, -INFINITY) + 0.0;
+          at.write(layout->getScores(patch, 0), term);
+          // A NaN need not reach the maximum: it reaches the weights anyway.
+          at.update(running, [&](const Expr &before) {
+            return b.make<arith::MaxNumFOp>(term.getValue(), before.getValue());
+          });
+          break;
+        case Combiner::Max:
+          term = select(kept, term, -INFINITY);
+          at.update(running,
+                    [&](const Expr &before) { return max(before, term); });
+          break;
+        case Combiner::Sum:
+          if (consumer.getValue())
+            at.write(layout->getScores(patch, 1),
+                     select(kept, factor ? term * at[factor] : term, 0.0));
+          if (!full && mayNeedCare())
+            at.write(layout->getScores(patch, 0),
+                     select(kept, b.constant(0.0, term.getType()), -INFINITY));
+          term = select(kept, term, 0.0);
+          at.update(running, [&](const Expr &sum) { return sum + term; });
+          break;
+        }
       });
-      break;
-    case Combiner::Max:
-      term = select(kept, term, -INFINITY);
-      at.update(running, [&](const Expr &before) { return max(before, term); });
-      break;
-    case Combiner::Sum:
-      if (consumer.getValue())
-        at.write(layout->getScores(patch, 1),
-                 select(kept, factor ? term * at[factor] : term, 0.0));
-      if (!full && mayNeedCare())
-        at.write(layout->getScores(patch, 0),
-                 select(kept, b.constant(0.0, term.getType()), -INFINITY));
-      term = select(kept, term, 0.0);
-      at.update(running, [&](const Expr &sum) { return sum + term; });
-      break;
-    }
-  });
 }
 
 void BlockAccumulator::accumulate(const Patch &patch, const Expr &full) {
@@ -284,7 +292,7 @@ void BlockAccumulator::accumulate(const Patch &patch, const Expr &full) {
       [&] { evaluateTerms(patch, staged, /*full=*/false, running); });
 
   if (isSoftmax())
-    layout->forEachScore(patch, staged, [&](Point &at) {
+    layout->forEachScore(patch, staged, /*isShort=*/false, [&](Point &at) {
       Expr weight = softmaxWeight(b, at.read(layout->getScores(patch, 0)),
                                   at.read(largest));
       at.update(added, [&](const Expr &sum) { return sum + weight; });
@@ -385,6 +393,7 @@ void lowerInChunks(Sweep &sweep, kernel::AccumulateOp consumer,
 } // namespace
 
 void lowerAccumulatingSweep(Sweep &sweep, kernel::AccumulateOp consumer) {
+  prepareBody(sweep, consumer);
   Expr floatsPerRow = PartialState::floatsPerRow(sweep);
   Expr blockRows = sweep.blockRows(sweep.packedDepth() + sweep.width.size,
                                    sweep.wantedTasks());

@@ -14,6 +14,8 @@ attn_add_mlir_library(AttnCPU
   OutlineTasks.cpp
   Packing.cpp
   PartialState.cpp
+  Prefetch.cpp
+  Prepare.cpp
   RowLanes.cpp
   StoringSweep.cpp
   Sweep.cpp

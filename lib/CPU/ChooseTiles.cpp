@@ -35,10 +35,12 @@ void chooseRowLanes(Tiles &tiles) {
   tiles.rowLanes = 1;
   tiles.panel = tiles.lanes * vectors;
   tiles.group = tiles.accumulators / vectors;
+  tiles.steps = 2;
   tiles.columns = 96;
   tiles.trim = 12;
   tiles.wholeDepth = 640;
   tiles.depthBlock = 256;
+  tiles.prefetch = tiles.columns;
   tiles.chunk = 32 * tiles.columns;
 }
 
@@ -47,8 +49,8 @@ void chooseColumnLanes(Tiles &tiles, std::optional<uint64_t> fewRows) {
       static_cast<int64_t>(std::min<uint64_t>(fewRows.value_or(4), 4));
   tiles.columns = 64;
   tiles.trim = 16;
-  tiles.chunk = 16 * tiles.columns;
-  tiles.prefetch = tiles.columns;
+  tiles.chunk = 32 * tiles.columns;
+  tiles.prefetch = tiles.columns * 3 / 4;
 }
 
 Tiles chooseTiles(Operation *op, const Machine &machine) {

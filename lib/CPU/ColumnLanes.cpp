@@ -19,7 +19,9 @@ public:
         value(consumer.getValue()),
         addresses(
             task, sweep, sweep.columns, columnOperands(),
-            [](Value) { return false; }, tiles.columns + tiles.prefetch) {
+            [](Value) { return false; }, tiles.columns),
+        lookahead(task, sweep, value,
+                  elementsPerColumn() / (tiles.lanes * vectorsPerRow())) {
     Type f32 = task.b.getF32Type();
     for (const Sweep::Dot &dot : sweep.dots) {
       Expr stride = paddedStride(dot.depth.size);
@@ -33,9 +35,8 @@ public:
   }
 
   void prepareTile(const Span &tile) override {
-    addresses.compute(
-        Span(sweep.columns).part(tile.begin, tiles.columns + tiles.prefetch),
-        tile.begin);
+    addresses.compute(tile, tile.begin);
+    lookahead.fillAfter(tile);
   }
 
   Staged produce(const Patch &patch) override {
@@ -44,17 +45,21 @@ public:
       const Sweep::Dot &dot = sweep.dots[i];
       const AxisGroup &depth = dot.depth;
       Tile products = getScores(patch, i + 2);
+      lookahead.rewindToEnd();
       task.fill({{allRows(patch), patch.tile.withCount(tiles.columns)},
                  Role::Column,
                  tiles.lanes},
                 products, 0);
+      int64_t lanes = tiles.lanesAlong(depth, vectorsPerRow());
       task.genericInRuns(
           {{patch.columns, allRows(patch), depth},
            Role::Depth,
-           tiles.lanesAlong(depth, /*vectors=*/tiles.panel > 2 ? 1 : 2),
-           Role::Row},
+           lanes,
+           Role::Row,
+           /*steps=*/isGuarded(dot.column) ? 1 : 8},
           stagedAddresses(patch), [&](Point &at) {
-            Expr term = at.read(packedRows[i]) * stream(at, dot.column, depth);
+            lookahead.take(linesPerStep(depth, lanes));
+            Expr term = at.read(packedRows[i]) * at[dot.column];
             at.update(products, [&](const Expr &sum) { return sum + term; });
           });
       staged[dot.product] = products;
@@ -68,7 +73,7 @@ public:
         .along(Role::Column, 1, patch.tile.begin);
   }
 
-  void forEachScore(const Patch &patch, const Staged &staged,
+  void forEachScore(const Patch &patch, const Staged &staged, bool isShort,
                     function_ref<void(Point &)> body) override {
     task.genericInRuns(
         {{patch.panel, patch.columns}, Role::Column, tiles.lanes}, staged,
@@ -85,16 +90,19 @@ public:
                   Role::Width,
                   tiles.lanesFor(sweep.width.size)};
     task.fill(eachSum, fresh, 0);
-    task.genericInRuns(
-        {{sweep.width, patch.columns, allRows(patch)},
-         Role::Width,
-         tiles.lanesAlong(sweep.width,
-                          tiles.accumulators * 2 / 3 / tiles.panel),
-         Role::Row},
-        stagedAddresses(patch), [&](Point &at) {
-          Expr term = at.read(weights) * stream(at, value, sweep.width);
-          at.update(fresh, [&](const Expr &sum) { return sum + term; });
-        });
+    int64_t lanes = tiles.lanesAlong(sweep.width, vectorsPerRow());
+    lookahead.rewindToEnd();
+    task.genericInRuns({{sweep.width, patch.columns, allRows(patch)},
+                        Role::Width,
+                        lanes,
+                        Role::Row,
+                        /*steps=*/2},
+                       stagedAddresses(patch), [&](Point &at) {
+                         lookahead.take(linesPerStep(sweep.width, lanes));
+                         Expr term = at.read(weights) * at[value];
+                         at.update(fresh,
+                                   [&](const Expr &sum) { return sum + term; });
+                       });
     task.generic(eachSum, [&](Point &at) {
       at.update(sums, [&](const Expr &before) {
         return (rescale ? before * at.read(*rescale) : before) + at.read(fresh);
@@ -123,25 +131,41 @@ private:
     addresses.addTo(staged, patch.tile.begin);
     return staged;
   }
-  Span allRows(const Patch &patch) const {
-    return patch.panel.withCount(tiles.panel);
+  /// As far as that is known.
+  int64_t elementsPerColumn() const {
+    int64_t total = value ? sweep.width.size.getConstant().value_or(0) : 0;
+    for (const Sweep::Dot &dot : sweep.dots)
+      total += dot.depth.size.getConstant().value_or(0);
+    return total;
   }
-
-  /// Evaluates `operand`, and asks for the memory that it will need next.
-  Expr stream(Point &at, Value operand, const AxisGroup &along) const {
-    const kernel::Axes &axes = sweep.axes;
-    axes.walkBack(operand, [&](Value part) {
+  /// The products share the next tile's lines by their lengths, which keeps
+  /// memory busy throughout.
+  int64_t linesPerStep(const AxisGroup &along, int64_t lanes) const {
+    int64_t length = along.size.getConstant().value_or(0);
+    int64_t lines = lookahead.getLinesPerColumn();
+    if (length == 0 || along.axes.size() != 1)
+      return 0;
+    int64_t perStep =
+        llvm::divideCeilSigned(lines * lanes, elementsPerColumn());
+    int64_t steps = length / lanes + length % lanes;
+    return perStep * steps <= Lookahead::slack * lines ? perStep : 0;
+  }
+  /// A guard is a branch, and unrolling round branches only causes spills.
+  bool isGuarded(Value operand) const {
+    bool found = false;
+    sweep.axes.walkBack(operand, [&](Value part) {
       auto load = part.getDefiningOp<kernel::LoadOp>();
-      if (load && !along.axes.empty() && axes.varies(load, Role::Column) &&
-          axes.isContiguousAlong(load, along.axes.back()) &&
-          llvm::none_of(load.getIndices(), [&](Value index) {
-            return axes.varies(index, along.role) &&
-                   axes.uses<kernel::LoadOp>(index);
-          }))
-        at.prefetch(load, tiles.prefetch);
+      found |= load && load.getGuard();
       return !load;
     });
-    return at[operand];
+    return found;
+  }
+  /// Enough independent sums to hide the latency of a multiply-add.
+  int64_t vectorsPerRow() const {
+    return tiles.accumulators * 2 / 3 / tiles.panel;
+  }
+  Span allRows(const Patch &patch) const {
+    return patch.panel.withCount(tiles.panel);
   }
 
   Task &task;
@@ -149,6 +173,7 @@ private:
   const Tiles &tiles;
   Value value;
   LineValues addresses;
+  Lookahead lookahead;
   SmallVector<Tile> packedRows, scoreMemory;
 };
 

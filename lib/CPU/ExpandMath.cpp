@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 
 using namespace mlir;
@@ -16,6 +17,12 @@ namespace attn::cpu {
 
 namespace {
 
+bool matchConstant(Value value, APFloat &constant) {
+  if (auto splat = value.getDefiningOp<vector::BroadcastOp>())
+    value = splat.getSource();
+  return matchPattern(value, m_ConstantFloat(&constant));
+}
+
 /// Only softmax emits exp2, and never of a positive number. That saves half of
 /// the work of upstream's exp. The relative error is under 2.5e-7, 0 gives
 /// exactly 1, and whatever would be denormal gives exactly 0.
@@ -25,48 +32,101 @@ LogicalResult expandExp2(math::Exp2Op op, PatternRewriter &rewriter) {
   Type integers = b.getI32Type();
   if (auto vector = dyn_cast<VectorType>(floats))
     integers = vector.clone(integers);
-  auto fma = [&](const Expr &x, const Expr &y, double z) {
+  auto fma = [&](const Expr &x, const Expr &y, const Expr &z) {
     return b.make<math::FmaOp>(b.value(x, floats), b.value(y, floats),
                                b.value(z, floats));
   };
 
+  // Taking in a constant factor shortens the chain, whose latency is the cost.
   Expr x = b(op.getOperand());
-  x = select(x < -127.0, -127.0, x);
+  double factor = 1;
+  APFloat constant(0.0F);
+  if (auto product = op.getOperand().getDefiningOp<arith::MulFOp>();
+      product && matchConstant(product.getRhs(), constant) &&
+      !constant.isNegative()) {
+    x = b(product.getLhs());
+    factor = constant.convertToFloat();
+  }
+  x = select(x < -127 / factor, -127 / factor, x);
   // Adding this rounds to a whole number, and leaves it biased in the low bits.
   constexpr double shifter = 0x1.8p23 + 127;
-  Expr shifted = x + shifter;
-  Expr fraction = x - (shifted - shifter);
+  Expr shifted = fma(x, factor, shifter);
+  Expr fraction = fma(x, factor, shifter - shifted);
   Expr bits = b.make<arith::BitcastOp>(integers, shifted.getValue());
   bits = b.make<arith::ShLIOp>(bits.getValue(), b.value(23, integers));
-
-  Expr power = 0.00132647273;
-  for (double coefficient :
-       {0.00967151299, 0.0555073358, 0.240222424, 0.693147004, 1.0})
-    power = fma(power, fraction, coefficient);
   Expr scale = b.make<arith::BitcastOp>(floats, bits.getValue());
-  rewriter.replaceOp(op, (power * scale).getValue());
+
+  // A minimax fit of (2^f - 1) / f for f from -0.5 to 0.5.
+  Expr slope = 0.00132647273;
+  for (double coefficient :
+       {0.00967151299, 0.0555073358, 0.240222424, 0.693147004})
+    slope = fma(slope, fraction, coefficient);
+  rewriter.replaceOp(op, fma(slope, fraction * scale, scale).getValue());
   return success();
 }
 
 /// Only running maxima use maxnumf, and they may keep or drop a NaN. A compare
 /// and select is one instruction on x86, where maxnumf is three.
 LogicalResult expandMaxNum(arith::MaxNumFOp op, PatternRewriter &rewriter) {
+  auto isLink = [](Operation *x) {
+    return isa_and_nonnull<arith::MaxNumFOp>(x) && x->hasOneUse() &&
+           isa<arith::MaxNumFOp>(*x->user_begin()) &&
+           x->use_begin()->getOperandNumber() == 1;
+  };
+  if (isLink(op))
+    return failure();
   Emitter b(op.getLoc(), rewriter);
-  Expr x = b(op.getLhs()), y = b(op.getRhs());
-  rewriter.replaceOp(op, select(x > y, x, y).getValue());
+  auto larger = [](const Expr &x, const Expr &y) {
+    return select(x > y, x, y);
+  };
+  // In an unrolled loop, only the last step should wait for the trip before.
+  Expr fresh = b(op.getLhs());
+
+  Value running = op.getRhs();
+  while (isLink(running.getDefiningOp())) {
+    Operation *link = running.getDefiningOp();
+    fresh = larger(fresh, b(link->getOperand(0)));
+    running = link->getOperand(1);
+  }
+  rewriter.replaceOp(op, larger(fresh, b(running)).getValue());
+  return success();
+}
+
+/// Without AVX-512, x86 would convert i64 lane by lane. Halves convert as
+/// vectors, and give the same result for whatever fits in 32 bits.
+LogicalResult expandConversion(arith::SIToFPOp op, PatternRewriter &rewriter) {
+  auto type = dyn_cast<VectorType>(op.getType());
+  Value whole = op.getIn();
+  if (!type || !type.getElementType().isF32() ||
+      !getElementTypeOrSelf(whole).isInteger(64))
+    return failure();
+  Emitter b(op.getLoc(), rewriter);
+  Type halves = type.clone(b.getI32Type());
+  auto toFloat = [&](const Expr &x) {
+    return b.make<arith::SIToFPOp>(type, x.getValue());
+  };
+  Expr low = b.make<arith::TruncIOp>(halves, whole);
+  Expr high = b.make<arith::TruncIOp>(
+      halves,
+      b.make<arith::ShRUIOp>(whole, b.value(32, whole.getType())).getValue());
+  Expr borrow = b.make<arith::ShRSIOp>(low.getValue(), b.value(31, halves));
+  Expr upper = toFloat(high) - toFloat(borrow);
+  rewriter.replaceOpWithNewOp<math::FmaOp>(
+      op, upper.getValue(), b.value(0x1p32, type), toFloat(low).getValue());
   return success();
 }
 
 struct ExpandMathPass : impl::ExpandMathBase<ExpandMathPass> {
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
-    patterns.add(expandExp2).add(expandMaxNum);
+    patterns.add(expandExp2).add(expandMaxNum).add(expandConversion);
     // Upstream's sin and cos lose too much at the angles of long sequences.
     populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
-      return llvm::is_contained({"exp", "log", "tanh", "erf"}, name);
+      return llvm::is_contained(
+          {"math.exp", "math.log", "math.tanh", "math.erf"}, name);
     });
     arith::populateCeilFloorDivExpandOpsPatterns(patterns);
-    // LLVM would call helpers that not every system's runtime has.
+
     arith::populateExpandBFloat16Patterns(patterns);
     walkAndApplyPatterns(getOperation(), std::move(patterns));
   }

@@ -33,6 +33,14 @@ FlatMemory::FlatMemory(Emitter &b, Value memref) {
                                              {b.value(0)}, {one});
 }
 
+SmallVector<int64_t> repeatForEachQuad(Quad pattern, int64_t lanes) {
+  SmallVector<int64_t> mask;
+  for (int64_t base = 0; base < lanes; base += 4)
+    for (int64_t pick : pattern)
+      mask.push_back(base + pick % 4 + pick / 4 * lanes);
+  return mask;
+}
+
 Type Widener::widen(Type type) const {
   return lanes == 1 ? type : VectorType::get(lanes, type);
 }
@@ -107,8 +115,7 @@ Lanes Widener::emit(Operation *op, ArrayRef<Lanes> operands) {
     return {};
   }
   if (auto hint = dyn_cast<kernel::PrefetchOp>(op)) {
-    FlatMemory memory(b, hint.getMemref());
-    prefetch(memory, address(memory, operands.drop_front()));
+    prefetch(hint);
     return {};
   }
   if (auto check = dyn_cast<kernel::CheckOp>(op)) {
@@ -120,6 +127,45 @@ Lanes Widener::emit(Operation *op, ArrayRef<Lanes> operands) {
     return {};
   }
   return emitPointwise(op, operands);
+}
+
+SmallVector<Value> Widener::reduce(vector::CombiningKind kind,
+                                   ValueRange vectors) {
+  if (vectors.size() != 4 || lanes % 4 != 0) {
+    auto flags = isa<FloatType>(getElementTypeOrSelf(vectors.front()))
+                     ? arith::FastMathFlags::reassoc | arith::FastMathFlags::nsz
+                     : arith::FastMathFlags::none;
+    return llvm::map_to_vector(vectors, [&](Value x) -> Value {
+      return vector::ReductionOp::create(b, kind, x, flags);
+    });
+  }
+
+  // Four vectors share their shuffles, as in a transposition.
+  auto combine = [&](Value x, Value y, ArrayRef<int64_t> first,
+                     ArrayRef<int64_t> second) {
+    Value left = vector::ShuffleOp::create(b, x, y, first);
+    return vector::makeArithReduction(
+        b, b.getLoc(), kind, left, vector::ShuffleOp::create(b, x, y, second));
+  };
+  auto halve = [&](Value x, int64_t width, int64_t until) {
+    for (; width > until; width /= 2)
+      x = combine(x, x, llvm::to_vector(llvm::seq(width / 2)),
+                  llvm::to_vector(llvm::seq(width / 2, width)));
+    return x;
+  };
+  int64_t width = std::min<int64_t>(lanes, 8);
+  auto merge = [&](Value x, Value y, Quad first, Quad second) {
+    return combine(x, y, repeatForEachQuad(first, width),
+                   repeatForEachQuad(second, width));
+  };
+  auto x = llvm::map_to_vector(
+      vectors, [&](Value its) { return halve(its, lanes, width); });
+  Value front = merge(x[0], x[1], {0, 4, 1, 5}, {2, 6, 3, 7});
+  Value back = merge(x[2], x[3], {0, 4, 1, 5}, {2, 6, 3, 7});
+  Value all = halve(merge(front, back, {0, 1, 4, 5}, {2, 3, 6, 7}), width, 4);
+  return llvm::map_to_vector(llvm::seq<int64_t>(4), [&](int64_t lane) -> Value {
+    return vector::ExtractOp::create(b, all, lane);
+  });
 }
 
 Lanes Widener::address(const FlatMemory &memory, ArrayRef<Lanes> indices) {
@@ -201,17 +247,14 @@ void Widener::store(const Lanes &x, const FlatMemory &memory,
                             mask, elements);
 }
 
-void Widener::prefetch(const FlatMemory &memory, const Lanes &address) {
-  constexpr int64_t lineBits = 512;
-  if (address.step != 1)
-    return;
-  int64_t perLine =
-      lineBits / getElementTypeOrSelf(memory.buffer).getIntOrFloatBitWidth();
-  for (int64_t lane = 0; lane < lanes; lane += perLine)
-    memref::PrefetchOp::create(b, memory.buffer,
-                               b.value(b(address.value) + lane),
-                               /*isWrite=*/false, /*localityHint=*/2,
-                               /*isDataCache=*/true);
+void Widener::prefetch(kernel::PrefetchOp op) {
+  Expr next = b(memref::LoadOp::create(b, op.getNext()));
+  for (uint64_t i = 0; i < op.getCount(); ++i) {
+    Value entry = memref::LoadOp::create(b, op.getQueue(), b.value(next + i));
+    memref::PrefetchOp::create(b, op.getQueue(), entry, /*isWrite=*/false,
+                               /*localityHint=*/2, /*isDataCache=*/true);
+  }
+  memref::StoreOp::create(b, b.value(next + op.getCount()), op.getNext());
 }
 
 } // namespace attn::cpu

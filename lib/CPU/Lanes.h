@@ -3,6 +3,7 @@
 
 #include "Codegen/Emitter.h"
 #include "Kernel/KernelOps.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace attn::cpu {
 
@@ -25,6 +26,12 @@ struct FlatMemory {
   llvm::SmallVector<Expr> strides;
 };
 
+/// A shuffle of two vectors of four lanes.
+using Quad = std::array<int64_t, 4>;
+/// The same shuffle within each four lanes, which every instruction set does
+/// cheaply.
+llvm::SmallVector<int64_t> repeatForEachQuad(Quad pattern, int64_t lanes);
+
 /// Emits scalar ops for a number of lanes at once. Values stay scalar while
 /// they are uniform or evenly spaced, which is how it finds contiguous memory.
 class Widener {
@@ -40,6 +47,10 @@ public:
     return {vector, lanes == 1 ? std::optional<int64_t>(0) : std::nullopt};
   }
 
+  /// Combines the lanes of each vector into a scalar.
+  llvm::SmallVector<mlir::Value> reduce(mlir::vector::CombiningKind kind,
+                                        mlir::ValueRange vectors);
+
   Lanes address(const FlatMemory &memory, llvm::ArrayRef<Lanes> indices);
   Lanes load(const FlatMemory &memory, const Lanes &address,
              const Lanes *guard = nullptr);
@@ -49,7 +60,8 @@ public:
 private:
   mlir::Type widen(mlir::Type type) const;
   Lanes emitPointwise(mlir::Operation *op, llvm::ArrayRef<Lanes> operands);
-  void prefetch(const FlatMemory &memory, const Lanes &address);
+
+  void prefetch(kernel::PrefetchOp op);
 
   Emitter &b;
   int64_t lanes;

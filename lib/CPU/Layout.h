@@ -27,7 +27,9 @@ public:
 
   /// One of two tiles with an element for each score of a patch.
   virtual Tile getScores(const Patch &patch, unsigned which) = 0;
+  /// The loop is unrolled if its body `isShort`.
   virtual void forEachScore(const Patch &patch, const Staged &staged,
+                            bool isShort,
                             llvm::function_ref<void(Point &)> body) = 0;
 
   /// `sums = sums * rescale + weights · values`, where `rescale` is optional.

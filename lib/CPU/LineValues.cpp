@@ -24,15 +24,16 @@ LineValues::LineValues(Task &task, const Sweep &sweep, const AxisGroup &group,
       return false;
     });
 
-  // Code that steps through the columns has their index at hand, and anything
-  // short of a division is cheaper to repeat than to fetch.
-  auto divides = [&](Value value) {
-    return axes.uses<arith::DivUIOp>(value) ||
+  // Code that steps through the columns has their index at hand, and sums and
+  // products of it are cheaper to repeat than to fetch.
+  auto isCostly = [&](Value value) {
+    return axes.uses<kernel::LoadOp>(value) ||
+           axes.uses<arith::DivUIOp>(value) ||
            axes.uses<arith::RemUIOp>(value) ||
            axes.uses<arith::FloorDivSIOp>(value);
   };
   if (group.role == Role::Column && group.axes.size() == 1 &&
-      llvm::none_of(found, divides))
+      llvm::none_of(found, isCostly))
     return;
   for (Value value : found) {
     Type type = value.getType();

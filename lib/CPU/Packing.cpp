@@ -74,19 +74,22 @@ void PackedColumns::pack(const Span &tile, const Span &otherSpan) const {
 
 void multiply(Task &task, const Sweep &sweep, const Span &m, const Span &panel,
               const Span &k, const Tile &a, const Tile &panelOperand,
-              function_ref<void(Point &, const Expr &)> finish) {
+              function_ref<void(Point &, const Expr &)> finish,
+              const Lookahead *lookahead) {
   Emitter &b = task.b;
   int64_t lanes = sweep.tiles.panel;
   Span rows = panel.withCount(lanes);
   auto emitGroups = [&](const Expr &begin, const Expr &end, int64_t size) {
     b.forRange(begin, end, size, [&](const Expr &first) {
+      if (lookahead)
+        lookahead->takeColumn();
       Span group(*m.group, first, size);
       Loops loops{{group, rows}, Role::Row, lanes, m.getRole()};
       Tile sums = task.registers(b.getF32Type(), size * lanes)
                       .along(m.getRole(), lanes, first)
                       .along(Role::Row, 1, rows.begin);
       task.fill(loops, sums, 0);
-      task.matmul(group, rows, k, a, panelOperand, sums);
+      task.matmul(group, rows, k, a, panelOperand, sums, sweep.tiles.steps);
       task.generic(loops, [&](Point &at) { finish(at, at.read(sums)); });
     });
   };
@@ -110,8 +113,9 @@ void multiply(Task &task, const Sweep &sweep, const Span &m, const Span &panel,
 //===----------------------------------------------------------------------===//
 
 Producer::Producer(Task &task, const Sweep &sweep, const Sweep::Dot &dot,
-                   const Span &block, const Expr &blockRows, bool wholeBlock)
-    : task(task), sweep(sweep), dot(dot), block(block),
+                   const Span &block, const Expr &blockRows, bool wholeBlock,
+                   const Lookahead &lookahead)
+    : task(task), sweep(sweep), dot(dot), lookahead(lookahead), block(block),
       wholeBlock(wholeBlock || sweep.isBlocked(dot)),
       capacity(sweep.isBlocked(dot)
                    ? sweep.tiles.depthBlock
@@ -159,13 +163,15 @@ void Producer::prepare(const Span &tile) {
     if (!wholeBlock)
       return;
     forEachPart(b, block, sweep.tiles.panel, [&](const Span &panel, Expr) {
-      multiply(task, sweep, tile, panel, depth, packedColumns.get(tile, depth),
-               packedPanel(panel, depth), [&](Point &at, const Expr &sum) {
-                 at.update(getProducts(panel, tile), [&](const Expr &before) {
-                   return offset.is(0) ? sum
-                                       : select(offset > 0, before + sum, sum);
-                 });
-               });
+      multiply(
+          task, sweep, tile, panel, depth, packedColumns.get(tile, depth),
+          packedPanel(panel, depth),
+          [&](Point &at, const Expr &sum) {
+            at.update(getProducts(panel, tile), [&](const Expr &before) {
+              return offset.is(0) ? sum : select(offset > 0, before + sum, sum);
+            });
+          },
+          &lookahead);
     });
   });
 }
@@ -175,10 +181,13 @@ void Producer::produce(const Span &panel, const Span &tile,
   if (wholeBlock)
     return;
   Span depth(dot.depth);
-  multiply(task, sweep, columns, panel, depth, packedColumns.get(tile, depth),
-           packedPanel(panel, depth), [&](Point &at, const Expr &sum) {
-             at.write(getProducts(panel, tile), sum);
-           });
+  multiply(
+      task, sweep, columns, panel, depth, packedColumns.get(tile, depth),
+      packedPanel(panel, depth),
+      [&](Point &at, const Expr &sum) {
+        at.write(getProducts(panel, tile), sum);
+      },
+      &lookahead);
 }
 
 } // namespace attn::cpu

@@ -5,7 +5,7 @@
 // evaluates an operand's expression into f32 scratch, so the micro-kernel is
 // the same whatever the operand's type, strides or gathers.
 
-#include "CPU/Sweep.h"
+#include "CPU/Prefetch.h"
 
 namespace attn::cpu {
 
@@ -48,7 +48,8 @@ private:
 /// constant is rounded up to whole groups.
 void multiply(Task &task, const Sweep &sweep, const Span &m, const Span &panel,
               const Span &k, const Tile &a, const Tile &panelOperand,
-              llvm::function_ref<void(Point &, const Expr &)> finish);
+              llvm::function_ref<void(Point &, const Expr &)> finish,
+              const Lookahead *lookahead = nullptr);
 
 /// Makes the products of one `kernel.dot` for a block of rows.
 class Producer {
@@ -56,7 +57,8 @@ public:
   /// With `wholeBlock`, or when the depth is blocked, `prepare` makes all of a
   /// tile's products. Otherwise `produce` makes them a panel at a time.
   Producer(Task &task, const Sweep &sweep, const Sweep::Dot &dot,
-           const Span &block, const Expr &blockRows, bool wholeBlock);
+           const Span &block, const Expr &blockRows, bool wholeBlock,
+           const Lookahead &lookahead);
 
   void prepare(const Span &tile);
   void produce(const Span &panel, const Span &tile, const Span &columns);
@@ -69,6 +71,7 @@ private:
   Task &task;
   const Sweep &sweep;
   const Sweep::Dot &dot;
+  const Lookahead &lookahead;
   Span block;
   bool wholeBlock;
   Expr capacity, productStride;

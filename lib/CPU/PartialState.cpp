@@ -124,9 +124,9 @@ void PartialState::finish() const {
   auto stores = axes.getBody().getOps<kernel::StoreOp>();
 
   if (!llvm::all_of(stores, isWide))
-    task.genericInRuns({{panel}, Role::Row, 1}, results, [&](Point &at) {
-      performEffects(at, axes, std::not_fn(isWide));
-    });
+    task.genericInRuns(
+        {{panel}, Role::Row, std::min(tiles.lanes, tiles.panel)}, results,
+        [&](Point &at) { performEffects(at, axes, std::not_fn(isWide)); });
   if (llvm::none_of(stores, isWide))
     return;
 

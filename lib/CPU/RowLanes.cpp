@@ -36,11 +36,12 @@ public:
   RowLanes(Task &task, const Sweep &sweep, kernel::AccumulateOp consumer,
            const Span &block, const Expr &blockRows)
       : task(task), sweep(sweep), tiles(sweep.tiles), block(block),
+        lookahead(task, sweep, consumer.getValue()),
         rowValues(bodyValues(consumer, sweep.rows, blockRows)),
         columnValues(bodyValues(consumer, sweep.columns, tiles.columns)) {
     for (const Sweep::Dot &dot : sweep.dots)
       producers.emplace_back(task, sweep, dot, block, blockRows,
-                             /*wholeBlock=*/false);
+                             /*wholeBlock=*/false, lookahead);
     if (consumer.getValue())
       values.emplace(task, sweep, consumer.getValue(), sweep.width,
                      sweep.width.size);
@@ -58,6 +59,7 @@ public:
   }
 
   void prepareTile(const Span &tile) override {
+    lookahead.fillAfter(tile);
     for (Producer &producer : producers)
       producer.prepare(tile);
     if (values)
@@ -103,9 +105,13 @@ public:
     return scoresIn(scoreMemory[which], patch);
   }
 
-  void forEachScore(const Patch &patch, const Staged &staged,
+  void forEachScore(const Patch &patch, const Staged &staged, bool isShort,
                     function_ref<void(Point &)> body) override {
-    task.generic({{patch.columns, allLanes(patch)}, Role::Row, tiles.panel},
+    task.generic({{patch.columns, allLanes(patch)},
+                  Role::Row,
+                  tiles.panel,
+                  std::nullopt,
+                  isShort ? 4 : 1},
                  staged, body);
   }
 
@@ -155,6 +161,7 @@ private:
   const Sweep &sweep;
   const Tiles &tiles;
   Span block;
+  Lookahead lookahead;
   LineValues rowValues, columnValues;
   std::deque<Producer> producers;
   std::optional<PackedColumns> values;

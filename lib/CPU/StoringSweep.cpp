@@ -41,16 +41,18 @@ void lowerStoringSweep(Sweep &sweep) {
   Span block = sweep.enterBlock(task, task.getNumber() / stretches, blockRows);
   Span range =
       Span(sweep.columns).part(task.getNumber() % stretches * stretch, stretch);
+  Lookahead lookahead(task, sweep);
   std::deque<Producer> producers;
   for (const Sweep::Dot &dot : sweep.dots)
     producers.emplace_back(task, sweep, dot, block, blockRows,
-                           /*wholeBlock=*/true);
+                           /*wholeBlock=*/true, lookahead);
   Value needed = productsNeededWhere(sweep);
 
   forEachPart(b, range, tiles.columns, [&](const Span &tile, const Expr &) {
     Liveness live = sweep.classify(task, needed, block, tile, Effort::Area);
     b.ifThen(live.any, [&] {
-      sweep.survey(block, tile, live.all);
+      sweep.survey(true, block, tile, live.all);
+      lookahead.fillAfter(tile);
       for (Producer &producer : producers)
         producer.prepare(tile);
     });

@@ -78,15 +78,17 @@ void Sweep::forEachLiveTile(const Span &range,
               });
 }
 
-void Sweep::survey(const Span &someRows, const Span &someColumns,
-                   const Expr &full) const {
+void Sweep::survey(const Expr &isFirstVisit, const Span &someRows,
+                   const Span &someColumns, const Expr &full) const {
   if (!surveyNumber)
     return;
   SmallVector<Expr> facts{
       *surveyNumber,     batchPosition,     someRows.begin,    someRows.count,
       someColumns.begin, someColumns.count, select(full, 1, 0)};
-  kernel::SurveyOp::create(
-      b, llvm::map_to_vector(facts, [&](Expr &x) { return b.value(x); }));
+  b.ifThen(isFirstVisit, [&] {
+    kernel::SurveyOp::create(
+        b, llvm::map_to_vector(facts, [&](Expr &x) { return b.value(x); }));
+  });
 }
 
 const AxisGroup &Sweep::contiguousGroup(Value value, const AxisGroup &preferred,

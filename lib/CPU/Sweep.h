@@ -44,8 +44,8 @@ struct Sweep {
                        llvm::function_ref<Expr(const Span &)> isLive,
                        llvm::function_ref<void(const Span &)> body) const;
   /// Reports a live part of a tile, if a survey was asked for.
-  void survey(const Span &someRows, const Span &someColumns,
-              const Expr &full) const;
+  void survey(const Expr &isFirstVisit, const Span &someRows,
+              const Span &someColumns, const Expr &full) const;
 
   /// Which of two groups the loads behind `value` are contiguous along;
   /// `preferred` unless `other` does better.
@@ -67,6 +67,8 @@ private:
 
 /// A row length for scratch that keeps successive rows in different cache sets.
 Expr paddedStride(const Expr &count);
+
+void prepareBody(Sweep &sweep, kernel::AccumulateOp consumer);
 
 /// One function for each kind of consumer.
 void lowerAccumulatingSweep(Sweep &sweep, kernel::AccumulateOp consumer);

@@ -11,6 +11,7 @@ static constexpr std::pair<StringLiteral, int64_t Tiles::*> fields[] = {
     {"row_lanes", &Tiles::rowLanes},
     {"panel", &Tiles::panel},
     {"group", &Tiles::group},
+    {"steps", &Tiles::steps},
     {"columns", &Tiles::columns},
     {"trim", &Tiles::trim},
     {"whole_depth", &Tiles::wholeDepth},

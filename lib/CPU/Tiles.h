@@ -20,6 +20,8 @@ struct Tiles {
   int64_t panel = 0;
   /// Columns, or width positions, in one register block.
   int64_t group = 0;
+  /// Steps of a micro-kernel's sum in each trip of its loop.
+  int64_t steps = 0;
   int64_t columns = 0;
   /// The step by which dead columns are cut from the ends of a tile.
   int64_t trim = 0;
@@ -30,7 +32,7 @@ struct Tiles {
   int64_t blockBytes = 0;
   /// Columns that are summed apart from the rest, which bounds rounding error.
   int64_t chunk = 0;
-  /// How many columns ahead to prefetch operands that are read in place.
+  /// How many columns ahead to prefetch.
   int64_t prefetch = 0;
 
   static std::optional<Tiles> read(mlir::Operation *kernel);

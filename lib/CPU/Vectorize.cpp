@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/SCF/Utils/Utils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -50,7 +51,12 @@ public:
     findDependences();
   }
 
-  void emit() { emitLevel(0); }
+  void emit() {
+    emitLevel(0);
+    if (std::optional<int64_t> steps = hint(op, stepsName);
+        steps && innermostLoop)
+      (void)loopUnrollByFactor(innermostLoop, *steps);
+  }
 
 private:
   using DimSet = uint32_t;
@@ -104,7 +110,7 @@ private:
   void emitBody(unsigned level);
   void emitLoop(unsigned dim);
   void openOutput(OpOperand &output);
-  void closeOutput(const Accumulator &accumulator);
+  void closeOutput(OpOperand &output, ValueRange results);
 
   Emitter &b;
   linalg::LinalgOp op;
@@ -121,6 +127,7 @@ private:
   DenseMap<Value, SmallVector<Lanes, 1>> values;
   SmallVector<Lanes> indices;
   SmallVector<Accumulator> accumulators;
+  scf::ForOp innermostLoop;
 };
 
 void NestEmitter::findDependences() {
@@ -165,23 +172,22 @@ void NestEmitter::openOutput(OpOperand &output) {
   }
 }
 
-void NestEmitter::closeOutput(const Accumulator &accumulator) {
-  OpOperand &output = *accumulator.output;
+void NestEmitter::closeOutput(OpOperand &output, ValueRange results) {
   FlatMemory memory(b, output.get());
-  Lanes address = addressOf(memory, output, accumulator.copy);
-  Lanes result = widener.varying(accumulator.value);
-  if (reducesLanes(output)) {
-    vector::CombiningKind kind = combinerOf(output);
-    bool isFloat = isa<FloatType>(getElementTypeOrSelf(result.value));
-    result = {vector::ReductionOp::create(
-        b, kind, result.value,
-        isFloat ? arith::FastMathFlags::reassoc | arith::FastMathFlags::nsz
-                : arith::FastMathFlags::none)};
-    if (kind == vector::CombiningKind::ADD)
+  vector::CombiningKind kind =
+      reducesLanes(output) ? combinerOf(output) : vector::CombiningKind();
+  SmallVector<Value> reduced;
+  if (reducesLanes(output))
+    reduced = widener.reduce(kind, results);
+  for (auto [copy, value] : llvm::enumerate(results)) {
+    Lanes address = addressOf(memory, output, static_cast<int64_t>(copy));
+    Lanes result =
+        reduced.empty() ? widener.varying(value) : Lanes{reduced[copy]};
+    if (!reduced.empty() && kind == vector::CombiningKind::ADD)
       result.value =
           (b(widener.load(memory, address).value) + b(result.value)).getValue();
+    widener.store(result, memory, address);
   }
-  widener.store(result, memory, address);
 }
 
 void NestEmitter::emitBody(unsigned level) {
@@ -240,8 +246,13 @@ void NestEmitter::emitLevel(unsigned level) {
   else
     emitLoop(level);
 
-  for (const Accumulator &its : llvm::drop_begin(accumulators, outerCount))
-    closeOutput(its);
+  for (size_t i = outerCount; i < accumulators.size();) {
+    OpOperand &output = *accumulators[i].output;
+    SmallVector<Value> results;
+    for (; i < accumulators.size() && accumulators[i].output == &output; ++i)
+      results.push_back(accumulators[i].value);
+    closeOutput(output, results);
+  }
   accumulators.truncate(outerCount);
 }
 
@@ -275,6 +286,8 @@ void NestEmitter::emitLoop(unsigned dim) {
   scf::YieldOp::create(b, carried());
   b.setInsertionPointAfter(loop);
   carry(loop.getResults());
+  if (dim + 1 == levelOf(allLoops()))
+    innermostLoop = loop;
 }
 
 /// Whole vectors first, then what is left one element at a time.
@@ -289,18 +302,14 @@ void vectorizeNest(Emitter &b, linalg::LinalgOp op, int64_t lanes) {
              [&] { NestEmitter(b, op, counts, 1, whole, count).emit(); });
 }
 
-/// Transposes `lanes` rows of four elements at a time. Shuffles stay within
-/// groups of four lanes, where every instruction set has cheap ones.
+/// Transposes `lanes` rows of four elements at a time.
 void vectorizeTranspose(Emitter &b, linalg::TransposeOp op, int64_t lanes) {
   SmallVector<Expr> counts = loopCounts(b, op);
   FlatMemory from(b, op.getInput()), to(b, op.getInit());
   auto quad = VectorType::get(4, getElementTypeOrSelf(from.buffer));
-  auto shuffle = [&](Value x, Value y, std::array<int64_t, 4> pattern) {
-    SmallVector<int64_t> mask;
-    for (int64_t base = 0; base < lanes; base += 4)
-      for (int64_t pick : pattern)
-        mask.push_back(base + pick % 4 + pick / 4 * lanes);
-    return vector::ShuffleOp::create(b, x, y, mask).getResult();
+  auto shuffle = [&](Value x, Value y, Quad pattern) -> Value {
+    return vector::ShuffleOp::create(b, x, y,
+                                     repeatForEachQuad(pattern, lanes));
   };
   auto transposeBlock = [&](const Expr &row, const Expr &column) {
     // Rows first, first + 4 and so on, side by side.
@@ -318,7 +327,7 @@ void vectorizeTranspose(Emitter &b, linalg::TransposeOp op, int64_t lanes) {
     for (int64_t i = 0; i < 4; ++i)
       x[i] = gather(gather, i, lanes);
     for (int64_t half : {0, 2}) {
-      std::array<int64_t, 4> zip{half, half + 4, half + 1, half + 5};
+      Quad zip{half, half + 4, half + 1, half + 5};
       Value upper = shuffle(x[0], x[1], zip), lower = shuffle(x[2], x[3], zip);
       for (int64_t i : {0, 1}) {
         Value line =
@@ -346,11 +355,11 @@ struct VectorizePass : impl::VectorizeBase<VectorizePass> {
         vectorizeTranspose(b, transpose, lanes);
       } else if (auto nest = dyn_cast<linalg::LinalgOp>(op)) {
         vectorizeNest(b, nest, lanes);
-      } else if (isa<kernel::LoadOp>(op)) {
+      } else if (isa<kernel::LoadOp, kernel::PrefetchOp>(op)) {
         auto operands = llvm::map_to_vector(op->getOperands(),
                                             [](Value x) { return Lanes{x}; });
-        op->getResult(0).replaceAllUsesWith(
-            Widener(b, 1).emit(op, operands).value);
+        if (Value result = Widener(b, 1).emit(op, operands).value)
+          op->getResult(0).replaceAllUsesWith(result);
       } else {
         return WalkResult::advance();
       }

@@ -159,7 +159,14 @@ std::optional<Interval> Classifier::ofOp(Operation *op) {
 }
 
 std::optional<Interval> Classifier::ofComparison(arith::CmpIOp op) {
-  if (!isWide(op.getLhs()))
+  // One scan of a comparison says more than the bounds of a matrix would.
+  auto isMatrixLoad = [&](Value x) {
+    return task.axes.varies(x, Role::Row) &&
+           task.axes.varies(x, Role::Column) &&
+           task.axes.uses<kernel::LoadOp>(x) && !isWide(x);
+  };
+  if (op.getLhs().getType().isInteger(1) ||
+      llvm::any_of(op.getOperands(), isMatrixLoad))
     return std::nullopt;
   Interval x = bound(op.getLhs()), y = bound(op.getRhs());
   auto same = [&] {

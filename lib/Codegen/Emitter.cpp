@@ -150,7 +150,10 @@ Value Emitter::value(const Expr &expr, Type type) {
     attribute =
         getFloatAttr(element, real ? *real : static_cast<double>(whole));
   else
-    attribute = getIntegerAttr(element, whole);
+    attribute =
+        element.isInteger(128)
+            ? getIntegerAttr(element, APInt(128, whole, /*isSigned=*/true))
+            : getIntegerAttr(element, whole);
   if (auto vector = dyn_cast<VectorType>(type))
     attribute = DenseElementsAttr::get(vector, Attribute(attribute));
   return arith::ConstantOp::create(*this, attribute);

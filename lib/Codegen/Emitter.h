@@ -102,6 +102,8 @@ public:
   Variable(Emitter &b, const Expr &initial, mlir::Type type = {});
   Expr get() const;
   void set(const Expr &value) const;
+  /// A memref of rank 0.
+  mlir::Value getSlot() const { return slot; }
 
 private:
   Emitter &b;

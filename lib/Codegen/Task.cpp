@@ -2,7 +2,6 @@
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
@@ -20,6 +19,8 @@ static void annotate(Operation *op, const Loops &loops) {
   };
   set(vectorDimName, static_cast<int64_t>(dimensionOf(loops, loops.vector)));
   set(lanesName, loops.lanes);
+  if (loops.steps > 1)
+    set(stepsName, loops.steps);
   if (loops.unrolled)
     set(unrolledDimName,
         static_cast<int64_t>(dimensionOf(loops, *loops.unrolled)));
@@ -64,7 +65,8 @@ void Task::enterBatch(const AxisGroup &batch, const Expr &position) {
   for (auto [axis, index] : llvm::zip(batch.axes, batch.split(position)))
     uniforms.map(axis, b.value(index));
   for (Operation &op : axes.getBody())
-    if (op.getNumResults() == 1 && !isa<kernel::DotOp, kernel::ScanOp>(op) &&
+    if (op.getNumResults() > 0 &&
+        !isa<kernel::DotOp, kernel::ScanOp, kernel::AccumulateOp>(op) &&
         llvm::all_of(op.getOperands(), [&](Value operand) {
           return uniforms.contains(operand) ||
                  operand.getParentBlock() != &axes.getBody();
@@ -142,11 +144,14 @@ void Task::fill(const Loops &loops, const Tile &tile, const Expr &value) {
 }
 
 void Task::matmul(const Span &m, const Span &n, const Span &k, const Tile &a,
-                  const Tile &bTile, const Tile &c) {
+                  const Tile &bTile, const Tile &c, int64_t steps) {
   SmallVector<Value> inputs{a.view(b, {m, k}), bTile.view(b, {k, n})};
-  annotate(
-      linalg::MatmulOp::create(b, inputs, c.view(b, {m, n})),
-      {{m, n, k}, n.getRole(), n.count.getConstant().value_or(1), m.getRole()});
+  annotate(linalg::MatmulOp::create(b, inputs, c.view(b, {m, n})),
+           {{m, n, k},
+            n.getRole(),
+            n.count.getConstant().value_or(1),
+            m.getRole(),
+            steps});
 }
 
 //===----------------------------------------------------------------------===//
@@ -179,11 +184,8 @@ void Point::update(const Tile &tile, function_ref<Expr(Expr)> change) {
 
 Expr Point::position(Role role) {
   size_t dimension = dimensionOf(loops, role);
-  const Span &span = loops.spans[dimension];
-  Expr here = span.begin + task.b(linalg::IndexOp::create(task.b, dimension));
-  if (role == Role::Column && columnsAhead)
-    return min(here + columnsAhead, span.group->size - 1);
-  return here;
+  return loops.spans[dimension].begin +
+         task.b(linalg::IndexOp::create(task.b, dimension));
 }
 
 void Point::bindAxis(Value axis) {
@@ -210,7 +212,7 @@ Expr Point::operator[](Value value) {
     return uniform;
   if (auto found = staged.find(value); found != staged.end()) {
     // Scratch holds booleans as wider numbers.
-    Expr element = read(found->second.ahead(Role::Column, columnsAhead));
+    Expr element = read(found->second);
     assume(value, value.getType().isInteger(1) ? !equal(element, 0) : element);
   } else if (isa<BlockArgument>(value)) {
     bindAxis(value);
@@ -224,16 +226,6 @@ void Point::perform(Operation *op) {
   for (Value operand : op->getOperands())
     mapping.map(operand, (*this)[operand].getValue());
   task.b.clone(*op, mapping);
-}
-
-void Point::prefetch(kernel::LoadOp load, int64_t distance) {
-  llvm::SaveAndRestore forget(mapping, IRMapping());
-  llvm::SaveAndRestore lookAhead(columnsAhead, distance);
-  kernel::PrefetchOp::create(
-      task.b, load.getMemref(),
-      llvm::map_to_vector(load.getIndices(), [&](Value index) {
-        return (*this)[index].getValue();
-      }));
 }
 
 void Point::assume(Value value, const Expr &known) {

@@ -14,11 +14,14 @@ struct Loops {
   int64_t lanes;
   /// A role with a small constant count, to be kept in registers.
   std::optional<Role> unrolled = std::nullopt;
+  /// How many iterations of the innermost loop to do in each trip.
+  int64_t steps = 1;
 };
 
 /// Attributes that carry `Loops` on a linalg op.
 inline constexpr llvm::StringLiteral vectorDimName = "kernel.vector_dim",
                                      lanesName = "kernel.lanes",
+                                     stepsName = "kernel.steps",
                                      unrolledDimName = "kernel.unrolled_dim";
 
 /// Values of a kernel's body that wait in scratch.
@@ -59,7 +62,7 @@ public:
   void fill(const Loops &loops, const Tile &tile, const Expr &value);
   /// `c += a * b`, as a `linalg.matmul` with `m` unrolled and `n` in the lanes.
   void matmul(const Span &m, const Span &n, const Span &k, const Tile &a,
-              const Tile &bTile, const Tile &c);
+              const Tile &bTile, const Tile &c, int64_t steps);
 
   Emitter &b;
   const kernel::Axes &axes;
@@ -84,9 +87,6 @@ public:
   Expr operator[](mlir::Value value);
   /// Repeats one of the kernel's stores or checks here.
   void perform(mlir::Operation *op);
-  /// Prefetches what `load` will read `distance` columns from here. Staged
-  /// values that its indices use must reach that far.
-  void prefetch(kernel::LoadOp load, int64_t distance);
   /// Makes the kernel's `value` stand for `known` from now on.
   void assume(mlir::Value value, const Expr &known);
 
@@ -107,7 +107,6 @@ private:
   mlir::Block *block = nullptr;
   llvm::SmallVector<Operand> inputs, outputs;
   mlir::IRMapping mapping;
-  int64_t columnsAhead = 0;
 };
 
 } // namespace attn

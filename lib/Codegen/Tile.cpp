@@ -17,8 +17,11 @@ AxisGroup::AxisGroup(Emitter &b, const kernel::Axes &all, Role role,
 
 void forEachPart(Emitter &b, const Span &span, const Expr &size,
                  function_ref<void(const Span &, Expr)> body) {
+  bool dividesEvenly = span.count.getConstant() && size.getConstant() &&
+                       (span.count % size).is(0);
   b.forRange(0, ceilDiv(span.count, size), 1, [&](Expr number) {
-    body(span.part(number * size, size), number);
+    Span part = span.part(number * size, size);
+    body(dividesEvenly ? part.withCount(size) : part, number);
   });
 }
 
@@ -52,13 +55,6 @@ Tile Tile::advanced(const Expr &elements) const {
   Tile tile = *this;
   tile.offset = offset + elements;
   return tile;
-}
-
-Tile Tile::ahead(Role role, int64_t distance) const {
-  for (const Dimension &dimension : dimensions)
-    if (dimension.role == role && distance != 0)
-      return advanced(dimension.stride * distance);
-  return *this;
 }
 
 bool Tile::has(Role role) const {

@@ -66,9 +66,8 @@ public:
   /// Adds a dimension whose first element holds position `origin`.
   Tile along(Role role, Expr stride, Expr origin = 0) const;
   Tile advanced(const Expr &elements) const;
-  /// The tile whose position p is this one's p + distance.
-  Tile ahead(Role role, int64_t distance) const;
   bool has(Role role) const;
+  mlir::Value getBuffer() const { return buffer; }
   mlir::Type getElementType() const;
 
   /// A strided memref of those of `spans` that the tile has, in their order.

@@ -1,4 +1,5 @@
 attn_add_mlir_library(AttnJIT
   CodeGen.cpp
+  IsolateLoops.cpp
   Loader.cpp
   LINK AttnCPU)

@@ -1,5 +1,6 @@
 #include "JIT/CodeGen.h"
 
+#include "JIT/IsolateLoops.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
@@ -34,12 +35,8 @@ createTarget(const cpu::Machine &machine) {
       CodeGenOptLevel::Default));
 }
 
-/// Loops arrive tiled, unrolled and vectorized, so a few clean-ups do all that
-/// the standard pipeline would, in a fraction of its time.
-static Error optimize(Module &module, TargetMachine &target) {
-  constexpr StringLiteral pipeline =
-      "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
-      "loop-mssa(loop-rotate,licm),simplifycfg)";
+static Error runPasses(Module &module, TargetMachine &target,
+                       StringRef pipeline) {
   LoopAnalysisManager loops;
   FunctionAnalysisManager functions;
   CGSCCAnalysisManager components;
@@ -51,11 +48,24 @@ static Error optimize(Module &module, TargetMachine &target) {
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
   ModulePassManager passes;
-  if (Error error = builder.parsePassPipeline(
-          passes, getenv("PIPE") ? getenv("PIPE") : pipeline.data()))
+  if (Error error = builder.parsePassPipeline(passes, pipeline))
     return error;
   passes.run(module, modules);
   return Error::success();
+}
+
+/// Loops arrive tiled, unrolled and vectorized, so a few clean-ups do all that
+/// the standard pipeline would, in a fraction of its time.
+static Error optimize(Module &module, TargetMachine &target) {
+  if (Error error = runPasses(module, target,
+                              "function(early-cse,dce,sroa,early-cse,"
+                              "simplifycfg,instcombine<no-verify-fixpoint>)"))
+    return error;
+  isolateHotLoops(module);
+  return runPasses(module, target,
+                   getenv("PIPE")
+                       ? getenv("PIPE")
+                       : "function(loop-mssa(loop-rotate,licm),simplifycfg)");
 }
 
 Expected<std::unique_ptr<MemoryBuffer>>

@@ -153,6 +153,9 @@ attn_call Binding::attach(const Signature &signature,
     if (i >= signature.inputs.size() && descriptions[i].isGiven)
       checkWritable(signature, tensors, i);
     views[i].data = tensors[i]->data();
+    alignas(64) static std::byte nothing[ATTN_EMPTY_BYTES];
+    if (tensors[i]->elementCount() == 0)
+      views[i].data = nothing;
   }
   attn_call call = {};
   call.sizes = sizes.data();
