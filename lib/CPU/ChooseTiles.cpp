@@ -40,7 +40,7 @@ void chooseRowLanes(Tiles &tiles) {
   tiles.trim = 12;
   tiles.wholeDepth = 640;
   tiles.depthBlock = 256;
-  tiles.prefetch = tiles.columns;
+
   tiles.chunk = 32 * tiles.columns;
 }
 
@@ -50,7 +50,6 @@ void chooseColumnLanes(Tiles &tiles, std::optional<uint64_t> fewRows) {
   tiles.columns = 64;
   tiles.trim = 16;
   tiles.chunk = 32 * tiles.columns;
-  tiles.prefetch = tiles.columns * 3 / 4;
 }
 
 Tiles chooseTiles(Operation *op, const Machine &machine) {
@@ -69,6 +68,7 @@ Tiles chooseTiles(Operation *op, const Machine &machine) {
     chooseColumnLanes(tiles, sweep.getFewRows());
   else
     chooseRowLanes(tiles);
+  tiles.prefetch = tiles.columns;
   return tiles;
 }
 

@@ -23,6 +23,20 @@ bool matchConstant(Value value, APFloat &constant) {
   return matchPattern(value, m_ConstantFloat(&constant));
 }
 
+Expr fma(const Expr &x, const Expr &y, const Expr &z) {
+  Emitter &b = *x.getEmitter();
+  return b.make<math::FmaOp>(x.getValue(), b.value(y, x.getType()),
+                             b.value(z, x.getType()));
+}
+
+/// The coefficients start with that of the highest power.
+Expr polynomial(const Expr &x, ArrayRef<double> coefficients) {
+  Expr sum = coefficients.front();
+  for (double coefficient : coefficients.drop_front())
+    sum = fma(x, sum, coefficient);
+  return sum;
+}
+
 /// Only softmax emits exp2, and never of a positive number. That saves half of
 /// the work of upstream's exp. The relative error is under 2.5e-7, 0 gives
 /// exactly 1, and whatever would be denormal gives exactly 0.
@@ -32,11 +46,6 @@ LogicalResult expandExp2(math::Exp2Op op, PatternRewriter &rewriter) {
   Type integers = b.getI32Type();
   if (auto vector = dyn_cast<VectorType>(floats))
     integers = vector.clone(integers);
-  auto fma = [&](const Expr &x, const Expr &y, const Expr &z) {
-    return b.make<math::FmaOp>(b.value(x, floats), b.value(y, floats),
-                               b.value(z, floats));
-  };
-
   // Taking in a constant factor shortens the chain, whose latency is the cost.
   Expr x = b(op.getOperand());
   double factor = 1;
@@ -57,11 +66,29 @@ LogicalResult expandExp2(math::Exp2Op op, PatternRewriter &rewriter) {
   Expr scale = b.make<arith::BitcastOp>(floats, bits.getValue());
 
   // A minimax fit of (2^f - 1) / f for f from -0.5 to 0.5.
-  Expr slope = 0.00132647273;
-  for (double coefficient :
-       {0.00967151299, 0.0555073358, 0.240222424, 0.693147004})
-    slope = fma(slope, fraction, coefficient);
+  Expr slope = polynomial(fraction, {0.00132647273, 0.00967151299, 0.0555073358,
+                                     0.240222424, 0.693147004});
   rewriter.replaceOp(op, fma(slope, fraction * scale, scale).getValue());
+  return success();
+}
+
+/// A minimax rational fit with a relative error under 3.5e-7, in two thirds of
+/// the work of upstream's.
+LogicalResult expandTanh(math::TanhOp op, PatternRewriter &rewriter) {
+  if (!getElementTypeOrSelf(op.getType()).isF32())
+    return failure();
+  Emitter b(op.getLoc(), rewriter);
+  // Where the fit first gives exactly 1.
+  constexpr double limit = 8.079929;
+  Expr x = b(op.getOperand());
+  x = select(x < -limit, -limit, x);
+  x = select(x > limit, limit, x);
+  Expr square = x * x;
+  Expr above = x * polynomial(square, {1.4711393e-08, 2.15552809e-05,
+                                       0.00355208339, 0.134283528, 1});
+  Expr below = polynomial(
+      square, {8.32127569e-07, 0.00033786631, 0.026091123, 0.467616796, 1});
+  rewriter.replaceOp(op, (above / below).getValue());
   return success();
 }
 
@@ -119,11 +146,13 @@ LogicalResult expandConversion(arith::SIToFPOp op, PatternRewriter &rewriter) {
 struct ExpandMathPass : impl::ExpandMathBase<ExpandMathPass> {
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
-    patterns.add(expandExp2).add(expandMaxNum).add(expandConversion);
+    patterns.add(expandExp2)
+        .add(expandTanh)
+        .add(expandMaxNum)
+        .add(expandConversion);
     // Upstream's sin and cos lose too much at the angles of long sequences.
     populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
-      return llvm::is_contained(
-          {"math.exp", "math.log", "math.tanh", "math.erf"}, name);
+      return llvm::is_contained({"math.exp", "math.log", "math.erf"}, name);
     });
     arith::populateCeilFloorDivExpandOpsPatterns(patterns);
 

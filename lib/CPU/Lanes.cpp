@@ -131,16 +131,6 @@ Lanes Widener::emit(Operation *op, ArrayRef<Lanes> operands) {
 
 SmallVector<Value> Widener::reduce(vector::CombiningKind kind,
                                    ValueRange vectors) {
-  if (vectors.size() != 4 || lanes % 4 != 0) {
-    auto flags = isa<FloatType>(getElementTypeOrSelf(vectors.front()))
-                     ? arith::FastMathFlags::reassoc | arith::FastMathFlags::nsz
-                     : arith::FastMathFlags::none;
-    return llvm::map_to_vector(vectors, [&](Value x) -> Value {
-      return vector::ReductionOp::create(b, kind, x, flags);
-    });
-  }
-
-  // Four vectors share their shuffles, as in a transposition.
   auto combine = [&](Value x, Value y, ArrayRef<int64_t> first,
                      ArrayRef<int64_t> second) {
     Value left = vector::ShuffleOp::create(b, x, y, first);
@@ -153,6 +143,12 @@ SmallVector<Value> Widener::reduce(vector::CombiningKind kind,
                   llvm::to_vector(llvm::seq(width / 2, width)));
     return x;
   };
+  if (vectors.size() != 4 || lanes < 4)
+    return llvm::map_to_vector(vectors, [&](Value x) -> Value {
+      return vector::ExtractOp::create(b, halve(x, lanes, 1), 0);
+    });
+
+  // Four vectors share their shuffles, as in a transposition.
   int64_t width = std::min<int64_t>(lanes, 8);
   auto merge = [&](Value x, Value y, Quad first, Quad second) {
     return combine(x, y, repeatForEachQuad(first, width),

@@ -89,26 +89,28 @@ void Lookahead::fillAfter(const Span &tile) const {
 
   // Streams take turns, since memory answers several at once faster.
   Span entries(sweep.width, 0, linesPerColumn);
-  task.generic(
-      {{columns, entries}, Role::Width, linesPerColumn}, [&](Point &at) {
-        Expr turn = at.position(Role::Width), entry = 0;
-        for (size_t i = 0; i < streams.size(); ++i) {
-          Stream stream = streams[i];
-          at.assume(stream.axis, 0);
-          Expr offset = memories[i].offset;
-          for (auto [index, stride] :
-               llvm::zip(stream.load.getIndices(), memories[i].strides))
-            offset = offset + at[index] * stride;
-          Expr start =
-              (origins[i] + offset * bytesPerElement(stream.load)) / entryBytes;
-          Expr line = min(turn / (streams.size() * repeats), stream.lines - 1);
-          entry = select(equal(turn % streams.size(), i),
-                         start + line * (lineBytes / entryBytes), entry);
-        }
-        at.write(queue.along(Role::Column, linesPerColumn, first)
-                     .along(Role::Width, 1),
-                 entry);
-      });
+  auto writeEntries = [&](Point &at) {
+    Expr turn = at.position(Role::Width), entry = 0;
+    for (size_t i = 0; i < streams.size(); ++i) {
+      Stream stream = streams[i];
+      at.assume(stream.axis, 0);
+      Expr offset = memories[i].offset;
+      for (auto [index, stride] :
+           llvm::zip(stream.load.getIndices(), memories[i].strides))
+        offset = offset + at[index] * stride;
+      Expr start =
+          (origins[i] + offset * bytesPerElement(stream.load)) / entryBytes;
+      Expr line = min(turn / (streams.size() * repeats), stream.lines - 1);
+      entry = select(equal(turn % streams.size(), i),
+                     start + line * (lineBytes / entryBytes), entry);
+    }
+    at.write(
+        queue.along(Role::Column, linesPerColumn, first).along(Role::Width, 1),
+        entry);
+  };
+  forEachRun(b, columns, [&](const Span &run) {
+    task.generic({{run, entries}, Role::Width, linesPerColumn}, writeEntries);
+  });
   next.set(0);
   end.set(columns.count * linesPerColumn);
 }

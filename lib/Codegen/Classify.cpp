@@ -314,12 +314,20 @@ Interval Classifier::scan(Value value) {
   Tile low = task.registers(type, 1), high = task.registers(type, 1);
   low.store(b, APInt::getSignedMaxValue(width).getSExtValue());
   high.store(b, APInt::getSignedMinValue(width).getSExtValue());
-  task.genericInRuns(loops, Staged(), [&](Point &at) {
+  auto widenBounds = [&](Point &at) {
     Expr element = boolean
                        ? b.make<arith::ExtSIOp>(type, at[scanned].getValue())
                        : b.indexCast(at[scanned], type);
     at.update(low, [&](const Expr &old) { return min(old, element); });
     at.update(high, [&](const Expr &old) { return max(old, element); });
+  };
+  Span inner = loops.spans.back();
+  bool variesInRun = axes.of(value) & axes.of(inner.group->axes.back());
+  forEachRun(b, inner, [&](Span run) {
+    if (!variesInRun)
+      run.count = 1;
+    loops.spans.back() = run;
+    task.generic(loops, widenBounds);
   });
   if (boolean)
     return {high.load(b) < 0, low.load(b) < 0};
