@@ -24,8 +24,8 @@ class Analysis {
 public:
   explicit Analysis(graph::GraphOp graph);
 
-  /// A contraction with no feature axis on either side, such as the scores. It
-  /// is made tile by tile wherever it is needed.
+  /// A product with only lengths on either side, such as the scores. It is made
+  /// tile by tile wherever it is needed.
   bool isVirtual(mlir::Value value) const { return get(value).isVirtual; }
   /// Whether `value` is computed pointwise from a virtual value or a softmax.
   bool isMatrix(mlir::Value value) const { return get(value).isMatrix; }

@@ -34,6 +34,24 @@ void Fuser::refuse(Value tensor, StringRef limit) {
                                << nameOf(tensor) << ": the limit is " << limit;
 }
 
+void Fuser::checkLimits(Block &kernel, Value tensor) {
+  if (kernel.getNumArguments() > kernel::Axes::limit)
+    refuse(tensor, fmt::format("{} axes in one kernel", kernel::Axes::limit));
+
+  // Back ends follow a kernel's operands by recursion.
+  constexpr int64_t maxChain = 2000;
+  DenseMap<Operation *, int64_t> chains;
+  for (Operation &op : kernel) {
+    int64_t longest = 0;
+    for (Value operand : op.getOperands())
+      longest = std::max(longest, chains.lookup(operand.getDefiningOp()));
+    chains[&op] = longest + 1;
+    if (longest == maxChain)
+      refuse(tensor,
+             fmt::format("a chain of {} terms in one kernel", maxChain));
+  }
+}
+
 void Fuser::warnIfKept(const Buffer &buffer, Value tensor) {
   function.warnIfKept(buffer, tensor.getLoc(),
                       nameOf(reader ? reader : tensor) +
@@ -62,8 +80,7 @@ bool Fuser::emitKernel(KernelBuilder::Form form, Value tensor,
     KernelBuilder kernel(function, form, withoutNames(tensor.getLoc()));
     Inliner inliner(*this, kernel);
     build(inliner);
-    if (kernel.axes.getBody().getNumArguments() > kernel::Axes::limit)
-      refuse(tensor, fmt::format("{} axes in one kernel", kernel::Axes::limit));
+    checkLimits(kernel.axes.getBody(), tensor);
     if (hasFailed)
       return false;
     if (!kernel.hasLateCheck()) {

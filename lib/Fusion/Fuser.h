@@ -58,6 +58,7 @@ private:
 
   // Fuser.cpp
   void refuse(mlir::Value tensor, llvm::StringRef limit);
+  void checkLimits(mlir::Block &kernel, mlir::Value tensor);
   void warnIfKept(const Buffer &buffer, mlir::Value tensor);
   Buffer allocateFor(mlir::Value tensor);
   void emitResult(unsigned number);

@@ -268,9 +268,12 @@ void KernelBuilder::splitOffChecks() {
 
   Axes checked(copy);
   for (BlockArgument axis : checked.getBody().getArguments()) {
+    // With no depth or no width, there are still scores to check.
     if (axis.use_empty())
       copy->setOperand(axis.getArgNumber(),
-                       function.atMostOne(checked.getExtent(axis)));
+                       checked.getRole(axis) > Role::Column
+                           ? function.getSize(1)
+                           : function.atMostOne(checked.getExtent(axis)));
     if (axis.use_empty() || isa<kernel::LoopOp>(copy))
       checked.setRole(axis, Role::Batch);
     else if (checked.getRole(axis) > Role::Column)

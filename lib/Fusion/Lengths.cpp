@@ -40,16 +40,30 @@ static bool isBatched(const Contraction &contraction) {
          !llvm::is_contained(contraction.summed, left[0]);
 }
 
+/// The operand that the other's whole batch shares, as it does a layer's
+/// weights.
+static std::optional<unsigned>
+findSharedOperand(const Contraction &contraction) {
+  if (!contraction.isPair() || isBatched(contraction))
+    return std::nullopt;
+  int64_t left = typeOf(contraction.operands[0]).getRank(),
+          right = typeOf(contraction.operands[1]).getRank();
+  return left == right ? std::nullopt : std::optional<unsigned>(right < left);
+}
+
 static bool dotsTwoMatrices(const Contraction &contraction) {
   return countSummedInnermost(contraction) == 2 &&
          llvm::all_of(contraction.operands,
                       [](Value x) { return typeOf(x).getRank() == 2; });
 }
 
-/// Adds `tensor` and all that it is made of, element by element.
+/// Adds `tensor` and what it is made of, element by element.
 static void collectSources(Value tensor, SetVector<Value> &sources) {
-  size_t next = sources.size();
-  for (sources.insert(tensor); next < sources.size(); ++next) {
+  /// Or each layer would follow the residual stream back to the first.
+  constexpr size_t reach = 64;
+  size_t next = sources.size(), last = next + reach;
+  sources.insert(tensor);
+  for (; next < std::min(sources.size(), last); ++next) {
     Operation *op = sources[next].getDefiningOp();
     if (isa_and_nonnull<ConcatOp, PadOp, SliceOp>(op))
       sources.insert_range(op->getOperands());
@@ -72,7 +86,7 @@ Lengths::Lengths(GraphOp graph) {
   for (auto einsum : graph.getBlock().getOps<EinsumOp>())
     if (std::optional<Contraction> contraction = Contraction::of(einsum))
       contractions.push_back(*std::move(contraction));
-  findNormalisedScores(graph);
+  findNormalisedScores(graph, contractions);
   findSummedScores(contractions);
   findMaskedLengths(graph);
   findFeatures(contractions);
@@ -84,12 +98,31 @@ Lengths::Lengths(GraphOp graph) {
 // Scores and lengths
 //===----------------------------------------------------------------------===//
 
-void Lengths::findNormalisedScores(GraphOp graph) {
+/// The sizes of what layers give. A softmax over one is over features.
+static Shape findLayerWidths(GraphOp graph,
+                             ArrayRef<Contraction> contractions) {
+  Shape widths;
+  for (const Contraction &contraction : contractions)
+    if (std::optional<unsigned> shared = findSharedOperand(contraction))
+      if (auto labels = labelsOf(contraction.space.operands[*shared]);
+          !labels.empty() && !contraction.isIn(labels.back(), 1 - *shared))
+        note(widths, contraction.sizeOf(labels.back()));
+  // Shared keys may be transposed like weights, but their values are not.
+  for (Value input : graph.getInputs())
+    if (ArrayRef<Size> shape = shapeOf(input); shape.size() > 2)
+      llvm::erase(widths, shape[shape.size() - 2]);
+  return widths;
+}
+
+void Lengths::findNormalisedScores(GraphOp graph,
+                                   ArrayRef<Contraction> contractions) {
+  Shape widths = findLayerWidths(graph, contractions);
   for (auto softmax : graph.getBlock().getOps<SoftmaxOp>()) {
     for (auto [number, input] : llvm::enumerate(softmax.getInputs())) {
       collectSources(input, scores);
       for (int64_t axis : softmax.getAxes(number))
-        note(lengths, shapeOf(input)[axis]);
+        if (!llvm::is_contained(widths, shapeOf(input)[axis]))
+          note(lengths, shapeOf(input)[axis]);
     }
   }
   for (auto mask : graph.getBlock().getOps<MaskOp>())
@@ -224,9 +257,7 @@ static bool isAffine(Value subscript) {
 /// A product with a few vectors that everyone shares, in which entries are then
 /// looked up. Each is used many times, and no tile of a sweep would hold them.
 static bool isTable(const Contraction &contraction) {
-  return !isBatched(contraction) &&
-         typeOf(contraction.operands[0]).getRank() !=
-             typeOf(contraction.operands[1]).getRank() &&
+  return findSharedOperand(contraction) &&
          llvm::all_of(contraction.result.getUsers(), [](Operation *user) {
            auto read = dyn_cast<ExtractOp>(user);
            return read && !llvm::all_of(read.getSubscripts(), isAffine);

@@ -24,7 +24,8 @@ public:
   bool arePairedIn(llvm::ArrayRef<Size> shape) const;
 
 private:
-  void findNormalisedScores(graph::GraphOp graph);
+  void findNormalisedScores(graph::GraphOp graph,
+                            llvm::ArrayRef<Contraction> contractions);
   void findSummedScores(llvm::ArrayRef<Contraction> contractions);
   void findMaskedLengths(graph::GraphOp graph);
   void findFeatures(llvm::ArrayRef<Contraction> contractions);

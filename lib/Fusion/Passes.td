@@ -22,6 +22,12 @@ def Specialize : Pass<"attn-specialize", "mlir::ModuleOp"> {
 
 def Fuse : Pass<"attn-fuse", "mlir::ModuleOp"> {
   let summary = "Turn a specialized graph into a function of sweeps and loops";
+  let description = [{
+    Each result asks for a kernel, which looks through pointwise ops back to
+    stored values, and asks for their kernels in turn. Products that pair two
+    lengths are made tile by tile where they are read. If one has to be stored,
+    there is a warning.
+  }];
   let dependentDialects = [
     "attn::kernel::KernelDialect", "mlir::arith::ArithDialect",
     "mlir::func::FuncDialect", "mlir::math::MathDialect",

@@ -25,6 +25,7 @@ def find_problem(graph, spec, inputs, tiles):
             capture_output=True,
             text=True,
             timeout=120,
+            check=False,
         )
 
     def refuses(process):

@@ -1,0 +1,64 @@
+// RUN: attn-opt %s --split-input-file --attn-specialize --attn-fuse --verify-diagnostics
+
+// A temporary with an element for each query and key always comes with a warning.
+
+attn.graph @scan_along_scores(%q: float[Q,D], %k: float[T,D], %v: float[T,D]) -> (out) {
+  // expected-warning @below {{%s is stored whole, as [Q,T], because %run cannot take it tile by tile}}
+  %s = attn.einsum "qd,td->qt" %q, %k
+  // expected-warning @below {{%run is stored whole}}
+  %run = attn.scan sum "qt" %s over "t"
+  %p = attn.softmax "qt" %run over "t"
+  %o = attn.einsum "qt,td->qd" %p, %v
+  attn.return %o
+}
+
+// -----
+
+attn.graph @scores_from_no_product(%q: float[Q,D], %k: float[T,D], %v: float[T,D]) -> (out) {
+  %gap = attn.map "qtd" (-abs(%q[q, d] - %k[t, d]))
+  // expected-warning @below {{%s is stored whole, as [Q,T]}}
+  %s = attn.reduce sum "qtd" %gap over "d"
+  %p = attn.softmax "qt" %s over "t"
+  %o = attn.einsum "qt,td->qd" %p, %v
+  attn.return %o
+}
+
+// -----
+
+attn.graph @statistics_for_each_pair(%q: float[H,Q,D], %k: float[T,D]) -> (out) {
+  %s = attn.einsum "hqd,td->hqt" %q, %k
+  // expected-warning @below {{max of %p is stored whole, as [Q,T]}}
+  %p = attn.softmax "hqt" %s over "h"
+  %o = attn.einsum "hqt,td->hqd" %p, %k
+  attn.return %o
+}
+
+// -----
+
+// None of these is a matrix of scores.
+attn.graph @projection_that_is_split_into_heads(%x: float[T,M], %w: float[64*H,M]) -> (out) {
+  %y = attn.einsum "tm,nm->tn" %x, %w
+  %q = attn.rearrange "t(hd)->htd" %y sizes (d = 64)
+  %o = attn.einsum "hqd,htd->hqt" %q, %q
+  attn.return %o
+}
+
+// -----
+
+attn.graph @as_many_keys_as_features(%q: float[Q,64], %x: float[64,M], %w: float[M,64]) -> (out) {
+  %k = attn.einsum "tm,md->td" %x, %w
+  %s = attn.einsum "qd,td->qt" %q, %k
+  %p = attn.softmax "qt" %s over "t"
+  %o = attn.einsum "qt,td->qd" %p, %k
+  attn.return %o
+}
+
+// -----
+
+attn.graph @softmax_over_features(%x: float[B,T,M], %w: float[M,D]) -> (out) {
+  %q = attn.einsum "btm,md->btd" %x, %w
+  %p = attn.softmax "btd" %q over "d"
+  %state = attn.einsum "btd,bte->bde" %q, %q
+  %o = attn.einsum "btd,bde->bte" %p, %state
+  attn.return %o
+}
