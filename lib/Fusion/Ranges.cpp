@@ -24,7 +24,7 @@ static Bound combine(const Bound &x, const Bound &y, auto operation) {
 
 /// The lesser or greater of two bounds, if the sizes cannot change which it is.
 static Bound extreme(const Bound &x, const Bound &y, bool greater) {
-  for (auto [a, b] : {std::pair(x, y), {y, x}})
+  for (const auto &[a, b] : {std::pair(x, y), {y, x}})
     if (Bound gap = combine(a, b, std::minus()); gap && gap->isNeverNegative())
       return greater ? a : b;
   return std::nullopt;
