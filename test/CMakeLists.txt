@@ -1,3 +1,4 @@
+include(GoogleTest)
 add_subdirectory(Support)
 add_subdirectory(Runtime)
 add_subdirectory(API)

@@ -53,7 +53,8 @@ public:
   /// Otherwise it is one chunk, and states are left in `memory`.
   BlockAccumulator(Task &task, const Sweep &sweep,
                    kernel::AccumulateOp consumer, const Span &block,
-                   const Expr &blockRows, const Tile &memory, bool finishes)
+                   const Expr &blockRows, const Tile &memory,
+                   const Expr &finishes)
       : task(task), b(task.b), sweep(sweep), tiles(sweep.tiles),
         consumer(consumer), fill(findFill(consumer)), block(block),
         memory(memory), finishes(finishes),
@@ -61,7 +62,7 @@ public:
             task, sweep, consumer, block, blockRows)) {
     panelFacts =
         task.scratch(b.getIndexType(), blockRows / tiles.panel * factCount);
-    if (finishes)
+    if (mayCrossChunks())
       earlierMemory = task.scratch(
           b.getF32Type(), blockRows * PartialState::floatsPerRow(sweep));
   }
@@ -77,6 +78,7 @@ private:
   PartialState stateIn(const Tile &where, const Span &panel) const {
     return {task, sweep, consumer, where, block.begin, panel};
   }
+  bool mayCrossChunks() const { return tiles.rowLanes; }
   bool isSoftmax() { return consumer.getCombiner() == Combiner::Softmax; }
   bool mayNeedCare() {
     return consumer.getValue() && (consumer.getKeep() || isSoftmax());
@@ -102,7 +104,7 @@ private:
   Fill fill;
   Span block;
   Tile memory, earlierMemory, panelFacts;
-  bool finishes;
+  Expr finishes;
   std::unique_ptr<Layout> layout;
   Expr round;
 };
@@ -136,7 +138,7 @@ void BlockAccumulator::run(const Span &range) {
         [&](const Span &tile) { visitTile(tile); });
     forEachPanelOfRound([&](const Span &panel) {
       PartialState state = stateIn(memory, panel);
-      if (finishes)
+      if (mayCrossChunks())
         b.ifThen(fact(panel, HasEarlier).load(b) > 0,
                  [&] { state.mergeFrom(stateIn(earlierMemory, panel)); });
       Expr needed = roundNeeded(state);
@@ -146,10 +148,7 @@ void BlockAccumulator::run(const Span &range) {
             fact(panel, NextRound).store(b, needed);
             lastRound.set(max(lastRound.get(), needed));
           },
-          [&] {
-            if (finishes)
-              state.finish();
-          });
+          [&] { b.ifThen(finishes, [&] { state.finish(); }); });
     });
   };
   b.whileLoop([&] { return nextRound.get() <= lastRound.get(); }, runRound);
@@ -177,7 +176,7 @@ void BlockAccumulator::visitTile(const Span &tile) {
         prepared.set(true);
       });
       sweep.survey(equal(round, Quick), panel, patch.columns, live.all);
-      if (finishes)
+      if (mayCrossChunks())
         closeEarlierChunk(patch);
       accumulate(patch, live.all);
     });
@@ -354,28 +353,47 @@ Expr BlockAccumulator::roundNeeded(const PartialState &state) {
   return needed;
 }
 
-/// With few rows, tasks take one chunk of columns each, and a second launch
-/// merges their states in order.
-void lowerInChunks(Sweep &sweep, kernel::AccumulateOp consumer,
-                   const Expr &blockRows) {
+} // namespace
+
+/// When there are too few rows to share out, tasks take one chunk of columns
+/// each, and a second launch merges their states in order. That depends on the
+/// sizes alone, so results are the same at any thread count.
+void lowerAccumulatingSweep(Sweep &sweep, kernel::AccumulateOp consumer) {
+  constexpr int64_t enoughPanels = 64;
+  prepareBody(sweep, consumer);
   Emitter &b = sweep.b;
   const Tiles &tiles = sweep.tiles;
-  Expr blocks = sweep.blockCount(blockRows);
   Expr chunks = max(ceilDiv(sweep.columns.size, tiles.chunk), 1);
-  Expr floats = roundUp(blockRows * PartialState::floatsPerRow(sweep), 16);
+  if (tiles.rowLanes) {
+    Expr panels = sweep.batch.size * ceilDiv(sweep.rows.size, tiles.panel);
+    chunks = select(panels < enoughPanels, chunks, 1);
+  }
+  Expr isSplit = chunks > 1;
+  Expr blockRows = sweep.blockRows(sweep.packedDepth() + sweep.width.size,
+                                   ceilDiv(sweep.wantedTasks(), chunks));
+  Expr blocks = sweep.blockCount(blockRows);
+
+  // One block of states for each task, or if they finish, for each worker.
+  Expr floats = roundUp(blockRows * PartialState::floatsPerRow(sweep), 32);
+  Expr count =
+      select(isSplit, blocks * chunks, b(kernel::WorkersOp::create(b)));
   Tile states(memref::AllocOp::create(
       b, MemRefType::get(ShapedType::kDynamic, b.getF32Type()),
-      b.value(blocks * chunks * floats)));
+      b.value(count * floats)));
   {
     Task task(b, sweep.axes, blocks * chunks);
     Expr number = task.getNumber();
     Span block = sweep.enterBlock(task, number / chunks, blockRows);
-    BlockAccumulator(task, sweep, consumer, block, blockRows,
-                     states.advanced(number * floats), /*finishes=*/false)
-        .run(Span(sweep.columns)
-                 .part(number % chunks * tiles.chunk, tiles.chunk));
+    Expr stretch = select(isSplit, tiles.chunk, sweep.columns.size);
+    Tile memory =
+        states.advanced(select(isSplit, number, task.getWorker()) * floats);
+    BlockAccumulator(task, sweep, consumer, block, blockRows, memory, !isSplit)
+        .run(Span(sweep.columns).part(number % chunks * stretch, stretch));
   }
-  Task task(b, sweep.axes, blocks);
+  if (isSplit.is(false))
+    return;
+
+  Task task(b, sweep.axes, select(isSplit, blocks, 0));
   Span block = sweep.enterBlock(task, task.getNumber(), blockRows);
   forEachPart(b, block, tiles.panel, [&](const Span &panel, Expr) {
     auto stateOf = [&](const Expr &chunk) {
@@ -388,25 +406,6 @@ void lowerInChunks(Sweep &sweep, kernel::AccumulateOp consumer,
                [&](const Expr &chunk) { first.mergeFrom(stateOf(chunk)); });
     first.finish();
   });
-}
-
-} // namespace
-
-void lowerAccumulatingSweep(Sweep &sweep, kernel::AccumulateOp consumer) {
-  prepareBody(sweep, consumer);
-  Expr floatsPerRow = PartialState::floatsPerRow(sweep);
-  Expr blockRows = sweep.blockRows(sweep.packedDepth() + sweep.width.size,
-                                   sweep.wantedTasks());
-  if (!sweep.tiles.rowLanes) {
-    lowerInChunks(sweep, consumer, blockRows);
-    return;
-  }
-  Task task(sweep.b, sweep.axes, sweep.blockCount(blockRows));
-  Span block = sweep.enterBlock(task, task.getNumber(), blockRows);
-  Tile states = task.scratch(sweep.b.getF32Type(), blockRows * floatsPerRow);
-  BlockAccumulator(task, sweep, consumer, block, blockRows, states,
-                   /*finishes=*/true)
-      .run(sweep.columns);
 }
 
 } // namespace attn::cpu

@@ -40,7 +40,6 @@ void chooseRowLanes(Tiles &tiles) {
   tiles.trim = 12;
   tiles.wholeDepth = 640;
   tiles.depthBlock = 256;
-
   tiles.chunk = 32 * tiles.columns;
 }
 
@@ -68,6 +67,9 @@ Tiles chooseTiles(Operation *op, const Machine &machine) {
     chooseColumnLanes(tiles, sweep.getFewRows());
   else
     chooseRowLanes(tiles);
+  // Wider tiles repack a long depth's rows less often.
+  if (consumers.empty())
+    tiles.columns *= 2;
   tiles.prefetch = tiles.columns;
   return tiles;
 }
@@ -76,15 +78,22 @@ struct ChooseTilesPass : impl::ChooseTilesBase<ChooseTilesPass> {
   using Base::Base;
 
   LogicalResult applyOverrides(Tiles &tiles) {
+    constexpr int64_t largestSize = 1 << 24;
     for (StringRef text : overrides) {
       auto [name, number] = text.split(':');
       int64_t *field = tiles.find(name), value = 0;
-      if (!field || number.getAsInteger(10, value) || value <= 0)
+      if (!field || number.getAsInteger(10, value) || value <= 0 ||
+          value > largestSize)
         return getOperation().emitError("bad tile size '") << text << "'";
       // A size that this kernel has no use for stays unset.
       if (*field != 0)
         *field = value;
     }
+    int64_t vector = tiles.rowLanes ? tiles.lanes : 1;
+    if (tiles.lanes < 4 || !llvm::isPowerOf2_64(tiles.lanes) ||
+        tiles.panel % vector != 0 || tiles.depthBlock % vector != 0)
+      return getOperation().emitError("lanes must be a power of two from 4, "
+                                      "and divide panel and depth_block");
     return success();
   }
 

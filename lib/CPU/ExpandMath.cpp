@@ -17,6 +17,12 @@ namespace attn::cpu {
 
 namespace {
 
+/// A scalar or a vector like `type`.
+Type withElement(Type type, Type element) {
+  auto vector = dyn_cast<VectorType>(type);
+  return vector ? vector.clone(element) : element;
+}
+
 bool matchConstant(Value value, APFloat &constant) {
   if (auto splat = value.getDefiningOp<vector::BroadcastOp>())
     value = splat.getSource();
@@ -42,10 +48,8 @@ Expr polynomial(const Expr &x, ArrayRef<double> coefficients) {
 /// exactly 1, and whatever would be denormal gives exactly 0.
 LogicalResult expandExp2(math::Exp2Op op, PatternRewriter &rewriter) {
   Emitter b(op.getLoc(), rewriter);
-  Type floats = op.getType();
-  Type integers = b.getI32Type();
-  if (auto vector = dyn_cast<VectorType>(floats))
-    integers = vector.clone(integers);
+  Type floats = op.getType(), integers = withElement(floats, b.getI32Type());
+
   // Taking in a constant factor shortens the chain, whose latency is the cost.
   Expr x = b(op.getOperand());
   double factor = 1;
@@ -143,8 +147,30 @@ LogicalResult expandConversion(arith::SIToFPOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// Folding may have joined casts, but bf16 only converts to and from f32.
+void splitCast(Operation *op) {
+  if (!isa<arith::SIToFPOp, arith::UIToFPOp, arith::ExtFOp, arith::TruncFOp>(
+          op))
+    return;
+  Value in = op->getOperand(0), out = op->getResult(0);
+  Type from = getElementTypeOrSelf(in), to = getElementTypeOrSelf(out);
+  if (from.isF32() || to.isF32() || !(from.isBF16() || to.isBF16()))
+    return;
+  Emitter b(op->getLoc(), op);
+  Type middle = withElement(out.getType(), b.getF32Type());
+  if (from.isBF16()) {
+    op->setOperand(0, arith::ExtFOp::create(b, middle, in));
+    return;
+  }
+  Value wide = b.clone(*op)->getResult(0);
+  wide.setType(middle);
+  out.replaceAllUsesWith(arith::TruncFOp::create(b, out.getType(), wide));
+  op->erase();
+}
+
 struct ExpandMathPass : impl::ExpandMathBase<ExpandMathPass> {
   void runOnOperation() override {
+    getOperation().walk(splitCast);
     RewritePatternSet patterns(&getContext());
     patterns.add(expandExp2)
         .add(expandTanh)

@@ -40,6 +40,8 @@ public:
 
   Expr getNumber() const { return b(launch->getRegion(0).getArgument(0)); }
 
+  Expr getWorker() const { return b(launch->getRegion(0).getArgument(1)); }
+
   /// Memory of this worker's own. `elements` must not depend on the task.
   Tile scratch(mlir::Type element, const Expr &elements);
   /// A few elements that are meant to stay in registers.

@@ -16,9 +16,8 @@ namespace {
 LogicalResult runPasses(ModuleOp module,
                         function_ref<void(OpPassManager &)> add) {
   PassManager passes(module.getContext());
-  passes.enableVerifier(getenv("VERIFY"));
-  if (getenv("TIMING"))
-    passes.enableTiming();
+  passes.enableVerifier(false);
+
   add(passes);
   return passes.run(module);
 }

@@ -4,6 +4,7 @@
 #include "Codegen/Passes.h"
 #include "Compiler/Pipeline.h"
 #include "Fusion/Passes.h"
+#include "JIT/Passes.h"
 #include "Simplify/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -33,6 +34,7 @@ void registerPasses() {
   fusion::registerFusionPasses();
   registerCodegenPasses();
   cpu::registerCPUPasses();
+  jit::registerJITPasses();
   registerCanonicalizerPass();
   registerCSEPass();
   registerPipelines();

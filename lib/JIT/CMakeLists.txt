@@ -1,5 +1,9 @@
+attn_tablegen(AttnJITGenerated Passes.td
+  Passes.h.inc "-gen-pass-decls -name JIT")
 attn_add_mlir_library(AttnJIT
   CodeGen.cpp
   IsolateLoops.cpp
   Loader.cpp
-  LINK AttnCPU)
+  PrintAssembly.cpp
+  LINK AttnCPU
+  DEPENDS AttnJITGenerated)

@@ -29,10 +29,11 @@ createTarget(const cpu::Machine &machine) {
   const Target *target = TargetRegistry::lookupTarget(machine.triple, error);
   if (!target)
     return createStringError(error);
+  TargetOptions options;
+  options.MCOptions.AsmVerbose = true;
   return std::unique_ptr<TargetMachine>(target->createTargetMachine(
-      machine.triple, machine.name, join(machine.features, ","),
-      TargetOptions(), Reloc::PIC_, CodeModel::Small,
-      CodeGenOptLevel::Default));
+      machine.triple, machine.name, join(machine.features, ","), options,
+      Reloc::PIC_, CodeModel::Small, CodeGenOptLevel::Default));
 }
 
 static Error runPasses(Module &module, TargetMachine &target,
@@ -63,9 +64,7 @@ static Error optimize(Module &module, TargetMachine &target) {
     return error;
   isolateHotLoops(module);
   return runPasses(module, target,
-                   getenv("PIPE")
-                       ? getenv("PIPE")
-                       : "function(loop-mssa(loop-rotate,licm),simplifycfg)");
+                   "function(loop-mssa(loop-rotate,licm),simplifycfg)");
 }
 
 Expected<std::unique_ptr<MemoryBuffer>>
@@ -89,8 +88,6 @@ generateCode(mlir::ModuleOp source, const cpu::Machine &machine,
   }
   if (Error error = optimize(*module, **target))
     return error;
-  if (getenv("DUMPLL"))
-    module->print(errs(), nullptr);
 
   SmallVector<char> code;
   raw_svector_ostream stream(code);

@@ -48,6 +48,7 @@ void isolateHotLoops(Module &module) {
           CodeExtractor(nest->getBlocks()).extractCodeRegion(cache);
       if (!isolated)
         continue;
+      isolated->setName(function->getName() + ".kernel");
       isolated->setCallingConv(CallingConv::Fast);
       cast<CallInst>(isolated->user_back())->setCallingConv(CallingConv::Fast);
     }

@@ -19,15 +19,18 @@ TEST(Compile, RefusesAnUnknownProcessor) {
 TEST(Compile, OnceForAllLengthsAndBatchSizes) {
   Kernel kernel = compile(windowSpec);
   EXPECT_EQ(kernel.statistics().compilations, 0);
-  for (int64_t tokens = 1; tokens <= 70; ++tokens) {
-    Window in(1 + tokens % 3, tokens, 8);
-    in.expectAnswer(in.runOn(Kernel(kernel)));
-  }
-  EXPECT_EQ(kernel.statistics().compilations, 1);
-
-  Window wider(1, 5, 16);
-  wider.expectAnswer(wider.runOn(kernel));
-  EXPECT_EQ(kernel.statistics().compilations, 2);
+  auto compilationsAfter = [&](int64_t first, int64_t last, int64_t features) {
+    for (int64_t tokens = first; tokens <= last; ++tokens) {
+      Window in(1 + tokens % 3, tokens, features);
+      in.expectAnswer(in.runOn(Kernel(kernel)));
+    }
+    return kernel.statistics().compilations;
+  };
+  EXPECT_EQ(compilationsAfter(9, 100, 8), 1);
+  // Too few queries to fill a vector get code of their own.
+  EXPECT_EQ(compilationsAfter(2, 8, 8), 2);
+  EXPECT_EQ(compilationsAfter(1, 20, 8), 3);
+  EXPECT_EQ(compilationsAfter(20, 20, 16), 4);
   EXPECT_THAT(kernel.warnings(), testing::IsEmpty());
 }
 

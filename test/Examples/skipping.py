@@ -52,7 +52,10 @@ class DeadTiles(unittest.TestCase):
         self.assert_skips(Explanation("flax_mha", {"mask": mask}, "--random", sizes), 1 / 2)
 
     def test_unused_pages(self):
-        self.assert_skips(explain("paged", SQUARE._replace(Q=1), length=[T // 4]), 3 / 4)
+        shape = SQUARE._replace(Q=1)
+        inputs = make_inputs("paged", shape)
+        capacity = inputs["pages"].shape[1] * inputs["k"].shape[2]
+        self.assert_skips(explain("paged", shape, length=[T // 4]), 1 - T // 4 / capacity)
 
     def test_unused_cache(self):
         flags = ["--random", f"B=1,T={T},M=8,H=1,D=8,E=8,N=8", "--set", f"index={T // 4}"]

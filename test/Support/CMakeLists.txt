@@ -1,5 +1,4 @@
 find_package(GTest REQUIRED CONFIG)
-include(GoogleTest)
 
 add_library(AttnTestMain OBJECT ${PROJECT_SOURCE_DIR}/cmake/Precompiled.cpp)
 target_include_directories(AttnTestMain PUBLIC ${PROJECT_SOURCE_DIR}/test)

@@ -1,0 +1,79 @@
+// RUN: attn-opt %s --attn-cpu-vectorize --canonicalize | FileCheck %s
+
+// CHECK-LABEL: @sums_stay_in_registers
+// CHECK: scf.for {{.*}} -> (vector<16xf32>, vector<16xf32>)
+// CHECK-NOT: vector.store
+// CHECK: scf.yield
+// CHECK-COUNT-2: vector.store
+func.func @sums_stay_in_registers(%a: memref<2x?xf32>, %b: memref<?x16xf32>, %c: memref<2x16xf32>) {
+  linalg.matmul {kernel.lanes = 16, kernel.unrolled_dim = 0, kernel.vector_dim = 1}
+      ins(%a, %b : memref<2x?xf32>, memref<?x16xf32>) outs(%c : memref<2x16xf32>)
+  return
+}
+
+#each = {indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"],
+         kernel.lanes = 8, kernel.vector_dim = 0}
+
+// CHECK-LABEL: @contiguous_with_a_scalar_remainder
+// CHECK: scf.for {{.*}} step %c8
+// CHECK: vector.load
+// CHECK: scf.for {{.*}} step %c1
+// CHECK: memref.load
+func.func @contiguous_with_a_scalar_remainder(%x: memref<?xf32>, %y: memref<?xf32>, %shift: index) {
+  linalg.generic #each outs(%y : memref<?xf32>) {
+  ^bb0(%old: f32):
+    %i = linalg.index 0 : index
+    %j = arith.addi %i, %shift : index
+    %value = kernel.load %x[%j] : memref<?xf32>
+    linalg.yield %value : f32
+  }
+  return
+}
+
+// CHECK-LABEL: @strided_is_gathered
+// CHECK: vector.gather
+func.func @strided_is_gathered(%x: memref<?xf32, strided<[?]>>, %y: memref<16xf32>) {
+  linalg.generic #each outs(%y : memref<16xf32>) {
+  ^bb0(%old: f32):
+    %i = linalg.index 0 : index
+    %value = kernel.load %x[%i] : memref<?xf32, strided<[?]>>
+    linalg.yield %value : f32
+  }
+  return
+}
+
+// CHECK-LABEL: @varying_guard_is_a_mask
+// CHECK: vector.maskedload
+func.func @varying_guard_is_a_mask(%x: memref<?xf32>, %y: memref<16xf32>, %n: index) {
+  linalg.generic #each outs(%y : memref<16xf32>) {
+  ^bb0(%old: f32):
+    %i = linalg.index 0 : index
+    %inside = arith.cmpi slt, %i, %n : index
+    %value = kernel.load %x[%i] if %inside : memref<?xf32>
+    linalg.yield %value : f32
+  }
+  return
+}
+
+// CHECK-LABEL: @invariant_load_is_hoisted
+// CHECK: memref.load
+// CHECK: scf.for
+func.func @invariant_load_is_hoisted(%x: memref<f32>, %y: memref<16xf32>) {
+  linalg.generic #each outs(%y : memref<16xf32>) {
+  ^bb0(%old: f32):
+    %scale = kernel.load %x[] : memref<f32>
+    %value = arith.mulf %old, %scale : f32
+    linalg.yield %value : f32
+  }
+  return
+}
+
+// CHECK-LABEL: @transposes_by_shuffles
+// CHECK-NOT: memref.load
+// CHECK: vector.shuffle
+// CHECK: vector.store {{.*}} vector<8xf32>
+func.func @transposes_by_shuffles(%x: memref<16x8xf32>, %y: memref<8x16xf32>) {
+  linalg.transpose ins(%x : memref<16x8xf32>) outs(%y : memref<8x16xf32>)
+      permutation = [1, 0] {kernel.lanes = 8}
+  return
+}
