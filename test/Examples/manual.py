@@ -1,0 +1,40 @@
+# RUN: %python %s
+"""The specs and commands of the README and the architecture page work as written."""
+
+import shlex
+import subprocess
+import unittest
+
+from harness.pages import code_blocks
+from harness.tool import ROOT, scratch
+
+
+def commands(page, program):
+    blocks = [text for language, text in code_blocks(page) if language == "sh"]
+    lines = [shlex.split(line) for text in blocks for line in text.splitlines()]
+    return [arguments for first, *arguments in lines if first == program]
+
+
+def run(*command):
+    return subprocess.check_output(command, cwd=ROOT, text=True)
+
+
+class Manual(unittest.TestCase):
+    def test_first_command(self):
+        (arguments,) = commands("../README.md", "scripts/run")
+        self.assertRegex(run("attn-run", *arguments), r"(?s)dead.*: ok\n")
+
+    def test_first_spec(self):
+        (spec,) = [text for language, text in code_blocks("../README.md") if language == "mlir"]
+        with scratch() as folder:
+            (folder / "spec.mlir").write_text(spec)
+            flags = ["--random", "B=1,H=2,T=50,D=8,E=8", "--set", "width=7", "--check"]
+            self.assertIn(": ok", run("attn-run", folder / "spec.mlir", *flags))
+
+    def test_stages(self):
+        shown = ["kernel.sweep", "linalg.matmul", "%zmm"]
+        for arguments, text in zip(commands("architecture.md", "attn-opt"), shown, strict=True):
+            self.assertIn(text, run("attn-opt", *arguments))
+
+
+unittest.main()
