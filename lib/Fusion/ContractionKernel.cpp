@@ -122,6 +122,14 @@ void ContractionKernel::buildPlainReduction() {
     term.value = term.value * convert(b, factor.value, b.getF32Type());
     term.absorb(factor);
   }
+  // If only the predicate tells some rows apart, then as batches they let each
+  // tile be full or dead as a whole.
+  const kernel::Axes &axes = kernel.axes;
+  kernel::Axes::Set rows = axes.of(Role::Row),
+                    predicate = axes.of(term.live.getValue());
+  if ((rows & ~predicate) &&
+      (rows & predicate & ~axes.of(term.value.getValue())))
+    kernel.moveToBatch(Role::Row, term.live.getValue());
   kernel.check(term);
   if (contraction.kind == Reduction::Sum)
     storeResult(b(kernel.accumulate(Combiner::Sum, term).getTotal()));
