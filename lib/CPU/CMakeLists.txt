@@ -2,6 +2,7 @@ attn_tablegen(AttnCPUGenerated Passes.td
   Passes.h.inc "-gen-pass-decls -name CPU")
 attn_add_mlir_library(AttnCPU
   AccumulatingSweep.cpp
+  BlockAccumulator.cpp
   CheckingSweep.cpp
   ChooseTiles.cpp
   ColumnLanes.cpp
@@ -21,6 +22,7 @@ attn_add_mlir_library(AttnCPU
   Sweep.cpp
   TileKernels.cpp
   Tiles.cpp
+  Transpose.cpp
   Vectorize.cpp
   LINK AttnCodegen
   DEPENDS AttnCPUGenerated)

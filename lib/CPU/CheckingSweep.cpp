@@ -1,6 +1,6 @@
 // Lowers a sweep of checks. Most tiles are proved safe and never visited.
 
-#include "CPU/Sweep.h"
+#include "CPU/Lowering.h"
 
 using namespace mlir;
 
@@ -21,7 +21,7 @@ void lowerCheckingSweep(Sweep &sweep) {
   };
   sweep.forEachLiveTile(sweep.columns, mayFail, [&](const Span &tile) {
     task.genericInRuns({{block, tile}, Role::Column, 4}, Staged(),
-                       [&](Point &at) { performEffects(at, sweep.axes); });
+                       [&](Point &at) { at.performEffects(); });
   });
 }
 

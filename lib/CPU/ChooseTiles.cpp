@@ -44,8 +44,8 @@ void chooseRowLanes(Tiles &tiles) {
 }
 
 void chooseColumnLanes(Tiles &tiles, std::optional<uint64_t> fewRows) {
-  tiles.panel =
-      static_cast<int64_t>(std::min<uint64_t>(fewRows.value_or(4), 4));
+  tiles.panel = static_cast<int64_t>(
+      llvm::bit_ceil(std::min<uint64_t>(fewRows.value_or(4), 4)));
   tiles.columns = 64;
   tiles.trim = 16;
   tiles.chunk = 32 * tiles.columns;
@@ -89,11 +89,15 @@ struct ChooseTilesPass : impl::ChooseTilesBase<ChooseTilesPass> {
       if (*field != 0)
         *field = value;
     }
-    int64_t vector = tiles.rowLanes ? tiles.lanes : 1;
-    if (tiles.lanes < 4 || !llvm::isPowerOf2_64(tiles.lanes) ||
-        tiles.panel % vector != 0 || tiles.depthBlock % vector != 0)
-      return getOperation().emitError("lanes must be a power of two from 4, "
-                                      "and divide panel and depth_block");
+    // Scratch is padded for at most 16 lanes, and lanes are reduced by halving.
+    if (!llvm::is_contained({4, 8, 16}, tiles.lanes))
+      return getOperation().emitError("lanes must be 4, 8 or 16");
+    if (tiles.panel != 0 && !llvm::isPowerOf2_64(tiles.panel))
+      return getOperation().emitError("panel must be a power of two");
+    if (tiles.rowLanes &&
+        (tiles.panel % tiles.lanes != 0 || tiles.depthBlock % tiles.lanes != 0))
+      return getOperation().emitError(
+          "lanes must divide panel and depth_block");
     return success();
   }
 

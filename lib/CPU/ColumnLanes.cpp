@@ -30,6 +30,7 @@ public:
                                .along(Role::Depth, 1));
       evaluateInto(task, sweep, dot.row, block, dot.depth, packedRows.back());
     }
+    // The two tiles of `getScores`, then one for each dot's products.
     for (size_t i = 0; i < sweep.dots.size() + 2; ++i)
       scoreMemory.push_back(task.scratch(f32, tiles.columns * tiles.panel));
   }
@@ -152,17 +153,12 @@ private:
   }
   /// A guard is a branch, and unrolling round branches only causes spills.
   bool isGuarded(Value operand) const {
-    bool found = false;
-    sweep.axes.walkBack(operand, [&](Value part) {
-      auto load = part.getDefiningOp<kernel::LoadOp>();
-      found |= load && load.getGuard();
-      return !load;
-    });
-    return found;
+    return llvm::any_of(loadsBehind(sweep.axes, operand),
+                        [](kernel::LoadOp load) { return load.getGuard(); });
   }
   /// Enough independent sums to hide the latency of a multiply-add.
   int64_t vectorsPerRow() const {
-    return tiles.accumulators * 2 / 3 / tiles.panel;
+    return std::max<int64_t>(tiles.accumulators * 2 / 3 / tiles.panel, 1);
   }
   Span allRows(const Patch &patch) const {
     return patch.panel.withCount(tiles.panel);

@@ -1,6 +1,6 @@
 // Lowers kernel.loop: tasks take equal stretches of the flattened axes.
 
-#include "CPU/Sweep.h"
+#include "CPU/Lowering.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
@@ -40,7 +40,7 @@ static void lowerScan(Task &task, const Loops &loops, kernel::ScanOp scan) {
         at.assume(scan, result);
         return after;
       });
-      performEffects(at, task.axes);
+      at.performEffects();
     });
   });
 }
@@ -60,7 +60,7 @@ void lowerLoop(Emitter &b, kernel::LoopOp loop, const Tiles &tiles) {
               tiles.lanesAlong(points)};
   if (scans.empty())
     task.genericInRuns(loops, Staged(),
-                       [&](Point &at) { performEffects(at, axes); });
+                       [&](Point &at) { at.performEffects(); });
   else
     lowerScan(task, loops, *scans.begin());
 }

@@ -126,7 +126,7 @@ void PartialState::finish() const {
   if (!llvm::all_of(stores, isWide))
     task.genericInRuns(
         {{panel}, Role::Row, std::min(tiles.lanes, tiles.panel)}, results,
-        [&](Point &at) { performEffects(at, axes, std::not_fn(isWide)); });
+        [&](Point &at) { at.performEffects(std::not_fn(isWide)); });
   if (llvm::none_of(stores, isWide))
     return;
 
@@ -141,7 +141,7 @@ void PartialState::finish() const {
   results[op.getWeighted()] = byRow;
   task.genericInRuns(
       {{panel, sweep.width}, Role::Width, tiles.lanesAlong(sweep.width)},
-      results, [&](Point &at) { performEffects(at, axes, isWide); });
+      results, [&](Point &at) { at.performEffects(isWide); });
 }
 
 } // namespace attn::cpu

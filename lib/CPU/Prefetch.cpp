@@ -19,16 +19,12 @@ SmallVector<kernel::LoadOp> findStreamedLoads(const Sweep &sweep, Value operand,
     });
     return found;
   };
-  SmallVector<kernel::LoadOp> loads;
-  axes.walkBack(operand, [&](Value part) {
-    auto load = part.getDefiningOp<kernel::LoadOp>();
-    if (load && !along.axes.empty() && axes.varies(load, Role::Column) &&
-        axes.isContiguousAlong(load, along.axes.back()) &&
-        llvm::none_of(load.getIndices(), gathers))
-      loads.push_back(load);
-    return !load;
-  });
-  return loads;
+  return llvm::filter_to_vector(
+      loadsBehind(axes, operand), [&](kernel::LoadOp load) {
+        return !along.axes.empty() && axes.varies(load, Role::Column) &&
+               axes.isContiguousAlong(load, along.axes.back()) &&
+               llvm::none_of(load.getIndices(), gathers);
+      });
 }
 
 static constexpr int64_t lineBytes = 64, entryBytes = 8;
@@ -88,6 +84,7 @@ void Lookahead::fillAfter(const Span &tile) const {
   }
 
   // Streams take turns, since memory answers several at once faster.
+  // The width's role is only borrowed, to number a column's entries.
   Span entries(sweep.width, 0, linesPerColumn);
   auto writeEntries = [&](Point &at) {
     Expr turn = at.position(Role::Width), entry = 0;

@@ -1,4 +1,4 @@
-// Rewrites of a sweep's body that move work out of its innermost loops.
+#include "CPU/Prepare.h"
 
 #include "CPU/Lanes.h"
 #include "CPU/Prefetch.h"
@@ -16,9 +16,11 @@ static void scaleRowsInstead(Sweep::Dot &dot) {
   auto product =
       op->hasOneUse() ? dyn_cast<arith::MulFOp>(*op->user_begin()) : nullptr;
   APFloat scale(0.0F);
-  // A small scale can neither overflow nor turn an empty sum into NaN.
-  if (!product || !matchPattern(product.getRhs(), m_ConstantFloat(&scale)) ||
-      !(std::abs(scale.convertToFloat()) <= 1))
+  if (!product || !matchPattern(product.getRhs(), m_ConstantFloat(&scale)))
+    return;
+  // A large scale could make a row overflow, and a tiny one flush it to zero.
+  float magnitude = std::abs(scale.convertToFloat());
+  if (std::isnan(magnitude) || magnitude > 1 || magnitude < 0x1p-16F)
     return;
   Emitter b(op.getLoc(), op);
   dot.row = (b(dot.row) * scale.convertToDouble()).getValue();
@@ -40,13 +42,14 @@ static void flattenAddress(Sweep &sweep, kernel::LoadOp load,
     part = part + b(index) * stride;
   }
   // A column that must not be read reads an input's first instead, which saves
-  // a branch for each vector. Even an empty input has room for that.
-  int64_t length = along.size.getConstant().value_or(ATTN_EMPTY_BYTES);
+  // a branch for each vector. Even an empty input has room for a short one.
+  constexpr int64_t longest = ATTN_EMPTY_BYTES / sizeof(int64_t);
+  std::optional<int64_t> length = along.size.getConstant();
   if (Value guard = load.getGuard();
       guard && !axes.varies(guard, along.role) &&
       isa<BlockArgument>(load.getMemref()) && along.axes.size() == 1 &&
-      load.getIndices().back() == along.axes.front() &&
-      length <= ATTN_EMPTY_BYTES / 8) {
+      load.getIndices().back() == along.axes.front() && length &&
+      *length <= longest) {
     start = select(b(guard), start, 0);
     load.getGuardMutable().clear();
   }

@@ -92,8 +92,9 @@ public:
           skipped,
           roundUp(patch.columns.end() - patch.tile.begin, tiles.lanes) -
               skipped);
-      Tile packed = scoresIn(scoreScratch(), patch);
+      Tile memory = scoreScratch(), packed = scoresIn(memory, patch);
       packPanel(task, sweep, part, patch.panel, columns, tiles.columns, packed);
+      repeatLastRow(memory, patch);
       staged[part] = packed;
       return false;
     });
@@ -149,6 +150,19 @@ private:
   Tile scoresIn(const Tile &memory, const Patch &patch) const {
     return memory.along(Role::Column, tiles.panel, patch.tile.begin)
         .along(Role::Row, 1, patch.panel.begin);
+  }
+  /// Idle lanes repeat the last row's line values, and must do so here too: a
+  /// packed condition may be what makes a load or a division safe.
+  void repeatLastRow(const Tile &memory, const Patch &patch) const {
+    const Span &panel = patch.panel;
+    Span idle(sweep.rows, panel.end(), tiles.panel - panel.count);
+    Tile last = memory.advanced(panel.count - 1)
+                    .along(Role::Column, tiles.panel, patch.tile.begin);
+    task.b.ifThen(idle.count > 0, [&] {
+      task.generic({{idle, patch.columns}, Role::Column, 1}, [&](Point &at) {
+        at.write(scoresIn(memory, patch), at.read(last));
+      });
+    });
   }
   Span allLanes(const Patch &patch) const {
     return patch.panel.withCount(tiles.panel);

@@ -1,6 +1,7 @@
 // Lowers a sweep that stores its matrix, such as a projection. Fusion gives the
 // rows the result's innermost axis, so lanes follow the result's memory.
 
+#include "CPU/Lowering.h"
 #include "CPU/Packing.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -60,8 +61,7 @@ void lowerStoringSweep(Sweep &sweep) {
     for (auto [dot, producer] : llvm::zip(sweep.dots, producers))
       products[dot.product] = producer.getProducts(block, tile);
     task.genericInRuns({{tile, block}, Role::Row, tiles.lanesAlong(sweep.rows)},
-                       products,
-                       [&](Point &at) { performEffects(at, sweep.axes); });
+                       products, [&](Point &at) { at.performEffects(); });
   });
 }
 

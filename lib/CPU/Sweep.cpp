@@ -94,15 +94,11 @@ void Sweep::survey(const Expr &isFirstVisit, const Span &someRows,
 const AxisGroup &Sweep::contiguousGroup(Value value, const AxisGroup &preferred,
                                         const AxisGroup &other) const {
   auto countAlong = [&](const AxisGroup &group) {
-    int count = 0;
-    axes.walkBack(value, [&](Value part) {
-      auto load = part.getDefiningOp<kernel::LoadOp>();
-      count += load && axes.varies(load, preferred.role) &&
-               axes.varies(load, other.role) &&
-               axes.isContiguousAlong(load, group.axes.back());
-      return !load;
+    return llvm::count_if(loadsBehind(axes, value), [&](kernel::LoadOp load) {
+      return axes.varies(load, preferred.role) &&
+             axes.varies(load, other.role) &&
+             axes.isContiguousAlong(load, group.axes.back());
     });
-    return count;
   };
   if (preferred.axes.empty() || other.axes.empty())
     return preferred.axes.empty() ? other : preferred;
@@ -112,13 +108,6 @@ const AxisGroup &Sweep::contiguousGroup(Value value, const AxisGroup &preferred,
 Expr paddedStride(const Expr &count) {
   constexpr int64_t floatsPerLine = 16;
   return (ceilDiv(count, floatsPerLine) | 1) * floatsPerLine;
-}
-
-void performEffects(Point &at, const kernel::Axes &axes,
-                    function_ref<bool(Operation *)> wanted) {
-  for (Operation &op : axes.getBody())
-    if (isa<kernel::StoreOp, kernel::CheckOp>(op) && (!wanted || wanted(&op)))
-      at.perform(&op);
 }
 
 } // namespace attn::cpu

@@ -68,20 +68,6 @@ private:
 /// A row length for scratch that keeps successive rows in different cache sets.
 Expr paddedStride(const Expr &count);
 
-void prepareBody(Sweep &sweep, kernel::AccumulateOp consumer);
-
-/// One function for each kind of consumer.
-void lowerAccumulatingSweep(Sweep &sweep, kernel::AccumulateOp consumer);
-void lowerStoringSweep(Sweep &sweep);
-void lowerCheckingSweep(Sweep &sweep);
-
-void lowerLoop(Emitter &b, kernel::LoopOp loop, const Tiles &tiles);
-
-/// Repeats the kernel's stores and checks that `wanted` picks.
-void performEffects(
-    Point &at, const kernel::Axes &axes,
-    llvm::function_ref<bool(mlir::Operation *)> wanted = nullptr);
-
 } // namespace attn::cpu
 
 #endif // ATTN_CPU_SWEEP_H

@@ -1,5 +1,5 @@
+#include "CPU/Lowering.h"
 #include "CPU/Passes.h"
-#include "CPU/Sweep.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

@@ -4,6 +4,7 @@
 
 #include "CPU/Lanes.h"
 #include "CPU/Passes.h"
+#include "CPU/Transpose.h"
 #include "Codegen/Task.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -210,14 +211,11 @@ void NestEmitter::emitBody(unsigned level) {
     for (Operation &inner : op.getBlock()->without_terminator()) {
       if (!isDue(opDims[&inner]))
         continue;
+      auto operands = llvm::map_to_vector(
+          inner.getOperands(), [&](Value x) { return lookup(x, copy); });
       auto index = dyn_cast<linalg::IndexOp>(inner);
-      Lanes result =
-          index ? indexOf(index.getDim(), copy)
-                : widener.emit(&inner, llvm::map_to_vector(inner.getOperands(),
-                                                           [&](Value operand) {
-                                                             return lookup(
-                                                                 operand, copy);
-                                                           }));
+      Lanes result = index ? indexOf(index.getDim(), copy)
+                           : widener.emit(&inner, operands);
       if (result.value)
         values[inner.getResult(0)].push_back(result);
     }
@@ -300,49 +298,6 @@ void vectorizeNest(Emitter &b, linalg::LinalgOp op, int64_t lanes) {
   if (lanes > 1)
     b.ifThen(whole < count,
              [&] { NestEmitter(b, op, counts, 1, whole, count).emit(); });
-}
-
-/// Transposes `lanes` rows of four elements at a time.
-void vectorizeTranspose(Emitter &b, linalg::TransposeOp op, int64_t lanes) {
-  SmallVector<Expr> counts = loopCounts(b, op);
-  FlatMemory from(b, op.getInput()), to(b, op.getInit());
-  auto quad = VectorType::get(4, getElementTypeOrSelf(from.buffer));
-  auto shuffle = [&](Value x, Value y, Quad pattern) -> Value {
-    return vector::ShuffleOp::create(b, x, y,
-                                     repeatForEachQuad(pattern, lanes));
-  };
-  auto transposeBlock = [&](const Expr &row, const Expr &column) {
-    // Rows first, first + 4 and so on, side by side.
-    auto gather = [&](auto &self, int64_t first, int64_t count) -> Value {
-      if (count == 4)
-        return vector::LoadOp::create(
-            b, quad, from.buffer,
-            b.value(from.offset + (row + first) * from.strides[0] + column));
-      Value low = self(self, first, count / 2);
-      return vector::ShuffleOp::create(b, low,
-                                       self(self, first + count / 2, count / 2),
-                                       llvm::to_vector(llvm::seq(count)));
-    };
-    Value x[4];
-    for (int64_t i = 0; i < 4; ++i)
-      x[i] = gather(gather, i, lanes);
-    for (int64_t half : {0, 2}) {
-      Quad zip{half, half + 4, half + 1, half + 5};
-      Value upper = shuffle(x[0], x[1], zip), lower = shuffle(x[2], x[3], zip);
-      for (int64_t i : {0, 1}) {
-        Value line =
-            shuffle(upper, lower, {2 * i, 2 * i + 1, 2 * i + 4, 2 * i + 5});
-        vector::StoreOp::create(
-            b, line, to.buffer,
-            b.value(to.offset + (column + half + i) * to.strides[0] + row));
-      }
-    }
-  };
-  // The op's loops follow its result.
-  b.forRange(0, counts[1], lanes, [&](const Expr &row) {
-    b.forRange(0, counts[0], 4,
-               [&](const Expr &column) { transposeBlock(row, column); });
-  });
 }
 
 struct VectorizePass : impl::VectorizeBase<VectorizePass> {

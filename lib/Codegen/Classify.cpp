@@ -45,7 +45,12 @@ private:
   Interval ofArithmetic(Operation *op);
   std::optional<Interval> ofDivision(Operation *op);
   Interval scan(Value value);
+  Loops loopsOver(Value value, unsigned resultBits) const;
 
+  bool isMatrix(Value value) const {
+    return task.axes.varies(value, Role::Row) &&
+           task.axes.varies(value, Role::Column);
+  }
   Expr widen(const Expr &value) {
     Type i64 = b.getI64Type();
     Value from = b.value(value, i64);
@@ -161,9 +166,7 @@ std::optional<Interval> Classifier::ofOp(Operation *op) {
 std::optional<Interval> Classifier::ofComparison(arith::CmpIOp op) {
   // One scan of a comparison says more than the bounds of a matrix would.
   auto isMatrixLoad = [&](Value x) {
-    return task.axes.varies(x, Role::Row) &&
-           task.axes.varies(x, Role::Column) &&
-           task.axes.uses<kernel::LoadOp>(x) && !isWide(x);
+    return isMatrix(x) && task.axes.uses<kernel::LoadOp>(x) && !isWide(x);
   };
   if (op.getLhs().getType().isInteger(1) ||
       llvm::any_of(op.getOperands(), isMatrixLoad))
@@ -268,16 +271,44 @@ std::optional<Interval> Classifier::ofDivision(Operation *op) {
                   select(valid, result.high, highest)};
 }
 
+/// Loops over the roles that `value` varies along, with lanes along its memory.
+Loops Classifier::loopsOver(Value value, unsigned resultBits) const {
+  const kernel::Axes &axes = task.axes;
+  auto liesAlongRows = [&](kernel::LoadOp load) {
+    return axes.isContiguousAlong(load, rows.group->axes.back());
+  };
+  SmallVector<Span, 3> spans{rows, columns};
+  llvm::erase_if(spans, [&](const Span &span) {
+    return !axes.varies(value, span.getRole());
+  });
+  // The widest number on the way decides how many lanes are worth having.
+  unsigned widest = resultBits;
+  if (spans.size() == 2 &&
+      llvm::any_of(loadsBehind(axes, value), liesAlongRows)) {
+    std::swap(spans[0], spans[1]);
+    // A panel has too few rows for a whole vector of bytes.
+    widest = std::max(widest, 16U);
+  }
+  Role vector = spans.back().getRole();
+  axes.walkBack(value, [&](Value part) {
+    Type type = part.getType();
+    if (axes.varies(part, vector))
+      widest = std::max(
+          widest,
+          type.isIndex() ? 32U : std::min(32U, type.getIntOrFloatBitWidth()));
+    return !part.getDefiningOp<kernel::LoadOp>();
+  });
+  return {spans, vector, vectorBytes * 8 / widest};
+}
+
 /// Finds the exact bounds by evaluating `value` throughout the tile.
 Interval Classifier::scan(Value value) {
   const kernel::Axes &axes = task.axes;
-  bool alongRows = axes.varies(value, Role::Row);
-  bool alongColumns = axes.varies(value, Role::Column);
-  bool boolean = value.getType().isInteger(1);
   if (axes.uses<kernel::DotOp>(value) ||
-      (alongRows && alongColumns && effort != Effort::Area))
+      (isMatrix(value) && effort != Effort::Area))
     return anything(value.getType());
 
+  bool boolean = value.getType().isInteger(1);
   // Narrow numbers take fewer instructions to compare.
   Value scanned = value;
   if (auto extension = value.getDefiningOp<arith::ExtSIOp>())
@@ -285,31 +316,8 @@ Interval Classifier::scan(Value value) {
   Type type = boolean                       ? b.getI8Type()
               : scanned.getType().isIndex() ? b.getI64Type()
                                             : scanned.getType();
-  // The widest number on the way decides how many lanes are worth having.
-  unsigned width = type.getIntOrFloatBitWidth(), widest = width;
-  Loops loops{{}, alongColumns ? Role::Column : Role::Row, 0};
-  if (alongRows)
-    loops.spans.push_back(rows);
-  if (alongColumns)
-    loops.spans.push_back(columns);
-  if (alongRows && alongColumns)
-    axes.walkBack(value, [&](Value part) {
-      auto load = part.getDefiningOp<kernel::LoadOp>();
-      if (load && axes.isContiguousAlong(load, rows.group->axes.back())) {
-        loops = {{columns, rows}, Role::Row, 0};
-        widest = std::max(widest, 16U);
-      }
-      return !load;
-    });
-  axes.walkBack(value, [&](Value part) {
-    if (axes.varies(part, loops.vector))
-      widest = std::max(
-          widest, part.getType().isIndex()
-                      ? 32U
-                      : std::min(32U, part.getType().getIntOrFloatBitWidth()));
-    return !part.getDefiningOp<kernel::LoadOp>();
-  });
-  loops.lanes = vectorBytes * 8 / widest;
+  unsigned width = type.getIntOrFloatBitWidth();
+  Loops loops = loopsOver(value, width);
 
   Tile low = task.registers(type, 1), high = task.registers(type, 1);
   low.store(b, APInt::getSignedMaxValue(width).getSExtValue());
@@ -321,6 +329,7 @@ Interval Classifier::scan(Value value) {
     at.update(low, [&](const Expr &old) { return min(old, element); });
     at.update(high, [&](const Expr &old) { return max(old, element); });
   };
+  // One element speaks for a run along which the value stays the same.
   Span inner = loops.spans.back();
   bool variesInRun = axes.of(value) & axes.of(inner.group->axes.back());
   forEachRun(b, inner, [&](Span run) {
@@ -329,6 +338,7 @@ Interval Classifier::scan(Value value) {
     loops.spans.back() = run;
     task.generic(loops, widenBounds);
   });
+  // True was extended to -1.
   if (boolean)
     return {high.load(b) < 0, low.load(b) < 0};
   return {widen(low.load(b)), widen(high.load(b)), bitsOf(value)};

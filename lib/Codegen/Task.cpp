@@ -7,6 +7,17 @@ using namespace mlir;
 
 namespace attn {
 
+SmallVector<kernel::LoadOp> loadsBehind(const kernel::Axes &axes, Value value) {
+  SmallVector<kernel::LoadOp> loads;
+  axes.walkBack(value, [&](Value part) {
+    auto load = part.getDefiningOp<kernel::LoadOp>();
+    if (load)
+      loads.push_back(load);
+    return !load;
+  });
+  return loads;
+}
+
 static size_t dimensionOf(const Loops &loops, Role role) {
   return llvm::find_if(loops.spans,
                        [&](const Span &its) { return its.getRole() == role; }) -
@@ -226,6 +237,12 @@ void Point::perform(Operation *op) {
   for (Value operand : op->getOperands())
     mapping.map(operand, (*this)[operand].getValue());
   task.b.clone(*op, mapping);
+}
+
+void Point::performEffects(function_ref<bool(Operation *)> wanted) {
+  for (Operation &op : task.axes.getBody())
+    if (isa<kernel::StoreOp, kernel::CheckOp>(op) && (!wanted || wanted(&op)))
+      perform(&op);
 }
 
 void Point::assume(Value value, const Expr &known) {

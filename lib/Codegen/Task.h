@@ -27,6 +27,10 @@ inline constexpr llvm::StringLiteral vectorDimName = "kernel.vector_dim",
 /// Values of a kernel's body that wait in scratch.
 using Staged = llvm::SmallDenseMap<mlir::Value, Tile, 4>;
 
+/// The loads that `value` is made from, but not those behind their indices.
+llvm::SmallVector<kernel::LoadOp> loadsBehind(const kernel::Axes &axes,
+                                              mlir::Value value);
+
 class Point;
 
 /// The body of a `kernel.launch` that is being made from a loop or a sweep.
@@ -87,8 +91,9 @@ public:
   Expr position(Role role);
   /// The value that the kernel's `value` has here.
   Expr operator[](mlir::Value value);
-  /// Repeats one of the kernel's stores or checks here.
-  void perform(mlir::Operation *op);
+  /// Repeats here the kernel's stores and checks, or those that `wanted` picks.
+  void
+  performEffects(llvm::function_ref<bool(mlir::Operation *)> wanted = nullptr);
   /// Makes the kernel's `value` stand for `known` from now on.
   void assume(mlir::Value value, const Expr &known);
 
@@ -102,6 +107,7 @@ private:
   Point(Task &task, const Loops &loops, const Staged &staged)
       : task(task), loops(loops), staged(staged) {}
   void bindAxis(mlir::Value axis);
+  void perform(mlir::Operation *op);
 
   Task &task;
   const Loops &loops;

@@ -95,11 +95,6 @@ generateCode(mlir::ModuleOp source, const cpu::Machine &machine,
   if ((*target)->addPassesToEmitFile(passes, stream, nullptr, fileType))
     return createStringError("this LLVM cannot emit code for " + machine.name);
   passes.run(*module);
-  if (const char *p = getenv("DUMPOBJ")) {
-    std::error_code ec;
-    raw_fd_ostream o(p, ec);
-    o << StringRef(code.data(), code.size());
-  }
   return std::make_unique<SmallVectorMemoryBuffer>(
       std::move(code), /*RequiresNullTerminator=*/false);
 }

@@ -7,7 +7,7 @@ import numpy as np
 from harness.check import assert_close, assert_follows_formula, assert_gives, formula, narrow
 from harness.explanation import Explanation
 from harness.inputs import LAYOUTS, Shape, make_inputs
-from harness.tool import run
+from harness.tool import EXAMPLES, run
 
 
 def with_scores(shape, scores):
@@ -29,6 +29,15 @@ class Scores(unittest.TestCase):
         for shape in LAYOUTS:
             for ends in [(-200, 0), (0, -200)]:
                 assert_follows_formula("dense", with_scores(shape, np.linspace(*ends, shape.T)))
+
+    def test_a_tiny_scale_of_tiny_queries(self):
+        spec = EXAMPLES["dense"].read_text().replace("%s / sqrt(D)", "%s * 1.0e-30")
+        for shape in LAYOUTS:
+            inputs = narrow(with_scores(shape, np.linspace(-3, 3, shape.T)))
+            expected = formula("dense", inputs)
+            inputs["q"] *= 1e-8
+            inputs["k"] *= 1e38
+            assert_gives(spec, inputs, expected)
 
     def test_a_million_keys_of_which_one_dominates(self):
         count = 2**20

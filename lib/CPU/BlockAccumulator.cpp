@@ -1,0 +1,362 @@
+#include "CPU/BlockAccumulator.h"
+
+#include "CPU/Layout.h"
+#include "CPU/PartialState.h"
+#include "Codegen/Softmax.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+
+namespace attn::cpu {
+namespace {
+
+using kernel::Combiner;
+
+/// Each panel starts with the quickest round, and goes through a later one only
+/// if its results call for it.
+enum Round : int64_t {
+  /// Skips tiles that hold nothing but a very low fill.
+  Quick,
+  /// Visits them too: some row had no score far enough above the fill.
+  WithFills,
+  /// Also selects each product, since 0 * NaN may have spoilt a sum.
+  Careful,
+};
+
+/// exp of anything lower is zero in f32.
+constexpr double underflow = -110;
+
+/// A score that is `select(unfilled, x, value)` for a very low constant.
+struct Fill {
+  Value unfilled;
+  double value = 0;
+};
+
+Fill findFill(kernel::AccumulateOp consumer) {
+  constexpr double lowEnough = -1000;
+  auto choice = consumer.getTerm().getDefiningOp<arith::SelectOp>();
+  APFloat fill(0.0F);
+  if (consumer.getCombiner() != Combiner::Softmax || !choice ||
+      !matchPattern(choice.getFalseValue(), m_ConstantFloat(&fill)) ||
+      !(fill.convertToFloat() <= lowEnough))
+    return {};
+  return {choice.getCondition(), fill.convertToFloat()};
+}
+
+class BlockAccumulator {
+public:
+  BlockAccumulator(Task &task, const Sweep &sweep,
+                   kernel::AccumulateOp consumer, const Span &block,
+                   const Expr &blockRows, const Tile &memory,
+                   const Expr &finishes)
+      : task(task), b(task.b), sweep(sweep), tiles(sweep.tiles),
+        consumer(consumer), fill(findFill(consumer)), block(block),
+        memory(memory), finishes(finishes),
+        layout((tiles.rowLanes ? createRowLanes : createColumnLanes)(
+            task, sweep, consumer, block, blockRows)) {
+    panelFacts =
+        task.scratch(b.getIndexType(), blockRows / tiles.panel * factCount);
+    if (mayCrossChunks())
+      earlierMemory = task.scratch(
+          b.getF32Type(), blockRows * PartialState::floatsPerRow(sweep));
+  }
+
+  void run(const Span &range);
+
+private:
+  /// What is remembered of each panel between tiles.
+  enum Fact : int64_t { NextRound, OpenChunk, HasEarlier, factCount };
+  Tile fact(const Span &panel, Fact which) const {
+    return panelFacts.advanced(
+        (panel.begin - block.begin) / tiles.panel * factCount + which);
+  }
+  PartialState stateIn(const Tile &where, const Span &panel) const {
+    return {task, sweep, consumer, where, block.begin, panel};
+  }
+  /// With lanes along memory, each chunk is always a task of its own.
+  bool mayCrossChunks() const { return tiles.rowLanes; }
+  bool isSoftmax() { return consumer.getCombiner() == Combiner::Softmax; }
+  bool mayNeedCare() {
+    return consumer.getValue() && (consumer.getKeep() || isSoftmax());
+  }
+
+  void forEachPanelOfRound(function_ref<void(const Span &)> body);
+  Liveness classify(const Span &rows, const Span &columns, Effort effort);
+  void visitTile(const Span &tile);
+  Span trim(const Span &panel, const Span &tile, const Liveness &whole);
+  void closeEarlierChunk(const Patch &patch);
+  void accumulate(const Patch &patch, const Expr &full);
+  void evaluateTerms(const Patch &patch, Staged staged, bool full,
+                     const Tile &running);
+  void consume(const Patch &patch, const PartialState &state,
+               const Tile *rescale);
+  Expr roundNeeded(const PartialState &state);
+
+  Task &task;
+  Emitter &b;
+  const Sweep &sweep;
+  const Tiles &tiles;
+  kernel::AccumulateOp consumer;
+  Fill fill;
+  Span block;
+  Tile memory, earlierMemory, panelFacts;
+  Expr finishes;
+  std::unique_ptr<Layout> layout;
+  Expr round;
+};
+
+void BlockAccumulator::forEachPanelOfRound(
+    function_ref<void(const Span &)> body) {
+  forEachPart(b, block, tiles.panel, [&](const Span &panel, Expr) {
+    b.ifThen(equal(fact(panel, NextRound).load(b), round),
+             [&] { body(panel); });
+  });
+}
+
+void BlockAccumulator::run(const Span &range) {
+  forEachPart(b, block, tiles.panel, [&](const Span &panel, Expr) {
+    fact(panel, NextRound).store(b, Quick);
+  });
+  Variable nextRound(b, Quick), lastRound(b, Quick);
+  auto runRound = [&] {
+    round = nextRound.get();
+    nextRound.set(round + 1);
+    forEachPanelOfRound([&](const Span &panel) {
+      stateIn(memory, panel).clear();
+      fact(panel, OpenChunk).store(b, -1);
+      fact(panel, HasEarlier).store(b, 0);
+    });
+    sweep.forEachLiveTile(
+        range,
+        [&](const Span &columns) {
+          return classify(block, columns, Effort::Lines).any;
+        },
+        [&](const Span &tile) { visitTile(tile); });
+    forEachPanelOfRound([&](const Span &panel) {
+      PartialState state = stateIn(memory, panel);
+      if (mayCrossChunks())
+        b.ifThen(fact(panel, HasEarlier).load(b) > 0,
+                 [&] { state.mergeFrom(stateIn(earlierMemory, panel)); });
+      Expr needed = roundNeeded(state);
+      b.ifThen(
+          needed > round,
+          [&] {
+            fact(panel, NextRound).store(b, needed);
+            lastRound.set(max(lastRound.get(), needed));
+          },
+          [&] { b.ifThen(finishes, [&] { state.finish(); }); });
+    });
+  };
+  b.whileLoop([&] { return nextRound.get() <= lastRound.get(); }, runRound);
+}
+
+Liveness BlockAccumulator::classify(const Span &rows, const Span &columns,
+                                    Effort effort) {
+  Liveness kept =
+      sweep.classify(task, consumer.getKeep(), rows, columns, effort);
+  if (!fill.unfilled)
+    return kept;
+  Liveness unfilled =
+      sweep.classify(task, fill.unfilled, rows, columns, effort);
+  return {kept.any & (unfilled.any | (round > Quick)), kept.all & unfilled.all};
+}
+
+void BlockAccumulator::visitTile(const Span &tile) {
+  Variable prepared(b, false, b.getI1Type());
+  forEachPanelOfRound([&](const Span &panel) {
+    Liveness live = classify(panel, tile, Effort::Area);
+    Patch patch{panel, tile, trim(panel, tile, live)};
+    b.ifThen(live.any & (patch.columns.count > 0), [&] {
+      b.ifThen(!prepared.get(), [&] {
+        layout->prepareTile(tile);
+        prepared.set(true);
+      });
+      sweep.survey(equal(round, Quick), panel, patch.columns, live.all);
+      if (mayCrossChunks())
+        closeEarlierChunk(patch);
+      accumulate(patch, live.all);
+    });
+  });
+}
+
+/// Cuts dead columns from both ends of a mixed tile.
+Span BlockAccumulator::trim(const Span &panel, const Span &tile,
+                            const Liveness &whole) {
+  if (whole.all.is(true))
+    return tile;
+  Variable first(b, 0), last(b, tile.count);
+  b.ifThen(whole.any & !whole.all, [&] {
+    first.set(tile.count);
+    last.set(0);
+    forEachPart(b, tile, tiles.trim, [&](const Span &part, const Expr &number) {
+      Expr live = classify(panel, part, Effort::Lines).any;
+      Expr offset = number * tiles.trim;
+      first.set(select(live, min(first.get(), offset), first.get()));
+      last.set(select(live, offset + part.count, last.get()));
+    });
+  });
+  Expr offset = first.get();
+  return {sweep.columns, tile.begin + offset, last.get() - offset};
+}
+
+/// On entering a new chunk of columns, moves the running state aside.
+void BlockAccumulator::closeEarlierChunk(const Patch &patch) {
+  const Span &panel = patch.panel;
+  Expr chunk = patch.tile.begin / tiles.chunk;
+  Expr open = fact(panel, OpenChunk).load(b);
+  b.ifThen((open >= 0) & (open < chunk), [&] {
+    PartialState state = stateIn(memory, panel);
+    PartialState earlier = stateIn(earlierMemory, panel);
+    b.ifThen(equal(fact(panel, HasEarlier).load(b), 0),
+             [&] { earlier.clear(); });
+    fact(panel, HasEarlier).store(b, 1);
+    earlier.mergeFrom(state);
+    state.clear();
+  });
+  fact(panel, OpenChunk).store(b, chunk);
+}
+
+/// Evaluates the body. Scores 0 get the terms, or under `sum` just -inf for
+/// each column left out; `running` takes their maximum or their sum.
+void BlockAccumulator::evaluateTerms(const Patch &patch, Staged staged,
+                                     bool full, const Tile &running) {
+  Value keep = consumer.getKeep(), factor = consumer.getFactor();
+  if (!full)
+    for (Value predicate : {keep, fill.unfilled})
+      layout->stage(patch, predicate, {}, staged);
+  Value visible = fill.unfilled
+                      ? consumer.getTerm().getDefiningOp()->getOperand(1)
+                      : consumer.getTerm();
+  layout->forEachScore(
+      patch, staged, /*isShort=*/full && staged.contains(visible),
+      [&](Point &at) {
+        for (Value predicate : {keep, fill.unfilled})
+          if (full && predicate)
+            at.assume(predicate, true);
+        Expr kept = keep ? at[keep] : true;
+        Expr term = at[consumer.getTerm()];
+        switch (consumer.getCombiner()) {
+        case Combiner::Softmax:
+          // Adding zero keeps LLVM from making a slow masked store.
+          term = full ? term : select(kept, term, -INFINITY) + 0.0;
+          at.write(layout->getScores(patch, 0), term);
+          // A NaN need not reach the maximum: it reaches the weights anyway.
+          at.update(running, [&](const Expr &before) {
+            return b.make<arith::MaxNumFOp>(term.getValue(), before.getValue());
+          });
+          break;
+        case Combiner::Max:
+          term = select(kept, term, -INFINITY);
+          at.update(running,
+                    [&](const Expr &before) { return max(before, term); });
+          break;
+        case Combiner::Sum:
+          if (consumer.getValue())
+            at.write(layout->getScores(patch, 1),
+                     select(kept, factor ? term * at[factor] : term, 0.0));
+          if (!full && mayNeedCare())
+            at.write(layout->getScores(patch, 0),
+                     select(kept, b.constant(0.0, term.getType()), -INFINITY));
+          term = select(kept, term, 0.0);
+          at.update(running, [&](const Expr &sum) { return sum + term; });
+          break;
+        }
+      });
+}
+
+void BlockAccumulator::accumulate(const Patch &patch, const Expr &full) {
+  PartialState state = stateIn(memory, patch.panel);
+  Loops eachRow = state.eachRow();
+  Value factor = consumer.getFactor();
+  Staged staged = layout->produce(patch);
+  layout->stage(patch, consumer.getTerm(), {consumer.getKeep(), fill.unfilled},
+                staged);
+  layout->stage(patch, factor, {}, staged);
+
+  bool sums = consumer.getCombiner() == Combiner::Sum;
+  Tile largest = state.perRowRegisters(), added = state.perRowRegisters();
+  task.generic(eachRow, [&](Point &at) {
+    at.write(largest, at.read(state.max));
+    at.write(added, 0);
+  });
+  const Tile &running = sums ? added : largest;
+  b.ifThen(
+      sums && mayNeedCare() ? full & (round < Careful) : full,
+      [&] { evaluateTerms(patch, staged, /*full=*/true, running); },
+      [&] { evaluateTerms(patch, staged, /*full=*/false, running); });
+
+  if (isSoftmax())
+    layout->forEachScore(patch, staged, /*isShort=*/false, [&](Point &at) {
+      Expr weight = softmaxWeight(b, at.read(layout->getScores(patch, 0)),
+                                  at.read(largest));
+      at.update(added, [&](const Expr &sum) { return sum + weight; });
+      if (!consumer.getValue())
+        return;
+      // The factor of a column that is left out may be anything.
+      at.write(layout->getScores(patch, 1),
+               factor ? select(equal(weight, 0.0), 0.0, weight * at[factor])
+                      : weight);
+    });
+
+  Tile rescale = state.perRowRegisters();
+  task.generic(eachRow, [&](Point &at) {
+    Expr after = at.read(largest), scale = 1;
+    at.update(state.max, [&](const Expr &before) {
+      if (isSoftmax())
+        scale = softmaxWeight(b, before, after);
+      return after;
+    });
+    at.write(rescale, scale);
+    at.update(state.total,
+              [&](const Expr &sum) { return sum * scale + at.read(added); });
+  });
+  if (consumer.getValue())
+    consume(patch, state, isSoftmax() ? &rescale : nullptr);
+}
+
+void BlockAccumulator::consume(const Patch &patch, const PartialState &state,
+                               const Tile *rescale) {
+  Tile weights = layout->getScores(patch, 1);
+  b.ifThen(
+      mayNeedCare() ? round < Careful : true,
+      [&] { layout->consume(patch, weights, state.weighted, rescale); },
+      [&] {
+        if (rescale)
+          task.generic(state.eachSum(), [&](Point &at) {
+            at.update(state.weighted,
+                      [&](const Expr &sum) { return sum * at.read(*rescale); });
+          });
+        layout->forEachProduct(patch, [&](Point &at, const Expr &value) {
+          Expr leftOut = equal(at.read(layout->getScores(patch, 0)), -INFINITY);
+          Expr term = select(leftOut, 0.0, at.read(weights) * value);
+          at.update(state.weighted,
+                    [&](const Expr &sum) { return sum + term; });
+        });
+      });
+}
+
+Expr BlockAccumulator::roundNeeded(const PartialState &state) {
+  Expr needed = Quick;
+  if (fill.unfilled && std::isfinite(fill.value)) {
+    Expr fillCounts = state.anyRow([&](Point &at) {
+      return !(fill.value - at.read(state.max) < underflow);
+    });
+    needed = select(fillCounts, WithFills, needed);
+  }
+  if (mayNeedCare())
+    needed = select(state.hasSumThatIsNotFinite(), Careful, needed);
+  return needed;
+}
+
+} // namespace
+
+void accumulateBlock(Task &task, const Sweep &sweep,
+                     kernel::AccumulateOp consumer, const Span &block,
+                     const Expr &blockRows, const Span &range,
+                     const Tile &memory, const Expr &finishes) {
+  BlockAccumulator(task, sweep, consumer, block, blockRows, memory, finishes)
+      .run(range);
+}
+
+} // namespace attn::cpu

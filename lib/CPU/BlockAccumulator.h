@@ -1,0 +1,20 @@
+#ifndef ATTN_CPU_BLOCKACCUMULATOR_H
+#define ATTN_CPU_BLOCKACCUMULATOR_H
+
+#include "CPU/Sweep.h"
+
+namespace attn::cpu {
+
+/// Accumulates a block of up to `blockRows` rows over a range of columns, by
+/// online softmax or as a plain sum or maximum.
+///
+/// With `finishes`, the range is all of the columns and results are stored.
+/// Otherwise it is one chunk, and partial states are left in `memory`.
+void accumulateBlock(Task &task, const Sweep &sweep,
+                     kernel::AccumulateOp consumer, const Span &block,
+                     const Expr &blockRows, const Span &range,
+                     const Tile &memory, const Expr &finishes);
+
+} // namespace attn::cpu
+
+#endif // ATTN_CPU_BLOCKACCUMULATOR_H

@@ -1,0 +1,16 @@
+#ifndef ATTN_CPU_LOWERING_H
+#define ATTN_CPU_LOWERING_H
+
+#include "CPU/Sweep.h"
+
+namespace attn::cpu {
+
+/// One function for each kind of kernel. Each emits launches in front of it.
+void lowerAccumulatingSweep(Sweep &sweep, kernel::AccumulateOp consumer);
+void lowerStoringSweep(Sweep &sweep);
+void lowerCheckingSweep(Sweep &sweep);
+void lowerLoop(Emitter &b, kernel::LoopOp loop, const Tiles &tiles);
+
+} // namespace attn::cpu
+
+#endif // ATTN_CPU_LOWERING_H
