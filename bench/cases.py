@@ -61,6 +61,13 @@ def documents(*lengths: int) -> Tensors:
     return qkv(1, 8, 8, doc.size, doc.size, 64) | {"doc": ints([doc])}
 
 
+def chosen_blocks(tokens: int) -> Tensors:
+    """Each run of 64 queries sees four blocks, drawn from its own and the earlier ones."""
+    runs = tokens // 64
+    blocks = rng.integers(np.arange(runs)[:, None] + 1, size=(1, 8, runs, 4))
+    return qkv(1, 8, 8, tokens, tokens, 64) | {"blocks": ints(blocks)}
+
+
 def paged(b: int, h: int, g: int, t: int, d: int, page_size: int) -> Tensors:
     count = b * t // page_size
     return {

@@ -10,11 +10,13 @@ from process import Tools
 
 TOKENS = 8192
 LONG_CONTEXT = 65_536
+MILLION = 1_000_000
 
 LINEAR_IN_LENGTH: dict[str, Callable[[int], tensors.Tensors]] = {
     "linear": lambda tokens: cases.qkv(1, 8, 8, tokens, tokens, 64),
     "window": cases.window,
     "combiner_logsparse": cases.combiner,
+    "chosen_blocks": cases.chosen_blocks,
 }
 
 
@@ -34,3 +36,7 @@ def run_scaling(tools: Tools, scratch: Path) -> None:
             f" {10 * TOKENS:,} ({times[1] / times[0]:.1f}x)",
             flush=True,
         )
+
+    sizes = f"B=1,H=1,G=1,Q={MILLION},T={MILLION},D=64,E=64"
+    timing = tools.time("window", "--random", sizes, "--set", "width=256")
+    print(f"window, {MILLION:,} tokens, one head of 64: {timing.best_ms:.4g} ms")
