@@ -96,6 +96,26 @@ LogicalResult expandTanh(math::TanhOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// A small whole power takes a few products, where libm takes a call per lane.
+LogicalResult expandPower(math::PowFOp op, PatternRewriter &rewriter) {
+  // The rounding error grows with the exponent.
+  constexpr double largest = 16;
+  APFloat constant(0.0F);
+  if (!matchConstant(op.getRhs(), constant) || !constant.isInteger() ||
+      constant.convertToDouble() < 2 || constant.convertToDouble() > largest)
+    return failure();
+  auto exponent = static_cast<unsigned>(constant.convertToDouble());
+  Emitter b(op.getLoc(), rewriter);
+  Expr base = b(op.getLhs()), power = base;
+  for (unsigned bit = std::bit_floor(exponent) / 2; bit != 0; bit /= 2) {
+    power = power * power;
+    if (exponent & bit)
+      power = power * base;
+  }
+  rewriter.replaceOp(op, power.getValue());
+  return success();
+}
+
 /// Only running maxima use maxnumf, and they may keep or drop a NaN. A compare
 /// and select is one instruction on x86, where maxnumf is three.
 LogicalResult expandMaxNum(arith::MaxNumFOp op, PatternRewriter &rewriter) {
@@ -174,6 +194,7 @@ struct ExpandMathPass : impl::ExpandMathBase<ExpandMathPass> {
     RewritePatternSet patterns(&getContext());
     patterns.add(expandExp2)
         .add(expandTanh)
+        .add(expandPower)
         .add(expandMaxNum)
         .add(expandConversion);
     // Upstream's sin and cos lose too much at the angles of long sequences.
@@ -181,7 +202,6 @@ struct ExpandMathPass : impl::ExpandMathBase<ExpandMathPass> {
       return llvm::is_contained({"math.exp", "math.log", "math.erf"}, name);
     });
     arith::populateCeilFloorDivExpandOpsPatterns(patterns);
-
     arith::populateExpandBFloat16Patterns(patterns);
     walkAndApplyPatterns(getOperation(), std::move(patterns));
   }

@@ -36,3 +36,17 @@ func.func @bf16_is_only_bits(%i: i64, %x: bf16) -> (bf16, f64) {
   %1 = arith.extf %x : bf16 to f64
   return %0, %1 : bf16, f64
 }
+
+// CHECK-LABEL: @powers
+// CHECK-SAME: (%[[X:.*]]: vector<8xf32>)
+// CHECK: %[[SQUARE:.*]] = arith.mulf %[[X]], %[[X]]
+// CHECK: %[[FOURTH:.*]] = arith.mulf %[[SQUARE]], %[[SQUARE]]
+// CHECK: %[[FIFTH:.*]] = arith.mulf %[[FOURTH]], %[[X]]
+// CHECK: math.powf %[[FIFTH]]
+func.func @powers(%x: vector<8xf32>) -> vector<8xf32> {
+  %whole = arith.constant dense<5.0> : vector<8xf32>
+  %fraction = arith.constant dense<2.5> : vector<8xf32>
+  %y = math.powf %x, %whole : vector<8xf32>
+  %z = math.powf %y, %fraction : vector<8xf32>
+  return %z : vector<8xf32>
+}
