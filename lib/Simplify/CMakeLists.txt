@@ -5,6 +5,7 @@ attn_add_mlir_library(AttnSimplify
   Inline.cpp
   OrderContractions.cpp
   Passes.cpp
+  Planner.cpp
   Simplify.cpp
   LINK AttnGraph
   DEPENDS AttnSimplifyGenerated)

@@ -1,10 +1,9 @@
 #include "Simplify/Passes.h"
 
-#include "Graph/Builder.h"
-#include "attn/abi.h"
+#include "Simplify/Planner.h"
 
-#include <bit>
-#include <cmath>
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 
@@ -32,14 +31,22 @@ static DenseSet<Value> findExcludable(GraphOp graph) {
   return excludable;
 }
 
+//===----------------------------------------------------------------------===//
+// Likely sizes
+//===----------------------------------------------------------------------===//
+
 constexpr int64_t shortSize = 64, middlingSize = 512, longSize = 4096;
 
-/// Features are innermost and few; lengths are further out and many.
+/// Features are innermost and few; lengths are further out and many. Masks and
+/// indices have no features.
 static SizeValues guessSizes(GraphOp graph, SizeValues known) {
   SizeValues guesses;
   for (Value input : graph.getInputs()) {
+    Type element = typeOf(input).getElementType();
+    bool hasFeatures = !element.isInteger() || element.isInteger(8);
     for (const Size &size : shapeOf(input)) {
-      int64_t guess = &size == &shapeOf(input).back() ? shortSize : longSize;
+      bool isFeature = hasFeatures && &size == &shapeOf(input).back();
+      int64_t guess = isFeature ? shortSize : longSize;
       for (const std::string &symbol : size.symbols())
         if (guesses.emplace(symbol, guess).first->second != guess)
           guesses[symbol] = middlingSize;
@@ -49,194 +56,329 @@ static SizeValues guessSizes(GraphOp graph, SizeValues known) {
   return known;
 }
 
+static SmallVector<double> guessExtents(const IndexSpace &space,
+                                        const SizeValues &sizes) {
+  // Guesses that cancel, as in T - Q, must not make an axis free.
+  return llvm::map_to_vector(space.labels, [&](const auto &label) -> double {
+    return label.size.asConstant().value_or(std::max<int64_t>(
+        label.size.evaluate(sizes).value_or(middlingSize), 2));
+  });
+}
+
+static LabelSet findLengths(const IndexSpace &space, const SizeValues &sizes) {
+  auto isLong = [&](const std::string &symbol) {
+    return Size::symbol(symbol).evaluate(sizes).value_or(0) >= longSize;
+  };
+  LabelSet lengths = 0;
+  for (auto [label, extent] : llvm::enumerate(guessExtents(space, sizes)))
+    if (extent >= longSize &&
+        llvm::any_of(space.labels[label].size.symbols(), isLong))
+      lengths |= bit(label);
+  return lengths;
+}
+
+/// Whether each of two operands brings a length of its own to the result. A
+/// layer's weights have long axes too, but are not batched like its input.
+static bool pairsLengths(const IndexSpace &space, LabelSet lengths) {
+  const IndexSpace::Axes &left = space.operands[0], &right = space.operands[1];
+  LabelSet kept = collectLabels(space.result);
+  LabelSet inLeft = collectLabels(left) & kept,
+           inRight = collectLabels(right) & kept;
+  bool areAlike = (inLeft & inRight) || (left.size() == 2 && right.size() == 2);
+  return areAlike && (inLeft & ~inRight & lengths) &&
+         (inRight & ~inLeft & lengths);
+}
+
+//===----------------------------------------------------------------------===//
+// Scales
+//===----------------------------------------------------------------------===//
+
+/// The read that `map` only multiplies or divides by scalars, or null.
+static ExtractOp findScaledRead(MapOp map) {
+  Region::BlockArgListType indices = map.getBody().getArguments();
+  if (indices.empty() ||
+      !llvm::all_of(indices, [](Value index) { return index.hasOneUse(); }))
+    return nullptr;
+  auto read = dyn_cast<ExtractOp>(*indices.front().user_begin());
+  if (!read || !llvm::equal(read.getSubscripts(), indices) ||
+      shapeOf(read.getTensor()) != shapeOf(map))
+    return nullptr;
+  for (Value value = read; value != getYielded(map.getBody()).front();) {
+    if (!value.hasOneUse())
+      return nullptr;
+    Operation *user = *value.user_begin();
+    if (!isa<arith::MulFOp, arith::NegFOp>(user) &&
+        !(isa<arith::DivFOp>(user) && user->getOperand(0) == value))
+      return nullptr;
+    value = user->getResult(0);
+  }
+  return read;
+}
+
+/// The scalar that `map` multiplies by: what it makes of 1.
+static Value buildScale(OpBuilder &builder, MapOp map) {
+  OpBuilder::InsertionGuard guard(builder);
+  Location loc = map.getLoc();
+  auto scale = MapOp::create(builder, loc,
+                             getTensorType(loc, builder.getF32Type(), {}), "");
+  builder.createBlock(&scale.getBody());
+  ExtractOp read = findScaledRead(map);
+  IRMapping mapping;
+  for (Operation &op : map.getBody().front())
+    if (&op == read)
+      mapping.map(
+          read.getResult(),
+          arith::ConstantOp::create(builder, loc, builder.getF32FloatAttr(1))
+              .getResult());
+    else
+      builder.clone(op, mapping);
+  return scale;
+}
+
+//===----------------------------------------------------------------------===//
+// Merging
+//===----------------------------------------------------------------------===//
+
 namespace {
 
-/// Finds the cheapest way to pair up the operands of one einsum, and builds it.
-class Planner {
-public:
-  Planner(EinsumOp einsum, const DenseSet<Value> &excludable,
-          const SizeValues &sizes);
-
-  FailureOr<Value> build(OpBuilder &builder) {
-    FailureOr<Factor> product = build(builder, allOperands);
-    return failed(product) ? FailureOr<Value>() : product->tensor;
-  }
-
-private:
-  /// Both are sets of positions, as bits.
-  using Operands = uint64_t;
-  using Labels = uint64_t;
-  struct Plan {
-    double cost;
-    /// One side of the last multiplication.
-    Operands left;
-  };
-  struct Factor {
-    Value tensor;
-    IndexSpace::Axes axes;
-  };
-
-  Labels getLabels(Operands operands) const;
-  Labels getKeptLabels(Operands operands) const;
-  double countPoints(Labels labels) const;
-  Plan plan(Operands operands);
-  FailureOr<Factor> build(OpBuilder &builder, Operands operands);
-
-  EinsumOp einsum;
-  IndexSpace space;
-  SmallVector<double> extents;
-  SmallVector<Labels> operandLabels;
-  Labels resultLabels;
-  Operands allOperands, excludableOperands = 0;
-  std::map<Operands, Plan> plans;
+/// An einsum, with the products of two lengths that feed it written into it.
+struct Merged {
+  Product product;
+  /// The einsums and the scaling maps that it replaces, users first.
+  SmallVector<Operation *> ops;
 };
 
 } // namespace
 
-static uint64_t bit(size_t position) { return uint64_t{1} << position; }
-
-static SmallVector<unsigned> getPositions(uint64_t set) {
-  SmallVector<unsigned> positions;
-  for (; set; set &= set - 1)
-    positions.push_back(std::countr_zero(set));
-  return positions;
+static void substitute(IndexSpace::Axes &axes, unsigned label,
+                       const IndexSpace::Axis &parts) {
+  for (IndexSpace::Axis &axis : axes) {
+    IndexSpace::Axis replaced;
+    for (unsigned old : axis)
+      llvm::append_range(replaced,
+                         old == label ? ArrayRef(parts) : ArrayRef(old));
+    axis = std::move(replaced);
+  }
 }
 
-static uint64_t collectLabels(const IndexSpace::Axes &axes) {
-  uint64_t labels = 0;
-  for (const IndexSpace::Axis &axis : axes)
-    for (unsigned label : axis)
-      labels |= bit(label);
-  return labels;
-}
-
-Planner::Planner(EinsumOp einsum, const DenseSet<Value> &excludable,
-                 const SizeValues &sizes)
-    : einsum(einsum), space(einsum.getIndexSpace()),
-      operandLabels(llvm::map_to_vector(space.operands, collectLabels)),
-      resultLabels(collectLabels(space.result)),
-      allOperands(llvm::maskTrailingOnes<Operands>(operandLabels.size())) {
-  // Guesses that cancel, as in T - Q, must not make an axis free.
-  for (const IndexSpace::Label &label : space.labels)
-    extents.push_back(label.size.asConstant().value_or(std::max<int64_t>(
-        label.size.evaluate(sizes).value_or(middlingSize), 2)));
-  for (auto [position, input] : llvm::enumerate(einsum.getInputs()))
-    if (excludable.contains(input))
-      excludableOperands |= bit(position);
-}
-
-Planner::Labels Planner::getLabels(Operands operands) const {
-  Labels labels = 0;
-  for (unsigned operand : getPositions(operands))
-    labels |= operandLabels[operand];
-  return labels;
-}
-
-/// The labels that the product of `operands` does not yet sum over. Summing
-/// forgets which elements are excluded, so it must wait for the last product.
-Planner::Labels Planner::getKeptLabels(Operands operands) const {
-  if (std::has_single_bit(operands) || operands & excludableOperands)
-    return getLabels(operands);
-  return getLabels(operands) &
-         (getLabels(allOperands & ~operands) | resultLabels);
-}
-
-double Planner::countPoints(Labels labels) const {
-  double points = 1;
-  for (unsigned label : getPositions(labels))
-    points *= extents[label];
-  return points;
-}
-
-Planner::Plan Planner::plan(Operands operands) {
-  if (std::has_single_bit(operands))
-    return {0, 0};
-  if (auto found = plans.find(operands); found != plans.end())
-    return found->second;
-
-  // An einsum that sums has no excluded results, so its last step must sum too.
-  bool mustSum = operands == allOperands && excludableOperands &&
-                 getLabels(allOperands) & ~resultLabels;
-  Plan best{HUGE_VAL, 0};
-  auto consider = [&](Operands left) {
-    Operands right = operands & ~left;
-    Labels loops = getKeptLabels(left) | getKeptLabels(right);
-    if (mustSum && !(loops & ~resultLabels))
-      return;
-    double cost = countPoints(loops) + plan(left).cost + plan(right).cost;
-    if (cost < best.cost || !best.left)
-      best = {cost, left};
+/// Gives the last two operands of `space`, which are views of one tensor, the
+/// same labels. Fails if they split an axis differently.
+static LogicalResult unifyLastOperands(IndexSpace &space) {
+  auto rename = [&](unsigned label, const IndexSpace::Axis &parts) {
+    for (IndexSpace::Axes &axes : space.operands)
+      substitute(axes, label, parts);
+    substitute(space.result, label, parts);
   };
-
-  // Trying every split takes 3^n steps; past a few operands, keep their order.
-  constexpr int maxExhaustive = 8;
-  bool isExhaustive = std::popcount(allOperands) <= maxExhaustive;
-  for (Operands left = operands;
-       (left = isExhaustive ? (left - 1) & operands
-                            : left & ~std::bit_floor(left));)
-    if (left & operands & -operands)
-      consider(left);
-  return plans[operands] = best;
+  for (size_t axis = 0; axis < space.operands.back().size(); ++axis) {
+    IndexSpace::Axis read = space.operands.end()[-2][axis],
+                     written = space.operands.back()[axis];
+    if (written.size() == 1) {
+      rename(written.front(), read);
+    } else if (read.size() == 1) {
+      rename(read.front(), written);
+    } else if (llvm::equal(read, written, [&](unsigned a, unsigned b) {
+                 return space.labels[a].size == space.labels[b].size;
+               })) {
+      for (auto [from, to] : llvm::zip_equal(written, read))
+        rename(from, {to});
+    } else {
+      return failure();
+    }
+  }
+  return success();
 }
 
-FailureOr<Planner::Factor> Planner::build(OpBuilder &builder,
-                                          Operands operands) {
-  if (std::has_single_bit(operands)) {
-    unsigned position = std::countr_zero(operands);
-    return Factor{einsum.getInputs()[position], space.operands[position]};
-  }
-  Operands leftOperands = plan(operands).left;
-  FailureOr<Factor> left = build(builder, leftOperands);
-  FailureOr<Factor> right = build(builder, operands & ~leftOperands);
-  if (failed(left) || failed(right))
+static bool repeatsLabel(const IndexSpace::Axes &axes) {
+  int count = 0;
+  for (const IndexSpace::Axis &axis : axes)
+    count += static_cast<int>(axis.size());
+  return count != llvm::popcount(collectLabels(axes));
+}
+
+/// `outer`, with its operand `position` replaced by the operands of `inner`,
+/// which go last.
+static FailureOr<IndexSpace> compose(IndexSpace outer, unsigned position,
+                                     IndexSpace inner) {
+  size_t offset = outer.labels.size(), count = offset + inner.labels.size();
+  StringRef letters = getDefaultLabels(count);
+  if (letters.size() < count || repeatsLabel(outer.operands[position]))
     return failure();
+  auto isFree = [&](char name) {
+    return llvm::none_of(outer.labels,
+                         [&](const auto &label) { return label.name == name; });
+  };
+  for (auto [name, size] : inner.labels)
+    outer.labels.push_back(
+        {isFree(name) ? name : *llvm::find_if(letters, isFree), size});
 
-  IndexSpace pair{space.labels, {left->axes, right->axes}, space.result};
-  Location loc = einsum.getLoc();
-  if (operands != allOperands) {
-    loc = withNames(loc, {nameOf(einsum).substr(1) + ".part"});
-    pair.result.clear();
-    // Labels past the limit on rank share the last axis.
-    for (unsigned label : getPositions(getKeptLabels(operands)))
-      (pair.result.size() < ATTN_MAX_RANK ? pair.result.emplace_back()
-                                          : pair.result.back())
-          .push_back(label);
+  IndexSpace::Axes read = outer.operands[position];
+  outer.operands.erase(outer.operands.begin() + position);
+  inner.operands.push_back(inner.result);
+  for (IndexSpace::Axes &axes : inner.operands) {
+    for (IndexSpace::Axis &axis : axes)
+      for (unsigned &label : axis)
+        label += offset;
+    outer.operands.push_back(axes);
   }
-
-  Labels unsized = collectLabels(pair.result) | collectLabels(left->axes) |
-                   collectLabels(right->axes);
-  for (const IndexSpace::Axis &axis :
-       llvm::concat<IndexSpace::Axis>(left->axes, right->axes))
-    if (axis.size() == 1)
-      unsized &= ~bit(axis.front());
-  NamedSizes sizes;
-  for (unsigned label : getPositions(unsized))
-    sizes.emplace(std::string{space.labels[label].name},
-                  space.labels[label].size);
-
-  GraphBuilder::Result product =
-      GraphBuilder(builder, loc)
-          .einsum(pair.str(), {left->tensor, right->tensor}, sizes);
-  if (failed(product))
+  outer.operands.insert(outer.operands.end() - 1, read);
+  if (failed(unifyLastOperands(outer)))
     return failure();
-  return Factor{*product, pair.result};
+  outer.operands.pop_back_n(2);
+  return outer;
+}
+
+namespace {
+
+class Orderer {
+public:
+  Orderer(GraphOp graph, const SizeValues &known)
+      : excludable(findExcludable(graph)), sizes(guessSizes(graph, known)) {}
+
+  /// Returns the ops that it has replaced, users first.
+  FailureOr<SmallVector<Operation *>> order(EinsumOp einsum);
+
+private:
+  Product describe(EinsumOp einsum) const;
+  bool absorb(Merged &merged, unsigned position) const;
+  std::optional<Merged> merge(EinsumOp einsum, GraphBuilder ops) const;
+  LogicalResult applyScales(Merged &merged, OpBuilder &builder,
+                            GraphBuilder ops) const;
+
+  DenseSet<Value> excludable;
+  SizeValues sizes;
+};
+
+} // namespace
+
+Product Orderer::describe(EinsumOp einsum) const {
+  Product product{einsum.getIndexSpace(), einsum.getInputs()};
+  for (auto [position, input] : llvm::enumerate(product.operands))
+    if (excludable.contains(input))
+      product.excludable |= bit(position);
+  return product;
+}
+
+/// Replaces an operand by its factors, if it is a product of two lengths that
+/// nothing else reads.
+bool Orderer::absorb(Merged &merged, unsigned position) const {
+  Product &outer = merged.product;
+  Value operand = outer.operands[position];
+  auto map = operand.getDefiningOp<MapOp>();
+  ExtractOp scaled = map ? findScaledRead(map) : nullptr;
+  Value source = scaled ? scaled.getTensor() : operand;
+  auto einsum = source.getDefiningOp<EinsumOp>();
+  if (!einsum || !source.hasOneUse() || !operand.hasOneUse() ||
+      einsum.getInputs().size() != 2 ||
+      outer.operands.size() >= Planner::maxReordered)
+    return false;
+
+  Product inner = describe(einsum);
+  ArrayRef<IndexSpace::Axes> sides = inner.space.operands;
+  LabelSet kept = collectLabels(inner.space.result);
+  // A label that only repeats the result would be lost with it.
+  if (inner.excludable ||
+      kept & ~collectLabels(sides[0]) & ~collectLabels(sides[1]) ||
+      !pairsLengths(inner.space, findLengths(inner.space, sizes)))
+    return false;
+  FailureOr<IndexSpace> space = compose(outer.space, position, inner.space);
+  if (failed(space))
+    return false;
+
+  outer.space = *std::move(space);
+  outer.operands.erase(outer.operands.begin() + position);
+  outer.operands.append(inner.operands);
+  if (scaled)
+    merged.ops.push_back(map);
+  merged.ops.push_back(einsum);
+  return true;
+}
+
+/// Merges only if the best order then never loops over two lengths that an
+/// einsum paired. Anything less would trust guessed sizes over the author.
+std::optional<Merged> Orderer::merge(EinsumOp einsum, GraphBuilder ops) const {
+  Merged merged{describe(einsum), {einsum}};
+  Product &product = merged.product;
+  // Another order could let a NaN past an exclusion.
+  if (product.excludable)
+    return std::nullopt;
+  SmallVector<LabelSet> pairs;
+  for (unsigned position = 0; position < product.operands.size();) {
+    if (!absorb(merged, position)) {
+      ++position;
+      continue;
+    }
+    ArrayRef<IndexSpace::Axes> sides =
+        ArrayRef(product.space.operands).take_back(2);
+    pairs.push_back((collectLabels(sides[0]) ^ collectLabels(sides[1])) &
+                    findLengths(product.space, sizes));
+  }
+  Planner planner(product, guessExtents(product.space, sizes), ops);
+  if (pairs.empty() || llvm::any_of(pairs, [&](LabelSet pair) {
+        return planner.loopsOver(pair);
+      }))
+    return std::nullopt;
+  return merged;
+}
+
+/// Scales an operand with a summed length, so that a sum over no keys stays 0
+/// when it is divided by their number.
+LogicalResult Orderer::applyScales(Merged &merged, OpBuilder &builder,
+                                   GraphBuilder ops) const {
+  const IndexSpace &space = merged.product.space;
+  LabelSet summed = findLengths(space, sizes) & ~collectLabels(space.result);
+  Value *operand = &merged.product.operands.front();
+  for (auto [tensor, axes] :
+       llvm::zip_equal(merged.product.operands, space.operands))
+    if (collectLabels(axes) & summed)
+      operand = &tensor;
+  for (Operation *op : merged.ops) {
+    auto map = dyn_cast<MapOp>(op);
+    if (!map)
+      continue;
+    GraphBuilder::Result scaled =
+        ops.einsum("...,->...", {*operand, buildScale(builder, map)});
+    if (failed(scaled))
+      return failure();
+    *operand = *scaled;
+  }
+  return success();
+}
+
+FailureOr<SmallVector<Operation *>> Orderer::order(EinsumOp einsum) {
+  OpBuilder builder(einsum);
+  GraphBuilder ops(builder, withNames(einsum.getLoc(),
+                                      {nameOf(einsum).substr(1) + ".part"}));
+  Merged merged =
+      merge(einsum, ops).value_or(Merged{describe(einsum), {einsum}});
+  if (failed(applyScales(merged, builder, ops)))
+    return failure();
+  Planner planner(merged.product, guessExtents(merged.product.space, sizes),
+                  ops);
+  if (merged.ops.size() == 1 && !planner.hasSeveralSteps())
+    return SmallVector<Operation *>();
+  FailureOr<Value> result = planner.build();
+  if (failed(result))
+    return failure();
+  result->setLoc(einsum.getLoc());
+  einsum.getResult().replaceAllUsesWith(*result);
+  return merged.ops;
 }
 
 LogicalResult orderContractions(GraphOp graph, const SizeValues &known) {
-  DenseSet<Value> excludable = findExcludable(graph);
-  SizeValues sizes = guessSizes(graph, known);
-  // Backwards, so that `excludable` still holds each einsum's operands.
-  auto einsums = llvm::to_vector(graph.getBlock().getOps<EinsumOp>());
-  for (EinsumOp einsum : llvm::reverse(einsums)) {
-    if (einsum.getInputs().size() < 3)
-      continue;
-    OpBuilder builder(einsum);
-    FailureOr<Value> product =
-        Planner(einsum, excludable, sizes).build(builder);
-    if (failed(product))
+  Orderer orderer(graph, known);
+  // Backwards, so that an einsum's operands are still those that were analysed.
+  SetVector<Operation *> pending;
+  for (EinsumOp einsum : graph.getBlock().getOps<EinsumOp>())
+    pending.insert(einsum);
+  while (!pending.empty()) {
+    FailureOr<SmallVector<Operation *>> replaced =
+        orderer.order(cast<EinsumOp>(pending.pop_back_val()));
+    if (failed(replaced))
       return failure();
-    einsum.getResult().replaceAllUsesWith(*product);
-    einsum.erase();
+    for (Operation *op : *replaced) {
+      pending.remove(op);
+      op->erase();
+    }
   }
   return success();
 }

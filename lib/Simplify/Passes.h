@@ -35,6 +35,10 @@ void simplify(GraphOp graph);
 ///     %o.part = attn.einsum "td,te->de" %k, %v
 ///     %o = attn.einsum "qd,de->qe" %q, %o.part
 ///
+/// A label that only one operand has is summed in that operand first. An einsum
+/// that pairs two lengths is merged into the only einsum that reads it, if
+/// another order then avoids the pair.
+///
 /// Sizes that are not `known` are guessed from their places in the signature.
 mlir::LogicalResult orderContractions(GraphOp graph,
                                       const SizeValues &known = {});

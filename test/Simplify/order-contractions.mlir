@@ -22,11 +22,9 @@ attn.graph @keeps_groups(%q: float[H,Q,D], %k: float[G,T,D], %v: float[G,T,E]) -
   attn.return %o
 }
 
-// Summing %m with %b first is cheaper, but a NaN in %c would then reach the
-// rows that are excluded.
-// CHECK-LABEL: @sums_exclusions_last
-// CHECK: "td,de->te" %b, %c
-attn.graph @sums_exclusions_last(%a: float[2,64], %b: float[64,64], %c: float[64,64]) -> (out) {
+// CHECK-LABEL: @sums_exclusions_early
+// CHECK: "qt,td->qd" %m, %b
+attn.graph @sums_exclusions_early(%a: float[2,64], %b: float[64,64], %c: float[64,64]) -> (out) {
   %m = attn.mask "qt" %a where (t < q)
   %o = attn.einsum "qt,td,de->qe" %m, %b, %c
   attn.return %o
@@ -34,10 +32,30 @@ attn.graph @sums_exclusions_last(%a: float[2,64], %b: float[64,64], %c: float[64
 
 // A last step that summed nothing would leave the result excluded.
 // CHECK-LABEL: @ends_with_a_sum
-// CHECK: %o = attn.einsum "{{[a-z,]*}}t{{[a-z,]*}}->q"
+// CHECK: "t,t->" %b, %b
+// CHECK: %o = attn.einsum "qt->q"
 attn.graph @ends_with_a_sum(%a: float[Q], %b: float[T]) -> (out) {
   %m = attn.mask "q" %a where (q > 0)
   %o = attn.einsum "q,t,t->q" %m, %b, %b
+  attn.return %o
+}
+
+// CHECK-LABEL: @sums_private_labels_first
+// CHECK-NEXT: %o.part = attn.einsum "htd->hd" %k
+// CHECK-NEXT: %o = attn.einsum "hqd,hd->hq" %q, %o.part
+attn.graph @sums_private_labels_first(%q: float[H,Q,D], %k: float[H,T,D]) -> (out) {
+  %o = attn.einsum "hqd,htd->hq" %q, %k
+  attn.return %o
+}
+
+// A key that no query sees must still hide a NaN in its value.
+// CHECK-LABEL: @excludes_empty_sums
+// CHECK: %[[SUMS:.*]] = attn.einsum "qt->t" %m
+// CHECK: %[[KEPT:.*]] = attn.mask "a" %[[SUMS]]
+// CHECK: %o = attn.einsum "t,te->e" %[[KEPT]], %v
+attn.graph @excludes_empty_sums(%p: float[Q,T], %v: float[T,E]) -> (out) {
+  %m = attn.mask "qt" %p where (t <= q)
+  %o = attn.einsum "qt,te->e" %m, %v
   attn.return %o
 }
 

@@ -1,0 +1,219 @@
+#include "Simplify/Planner.h"
+
+#include "attn/abi.h"
+
+#include <bit>
+#include <cmath>
+
+using namespace mlir;
+
+namespace attn::graph {
+
+static SmallVector<unsigned> getPositions(uint64_t set) {
+  SmallVector<unsigned> positions;
+  for (; set; set &= set - 1)
+    positions.push_back(std::countr_zero(set));
+  return positions;
+}
+
+LabelSet collectLabels(const IndexSpace::Axes &axes) {
+  LabelSet labels = 0;
+  for (const IndexSpace::Axis &axis : axes)
+    for (unsigned label : axis)
+      labels |= bit(label);
+  return labels;
+}
+
+//===----------------------------------------------------------------------===//
+// Choosing an order
+//===----------------------------------------------------------------------===//
+
+Planner::Planner(const Product &product, SmallVector<double> extents,
+                 GraphBuilder ops)
+    : product(product), labels(product.space.labels),
+      extents(std::move(extents)),
+      operandLabels(llvm::map_to_vector(product.space.operands, collectLabels)),
+      resultLabels(collectLabels(product.space.result)),
+      allOperands(llvm::maskTrailingOnes<OperandSet>(operandLabels.size())),
+      ops(ops) {}
+
+LabelSet Planner::getLabels(OperandSet operands) const {
+  LabelSet set = 0;
+  for (unsigned operand : getPositions(operands))
+    set |= operandLabels[operand];
+  return set;
+}
+
+/// The labels that the product of `operands` does not yet sum over.
+LabelSet Planner::getKeptLabels(OperandSet operands) const {
+  LabelSet own = getLabels(operands), rest = getLabels(allOperands & ~operands);
+  // An operand that spans all the loops gains nothing by a sum of its own.
+  if (std::has_single_bit(operands) && !(rest & ~own))
+    return own;
+  return own & (rest | resultLabels);
+}
+
+/// The loops of the step that multiplies `left` by the rest of `operands`.
+LabelSet Planner::getLoops(OperandSet operands, OperandSet left) const {
+  return getKeptLabels(left) | getKeptLabels(operands & ~left);
+}
+
+double Planner::countPoints(LabelSet set) const {
+  double points = 1;
+  for (unsigned label : getPositions(set))
+    points *= extents[label];
+  return points;
+}
+
+Planner::Plan Planner::plan(OperandSet operands) {
+  if (std::has_single_bit(operands))
+    return {0, 0};
+  if (auto found = plans.find(operands); found != plans.end())
+    return found->second;
+
+  Plan best{HUGE_VAL, 0};
+  bool isExhaustive = operandLabels.size() <= maxReordered;
+  for (OperandSet left = operands;
+       (left = isExhaustive ? (left - 1) & operands
+                            : left & ~std::bit_floor(left));) {
+    if (!(left & operands & -operands))
+      continue;
+    double cost = countPoints(getLoops(operands, left)) + plan(left).cost +
+                  plan(operands & ~left).cost;
+    if (cost < best.cost || !best.left)
+      best = {cost, left};
+  }
+  return plans[operands] = best;
+}
+
+bool Planner::hasSeveralSteps() const {
+  if (operandLabels.size() != 2)
+    return operandLabels.size() > 2;
+  return getLoops(allOperands, bit(0)) != getLabels(allOperands);
+}
+
+bool Planner::loopsOver(LabelSet set, OperandSet operands) {
+  if (std::has_single_bit(operands))
+    return !(set & ~getLabels(operands));
+  OperandSet left = plan(operands).left;
+  return !(set & ~getLoops(operands, left)) || loopsOver(set, left) ||
+         loopsOver(set, operands & ~left);
+}
+
+//===----------------------------------------------------------------------===//
+// Building the steps
+//===----------------------------------------------------------------------===//
+
+/// Labels past the limit on rank share the last axis.
+static void appendAxis(IndexSpace::Axes &axes, unsigned label) {
+  (axes.size() < ATTN_MAX_RANK ? axes.emplace_back() : axes.back())
+      .push_back(label);
+}
+
+static IndexSpace::Axes getAxes(LabelSet set) {
+  IndexSpace::Axes axes;
+  for (unsigned label : getPositions(set))
+    appendAxis(axes, label);
+  return axes;
+}
+
+Planner::Result Planner::multiply(ArrayRef<Factor> factors,
+                                  const IndexSpace::Axes &axes) {
+  IndexSpace step{labels, {}, axes};
+  SmallVector<Value> tensors;
+  LabelSet read = 0, sized = 0, kept = collectLabels(axes);
+  bool isExcludable = false;
+  for (const Factor &factor : factors) {
+    tensors.push_back(factor.tensor);
+    step.operands.push_back(factor.axes);
+    isExcludable |= factor.isExcludable;
+    read |= collectLabels(factor.axes);
+    for (const IndexSpace::Axis &axis : factor.axes)
+      if (axis.size() == 1)
+        sized |= bit(axis.front());
+  }
+  NamedSizes sizes;
+  for (unsigned label : getPositions((read | kept) & ~sized))
+    sizes.emplace(std::string{labels[label].name}, labels[label].size);
+
+  GraphBuilder::Result tensor = ops.einsum(step.str(), tensors, sizes);
+  if (failed(tensor))
+    return failure();
+  return Factor{*tensor, axes, isExcludable && !(read & ~kept)};
+}
+
+/// Excludes the `sums` whose `terms` are all excluded, by counting the others.
+Planner::Result Planner::excludeEmptySums(const Factor &terms,
+                                          const Factor &sums) {
+  Location loc = terms.tensor.getLoc();
+  auto read = [&](Value tensor) {
+    return Expression{
+        .kind = Expression::Kind::Tensor, .loc = loc, .tensor = tensor};
+  };
+  auto isPositive = [&](Value tensor) {
+    return Expression::apply(loc, ">", read(tensor),
+                             Expression::literal(loc, int64_t{0}));
+  };
+  GraphBuilder::Result ones =
+      ops.map(getDefaultLabels(terms.axes.size()),
+              Expression::apply(loc, "or", isPositive(terms.tensor),
+                                Expression::literal(loc, true)));
+  Result counts = failed(ones)
+                      ? Result()
+                      : multiply({{*ones, terms.axes, true}}, sums.axes);
+  if (failed(counts))
+    return failure();
+  GraphBuilder::Result masked =
+      ops.mask(getDefaultLabels(sums.axes.size()), sums.tensor,
+               isPositive(counts->tensor));
+  return failed(masked) ? Result() : Factor{*masked, sums.axes, true};
+}
+
+Planner::Result Planner::buildOperand(unsigned position) {
+  Factor operand{product.operands[position], product.space.operands[position],
+                 (product.excludable & bit(position)) != 0};
+  LabelSet kept = getKeptLabels(bit(position));
+  if (kept == operandLabels[position])
+    return operand;
+  Result sums = multiply(operand, getAxes(kept));
+  // With two operands, the language promises that exclusion hides a NaN.
+  if (succeeded(sums) && operand.isExcludable && operandLabels.size() == 2)
+    return excludeEmptySums(operand, *sums);
+  return sums;
+}
+
+Planner::Result Planner::buildPair(OperandSet operands,
+                                   const IndexSpace::Axes &axes) {
+  OperandSet leftOperands = plan(operands).left;
+  Result left = buildPart(leftOperands);
+  Result right = buildPart(operands & ~leftOperands);
+  if (failed(left) || failed(right))
+    return failure();
+  return multiply({*left, *right}, axes);
+}
+
+Planner::Result Planner::buildPart(OperandSet operands) {
+  if (std::has_single_bit(operands))
+    return buildOperand(std::countr_zero(operands));
+  return buildPair(operands, getAxes(getKeptLabels(operands)));
+}
+
+FailureOr<Value> Planner::build() {
+  const IndexSpace::Axes &axes = product.space.result;
+  Result whole = buildPair(allOperands, axes);
+  LabelSet summed = getLabels(allOperands) & ~resultLabels;
+  // An einsum that sums has no excluded results. If every sum came early, one
+  // more, of a single term, turns them into zeros.
+  if (succeeded(whole) && whole->isExcludable && summed) {
+    unsigned spare = std::countr_zero(summed);
+    labels[spare].size = 1;
+    IndexSpace::Axes withSpare = axes;
+    appendAxis(withSpare, spare);
+    whole = multiply(*whole, withSpare);
+    if (succeeded(whole))
+      whole = multiply(*whole, axes);
+  }
+  return failed(whole) ? FailureOr<Value>() : whole->tensor;
+}
+
+} // namespace attn::graph

@@ -1,0 +1,79 @@
+#ifndef ATTN_SIMPLIFY_PLANNER_H
+#define ATTN_SIMPLIFY_PLANNER_H
+
+#include "Graph/Builder.h"
+
+namespace attn::graph {
+
+/// Both are sets of positions, as bits.
+using OperandSet = uint64_t;
+using LabelSet = uint64_t;
+
+inline uint64_t bit(size_t position) { return uint64_t{1} << position; }
+LabelSet collectLabels(const IndexSpace::Axes &axes);
+
+/// An einsum that need not be in the graph.
+struct Product {
+  IndexSpace space;
+  llvm::SmallVector<mlir::Value> operands;
+  /// The operands that may have excluded elements.
+  OperandSet excludable = 0;
+};
+
+/// Finds the cheapest way to pair up the operands of a product, and builds it.
+class Planner {
+public:
+  /// Trying every split takes 3^n steps; more operands keep their order.
+  static constexpr size_t maxReordered = 8;
+
+  /// `extents` has a likely size for each label. `ops` builds the steps.
+  Planner(const Product &product, llvm::SmallVector<double> extents,
+          GraphBuilder ops);
+
+  /// Whether the plan is more than the product itself.
+  bool hasSeveralSteps() const;
+  /// Whether one step of the plan loops over all the operands' labels in `set`.
+  bool loopsOver(LabelSet set) {
+    return loopsOver(set & getLabels(allOperands), allOperands);
+  }
+  mlir::FailureOr<mlir::Value> build();
+
+private:
+  struct Plan {
+    double cost;
+    /// One side of the last multiplication.
+    OperandSet left;
+  };
+  struct Factor {
+    mlir::Value tensor;
+    IndexSpace::Axes axes;
+    bool isExcludable;
+  };
+  using Result = mlir::FailureOr<Factor>;
+
+  LabelSet getLabels(OperandSet operands) const;
+  LabelSet getKeptLabels(OperandSet operands) const;
+  LabelSet getLoops(OperandSet operands, OperandSet left) const;
+  double countPoints(LabelSet set) const;
+  Plan plan(OperandSet operands);
+  bool loopsOver(LabelSet set, OperandSet operands);
+
+  Result multiply(llvm::ArrayRef<Factor> factors, const IndexSpace::Axes &axes);
+  Result excludeEmptySums(const Factor &terms, const Factor &sums);
+  Result buildOperand(unsigned position);
+  Result buildPair(OperandSet operands, const IndexSpace::Axes &axes);
+  Result buildPart(OperandSet operands);
+
+  const Product &product;
+  llvm::SmallVector<IndexSpace::Label> labels;
+  llvm::SmallVector<double> extents;
+  llvm::SmallVector<LabelSet> operandLabels;
+  LabelSet resultLabels;
+  OperandSet allOperands;
+  std::map<OperandSet, Plan> plans;
+  GraphBuilder ops;
+};
+
+} // namespace attn::graph
+
+#endif // ATTN_SIMPLIFY_PLANNER_H
