@@ -36,6 +36,7 @@ attn_add_mlir_library(AttnGraph
   GraphOps.cpp
   GraphParser.cpp
   GraphPrinter.cpp
+  Hints.cpp
   Import.cpp
   IndexSpace.cpp
   Names.cpp

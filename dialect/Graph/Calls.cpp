@@ -176,6 +176,9 @@ FailureOr<Callee> DeclaredGraphs::lookup(Location where, StringRef name) {
   std::map<StringRef, Callee> &graphs = files[getFileName(where)];
   if (graphs.contains(name))
     return graphs[name];
+  if (StringRef library = findLibraryOf(name); !library.empty())
+    return emitUnknownGraph(where, name)
+           << "; put 'attn.import \"" << library << "\"' at the top";
   SmallVector<std::string> known;
   for (StringRef other : llvm::make_first_range(graphs))
     known.push_back("@" + other.str());

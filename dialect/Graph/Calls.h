@@ -36,6 +36,9 @@ struct CallBinding {
   Shape getCallerShape(mlir::Type type) const;
 };
 
+/// The file of the standard library that defines `graph`, or "".
+llvm::StringRef findLibraryOf(llvm::StringRef graph);
+
 /// The graphs that have been parsed so far, file by file. A call is written
 /// without types, and MLIR gives an op's parser no other way to see the ops
 /// above it.

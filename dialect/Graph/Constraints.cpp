@@ -301,7 +301,8 @@ Types SoftmaxOp::inferTypes() {
     return emitOpError("needs labels, axes and a result for each input");
   // softmax (C1)
   if (count == 1 && getAxes(0).empty())
-    return mlir::emitError(getLoc()) << "a softmax needs an axis to be over";
+    return mlir::emitError(getLoc())
+           << "a softmax needs an axis to be over, as in 'over \"t\"'";
 
   SmallVector<Type> types;
   Shape rows;

@@ -9,7 +9,6 @@
 #include "llvm/Support/SaveAndRestore.h"
 
 #include <cmath>
-#include <cstring>
 
 using namespace mlir;
 
@@ -19,14 +18,6 @@ using Kind = Expression::Kind;
 
 static const char *peek(AsmParser &parser) {
   return parser.getCurrentLocation().getPointer();
-}
-
-static bool startsWith(const char *source, StringRef text) {
-  return std::strncmp(source, text.data(), text.size()) == 0;
-}
-
-static bool continuesName(char c) {
-  return llvm::isAlnum(c) || StringRef("_$.").contains(c);
 }
 
 /// Skips the tokens of an operator or a number that ends at `end`.
@@ -62,6 +53,7 @@ public:
 
   /// Takes in the operators that bind at least as tightly as `loosest`.
   Result parse(Precedence loosest = Precedence::If);
+  Result parseAtom();
 
 private:
   Location here() {
@@ -117,6 +109,8 @@ Result ExpressionParser::parse(Precedence loosest) {
     const Operator *op = peekInfix();
     if (!op && loosest != Precedence::Sign && *peek(parser) == '=')
       return emitError(here()) << "equality is written '=='";
+    if (Location loc = here(); succeeded(parser.parseOptionalKeyword("if")))
+      return emitError(loc) << explainForeign("a if c else b");
     if (!op || op->precedence < loosest)
       break;
     if (std::exchange(compared, op->isComparison()) && compared)
@@ -129,6 +123,15 @@ Result ExpressionParser::parse(Precedence loosest) {
     left = std::move(call);
   }
   return left;
+}
+
+Result ExpressionParser::parseAtom() {
+  Location loc = here();
+  Result atom = parse(Precedence::Sign);
+  if (const Operator *op = succeeded(atom) ? peekInfix() : nullptr)
+    return emitError(loc) << "an expression with '" << op->spelling
+                          << "' needs parentheses around it";
+  return atom;
 }
 
 Result ExpressionParser::parsePrefixed() {
@@ -250,12 +253,23 @@ Result ExpressionParser::parsePrimary() {
 
 FailureOr<Expression> parseAtom(OpAsmParser &parser, const Scope &scope,
                                 StringRef pattern) {
-  return ExpressionParser(parser, scope, pattern).parse(Precedence::Sign);
+  return ExpressionParser(parser, scope, pattern).parseAtom();
+}
+
+ParseResult parseGraphName(AsmParser &parser, StringAttr &name) {
+  return failure(expectStart(parser, '@', "the name of a graph, such as @f") ||
+                 parser.parseSymbolName(name));
+}
+
+ParseResult parseValueName(OpAsmParser &parser,
+                           OpAsmParser::UnresolvedOperand &name) {
+  return failure(expectStart(parser, '%', "the name of a value, such as %x") ||
+                 parser.parseOperand(name, /*allowResultNumber=*/false));
 }
 
 ParseResult parseValue(OpAsmParser &parser, const Scope &scope, Value &value) {
   OpAsmParser::UnresolvedOperand use;
-  if (parser.parseOperand(use, /*allowResultNumber=*/false))
+  if (parseValueName(parser, use))
     return failure();
   value = scope.values.lookup(use.name);
   if (value)
@@ -268,22 +282,6 @@ ParseResult parseValue(OpAsmParser &parser, const Scope &scope, Value &value) {
   auto known = llvm::to_vector_of<std::string>(scope.values.keys());
   llvm::sort(known);
   return error << suggest(use.name, known);
-}
-
-ParseResult refuseForeignOperators(AsmParser &parser) {
-  static constexpr std::pair<StringLiteral, StringLiteral> foreign[] = {
-      {"!=", "<>"}, {"&&", "and"},       {"||", "or"},       {"&", "and"},
-      {"!", "not"}, {"**", "pow(x, y)"}, {"^", "pow(x, y)"}, {"% ", "mod"}};
-  // Attribute dictionaries, which may hold such text, start with a brace.
-  for (const char *c = peek(parser) + 1; *c && *c != '{' && *c != '}'; ++c) {
-    if (startsWith(c, "//"))
-      c += std::strcspn(c, "\r\n") - 1;
-    for (auto [theirs, ours] : foreign)
-      if (*c == theirs.front() && startsWith(c, theirs))
-        return parser.emitError(SMLoc::getFromPointer(c))
-               << "'" << theirs.rtrim() << "' is written '" << ours << "'";
-  }
-  return success();
 }
 
 } // namespace attn::graph

@@ -54,7 +54,7 @@ private:
 /// Drops the sigil.
 ParseResult GraphParser::parseName(StringRef &name) {
   OpAsmParser::UnresolvedOperand operand;
-  if (parser.parseOperand(operand, /*allowResultNumber=*/false))
+  if (parseValueName(parser, operand))
     return failure();
   name = operand.name.drop_front();
   return success();
@@ -133,8 +133,12 @@ ParseResult GraphParser::parseSignature() {
 
 ParseResult GraphParser::parseStatement() {
   Location loc = parser.getEncodedSourceLoc(parser.getCurrentLocation());
-  if (*parser.getCurrentLocation().getPointer() != '%')
-    return emitError(loc) << "expected '%name = ' and an op, or 'attn.return'";
+  if (*parser.getCurrentLocation().getPointer() != '%') {
+    StringRef word;
+    (void)parser.parseOptionalKeyword(&word);
+    return emitError(loc) << "expected '%name = ' and an op, or 'attn.return'"
+                          << suggest(word, {});
+  }
   SmallVector<StringRef> names;
   if (parser.parseCommaSeparatedList(
           [&] { return parseName(names.emplace_back()); }) ||
@@ -173,10 +177,7 @@ ParseResult GraphParser::parseReturn(Location loc) {
 }
 
 ParseResult GraphParser::parseBody() {
-  if (*parser.getCurrentLocation().getPointer() == '{' &&
-      refuseForeignOperators(parser))
-    return failure();
-  if (parser.parseLBrace())
+  if (refuseForeignSymbols(parser) || parser.parseLBrace())
     return failure();
   while (true) {
     SMLoc loc = parser.getCurrentLocation();
@@ -207,7 +208,8 @@ ParseResult GraphOp::parse(OpAsmParser &parser, OperationState &state) {
   auto &properties = state.getOrAddProperties<Properties>();
   Block &block = state.addRegion()->emplaceBlock();
   GraphParser graph(parser, block);
-  if (parser.parseSymbolName(properties.sym_name) || graph.parseSignature() ||
+  if (refuseForeignSymbols(parser) ||
+      parseGraphName(parser, properties.sym_name) || graph.parseSignature() ||
       parser.parseOptionalAttrDictWithKeyword(state.attributes) ||
       graph.parseBody())
     return failure();

@@ -1,6 +1,7 @@
 // The standard library, which the build embeds from stdlib/.
 
 #include "Graph/GraphOps.h"
+#include "Graph/Parser.h"
 
 #include "mlir/Parser/Parser.h"
 
@@ -12,9 +13,18 @@ static constexpr std::pair<StringLiteral, StringLiteral> libraries[] = {
 #include "Graph/StandardLibrary.inc"
 };
 
+StringRef findLibraryOf(StringRef graph) {
+  std::string definition = ("attn.graph @" + graph + "(").str();
+  for (auto [name, text] : libraries)
+    if (text.contains(definition))
+      return name;
+  return "";
+}
+
 ParseResult ImportOp::parse(OpAsmParser &parser, OperationState &state) {
   std::string name;
-  if (parser.parseString(&name))
+  if (expectStart(parser, '"', "a name in quotes, such as \"norm\"") ||
+      parser.parseString(&name))
     return failure();
   const auto *library = llvm::find_if(
       libraries, [&](const auto &entry) { return entry.first == name; });

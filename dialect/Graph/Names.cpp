@@ -51,6 +51,8 @@ std::string describeLocation(Location loc) {
 }
 
 std::string suggest(StringRef name, ArrayRef<std::string> candidates) {
+  if (std::string hint = explainForeign(name); !hint.empty())
+    return "; " + hint;
   // One short name is no likelier meant than another, unless by its case.
   unsigned allowed = std::min<size_t>(name.ltrim("%@").size() / 3, 3);
   StringRef best;

@@ -23,7 +23,11 @@ void setName(mlir::OpResult result, llvm::StringRef name);
 /// "file:line", or "" if that is not known.
 std::string describeLocation(mlir::Location loc);
 
-/// "; did you mean 'x'?" if a candidate is close to `name`, or else "".
+/// "'x' is written 'y'" if `word` is from another language, or else "".
+std::string explainForeign(llvm::StringRef word);
+
+/// "; " and `explainForeign(name)` if there is one, "; did you mean 'x'?" if a
+/// candidate is close to `name`, or else "".
 std::string suggest(llvm::StringRef name,
                     llvm::ArrayRef<std::string> candidates);
 

@@ -48,8 +48,13 @@ private:
     return parser.parseCommaSeparatedList(
         [&] { return parseValue(parser, scope, inputs.emplace_back()); });
   }
+  ParseResult parseLetters() {
+    return failure(
+        expectStart(parser, '"', "letters of axes in quotes, such as \"t\"") ||
+        parser.parseString(&axes));
+  }
   ParseResult parseAxes(StringRef keyword) {
-    return failure(parser.parseKeyword(keyword) || parser.parseString(&axes));
+    return failure(parser.parseKeyword(keyword) || parseLetters());
   }
   ParseResult parseOptionalSize(StringRef keyword, std::optional<Size> &size) {
     return failure(accept(keyword) &&
@@ -101,9 +106,14 @@ ParseResult OpParser::parseOptionalSizes() {
 }
 
 ParseResult OpParser::parseReduction(Reduction &kind) {
-  kind = accept("max") ? Reduction::Max : Reduction::Sum;
-  return failure(kind == Reduction::Sum &&
-                 parser.parseKeyword("sum", " or 'max'"));
+  SMLoc where = parser.getCurrentLocation();
+  StringRef word;
+  if (failed(parser.parseOptionalKeyword(&word)) ||
+      (word != "sum" && word != "max"))
+    return parser.emitError(where)
+           << "expected 'sum' or 'max'" << suggest(word, {});
+  kind = word == "max" ? Reduction::Max : Reduction::Sum;
+  return success();
 }
 
 Values OpParser::einsum() {
@@ -139,8 +149,7 @@ Values OpParser::dropout() {
   std::optional<Expression> rate, seed;
   if (parseInput() || parser.parseKeyword("rate") ||
       parseExpression(rate, "") || parser.parseKeyword("seed") ||
-      parseExpression(seed, "") ||
-      (accept("shared") && parser.parseString(&axes)))
+      parseExpression(seed, "") || (accept("shared") && parseLetters()))
     return failure();
   return all(
       ops.dropout(pattern, input, std::move(*rate), std::move(*seed), axes));
@@ -160,7 +169,7 @@ Values OpParser::softmax() {
   SmallVector<GraphBuilder::Scores> scores;
   do {
     axes.clear();
-    if (parseInput() || (accept("over") && parser.parseString(&axes)))
+    if (parseInput() || (accept("over") && parseLetters()))
       return failure();
     scores.push_back({pattern, input, axes});
   } while (succeeded(parser.parseOptionalComma()));
@@ -218,7 +227,7 @@ Values OpParser::concat() {
 
 Values OpParser::call() {
   StringAttr name;
-  if (parser.parseSymbolName(name))
+  if (parseGraphName(parser, name))
     return failure();
   auto *dialect = parser.getContext()->getLoadedDialect<GraphDialect>();
   FailureOr<Callee> callee = dialect->getDeclaredGraphs().lookup(loc, name);

@@ -6,7 +6,10 @@
 #include "Graph/Expression.h"
 
 #include "mlir/IR/OpImplementation.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
+
+#include <cstring>
 
 namespace attn::graph {
 
@@ -20,6 +23,33 @@ struct Scope {
   /// By their names, with the sigil.
   llvm::StringMap<mlir::Value> values;
 };
+
+/// `source` ends in a null.
+inline bool startsWith(const char *source, llvm::StringRef text) {
+  return std::strncmp(source, text.begin(), text.size()) == 0;
+}
+
+inline bool continuesName(char c) {
+  return llvm::isAlnum(c) || llvm::StringRef("_$.").contains(c);
+}
+
+/// Fails with "expected " and `what` unless the next token starts with `first`.
+/// MLIR's own messages speak of SSA operands and symbols.
+inline mlir::ParseResult expectStart(mlir::AsmParser &parser, char first,
+                                     llvm::StringRef what) {
+  llvm::SMLoc loc = parser.getCurrentLocation();
+  if (*loc.getPointer() == first)
+    return mlir::success();
+  return parser.emitError(loc) << "expected " << what;
+}
+
+/// `@name`.
+mlir::ParseResult parseGraphName(mlir::AsmParser &parser,
+                                 mlir::StringAttr &name);
+
+/// `%name`, whether or not it is defined.
+mlir::ParseResult parseValueName(mlir::OpAsmParser &parser,
+                                 mlir::OpAsmParser::UnresolvedOperand &name);
 
 /// Without `known`, any name is a symbol.
 mlir::ParseResult parseSize(mlir::AsmParser &parser, Size &size,
@@ -51,9 +81,9 @@ mlir::FailureOr<mlir::ValueRange>
 parseOp(mlir::OpAsmParser &parser, const Scope &scope, mlir::OpBuilder &builder,
         llvm::ArrayRef<llvm::StringRef> names);
 
-/// Looks ahead to the end of the graph for operators of other languages. The
-/// lexer would stop at them before any parser could say what to write instead.
-mlir::ParseResult refuseForeignOperators(mlir::AsmParser &parser);
+/// Looks ahead to the next brace for symbols of other languages. The lexer
+/// would stop at them before any parser could say what to write instead.
+mlir::ParseResult refuseForeignSymbols(mlir::AsmParser &parser);
 
 } // namespace attn::graph
 

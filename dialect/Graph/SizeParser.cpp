@@ -131,8 +131,10 @@ ParseResult parseNamedSizes(AsmParser &parser, NamedSizes &sizes,
         SMLoc loc = parser.getCurrentLocation();
         StringRef name;
         Size size;
-        if (parser.parseKeyword(&name) || parser.parseEqual() ||
-            parseSize(parser, size, known))
+        if (failed(parser.parseOptionalKeyword(&name)))
+          return parser.emitError(loc)
+                 << "expected a name and its size, such as 'l = 64'";
+        if (parser.parseEqual() || parseSize(parser, size, known))
           return failure();
         if (sizes.contains(name))
           return parser.emitError(loc) << "'" << name << "' is sized twice";
