@@ -3,7 +3,7 @@
 attn.import "heads"
 
 attn.graph @flax_decode(
-    %x: float[B,1,M], %cache_k: float[B,T,H,D], %cache_v: float[B,T,H,E],
+    %x: float[...,1,M], %cache_k: float[...,T,H,D], %cache_v: float[...,T,H,E],
     %index: i32,
     %wq: float[M,H,D], %bq: float[H,D], %wk: float[M,H,D], %bk: float[H,D],
     %wv: float[M,H,E], %bv: float[H,E], %wo: float[H,E,N], %bo: float[N])
@@ -11,13 +11,13 @@ attn.graph @flax_decode(
   %q = attn.call @project(%x, %wq, %bq)
   %k = attn.call @project(%x, %wk, %bk)
   %v = attn.call @project(%x, %wv, %bv)
-  %keys = attn.update "bshd" %cache_k[b, %index + s, h, d] = %k
-  %values = attn.update "bshe" %cache_v[b, %index + s, h, e] = %v
-  %s = attn.einsum "bqhd,bthd->bhqt" %q, %keys
-  %z = attn.map "bhqt" (%s / sqrt(D))
-  %m = attn.mask "bhqt" %z where (t <= %index)
-  %p = attn.softmax "bhqt" %m over "t"
-  %heads = attn.einsum "bhqt,bthe->bqhe" %p, %values
+  %keys = attn.update "...shd" %cache_k[..., %index + s, h, d] = %k
+  %values = attn.update "...she" %cache_v[..., %index + s, h, e] = %v
+  %s = attn.einsum "...qhd,...thd->...hqt" %q, %keys
+  %z = attn.map "...hqt" (%s / sqrt(D))
+  %m = attn.mask "...hqt" %z where (t <= %index)
+  %p = attn.softmax "...hqt" %m over "t"
+  %heads = attn.einsum "...hqt,...the->...qhe" %p, %values
   %out = attn.call @combine(%heads, %wo, %bo)
   %next = attn.map "" (%index + 1)
   attn.return %out, %keys, %values, %next

@@ -7,6 +7,7 @@ attn_add_mlir_library(AttnFusion
   Dropout.cpp
   Element.cpp
   ExpressionInliner.cpp
+  Fills.cpp
   Function.cpp
   Fuser.cpp
   Inliner.cpp

@@ -140,14 +140,18 @@ void ContractionKernel::buildPlainReduction() {
 void ContractionKernel::buildWeightedSum(unsigned weights) {
   unsigned values = 1 - weights;
   addAxes([&](unsigned label) {
-    if (!contraction.isIn(label, values))
-      return Role::Row;
-    return contraction.isIn(label, weights) ? Role::Batch : Role::Width;
+    return contraction.isIn(label, values) && !contraction.isIn(label, weights)
+               ? Role::Width
+               : Role::Row;
   });
   Element value =
       inliner.getElement(contraction.operands[values], indicesOf(values));
   value.value =
       select(value.live, convert(b, value.value, b.getF32Type()), 0.0);
+  // Heads that only repeat their values stay rows, and share one read.
+  kernel.moveToBatch(Role::Row, value.value.getValue());
+  for (const Fault &fault : value.faults)
+    kernel.moveToBatch(Role::Row, fault.condition.getValue());
   // All of a value's width shares one weight, so it cannot be excluded in part.
   kernel.moveToBatch(Role::Width, value.live.getValue());
   Size width = 1;

@@ -1,5 +1,6 @@
 #include "Fusion/KernelBuilder.h"
 
+#include "Fusion/Fills.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
@@ -34,6 +35,11 @@ KernelBuilder::~KernelBuilder() {
 //===----------------------------------------------------------------------===//
 
 Value KernelBuilder::addAxis(Role role, const Size &extent, char label) {
+  // No load varies along leading axes that the call does not have, which would
+  // leave them among the rows and so change the text of the row count.
+  if (role == Role::Row && extent == Size::symbol(Size::leading) &&
+      function.getLeadingSizes().empty())
+    role = Role::Batch;
   summary.axes.push_back({role, label, extent});
   StringAttr name = b.getStringAttr(Twine(llvm::isAlpha(label) ? label : 'i'));
   return axes.add(role, function.getSize(extent), NameLoc::get(name));
@@ -208,9 +214,20 @@ void KernelBuilder::store(const Element &element, const Buffer &buffer,
 kernel::AccumulateOp KernelBuilder::accumulate(kernel::Combiner combiner,
                                                const Element &term,
                                                Value factor, Value value) {
-  Value converted = convert(b, term.value, b.getF32Type()).getValue();
-  return kernel::AccumulateOp::create(
-      b, combiner, converted, getGuard(b, {}, term.live), factor, value);
+  Expr plain = convert(b, term.value, b.getF32Type());
+  Filled filled = findFill(b, plain.getValue());
+  // No tile can be ruled out by the very scores that it would hold.
+  if (axes.uses<kernel::DotOp>(filled.unfilled.getValue()))
+    filled = {true, plain};
+  // A fill that adds nothing is as good as exclusion.
+  bool isNeutral =
+      filled.fill == (combiner == kernel::Combiner::Sum ? 0 : -INFINITY);
+  Expr live = isNeutral ? term.live & filled.unfilled : term.live;
+  Expr converted =
+      isNeutral ? filled.value
+                : attn::select(filled.unfilled, filled.value, filled.fill);
+  return kernel::AccumulateOp::create(b, combiner, converted.getValue(),
+                                      getGuard(b, {}, live), factor, value);
 }
 
 void KernelBuilder::copy(const Buffer &from, const Buffer &to,

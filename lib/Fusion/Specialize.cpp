@@ -86,8 +86,9 @@ FailureOr<std::vector<Size>> findRowCounts(graph::GraphOp graph) {
   OwningOpRef<ModuleOp> scratch = ModuleOp::create(graph.getLoc());
   graph::GraphOp copy = graph.clone();
   scratch->push_back(copy);
-  FailureOr<Fused> fused =
-      fuse(copy, getPlainSpecialization(graph::getSignature(graph)));
+  Specialization facts = getPlainSpecialization(graph::getSignature(graph));
+  facts.leadingRank = 1;
+  FailureOr<Fused> fused = fuse(copy, facts);
   if (failed(fused))
     return failure();
   return Fused(*std::move(fused)).rowCounts;

@@ -58,7 +58,7 @@ class DeadTiles(unittest.TestCase):
         self.assert_skips(explain("paged", shape, length=[T // 4]), 1 - T // 4 / capacity)
 
     def test_unused_cache(self):
-        flags = ["--random", f"B=1,T={T},M=8,H=1,D=8,E=8,N=8", "--set", f"index={T // 4}"]
+        flags = ["--random", f"...=1,T={T},M=8,H=1,D=8,E=8,N=8", "--set", f"index={T // 4}"]
         self.assert_skips(Explanation("flax_decode", {}, *flags), 3 / 4)
 
     def test_nan_behind_the_mask(self):

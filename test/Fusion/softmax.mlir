@@ -104,3 +104,58 @@ attn.graph @joint_softmax_sweeps_each_part_once(
   %both = attn.map "qd" (%o + %o2)
   attn.return %both
 }
+
+// -----
+
+// CHECK-LABEL: @added_minus_infinity_is_the_predicate(
+// CHECK: %[[KEEP:.*]] = arith.cmpi sle
+// CHECK: kernel.accumulate softmax %{{.*}} if %[[KEEP]] values
+attn.graph @added_minus_infinity_is_the_predicate(%q: float[Q,D], %k: float[T,D], %v: float[T,D]) -> (out) {
+  %s = attn.einsum "qd,td->qt" %q, %k
+  %m = attn.map "qt" ((%s + (if t <= q then 0 else -inf)) / sqrt(D))
+  %p = attn.softmax "qt" %m over "t"
+  %o = attn.einsum "qt,td->qd" %p, %v
+  attn.return %o
+}
+
+// -----
+
+// CHECK-LABEL: @fills_join_and_come_outermost(
+// CHECK-DAG: %[[FILL:.*]] = arith.constant -1.250000e+08
+// CHECK-DAG: %[[BOTH:.*]] = arith.andi
+// CHECK: %[[TERM:.*]] = arith.select %[[BOTH]], %{{.*}}, %[[FILL]]
+// CHECK: kernel.accumulate softmax %[[TERM]] values
+attn.graph @fills_join_and_come_outermost(%q: float[Q,D], %k: float[T,D], %v: float[T,D], %real: i1[T]) -> (out) {
+  %s = attn.einsum "qd,td->qt" %q, %k
+  %a = attn.mask "qt" %s where (t <= q) fill -1e9
+  %b = attn.mask "qt" %a where (%real[t]) fill -1e9
+  %m = attn.map "qt" (%b / sqrt(D))
+  %p = attn.softmax "qt" %m over "t"
+  %o = attn.einsum "qt,td->qd" %p, %v
+  attn.return %o
+}
+
+// -----
+
+// CHECK-LABEL: @zero_fill_is_the_predicate_of_a_sum(
+// CHECK: %[[KEEP:.*]] = arith.cmpi sle
+// CHECK: kernel.accumulate sum %{{.*}} if %[[KEEP]] values
+attn.graph @zero_fill_is_the_predicate_of_a_sum(%q: float[Q,D], %k: float[T,D], %v: float[T,D]) -> (out) {
+  %s = attn.einsum "qd,td->qt" %q, %k
+  %m = attn.mask "qt" %s where (t <= q) fill 0.0
+  %o = attn.einsum "qt,td->qd" %m, %v
+  attn.return %o
+}
+
+// -----
+
+// CHECK-LABEL: @repeated_heads_are_rows(
+// CHECK: kernel.sweep batch(%{{[a-z_0-9]+}} < %{{[a-z_0-9]+}}) rows(%{{[a-z_0-9]+}} < %{{[a-z_0-9]+}}, %q
+attn.graph @repeated_heads_are_rows(%q: float[H,Q,D], %k: float[G,T,D], %v: float[G,T,D]) -> (out) {
+  %keys = attn.einsum "gtd->(gr)td" %k sizes (r = H/G)
+  %values = attn.einsum "gtd->(gr)td" %v sizes (r = H/G)
+  %s = attn.einsum "hqd,htd->hqt" %q, %keys
+  %p = attn.softmax "hqt" %s over "t"
+  %o = attn.einsum "hqt,htd->hqd" %p, %values
+  attn.return %o
+}

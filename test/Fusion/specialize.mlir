@@ -2,9 +2,12 @@
 // RUN: FileCheck %s --input-file %t --check-prefix RECORDED
 // RUN: attn-opt %t --attn-fuse | FileCheck %s
 // RUN: attn-opt %s --attn-specialize --attn-fuse | FileCheck %s --check-prefix MANY
+// RUN: attn-opt %s --attn-specialize="leading-rank=0 rows=3" --attn-fuse | FileCheck %s --check-prefix UNBATCHED
 // RUN: not attn-opt %s --attn-specialize=float=f8 2>&1 | FileCheck %s --check-prefix TYPE
 // RUN: not attn-opt %s --attn-specialize=sizes=D 2>&1 | FileCheck %s --check-prefix SIZE
 // RUN: not attn-opt %s --attn-fuse 2>&1 | FileCheck %s --check-prefix MISSING
+
+// UNBATCHED: few_rows = 4
 
 // RECORDED: contiguous = array<i1: true, false, true>, few_rows = {Q = 4 : i64}
 // RECORDED-SAME: leading_rank = 2 : i64, sizes = {D = 64 : i64}, types = ["bf16", "f32", "bf16"]

@@ -1,0 +1,21 @@
+#ifndef ATTN_FUSION_FILLS_H
+#define ATTN_FUSION_FILLS_H
+
+#include "Codegen/Emitter.h"
+
+namespace attn::fusion {
+
+/// An f32 value seen as `select(unfilled, value, fill)` for a constant fill.
+struct Filled {
+  Expr unfilled = true;
+  Expr value;
+  float fill = 0;
+};
+
+/// Brings a fill out from under scales, further masks and, if it is -inf,
+/// biases. Tiles can be skipped only for a fill that is outermost.
+Filled findFill(Emitter &b, mlir::Value value);
+
+} // namespace attn::fusion
+
+#endif // ATTN_FUSION_FILLS_H
