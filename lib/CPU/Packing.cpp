@@ -30,7 +30,7 @@ void transpose(Task &task, const Sweep &sweep, const Span &first,
 
 void packPanel(Task &task, const Sweep &sweep, Value value, const Span &panel,
                const Span &other, const Expr &capacity, const Tile &into) {
-  if (&sweep.contiguousGroup(value, *other.group, sweep.rows) == &sweep.rows) {
+  if (sweep.liesAlong(value, sweep.rows, *other.group)) {
     evaluateInto(task, sweep, value, other, panel, into);
     return;
   }
@@ -49,8 +49,7 @@ void packPanel(Task &task, const Sweep &sweep, Value value, const Span &panel,
 PackedColumns::PackedColumns(Task &task, const Sweep &sweep, Value value,
                              const AxisGroup &other, const Expr &capacity)
     : task(task), sweep(sweep), value(value),
-      alongColumns(&sweep.contiguousGroup(value, other, sweep.columns) !=
-                   &other) {
+      alongColumns(sweep.liesAlong(value, sweep.columns, other)) {
   // A last group that is not full reads past the end of either dimension.
   Expr columns = sweep.tiles.columns;
   stride = paddedStride(alongColumns ? columns : capacity);

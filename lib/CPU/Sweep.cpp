@@ -91,18 +91,17 @@ void Sweep::survey(const Expr &isFirstVisit, const Span &someRows,
   });
 }
 
-const AxisGroup &Sweep::contiguousGroup(Value value, const AxisGroup &preferred,
-                                        const AxisGroup &other) const {
-  auto countAlong = [&](const AxisGroup &group) {
+bool Sweep::liesAlong(Value value, const AxisGroup &group,
+                      const AxisGroup &other) const {
+  if (group.axes.empty() || other.axes.empty())
+    return other.axes.empty();
+  auto countAlong = [&](Value axis) {
     return llvm::count_if(loadsBehind(axes, value), [&](kernel::LoadOp load) {
-      return axes.varies(load, preferred.role) &&
-             axes.varies(load, other.role) &&
-             axes.isContiguousAlong(load, group.axes.back());
+      return axes.varies(load, group.role) && axes.varies(load, other.role) &&
+             axes.isContiguousAlong(load, axis);
     });
   };
-  if (preferred.axes.empty() || other.axes.empty())
-    return preferred.axes.empty() ? other : preferred;
-  return countAlong(other) > countAlong(preferred) ? other : preferred;
+  return countAlong(group.axes.back()) > countAlong(other.axes.back());
 }
 
 Expr paddedStride(const Expr &count) {

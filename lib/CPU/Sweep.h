@@ -47,11 +47,10 @@ struct Sweep {
   void survey(const Expr &isFirstVisit, const Span &someRows,
               const Span &someColumns, const Expr &full) const;
 
-  /// Which of two groups the loads behind `value` are contiguous along;
-  /// `preferred` unless `other` does better.
-  const AxisGroup &contiguousGroup(mlir::Value value,
-                                   const AxisGroup &preferred,
-                                   const AxisGroup &other) const;
+  /// Whether more of the loads behind `value` are contiguous along `group` than
+  /// along `other`. Any group beats one without axes.
+  bool liesAlong(mlir::Value value, const AxisGroup &group,
+                 const AxisGroup &other) const;
 
   Emitter &b;
   kernel::SweepOp op;
