@@ -207,7 +207,7 @@ static FailureOr<IndexSpace> compose(IndexSpace outer, unsigned position,
     return llvm::none_of(outer.labels,
                          [&](const auto &label) { return label.name == name; });
   };
-  for (auto [name, size] : inner.labels)
+  for (const auto &[name, size] : inner.labels)
     outer.labels.push_back(
         {isFree(name) ? name : *llvm::find_if(letters, isFree), size});
 
