@@ -75,7 +75,9 @@ private:
     return {task, sweep, consumer, where, block.begin, panel};
   }
   /// With lanes along memory, each chunk is always a task of its own.
-  bool mayCrossChunks() const { return tiles.rowLanes; }
+  bool mayCrossChunks() const {
+    return tiles.rowLanes && !(sweep.columns.size <= tiles.chunk).is(true);
+  }
   bool isSoftmax() { return consumer.getCombiner() == Combiner::Softmax; }
   bool mayNeedCare() {
     return consumer.getValue() && (consumer.getKeep() || isSoftmax());

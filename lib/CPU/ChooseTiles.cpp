@@ -28,6 +28,13 @@ bool reducesAlongMemory(kernel::SweepOp sweep, kernel::AccumulateOp consumer) {
                       });
 }
 
+bool hasDepthOver(kernel::SweepOp sweep, int64_t limit) {
+  kernel::Axes axes(sweep);
+  return llvm::any_of(axes.withRole(Role::Depth), [&](Value axis) {
+    return getConstantIntValue(axes.getExtent(axis)) > limit;
+  });
+}
+
 void chooseRowLanes(Tiles &tiles) {
   // Two vectors of rows waste few lanes on short or ragged inputs; NEON's are
   // narrow enough for four.
@@ -68,7 +75,7 @@ Tiles chooseTiles(Operation *op, const Machine &machine) {
   else
     chooseRowLanes(tiles);
   // Wider tiles repack a long depth's rows less often.
-  if (consumers.empty())
+  if (consumers.empty() && hasDepthOver(sweep, tiles.wholeDepth))
     tiles.columns *= 2;
   tiles.prefetch = tiles.columns;
   return tiles;

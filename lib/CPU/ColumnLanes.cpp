@@ -44,25 +44,13 @@ public:
     Staged staged;
     for (size_t i = 0; i < sweep.dots.size(); ++i) {
       const Sweep::Dot &dot = sweep.dots[i];
-      const AxisGroup &depth = dot.depth;
+
       Tile products = getScores(patch, i + 2);
-      lookahead.rewindToEnd();
       task.fill({{allRows(patch), patch.tile.withCount(tiles.columns)},
                  Role::Column,
                  tiles.lanes},
                 products, 0);
-      int64_t lanes = tiles.lanesAlong(depth, vectorsPerRow());
-      task.genericInRuns(
-          {{patch.columns, allRows(patch), depth},
-           Role::Depth,
-           lanes,
-           Role::Row,
-           /*steps=*/isGuarded(dot.column) ? 1 : 8},
-          stagedAddresses(patch), [&](Point &at) {
-            lookahead.take(linesPerStep(depth, lanes));
-            Expr term = at.read(packedRows[i]) * at[dot.column];
-            at.update(products, [&](const Expr &sum) { return sum + term; });
-          });
+      multiply(patch, dot.column, dot.depth, packedRows[i], products);
       staged[dot.product] = products;
     }
     return staged;
@@ -91,19 +79,7 @@ public:
                   Role::Width,
                   tiles.lanesFor(sweep.width.size)};
     task.fill(eachSum, fresh, 0);
-    int64_t lanes = tiles.lanesAlong(sweep.width, vectorsPerRow());
-    lookahead.rewindToEnd();
-    task.genericInRuns({{sweep.width, patch.columns, allRows(patch)},
-                        Role::Width,
-                        lanes,
-                        Role::Row,
-                        /*steps=*/2},
-                       stagedAddresses(patch), [&](Point &at) {
-                         lookahead.take(linesPerStep(sweep.width, lanes));
-                         Expr term = at.read(weights) * at[value];
-                         at.update(fresh,
-                                   [&](const Expr &sum) { return sum + term; });
-                       });
+    multiply(patch, value, sweep.width, weights, fresh);
     task.generic(eachSum, [&](Point &at) {
       at.update(sums, [&](const Expr &before) {
         return (rescale ? before * at.read(*rescale) : before) + at.read(fresh);
@@ -121,6 +97,32 @@ public:
   }
 
 private:
+  /// `sums += byRow * operand`, where `operand` varies along the columns and
+  /// `other`, and `sums` along one of them. Lanes follow the operand's memory.
+  void multiply(const Patch &patch, Value operand, const AxisGroup &other,
+                const Tile &byRow, const Tile &sums) const {
+    bool isTransposed =
+        !other.axes.empty() && sweep.liesAlong(operand, sweep.columns, other);
+    int64_t lanes = isTransposed
+                        ? tiles.lanes * std::min<int64_t>(vectorsPerRow(), 2)
+                        : tiles.lanesAlong(other, vectorsPerRow());
+    Loops loops{{other, patch.columns, allRows(patch)},
+                isTransposed ? Role::Column : other.role,
+                lanes,
+                Role::Row,
+                /*steps=*/2};
+    if (sums.has(Role::Column)) {
+      loops.spans = {patch.columns, allRows(patch), other};
+      loops.steps = isGuarded(operand) ? 1 : 8;
+    }
+    lookahead.rewindToEnd();
+    task.genericInRuns(loops, stagedAddresses(patch), [&](Point &at) {
+      lookahead.take(isTransposed ? 0 : linesPerStep(other, lanes));
+      Expr term = at.read(byRow) * at[operand];
+      at.update(sums, [&](const Expr &sum) { return sum + term; });
+    });
+  }
+
   SmallVector<Value> columnOperands() const {
     SmallVector<Value> operands{value};
     for (const Sweep::Dot &dot : sweep.dots)

@@ -4,6 +4,7 @@
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
@@ -188,9 +189,54 @@ void splitCast(Operation *op) {
   op->erase();
 }
 
+/// No processor divides vectors of integers, but f64 does it exactly for those
+/// that fit in 31 bits, as indices nearly always do.
+void addQuickDivision(Operation *op) {
+  if (!isa<arith::DivUIOp, arith::RemUIOp, arith::FloorDivSIOp>(op))
+    return;
+  auto type = dyn_cast<VectorType>(op->getResult(0).getType());
+  Value divisor = op->getOperand(1);
+  if (auto splat = divisor.getDefiningOp<vector::BroadcastOp>())
+    divisor = splat.getSource();
+  APInt constant;
+  if (!type || (matchPattern(divisor, m_ConstantInt(&constant)) &&
+                constant.isPowerOf2()))
+    return;
+
+  Emitter b(op->getLoc(), op);
+  Type wide = type.clone(b.getI64Type()), narrow = type.clone(b.getI32Type()),
+       reals = type.clone(b.getF64Type());
+  Expr x = b.indexCast(b(op->getOperand(0)), wide),
+       y = b.indexCast(b(op->getOperand(1)), wide);
+  constexpr int64_t limit = int64_t{1} << 30;
+  Expr shifted =
+      isa<arith::FloorDivSIOp>(op) ? (x + limit) | (y + limit) : x | y;
+  Value excess = vector::ReductionOp::create(b, vector::CombiningKind::OR,
+                                             (shifted & -2 * limit).getValue());
+  auto branch = scf::IfOp::create(b, type, equal(b(excess), 0).getValue(),
+                                  /*withElseRegion=*/true);
+  op->replaceAllUsesWith(branch);
+  b.setInsertionPointToStart(branch.elseBlock());
+  op->moveBefore(scf::YieldOp::create(b, op->getResults()));
+
+  b.setInsertionPointToStart(branch.thenBlock());
+  x = b.make<arith::TruncIOp>(narrow, x.getValue());
+  y = b.make<arith::TruncIOp>(narrow, y.getValue());
+  Expr ratio = b.make<arith::SIToFPOp>(reals, x.getValue()) /
+               b.make<arith::SIToFPOp>(reals, y.getValue());
+  Expr result = b.make<arith::FPToSIOp>(
+      narrow, b.make<math::FloorOp>(ratio.getValue()).getValue());
+  if (isa<arith::RemUIOp>(op))
+    result = x - result * y;
+  scf::YieldOp::create(
+      b, b.indexCast(b.make<arith::ExtSIOp>(wide, result.getValue()), type)
+             .getValue());
+}
+
 struct ExpandMathPass : impl::ExpandMathBase<ExpandMathPass> {
   void runOnOperation() override {
     getOperation().walk(splitCast);
+    getOperation().walk(addQuickDivision);
     RewritePatternSet patterns(&getContext());
     patterns.add(expandExp2)
         .add(expandTanh)

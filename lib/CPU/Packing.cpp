@@ -152,7 +152,8 @@ void Producer::packRows(const Span &depth) {
   });
 }
 
-void Producer::prepare(const Span &tile) {
+void Producer::prepare(const Span &tile,
+                       function_ref<Expr(const Span &)> isNeeded) {
   Emitter &b = task.b;
   // An empty depth still takes one round, which gives zeros.
   b.forRange(0, max(dot.depth.size, 1), capacity, [&](const Expr &offset) {
@@ -161,7 +162,7 @@ void Producer::prepare(const Span &tile) {
     packedColumns.pack(tile, depth);
     if (!wholeBlock)
       return;
-    forEachPart(b, block, sweep.tiles.panel, [&](const Span &panel, Expr) {
+    auto multiplyPanel = [&](const Span &panel) {
       multiply(
           task, sweep, tile, panel, depth, packedColumns.get(tile, depth),
           packedPanel(panel, depth),
@@ -171,6 +172,10 @@ void Producer::prepare(const Span &tile) {
             });
           },
           &lookahead);
+    };
+    forEachPart(b, block, sweep.tiles.panel, [&](const Span &panel, Expr) {
+      b.ifThen(isNeeded ? isNeeded(panel) : true,
+               [&] { multiplyPanel(panel); });
     });
   });
 }

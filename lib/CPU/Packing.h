@@ -60,7 +60,9 @@ public:
            const Span &block, const Expr &blockRows, bool wholeBlock,
            const Lookahead &lookahead);
 
-  void prepare(const Span &tile);
+  /// `isNeeded` can spare the panels whose products nothing reads.
+  void prepare(const Span &tile,
+               llvm::function_ref<Expr(const Span &)> isNeeded = nullptr);
   void produce(const Span &panel, const Span &tile, const Span &columns);
   Tile getProducts(const Span &someRows, const Span &tile) const;
 

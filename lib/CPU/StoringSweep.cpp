@@ -55,7 +55,14 @@ void lowerStoringSweep(Sweep &sweep) {
       sweep.survey(true, block, tile, live.all);
       lookahead.fillAfter(tile);
       for (Producer &producer : producers)
-        producer.prepare(tile);
+        producer.prepare(tile, [&](const Span &panel) {
+          Variable any(b, true, b.getI1Type());
+          b.ifThen(!live.all, [&] {
+            any.set(
+                sweep.classify(task, needed, panel, tile, Effort::Area).any);
+          });
+          return any.get();
+        });
     });
     Staged products;
     for (auto [dot, producer] : llvm::zip(sweep.dots, producers))

@@ -45,6 +45,8 @@ private:
   Interval ofArithmetic(Operation *op);
   std::optional<Interval> ofDivision(Operation *op);
   Interval scan(Value value);
+  kernel::LoadOp findTable(Value value) const;
+  Expr scanTable(kernel::LoadOp table, function_ref<void(Point &)> visit);
   Loops loopsOver(Value value, unsigned resultBits) const;
 
   bool isMatrix(Value value) const {
@@ -301,11 +303,81 @@ Loops Classifier::loopsOver(Value value, unsigned resultBits) const {
   return {spans, vector, vectorBytes * 8 / widest};
 }
 
-/// Finds the exact bounds by evaluating `value` throughout the tile.
+/// The one load that a matrix comes from, if many of its elements read the same
+/// entry: a mask given for each block, or for each distance.
+kernel::LoadOp Classifier::findTable(Value value) const {
+  const kernel::Axes &axes = task.axes;
+  SmallVector<Value> sources;
+  axes.walkBack(value, [&](Value part) {
+    bool isSource =
+        isa<BlockArgument>(part) || part.getDefiningOp<kernel::LoadOp>();
+    if (isSource && !axes.isUniform(part))
+      sources.push_back(part);
+    return !isSource;
+  });
+  auto load = sources.size() == 1 ? sources[0].getDefiningOp<kernel::LoadOp>()
+                                  : nullptr;
+  auto repeats = [&](Value index) {
+    return isMatrix(index) ||
+           llvm::any_of(
+               llvm::concat<const Value>(rows.group->axes, columns.group->axes),
+               [&](Value axis) { return !axes.stepAlong(index, axis); });
+  };
+  return load && isMatrix(value) && llvm::any_of(load.getIndices(), repeats)
+             ? load
+             : nullptr;
+}
+
+/// Visits the entries within the bounds of the table's indices, if those are in
+/// range and no more than the tile has rows and columns. Gives whether it did.
+Expr Classifier::scanTable(kernel::LoadOp table,
+                           function_ref<void(Point &)> visit) {
+  Value guard = table.getGuard();
+  Expr budget = widen(rows.count + columns.count), entries = 1;
+  Expr isSmall = guard ? bound(guard).low : true;
+  SetVector<Value> indices;
+  for (Value index : table.getIndices()) {
+    if (task.axes.isUniform(index) || !indices.insert(index))
+      continue;
+    Interval range = bound(index);
+    isSmall = isSmall & (range.low >= 0) & (range.high - range.low < budget);
+    entries = min(entries, budget + 1) * (range.high - range.low + 1);
+  }
+  isSmall = isSmall & (entries <= budget);
+
+  SmallVector<Expr> position;
+  auto visitFrom = [&](auto &self) -> void {
+    if (position.size() < indices.size()) {
+      Interval range = bound(indices[position.size()]);
+      Type type = b.getIndexType();
+      b.forRange(b.indexCast(range.low, type),
+                 b.indexCast(range.high + 1, type), 1, [&](const Expr &index) {
+                   position.push_back(index);
+                   self(self);
+                   position.pop_back();
+                 });
+      return;
+    }
+    task.generic({{columns.withCount(1)}, Role::Column, 1}, [&](Point &at) {
+      for (auto [index, value] : llvm::zip(indices, position))
+        at.assume(index, value);
+      if (guard)
+        at.assume(guard, true);
+      visit(at);
+    });
+  };
+  b.ifThen(isSmall, [&] { visitFrom(visitFrom); });
+  return isSmall;
+}
+
+/// Finds bounds by evaluating `value` throughout the tile.
 Interval Classifier::scan(Value value) {
   const kernel::Axes &axes = task.axes;
-  if (axes.uses<kernel::DotOp>(value) ||
-      (isMatrix(value) && effort != Effort::Area))
+  if (axes.uses<kernel::DotOp>(value))
+    return anything(value.getType());
+  bool mayEvaluate = !isMatrix(value) || effort == Effort::Area;
+  kernel::LoadOp table = findTable(value);
+  if (!mayEvaluate && !table)
     return anything(value.getType());
 
   bool boolean = value.getType().isInteger(1);
@@ -317,11 +389,11 @@ Interval Classifier::scan(Value value) {
               : scanned.getType().isIndex() ? b.getI64Type()
                                             : scanned.getType();
   unsigned width = type.getIntOrFloatBitWidth();
-  Loops loops = loopsOver(value, width);
 
   Tile low = task.registers(type, 1), high = task.registers(type, 1);
-  low.store(b, APInt::getSignedMaxValue(width).getSExtValue());
-  high.store(b, APInt::getSignedMinValue(width).getSExtValue());
+  int64_t least = llvm::minIntN(width), most = llvm::maxIntN(width);
+  low.store(b, most);
+  high.store(b, least);
   auto widenBounds = [&](Point &at) {
     Expr element = boolean
                        ? b.make<arith::ExtSIOp>(type, at[scanned].getValue())
@@ -329,14 +401,23 @@ Interval Classifier::scan(Value value) {
     at.update(low, [&](const Expr &old) { return min(old, element); });
     at.update(high, [&](const Expr &old) { return max(old, element); });
   };
-  // One element speaks for a run along which the value stays the same.
-  Span inner = loops.spans.back();
-  bool variesInRun = axes.of(value) & axes.of(inner.group->axes.back());
-  forEachRun(b, inner, [&](Span run) {
-    if (!variesInRun)
-      run.count = 1;
-    loops.spans.back() = run;
-    task.generic(loops, widenBounds);
+  Expr isDone = table ? scanTable(table, widenBounds) : false;
+  b.ifThen(!isDone, [&] {
+    if (!mayEvaluate) {
+      low.store(b, boolean ? -1 : least);
+      high.store(b, boolean ? 0 : most);
+      return;
+    }
+    // One element speaks for a run along which the value stays the same.
+    Loops loops = loopsOver(value, width);
+    Span inner = loops.spans.back();
+    bool variesInRun = axes.of(value) & axes.of(inner.group->axes.back());
+    forEachRun(b, inner, [&](Span run) {
+      if (!variesInRun)
+        run.count = 1;
+      loops.spans.back() = run;
+      task.generic(loops, widenBounds);
+    });
   });
   // True was extended to -1.
   if (boolean)

@@ -4,7 +4,7 @@
 #include "Compiler/Explain.h"
 #include "Compiler/Pipeline.h"
 #include "Compiler/SpecState.h"
-#include "JIT/CodeGen.h"
+
 #include "JIT/Loader.h"
 
 using namespace mlir;
@@ -91,13 +91,12 @@ std::optional<Executable> Spec::State::compile(const Specialization &facts,
       })))
     return std::nullopt;
 
-  auto object = take(
-      jit::generateCode(*lowered, *machine, llvm::CodeGenFileType::ObjectFile),
-      diagnostics);
-  if (!object)
+  std::optional<jit::Objects> objects =
+      take(jit::generateObjects(*lowered, *machine), diagnostics);
+  if (!objects)
     return std::nullopt;
   std::optional<Executable> executable =
-      take(jit::load(std::move(*object), signature.name, hostFunctions),
+      take(jit::load(std::move(*objects), signature.name, hostFunctions),
            diagnostics);
   if (executable)
     for (StringRef message : (*lowered)

@@ -4,6 +4,7 @@ attn_add_mlir_library(AttnJIT
   CodeGen.cpp
   IsolateLoops.cpp
   Loader.cpp
+  Parallel.cpp
   PrintAssembly.cpp
   LINK AttnCPU
   DEPENDS AttnJITGenerated)

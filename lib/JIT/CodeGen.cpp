@@ -67,18 +67,19 @@ static Error optimize(Module &module, TargetMachine &target) {
                    "function(loop-mssa(loop-rotate,licm),simplifycfg)");
 }
 
+Error Unit::translate(mlir::ModuleOp source) {
+  context.setDiscardValueNames(true);
+  module = mlir::translateModuleToLLVMIR(source, context, "attn",
+                                         /*disableVerification=*/true);
+  return module ? Error::success()
+                : createStringError("cannot translate the kernel to LLVM IR");
+}
+
 Expected<std::unique_ptr<MemoryBuffer>>
-generateCode(mlir::ModuleOp source, const cpu::Machine &machine,
-             CodeGenFileType fileType) {
+Unit::generateCode(const cpu::Machine &machine, CodeGenFileType fileType) {
   Expected<std::unique_ptr<TargetMachine>> target = createTarget(machine);
   if (!target)
     return target.takeError();
-  LLVMContext context;
-  context.setDiscardValueNames(true);
-  std::unique_ptr<Module> module = mlir::translateModuleToLLVMIR(
-      source, context, "attn", /*disableVerification=*/true);
-  if (!module)
-    return createStringError("cannot translate the kernel to LLVM IR");
   module->setTargetTriple(machine.triple);
   module->setDataLayout((*target)->createDataLayout());
   // Some processors' tuning would split 512-bit vectors in two.

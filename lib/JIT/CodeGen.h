@@ -3,15 +3,26 @@
 
 #include "CPU/Machine.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "llvm/IR/Module.h"
 #include "llvm/Support/CodeGen.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 namespace attn::jit {
 
-/// Compiles a module of the LLVM dialect to an object file or to assembly.
-llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
-generateCode(mlir::ModuleOp module, const cpu::Machine &machine,
-             llvm::CodeGenFileType fileType);
+/// A module on its way to machine code. Once translated, it shares nothing with
+/// other units or with MLIR.
+class Unit {
+public:
+  /// `source` holds the LLVM dialect.
+  llvm::Error translate(mlir::ModuleOp source);
+  /// Gives an object file or assembly.
+  llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+  generateCode(const cpu::Machine &machine, llvm::CodeGenFileType fileType);
+
+private:
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> module;
+};
 
 } // namespace attn::jit
 

@@ -9,7 +9,7 @@ using namespace llvm;
 
 namespace attn::jit {
 
-Expected<Executable> load(std::unique_ptr<MemoryBuffer> object, StringRef name,
+Expected<Executable> load(Objects objects, StringRef name,
                           const StringMap<void *> &hostFunctions) {
   // Kernels have no initializers, and linking must start no threads, so that it
   // works in a forked child.
@@ -32,8 +32,9 @@ Expected<Executable> load(std::unique_ptr<MemoryBuffer> object, StringRef name,
   if (Error error =
           jit->getMainJITDylib().define(orc::absoluteSymbols(symbols)))
     return error;
-  if (Error error = jit->addObjectFile(std::move(object)))
-    return error;
+  for (std::unique_ptr<MemoryBuffer> &object : objects)
+    if (Error error = jit->addObjectFile(std::move(object)))
+      return error;
 
   auto sizer = jit->lookup((name + cpu::workspaceSuffix).str());
   if (!sizer)

@@ -15,8 +15,11 @@ struct PrintAssemblyPass : impl::PrintAssemblyBase<PrintAssemblyPass> {
     llvm::Expected<cpu::Machine> machine = cpu::Machine::get(cpu);
     if (!machine)
       return machine.takeError();
-    auto text = generateCode(getOperation(), *machine,
-                             llvm::CodeGenFileType::AssemblyFile);
+    Unit unit;
+    if (llvm::Error error = unit.translate(getOperation()))
+      return error;
+    auto text =
+        unit.generateCode(*machine, llvm::CodeGenFileType::AssemblyFile);
     if (!text)
       return text.takeError();
     llvm::outs() << (*text)->getBuffer();
