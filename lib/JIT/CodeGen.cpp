@@ -33,7 +33,7 @@ createTarget(const cpu::Machine &machine) {
   options.MCOptions.AsmVerbose = true;
   return std::unique_ptr<TargetMachine>(target->createTargetMachine(
       machine.triple, machine.name, join(machine.features, ","), options,
-      Reloc::PIC_, CodeModel::Small, CodeGenOptLevel::Default));
+      Reloc::PIC_, CodeModel::Small, CodeGenOptLevel::Less));
 }
 
 static Error runPasses(Module &module, TargetMachine &target,
