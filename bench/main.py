@@ -58,7 +58,7 @@ def main(scratch: Path) -> bool:
             if names & {name, title}
         }
         if chosen:
-            passed &= run_suite(title, chosen, tools, limits, scratch)
+            passed &= run_suite(title, chosen, tools, limits.threads, scratch)
     return passed
 
 

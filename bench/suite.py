@@ -9,7 +9,7 @@ from typing import NamedTuple
 import tensors
 from cases import Case, count_work
 from peer import time_peer
-from process import Limits, RunError, Timing, Tools
+from process import RunError, Timing, Tools
 
 
 class Measurement(NamedTuple):
@@ -26,7 +26,7 @@ class Measurement(NamedTuple):
         return None if self.limit_ms is None else self.limit_ms / self.attn.best_ms
 
 
-def measure(case: Case, tools: Tools, limits: Limits, scratch: Path) -> Measurement:
+def measure(case: Case, tools: Tools, threads: int, scratch: Path) -> Measurement:
     """Raises RunError if attn fails or disagrees with the fastest peer."""
     inputs, path = case.inputs(), scratch / "inputs"
     tensors.save(inputs, path)
@@ -34,7 +34,7 @@ def measure(case: Case, tools: Tools, limits: Limits, scratch: Path) -> Measurem
     for peer in case.peers:
         try:
             peer_ms[peer] = time_peer(
-                peer, case.example, path, scratch / peer, tools.seconds, limits.threads
+                peer, case.example, path, scratch / peer, tools.seconds, threads
             )
         except RunError as error:
             print(f"{peer} cannot run {case.example}: {error}", file=sys.stderr)
@@ -47,10 +47,16 @@ def measure(case: Case, tools: Tools, limits: Limits, scratch: Path) -> Measurem
     elif case.peers:
         raise RunError("no peer ran, so the results cannot be checked")
 
-    limit_ms = None
-    if work := count_work(case.example, inputs):
-        limit_ms = 1e3 * max(work.flops / limits.flops, work.bytes_read / limits.bandwidth)
-    return Measurement(tools.time(case.example, *flags), peer_ms, limit_ms)
+    work = count_work(case.example, inputs)
+    if work is None:
+        return Measurement(tools.time(case.example, *flags), peer_ms, None)
+    # Clocks and shared memory drift, so the limits are the better of two taken around the timing.
+    before, timing, after = tools.limits(), tools.time(case.example, *flags), tools.limits()
+    seconds = max(
+        work.flops / max(before.flops, after.flops),
+        work.bytes_read / max(before.bandwidth, after.bandwidth),
+    )
+    return Measurement(timing, peer_ms, 1e3 * seconds)
 
 
 def show(value: float | None, template: str = "{:.4g}") -> str:
@@ -67,7 +73,7 @@ def print_row(name: str, cells: Sequence[str]) -> None:
 
 
 def run_suite(
-    title: str, cases: dict[str, Case], tools: Tools, limits: Limits, scratch: Path
+    title: str, cases: dict[str, Case], tools: Tools, threads: int, scratch: Path
 ) -> bool:
     """Prints a Markdown table, and returns whether every case ran and agreed."""
     peers = list(dict.fromkeys(peer for case in cases.values() for peer in case.peers))
@@ -82,7 +88,7 @@ def run_suite(
     rows = []
     for name, case in cases.items():
         try:
-            row = measure(case, tools, limits, scratch)
+            row = measure(case, tools, threads, scratch)
         except RunError as error:
             print_row(name, ["FAILED"] + [""] * (len(headings) - 1))
             print(error, file=sys.stderr)
