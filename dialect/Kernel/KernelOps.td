@@ -138,8 +138,10 @@ def Kernel_DotOp : Kernel_Op<"dot", [NoMemoryEffect, HasParent<"SweepOp">]> {
   let assemblyFormat = "$row `,` $column `over` $depth attr-dict";
 }
 
+// This and `scan` decide which axes a kernel's stores run along, so neither may
+// be erased just because its results are unused.
 def Kernel_AccumulateOp : Kernel_Op<"accumulate",
-    [NoMemoryEffect, AttrSizedOperandSegments, HasParent<"SweepOp">]> {
+    [ AttrSizedOperandSegments, HasParent<"SweepOp">]> {
   let summary = "Combines the columns of each row";
   let description = [{
     Over the columns where `keep` holds, with w standing for the term under
@@ -162,7 +164,7 @@ def Kernel_AccumulateOp : Kernel_Op<"accumulate",
 }
 
 def Kernel_ScanOp : Kernel_Op<"scan",
-    [NoMemoryEffect, SameOperandsAndResultType, HasParent<"LoopOp">]> {
+    [SameOperandsAndResultType, HasParent<"LoopOp">]> {
   let summary = "The running sum or maximum along the column axis";
   let arguments = (ins Kernel_Combiner:$combiner, AnyTypeOf<[F32, I64]>:$term,
                        UnitAttr:$reverse, UnitAttr:$exclusive);

@@ -168,9 +168,12 @@ int64_t Function::classifyRowCount(const Size &rows) {
 }
 
 void eraseDeadCode(Operation *kernel) {
-  for (Operation &op :
-       llvm::make_early_inc_range(llvm::reverse(kernel->getRegion(0).front())))
-    if (isOpTriviallyDead(&op))
+  Block &body = kernel->getRegion(0).front();
+  bool stores = !body.getOps<kernel::StoreOp>().empty();
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
+    if (isOpTriviallyDead(&op) ||
+        (!stores && isa<kernel::AccumulateOp, kernel::ScanOp>(op) &&
+         op.use_empty()))
       op.erase();
 }
 

@@ -13,7 +13,8 @@ std::shared_ptr<void> allocate(int64_t bytes) {
   constexpr int64_t hugePage = int64_t{2} << 20;
   bool isLarge = bytes >= 2 * hugePage;
   void *memory = nullptr;
-  if (posix_memalign(&memory, isLarge ? hugePage : ATTN_WORKSPACE_ALIGNMENT,
+  if (posix_memalign(&memory,
+                     isLarge ? hugePage : int64_t{ATTN_WORKSPACE_ALIGNMENT},
                      std::max<int64_t>(bytes, 1)) != 0)
     fail("out of memory: cannot allocate {} bytes", bytes);
 #ifdef MADV_HUGEPAGE
