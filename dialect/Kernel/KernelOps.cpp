@@ -1,6 +1,7 @@
 #include "Kernel/KernelOps.h"
 
 #include "Kernel/Axes.h"
+#include "attn/abi.h"
 
 using namespace mlir;
 using namespace attn::kernel;
@@ -201,5 +202,14 @@ LogicalResult LaunchOp::verify() {
   Type index = getTasks().getType();
   if (!llvm::equal(getBody()->getArgumentTypes(), ArrayRef{index, index}))
     return emitOpError("needs two index arguments: the task and the worker");
+  return success();
+}
+
+LogicalResult TensorMapOp::verify() {
+  size_t rank = getSizes().size();
+  if (rank > ATTN_MAX_BOX_RANK || getBox().size() != rank ||
+      getStrides().size() + 1 != rank)
+    return emitOpError("needs 1 to 5 sizes, a box of as many, and one stride "
+                       "fewer");
   return success();
 }

@@ -217,4 +217,23 @@ def Kernel_WorkspaceOp : Kernel_Op<"workspace", [Pure]> {
   let assemblyFormat = "$bytes attr-dict `:` type($result)";
 }
 
+def Kernel_TensorMapOp : Kernel_Op<"tensor_map",
+    [Pure, AttrSizedOperandSegments]> {
+  let summary = "Describes a tensor to a GPU's copy engine";
+  let description = [{
+    Axes are innermost first, and all but the first have a stride in bytes.
+    The op runs on the host. In a `gpu.launch`, the result is the generic
+    address of the map.
+  }];
+  let arguments = (ins Index:$address, Variadic<Index>:$sizes,
+                       Variadic<Index>:$strides, DenseI64ArrayAttr:$box,
+                       I64Attr:$element_bytes, I64Attr:$swizzle);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = [{
+    $address `sizes` `[` $sizes `]` `strides` `[` $strides `]` `box` $box
+    attr-dict `:` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
 #endif // ATTN_KERNEL_OPS

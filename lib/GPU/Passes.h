@@ -1,0 +1,16 @@
+#ifndef ATTN_GPU_PASSES_H
+#define ATTN_GPU_PASSES_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace attn::gpu {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "GPU/Passes.h.inc"
+
+} // namespace attn::gpu
+
+#endif // ATTN_GPU_PASSES_H
