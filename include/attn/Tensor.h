@@ -7,6 +7,7 @@
 
 #include <concepts>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <type_traits>
 
@@ -67,6 +68,11 @@ public:
   /// Shares the elements until the receiver calls the deleter.
   DLManagedTensor *toDLPack() const;
 
+  /// The same view, with its memory declared to be on this CUDA device.
+  Tensor onGPU(int ordinal = 0) const;
+  /// The CUDA device that holds the elements, unless the host does.
+  std::optional<int> gpu() const { return device; }
+
   DType type() const { return elementType; }
   std::size_t rank() const { return axisCount; }
   Dims shape() const { return std::span(extents, axisCount); }
@@ -89,6 +95,7 @@ private:
   std::shared_ptr<const void> owner;
   DType elementType;
   bool writable = true;
+  std::optional<int> device;
   std::size_t axisCount;
   std::int64_t extents[ATTN_MAX_RANK] = {};
   std::int64_t steps[ATTN_MAX_RANK] = {};

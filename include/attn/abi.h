@@ -12,16 +12,18 @@ enum {
   ATTN_ABI_VERSION = 1,
   ATTN_MAX_RANK = 12,
   ATTN_WORKSPACE_ALIGNMENT = 64,
+  ATTN_GPU_WORKSPACE_ALIGNMENT = 256,
   ATTN_MAX_BOX_RANK = 5,
   ATTN_TENSOR_MAP_BYTES = 128,
   /* This much can be read at the `data` of an input with no elements. */
   ATTN_EMPTY_BYTES = 8192
 };
 
-/* A tensor whose shape follows from the call's sizes. */
+/* A tensor. Its shape follows from the call's sizes. */
 typedef struct attn_view {
   void *data;                     /* the element at index zero */
   int64_t strides[ATTN_MAX_RANK]; /* in elements; 0 along a broadcast axis */
+  int64_t shape[ATTN_MAX_RANK];   /* read only by code for a GPU */
 } attn_view;
 
 struct attn_call;
@@ -62,7 +64,8 @@ typedef struct attn_call {
   /* Runs tasks 0 to count - 1, starting them in that order, with denormals
      flushed to zero, and returns when all are done. */
   void (*launch)(const struct attn_call *call, attn_task task, int64_t count);
-  /* Zero on entry. A check that fails leaves its number, counted from 1. */
+  /* Zero on entry. A check that fails leaves its number, counted from 1. On
+     a GPU this is device memory, and the number is in its low 32 bits. */
   int64_t *failed_check;
   const attn_device *device; /* null on the CPU */
 } attn_call;

@@ -120,6 +120,7 @@ void Binding::addTensor(DType type, std::vector<int64_t> fullShape,
   }
 
   attn_view &view = views.emplace_back();
+  std::ranges::copy(fullShape, view.shape);
   for (size_t axis = 0; axis < rank; ++axis)
     view.strides[axis] =
         description.shape[axis] > 1 ? description.strides[axis] : 0;

@@ -42,13 +42,17 @@ struct Export {
 
 Tensor Tensor::fromDLPack(DLManagedTensor *managed) {
   const DLTensor &source = managed->dl_tensor;
-  if (source.device.device_type != kDLCPU)
-    fail("the DLPack tensor is on device type {}, not on the CPU",
-         static_cast<int>(source.device.device_type));
+  DLDeviceType place = source.device.device_type;
+  bool isOnGPU = place == kDLCUDA || place == kDLCUDAManaged;
+  if (!isOnGPU && place != kDLCPU && place != kDLCUDAHost)
+    fail("the DLPack tensor is on device type {}, not on the CPU or a CUDA GPU",
+         static_cast<int>(place));
   auto rank = static_cast<size_t>(source.ndim);
   Tensor tensor(static_cast<char *>(source.data) + source.byte_offset,
                 decode(source.dtype), Dims(source.shape, rank),
                 Dims(source.strides, source.strides ? rank : 0));
+  if (isOnGPU)
+    tensor = tensor.onGPU(source.device.device_id);
   if (managed->deleter)
     tensor.owner = std::shared_ptr<DLManagedTensor>(managed, managed->deleter);
   return tensor;
@@ -58,7 +62,7 @@ DLManagedTensor *Tensor::toDLPack() const {
   auto *exported = new Export{*this};
   DLManagedTensor &managed = exported->managed;
   managed.dl_tensor = {origin,
-                       {kDLCPU, 0},
+                       {device ? kDLCUDA : kDLCPU, device.value_or(0)},
                        static_cast<int>(axisCount),
                        encode(elementType),
                        exported->tensor.extents,

@@ -17,6 +17,9 @@ struct Executable {
   std::vector<std::string> checkMessages;
   /// Keeps the machine code loaded.
   std::shared_ptr<void> code;
+  /// For a GPU: the module, and its entries as `attn_device` numbers them.
+  std::string ptx = {};
+  std::vector<std::string> kernelNames = {};
 };
 
 } // namespace attn

@@ -66,9 +66,7 @@ private:
   size_t size = 0;
 };
 
-struct ByteRange {
-  intptr_t first, last;
-};
+} // namespace
 
 ByteRange getByteRange(const Tensor &tensor) {
   int64_t width = bytesPerElement(tensor.type());
@@ -80,8 +78,6 @@ ByteRange getByteRange(const Tensor &tensor) {
   }
   return range;
 }
-
-} // namespace
 
 int64_t rowMajorBytes(DType type, Tensor::Dims shape) {
   if (shape.size() > ATTN_MAX_RANK)

@@ -53,6 +53,11 @@ struct Specialization {
     DType type;
     /// Whether the innermost axis has a stride of 1.
     bool contiguous;
+    /// For a GPU: whether it is contiguous, and every row starts at a multiple
+    /// of 16 bytes, at or after the first.
+    bool aligned = false;
+    /// For a GPU: whether it is a scalar input in the host's memory.
+    bool onHost = false;
     auto operator<=>(const Storage &) const = default;
   };
   /// The inputs, then the results.
@@ -62,6 +67,8 @@ struct Specialization {
   SizeValues fewRows;
   /// How many axes `...` stands for.
   int64_t leadingRank = 0;
+  /// An architecture such as "sm_90a", or empty for the CPU.
+  std::string gpu;
   auto operator<=>(const Specialization &) const = default;
 };
 

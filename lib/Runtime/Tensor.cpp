@@ -43,6 +43,14 @@ Tensor Tensor::empty(DType type, Dims shape) {
   return {data, type, shape, {}, std::move(memory)};
 }
 
+Tensor Tensor::onGPU(int ordinal) const {
+  if (ordinal < 0)
+    fail("there is no GPU {}; they are counted from 0", ordinal);
+  Tensor view = *this;
+  view.device = ordinal;
+  return view;
+}
+
 int64_t Tensor::elementCount() const {
   return std::reduce(extents, extents + axisCount, int64_t{1},
                      std::multiplies());
