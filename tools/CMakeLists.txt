@@ -1,2 +1,5 @@
+add_subdirectory(Common)
+add_subdirectory(attn-compile)
+add_subdirectory(attn-lsp-server)
 add_subdirectory(attn-opt)
 add_subdirectory(attn-run)

@@ -1,5 +1,6 @@
 attn_add_mlir_library(AttnCompiler
   Compile.cpp
+  Emit.cpp
   Explain.cpp
   Pipeline.cpp
   Registry.cpp

@@ -35,6 +35,11 @@ public:
                                      const attn_call &call,
                                      Diagnostics &diagnostics) const;
 
+  /// The same code as an object file.
+  std::optional<std::string> emit(const Specialization &specialization,
+                                  std::string_view cpu,
+                                  Diagnostics &diagnostics) const;
+
   /// Runs the reference interpreter on the call's `sizes` and `tensors`.
   bool interpret(const Specialization &specialization, const attn_call &call,
                  Diagnostics &diagnostics) const;

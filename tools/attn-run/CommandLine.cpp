@@ -1,10 +1,9 @@
 #include "CommandLine.h"
 
+#include "Common/Tool.h"
 #include "Runtime/Fail.h"
 
 #include <cmath>
-#include <llvm/Config/llvm-config.h>
-#include <llvm/Support/CommandLine.h>
 
 namespace attn::run {
 namespace {
@@ -68,14 +67,6 @@ struct Flags {
   cl::list<std::string> wrt{"wrt", cl::ReallyHidden};
 };
 
-/// Loading LLVM registers thousands of its own flags, one of them `--threads`.
-void dropLLVMFlags() {
-  auto registered = cl::getRegisteredOptions();
-  for (const auto &[name, flag] : registered)
-    if (!llvm::is_contained({"h", "help", "help-hidden", "version"}, name))
-      flag->removeArgument();
-}
-
 Target parseTarget(const std::string &target) {
   if (target == "cpu")
     return Target::CPU;
@@ -84,30 +75,6 @@ Target parseTarget(const std::string &target) {
   fail("{} target '{}'; the targets are cpu and reference",
        target == "cuda" || target == "cuda-sim" ? "unsupported GPU" : "unknown",
        target);
-}
-
-std::map<std::string, std::string>
-parseAssignments(const cl::list<std::string> &flag) {
-  std::map<std::string, std::string> assignments;
-  for (const std::string &item : flag) {
-    if (item.empty())
-      continue;
-    auto [name, value] = llvm::StringRef(item).split('=');
-    if (name.trim().empty() || value.trim().empty())
-      fail("--{} takes NAME=VALUE, not '{}'", flag.ArgStr.str(), item);
-    if (!assignments.emplace(name.trim(), value.trim()).second)
-      fail("--{} gives {} twice", flag.ArgStr.str(), name.trim().str());
-  }
-  return assignments;
-}
-
-SizeValues parseSizes(const cl::list<std::string> &flag) {
-  SizeValues sizes;
-  for (const auto &[name, text] : parseAssignments(flag))
-    if (llvm::StringRef(text).getAsInteger(10, sizes[name]) || sizes[name] < 0)
-      fail("--random: {} must be a whole number from 0 up, not '{}'", name,
-           text);
-  return sizes;
 }
 
 double getNonNegative(const cl::opt<double> &flag) {
@@ -119,11 +86,8 @@ double getNonNegative(const cl::opt<double> &flag) {
 } // namespace
 
 Request parseCommandLine(int argc, char **argv) {
-  dropLLVMFlags();
+  tool::resetFlags();
   static Flags flags; // LLVM keeps pointers to them.
-  cl::SetVersionPrinter([](llvm::raw_ostream &out) {
-    out << "attn " ATTN_VERSION " (LLVM " LLVM_VERSION_STRING ")\n";
-  });
   cl::ParseCommandLineOptions(argc, argv, "Compiles a spec and runs it\n");
   if (flags.grad || !flags.wrt.empty())
     fail("gradients (--grad, --wrt) are not supported");
@@ -132,9 +96,9 @@ Request parseCommandLine(int argc, char **argv) {
   request.spec = flags.spec;
   request.options = {parseTarget(flags.target), flags.cpu, flags.threads};
   request.inputFiles = flags.inputFiles;
-  request.scalars = parseAssignments(flags.scalars);
+  request.scalars = tool::parseAssignments(flags.scalars);
   if (flags.randomSizes.getNumOccurrences())
-    request.randomSizes = parseSizes(flags.randomSizes);
+    request.randomSizes = tool::parseSizes(flags.randomSizes);
   request.floatType = flags.floatType;
   request.seed = flags.seed;
   if (flags.outputFile.getNumOccurrences())

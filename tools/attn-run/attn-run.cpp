@@ -1,8 +1,9 @@
 #include "Benchmark.h"
 #include "CommandLine.h"
+#include "Common/OutputFile.h"
+#include "Common/Tool.h"
 #include "Compare.h"
 #include "Inputs.h"
-#include "OutputFile.h"
 #include "Runtime/Fail.h"
 #include "Runtime/Signature.h"
 #include "Safetensors.h"
@@ -68,7 +69,7 @@ void serve(const Request &request) {
       return;
     }
   }
-  std::optional<OutputFile> output;
+  std::optional<tool::OutputFile> output;
   if (request.outputFile)
     output.emplace(*request.outputFile);
 
@@ -103,15 +104,6 @@ void serve(const Request &request) {
 } // namespace attn::run
 
 int main(int argc, char **argv) {
-  try {
-    attn::run::serve(attn::run::parseCommandLine(argc, argv));
-    return 0;
-  } catch (const std::exception &error) {
-    // The compiler's own messages start with a location and "error:".
-    llvm::StringRef message = error.what();
-    std::fflush(stdout);
-    llvm::errs() << (message.contains("error: ") ? "" : "error: ") << message
-                 << "\n";
-    return 1;
-  }
+  return attn::tool::runMain(
+      [&] { attn::run::serve(attn::run::parseCommandLine(argc, argv)); });
 }

@@ -1,8 +1,8 @@
-#include "OutputFile.h"
+#include "Common/OutputFile.h"
 
 #include "Runtime/Fail.h"
 
-namespace attn::run {
+namespace attn::tool {
 
 namespace fs = llvm::sys::fs;
 
@@ -46,4 +46,4 @@ void OutputFile::require(std::error_code error) const {
     fail("cannot write {}: {}", path, error.message());
 }
 
-} // namespace attn::run
+} // namespace attn::tool

@@ -1,11 +1,11 @@
-#ifndef ATTN_RUN_OUTPUTFILE_H
-#define ATTN_RUN_OUTPUTFILE_H
+#ifndef ATTN_TOOLS_COMMON_OUTPUTFILE_H
+#define ATTN_TOOLS_COMMON_OUTPUTFILE_H
 
 #include <llvm/ADT/SmallString.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/raw_ostream.h>
 
-namespace attn::run {
+namespace attn::tool {
 
 /// A file that changes all at once, on `commit`, or not at all: an error, a
 /// full disk or an interrupt leaves what was there.
@@ -29,6 +29,6 @@ private:
   std::unique_ptr<llvm::raw_fd_ostream> stream;
 };
 
-} // namespace attn::run
+} // namespace attn::tool
 
-#endif // ATTN_RUN_OUTPUTFILE_H
+#endif // ATTN_TOOLS_COMMON_OUTPUTFILE_H

@@ -1,0 +1,60 @@
+#include "Common/Tool.h"
+
+#include "Runtime/Fail.h"
+
+#include <llvm/Config/llvm-config.h>
+
+namespace attn::tool {
+
+namespace cl = llvm::cl;
+
+void resetFlags() {
+  // Loading LLVM registers thousands of its own, one of them `--threads`.
+  auto registered = cl::getRegisteredOptions();
+  for (const auto &[name, flag] : registered)
+    if (!llvm::is_contained({"h", "help", "help-hidden", "version"}, name))
+      flag->removeArgument();
+  cl::SetVersionPrinter([](llvm::raw_ostream &out) {
+    out << "attn " ATTN_VERSION " (LLVM " LLVM_VERSION_STRING ")\n";
+  });
+}
+
+std::map<std::string, std::string>
+parseAssignments(const cl::list<std::string> &flag) {
+  std::map<std::string, std::string> assignments;
+  for (const std::string &item : flag) {
+    if (item.empty())
+      continue;
+    auto [name, value] = llvm::StringRef(item).split('=');
+    if (name.trim().empty() || value.trim().empty())
+      fail("--{} takes NAME=VALUE, not '{}'", flag.ArgStr.str(), item);
+    if (!assignments.emplace(name.trim(), value.trim()).second)
+      fail("--{} gives {} twice", flag.ArgStr.str(), name.trim().str());
+  }
+  return assignments;
+}
+
+SizeValues parseSizes(const cl::list<std::string> &flag) {
+  SizeValues sizes;
+  for (const auto &[name, text] : parseAssignments(flag))
+    if (llvm::StringRef(text).getAsInteger(10, sizes[name]) || sizes[name] < 0)
+      fail("--{}: {} must be a whole number from 0 up, not '{}'",
+           flag.ArgStr.str(), name, text);
+  return sizes;
+}
+
+int runMain(llvm::function_ref<void()> body) {
+  try {
+    body();
+    return 0;
+  } catch (const std::exception &error) {
+    // The compiler's own messages start with a location and "error:".
+    llvm::StringRef message = error.what();
+    std::fflush(stdout);
+    llvm::errs() << (message.contains("error: ") ? "" : "error: ") << message
+                 << "\n";
+    return 1;
+  }
+}
+
+} // namespace attn::tool

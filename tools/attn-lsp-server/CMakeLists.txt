@@ -1,0 +1,5 @@
+add_executable(attn-lsp-server attn-lsp-server.cpp)
+target_link_libraries(attn-lsp-server PRIVATE AttnGraph)
+if(NOT TARGET MLIR)
+  target_link_libraries(attn-lsp-server PRIVATE MLIRLspServerLib)
+endif()
