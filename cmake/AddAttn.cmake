@@ -8,6 +8,10 @@ target_include_directories(AttnOptions SYSTEM INTERFACE
 target_compile_options(AttnOptions INTERFACE -Wall -Wextra -Wno-unused-parameter)
 target_link_libraries(AttnOptions INTERFACE fmt::fmt)
 
+if(NOT ATTN_BUILD_COMPILER)
+  return()
+endif()
+
 # MLIR's headers are nine tenths of a file's compile time.
 add_library(AttnPrecompiled OBJECT ${PROJECT_SOURCE_DIR}/cmake/Precompiled.cpp)
 target_link_libraries(AttnPrecompiled PRIVATE AttnOptions AttnMLIR)

@@ -1,3 +1,17 @@
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+if(ATTN_OPENMP)
+  find_package(OpenMP REQUIRED COMPONENTS CXX)
+endif()
+
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+add_library(AttnDLPack INTERFACE)
+target_include_directories(AttnDLPack SYSTEM INTERFACE ${DLPACK_INCLUDE_DIR})
+
+if(NOT ATTN_BUILD_COMPILER)
+  return()
+endif()
+
 # Distributions install LLVM outside CMake's search path.
 find_package(MLIR REQUIRED CONFIG HINTS
   ${LLVM_DIR}/../mlir
@@ -8,12 +22,6 @@ if(NOT LLVM_VERSION_MAJOR EQUAL 22)
   message(FATAL_ERROR "attn needs LLVM and MLIR 22, but ${MLIR_DIR} holds "
     "${LLVM_PACKAGE_VERSION}. Point MLIR_DIR at version 22.")
 endif()
-find_package(fmt REQUIRED)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
-
-find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
-add_library(AttnDLPack INTERFACE)
-target_include_directories(AttnDLPack SYSTEM INTERFACE ${DLPACK_INCLUDE_DIR})
 
 add_library(AttnMLIR INTERFACE)
 target_include_directories(AttnMLIR SYSTEM INTERFACE

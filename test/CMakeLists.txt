@@ -2,6 +2,7 @@ include(GoogleTest)
 add_subdirectory(Support)
 add_subdirectory(Runtime)
 add_subdirectory(API)
+add_subdirectory(DSL)
 
 set(ATTN_PYTHON python3 CACHE STRING
   "A Python that has the packages of test/requirements.txt")

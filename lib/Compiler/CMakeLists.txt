@@ -2,6 +2,7 @@ attn_add_mlir_library(AttnCompiler
   Compile.cpp
   Emit.cpp
   Explain.cpp
+  Origins.cpp
   Pipeline.cpp
   Registry.cpp
   SourceLimits.cpp

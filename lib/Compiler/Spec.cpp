@@ -1,5 +1,6 @@
 #include "Compiler/Spec.h"
 
+#include "Compiler/Origins.h"
 #include "Compiler/Registry.h"
 #include "Compiler/SourceLimits.h"
 #include "Compiler/SpecState.h"
@@ -28,9 +29,11 @@ static StringRef spell(DiagnosticSeverity severity) {
 /// own and short enough to read.
 static std::string quote(const llvm::SourceMgr &sources, FileLineColLoc place) {
   constexpr size_t maxWidth = 200;
+  if (!place.getColumn() || !sources.getNumBuffers())
+    return "";
   const llvm::MemoryBuffer &spec =
       *sources.getMemoryBuffer(sources.getMainFileID());
-  if (place.getFilename() != spec.getBufferIdentifier() || !place.getColumn())
+  if (place.getFilename() != spec.getBufferIdentifier())
     return "";
   StringRef line = spec.getBuffer();
   for (unsigned number = 1; number < place.getLine(); ++number)
@@ -51,9 +54,10 @@ static std::string describe(const llvm::SourceMgr &sources, Location loc,
     message = message.split("' ").second;
   std::string text = fmt::format("{}: {}\n", severity.str(), message.str());
   if (auto place = loc->findInstanceOf<FileLineColLoc>())
-    text = fmt::format("{}:{}:{}: {}{}", place.getFilename().str(),
-                       place.getLine(), place.getColumn(), text,
-                       quote(sources, place));
+    text = fmt::format("{}{}: {}{}", graph::describeLocation(place),
+                       place.getColumn() ? fmt::format(":{}", place.getColumn())
+                                         : "",
+                       text, quote(sources, place));
   if (auto call = loc->findInstanceOf<CallSiteLoc>())
     text += describe(sources, call.getCaller(), "note", "called from here");
   return text;
@@ -112,9 +116,10 @@ std::unique_ptr<Spec> Spec::parse(std::string_view text, std::string_view name,
 
   state->module =
       parseSourceFile<ModuleOp>(state->sources, ParserConfig(&state->context));
-  if (!state->module ||
-      failed(checkHoldsOnlyGraphs(*state->module->getBody())) ||
-      failed(graph::inlineCalls(*state->module)))
+  if (!state->module || failed(checkHoldsOnlyGraphs(*state->module->getBody())))
+    return nullptr;
+  applyOrigins(*state->module);
+  if (failed(graph::inlineCalls(*state->module)))
     return nullptr;
 
   // Only now, so that a spec cannot reach the parsers of other dialects.

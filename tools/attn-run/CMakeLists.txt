@@ -7,4 +7,4 @@ add_executable(attn-run
   Inputs.cpp
   RandomInputs.cpp
   Safetensors.cpp)
-target_link_libraries(attn-run PRIVATE attn AttnToolCommon)
+target_link_libraries(attn-run PRIVATE AttnAPI AttnToolCommon)

@@ -1,0 +1,41 @@
+# The two libraries that users link. They show none of attn's own include paths,
+# flags or dependencies.
+
+function(attn_make_public target name)
+  add_library(attn::${name} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name}
+    ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+    LINKER_LANGUAGE CXX)
+  target_include_directories(${target} INTERFACE
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_compile_features(${target} INTERFACE cxx_std_20)
+endfunction()
+
+# attn::runtime runs kernels that were compiled ahead of time.
+add_library(attn_runtime STATIC $<TARGET_OBJECTS:AttnRuntime>)
+attn_make_public(attn_runtime runtime)
+target_link_libraries(attn_runtime PRIVATE -pthread ${CMAKE_DL_LIBS})
+if(ATTN_OPENMP)
+  # The user's compiler may not be ours, but it has GCC's library.
+  target_link_libraries(attn_runtime PRIVATE
+    $<BUILD_INTERFACE:OpenMP::OpenMP_CXX> $<INSTALL_INTERFACE:gomp>)
+endif()
+
+if(NOT ATTN_BUILD_COMPILER)
+  return()
+endif()
+
+# attn::attn adds the compiler.
+add_library(attn SHARED $<TARGET_OBJECTS:AttnAPI> $<TARGET_OBJECTS:AttnDSL>
+  $<TARGET_OBJECTS:AttnRuntime>)
+attn_make_public(attn attn)
+target_link_libraries(attn PRIVATE AttnDSL)
+set(exports ${CMAKE_CURRENT_LIST_DIR}/Exports.map)
+target_link_options(attn PRIVATE
+  LINKER:--version-script=${exports} LINKER:--no-undefined)
+set_target_properties(attn PROPERTIES LINK_DEPENDS ${exports}
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+add_executable(attn::attn-compile ALIAS attn-compile)

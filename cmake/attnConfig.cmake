@@ -1,0 +1,2 @@
+include(${CMAKE_CURRENT_LIST_DIR}/attnTargets.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/AttnAddKernel.cmake)
