@@ -24,26 +24,6 @@ enum Round : int64_t {
   Careful,
 };
 
-/// exp of anything lower is zero in f32.
-constexpr double underflow = -110;
-
-/// A score that is `select(unfilled, x, value)` for a very low constant.
-struct Fill {
-  Value unfilled;
-  double value = 0;
-};
-
-Fill findFill(kernel::AccumulateOp consumer) {
-  constexpr double lowEnough = -1000;
-  auto choice = consumer.getTerm().getDefiningOp<arith::SelectOp>();
-  APFloat fill(0.0F);
-  if (consumer.getCombiner() != Combiner::Softmax || !choice ||
-      !matchPattern(choice.getFalseValue(), m_ConstantFloat(&fill)) ||
-      !(fill.convertToFloat() <= lowEnough))
-    return {};
-  return {choice.getCondition(), fill.convertToFloat()};
-}
-
 class BlockAccumulator {
 public:
   BlockAccumulator(Task &task, const Sweep &sweep,
@@ -340,10 +320,9 @@ void BlockAccumulator::consume(const Patch &patch, const PartialState &state,
 
 Expr BlockAccumulator::roundNeeded(const PartialState &state) {
   Expr needed = Quick;
-  if (fill.unfilled && std::isfinite(fill.value)) {
-    Expr fillCounts = state.anyRow([&](Point &at) {
-      return !(fill.value - at.read(state.max) < underflow);
-    });
+  if (fill.mayCount()) {
+    Expr fillCounts = state.anyRow(
+        [&](Point &at) { return fill.counts(at.read(state.max)); });
     needed = select(fillCounts, WithFills, needed);
   }
   if (mayNeedCare())

@@ -18,6 +18,7 @@ attn_add_mlir_library(AttnCPU
   Prefetch.cpp
   Prepare.cpp
   RowLanes.cpp
+  Scanner.cpp
   StoringSweep.cpp
   Sweep.cpp
   TileKernels.cpp

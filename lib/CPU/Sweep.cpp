@@ -54,30 +54,6 @@ Span Sweep::enterBlock(Task &task, const Expr &number, const Expr &blockRows) {
   return Span(rows).part(block * blockRows, blockRows);
 }
 
-void Sweep::forEachLiveTile(const Span &range,
-                            function_ref<Expr(const Span &)> isLive,
-                            function_ref<void(const Span &)> body) const {
-  Variable done(b, 0), leap(b, tiles.columns);
-  b.whileLoop([&] { return done.get() < range.count; },
-              [&] {
-                Expr offset = done.get(), length = leap.get();
-                b.ifThen(
-                    isLive(range.part(offset, length)),
-                    [&] {
-                      b.ifThen(
-                          length > tiles.columns, [&] { leap.set(length / 2); },
-                          [&] {
-                            body(range.part(offset, tiles.columns));
-                            done.set(offset + tiles.columns);
-                          });
-                    },
-                    [&] {
-                      done.set(offset + length);
-                      leap.set(length * 2);
-                    });
-              });
-}
-
 void Sweep::survey(const Expr &isFirstVisit, const Span &someRows,
                    const Span &someColumns, const Expr &full) const {
   if (!surveyNumber)

@@ -1,8 +1,8 @@
 #ifndef ATTN_CPU_SWEEP_H
 #define ATTN_CPU_SWEEP_H
 
+#include "CPU/Scanner.h"
 #include "CPU/Tiles.h"
-#include "Codegen/Classify.h"
 
 namespace attn::cpu {
 
@@ -35,14 +35,14 @@ struct Sweep {
 
   Liveness classify(Task &task, mlir::Value predicate, const Span &someRows,
                     const Span &someColumns, Effort effort) const {
-    return attn::classify(task, predicate, someRows, someColumns, effort,
-                          tiles.vectorBytes());
+    VectorScanner scanner(task, someRows, someColumns, tiles.vectorBytes());
+    return attn::classify(scanner, predicate, effort);
   }
-  /// Visits the tiles of `range` that `isLive` does not rule out. Dead
-  /// stretches cost time logarithmic in their length.
   void forEachLiveTile(const Span &range,
                        llvm::function_ref<Expr(const Span &)> isLive,
-                       llvm::function_ref<void(const Span &)> body) const;
+                       llvm::function_ref<void(const Span &)> body) const {
+    attn::forEachLiveTile(b, range, tiles.columns, isLive, body);
+  }
   /// Reports a live part of a tile, if a survey was asked for.
   void survey(const Expr &isFirstVisit, const Span &someRows,
               const Span &someColumns, const Expr &full) const;

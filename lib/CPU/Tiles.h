@@ -2,6 +2,7 @@
 #define ATTN_CPU_TILES_H
 
 #include "Codegen/Tile.h"
+#include "Codegen/TileSizes.h"
 
 namespace attn::cpu {
 
@@ -9,7 +10,7 @@ namespace attn::cpu {
 ///
 /// A task takes a *block* of rows and walks the columns one *tile* at a time.
 /// Each tile meets each *panel* of the block, a *group* at a time.
-struct Tiles {
+struct Tiles : TileSizes<Tiles> {
   /// f32 elements in a vector register.
   int64_t lanes = 0;
   /// Independent vector accumulators that fit in registers.
@@ -35,10 +36,7 @@ struct Tiles {
   /// How many columns ahead to prefetch.
   int64_t prefetch = 0;
 
-  static std::optional<Tiles> read(mlir::Operation *kernel);
-  void write(mlir::Operation *kernel) const;
-  /// The field that the attribute calls `name`, or null.
-  int64_t *find(llvm::StringRef name);
+  static llvm::ArrayRef<Field> getFields();
 
   int64_t vectorBytes() const { return lanes * 4; }
   /// Lanes for a loop over `count` elements: at most `vectors` registers'

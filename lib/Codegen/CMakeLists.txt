@@ -3,6 +3,7 @@ attn_tablegen(AttnCodegenGenerated Passes.td
 attn_add_mlir_library(AttnCodegen
   Classify.cpp
   Emitter.cpp
+  Evaluator.cpp
   PlanWorkspace.cpp
   Task.cpp
   Tile.cpp

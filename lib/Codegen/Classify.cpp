@@ -23,10 +23,9 @@ struct Interval {
 
 class Classifier {
 public:
-  Classifier(Task &task, const Span &rows, const Span &columns, Effort effort,
-             int64_t vectorBytes)
-      : task(task), b(task.b), rows(rows), columns(columns), effort(effort),
-        vectorBytes(vectorBytes) {}
+  Classifier(Scanner &scanner, Effort effort)
+      : scanner(scanner), b(scanner.uniforms.b), axes(scanner.uniforms.axes),
+        rows(scanner.rows), columns(scanner.columns), effort(effort) {}
 
   Interval bound(Value value) {
     if (auto found = known.find(value); found != known.end())
@@ -46,12 +45,11 @@ private:
   std::optional<Interval> ofDivision(Operation *op);
   Interval scan(Value value);
   kernel::LoadOp findTable(Value value) const;
-  Expr scanTable(kernel::LoadOp table, function_ref<void(Point &)> visit);
-  Loops loopsOver(Value value, unsigned resultBits) const;
+  Expr scanTable(kernel::LoadOp table, const Scanner::Bounds &bounds,
+                 Scanner::Read read);
 
   bool isMatrix(Value value) const {
-    return task.axes.varies(value, Role::Row) &&
-           task.axes.varies(value, Role::Column);
+    return axes.varies(value, Role::Row) && axes.varies(value, Role::Column);
   }
   Expr widen(const Expr &value) {
     Type i64 = b.getI64Type();
@@ -66,11 +64,11 @@ private:
     return {widen(lowest), widen(highest)};
   }
 
-  Task &task;
+  Scanner &scanner;
   Emitter &b;
+  const kernel::Axes &axes;
   const Span &rows, &columns;
   Effort effort;
-  int64_t vectorBytes;
   DenseMap<Value, Interval> known;
 };
 
@@ -93,7 +91,7 @@ bool isWide(Value value) {
 }
 
 Interval Classifier::compute(Value value) {
-  if (Expr uniform = task.uniform(value); !uniform.isNull())
+  if (Expr uniform = scanner.uniforms.find(value); !uniform.isNull())
     return ofUniform(uniform);
   if (isa<BlockArgument>(value))
     return ofAxis(value);
@@ -109,7 +107,7 @@ Interval Classifier::ofUniform(const Expr &value) {
 }
 
 Interval Classifier::ofAxis(Value axis) {
-  const Span &span = task.axes.varies(axis, Role::Row) ? rows : columns;
+  const Span &span = axes.varies(axis, Role::Row) ? rows : columns;
   const AxisGroup &group = *span.group;
   // An axis covers its whole extent once an earlier axis has moved.
   Expr moved = false;
@@ -168,7 +166,7 @@ std::optional<Interval> Classifier::ofOp(Operation *op) {
 std::optional<Interval> Classifier::ofComparison(arith::CmpIOp op) {
   // One scan of a comparison says more than the bounds of a matrix would.
   auto isMatrixLoad = [&](Value x) {
-    return isMatrix(x) && task.axes.uses<kernel::LoadOp>(x) && !isWide(x);
+    return isMatrix(x) && axes.uses<kernel::LoadOp>(x) && !isWide(x);
   };
   if (op.getLhs().getType().isInteger(1) ||
       llvm::any_of(op.getOperands(), isMatrixLoad))
@@ -246,7 +244,7 @@ std::optional<Interval> Classifier::ofDivision(Operation *op) {
   if (!isa<arith::FloorDivSIOp, arith::DivUIOp, arith::RemUIOp, arith::ShRSIOp>(
           op))
     return std::nullopt;
-  Expr by = task.uniform(op->getOperand(1));
+  Expr by = scanner.uniforms.find(op->getOperand(1));
   if (by.isNull())
     return std::nullopt;
   by = widen(by);
@@ -273,40 +271,9 @@ std::optional<Interval> Classifier::ofDivision(Operation *op) {
                   select(valid, result.high, highest)};
 }
 
-/// Loops over the roles that `value` varies along, with lanes along its memory.
-Loops Classifier::loopsOver(Value value, unsigned resultBits) const {
-  const kernel::Axes &axes = task.axes;
-  auto liesAlongRows = [&](kernel::LoadOp load) {
-    return axes.isContiguousAlong(load, rows.group->axes.back());
-  };
-  SmallVector<Span, 3> spans{rows, columns};
-  llvm::erase_if(spans, [&](const Span &span) {
-    return !axes.varies(value, span.getRole());
-  });
-  // The widest number on the way decides how many lanes are worth having.
-  unsigned widest = resultBits;
-  if (spans.size() == 2 &&
-      llvm::any_of(loadsBehind(axes, value), liesAlongRows)) {
-    std::swap(spans[0], spans[1]);
-    // A panel has too few rows for a whole vector of bytes.
-    widest = std::max(widest, 16U);
-  }
-  Role vector = spans.back().getRole();
-  axes.walkBack(value, [&](Value part) {
-    Type type = part.getType();
-    if (axes.varies(part, vector))
-      widest = std::max(
-          widest,
-          type.isIndex() ? 32U : std::min(32U, type.getIntOrFloatBitWidth()));
-    return !part.getDefiningOp<kernel::LoadOp>();
-  });
-  return {spans, vector, vectorBytes * 8 / widest};
-}
-
 /// The one load that a matrix comes from, if many of its elements read the same
 /// entry: a mask given for each block, or for each distance.
 kernel::LoadOp Classifier::findTable(Value value) const {
-  const kernel::Axes &axes = task.axes;
   SmallVector<Value> sources;
   axes.walkBack(value, [&](Value part) {
     bool isSource =
@@ -330,14 +297,14 @@ kernel::LoadOp Classifier::findTable(Value value) const {
 
 /// Visits the entries within the bounds of the table's indices, if those are in
 /// range and no more than the tile has rows and columns. Gives whether it did.
-Expr Classifier::scanTable(kernel::LoadOp table,
-                           function_ref<void(Point &)> visit) {
+Expr Classifier::scanTable(kernel::LoadOp table, const Scanner::Bounds &bounds,
+                           Scanner::Read read) {
   Value guard = table.getGuard();
   Expr budget = widen(rows.count + columns.count), entries = 1;
   Expr isSmall = guard ? bound(guard).low : true;
   SetVector<Value> indices;
   for (Value index : table.getIndices()) {
-    if (task.axes.isUniform(index) || !indices.insert(index))
+    if (axes.isUniform(index) || !indices.insert(index))
       continue;
     Interval range = bound(index);
     isSmall = isSmall & (range.low >= 0) & (range.high - range.low < budget);
@@ -358,12 +325,12 @@ Expr Classifier::scanTable(kernel::LoadOp table,
                  });
       return;
     }
-    task.generic({{columns.withCount(1)}, Role::Column, 1}, [&](Point &at) {
+    scanner.includePoint(bounds, [&](Evaluator &at) {
       for (auto [index, value] : llvm::zip(indices, position))
         at.assume(index, value);
       if (guard)
         at.assume(guard, true);
-      visit(at);
+      return read(at);
     });
   };
   b.ifThen(isSmall, [&] { visitFrom(visitFrom); });
@@ -372,8 +339,7 @@ Expr Classifier::scanTable(kernel::LoadOp table,
 
 /// Finds bounds by evaluating `value` throughout the tile.
 Interval Classifier::scan(Value value) {
-  const kernel::Axes &axes = task.axes;
-  if (axes.uses<kernel::DotOp>(value))
+  if (effort == Effort::Indices || axes.uses<kernel::DotOp>(value))
     return anything(value.getType());
   bool mayEvaluate = !isMatrix(value) || effort == Effort::Area;
   kernel::LoadOp table = findTable(value);
@@ -390,34 +356,23 @@ Interval Classifier::scan(Value value) {
                                             : scanned.getType();
   unsigned width = type.getIntOrFloatBitWidth();
 
-  Tile low = task.registers(type, 1), high = task.registers(type, 1);
+  Tile low(b.stack(MemRefType::get(1, type)));
+  Tile high(b.stack(MemRefType::get(1, type)));
   int64_t least = llvm::minIntN(width), most = llvm::maxIntN(width);
   low.store(b, most);
   high.store(b, least);
-  auto widenBounds = [&](Point &at) {
-    Expr element = boolean
-                       ? b.make<arith::ExtSIOp>(type, at[scanned].getValue())
-                       : b.indexCast(at[scanned], type);
-    at.update(low, [&](const Expr &old) { return min(old, element); });
-    at.update(high, [&](const Expr &old) { return max(old, element); });
+  auto read = [&](Evaluator &at) {
+    return boolean ? b.make<arith::ExtSIOp>(type, at[scanned].getValue())
+                   : b.indexCast(at[scanned], type);
   };
-  Expr isDone = table ? scanTable(table, widenBounds) : false;
+  Expr isDone = table ? scanTable(table, {low, high}, read) : false;
   b.ifThen(!isDone, [&] {
     if (!mayEvaluate) {
       low.store(b, boolean ? -1 : least);
       high.store(b, boolean ? 0 : most);
       return;
     }
-    // One element speaks for a run along which the value stays the same.
-    Loops loops = loopsOver(value, width);
-    Span inner = loops.spans.back();
-    bool variesInRun = axes.of(value) & axes.of(inner.group->axes.back());
-    forEachRun(b, inner, [&](Span run) {
-      if (!variesInRun)
-        run.count = 1;
-      loops.spans.back() = run;
-      task.generic(loops, widenBounds);
-    });
+    scanner.includeTile({low, high}, value, read);
   });
   // True was extended to -1.
   if (boolean)
@@ -427,13 +382,35 @@ Interval Classifier::scan(Value value) {
 
 } // namespace
 
-Liveness classify(Task &task, Value predicate, const Span &rows,
-                  const Span &columns, Effort effort, int64_t vectorBytes) {
+Liveness classify(Scanner &scanner, Value predicate, Effort effort) {
   if (!predicate)
     return {true, true};
-  Interval truth =
-      Classifier(task, rows, columns, effort, vectorBytes).bound(predicate);
+  Interval truth = Classifier(scanner, effort).bound(predicate);
   return {truth.high, truth.low};
+}
+
+void forEachLiveTile(Emitter &b, const Span &range, int64_t tileColumns,
+                     function_ref<Expr(const Span &)> isLive,
+                     function_ref<void(const Span &)> body) {
+  Variable done(b, 0), leap(b, tileColumns);
+  b.whileLoop([&] { return done.get() < range.count; },
+              [&] {
+                Expr offset = done.get(), length = leap.get();
+                b.ifThen(
+                    isLive(range.part(offset, length)),
+                    [&] {
+                      b.ifThen(
+                          length > tileColumns, [&] { leap.set(length / 2); },
+                          [&] {
+                            body(range.part(offset, tileColumns));
+                            done.set(offset + tileColumns);
+                          });
+                    },
+                    [&] {
+                      done.set(offset + length);
+                      leap.set(length * 2);
+                    });
+              });
 }
 
 } // namespace attn

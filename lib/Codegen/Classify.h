@@ -1,7 +1,7 @@
 #ifndef ATTN_CODEGEN_CLASSIFY_H
 #define ATTN_CODEGEN_CLASSIFY_H
 
-#include "Codegen/Task.h"
+#include "Codegen/Evaluator.h"
 
 namespace attn {
 
@@ -13,16 +13,48 @@ struct Liveness {
 
 /// How hard to look at values that interval arithmetic cannot follow.
 enum class Effort {
+  /// Read no memory that varies within the tile.
+  Indices,
   /// Scan those that vary along the rows or the columns, but not both.
   Lines,
   /// Scan the whole tile if need be.
   Area,
 };
 
-/// Emits code that classifies a tile of a sweep, by interval arithmetic over
-/// its indices. Neither span may be empty. A null predicate is always true.
-Liveness classify(Task &task, mlir::Value predicate, const Span &rows,
-                  const Span &columns, Effort effort, int64_t vectorBytes);
+/// A back end's way to find the least and the greatest of some integers.
+class Scanner {
+public:
+  /// One element each.
+  struct Bounds {
+    Tile low, high;
+  };
+  using Read = llvm::function_ref<Expr(Evaluator &)>;
+
+  Scanner(const Evaluator &uniforms, const Span &rows, const Span &columns)
+      : uniforms(uniforms), rows(rows), columns(columns) {}
+  virtual ~Scanner() = default;
+
+  /// Widens `bounds` by one result of `read`, which binds what it needs.
+  virtual void includePoint(const Bounds &bounds, Read read) = 0;
+  /// Widens `bounds` by `read` wherever in the tile `value` may differ.
+  virtual void includeTile(const Bounds &bounds, mlir::Value value,
+                           Read read) = 0;
+
+  /// Knows what is the same throughout the tile.
+  const Evaluator &uniforms;
+  /// The tile. Neither span may be empty.
+  const Span &rows, &columns;
+};
+
+/// Emits code that classifies the scanner's tile, by interval arithmetic over
+/// its indices. A null predicate is always true.
+Liveness classify(Scanner &scanner, mlir::Value predicate, Effort effort);
+
+/// Visits the tiles of `range` that `isLive` does not rule out. Dead stretches
+/// cost time logarithmic in their length.
+void forEachLiveTile(Emitter &b, const Span &range, int64_t tileColumns,
+                     llvm::function_ref<Expr(const Span &)> isLive,
+                     llvm::function_ref<void(const Span &)> body);
 
 } // namespace attn
 

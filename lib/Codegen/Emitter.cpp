@@ -161,8 +161,13 @@ Value Emitter::value(const Expr &expr, Type type) {
 
 Expr Emitter::indexCast(const Expr &expr, Type type) {
   Value from = value(expr, type);
-  return from.getType() == type ? (*this)(from)
-                                : make<arith::IndexCastOp>(type, from);
+  if (from.getType() == type)
+    return (*this)(from);
+  if (!from.getType().isInteger() || !type.isInteger())
+    return make<arith::IndexCastOp>(type, from);
+  return from.getType().getIntOrFloatBitWidth() < type.getIntOrFloatBitWidth()
+             ? make<arith::ExtSIOp>(type, from)
+             : make<arith::TruncIOp>(type, from);
 }
 
 void Emitter::forRange(const Expr &begin, const Expr &end, const Expr &step,
@@ -171,11 +176,15 @@ void Emitter::forRange(const Expr &begin, const Expr &end, const Expr &step,
                          stride = step.getConstant();
   if (first && last && stride && *last - *first <= *stride) {
     if (*first < *last)
-      body(*first);
+      body(begin);
     return;
   }
-  Value from = value(begin), to = value(end);
-  auto loop = scf::ForOp::create(*this, from, to, value(step));
+  Type type;
+  for (const Expr *bound : {&begin, &end, &step})
+    if (bound->getEmitter())
+      type = bound->getType();
+  Value from = value(begin, type), to = value(end, type);
+  auto loop = scf::ForOp::create(*this, from, to, value(step, type));
   InsertionGuard guard(*this);
   setInsertionPointToStart(loop.getBody());
   body((*this)(loop.getInductionVar()));

@@ -77,7 +77,7 @@ public:
   Expr constant(const Expr &literal, mlir::Type type) {
     return (*this)(value(literal, type));
   }
-  /// Converts between index and integer types.
+  /// Converts between index and integer types of any width.
   Expr indexCast(const Expr &expr, mlir::Type type);
 
   template <typename Op, typename... Args>

@@ -2,7 +2,10 @@
 #define ATTN_CODEGEN_SOFTMAX_H
 
 #include "Codegen/Emitter.h"
+#include "Kernel/KernelOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 
 #include <numbers>
 
@@ -15,6 +18,30 @@ inline Expr softmaxWeight(Emitter &b, const Expr &score, const Expr &max) {
   Expr difference = score - select(equal(max, -INFINITY), 0.0, max);
   return b.make<mlir::math::Exp2Op>(
       (difference * std::numbers::log2e).getValue());
+}
+
+/// A score that is `select(unfilled, x, value)` for a very low constant.
+struct Fill {
+  bool mayCount() const { return unfilled && std::isfinite(value); }
+  /// Whether it has a weight in a row whose largest score is `max`.
+  Expr counts(const Expr &max) const {
+    constexpr double underflow = -110;
+    return !(value - max < underflow);
+  }
+
+  mlir::Value unfilled;
+  double value = 0;
+};
+
+inline Fill findFill(kernel::AccumulateOp consumer) {
+  constexpr double lowEnough = -1000;
+  auto choice = consumer.getTerm().getDefiningOp<mlir::arith::SelectOp>();
+  llvm::APFloat fill(0.0F);
+  if (consumer.getCombiner() != kernel::Combiner::Softmax || !choice ||
+      !matchPattern(choice.getFalseValue(), mlir::m_ConstantFloat(&fill)) ||
+      !(fill.convertToFloat() <= lowEnough))
+    return {};
+  return {choice.getCondition(), fill.convertToFloat()};
 }
 
 } // namespace attn

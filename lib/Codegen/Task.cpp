@@ -7,17 +7,6 @@ using namespace mlir;
 
 namespace attn {
 
-SmallVector<kernel::LoadOp> loadsBehind(const kernel::Axes &axes, Value value) {
-  SmallVector<kernel::LoadOp> loads;
-  axes.walkBack(value, [&](Value part) {
-    auto load = part.getDefiningOp<kernel::LoadOp>();
-    if (load)
-      loads.push_back(load);
-    return !load;
-  });
-  return loads;
-}
-
 static size_t dimensionOf(const Loops &loops, Role role) {
   return llvm::find_if(loops.spans,
                        [&](const Span &its) { return its.getRole() == role; }) -
@@ -42,7 +31,8 @@ static void annotate(Operation *op, const Loops &loops) {
 //===----------------------------------------------------------------------===//
 
 Task::Task(Emitter &b, const kernel::Axes &axes, const Expr &count)
-    : b(b), axes(axes), launch(kernel::LaunchOp::create(b, b.value(count))) {
+    : b(b), axes(axes), launch(kernel::LaunchOp::create(b, b.value(count))),
+      uniforms(b, axes) {
   Type index = b.getIndexType();
   b.createBlock(&launch->getRegion(0), {}, {index, index},
                 {b.getLoc(), b.getLoc()});
@@ -73,23 +63,8 @@ Tile Task::registers(Type element, int64_t elements) {
 }
 
 void Task::enterBatch(const AxisGroup &batch, const Expr &position) {
-  for (auto [axis, index] : llvm::zip(batch.axes, batch.split(position)))
-    uniforms.map(axis, b.value(index));
-  for (Operation &op : axes.getBody())
-    if (op.getNumResults() > 0 &&
-        !isa<kernel::DotOp, kernel::ScanOp, kernel::AccumulateOp>(op) &&
-        llvm::all_of(op.getOperands(), [&](Value operand) {
-          return uniforms.contains(operand) ||
-                 operand.getParentBlock() != &axes.getBody();
-        }))
-      b.clone(op, uniforms);
-}
-
-Expr Task::uniform(Value value) const {
-  if (value.getParentBlock() != &axes.getBody())
-    return b(value);
-  Value known = uniforms.lookupOrNull(value);
-  return known ? b(known) : Expr();
+  uniforms.bind(batch, position);
+  uniforms.evaluateKnown();
 }
 
 void Task::generic(const Loops &loops, const Staged &staged,
@@ -170,22 +145,20 @@ void Task::matmul(const Span &m, const Span &n, const Span &k, const Tile &a,
 //===----------------------------------------------------------------------===//
 
 Expr Point::read(const Tile &tile) {
-  Value argument = block->insertArgument(inputs.size(), tile.getElementType(),
-                                         task.b.getLoc());
+  Value argument =
+      block->insertArgument(inputs.size(), tile.getElementType(), b.getLoc());
   inputs.push_back({tile, argument, {}});
-  return task.b(argument);
+  return b(argument);
 }
 
 void Point::write(const Tile &tile, const Expr &value) {
   Type element = tile.getElementType();
   bool isBoolean = value.getEmitter() && value.getType().isInteger(1);
-  Expr stored =
-      isBoolean ? select(value, task.b.constant(1, element), 0) : value;
+  Expr stored = isBoolean ? select(value, b.constant(1, element), 0) : value;
   update(tile, [&](const Expr &) { return stored; });
 }
 
 void Point::update(const Tile &tile, function_ref<Expr(Expr)> change) {
-  Emitter &b = task.b;
   Value argument = block->addArgument(tile.getElementType(), b.getLoc());
   size_t number = outputs.size();
   outputs.push_back({tile, argument, {}});
@@ -196,11 +169,10 @@ void Point::update(const Tile &tile, function_ref<Expr(Expr)> change) {
 Expr Point::position(Role role) {
   size_t dimension = dimensionOf(loops, role);
   return loops.spans[dimension].begin +
-         task.b(linalg::IndexOp::create(task.b, dimension));
+         b(linalg::IndexOp::create(b, dimension));
 }
 
 void Point::bindAxis(Value axis) {
-  Emitter &b = task.b;
   for (auto [dimension, span] : llvm::enumerate(loops.spans)) {
     if (!llvm::is_contained(span.group->axes, axis))
       continue;
@@ -211,42 +183,19 @@ void Point::bindAxis(Value axis) {
       indices.back() =
           indices.back() + b(linalg::IndexOp::create(b, dimension));
     for (auto [its, index] : llvm::zip(span.group->axes, indices))
-      if (!mapping.contains(its))
-        mapping.map(its, b.value(index));
+      if (find(its).isNull())
+        assume(its, index);
   }
 }
 
-Expr Point::operator[](Value value) {
-  if (Value known = mapping.lookupOrNull(value))
-    return task.b(known);
-  if (Expr uniform = task.uniform(value); !uniform.isNull())
-    return uniform;
+void Point::supply(Value value) {
   if (auto found = staged.find(value); found != staged.end()) {
     // Scratch holds booleans as wider numbers.
     Expr element = read(found->second);
     assume(value, value.getType().isInteger(1) ? !equal(element, 0) : element);
   } else if (isa<BlockArgument>(value)) {
     bindAxis(value);
-  } else {
-    perform(value.getDefiningOp());
   }
-  return task.b(mapping.lookup(value));
-}
-
-void Point::perform(Operation *op) {
-  for (Value operand : op->getOperands())
-    mapping.map(operand, (*this)[operand].getValue());
-  task.b.clone(*op, mapping);
-}
-
-void Point::performEffects(function_ref<bool(Operation *)> wanted) {
-  for (Operation &op : task.axes.getBody())
-    if (isa<kernel::StoreOp, kernel::CheckOp>(op) && (!wanted || wanted(&op)))
-      perform(&op);
-}
-
-void Point::assume(Value value, const Expr &known) {
-  mapping.map(value, task.b.value(known, value.getType()));
 }
 
 } // namespace attn

@@ -1,8 +1,7 @@
 #ifndef ATTN_CODEGEN_TASK_H
 #define ATTN_CODEGEN_TASK_H
 
-#include "Codegen/Tile.h"
-#include "mlir/IR/IRMapping.h"
+#include "Codegen/Evaluator.h"
 
 namespace attn {
 
@@ -27,10 +26,6 @@ inline constexpr llvm::StringLiteral vectorDimName = "kernel.vector_dim",
 /// Values of a kernel's body that wait in scratch.
 using Staged = llvm::SmallDenseMap<mlir::Value, Tile, 4>;
 
-/// The loads that `value` is made from, but not those behind their indices.
-llvm::SmallVector<kernel::LoadOp> loadsBehind(const kernel::Axes &axes,
-                                              mlir::Value value);
-
 class Point;
 
 /// The body of a `kernel.launch` that is being made from a loop or a sweep.
@@ -54,7 +49,8 @@ public:
   /// Fixes the batch axes for the rest of the task.
   void enterBatch(const AxisGroup &batch, const Expr &position);
   /// A value that varies along batch axes only.
-  Expr uniform(mlir::Value value) const;
+  Expr uniform(mlir::Value value) const { return uniforms.find(value); }
+  const Evaluator &getUniforms() const { return uniforms; }
 
   /// Emits a `linalg.generic` whose operands are the tiles that `body` touches.
   void generic(const Loops &loops, const Staged &staged,
@@ -74,13 +70,12 @@ public:
   const kernel::Axes &axes;
 
 private:
-  friend class Point;
   mlir::Operation *launch;
-  mlir::IRMapping uniforms;
+  Evaluator uniforms;
 };
 
 /// One iteration of a `linalg.generic` that is being built.
-class Point {
+class Point : public Evaluator {
 public:
   Expr read(const Tile &tile);
   void write(const Tile &tile, const Expr &value);
@@ -89,13 +84,6 @@ public:
 
   /// This iteration's position in a role's group.
   Expr position(Role role);
-  /// The value that the kernel's `value` has here.
-  Expr operator[](mlir::Value value);
-  /// Repeats here the kernel's stores and checks, or those that `wanted` picks.
-  void
-  performEffects(llvm::function_ref<bool(mlir::Operation *)> wanted = nullptr);
-  /// Makes the kernel's `value` stand for `known` from now on.
-  void assume(mlir::Value value, const Expr &known);
 
 private:
   friend class Task;
@@ -105,16 +93,15 @@ private:
   };
 
   Point(Task &task, const Loops &loops, const Staged &staged)
-      : task(task), loops(loops), staged(staged) {}
+      : Evaluator(task.b, task.axes, &task.getUniforms()), loops(loops),
+        staged(staged) {}
+  void supply(mlir::Value value) override;
   void bindAxis(mlir::Value axis);
-  void perform(mlir::Operation *op);
 
-  Task &task;
   const Loops &loops;
   const Staged &staged;
   mlir::Block *block = nullptr;
   llvm::SmallVector<Operand> inputs, outputs;
-  mlir::IRMapping mapping;
 };
 
 } // namespace attn

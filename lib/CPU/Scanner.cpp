@@ -1,0 +1,65 @@
+#include "CPU/Scanner.h"
+
+using namespace mlir;
+
+namespace attn::cpu {
+
+/// Loops over the roles that `value` varies along, with lanes along its memory.
+Loops VectorScanner::loopsOver(Value value, unsigned resultBits) const {
+  const kernel::Axes &axes = task.axes;
+  auto liesAlongRows = [&](kernel::LoadOp load) {
+    return axes.isContiguousAlong(load, rows.group->axes.back());
+  };
+  SmallVector<Span, 3> spans{rows, columns};
+  llvm::erase_if(spans, [&](const Span &span) {
+    return !axes.varies(value, span.getRole());
+  });
+  // The widest number on the way decides how many lanes are worth having.
+  unsigned widest = resultBits;
+  if (spans.size() == 2 &&
+      llvm::any_of(loadsBehind(axes, value), liesAlongRows)) {
+    std::swap(spans[0], spans[1]);
+    // A panel has too few rows for a whole vector of bytes.
+    widest = std::max(widest, 16U);
+  }
+  Role vector = spans.back().getRole();
+  axes.walkBack(value, [&](Value part) {
+    Type type = part.getType();
+    if (axes.varies(part, vector))
+      widest = std::max(
+          widest,
+          type.isIndex() ? 32U : std::min(32U, type.getIntOrFloatBitWidth()));
+    return !part.getDefiningOp<kernel::LoadOp>();
+  });
+  return {spans, vector, vectorBytes * 8 / widest};
+}
+
+void VectorScanner::include(const Loops &loops, const Bounds &bounds,
+                            Read read) {
+  task.generic(loops, [&](Point &at) {
+    Expr element = read(at);
+    at.update(bounds.low, [&](const Expr &old) { return min(old, element); });
+    at.update(bounds.high, [&](const Expr &old) { return max(old, element); });
+  });
+}
+
+void VectorScanner::includePoint(const Bounds &bounds, Read read) {
+  include({{columns.withCount(1)}, Role::Column, 1}, bounds, read);
+}
+
+void VectorScanner::includeTile(const Bounds &bounds, Value value, Read read) {
+  Loops loops =
+      loopsOver(value, bounds.low.getElementType().getIntOrFloatBitWidth());
+  // One element speaks for a run along which the value stays the same.
+  Span inner = loops.spans.back();
+  bool variesInRun =
+      task.axes.of(value) & task.axes.of(inner.group->axes.back());
+  forEachRun(task.b, inner, [&](Span run) {
+    if (!variesInRun)
+      run.count = 1;
+    loops.spans.back() = run;
+    include(loops, bounds, read);
+  });
+}
+
+} // namespace attn::cpu
