@@ -1,4 +1,5 @@
 add_subdirectory(Runtime)
+add_subdirectory(Simulator)
 add_subdirectory(Reference)
 add_subdirectory(Simplify)
 add_subdirectory(Fusion)

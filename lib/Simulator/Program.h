@@ -1,0 +1,94 @@
+// PTX, decoded so that it runs without looking at text again.
+#ifndef ATTN_SIMULATOR_PROGRAM_H
+#define ATTN_SIMULATOR_PROGRAM_H
+
+#include "Simulator/Numbers.h"
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace attn::sim {
+
+class Warp;
+struct Instruction;
+
+/// Constants, addresses of variables and special registers are all read from
+/// rows, as ordinary registers are.
+struct Operand {
+  uint32_t row = 0;
+  /// Whether the next row holds a high half.
+  bool wide = false;
+  /// For a predicate.
+  bool negated = false;
+  /// For an address.
+  int64_t offset = 0;
+};
+
+/// What an instruction does to the active lanes of a warp.
+using Action = std::function<void(Warp &, const Instruction &)>;
+
+struct Instruction {
+  const Operand &operator[](size_t index) const { return operands[index]; }
+  /// "line 12 (`add.s32 %r1, %r2, 1`)"
+  std::string describe() const;
+
+  Action action;
+  /// With vectors flattened.
+  std::vector<Operand> operands;
+  /// How many of the operands are written.
+  size_t results = 0;
+  std::optional<Operand> guard;
+  /// The mask of the lanes that must arrive before any goes on.
+  std::optional<Operand> members;
+  /// Whether it may name the registers of a wgmma in flight.
+  bool followsProducts = false;
+  int line = 0;
+  std::string text;
+};
+
+enum class Special {
+  Thread,
+  Threads,
+  Block,
+  Blocks,
+  Lane,
+  Warp,
+  LanesBelow,
+  DynamicSharedBytes
+};
+
+struct Kernel {
+  struct Parameter {
+    int64_t offset, bytes;
+  };
+
+  std::string name;
+  std::vector<Instruction> code;
+  std::vector<Parameter> parameters;
+  int64_t parameterBytes = 0, localBytes = 0;
+  /// The address at which dynamic shared memory starts.
+  int64_t dynamicShared = 0;
+  /// Limits from directives such as .maxntid, by name.
+  std::map<std::string, int64_t, std::less<>> directives;
+
+  uint32_t rows = 0;
+  /// The first of the two rows of each constant.
+  std::map<uint64_t, uint32_t> constants;
+  std::map<Special, uint32_t> specials;
+};
+
+struct Program {
+  std::string target;
+  std::vector<Kernel> kernels;
+  /// The variables in .const and .global, which are all read-only here.
+  std::vector<char> constants;
+};
+
+/// Throws an Error that quotes whatever it does not know.
+Program parse(std::string_view ptx);
+
+} // namespace attn::sim
+
+#endif // ATTN_SIMULATOR_PROGRAM_H
