@@ -1,6 +1,7 @@
 include(GoogleTest)
 add_subdirectory(Support)
 add_subdirectory(Runtime)
+add_subdirectory(Simulator)
 add_subdirectory(API)
 add_subdirectory(DSL)
 
