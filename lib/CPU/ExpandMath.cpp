@@ -1,5 +1,5 @@
 #include "CPU/Passes.h"
-#include "Codegen/Emitter.h"
+#include "Codegen/Math.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -17,32 +17,6 @@ namespace attn::cpu {
 #include "CPU/Passes.h.inc"
 
 namespace {
-
-/// A scalar or a vector like `type`.
-Type withElement(Type type, Type element) {
-  auto vector = dyn_cast<VectorType>(type);
-  return vector ? vector.clone(element) : element;
-}
-
-bool matchConstant(Value value, APFloat &constant) {
-  if (auto splat = value.getDefiningOp<vector::BroadcastOp>())
-    value = splat.getSource();
-  return matchPattern(value, m_ConstantFloat(&constant));
-}
-
-Expr fma(const Expr &x, const Expr &y, const Expr &z) {
-  Emitter &b = *x.getEmitter();
-  return b.make<math::FmaOp>(x.getValue(), b.value(y, x.getType()),
-                             b.value(z, x.getType()));
-}
-
-/// The coefficients start with that of the highest power.
-Expr polynomial(const Expr &x, ArrayRef<double> coefficients) {
-  Expr sum = coefficients.front();
-  for (double coefficient : coefficients.drop_front())
-    sum = fma(x, sum, coefficient);
-  return sum;
-}
 
 /// Only softmax emits exp2, and never of a positive number. That saves half of
 /// the work of upstream's exp. The relative error is under 2.5e-7, 0 gives
@@ -97,26 +71,6 @@ LogicalResult expandTanh(math::TanhOp op, PatternRewriter &rewriter) {
   return success();
 }
 
-/// A small whole power takes a few products, where libm takes a call per lane.
-LogicalResult expandPower(math::PowFOp op, PatternRewriter &rewriter) {
-  // The rounding error grows with the exponent.
-  constexpr double largest = 16;
-  APFloat constant(0.0F);
-  if (!matchConstant(op.getRhs(), constant) || !constant.isInteger() ||
-      constant.convertToDouble() < 2 || constant.convertToDouble() > largest)
-    return failure();
-  auto exponent = static_cast<unsigned>(constant.convertToDouble());
-  Emitter b(op.getLoc(), rewriter);
-  Expr base = b(op.getLhs()), power = base;
-  for (unsigned bit = std::bit_floor(exponent) / 2; bit != 0; bit /= 2) {
-    power = power * power;
-    if (exponent & bit)
-      power = power * base;
-  }
-  rewriter.replaceOp(op, power.getValue());
-  return success();
-}
-
 /// Only running maxima use maxnumf, and they may keep or drop a NaN. A compare
 /// and select is one instruction on x86, where maxnumf is three.
 LogicalResult expandMaxNum(arith::MaxNumFOp op, PatternRewriter &rewriter) {
@@ -166,27 +120,6 @@ LogicalResult expandConversion(arith::SIToFPOp op, PatternRewriter &rewriter) {
   rewriter.replaceOpWithNewOp<math::FmaOp>(
       op, upper.getValue(), b.value(0x1p32, type), toFloat(low).getValue());
   return success();
-}
-
-/// Folding may have joined casts, but bf16 only converts to and from f32.
-void splitCast(Operation *op) {
-  if (!isa<arith::SIToFPOp, arith::UIToFPOp, arith::ExtFOp, arith::TruncFOp>(
-          op))
-    return;
-  Value in = op->getOperand(0), out = op->getResult(0);
-  Type from = getElementTypeOrSelf(in), to = getElementTypeOrSelf(out);
-  if (from.isF32() || to.isF32() || !(from.isBF16() || to.isBF16()))
-    return;
-  Emitter b(op->getLoc(), op);
-  Type middle = withElement(out.getType(), b.getF32Type());
-  if (from.isBF16()) {
-    op->setOperand(0, arith::ExtFOp::create(b, middle, in));
-    return;
-  }
-  Value wide = b.clone(*op)->getResult(0);
-  wide.setType(middle);
-  out.replaceAllUsesWith(arith::TruncFOp::create(b, out.getType(), wide));
-  op->erase();
 }
 
 /// No processor divides vectors of integers, but f64 does it exactly for those

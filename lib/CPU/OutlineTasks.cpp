@@ -1,13 +1,10 @@
 #include "CPU/Passes.h"
-#include "Codegen/Emitter.h"
+#include "Codegen/AbiFunction.h"
 #include "Kernel/KernelOps.h"
 #include "attn/abi.h"
-#include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
-#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 #include <cstddef>
@@ -21,120 +18,16 @@ namespace attn::cpu {
 
 namespace {
 
-/// A function of abi.h. It rebuilds, from its `attn_call`, whichever values of
-/// the original function it needs.
-class AbiFunction {
-public:
-  AbiFunction(func::FuncOp original, const Twine &suffix, Type result,
-              unsigned moreArguments = 0)
-      : b(original.getLoc(), original), original(original),
-        converter(b.getContext()), i64(b.getI64Type()),
-        pointer(LLVM::LLVMPointerType::get(b.getContext())) {
-    SmallVector<Type> arguments{pointer};
-    arguments.append(moreArguments, i64);
-    function = LLVM::LLVMFuncOp::create(
-        b, (original.getName() + suffix).str(),
-        LLVM::LLVMFunctionType::get(result, arguments));
-    b.setInsertionPointToStart(function.addEntryBlock(b));
-    call = function.getArgument(0);
-  }
-
-  Value import(Value value);
-  Value load(Type type, Value base, size_t offset) {
-    return LLVM::LoadOp::create(
-        b, type,
-        LLVM::GEPOp::create(b, pointer, b.getI8Type(), base,
-                            LLVM::GEPArg(static_cast<int32_t>(offset))));
-  }
-  Value field(Type type, size_t offset) { return load(type, call, offset); }
-  Value failedCheck() {
-    return field(pointer, offsetof(attn_call, failed_check));
-  }
-  Value toIndex(Value integer) {
-    return b.indexCast(b(integer), b.getIndexType()).getValue();
-  }
-  Value toInteger(Value index) { return b.indexCast(b(index), i64).getValue(); }
-
-  Emitter b;
-  func::FuncOp original;
-  LLVMTypeConverter converter;
-  Type i64, pointer;
-  LLVM::LLVMFuncOp function;
-  Value call;
-  IRMapping imported;
-
-private:
-  Value importArgument(BlockArgument argument);
-  Value makeMemRef(Type type, Value data, ValueRange strides);
-};
-
-/// Lowered code never asks a memref for its sizes, so they stay unset.
-Value AbiFunction::makeMemRef(Type type, Value data, ValueRange strides) {
-  Location loc = b.getLoc();
-  auto descriptor =
-      MemRefDescriptor::poison(b, loc, converter.convertType(type));
-  descriptor.setAllocatedPtr(b, loc, data);
-  descriptor.setAlignedPtr(b, loc, data);
-  descriptor.setOffset(b, loc, b.value(0, i64));
-  for (auto [axis, stride] : llvm::enumerate(strides))
-    descriptor.setStride(b, loc, axis, stride);
-  return UnrealizedConversionCastOp::create(b, type, Value(descriptor))
-      .getResult(0);
-}
-
-/// The arguments are the tensors, then the sizes.
-Value AbiFunction::importArgument(BlockArgument argument) {
-  size_t number = argument.getArgNumber();
-  auto type = dyn_cast<MemRefType>(argument.getType());
-  if (!type) {
-    number -=
-        llvm::count_if(original.getArgumentTypes(), llvm::IsaPred<MemRefType>);
-    Value sizes = field(pointer, offsetof(attn_call, sizes));
-    return toIndex(load(i64, sizes, number * sizeof(int64_t)));
-  }
-  Value tensors = field(pointer, offsetof(attn_call, tensors));
-  size_t view = number * sizeof(attn_view);
-  SmallVector<Value> strides;
-  for (int64_t axis = 0; axis < type.getRank(); ++axis)
-    strides.push_back(
-        load(i64, tensors,
-             view + offsetof(attn_view, strides) + axis * sizeof(int64_t)));
-  return makeMemRef(
-      type, load(pointer, tensors, view + offsetof(attn_view, data)), strides);
-}
-
-Value AbiFunction::import(Value value) {
-  if (imported.contains(value))
-    return imported.lookup(value);
-  Operation *op = value.getDefiningOp();
-  if (!op) {
-    imported.map(value, importArgument(cast<BlockArgument>(value)));
-  } else if (isa<kernel::WorkersOp>(op)) {
-    imported.map(value, toIndex(field(i64, offsetof(attn_call, workers))));
-  } else if (isa<kernel::WorkspaceOp>(op)) {
-    Value data = field(pointer, offsetof(attn_call, workspace));
-    imported.map(value, makeMemRef(value.getType(), data, b.value(1, i64)));
-  } else {
-    for (Value operand : op->getOperands())
-      import(operand);
-    b.clone(*op, imported);
-  }
-  return imported.lookup(value);
-}
-
 void lowerCheck(AbiFunction &task, kernel::CheckOp check,
                 SmallVector<Attribute> &messages) {
   Emitter &b = task.b;
-  if (!llvm::is_contained(messages, check.getMessageAttr()))
-    messages.push_back(check.getMessageAttr());
-  int64_t number =
-      llvm::find(messages, check.getMessageAttr()) - messages.begin();
+  int64_t number = numberCheck(check, messages);
   b.setInsertionPoint(check);
   // Taking the largest makes the message the same at any thread count.
   b.ifThen(b(check.getFailed()), [&] {
     Value status = task.failedCheck();
     LLVM::AtomicRMWOp::create(b, LLVM::AtomicBinOp::max, status,
-                              b.value(number + 1, task.i64),
+                              b.value(number, task.i64),
                               LLVM::AtomicOrdering::monotonic);
   });
   check.erase();
@@ -208,11 +101,7 @@ void outlineTasks(func::FuncOp original, SmallVector<Attribute> &messages) {
   }
   LLVM::ReturnOp::create(b, ValueRange());
 
-  AbiFunction sizer(original, workspaceSuffix, entry.i64);
-  Value bytes = sizer.b.value(0);
-  for (auto workspace : original.getOps<kernel::WorkspaceOp>())
-    bytes = sizer.import(workspace.getBytes());
-  LLVM::ReturnOp::create(sizer.b, sizer.toInteger(bytes));
+  addWorkspaceFunction(original);
   original.erase();
 }
 

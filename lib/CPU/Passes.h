@@ -1,6 +1,7 @@
 #ifndef ATTN_CPU_PASSES_H
 #define ATTN_CPU_PASSES_H
 
+#include "Codegen/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
@@ -10,12 +11,6 @@ namespace attn::cpu {
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "CPU/Passes.h.inc"
-
-/// What `attn-cpu-outline-tasks` leaves: the suffixes of the two entry points,
-/// and the module attribute that lists the checks' messages.
-inline constexpr llvm::StringLiteral entrySuffix = ".run",
-                                     workspaceSuffix = ".workspace_bytes",
-                                     checksName = "kernel.checks";
 
 /// With `survey`, code calls this for each live part of a tile. Its arguments
 /// are i64: the sweep's number, the batch position, the first row, the row

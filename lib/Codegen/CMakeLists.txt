@@ -1,9 +1,13 @@
 attn_tablegen(AttnCodegenGenerated Passes.td
   Passes.h.inc "-gen-pass-decls -name Codegen")
 attn_add_mlir_library(AttnCodegen
+  AbiFunction.cpp
+  Backend.cpp
   Classify.cpp
+  ConvertToLLVM.cpp
   Emitter.cpp
   Evaluator.cpp
+  Math.cpp
   PlanWorkspace.cpp
   Task.cpp
   Tile.cpp

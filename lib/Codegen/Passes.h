@@ -1,6 +1,7 @@
 #ifndef ATTN_CODEGEN_PASSES_H
 #define ATTN_CODEGEN_PASSES_H
 
+#include "attn/abi.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/Pass.h"
 
@@ -9,6 +10,16 @@ namespace attn {
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "Codegen/Passes.h.inc"
+
+/// What outlining leaves: the suffixes of the two entry points, and the
+/// module attribute that lists the checks' messages.
+inline constexpr llvm::StringLiteral entrySuffix = ".run",
+                                     workspaceSuffix = ".workspace_bytes",
+                                     checksName = "kernel.checks";
+
+/// Unit attributes of a fused function's tensors. See Specialization::Storage.
+inline constexpr llvm::StringLiteral alignedName = "kernel.aligned",
+                                     onHostName = "kernel.on_host";
 
 } // namespace attn
 

@@ -1,7 +1,6 @@
 #include "Codegen/Emitter.h"
 #include "Codegen/Passes.h"
 #include "Kernel/KernelOps.h"
-#include "attn/abi.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
@@ -24,7 +23,7 @@ struct Slot {
   SmallVector<memref::AllocOp> tenants;
 };
 
-Expr bytesOf(Emitter &b, memref::AllocOp alloc) {
+Expr bytesOf(Emitter &b, memref::AllocOp alloc, int64_t alignment) {
   Type element = alloc.getType().getElementType();
   Expr bytes = element.isIndex() ? 8 : element.getIntOrFloatBitWidth() / 8;
   for (int64_t extent : alloc.getType().getShape())
@@ -32,20 +31,48 @@ Expr bytesOf(Emitter &b, memref::AllocOp alloc) {
       bytes = bytes * extent;
   for (Value extent : alloc.getDynamicSizes())
     bytes = bytes * b(extent);
-  return roundUp(bytes, ATTN_WORKSPACE_ALIGNMENT);
+  return roundUp(bytes, alignment);
+}
+
+/// The function's own ops that use a temporary, or something made from it such
+/// as its address.
+SmallVector<Operation *> findUsers(memref::AllocOp alloc) {
+  SetVector<Operation *> found;
+  found.insert(alloc);
+  for (size_t next = 0; next < found.size(); ++next)
+    for (Operation *user : found[next]->getUsers())
+      found.insert(alloc->getBlock()->findAncestorOpInBlock(*user));
+  return SmallVector<Operation *>(found.getArrayRef().drop_front());
+}
+
+/// Moves the launches, and all else that needs a temporary, behind the
+/// arithmetic on sizes. Gives the op that the workspace must come before.
+Operation *sinkLaunches(Block &body) {
+  DenseSet<Operation *> late;
+  for (auto alloc : body.getOps<memref::AllocOp>())
+    late.insert_range(findUsers(alloc));
+  SmallVector<Operation *> moved;
+  for (Operation &op : body)
+    // An op with regions and no results is a launch, or a choice among some.
+    if (late.contains(&op) || (op.getNumRegions() && !op.getNumResults()))
+      moved.push_back(&op);
+  for (Operation *op : moved)
+    op->moveBefore(body.getTerminator());
+  return moved.empty() ? body.getTerminator() : moved.front();
 }
 
 /// The first and last launch that use a temporary.
 std::pair<Operation *, Operation *> liveRange(memref::AllocOp alloc) {
-  auto users = llvm::map_to_vector(alloc->getUsers(), [&](Operation *user) {
-    return alloc->getBlock()->findAncestorOpInBlock(*user);
-  });
+  SmallVector<Operation *> users = findUsers(alloc);
+  // Taking a temporary's address does not touch it.
+  if (!llvm::all_of(users, isMemoryEffectFree))
+    llvm::erase_if(users, isMemoryEffectFree);
   auto [first, last] = std::ranges::minmax(
       users, [](Operation *x, Operation *y) { return x->isBeforeInBlock(y); });
   return {first, last};
 }
 
-SmallVector<Slot> shareSlots(Emitter &b, Block &body) {
+SmallVector<Slot> shareSlots(Emitter &b, Block &body, int64_t alignment) {
   auto temporaries = llvm::filter_to_vector(
       body.getOps<memref::AllocOp>(),
       [](memref::AllocOp alloc) { return !alloc->use_empty(); });
@@ -60,7 +87,7 @@ SmallVector<Slot> shareSlots(Emitter &b, Block &body) {
     });
     if (slot == slots.end())
       slot = &slots.emplace_back();
-    slot->bytes = max(slot->bytes, bytesOf(b, alloc));
+    slot->bytes = max(slot->bytes, bytesOf(b, alloc, alignment));
     slot->lastUser = last;
     slot->tenants.push_back(alloc);
   }
@@ -83,18 +110,15 @@ void placeAt(Emitter &b, memref::AllocOp alloc, Value workspace,
 ///   %s = memref.alloc(%m)     ->     kernel.launch {
 /// }                                    %s = memref.view %w[.. %worker ..][%m]
 /// ```
-void planWorkspace(func::FuncOp function) {
+void planWorkspace(func::FuncOp function, int64_t alignment) {
   Block &body = function.front();
   auto launches = llvm::to_vector(body.getOps<kernel::LaunchOp>());
-  // Outside launches there is only arithmetic on sizes, which may come first.
-  for (kernel::LaunchOp launch : launches)
-    launch->moveBefore(body.getTerminator());
   Emitter b(function.getLoc(), function.getContext());
-  b.setInsertionPoint(launches.empty() ? body.getTerminator() : launches[0]);
+  b.setInsertionPoint(sinkLaunches(body));
 
   SmallVector<std::pair<memref::AllocOp, Expr>> temporaries, scratch;
   Expr shared = 0, perWorker = 0;
-  for (const Slot &slot : shareSlots(b, body)) {
+  for (const Slot &slot : shareSlots(b, body, alignment)) {
     for (memref::AllocOp alloc : slot.tenants)
       temporaries.emplace_back(alloc, shared);
     shared = shared + slot.bytes;
@@ -103,7 +127,7 @@ void planWorkspace(func::FuncOp function) {
     Expr offset = 0;
     for (auto alloc : launch.getBody()->getOps<memref::AllocOp>()) {
       scratch.emplace_back(alloc, offset);
-      offset = offset + bytesOf(b, alloc);
+      offset = offset + bytesOf(b, alloc, alignment);
     }
     perWorker = max(perWorker, roundUp(offset, workerAlignment));
   }
@@ -121,9 +145,11 @@ void planWorkspace(func::FuncOp function) {
 }
 
 struct PlanWorkspacePass : impl::PlanWorkspaceBase<PlanWorkspacePass> {
+  using Base::Base;
+
   void runOnOperation() override {
     if (!getOperation().isExternal())
-      planWorkspace(getOperation());
+      planWorkspace(getOperation(), alignment);
   }
 };
 

@@ -1,5 +1,6 @@
 #include "Fusion/Function.h"
 
+#include "Codegen/Passes.h"
 #include "Kernel/KernelOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -68,6 +69,12 @@ Function::Function(graph::GraphOp graph, const Specialization &facts)
     for (int64_t i = 0; i < facts.leadingRank; ++i)
       leadingSizes.push_back(addArgument(b.getIndexType(), "leading"));
   op.setType(b.getFunctionType(body->getArgumentTypes(), {}));
+  for (auto [number, storage] : llvm::enumerate(facts.tensors)) {
+    if (storage.aligned)
+      op.setArgAttr(number, alignedName, b.getUnitAttr());
+    if (storage.onHost)
+      op.setArgAttr(number, onHostName, b.getUnitAttr());
+  }
 
   b.setInsertionPointToEnd(body);
   // An op to emit in front of, since kernels go in front of the return.

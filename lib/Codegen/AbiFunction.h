@@ -1,0 +1,56 @@
+#ifndef ATTN_CODEGEN_ABIFUNCTION_H
+#define ATTN_CODEGEN_ABIFUNCTION_H
+
+#include "Codegen/Emitter.h"
+#include "Kernel/KernelOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/IRMapping.h"
+
+namespace attn {
+
+/// A function of abi.h. It rebuilds, from its `attn_call`, whichever values of
+/// the original function it needs.
+class AbiFunction {
+public:
+  AbiFunction(mlir::func::FuncOp original, const llvm::Twine &suffix,
+              mlir::Type result, unsigned moreArguments = 0);
+
+  mlir::Value import(mlir::Value value);
+
+  /// Offsets are in bytes.
+  mlir::Value address(mlir::Value base, size_t offset);
+  mlir::Value load(mlir::Type type, mlir::Value base, size_t offset);
+  /// A member of the call.
+  mlir::Value field(mlir::Type type, size_t offset);
+  mlir::Value failedCheck();
+  mlir::Value toIndex(mlir::Value integer);
+  mlir::Value toInteger(mlir::Value index);
+
+  Emitter b;
+  mlir::func::FuncOp original;
+  mlir::Type i64, pointer;
+  mlir::LLVM::LLVMFuncOp function;
+  mlir::Value call;
+
+private:
+  mlir::Value importArgument(mlir::BlockArgument argument);
+
+  mlir::IRMapping imported;
+};
+
+/// Adds the `attn_workspace_bytes` of a function whose workspace is planned.
+void addWorkspaceFunction(mlir::func::FuncOp original);
+
+/// A memref from a pointer and i64 values. `sizes` may be empty if no one asks.
+mlir::Value makeMemRef(Emitter &b, mlir::MemRefType type, mlir::Value data,
+                       mlir::Value offset, mlir::ValueRange sizes,
+                       mlir::ValueRange strides);
+
+/// The place of a check's message, counted from 1. Adds it if it is new.
+int64_t numberCheck(kernel::CheckOp check,
+                    llvm::SmallVector<mlir::Attribute> &messages);
+
+} // namespace attn
+
+#endif // ATTN_CODEGEN_ABIFUNCTION_H

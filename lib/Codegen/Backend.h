@@ -1,0 +1,26 @@
+#ifndef ATTN_CODEGEN_BACKEND_H
+#define ATTN_CODEGEN_BACKEND_H
+
+#include "llvm/IR/Module.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Target/TargetMachine.h"
+
+namespace attn {
+
+/// LLVM's code generator for a processor.
+llvm::Expected<std::unique_ptr<llvm::TargetMachine>>
+createBackend(const llvm::Triple &triple, llvm::StringRef processor,
+              llvm::StringRef features, const llvm::TargetOptions &options,
+              llvm::CodeGenOptLevel level);
+
+/// `pipeline` is written as for LLVM's opt.
+llvm::Error runLLVMPasses(llvm::Module &module, llvm::TargetMachine &target,
+                          llvm::StringRef pipeline);
+
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+emitCode(llvm::Module &module, llvm::TargetMachine &target,
+         llvm::CodeGenFileType fileType);
+
+} // namespace attn
+
+#endif // ATTN_CODEGEN_BACKEND_H

@@ -1,0 +1,42 @@
+#include "GPU/Lowering/Passes.h"
+#include "Kernel/KernelOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+
+namespace attn::gpu {
+
+#define GEN_PASS_DEF_READSCALARS
+#include "Lowering/Passes.h.inc"
+
+namespace {
+
+/// ```
+/// kernel.loop {                    %x = memref.load %scale[]
+///   %x = kernel.load %scale[]  ->  kernel.loop {
+/// }                                }
+/// ```
+struct ReadScalarsPass : impl::ReadScalarsBase<ReadScalarsPass> {
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    if (function.isExternal())
+      return;
+    auto b = OpBuilder::atBlockBegin(&function.front());
+    for (BlockArgument tensor : function.getArguments()) {
+      if (!function.getArgAttr(tensor.getArgNumber(), onHostName))
+        continue;
+      auto loads = llvm::filter_to_vector(tensor.getUsers(),
+                                          llvm::IsaPred<kernel::LoadOp>);
+      if (loads.empty())
+        continue;
+      auto scalar = memref::LoadOp::create(b, tensor.getLoc(), tensor);
+      for (Operation *load : loads) {
+        load->replaceAllUsesWith(scalar);
+        load->erase();
+      }
+    }
+  }
+};
+
+} // namespace
+} // namespace attn::gpu
