@@ -8,4 +8,4 @@ attn_add_mlir_library(AttnCompiler
   SourceLimits.cpp
   Spec.cpp
   TilePicture.cpp
-  LINK AttnFusion AttnJIT AttnReference AttnSimplify)
+  LINK AttnFusion AttnGPULowering AttnJIT AttnReference AttnSimplify)

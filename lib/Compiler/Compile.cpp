@@ -4,7 +4,8 @@
 #include "Compiler/Explain.h"
 #include "Compiler/Pipeline.h"
 #include "Compiler/SpecState.h"
-
+#include "GPU/Lowering/Passes.h"
+#include "GPU/Machine.h"
 #include "JIT/Loader.h"
 
 using namespace mlir;
@@ -44,6 +45,14 @@ getTileSettings(StringRef cpu) {
   return {cpu.str(), forced};
 }
 
+std::vector<std::string> getStrings(ModuleOp module, StringRef name) {
+  std::vector<std::string> strings;
+  if (auto list = module->getAttrOfType<ArrayAttr>(name))
+    for (StringRef text : list.getAsValueRange<StringAttr>())
+      strings.push_back(text.str());
+  return strings;
+}
+
 } // namespace
 
 LogicalResult Spec::State::completeSignature() {
@@ -70,6 +79,9 @@ std::optional<Executable> Spec::State::compile(const Specialization &facts,
     return std::nullopt;
   if (llvm::Error error = machine->checkRunsOnHost())
     return take<Executable>(std::move(error), diagnostics);
+  bool isForGPU = !facts.gpu.empty();
+  if (isForGPU && !take(gpu::Machine::get(facts.gpu), diagnostics))
+    return std::nullopt;
 
   std::scoped_lock lock(mutex);
   DiagnosticCollector collector(context, sources, diagnostics);
@@ -78,16 +90,16 @@ std::optional<Executable> Spec::State::compile(const Specialization &facts,
       fusion::fuse(graph::getEntry(*lowered), facts);
   if (failed(fused) || failed(runPasses(*lowered, [&](OpPassManager &passes) {
         auto [tilesFor, forced] = getTileSettings(cpu);
-        addTilePasses(passes, tilesFor, forced);
+        if (isForGPU) addGPUTilePasses(passes, facts.gpu, forced); else addTilePasses(passes, tilesFor, forced);
       })))
     return std::nullopt;
   llvm::StringMap<void *> hostFunctions;
   if (report) {
-    report->describeKernels(*std::move(fused), *lowered, machine->name);
+    report->describeKernels(*std::move(fused), *lowered, isForGPU ? facts.gpu : machine->name);
     hostFunctions[cpu::surveyName] = Report::getSurveyFunction();
   }
   if (failed(runPasses(*lowered, [&](OpPassManager &passes) {
-        addLoweringPasses(passes, /*survey=*/report != nullptr);
+        if (isForGPU) addGPULoweringPasses(passes, facts.gpu); else addLoweringPasses(passes, /*survey=*/report != nullptr);
       })))
     return std::nullopt;
 
@@ -98,11 +110,12 @@ std::optional<Executable> Spec::State::compile(const Specialization &facts,
   std::optional<Executable> executable =
       take(jit::load(std::move(*objects), signature.name, hostFunctions),
            diagnostics);
-  if (executable)
-    for (StringRef message : (*lowered)
-                                 ->getAttrOfType<ArrayAttr>(cpu::checksName)
-                                 .getAsValueRange<StringAttr>())
-      executable->checkMessages.push_back(message.str());
+  if (!executable)
+    return std::nullopt;
+  executable->checkMessages = getStrings(*lowered, checksName);
+  executable->kernelNames = getStrings(*lowered, gpu::entriesName);
+  if (auto ptx = (*lowered)->getAttrOfType<StringAttr>(gpu::ptxName))
+    executable->ptx = ptx.str();
   return executable;
 }
 
@@ -116,7 +129,7 @@ std::optional<std::string> Spec::explain(const Specialization &specialization,
                                          std::string_view cpu,
                                          const attn_call &call,
                                          Diagnostics &diagnostics) const {
-  Report report(state->signature, call);
+  Report report(state->signature, call, !specialization.gpu.empty());
   std::optional<Executable> executable =
       state->compile(specialization, cpu, &report, diagnostics);
   if (!executable)

@@ -1,5 +1,7 @@
 #include "Compiler/Explain.h"
 
+#include "CPU/Tiles.h"
+#include "Runtime/DeviceExecutor.h"
 #include "Runtime/Executor.h"
 #include "attn/Error.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -38,8 +40,48 @@ static Size countOf(const KernelSummary &summary, Role role) {
   return graph::product(extentsOf(summary, role));
 }
 
-Report::Report(const Signature &signature, const attn_call &call)
-    : signature(signature), call(call) {
+static std::string describeCPUTiles(Operation *kernel) {
+  cpu::Tiles tiles = cpu::Tiles::read(kernel).value_or(cpu::Tiles());
+  return fmt::format("{} rows x {} columns, lanes along {}", tiles.panel,
+                     tiles.columns, tiles.rowLanes ? "the rows" : "memory");
+}
+
+/// Spelled as ATTN_TILES takes them.
+static std::string describeGPUTiles(Operation *kernel) {
+  std::vector<std::string> settings;
+  for (NamedAttribute attribute : kernel->getDiscardableAttrs())
+    if (auto tiles = dyn_cast<DictionaryAttr>(attribute.getValue()))
+      for (NamedAttribute tile : tiles)
+        if (auto value = dyn_cast<IntegerAttr>(tile.getValue()))
+          settings.push_back(fmt::format("{}:{}", tile.getName().str(),
+                                         value.getValue().getZExtValue()));
+  return llvm::join(settings, ",");
+}
+
+/// Runs the host's code on a device that only takes notes.
+static std::string describeLaunches(const Executable &executable,
+                                    const attn_call &call) {
+  struct Notes : attn_call {
+    std::string *text;
+  };
+  static constexpr attn_device device = {
+      [](const attn_call *call, int64_t, int64_t blocks, int64_t threads,
+         int64_t sharedBytes, void **) {
+        if (blocks > 0)
+          *static_cast<const Notes *>(call)->text += fmt::format(
+              "launch: {} blocks of {} threads, {} bytes of shared memory\n",
+              blocks, threads, sharedBytes);
+      },
+      [](const attn_call *, const attn_tensor_box *, void *) {}};
+  std::string text;
+  Notes notes{call, &text};
+  notes.device = &device;
+  executable.entry(&notes);
+  return text;
+}
+
+Report::Report(const Signature &signature, const attn_call &call, bool isForGPU)
+    : signature(signature), call(call), isForGPU(isForGPU) {
   for (auto [number, symbol] : llvm::enumerate(signature.sizes))
     sizes[symbol] = call.sizes[number];
 }
@@ -53,15 +95,14 @@ void Report::describeKernels(fusion::Fused summaries, ModuleOp module,
   processor = processorName;
   temporaries = std::move(summaries.temporaries);
   module.walk([&](Operation *op) {
-    std::optional<cpu::Tiles> tiles = cpu::Tiles::read(op);
-    if (!tiles)
+    if (!isa<kernel::LoopOp, kernel::SweepOp>(op))
       return;
     KernelSummary &summary = summaries.kernels[kernels.size()];
     // Outer row axes, such as grouped heads, would only repeat the picture.
     graph::Shape rows = extentsOf(summary, Role::Row);
     TilePicture picture(rows.empty() ? 1 : evaluate(rows.back()),
                         evaluate(countOf(summary, Role::Column)));
-    kernels.push_back({std::move(summary), *tiles, std::move(picture)});
+    kernels.push_back({std::move(summary), isForGPU ? describeGPUTiles(op) : describeCPUTiles(op), std::move(picture)});
   });
 }
 
@@ -102,11 +143,9 @@ std::string Report::describe(const Kernel &kernel) const {
                              2 * count *
                                  static_cast<double>(
                                      evaluate(summary.productsPerElement))));
-  line("tiles", fmt::format("{} rows x {} columns, lanes along {}",
-                            kernel.tiles.panel, kernel.tiles.columns,
-                            kernel.tiles.rowLanes ? "the rows" : "memory"));
+  line("tiles", kernel.tiles);
   const TilePicture &picture = kernel.picture;
-  if (picture.getFull() == count)
+  if (isForGPU || picture.getFull() == count)
     return text;
   auto percent = [&](double part) { return 100 * part / count; };
   line("visited",
@@ -124,7 +163,7 @@ llvm::Expected<std::string> Report::survey(const Executable &executable) {
       kernels, [](Kernel &kernel) { return &kernel.picture; });
   llvm::SaveAndRestore<TilePicture *const *> drawing(surveyed, pictures.data());
   try {
-    execute(executable, call, /*threads=*/1);
+    if (!isForGPU) execute(executable, call, /*threads=*/1);
   } catch (const Error &error) {
     return llvm::createStringError(error.what());
   }
@@ -142,6 +181,9 @@ llvm::Expected<std::string> Report::survey(const Executable &executable) {
   text += "\n";
   for (const auto &[name, shape] : temporaries)
     text += fmt::format("stored: {} {}\n", name, graph::spellShape(shape));
+  if (isForGPU)
+    return text + describeLaunches(executable, call) +
+           fmt::format("workspace: {} bytes\n", getDeviceWorkspaceBytes(executable, call));
   call.workers = 1;
   return text + fmt::format("workspace: {} bytes on one thread\n",
                             executable.workspaceBytes(&call));

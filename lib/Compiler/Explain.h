@@ -1,7 +1,6 @@
 #ifndef ATTN_COMPILER_EXPLAIN_H
 #define ATTN_COMPILER_EXPLAIN_H
 
-#include "CPU/Tiles.h"
 #include "Compiler/TilePicture.h"
 #include "Fusion/Passes.h"
 #include "Runtime/Executable.h"
@@ -9,11 +8,11 @@
 
 namespace attn {
 
-/// The text of `--explain`. What it says of tiles comes from running the
-/// kernel, so it holds for masks that are loaded too.
+/// The text of `--explain`. What it says of the CPU's tiles comes from running
+/// the kernel, so it holds for masks that are loaded too. A GPU runs nothing.
 class Report {
 public:
-  Report(const Signature &signature, const attn_call &call);
+  Report(const Signature &signature, const attn_call &call, bool isForGPU);
 
   /// `module` holds the fused kernels with their tile sizes.
   void describeKernels(fusion::Fused summaries, mlir::ModuleOp module,
@@ -26,7 +25,7 @@ public:
 private:
   struct Kernel {
     fusion::KernelSummary summary;
-    cpu::Tiles tiles;
+    std::string tiles;
     TilePicture picture;
   };
 
@@ -35,6 +34,7 @@ private:
 
   const Signature &signature;
   attn_call call;
+  bool isForGPU;
   SizeValues sizes;
   std::string processor;
   std::vector<Kernel> kernels;

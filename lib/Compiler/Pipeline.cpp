@@ -3,7 +3,11 @@
 #include "CPU/Passes.h"
 #include "Codegen/Passes.h"
 #include "Fusion/Passes.h"
+#include "GPU/Lowering/Passes.h"
+#include "GPU/Passes.h"
 #include "Simplify/Passes.h"
+#include "mlir/Conversion/NVGPUToNVVM/NVGPUToNVVM.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
@@ -35,11 +39,54 @@ void addLoweringPasses(OpPassManager &passes, bool survey) {
   passes.addPass(cpu::createConvertToLLVM());
 }
 
+void addGPUTilePasses(OpPassManager &passes, StringRef gpu,
+                      ArrayRef<std::string> tiles) {
+  OpPassManager &kernels = passes.nest<func::FuncOp>();
+  kernels.addPass(gpu::createReadScalars());
+  kernels.addPass(createCanonicalizerPass());
+  kernels.addPass(createCSEPass());
+  // GENERATOR: attn-gpu-choose-tiles goes here.
+}
+
+static void addLaunchPasses(OpPassManager &passes, StringRef gpu) {
+  OpPassManager &functions = passes.nest<func::FuncOp>();
+  functions.addPass(createPlanWorkspace({ATTN_GPU_WORKSPACE_ALIGNMENT}));
+  functions.addPass(gpu::createExpandMath());
+  // This also drops dead code, whose operands would become parameters.
+  functions.addPass(createCSEPass());
+  passes.addPass(gpu::createOutlineKernels());
+  OpPassManager &kernels = passes.nest<mlir::gpu::GPUModuleOp>();
+  kernels.addPass(createConvertNVGPUToNVVMPass());
+  kernels.addPass(gpu::createConvertToNVVM());
+  passes.addPass(gpu::createEmitPTX({gpu.str()}));
+  passes.addPass(cpu::createConvertToLLVM());
+}
+
+void addGPULoweringPasses(OpPassManager &passes, StringRef gpu) {
+  // GENERATOR: attn-gpu-tile and attn-gpu-distribute go here.
+  addLaunchPasses(passes, gpu);
+}
+
 namespace {
 
-struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
-  Option<std::string> cpu{*this, "cpu",
-                          llvm::cl::desc("An LLVM processor name")};
+template <typename Derived>
+struct SpecOptions : PassPipelineOptions<Derived> {
+  template <typename T>
+  using Option = mlir::detail::PassOptions::Option<T>;
+  template <typename T>
+  using ListOption = mlir::detail::PassOptions::ListOption<T>;
+
+  /// From a spec to fused kernels.
+  void addFusionPasses(OpPassManager &passes,
+                       fusion::SpecializeOptions facts) const {
+    facts.floatType = floatType;
+    facts.sizes = {sizes.begin(), sizes.end()};
+    facts.rows = rows;
+    addGraphPasses(passes);
+    passes.addPass(fusion::createSpecialize(std::move(facts)));
+    passes.addPass(fusion::createFuse());
+  }
+
   Option<std::string> floatType{*this, "float", llvm::cl::init("f32"),
                                 llvm::cl::desc("The type of float tensors")};
   ListOption<std::string> sizes{
@@ -48,21 +95,49 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
                        llvm::cl::desc("How many rows a sweep has, if few")};
 };
 
+struct CPUOptions : SpecOptions<CPUOptions> {
+  Option<std::string> cpu{*this, "cpu",
+                          llvm::cl::desc("An LLVM processor name")};
+};
+
+struct GPUOptions : SpecOptions<GPUOptions> {
+  Option<std::string> gpu{*this, "gpu", llvm::cl::init("sm_80"),
+                          llvm::cl::desc("The architecture")};
+  ListOption<std::string> tiles{
+      *this, "tiles", llvm::cl::desc("Tile sizes to force, such as rows:64")};
+  ListOption<std::string> unaligned{
+      *this, "unaligned", llvm::cl::desc("Tensors whose rows are not aligned")};
+};
+
+struct LaunchOptions : PassPipelineOptions<LaunchOptions> {
+  Option<std::string> gpu{*this, "gpu", llvm::cl::init("sm_80"),
+                          llvm::cl::desc("The architecture")};
+};
+
 } // namespace
 
 void registerPipelines() {
-  PassPipelineRegistration<PipelineOptions>(
+  PassPipelineRegistration<CPUOptions>(
       "attn-cpu-pipeline", "Lower a spec all the way to the LLVM dialect",
-      [](OpPassManager &passes, const PipelineOptions &options) {
-        fusion::SpecializeOptions facts;
-        facts.floatType = options.floatType;
-        facts.sizes = {options.sizes.begin(), options.sizes.end()};
-        facts.rows = options.rows;
-        addGraphPasses(passes);
-        passes.addPass(fusion::createSpecialize(facts));
-        passes.addPass(fusion::createFuse());
+      [](OpPassManager &passes, const CPUOptions &options) {
+ options.addFusionPasses(passes, {});
         addTilePasses(passes, options.cpu, {});
         addLoweringPasses(passes, /*survey=*/false);
+      });
+  PassPipelineRegistration<GPUOptions>(
+      "attn-gpu-pipeline", "Lower a spec all the way to PTX and host code",
+      [](OpPassManager &passes, const GPUOptions &options) {
+        fusion::SpecializeOptions facts;
+        facts.gpu = true;
+        facts.unaligned = {options.unaligned.begin(), options.unaligned.end()};
+        options.addFusionPasses(passes, std::move(facts));
+        addGPUTilePasses(passes, options.gpu, options.tiles);
+        addGPULoweringPasses(passes, options.gpu);
+      });
+  PassPipelineRegistration<LaunchOptions>(
+      "attn-gpu-lower-launches", "Lower gpu.launch ops to PTX and host code",
+      [](OpPassManager &passes, const LaunchOptions &options) {
+        addLaunchPasses(passes, options.gpu);
       });
 }
 

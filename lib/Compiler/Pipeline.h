@@ -14,7 +14,14 @@ void addTilePasses(mlir::OpPassManager &passes, llvm::StringRef cpu,
                    llvm::ArrayRef<std::string> tiles);
 void addLoweringPasses(mlir::OpPassManager &passes, bool survey);
 
-/// `--attn-cpu-pipeline`: all of the above, with specialization and fusion.
+/// The same for a GPU of the architecture `gpu`. They leave the host's code in
+/// the LLVM dialect, and the PTX in an attribute of the module.
+void addGPUTilePasses(mlir::OpPassManager &passes, llvm::StringRef gpu,
+                      llvm::ArrayRef<std::string> tiles);
+void addGPULoweringPasses(mlir::OpPassManager &passes, llvm::StringRef gpu);
+
+/// `--attn-cpu-pipeline` and `--attn-gpu-pipeline` start from a spec, and
+/// `--attn-gpu-lower-launches` from a function of `gpu.launch` ops.
 void registerPipelines();
 
 } // namespace attn

@@ -4,10 +4,17 @@
 #include "Codegen/Passes.h"
 #include "Compiler/Pipeline.h"
 #include "Fusion/Passes.h"
+#include "GPU/Lowering/Passes.h"
+#include "GPU/Passes.h"
 #include "JIT/Passes.h"
 #include "Simplify/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
+#include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -25,6 +32,9 @@ void registerDialects(DialectRegistry &registry) {
               cf::ControlFlowDialect, func::FuncDialect, linalg::LinalgDialect,
               LLVM::LLVMDialect, math::MathDialect, memref::MemRefDialect,
               scf::SCFDialect, vector::VectorDialect>();
+  registry.insert<mlir::gpu::GPUDialect, nvgpu::NVGPUDialect, NVVM::NVVMDialect>();
+  registerGPUDialectTranslation(registry);
+  registerNVVMDialectTranslation(registry);
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
 }
@@ -34,6 +44,8 @@ void registerPasses() {
   fusion::registerFusionPasses();
   registerCodegenPasses();
   cpu::registerCPUPasses();
+  gpu::registerGPUPasses();
+  gpu::registerGPULoweringPasses();
   jit::registerJITPasses();
   registerCanonicalizerPass();
   registerCSEPass();

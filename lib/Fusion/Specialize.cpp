@@ -37,19 +37,23 @@ void setSpecialization(graph::GraphOp graph, const Specialization &facts) {
     return b.getDictionaryAttr(list);
   };
   SmallVector<StringRef> types;
-  SmallVector<bool> contiguous;
+  SmallVector<bool> contiguous, aligned, onHost;
   for (const Specialization::Storage &tensor : facts.tensors) {
     types.push_back(typeNames[static_cast<size_t>(tensor.type)]);
     contiguous.push_back(tensor.contiguous);
+    aligned.push_back(tensor.aligned);
+    onHost.push_back(tensor.onHost);
   }
-  graph->setDiscardableAttr(
-      attributeName,
-      b.getDictionaryAttr(
+  NamedAttrList recorded(b.getDictionaryAttr(
           {{"types", b.getStrArrayAttr(types)},
            {"contiguous", b.getDenseBoolArrayAttr(contiguous)},
            {"sizes", dictionary(facts.sizes)},
            {"few_rows", dictionary(facts.fewRows)},
            {"leading_rank", b.getI64IntegerAttr(facts.leadingRank)}}));
+  for (auto [name, flags] : {std::pair("aligned", &aligned), {"on_host", &onHost}})
+    if (llvm::is_contained(*flags, true))
+      recorded.append(name, b.getDenseBoolArrayAttr(*flags));
+  graph->setDiscardableAttr(attributeName, b.getDictionaryAttr(recorded));
 }
 
 std::optional<Specialization> getSpecialization(graph::GraphOp graph) {
@@ -73,6 +77,12 @@ std::optional<Specialization> getSpecialization(graph::GraphOp graph) {
       return std::nullopt;
     facts.tensors.push_back({*type, isContiguous});
   }
+  using Storage = Specialization::Storage;
+  for (auto [name, member] : {std::pair("aligned", &Storage::aligned),
+                              {"on_host", &Storage::onHost}})
+    if (auto flags = recorded.getAs<DenseBoolArrayAttr>(name))
+      for (auto [storage, flag] : llvm::zip(facts.tensors, flags.asArrayRef()))
+        storage.*member = flag;
   for (auto [name, values] :
        {std::pair("sizes", &facts.sizes), {"few_rows", &facts.fewRows}})
     if (auto dictionary = recorded.getAs<DictionaryAttr>(name))
@@ -108,8 +118,13 @@ struct SpecializePass : impl::SpecializeBase<SpecializePass> {
     facts.leadingRank = leadingRank;
     for (auto [storage, tensor] :
          llvm::zip(facts.tensors, llvm::concat<Signature::Parameter>(
-                                      signature.inputs, signature.results)))
+                                      signature.inputs, signature.results))) {
       storage.contiguous = !llvm::is_contained(strided, tensor.name);
+      storage.aligned = gpu && storage.contiguous && !tensor.axes.empty() &&
+                        !llvm::is_contained(unaligned, tensor.name);
+    }
+    for (auto [storage, input] : llvm::zip(facts.tensors, signature.inputs))
+      storage.onHost = gpu && input.axes.empty();
     for (StringRef text : sizes) {
       auto [name, number] = text.split('=');
       if (number.getAsInteger(10, facts.sizes[name.str()]))

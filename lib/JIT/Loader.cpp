@@ -1,6 +1,6 @@
 #include "JIT/Loader.h"
 
-#include "CPU/Passes.h"
+#include "Codegen/Passes.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h"
@@ -36,10 +36,10 @@ Expected<Executable> load(Objects objects, StringRef name,
     if (Error error = jit->addObjectFile(std::move(object)))
       return error;
 
-  auto sizer = jit->lookup((name + cpu::workspaceSuffix).str());
+  auto sizer = jit->lookup((name + workspaceSuffix).str());
   if (!sizer)
     return sizer.takeError();
-  auto entry = jit->lookup((name + cpu::entrySuffix).str());
+  auto entry = jit->lookup((name + entrySuffix).str());
   if (!entry)
     return entry.takeError();
   return Executable{sizer->toPtr<attn_workspace_bytes>(),

@@ -66,7 +66,9 @@ private:
   size_t size = 0;
 };
 
-} // namespace
+struct ByteRange {
+  intptr_t first, last;
+};
 
 ByteRange getByteRange(const Tensor &tensor) {
   int64_t width = bytesPerElement(tensor.type());
@@ -77,6 +79,17 @@ ByteRange getByteRange(const Tensor &tensor) {
     (reach < 0 ? range.first : range.last) += reach;
   }
   return range;
+}
+
+} // namespace
+
+std::span<std::byte> getBytes(const Tensor &tensor) {
+  if (tensor.elementCount() == 0)
+    return {};
+  ByteRange range = getByteRange(tensor);
+  auto *origin = static_cast<std::byte *>(tensor.data());
+  return {origin + (range.first - reinterpret_cast<intptr_t>(origin)),
+          static_cast<size_t>(range.last - range.first + 1)};
 }
 
 int64_t rowMajorBytes(DType type, Tensor::Dims shape) {

@@ -13,12 +13,8 @@ void setRowMajorStrides(Tensor::Dims shape, int64_t *strides);
 /// Throws unless there is a stride for each axis and every offset is in range.
 void checkStrides(Tensor::Dims shape, Tensor::Dims strides);
 
-struct ByteRange {
-  intptr_t first, last;
-};
-
-/// The lowest and highest address in a tensor that is not empty.
-ByteRange getByteRange(const Tensor &tensor);
+/// All that lies between a tensor's lowest byte and its highest.
+std::span<std::byte> getBytes(const Tensor &tensor);
 
 /// Whether two tensors have a byte in common. Interleaved views have none.
 bool overlap(const Tensor &a, const Tensor &b);

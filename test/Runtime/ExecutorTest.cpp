@@ -33,7 +33,7 @@ struct Job {
       };
       call->launch(call, task, self(call).count);
     };
-    attn_view view = {this, {}};
+    attn_view view = {this, {}, {}};
     attn_call call = {};
     call.tensors = &view;
     execute(executable, call, threads);

@@ -81,7 +81,7 @@ TEST(Tensor, ViewsAPlainDLTensor) {
 
   plain.dl_tensor.dtype = {kDLInt, 16, 1};
   EXPECT_ERROR(Tensor::fromDLPack(&plain), "unsupported DLPack type");
-  plain.dl_tensor.device.device_type = kDLCUDA;
+  plain.dl_tensor.device.device_type = kDLMetal;
   EXPECT_ERROR(Tensor::fromDLPack(&plain), "not on the CPU");
 }
 
