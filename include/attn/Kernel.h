@@ -1,6 +1,7 @@
 #ifndef ATTN_KERNEL_H
 #define ATTN_KERNEL_H
 
+#include "attn/Resources.h"
 #include "attn/Tensor.h"
 
 #include <string>
@@ -8,12 +9,17 @@
 
 namespace attn {
 
+struct GPU;
 struct Signature;
 
 enum class Target : std::uint8_t {
   CPU,
   /// The slow interpreter that defines what each op means.
-  Reference
+  Reference,
+  /// An NVIDIA GPU, from sm_80 on.
+  CUDA,
+  /// The same GPU code, interpreted on the host and checked as it runs.
+  CUDASim
 };
 
 struct Options {
@@ -22,6 +28,8 @@ struct Options {
   std::string cpu = {};
   /// Zero takes OpenMP's default.
   int threads = 0;
+  /// A GPU architecture such as "sm_80"; empty for the device's own.
+  std::string gpu = {};
 };
 
 /// What a call returns, in the spec's order.
@@ -52,6 +60,9 @@ struct CompileStatistics {
 /// A spec, ready to call from any number of threads. The first call with new
 /// element types, head sizes or innermost strides compiles code for them, which
 /// all copies of the kernel share.
+///
+/// With tensors on a GPU, a call only queues its work. With tensors on the
+/// host, a kernel for a GPU copies them in and out, and waits.
 class Kernel {
 public:
   /// `kernel(q, k, v)`
@@ -62,10 +73,19 @@ public:
 
   /// `kernel({{"q", q}, {"k", k}, {"v", v}})`. Writes into the `results` that
   /// are given and allocates the others.
-  Results operator()(Arguments inputs, Arguments results = {}) const;
+  Results operator()(Arguments inputs, Arguments results = {},
+                     const Resources &resources = {}) const;
 
   /// Writes into `results`, which must all be given. The cheapest call.
-  void run(Arguments inputs, Arguments results) const;
+  void run(Arguments inputs, Arguments results,
+           const Resources &resources = {}) const;
+
+  /// How much of Resources::workspace such a call needs. It compiles the call.
+  std::int64_t workspaceBytes(Arguments inputs, Arguments results = {}) const;
+
+  /// Waits for the kernel's calls on a GPU's stream. Throws if the last was
+  /// refused, for an index out of range, say, as it would be on the CPU.
+  void wait(void *stream = nullptr) const;
 
   /// Describes the code for such a call, its cost, and the tiles that it
   /// visits. It runs the call on one thread and discards the results.
@@ -79,6 +99,8 @@ public:
 
   /// For attn's own tools: the type is not public.
   const Signature &signature() const;
+  /// Likewise: the GPU that the kernel copies the host's tensors to.
+  const GPU &gpu() const;
 
 private:
   class Program;
@@ -86,7 +108,7 @@ private:
   friend Kernel compile(std::string_view, const Options &, std::string_view);
 
   /// With `returned`, allocates the missing results and lists all there.
-  void call(Arguments inputs, Arguments results,
+  void call(Arguments inputs, Arguments results, const Resources &resources,
             std::vector<Results::Entry> *returned) const;
 
   std::shared_ptr<Program> program;

@@ -4,6 +4,7 @@
 #include "Runtime/Binding.h"
 #include "Runtime/Executor.h"
 #include "Runtime/Fail.h"
+#include "Runtime/Placement.h"
 
 #include <algorithm>
 #include <deque>
@@ -17,7 +18,68 @@ namespace {
 struct Call {
   uint64_t program;
   Binding binding;
+  /// The binding's specialization, and where the tensors last lay.
+  Specialization facts = binding.getSpecialization();
   const Executable *executable = nullptr;
+  /// Null unless the code is for a GPU.
+  DeviceExecutor *executor = nullptr;
+};
+
+/// Picks the GPU that is to run the call, if the target has one. Says whether
+/// the tensors are already there.
+bool chooseDevice(auto &program, Call &call, const TensorList &tensors) {
+  if (!program.isForGPU()) {
+    requireOnHost(program.getSignature(), tensors);
+    return false;
+  }
+  std::optional<int> gpu = findGPU(program.getSignature(), tensors);
+  if (!call.executor || call.executor->getGPU().ordinal != gpu.value_or(0)) {
+    DeviceExecutor &executor = program.getExecutor(gpu.value_or(0));
+    call.facts.gpu = chooseArchitecture(
+        executor.getGPU().device->getProperties(), program.getOptions().gpu);
+    call.executor = &executor;
+    call.executable = nullptr;
+  }
+  return gpu.has_value();
+}
+
+/// Binding::attach, with what a GPU adds to the call and to its facts.
+attn_call attach(Call &call, const Signature &signature,
+                 const TensorList &tensors) {
+  attn_call operands = call.binding.attach(signature, tensors);
+  if (!call.executor)
+    return operands;
+  checkFitsGPU(signature, tensors, operands);
+  if (notePlacement(signature, tensors, operands, call.facts))
+    call.executable = nullptr;
+  operands.workers =
+      call.executor->getGPU().device->getProperties().multiprocessors;
+  return operands;
+}
+
+/// A call that is only asked about, with stand-ins for missing results.
+struct Rehearsal {
+  Rehearsal(auto &program, Arguments inputs, Arguments results)
+      : tensors(order(program.getSignature(), inputs, results)),
+        call{program.getId(), Binding(program.getSignature(), tensors)} {
+    chooseDevice(program, call, tensors);
+    for (size_t i = 0; i < tensors.size(); ++i)
+      if (!tensors[i])
+        tensors[i] = &standIns.emplace_back(call.binding.allocate(i));
+    operands = attach(call, program.getSignature(), tensors);
+  }
+
+  static TensorList order(const Signature &signature, Arguments inputs,
+                          Arguments results) {
+    TensorList tensors;
+    orderArguments(signature, inputs, results, tensors);
+    return tensors;
+  }
+
+  TensorList tensors;
+  Call call;
+  std::deque<Tensor> standIns;
+  attn_call operands;
 };
 
 Call &findCall(uint64_t program, const Signature &signature,
@@ -58,11 +120,15 @@ Kernel::Kernel(std::shared_ptr<Program> program)
     : program(std::move(program)) {}
 
 void Kernel::call(Arguments inputs, Arguments results,
+                  const Resources &resources,
                   std::vector<Results::Entry> *returned) const {
   const Signature &signature = program->getSignature();
   thread_local TensorList tensors;
   orderArguments(signature, inputs, results, tensors);
   Call &call = findCall(program->getId(), signature, tensors);
+  const GPU *home = chooseDevice(*program, call, tensors)
+                        ? &call.executor->getGPU()
+                        : nullptr;
 
   size_t position = signature.inputs.size();
   if (returned) // `tensors` will point into it.
@@ -71,7 +137,8 @@ void Kernel::call(Arguments inputs, Arguments results,
     const Tensor *&tensor = tensors[position];
     if (returned) {
       returned->push_back(
-          {result.name, tensor ? *tensor : call.binding.allocate(position)});
+          {result.name,
+           tensor ? *tensor : call.binding.allocate(position, home)});
       tensor = &returned->back().tensor;
     } else if (!tensor) {
       fail("the result {} is missing; run() needs all of {}", result.name,
@@ -80,36 +147,49 @@ void Kernel::call(Arguments inputs, Arguments results,
     ++position;
   }
 
-  attn_call operands = call.binding.attach(signature, tensors);
-  const Specialization &specialization = call.binding.getSpecialization();
+  attn_call operands = attach(call, signature, tensors);
   if (program->getOptions().target == Target::Reference) {
-    program->interpret(specialization, operands);
+    program->interpret(call.facts, operands);
     return;
   }
   if (!call.executable)
-    call.executable = &program->getExecutable(specialization);
-  execute(*call.executable, operands, program->getOptions().threads);
+    call.executable = &program->getExecutable(call.facts);
+  const Executable &code = *call.executable;
+  if (home)
+    call.executor->queue(code, signature, tensors, operands, resources);
+  else if (call.executor)
+    call.executor->runOnCopies(code, signature, tensors, operands, resources);
+  else
+    execute(code, operands, program->getOptions().threads, resources);
 }
 
-Results Kernel::operator()(Arguments inputs, Arguments results) const {
+Results Kernel::operator()(Arguments inputs, Arguments results,
+                           const Resources &resources) const {
   std::vector<Results::Entry> returned;
-  call(inputs, results, &returned);
+  call(inputs, results, resources, &returned);
   return Results(std::move(returned));
 }
 
-void Kernel::run(Arguments inputs, Arguments results) const {
-  call(inputs, results, nullptr);
+void Kernel::run(Arguments inputs, Arguments results,
+                 const Resources &resources) const {
+  call(inputs, results, resources, nullptr);
 }
 
+int64_t Kernel::workspaceBytes(Arguments inputs, Arguments results) const {
+  Rehearsal rehearsal(*program, inputs, results);
+  if (program->getOptions().target == Target::Reference)
+    return 0;
+  const Executable &code = program->getExecutable(rehearsal.call.facts);
+  return program->isForGPU() ? code.getDeviceWorkspaceBytes(rehearsal.operands)
+                             : getWorkspaceBytes(code, rehearsal.operands,
+                                                 program->getOptions().threads);
+}
+
+void Kernel::wait(void *stream) const { program->wait(stream); }
+
 std::string Kernel::explain(Arguments inputs) const {
-  TensorList tensors;
-  orderArguments(signature(), inputs, {}, tensors);
-  Binding binding(signature(), tensors);
-  std::deque<Tensor> results;
-  for (size_t i = signature().inputs.size(); i < tensors.size(); ++i)
-    tensors[i] = &results.emplace_back(binding.allocate(i));
-  return program->explain(binding.getSpecialization(),
-                          binding.attach(signature(), tensors));
+  Rehearsal rehearsal(*program, inputs, {});
+  return program->explain(rehearsal.call.facts, rehearsal.operands);
 }
 
 std::vector<std::string> Kernel::inputNames() const {
@@ -129,6 +209,12 @@ CompileStatistics Kernel::statistics() const {
 }
 
 const Signature &Kernel::signature() const { return program->getSignature(); }
+
+const GPU &Kernel::gpu() const {
+  if (!program->isForGPU())
+    fail("the kernel's target is not a GPU");
+  return program->getExecutor(0).getGPU();
+}
 
 Kernel compile(std::string_view text, const Options &options,
                std::string_view name) {

@@ -1,5 +1,6 @@
 #include "API/Program.h"
 
+#include "Runtime/CUDADevice.h"
 #include "Runtime/Fail.h"
 
 #include <algorithm>
@@ -13,6 +14,12 @@ namespace {
 constexpr int maxThreads = 1024;
 
 std::atomic<uint64_t> programCount = 0;
+
+std::shared_ptr<Device> openDevice(const Options &options, int ordinal) {
+  if (options.target == Target::CUDA)
+    return cuda::openDevice(ordinal);
+  fail("the simulator is not built"); // SIMULATOR
+}
 
 } // namespace
 
@@ -38,9 +45,33 @@ Kernel::Program::Program(std::string_view text, std::string_view name,
   if (int threads = getOptions().threads; threads < 0 || threads > maxThreads)
     fail("the number of threads must be from 0 to {}, not {}", maxThreads,
          threads);
+  if (!isForGPU() && !getOptions().gpu.empty())
+    fail("the GPU architecture {} needs the target cuda or cuda-sim",
+         getOptions().gpu);
   spec = runStep([&](Diagnostics &diagnostics) {
     return Spec::parse(text, name, diagnostics);
   });
+}
+
+DeviceExecutor &Kernel::Program::getExecutor(int ordinal) {
+  std::scoped_lock lock(mutex);
+  auto found = executors.find(ordinal);
+  if (found == executors.end())
+    found =
+        executors
+            .try_emplace(ordinal, GPU{openDevice(options, ordinal), ordinal})
+            .first;
+  return found->second;
+}
+
+void Kernel::Program::wait(Device::Stream stream) {
+  std::unique_lock lock(mutex);
+  for (auto &[ordinal, executor] : executors) {
+    // Others may add to the map meanwhile, which leaves our place in it valid.
+    lock.unlock();
+    executor.wait(stream);
+    lock.lock();
+  }
 }
 
 const Executable &

@@ -2,6 +2,7 @@
 #define ATTN_API_PROGRAM_H
 
 #include "Compiler/Spec.h"
+#include "Runtime/DeviceExecutor.h"
 #include "attn/Kernel.h"
 
 #include <mutex>
@@ -18,6 +19,13 @@ public:
   uint64_t getId() const { return id; }
   const Options &getOptions() const { return options; }
   const Signature &getSignature() const { return spec->getSignature(); }
+  bool isForGPU() const {
+    return options.target == Target::CUDA || options.target == Target::CUDASim;
+  }
+
+  /// Opens the GPU on first use. The result lives as long as the program.
+  DeviceExecutor &getExecutor(int ordinal);
+  void wait(Device::Stream stream);
 
   /// Compiles on first use. The result lives as long as the program.
   const Executable &getExecutable(const Specialization &specialization);
@@ -45,6 +53,7 @@ private:
   /// Guards the members below.
   mutable std::mutex mutex;
   std::map<Specialization, Variant> variants;
+  std::map<int, DeviceExecutor> executors;
   std::vector<std::string> warnings;
   CompileStatistics statistics;
 };

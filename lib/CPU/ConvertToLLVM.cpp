@@ -1,5 +1,5 @@
-#include "CPU/Passes.h"
 #include "Codegen/ConvertToLLVM.h"
+#include "CPU/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 

@@ -26,12 +26,12 @@ createBackend(const Triple &triple, StringRef processor, StringRef features,
   const Target *target = TargetRegistry::lookupTarget(triple, error);
   if (!target)
     return createStringError(error);
-  return std::unique_ptr<TargetMachine>(target->createTargetMachine(
-      triple, processor, features, options, Reloc::PIC_, CodeModel::Small, level));
+  return std::unique_ptr<TargetMachine>(
+      target->createTargetMachine(triple, processor, features, options,
+                                  Reloc::PIC_, CodeModel::Small, level));
 }
 
-Error runLLVMPasses(Module &module, TargetMachine &target,
-                       StringRef pipeline) {
+Error runLLVMPasses(Module &module, TargetMachine &target, StringRef pipeline) {
   LoopAnalysisManager loops;
   FunctionAnalysisManager functions;
   CGSCCAnalysisManager components;
@@ -49,12 +49,14 @@ Error runLLVMPasses(Module &module, TargetMachine &target,
   return Error::success();
 }
 
-Expected<std::unique_ptr<MemoryBuffer>> emitCode(Module &module, TargetMachine &target, CodeGenFileType fileType) {
+Expected<std::unique_ptr<MemoryBuffer>>
+emitCode(Module &module, TargetMachine &target, CodeGenFileType fileType) {
   SmallVector<char> code;
   raw_svector_ostream stream(code);
   legacy::PassManager passes;
   if (target.addPassesToEmitFile(passes, stream, nullptr, fileType))
-    return createStringError("this LLVM cannot emit code for " + target.getTargetCPU());
+    return createStringError("this LLVM cannot emit code for " +
+                             target.getTargetCPU());
   passes.run(module);
   return std::make_unique<SmallVectorMemoryBuffer>(
       std::move(code), /*RequiresNullTerminator=*/false);

@@ -26,34 +26,34 @@ static void allocateAsOneArray(LLVM::AllocaOp op) {
 }
 
 LogicalResult convertToLLVM(Operation *root, LLVMTypeConverter &converter,
- const ConversionTarget &target, RewritePatternSet patterns) {
-    populateSCFToControlFlowConversionPatterns(patterns);
-    arith::populateArithToLLVMConversionPatterns(converter, patterns);
-    cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
-    populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns);
-    populateMathToLLVMConversionPatterns(converter, patterns,
-                                         /*approximateLog1p=*/false);
-    ub::populateUBToLLVMConversionPatterns(converter, patterns);
-    populateVectorToLLVMConversionPatterns(converter, patterns);
+                            const ConversionTarget &target,
+                            RewritePatternSet patterns) {
+  populateSCFToControlFlowConversionPatterns(patterns);
+  arith::populateArithToLLVMConversionPatterns(converter, patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
+  populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns);
+  populateMathToLLVMConversionPatterns(converter, patterns,
+                                       /*approximateLog1p=*/false);
+  ub::populateUBToLLVMConversionPatterns(converter, patterns);
+  populateVectorToLLVMConversionPatterns(converter, patterns);
 
-    ConversionConfig config;
-    config.allowPatternRollback = false;
-    if (failed(applyFullConversion(root, target, std::move(patterns),
-                                   config)))
-      return failure();
+  ConversionConfig config;
+  config.allowPatternRollback = false;
+  if (failed(applyFullConversion(root, target, std::move(patterns), config)))
+    return failure();
 
-    SmallVector<UnrealizedConversionCastOp> casts;
-    root->walk([&](Operation *op) {
-      if (auto cast = dyn_cast<UnrealizedConversionCastOp>(op))
-        casts.push_back(cast);
-      if (auto stack = dyn_cast<LLVM::AllocaOp>(op))
-        allocateAsOneArray(stack);
-      // Strides may be negative, and prefetches may point anywhere.
-      if (auto address = dyn_cast<LLVM::GEPOp>(op))
-        address.setNoWrapFlags(LLVM::GEPNoWrapFlags::none);
-    });
-    reconcileUnrealizedCasts(casts);
-return success();
+  SmallVector<UnrealizedConversionCastOp> casts;
+  root->walk([&](Operation *op) {
+    if (auto cast = dyn_cast<UnrealizedConversionCastOp>(op))
+      casts.push_back(cast);
+    if (auto stack = dyn_cast<LLVM::AllocaOp>(op))
+      allocateAsOneArray(stack);
+    // Strides may be negative, and prefetches may point anywhere.
+    if (auto address = dyn_cast<LLVM::GEPOp>(op))
+      address.setNoWrapFlags(LLVM::GEPNoWrapFlags::none);
+  });
+  reconcileUnrealizedCasts(casts);
+  return success();
 }
 
 } // namespace attn

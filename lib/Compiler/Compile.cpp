@@ -90,16 +90,23 @@ std::optional<Executable> Spec::State::compile(const Specialization &facts,
       fusion::fuse(graph::getEntry(*lowered), facts);
   if (failed(fused) || failed(runPasses(*lowered, [&](OpPassManager &passes) {
         auto [tilesFor, forced] = getTileSettings(cpu);
-        if (isForGPU) addGPUTilePasses(passes, facts.gpu, forced); else addTilePasses(passes, tilesFor, forced);
+        if (isForGPU)
+          addGPUTilePasses(passes, facts.gpu, forced);
+        else
+          addTilePasses(passes, tilesFor, forced);
       })))
     return std::nullopt;
   llvm::StringMap<void *> hostFunctions;
   if (report) {
-    report->describeKernels(*std::move(fused), *lowered, isForGPU ? facts.gpu : machine->name);
+    report->describeKernels(*std::move(fused), *lowered,
+                            isForGPU ? facts.gpu : machine->name);
     hostFunctions[cpu::surveyName] = Report::getSurveyFunction();
   }
   if (failed(runPasses(*lowered, [&](OpPassManager &passes) {
-        if (isForGPU) addGPULoweringPasses(passes, facts.gpu); else addLoweringPasses(passes, /*survey=*/report != nullptr);
+        if (isForGPU)
+          addGPULoweringPasses(passes, facts.gpu);
+        else
+          addLoweringPasses(passes, /*survey=*/report != nullptr);
       })))
     return std::nullopt;
 

@@ -1,7 +1,6 @@
 #include "Compiler/Explain.h"
 
 #include "CPU/Tiles.h"
-#include "Runtime/DeviceExecutor.h"
 #include "Runtime/Executor.h"
 #include "attn/Error.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -102,7 +101,9 @@ void Report::describeKernels(fusion::Fused summaries, ModuleOp module,
     graph::Shape rows = extentsOf(summary, Role::Row);
     TilePicture picture(rows.empty() ? 1 : evaluate(rows.back()),
                         evaluate(countOf(summary, Role::Column)));
-    kernels.push_back({std::move(summary), isForGPU ? describeGPUTiles(op) : describeCPUTiles(op), std::move(picture)});
+    kernels.push_back({std::move(summary),
+                       isForGPU ? describeGPUTiles(op) : describeCPUTiles(op),
+                       std::move(picture)});
   });
 }
 
@@ -163,7 +164,8 @@ llvm::Expected<std::string> Report::survey(const Executable &executable) {
       kernels, [](Kernel &kernel) { return &kernel.picture; });
   llvm::SaveAndRestore<TilePicture *const *> drawing(surveyed, pictures.data());
   try {
-    if (!isForGPU) execute(executable, call, /*threads=*/1);
+    if (!isForGPU)
+      execute(executable, call, /*threads=*/1);
   } catch (const Error &error) {
     return llvm::createStringError(error.what());
   }
@@ -183,7 +185,8 @@ llvm::Expected<std::string> Report::survey(const Executable &executable) {
     text += fmt::format("stored: {} {}\n", name, graph::spellShape(shape));
   if (isForGPU)
     return text + describeLaunches(executable, call) +
-           fmt::format("workspace: {} bytes\n", getDeviceWorkspaceBytes(executable, call));
+           fmt::format("workspace: {} bytes\n",
+                       executable.getDeviceWorkspaceBytes(call));
   call.workers = 1;
   return text + fmt::format("workspace: {} bytes on one thread\n",
                             executable.workspaceBytes(&call));

@@ -120,7 +120,7 @@ void registerPipelines() {
   PassPipelineRegistration<CPUOptions>(
       "attn-cpu-pipeline", "Lower a spec all the way to the LLVM dialect",
       [](OpPassManager &passes, const CPUOptions &options) {
- options.addFusionPasses(passes, {});
+        options.addFusionPasses(passes, {});
         addTilePasses(passes, options.cpu, {});
         addLoweringPasses(passes, /*survey=*/false);
       });

@@ -45,12 +45,13 @@ void setSpecialization(graph::GraphOp graph, const Specialization &facts) {
     onHost.push_back(tensor.onHost);
   }
   NamedAttrList recorded(b.getDictionaryAttr(
-          {{"types", b.getStrArrayAttr(types)},
-           {"contiguous", b.getDenseBoolArrayAttr(contiguous)},
-           {"sizes", dictionary(facts.sizes)},
-           {"few_rows", dictionary(facts.fewRows)},
-           {"leading_rank", b.getI64IntegerAttr(facts.leadingRank)}}));
-  for (auto [name, flags] : {std::pair("aligned", &aligned), {"on_host", &onHost}})
+      {{"types", b.getStrArrayAttr(types)},
+       {"contiguous", b.getDenseBoolArrayAttr(contiguous)},
+       {"sizes", dictionary(facts.sizes)},
+       {"few_rows", dictionary(facts.fewRows)},
+       {"leading_rank", b.getI64IntegerAttr(facts.leadingRank)}}));
+  for (auto [name, flags] :
+       {std::pair("aligned", &aligned), {"on_host", &onHost}})
     if (llvm::is_contained(*flags, true))
       recorded.append(name, b.getDenseBoolArrayAttr(*flags));
   graph->setDiscardableAttr(attributeName, b.getDictionaryAttr(recorded));
@@ -78,8 +79,8 @@ std::optional<Specialization> getSpecialization(graph::GraphOp graph) {
     facts.tensors.push_back({*type, isContiguous});
   }
   using Storage = Specialization::Storage;
-  for (auto [name, member] : {std::pair("aligned", &Storage::aligned),
-                              {"on_host", &Storage::onHost}})
+  for (auto [name, member] :
+       {std::pair("aligned", &Storage::aligned), {"on_host", &Storage::onHost}})
     if (auto flags = recorded.getAs<DenseBoolArrayAttr>(name))
       for (auto [storage, flag] : llvm::zip(facts.tensors, flags.asArrayRef()))
         storage.*member = flag;

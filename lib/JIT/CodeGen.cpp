@@ -12,20 +12,22 @@ static Expected<std::unique_ptr<TargetMachine>>
 createTarget(const cpu::Machine &machine) {
   TargetOptions options;
   options.MCOptions.AsmVerbose = true;
-  return createBackend(machine.triple, machine.name, join(machine.features, ","),
-                       options, CodeGenOptLevel::Less);
+  return createBackend(machine.triple, machine.name,
+                       join(machine.features, ","), options,
+                       CodeGenOptLevel::Less);
 }
 
 /// Loops arrive tiled, unrolled and vectorized, so a few clean-ups do all that
 /// the standard pipeline would, in a fraction of its time.
 static Error optimize(Module &module, TargetMachine &target) {
-  if (Error error = runLLVMPasses(module, target,
-                              "function(early-cse,dce,sroa,early-cse,"
-                              "simplifycfg,instcombine<no-verify-fixpoint>)"))
+  if (Error error =
+          runLLVMPasses(module, target,
+                        "function(early-cse,dce,sroa,early-cse,"
+                        "simplifycfg,instcombine<no-verify-fixpoint>)"))
     return error;
   isolateHotLoops(module);
   return runLLVMPasses(module, target,
-                   "function(loop-mssa(loop-rotate,licm),simplifycfg)");
+                       "function(loop-mssa(loop-rotate,licm),simplifycfg)");
 }
 
 Error Unit::translate(mlir::ModuleOp source) {

@@ -3,6 +3,7 @@
 #include "Runtime/Fail.h"
 #include "Runtime/Layout.h"
 #include "Runtime/SizeSolver.h"
+#include "Runtime/Staging.h"
 
 #include <algorithm>
 
@@ -143,9 +144,10 @@ bool Binding::fits(const TensorList &tensors) const {
   return std::ranges::equal(descriptions, tensors, describes);
 }
 
-Tensor Binding::allocate(size_t position) const {
+Tensor Binding::allocate(size_t position, const GPU *gpu) const {
   const Description &description = descriptions[position];
-  return Tensor::empty(description.type, description.shape);
+  return gpu ? gpu->allocate(description.type, description.shape)
+             : Tensor::empty(description.type, description.shape);
 }
 
 attn_call Binding::attach(const Signature &signature,

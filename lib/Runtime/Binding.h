@@ -5,6 +5,8 @@
 
 namespace attn {
 
+struct GPU;
+
 /// All that follows from the types, shapes and strides of a call's tensors. It
 /// holds none of their memory, and serves every call whose tensors are alike.
 class Binding {
@@ -15,8 +17,9 @@ public:
   /// Whether these tensors, for the same signature, would give this binding.
   bool fits(const TensorList &tensors) const;
 
-  /// Makes the result that belongs at `position` of a TensorList.
-  Tensor allocate(size_t position) const;
+  /// Makes the result that belongs at `position` of a TensorList, on the host
+  /// or on `gpu`.
+  Tensor allocate(size_t position, const GPU *gpu = nullptr) const;
 
   /// Points the binding at the tensors, now all present, and returns a call
   /// with `sizes` and `tensors` set. Throws if a result may not be written.

@@ -2,6 +2,7 @@
 
 #include "Runtime/Fail.h"
 #include "Runtime/Layout.h"
+#include "Runtime/Memory.h"
 #include "Runtime/Placement.h"
 
 #include <algorithm>
@@ -9,12 +10,6 @@
 
 namespace attn {
 namespace {
-
-/// The status word comes first in the workspace, so that calls with workspaces
-/// of their own share nothing.
-int64_t getStatusBytes(const Executable &executable) {
-  return executable.checkMessages.empty() ? 0 : ATTN_GPU_WORKSPACE_ALIGNMENT;
-}
 
 /// A call, with what its callbacks need.
 struct DeviceCall : attn_call {
@@ -79,21 +74,14 @@ void permitAccesses(const DeviceCall &call, const Executable &executable,
     regions.push_back(
         {"the status word", call.failed_check, sizeof(int64_t), true});
   for (size_t i = 0; i < tensors.size(); ++i)
-    if (auto bytes = getBytes(*tensors[i]); tensors[i]->gpu() && !bytes.empty())
+    if (auto bytes = getFootprint(*tensors[i]);
+        tensors[i]->gpu() && !bytes.empty())
       regions.push_back({getTensorName(signature, i), bytes.data(),
                          std::ssize(bytes), i >= signature.inputs.size()});
   call.target->permit(regions);
 }
 
 } // namespace
-
-int64_t getDeviceWorkspaceBytes(const Executable &executable,
-                                const attn_call &call) {
-  int64_t bytes = executable.workspaceBytes(&call);
-  if (bytes < 0)
-    fail("out of memory: the size of the workspace overflows");
-  return getStatusBytes(executable) + bytes;
-}
 
 DeviceExecutor::Lane &DeviceExecutor::getLane(Device::Stream stream) {
   // CU_STREAM_PER_THREAD names a different stream in each thread.
@@ -124,6 +112,8 @@ std::byte *DeviceExecutor::getWorkspace(Lane &lane, int64_t bytes,
     checkWorkspace(resources, bytes, ATTN_GPU_WORKSPACE_ALIGNMENT);
     return static_cast<std::byte *>(resources.workspace);
   }
+  if (bytes < 0)
+    fail("out of memory: the size of the workspace overflows");
   if (bytes == 0)
     return nullptr;
   if (bytes > lane.capacity) {
@@ -149,9 +139,9 @@ void DeviceExecutor::queue(const Executable &executable,
   std::scoped_lock lock(lane.mutex);
   lane.views.assign(call.tensors, call.tensors + tensors.size());
   queued.tensors = lane.views.data();
-  std::byte *workspace = getWorkspace(
-      lane, getDeviceWorkspaceBytes(executable, queued), resources);
-  queued.workspace = workspace + getStatusBytes(executable);
+  std::byte *workspace =
+      getWorkspace(lane, executable.getDeviceWorkspaceBytes(queued), resources);
+  queued.workspace = workspace + executable.getStatusBytes();
 
   bool hasEmptyTensor = false;
   for (size_t i = 0; i < tensors.size(); ++i) {

@@ -11,10 +11,6 @@
 
 namespace attn {
 
-/// What a call on a GPU needs: the kernel's own workspace, and the status word.
-int64_t getDeviceWorkspaceBytes(const Executable &executable,
-                                const attn_call &call);
-
 /// Runs a kernel's executables on one GPU, and keeps what they need there. Any
 /// thread may call it. The executables must outlive it.
 class DeviceExecutor {

@@ -20,6 +20,17 @@ struct Executable {
   /// For a GPU: the module, and its entries as `attn_device` numbers them.
   std::string ptx = {};
   std::vector<std::string> kernelNames = {};
+
+  /// On a GPU the status word comes first in the caller's workspace, so that
+  /// calls with workspaces of their own share nothing.
+  int64_t getStatusBytes() const {
+    return checkMessages.empty() ? 0 : ATTN_GPU_WORKSPACE_ALIGNMENT;
+  }
+  /// Negative if it overflows.
+  int64_t getDeviceWorkspaceBytes(const attn_call &call) const {
+    int64_t bytes = workspaceBytes(&call);
+    return bytes < 0 ? bytes : getStatusBytes() + bytes;
+  }
 };
 
 } // namespace attn

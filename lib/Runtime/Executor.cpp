@@ -77,12 +77,23 @@ void launch(const attn_call *call, attn_task task, int64_t count) {
 
 } // namespace
 
-void execute(const Executable &executable, attn_call call, int threads) {
+int64_t getWorkspaceBytes(const Executable &executable, attn_call call,
+                          int threads) {
+  call.workers = countWorkers(threads);
+  return executable.workspaceBytes(&call);
+}
+
+void execute(const Executable &executable, attn_call call, int threads,
+             const Resources &resources) {
   int64_t failedCheck = 0;
   call.workers = countWorkers(threads);
   call.launch = launch;
   call.failed_check = &failedCheck;
-  call.workspace = getWorkspace(executable.workspaceBytes(&call));
+  int64_t bytes = executable.workspaceBytes(&call);
+  if (resources.workspace)
+    checkWorkspace(resources, bytes, ATTN_WORKSPACE_ALIGNMENT);
+  call.workspace =
+      resources.workspace ? resources.workspace : getWorkspace(bytes);
   executable.entry(&call);
   if (failedCheck != 0)
     throw Error(executable.checkMessages.at(failedCheck - 1));

@@ -2,12 +2,17 @@
 #define ATTN_RUNTIME_EXECUTOR_H
 
 #include "Runtime/Executable.h"
+#include "attn/Resources.h"
 
 namespace attn {
 
 /// Runs `executable` on the `sizes` and `tensors` of `call`, supplying the
 /// rest. Zero `threads` takes OpenMP's default. Throws if a check fails.
-void execute(const Executable &executable, attn_call call, int threads);
+void execute(const Executable &executable, attn_call call, int threads,
+             const Resources &resources = {});
+
+int64_t getWorkspaceBytes(const Executable &executable, attn_call call,
+                          int threads);
 
 } // namespace attn
 

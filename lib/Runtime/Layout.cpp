@@ -83,7 +83,7 @@ ByteRange getByteRange(const Tensor &tensor) {
 
 } // namespace
 
-std::span<std::byte> getBytes(const Tensor &tensor) {
+std::span<std::byte> getFootprint(const Tensor &tensor) {
   if (tensor.elementCount() == 0)
     return {};
   ByteRange range = getByteRange(tensor);

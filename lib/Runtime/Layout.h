@@ -14,7 +14,7 @@ void setRowMajorStrides(Tensor::Dims shape, int64_t *strides);
 void checkStrides(Tensor::Dims shape, Tensor::Dims strides);
 
 /// All that lies between a tensor's lowest byte and its highest.
-std::span<std::byte> getBytes(const Tensor &tensor);
+std::span<std::byte> getFootprint(const Tensor &tensor);
 
 /// Whether two tensors have a byte in common. Interleaved views have none.
 bool overlap(const Tensor &a, const Tensor &b);

@@ -42,4 +42,13 @@ void *getWorkspace(int64_t bytes) {
   return memory.get();
 }
 
+void checkWorkspace(const Resources &resources, int64_t bytes,
+                    int64_t alignment) {
+  if (bytes < 0 || resources.workspaceBytes < bytes)
+    fail("the workspace has {} bytes, but the call needs {}",
+         resources.workspaceBytes, static_cast<uint64_t>(bytes));
+  if (reinterpret_cast<uintptr_t>(resources.workspace) % alignment != 0)
+    fail("the workspace must start at a multiple of {} bytes", alignment);
+}
+
 } // namespace attn

@@ -1,7 +1,8 @@
 #ifndef ATTN_RUNTIME_MEMORY_H
 #define ATTN_RUNTIME_MEMORY_H
 
-#include <cstdint>
+#include "attn/Resources.h"
+
 #include <memory>
 
 namespace attn {
@@ -11,6 +12,10 @@ std::shared_ptr<void> allocate(int64_t bytes);
 
 /// At least `bytes` of this thread's scratch memory, valid until it next asks.
 void *getWorkspace(int64_t bytes);
+
+/// Throws unless the caller's workspace has `bytes` and is so aligned.
+void checkWorkspace(const Resources &resources, int64_t bytes,
+                    int64_t alignment);
 
 } // namespace attn
 

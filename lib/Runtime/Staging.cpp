@@ -10,7 +10,7 @@ namespace attn {
 namespace {
 
 Tensor allocateAlike(const GPU &gpu, const Tensor &tensor) {
-  std::span<std::byte> bytes = getBytes(tensor);
+  std::span<std::byte> bytes = getFootprint(tensor);
   std::shared_ptr<void> memory;
   std::byte *origin = nullptr;
   if (!bytes.empty()) {
@@ -60,8 +60,8 @@ Staging::Staging(GPU gpu, const Signature &signature, const TensorList &host,
     if (host[i]->rank() == 0)
       continue;
     tensors[i] = &copies.emplace_back(allocateAlike(this->gpu, *host[i]));
-    if (std::span<std::byte> bytes = getBytes(*host[i]); !bytes.empty())
-      this->gpu.device->copyIn(getBytes(*tensors[i]).data(), bytes.data(),
+    if (std::span<std::byte> bytes = getFootprint(*host[i]); !bytes.empty())
+      this->gpu.device->copyIn(getFootprint(*tensors[i]).data(), bytes.data(),
                                std::ssize(bytes), stream);
   }
   for (size_t i = inputCount; i < host.size(); ++i) {
@@ -77,7 +77,8 @@ Staging::Staging(GPU gpu, const Signature &signature, const TensorList &host,
 void Staging::copyResultsOut() const {
   for (size_t i = inputCount; i < host.size(); ++i) {
     const Tensor &result = *host[i];
-    std::span<std::byte> to = getBytes(result), from = getBytes(*tensors[i]);
+    std::span<std::byte> to = getFootprint(result),
+                         from = getFootprint(*tensors[i]);
     if (to.empty())
       continue;
     if (std::ssize(to) == rowMajorBytes(result.type(), result.shape())) {

@@ -1,6 +1,8 @@
 #ifndef ATTN_RUN_BENCHMARK_H
 #define ATTN_RUN_BENCHMARK_H
 
+#include "attn/Kernel.h"
+
 #include <chrono>
 #include <llvm/ADT/STLFunctionalExtras.h>
 
@@ -24,6 +26,11 @@ struct Timing {
 
 /// Warms up, then repeats `call` for about `seconds`.
 Timing benchmark(llvm::function_ref<void()> call, double seconds);
+
+/// The same with copies of the tensors on the kernel's GPU. Calls are queued in
+/// bursts, as in a model, and each burst gives one time for its average call.
+Timing benchmarkOnGPU(const Kernel &kernel, Arguments inputs, Arguments results,
+                      double seconds);
 
 } // namespace attn::run
 

@@ -34,12 +34,15 @@ struct Flags {
   cl::opt<uint64_t> seed{"seed", cl::desc("The seed of made-up inputs"),
                          cl::value_desc("n"), cl::cat(inputs)};
 
-  cl::opt<std::string> target{"target", cl::init("cpu"), cl::value_desc("name"),
-                              cl::desc("cpu (default), or reference for the "
-                                       "interpreter"),
-                              cl::cat(machine)};
+  cl::opt<std::string> target{
+      "target", cl::init("cpu"), cl::value_desc("name"),
+      cl::desc("cpu (default), cuda, cuda-sim for a simulated GPU, or "
+               "reference for the interpreter"),
+      cl::cat(machine)};
   cl::opt<std::string> cpu{"cpu", cl::value_desc("name"), cl::cat(machine),
                            cl::desc("Compile for this LLVM processor")};
+  cl::opt<std::string> gpu{"gpu", cl::value_desc("sm_90a"), cl::cat(machine),
+                           cl::desc("Compile for this GPU architecture")};
   cl::opt<int> threads{"threads", cl::value_desc("n"), cl::cat(machine),
                        cl::desc("The number of threads (default: all cores)")};
 
@@ -72,8 +75,11 @@ Target parseTarget(const std::string &target) {
     return Target::CPU;
   if (target == "reference")
     return Target::Reference;
-  fail("{} target '{}'; the targets are cpu and reference",
-       target == "cuda" || target == "cuda-sim" ? "unsupported GPU" : "unknown",
+  if (target == "cuda")
+    return Target::CUDA;
+  if (target == "cuda-sim")
+    return Target::CUDASim;
+  fail("unknown target '{}'; the targets are cpu, cuda, cuda-sim and reference",
        target);
 }
 
@@ -94,7 +100,8 @@ Request parseCommandLine(int argc, char **argv) {
 
   Request request;
   request.spec = flags.spec;
-  request.options = {parseTarget(flags.target), flags.cpu, flags.threads};
+  request.options = {parseTarget(flags.target), flags.cpu, flags.threads,
+                     flags.gpu};
   request.inputFiles = flags.inputFiles;
   request.scalars = tool::parseAssignments(flags.scalars);
   if (flags.randomSizes.getNumOccurrences())

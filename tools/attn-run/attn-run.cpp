@@ -36,11 +36,14 @@ Results readExpected(const Kernel &kernel, const std::string &path) {
 }
 
 void printTiming(const Kernel &kernel, Arguments inputs, const Results &results,
-                 double benchSeconds, double parseSeconds) {
+                 Target target, double benchSeconds, double parseSeconds) {
   std::vector<Argument> reused;
   for (const Results::Entry &result : results)
     reused.emplace_back(result.tensor);
-  Timing timing = benchmark([&] { kernel.run(inputs, reused); }, benchSeconds);
+  Timing timing =
+      target == Target::CUDA || target == Target::CUDASim
+          ? benchmarkOnGPU(kernel, inputs, reused, benchSeconds)
+          : benchmark([&] { kernel.run(inputs, reused); }, benchSeconds);
   fmt::print(R"({{"best_ms": {:.6g}, "median_ms": {:.6g}, )"
              R"("compile_ms": {:.6g}, "calls": {}}})"
              "\n",
@@ -95,7 +98,8 @@ void serve(const Request &request) {
     compare(results, expected,
             request.tolerance.value_or(getTolerance(inputs, results)), source);
   if (request.benchSeconds)
-    printTiming(kernel, inputs, results, *request.benchSeconds, parseSeconds);
+    printTiming(kernel, inputs, results, request.options.target,
+                *request.benchSeconds, parseSeconds);
   if (output)
     output->commit();
 }

@@ -104,7 +104,8 @@ Value DeviceFunction::passInteger(OpFoldResult known) {
 
 /// Loads and stores need no sizes.
 Value DeviceFunction::importMemRef(TypedValue<MemRefType> memref) {
-  Value address = memref::ExtractAlignedPointerAsIndexOp::create(host.b, memref);
+  Value address =
+      memref::ExtractAlignedPointerAsIndexOp::create(host.b, memref);
   Value global = pass(LLVM::IntToPtrOp::create(
       host.b, LLVM::LLVMPointerType::get(b.getContext(), /*addressSpace=*/1),
       host.toInteger(address)));
@@ -205,9 +206,9 @@ SmallVector<Parameter> DeviceFunction::build(mlir::gpu::GPUModuleOp module,
   }
   Block &body = launch.getBody().front();
   b.ifThen(allowed, [&] {
-    b.getBlock()->getOperations().splice(
-        b.getInsertionPoint(), body.getOperations(), body.begin(),
-        body.getTerminator()->getIterator());
+    b.getBlock()->getOperations().splice(b.getInsertionPoint(),
+                                         body.getOperations(), body.begin(),
+                                         body.getTerminator()->getIterator());
   });
   LLVM::ReturnOp::create(b, ValueRange());
 
@@ -226,9 +227,10 @@ SmallVector<Parameter> DeviceFunction::build(mlir::gpu::GPUModuleOp module,
 
 LogicalResult checkOutlinable(LaunchOp launch) {
   auto isOne = [](Value size) { return isConstantIntValue(size, 1); };
-  if (!llvm::all_of(ArrayRef<Value>{launch.getGridSizeY(), launch.getGridSizeZ(),
-                             launch.getBlockSizeY(), launch.getBlockSizeZ()},
-                    isOne) ||
+  if (!llvm::all_of(
+          ArrayRef<Value>{launch.getGridSizeY(), launch.getGridSizeZ(),
+                          launch.getBlockSizeY(), launch.getBlockSizeZ()},
+          isOne) ||
       !isConstant(launch.getBlockSizeX()) || !launch.getBody().hasOneBlock())
     return launch.emitOpError(
         "must be one block of code along x, with a constant number of threads");

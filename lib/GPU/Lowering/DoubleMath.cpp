@@ -65,9 +65,9 @@ Reduced reduce(const Expr &x, ArrayRef<double> periodParts) {
 
 /// 2^n, from the low 12 bits of n.
 Expr powerOfTwo(const Expr &n) {
-  return convert<arith::BitcastOp>(
-      (n + exponentBias) * (int64_t{1} << fractionBits),
-      n.getEmitter()->getF64Type());
+  return convert<arith::BitcastOp>((n + exponentBias) *
+                                       (int64_t{1} << fractionBits),
+                                   n.getEmitter()->getF64Type());
 }
 
 /// e^x - 1 for |x| up to ln(2) / 2.
@@ -132,7 +132,8 @@ Expr emitLog(const Expr &x) {
   Expr result = s * series(s * s, 11, [](int n) { return 2.0 / (2 * n + 1); });
   for (double part : llvm::reverse(ln2Parts))
     result = fma(exponent, part, result);
-  Expr outside = select(equal(x, 0.0), -infinity, select(x < 0.0, notANumber, x));
+  Expr outside =
+      select(equal(x, 0.0), -infinity, select(x < 0.0, notANumber, x));
   return select((x > 0.0) & (x < infinity), result, outside);
 }
 

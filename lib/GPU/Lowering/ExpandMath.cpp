@@ -109,8 +109,8 @@ void expandFunction(Operation *op) {
 
 /// The instructions are scalar.
 void unroll(Operation *op) {
-  auto type =
-      isExpanded(op) ? dyn_cast<VectorType>(op->getResult(0).getType()) : nullptr;
+  auto type = isExpanded(op) ? dyn_cast<VectorType>(op->getResult(0).getType())
+                             : nullptr;
   if (!type)
     return;
   Emitter b(op->getLoc(), op);

@@ -56,8 +56,9 @@ void lowerLaunch(AbiFunction &host, LaunchOp launch, int64_t number,
   callDevice(host, offsetof(attn_device, launch),
              {b.value(number, host.i64), host.toInteger(launch.getGridSizeX()),
               host.toInteger(launch.getBlockSizeX()),
-              sharedBytes ? b.createOrFold<arith::ExtUIOp>(host.i64, sharedBytes)
-                          : b.value(0, host.i64),
+              sharedBytes
+                  ? b.createOrFold<arith::ExtUIOp>(host.i64, sharedBytes)
+                  : b.value(0, host.i64),
               list});
   launch.erase();
 }
