@@ -48,12 +48,11 @@ static std::string describeCPUTiles(Operation *kernel) {
 /// Spelled as ATTN_TILES takes them.
 static std::string describeGPUTiles(Operation *kernel) {
   std::vector<std::string> settings;
-  for (NamedAttribute attribute : kernel->getDiscardableAttrs())
-    if (auto tiles = dyn_cast<DictionaryAttr>(attribute.getValue()))
-      for (NamedAttribute tile : tiles)
-        if (auto value = dyn_cast<IntegerAttr>(tile.getValue()))
-          settings.push_back(fmt::format("{}:{}", tile.getName().str(),
-                                         value.getValue().getZExtValue()));
+  if (auto tiles = kernel->getAttrOfType<DictionaryAttr>(tileSizesName))
+    for (NamedAttribute tile : tiles)
+      if (auto value = dyn_cast<IntegerAttr>(tile.getValue()))
+        settings.push_back(fmt::format("{}:{}", tile.getName().str(),
+                                       value.getValue().getZExtValue()));
   return llvm::join(settings, ",");
 }
 

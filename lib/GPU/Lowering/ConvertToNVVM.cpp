@@ -29,7 +29,6 @@ struct ConvertToNVVMPass : impl::ConvertToNVVMBase<ConvertToNVVMPass> {
     populateGpuToNVVMConversionPatterns(converter, patterns, /*benefit=*/0);
     populateNVVMToLLVMConversionPatterns(patterns);
     vector::populateVectorBroadcastLoweringPatterns(patterns);
-    vector::populateVectorShapeCastLoweringPatterns(patterns);
 
     LLVMConversionTarget target(getContext());
     target.addLegalOp<mlir::gpu::GPUModuleOp>();
