@@ -2,6 +2,7 @@
 
 #include "Runtime/CUDADevice.h"
 #include "Runtime/Fail.h"
+#include "Simulator/Simulator.h"
 
 #include <algorithm>
 #include <atomic>
@@ -18,7 +19,7 @@ std::atomic<uint64_t> programCount = 0;
 std::shared_ptr<Device> openDevice(const Options &options, int ordinal) {
   if (options.target == Target::CUDA)
     return cuda::openDevice(ordinal);
-  fail("the simulator is not built"); // SIMULATOR
+  return sim::createDevice(options.gpu.empty() ? "sm_90a" : options.gpu);
 }
 
 } // namespace
