@@ -1,14 +1,14 @@
 # attn_add_kernel(<target> SPEC <file> | GENERATOR <source>...
 #   [NAME <function>] [FLOAT <type>] [TYPES <name=type>...] [SIZES <name=n>...]
-#   [STRIDED <name>...] [LEADING_RANK <n>] [CPU <name>... | GPU <name>]
-#   [GRAD [WRT <name>...]])
+#   [STRIDED <name>...] [LEADING_RANK <n>] [CPU <name>...]
+#   [GPU <name> [GPU_SCALARS <name>...]] [GRAD [WRT <name>...]])
 #
 # Compiles a kernel at build time, into <target> if that exists and otherwise
 # into a new library. The options are those of attn-compile. A GENERATOR is a
 # program that prints the spec.
 function(attn_add_kernel target)
   set(singles NAME FLOAT LEADING_RANK GPU)
-  set(lists TYPES SIZES STRIDED CPU WRT)
+  set(lists TYPES SIZES STRIDED CPU GPU_SCALARS WRT)
   cmake_parse_arguments(PARSE_ARGV 1 ARG GRAD "SPEC;${singles}" "GENERATOR;${lists}")
   if(DEFINED ARG_UNPARSED_ARGUMENTS OR DEFINED ARG_KEYWORDS_MISSING_VALUES)
     message(FATAL_ERROR "attn_add_kernel(${target}) cannot make sense of "

@@ -11,7 +11,8 @@ llvm=22
 build_packages=(cmake ninja-build ccache g++ libfmt-dev libdlpack-dev
   "clang-$llvm" "lld-$llvm" "llvm-$llvm-dev" "libmlir-$llvm-dev" "mlir-$llvm-tools"
   "libomp-$llvm-dev")
-test_packages=(libgtest-dev libgmock-dev "llvm-$llvm-tools" qemu-user python3-venv)
+test_packages=(libgtest-dev libgmock-dev "llvm-$llvm-tools" qemu-user python3-venv
+  file dpkg-dev g++-aarch64-linux-gnu)
 
 die() {
   echo "error: $*" >&2

@@ -3,6 +3,7 @@ add_subdirectory(Support)
 add_subdirectory(Runtime)
 add_subdirectory(Simulator)
 add_subdirectory(API)
+add_subdirectory(AOT)
 add_subdirectory(DSL)
 
 set(ATTN_PYTHON python3 CACHE STRING

@@ -14,10 +14,13 @@ config.environment["PATH"] = os.pathsep.join(
 )
 for folder in ["docs", "examples", "stdlib"]:
     config.substitutions.append(("%" + folder, os.path.join(config.source_dir, folder)))
+for name in ["source_dir", "build_dir", "fmt_dir", "cmake"]:
+    config.substitutions.append(("%{" + name + "}", getattr(config, name)))
 config.substitutions.append(("%python", config.python))
 
 config.environment["PYTHONPATH"] = os.path.join(config.test_source_root, "Examples")
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+config.environment["ATTN_CACHE_MB"] = "0"
 # Tests run side by side, so no thread should spin while it waits.
 config.environment["OMP_WAIT_POLICY"] = "passive"
 config.environment["OPENBLAS_NUM_THREADS"] = "1"

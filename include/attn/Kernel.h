@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+struct attn_code;
+
 namespace attn {
 
 struct GPU;
@@ -30,6 +32,8 @@ struct Options {
   int threads = 0;
   /// A GPU architecture such as "sm_80"; empty for the device's own.
   std::string gpu = {};
+  /// Whether to keep compiled code on disk for later processes.
+  bool cache = true;
 };
 
 /// What a call returns, in the spec's order.
@@ -54,6 +58,9 @@ private:
 
 struct CompileStatistics {
   std::int64_t compilations = 0;
+  /// Code that came from the disk cache or an object file instead.
+  std::int64_t loads = 0;
+  /// The time that both took.
   double seconds = 0;
 };
 
@@ -81,7 +88,8 @@ public:
            const Resources &resources = {}) const;
 
   /// How much of Resources::workspace such a call needs. It compiles the call.
-  std::int64_t workspaceBytes(Arguments inputs, Arguments results = {}) const;
+  std::int64_t workspaceBytes(Arguments inputs, Arguments results = {},
+                              const Resources &resources = {}) const;
 
   /// Waits for the kernel's calls on a GPU's stream. Throws if the last was
   /// refused, for an index out of range, say, as it would be on the CPU.
@@ -106,6 +114,7 @@ private:
   class Program;
   explicit Kernel(std::shared_ptr<Program> program);
   friend Kernel compile(std::string_view, const Options &, std::string_view);
+  friend Kernel load(const attn_code &, Options);
 
   /// With `returned`, allocates the missing results and lists all there.
   void call(Arguments inputs, Arguments results, const Resources &resources,
@@ -119,6 +128,12 @@ Kernel compile(std::string_view text, const Options &options = {},
                std::string_view name = "<spec>");
 
 Kernel compileFile(const std::string &path, const Options &options = {});
+
+/// The kernel of an object file from attn-compile, whose header declares
+/// `code`. It is the same one each time.
+const Kernel &load(attn_code &code);
+/// A new one. `options.cpu` picks among the processors that it is for.
+Kernel load(const attn_code &code, Options options);
 
 } // namespace attn
 

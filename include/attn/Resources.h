@@ -1,9 +1,13 @@
 #ifndef ATTN_RESOURCES_H
 #define ATTN_RESOURCES_H
 
+#include "attn/pool.h"
+
 #include <cstdint>
 
 namespace attn {
+
+using ThreadPool = attn_thread_pool;
 
 /// What a caller may lend to one call.
 struct Resources {
@@ -13,6 +17,8 @@ struct Resources {
   std::int64_t workspaceBytes = 0;
   /// The cudaStream_t that a GPU call is queued on.
   void *stream = nullptr;
+  /// The threads of a CPU call, in place of Options::threads from OpenMP.
+  const ThreadPool *pool = nullptr;
 };
 
 } // namespace attn

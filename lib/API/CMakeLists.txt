@@ -1,4 +1,4 @@
 add_library(AttnAPI STATIC
-  Kernel.cpp
-  Program.cpp)
-target_link_libraries(AttnAPI PUBLIC AttnCompiler AttnRuntime AttnSimulator AttnMLIR)
+  CAPI.cpp
+  Compile.cpp)
+target_link_libraries(AttnAPI PUBLIC AttnCompiler AttnRuntime AttnSimulator)

@@ -12,9 +12,7 @@ using namespace llvm;
 
 namespace attn {
 
-Expected<std::unique_ptr<TargetMachine>>
-createBackend(const Triple &triple, StringRef processor, StringRef features,
-              const TargetOptions &options, CodeGenOptLevel level) {
+void initializeBackends() {
   static std::once_flag initialized;
   std::call_once(initialized, [] {
     InitializeAllTargetInfos();
@@ -22,6 +20,12 @@ createBackend(const Triple &triple, StringRef processor, StringRef features,
     InitializeAllTargetMCs();
     InitializeAllAsmPrinters();
   });
+}
+
+Expected<std::unique_ptr<TargetMachine>>
+createBackend(const Triple &triple, StringRef processor, StringRef features,
+              const TargetOptions &options, CodeGenOptLevel level) {
+  initializeBackends();
   std::string error;
   const Target *target = TargetRegistry::lookupTarget(triple, error);
   if (!target)

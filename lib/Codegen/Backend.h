@@ -7,6 +7,9 @@
 
 namespace attn {
 
+/// Registers LLVM's targets, the first time that it is called.
+void initializeBackends();
+
 /// LLVM's code generator for a processor.
 llvm::Expected<std::unique_ptr<llvm::TargetMachine>>
 createBackend(const llvm::Triple &triple, llvm::StringRef processor,

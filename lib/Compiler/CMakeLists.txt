@@ -1,6 +1,5 @@
 attn_add_mlir_library(AttnCompiler
   Compile.cpp
-  Emit.cpp
   Explain.cpp
   Origins.cpp
   Pipeline.cpp
@@ -8,4 +7,4 @@ attn_add_mlir_library(AttnCompiler
   SourceLimits.cpp
   Spec.cpp
   TilePicture.cpp
-  LINK AttnFusion AttnGPULowering AttnJIT AttnReference AttnSimplify)
+  LINK AttnCache AttnFusion AttnGPULowering AttnJIT AttnReference AttnSimplify)

@@ -1,12 +1,15 @@
 // The part of Spec that makes machine code.
 
 #include "CPU/Passes.h"
+#include "Cache/DiskCache.h"
 #include "Compiler/Explain.h"
 #include "Compiler/Pipeline.h"
 #include "Compiler/SpecState.h"
 #include "GPU/Lowering/Passes.h"
 #include "GPU/Machine.h"
 #include "JIT/Loader.h"
+#include "Runtime/Archive.h"
+#include "attn/Kernel.h"
 
 using namespace mlir;
 
@@ -32,12 +35,14 @@ std::optional<T> take(llvm::Expected<T> result, Diagnostics &diagnostics) {
   return std::nullopt;
 }
 
+StringRef getTileVariable() { return std::getenv("ATTN_TILES"); }
+
 /// The processor to choose tiles for and the sizes to force, for tuning:
 /// ATTN_TILES=cpu:znver4,columns:64
 std::pair<std::string, SmallVector<std::string>>
 getTileSettings(StringRef cpu) {
   SmallVector<std::string> forced;
-  for (StringRef setting : llvm::split(std::getenv("ATTN_TILES"), ','))
+  for (StringRef setting : llvm::split(getTileVariable(), ','))
     if (setting.consume_front("cpu:"))
       cpu = setting;
     else if (!setting.empty())
@@ -51,6 +56,16 @@ std::vector<std::string> getStrings(ModuleOp module, StringRef name) {
     for (StringRef text : list.getAsValueRange<StringAttr>())
       strings.push_back(text.str());
   return strings;
+}
+
+/// All of an executable but its machine code.
+Executable describe(ModuleOp lowered) {
+  Executable executable;
+  executable.checkMessages = getStrings(lowered, checksName);
+  executable.kernelNames = getStrings(lowered, gpu::entriesName);
+  if (auto ptx = lowered->getAttrOfType<StringAttr>(gpu::ptxName))
+    executable.ptx = ptx.str();
+  return executable;
 }
 
 } // namespace
@@ -70,20 +85,12 @@ LogicalResult Spec::State::completeSignature() {
   return success(succeeded(rowCounts));
 }
 
-std::optional<Executable> Spec::State::compile(const Specialization &facts,
-                                               StringRef cpu, Report *report,
-                                               Diagnostics &diagnostics) {
-  std::optional<cpu::Machine> machine =
-      take(cpu::Machine::get(cpu), diagnostics);
-  if (!machine)
-    return std::nullopt;
-  if (llvm::Error error = machine->checkRunsOnHost())
-    return take<Executable>(std::move(error), diagnostics);
+OwningOpRef<ModuleOp> Spec::State::lower(const Specialization &facts,
+                                         StringRef cpu, Report *report,
+                                         Diagnostics &diagnostics) {
   bool isForGPU = !facts.gpu.empty();
   if (isForGPU && !take(gpu::Machine::get(facts.gpu), diagnostics))
-    return std::nullopt;
-
-  std::scoped_lock lock(mutex);
+    return nullptr;
   DiagnosticCollector collector(context, sources, diagnostics);
   OwningOpRef<ModuleOp> lowered = prepared->clone();
   FailureOr<fusion::Fused> fused =
@@ -95,50 +102,103 @@ std::optional<Executable> Spec::State::compile(const Specialization &facts,
         else
           addTilePasses(passes, tilesFor, forced);
       })))
-    return std::nullopt;
-  llvm::StringMap<void *> hostFunctions;
-  if (report) {
-    report->describeKernels(*std::move(fused), *lowered,
-                            isForGPU ? facts.gpu : machine->name);
-    hostFunctions[cpu::surveyName] = Report::getSurveyFunction();
-  }
+    return nullptr;
+  if (report)
+    report->describeKernels(
+        *std::move(fused), *lowered,
+        isForGPU ? facts.gpu : llvm::cantFail(cpu::Machine::get(cpu)).name);
   if (failed(runPasses(*lowered, [&](OpPassManager &passes) {
         if (isForGPU)
           addGPULoweringPasses(passes, facts.gpu);
         else
           addLoweringPasses(passes, /*survey=*/report != nullptr);
       })))
-    return std::nullopt;
+    return nullptr;
+  return lowered;
+}
 
-  std::optional<jit::Objects> objects =
-      take(jit::generateObjects(*lowered, *machine), diagnostics);
-  if (!objects)
+std::string Spec::State::getCacheKey(const Specialization &facts,
+                                     const cpu::Machine &machine) {
+  std::string graph;
+  llvm::raw_string_ostream stream(graph);
+  prepared->print(stream,
+                  OpPrintingFlags().printGenericOpForm().enableDebugInfo());
+  // Warnings quote the text.
+  StringRef text =
+      sources.getMemoryBuffer(sources.getMainFileID())->getBuffer();
+  return Archive::write(graph, text.str(), facts, machine.name,
+                        machine.features, getTileVariable().str());
+}
+
+std::optional<Executable> Spec::State::compile(const Specialization &facts,
+                                               const Options &options,
+                                               Report *report,
+                                               Diagnostics &diagnostics) {
+  std::optional<cpu::Machine> machine =
+      take(cpu::Machine::get(options.cpu), diagnostics);
+  if (!machine)
     return std::nullopt;
-  std::optional<Executable> executable =
-      take(jit::load(std::move(*objects), signature.name, hostFunctions),
-           diagnostics);
-  if (!executable)
+  if (llvm::Error error = machine->checkRunsOnHost())
+    return take<Executable>(std::move(error), diagnostics);
+
+  std::scoped_lock lock(mutex);
+  std::optional<cache::Entry> entry;
+  if (options.cache && !report)
+    entry.emplace(getCacheKey(facts, *machine));
+  Executable executable;
+  std::optional<jit::Objects> objects;
+  if (std::optional<std::string> stored =
+          entry ? entry->read() : std::nullopt) {
+    Archive::read(*stored, executable, objects, diagnostics.text);
+    executable.wasStored = true;
+  } else {
+    OwningOpRef<ModuleOp> lowered =
+        lower(facts, options.cpu, report, diagnostics);
+    if (lowered)
+      objects = take(jit::generateObjects(*lowered, *machine), diagnostics);
+    if (!objects)
+      return std::nullopt;
+    executable = describe(*lowered);
+    if (entry)
+      entry->write(Archive::write(executable, objects, diagnostics.text));
+  }
+
+  llvm::StringMap<void *> hostFunctions;
+  if (report)
+    hostFunctions[cpu::surveyName] = Report::getSurveyFunction();
+  return take(
+      jit::load(std::move(executable), *objects, signature.name, hostFunctions),
+      diagnostics);
+}
+
+std::optional<Executable> Spec::emit(const Specialization &specialization,
+                                     const cpu::Machine &machine,
+                                     jit::Unit &unit, std::string_view prefix,
+                                     Diagnostics &diagnostics) const {
+  std::scoped_lock lock(state->mutex);
+  OwningOpRef<ModuleOp> lowered =
+      state->lower(specialization, machine.name, nullptr, diagnostics);
+  if (!lowered)
     return std::nullopt;
-  executable->checkMessages = getStrings(*lowered, checksName);
-  executable->kernelNames = getStrings(*lowered, gpu::entriesName);
-  if (auto ptx = (*lowered)->getAttrOfType<StringAttr>(gpu::ptxName))
-    executable->ptx = ptx.str();
-  return executable;
+  if (llvm::Error error =
+          unit.add(*lowered, machine, state->signature.name, prefix))
+    return take<Executable>(std::move(error), diagnostics);
+  return describe(*lowered);
 }
 
 std::optional<Executable> Spec::compile(const Specialization &specialization,
-                                        std::string_view cpu,
+                                        const Options &options,
                                         Diagnostics &diagnostics) const {
-  return state->compile(specialization, cpu, nullptr, diagnostics);
+  return state->compile(specialization, options, nullptr, diagnostics);
 }
 
 std::optional<std::string> Spec::explain(const Specialization &specialization,
-                                         std::string_view cpu,
+                                         const Options &options,
                                          const attn_call &call,
                                          Diagnostics &diagnostics) const {
   Report report(state->signature, call, !specialization.gpu.empty());
   std::optional<Executable> executable =
-      state->compile(specialization, cpu, &report, diagnostics);
+      state->compile(specialization, options, &report, diagnostics);
   if (!executable)
     return std::nullopt;
   return take(report.survey(*executable), diagnostics);

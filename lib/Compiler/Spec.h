@@ -1,48 +1,42 @@
 #ifndef ATTN_COMPILER_SPEC_H
 #define ATTN_COMPILER_SPEC_H
 
-#include "Runtime/Executable.h"
-#include "Runtime/Signature.h"
-
-#include <string_view>
+#include "Runtime/Source.h"
 
 namespace attn {
 
-/// What the compiler has to say: errors if a step failed, else warnings.
-struct Diagnostics {
-  std::string text;
-};
+namespace cpu {
+struct Machine;
+} // namespace cpu
+namespace jit {
+class Unit;
+} // namespace jit
 
-/// A parsed and verified spec: the compiler as the API sees it. No method
-/// throws, and all may be called from several threads.
-class Spec {
+/// A parsed and verified spec: the compiler as the API sees it.
+class Spec : public Source {
 public:
   /// `name` is the file name that diagnostics show. Null on failure.
   static std::unique_ptr<Spec>
   parse(std::string_view text, std::string_view name, Diagnostics &diagnostics);
-  ~Spec();
+  ~Spec() override;
 
-  const Signature &getSignature() const;
-
-  /// `cpu` is an LLVM processor name, or empty for the host.
+  const Signature &getSignature() const override;
   std::optional<Executable> compile(const Specialization &specialization,
-                                    std::string_view cpu,
-                                    Diagnostics &diagnostics) const;
-
-  /// Describes the kernels that `compile` makes, by running the call.
+                                    const Options &options,
+                                    Diagnostics &diagnostics) const override;
   std::optional<std::string> explain(const Specialization &specialization,
-                                     std::string_view cpu,
+                                     const Options &options,
                                      const attn_call &call,
-                                     Diagnostics &diagnostics) const;
-
-  /// The same code as an object file.
-  std::optional<std::string> emit(const Specialization &specialization,
-                                  std::string_view cpu,
-                                  Diagnostics &diagnostics) const;
-
-  /// Runs the reference interpreter on the call's `sizes` and `tensors`.
+                                     Diagnostics &diagnostics) const override;
   bool interpret(const Specialization &specialization, const attn_call &call,
-                 Diagnostics &diagnostics) const;
+                 Diagnostics &diagnostics) const override;
+
+  /// Adds the functions that `compile` would load to `unit`, with names that
+  /// start with `prefix`. The result has all but their addresses.
+  std::optional<Executable> emit(const Specialization &specialization,
+                                 const cpu::Machine &machine, jit::Unit &unit,
+                                 std::string_view prefix,
+                                 Diagnostics &diagnostics) const;
 
 private:
   struct State;

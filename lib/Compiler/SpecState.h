@@ -19,10 +19,17 @@ struct Spec::State {
 
   /// Sets `prepared`, and what of the signature only fusion can tell.
   mlir::LogicalResult completeSignature();
-  /// With a `report`, the code is compiled to survey its tiles for it.
+  /// The LLVM dialect, or null. With a `report`, the code surveys its tiles for
+  /// it. The caller holds `mutex`.
+  mlir::OwningOpRef<mlir::ModuleOp> lower(const Specialization &facts,
+                                          llvm::StringRef cpu, Report *report,
+                                          Diagnostics &diagnostics);
   std::optional<Executable> compile(const Specialization &facts,
-                                    llvm::StringRef cpu, Report *report,
+                                    const Options &options, Report *report,
                                     Diagnostics &diagnostics);
+  /// All that compiled code and its messages depend on.
+  std::string getCacheKey(const Specialization &facts,
+                          const cpu::Machine &machine);
 
   /// Guards `context`, which starts no threads and takes no locks of its own.
   std::mutex mutex;

@@ -3,6 +3,7 @@
 #include "Codegen/Backend.h"
 #include "JIT/IsolateLoops.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/Linker/Linker.h"
 
 using namespace llvm;
 
@@ -30,12 +31,39 @@ static Error optimize(Module &module, TargetMachine &target) {
                        "function(loop-mssa(loop-rotate,licm),simplifycfg)");
 }
 
+static void setTarget(Function &function, const cpu::Machine &machine) {
+  function.addFnAttr("target-cpu", machine.name);
+  function.addFnAttr("target-features", join(machine.features, ","));
+  // Some processors' tuning would split 512-bit vectors in two.
+  function.addFnAttr("prefer-vector-width", utostr(machine.vectorBytes * 8));
+  function.setDoesNotThrow();
+}
+
 Error Unit::translate(mlir::ModuleOp source) {
   context.setDiscardValueNames(true);
   module = mlir::translateModuleToLLVMIR(source, context, "attn",
                                          /*disableVerification=*/true);
   return module ? Error::success()
                 : createStringError("cannot translate the kernel to LLVM IR");
+}
+
+Error Unit::add(mlir::ModuleOp source, const cpu::Machine &machine,
+                StringRef graphName, StringRef prefix) {
+  std::unique_ptr<Module> earlier = std::move(module);
+  if (Error error = translate(source))
+    return error;
+  for (Function &function : *module) {
+    if (function.isDeclaration())
+      continue;
+    setTarget(function, machine);
+    function.setName(prefix + function.getName().substr(graphName.size()));
+  }
+  if (!earlier)
+    return Error::success();
+  std::unique_ptr<Module> added = std::exchange(module, std::move(earlier));
+  if (Linker::linkModules(*module, std::move(added)))
+    return createStringError("cannot join the kernel's variants");
+  return Error::success();
 }
 
 Expected<std::unique_ptr<MemoryBuffer>>
@@ -45,11 +73,9 @@ Unit::generateCode(const cpu::Machine &machine, CodeGenFileType fileType) {
     return target.takeError();
   module->setTargetTriple(machine.triple);
   module->setDataLayout((*target)->createDataLayout());
-  // Some processors' tuning would split 512-bit vectors in two.
-  for (Function &function : *module) {
-    function.addFnAttr("prefer-vector-width", utostr(machine.vectorBytes * 8));
-    function.setDoesNotThrow();
-  }
+  for (Function &function : *module)
+    if (!function.isDeclaration() && !function.hasFnAttribute("target-cpu"))
+      setTarget(function, machine);
   if (Error error = optimize(*module, **target))
     return error;
 

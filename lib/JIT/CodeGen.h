@@ -15,6 +15,12 @@ class Unit {
 public:
   /// `source` holds the LLVM dialect.
   llvm::Error translate(mlir::ModuleOp source);
+  /// Joins the functions of `source` to those already here. They are for
+  /// `machine`, whatever the others are for, and `prefix` replaces the graph's
+  /// name in theirs.
+  llvm::Error add(mlir::ModuleOp source, const cpu::Machine &machine,
+                  llvm::StringRef graphName, llvm::StringRef prefix);
+  llvm::Module &getModule() { return *module; }
   /// Gives an object file or assembly.
   llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
   generateCode(const cpu::Machine &machine, llvm::CodeGenFileType fileType);

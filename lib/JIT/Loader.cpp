@@ -1,5 +1,6 @@
 #include "JIT/Loader.h"
 
+#include "Codegen/Backend.h"
 #include "Codegen/Passes.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
@@ -9,8 +10,10 @@ using namespace llvm;
 
 namespace attn::jit {
 
-Expected<Executable> load(Objects objects, StringRef name,
+Expected<Executable> load(Executable executable, const Objects &objects,
+                          StringRef name,
                           const StringMap<void *> &hostFunctions) {
+  initializeBackends();
   // Kernels have no initializers, and linking must start no threads, so that it
   // works in a forked child.
   auto control = orc::SelfExecutorProcessControl::Create(
@@ -32,8 +35,9 @@ Expected<Executable> load(Objects objects, StringRef name,
   if (Error error =
           jit->getMainJITDylib().define(orc::absoluteSymbols(symbols)))
     return error;
-  for (std::unique_ptr<MemoryBuffer> &object : objects)
-    if (Error error = jit->addObjectFile(std::move(object)))
+  for (const std::string &object : objects)
+    if (Error error =
+            jit->addObjectFile(MemoryBuffer::getMemBufferCopy(object)))
       return error;
 
   auto sizer = jit->lookup((name + workspaceSuffix).str());
@@ -42,10 +46,10 @@ Expected<Executable> load(Objects objects, StringRef name,
   auto entry = jit->lookup((name + entrySuffix).str());
   if (!entry)
     return entry.takeError();
-  return Executable{sizer->toPtr<attn_workspace_bytes>(),
-                    entry->toPtr<attn_entry>(),
-                    {},
-                    std::move(jit)};
+  executable.workspaceBytes = sizer->toPtr<attn_workspace_bytes>();
+  executable.entry = entry->toPtr<attn_entry>();
+  executable.code = std::move(jit);
+  return executable;
 }
 
 } // namespace attn::jit

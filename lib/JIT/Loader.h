@@ -7,9 +7,11 @@
 
 namespace attn::jit {
 
-/// Links object files into this process and finds the entry points of the
-/// graph called `name`. They may call the C library and `hostFunctions`.
-llvm::Expected<Executable> load(Objects objects, llvm::StringRef name,
+/// Links object files into this process and gives `executable` the entry
+/// points of the graph called `name`. They may call the C library and
+/// `hostFunctions`.
+llvm::Expected<Executable> load(Executable executable, const Objects &objects,
+                                llvm::StringRef name,
                                 const llvm::StringMap<void *> &hostFunctions);
 
 } // namespace attn::jit

@@ -55,7 +55,7 @@ llvm::Expected<Objects> generateObjects(ModuleOp module,
     auto object =
         units[i].generateCode(machine, llvm::CodeGenFileType::ObjectFile);
     if (object)
-      objects[i] = std::move(*object);
+      objects[i] = (*object)->getBuffer();
     else
       errors[i] = llvm::toString(object.takeError());
   };

@@ -5,7 +5,7 @@
 
 namespace attn::jit {
 
-using Objects = std::vector<std::unique_ptr<llvm::MemoryBuffer>>;
+using Objects = std::vector<std::string>;
 
 /// Shares a module's functions among threads, each of which makes an object
 /// file. LLVM's code generator takes most of a compilation's time.

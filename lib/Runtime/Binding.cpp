@@ -31,14 +31,14 @@ void checkInputType(const Parameter &input, DType type) {
 }
 
 DType getResultType(const Signature &signature, const Parameter &result,
-                    const TensorList &tensors) {
+                    const std::vector<DType> &types) {
   if (result.updates)
-    return tensors[*result.updates]->type();
+    return types[*result.updates];
   if (result.type)
     return *result.type;
   for (size_t i = 0; i < signature.inputs.size(); ++i)
     if (!signature.inputs[i].type)
-      return tensors[i]->type() == DType::F64 ? DType::F32 : tensors[i]->type();
+      return types[i] == DType::F64 ? DType::F32 : types[i];
   return DType::F32;
 }
 
@@ -65,10 +65,21 @@ void checkWritable(const Signature &signature, const TensorList &tensors,
 
 } // namespace
 
+std::vector<DType> completeTypes(const Signature &signature,
+                                 std::vector<DType> types) {
+  for (size_t i = 0; i < signature.inputs.size(); ++i)
+    checkInputType(signature.inputs[i], types[i]);
+  for (const Parameter &result : signature.results)
+    types.push_back(getResultType(signature, result, types));
+  return types;
+}
+
 Binding::Binding(const Signature &signature, const TensorList &tensors) {
   size_t inputCount = signature.inputs.size();
+  std::vector<DType> types(inputCount);
   for (size_t i = 0; i < inputCount; ++i)
-    checkInputType(signature.inputs[i], tensors[i]->type());
+    types[i] = tensors[i]->type();
+  types = completeTypes(signature, std::move(types));
   SizeSolver solver(signature, std::span(tensors).first(inputCount));
   solver.verify();
 
@@ -90,7 +101,7 @@ Binding::Binding(const Signature &signature, const TensorList &tensors) {
     addTensor(tensors[i]->type(), solver.getShape(signature.inputs[i]),
               tensors[i]);
   for (const Parameter &result : signature.results) {
-    DType type = getResultType(signature, result, tensors);
+    DType type = types[views.size()];
     const Tensor *given = tensors[views.size()];
     if (given) {
       if (given->type() != type)

@@ -7,6 +7,11 @@ namespace attn {
 
 struct GPU;
 
+/// Adds the types of the results to those of the inputs. Throws if the
+/// signature does not accept one.
+std::vector<DType> completeTypes(const Signature &signature,
+                                 std::vector<DType> types);
+
 /// All that follows from the types, shapes and strides of a call's tensors. It
 /// holds none of their memory, and serves every call whose tensors are alike.
 class Binding {
@@ -28,14 +33,17 @@ public:
   const Specialization &getSpecialization() const { return specialization; }
   SizeValues getSizeValues(const Signature &signature) const;
 
-private:
   /// How the caller described a tensor, or how a result will be allocated.
   struct Description {
     bool isGiven;
     DType type;
     std::vector<int64_t> shape, strides;
   };
+  const Description &describe(size_t position) const {
+    return descriptions[position];
+  }
 
+private:
   void addTensor(DType type, std::vector<int64_t> fullShape,
                  const Tensor *given);
 

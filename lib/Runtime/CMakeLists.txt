@@ -1,18 +1,33 @@
 add_library(AttnRuntime STATIC
+  Archive.cpp
   Arguments.cpp
   Binding.cpp
+  CAPI.cpp
+  Code.cpp
   CUDADevice.cpp
   CUDADriver.cpp
   DeviceExecutor.cpp
   DLPack.cpp
   Executor.cpp
+  Kernel.cpp
   Layout.cpp
   Memory.cpp
   Placement.cpp
+  Program.cpp
   Size.cpp
   SizeSolver.cpp
   Staging.cpp
   Tensor.cpp)
 target_link_libraries(AttnRuntime
   PUBLIC AttnOptions
-  PRIVATE AttnDLPack OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+  PRIVATE AttnDLPack Threads::Threads ${CMAKE_DL_LIBS})
+# So that programs need no libfmt at run time.
+target_compile_definitions(AttnRuntime PRIVATE FMT_HEADER_ONLY)
+set_source_files_properties(CAPI.cpp PROPERTIES
+  COMPILE_DEFINITIONS ATTN_VERSION="${PROJECT_VERSION}")
+if(ATTN_OPENMP)
+  target_link_libraries(AttnRuntime PRIVATE OpenMP::OpenMP_CXX)
+  target_sources(AttnRuntime PRIVATE OpenMPPool.cpp)
+else()
+  target_sources(AttnRuntime PRIVATE OwnPool.cpp)
+endif()

@@ -20,6 +20,8 @@ struct Executable {
   /// For a GPU: the module, and its entries as `attn_device` numbers them.
   std::string ptx = {};
   std::vector<std::string> kernelNames = {};
+  /// Whether it was compiled earlier, into the cache or an object file.
+  bool wasStored = false;
 
   /// On a GPU the status word comes first in the caller's workspace, so that
   /// calls with workspaces of their own share nothing.

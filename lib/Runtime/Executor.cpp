@@ -1,10 +1,10 @@
 #include "Runtime/Executor.h"
 
+#include "Runtime/DefaultPool.h"
+#include "Runtime/Fail.h"
 #include "Runtime/Memory.h"
-#include "attn/Error.h"
 
 #include <atomic>
-#include <omp.h>
 #include <pthread.h>
 
 #ifdef __x86_64__
@@ -45,55 +45,101 @@ private:
   uint64_t saved = get();
 };
 
-/// A forked child has none of OpenMP's threads, and libgomp waits for them
-/// forever. The host may have started them, so this is registered on loading.
+/// A forked child has none of the default pool's threads, and would wait for
+/// them forever. The host may have started them, so this is registered on
+/// loading.
 bool isForkedChild = false;
 [[maybe_unused]] const int forkHandler =
     pthread_atfork(nullptr, nullptr, [] { isForkedChild = true; });
 
-int countWorkers(int threads) {
+int countWorkers(int threads, const ThreadPool *pool) {
+  if (pool && !pool->run)
+    fail("the thread pool has no run function");
+  if (pool)
+    return checkThreadCount(pool->threads, /*least=*/1);
   if (isForkedChild)
     return 1;
-  return threads > 0 ? threads : omp_get_max_threads();
+  return threads > 0 ? threads : countDefaultThreads();
 }
 
-void launch(const attn_call *call, attn_task task, int64_t count) {
+struct PooledCall : attn_call {
+  const ThreadPool *pool;
+};
+
+/// The tasks of one launch, which workers take in order.
+struct Job {
+  static void work(void *argument) {
+    Job &job = *static_cast<Job *>(argument);
+    KernelFloatMode mode;
+    int64_t worker = job.workers++;
+    for (int64_t index = job.next++; index < job.count; index = job.next++)
+      job.task(job.call, index, worker);
+  }
+
+  const attn_call *call;
+  attn_task task;
+  int64_t count;
+  alignas(64) std::atomic<int64_t> next = 0, workers = 0;
+};
+
+thread_local int poolWaits = 0;
+
+/// Nothing may unwind through compiled code.
+void launch(const attn_call *call, attn_task task, int64_t count) noexcept {
   if (count <= 1 || call->workers == 1) {
     KernelFloatMode mode;
     for (int64_t index = 0; index < count; ++index)
       task(call, index, 0);
     return;
   }
-  alignas(64) std::atomic<int64_t> next = 0;
-  // The team keeps its size even for few tasks: resizing it restarts threads.
-#pragma omp parallel num_threads(call->workers)
-  {
-    KernelFloatMode mode;
-    int worker = omp_get_thread_num();
-    for (int64_t index = next++; index < count; index = next++)
-      task(call, index, worker);
+  Job job{call, task, count};
+  if (const ThreadPool *pool = static_cast<const PooledCall *>(call)->pool) {
+    ++poolWaits;
+    pool->run(pool->context, Job::work, &job,
+              static_cast<int32_t>(std::min(count, call->workers)));
+    --poolWaits;
+  } else {
+    // The team keeps its size even for few tasks: resizing it restarts threads.
+    runOnDefaultPool(Job::work, &job, static_cast<int>(call->workers));
   }
 }
 
 } // namespace
 
+int checkThreadCount(int threads, int least) {
+  constexpr int most = 1024; // OpenMP aborts when it cannot start a thread.
+  if (threads < least || threads > most)
+    fail("the number of threads must be from {} to {}, not {}", least, most,
+         threads);
+  return threads;
+}
+
+bool isWaitingForPool() { return poolWaits > 0; }
+
 int64_t getWorkspaceBytes(const Executable &executable, attn_call call,
-                          int threads) {
-  call.workers = countWorkers(threads);
+                          int threads, const Resources &resources) {
+  call.workers = countWorkers(threads, resources.pool);
   return executable.workspaceBytes(&call);
 }
 
-void execute(const Executable &executable, attn_call call, int threads,
+void execute(const Executable &executable, attn_call operands, int threads,
              const Resources &resources) {
   int64_t failedCheck = 0;
-  call.workers = countWorkers(threads);
+  PooledCall call{operands, resources.pool};
+  call.workers = countWorkers(threads, resources.pool);
   call.launch = launch;
   call.failed_check = &failedCheck;
   int64_t bytes = executable.workspaceBytes(&call);
-  if (resources.workspace)
+  std::shared_ptr<void> own;
+  if (resources.workspace) {
     checkWorkspace(resources, bytes, ATTN_WORKSPACE_ALIGNMENT);
-  call.workspace =
-      resources.workspace ? resources.workspace : getWorkspace(bytes);
+    call.workspace = resources.workspace;
+  } else if (isWaitingForPool() && bytes >= 0) {
+    own = allocate(bytes);
+    call.workspace = own.get();
+  } else {
+    call.workspace = getWorkspace(bytes);
+  }
   executable.entry(&call);
   if (failedCheck != 0)
     throw Error(executable.checkMessages.at(failedCheck - 1));

@@ -12,7 +12,14 @@ void execute(const Executable &executable, attn_call call, int threads,
              const Resources &resources = {});
 
 int64_t getWorkspaceBytes(const Executable &executable, attn_call call,
-                          int threads);
+                          int threads, const Resources &resources);
+
+/// Gives `threads`, or throws if it is out of range.
+int checkThreadCount(int threads, int least);
+
+/// Whether this thread is inside a call that waits for the caller's pool. The
+/// pool may meanwhile hand it other work, which may call a kernel too.
+bool isWaitingForPool();
 
 } // namespace attn
 

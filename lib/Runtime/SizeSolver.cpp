@@ -26,15 +26,6 @@ bool hasLeadingAxes(const Parameter &parameter) {
   return first && *first == Size::leading;
 }
 
-Size toSize(const Size::Term &term) {
-  Size product = term.coefficient;
-  for (const Size::Atom &atom : term.factors)
-    product = product * (atom.function == Size::Function::Symbol
-                             ? Size::symbol(atom.text)
-                             : Size::apply(atom.function, atom.operands));
-  return product;
-}
-
 Size getDenominator(const Size &size) { return toSize(size.getDivisor()); }
 Size getNumerator(const Size &size) { return size * getDenominator(size); }
 
@@ -59,6 +50,15 @@ std::string getDeclaredShape(const Parameter &parameter) {
 }
 
 } // namespace
+
+Size toSize(const Size::Term &term) {
+  Size product = term.coefficient;
+  for (const Size::Atom &atom : term.factors)
+    product = product * (atom.function == Size::Function::Symbol
+                             ? Size::symbol(atom.text)
+                             : Size::apply(atom.function, atom.operands));
+  return product;
+}
 
 SizeSolver::SizeSolver(const Signature &signature,
                        std::span<const Tensor *const> inputs,

@@ -1,6 +1,10 @@
 attn_add_unit_tests(api-tests
+  CAPITest.cpp
+  CacheTest.cpp
   CallTest.cpp
   CompileTest.cpp
+  CostTest.cpp
+  PoolTest.cpp
   ThreadTest.cpp
   ViewTest.cpp
   LINK attn::attn)
@@ -15,3 +19,4 @@ add_executable(guide-example ${CMAKE_CURRENT_BINARY_DIR}/GuideExample.cpp)
 target_link_libraries(guide-example PRIVATE attn::attn)
 add_test(NAME Guide.Example COMMAND guide-example
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(Guide.Example PROPERTIES ENVIRONMENT ATTN_CACHE_MB=0)

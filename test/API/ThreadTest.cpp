@@ -28,6 +28,18 @@ TEST_P(Threads, EightCallAtOnce) {
             GetParam() == Target::CPU ? 2 : 0);
 }
 
+TEST(Compilations, EightRunAtOnce) {
+  constexpr int count = 8;
+  std::latch start(count);
+  std::vector<std::jthread> threads(count);
+  for (int i = 0; i < count; ++i)
+    threads[i] = std::jthread([&, i] {
+      Window in(2, 60, 8 + i);
+      start.arrive_and_wait();
+      in.expectAnswer(in.runOn(compile(windowSpec)));
+    });
+}
+
 TEST_P(Threads, AForkedChildCalls) {
   Window in(4, 100, 8);
   std::vector<float> before = toVector(in.runOn(kernel));

@@ -1,6 +1,6 @@
 find_package(GTest REQUIRED CONFIG)
 
-add_library(AttnTestMain OBJECT ${PROJECT_SOURCE_DIR}/cmake/Precompiled.cpp)
+add_library(AttnTestMain OBJECT NoCache.cpp)
 target_include_directories(AttnTestMain PUBLIC ${PROJECT_SOURCE_DIR}/test)
 target_link_libraries(AttnTestMain PUBLIC AttnOptions GTest::gmock_main)
 target_precompile_headers(AttnTestMain PRIVATE <gmock/gmock.h>)

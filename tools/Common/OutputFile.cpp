@@ -6,9 +6,12 @@ namespace attn::tool {
 
 namespace fs = llvm::sys::fs;
 
+bool OutputFile::isStream(const std::string &path) {
+  return path == "-" || (fs::exists(path) && !fs::is_regular_file(path));
+}
+
 OutputFile::OutputFile(std::string filePath) : path(std::move(filePath)) {
-  if (fs::exists(path) && !fs::is_regular_file(path)) {
-    // A device or a pipe must be written to, not replaced.
+  if (isStream(path)) {
     std::error_code error;
     stream = std::make_unique<llvm::raw_fd_ostream>(path, error);
     require(error);

@@ -16,6 +16,10 @@ public:
   OutputFile(const OutputFile &) = delete;
   OutputFile &operator=(const OutputFile &) = delete;
 
+  /// Whether `path` is standard output, a device or a pipe, which are written
+  /// to and not replaced.
+  static bool isStream(const std::string &path);
+
   llvm::raw_ostream &getStream() { return *stream; }
   void commit();
 

@@ -1,6 +1,7 @@
 #include "Common/Tool.h"
 
 #include "Runtime/Fail.h"
+#include "attn/DType.h"
 
 #include <llvm/Config/llvm-config.h>
 
@@ -17,6 +18,12 @@ void resetFlags() {
   cl::SetVersionPrinter([](llvm::raw_ostream &out) {
     out << "attn " ATTN_VERSION " (LLVM " LLVM_VERSION_STRING ")\n";
   });
+}
+
+cl::ValuesClass getFloatTypes() {
+  return cl::values(clEnumValN(DType::F32, "f32", "single (default)"),
+                    clEnumValN(DType::BF16, "bf16", "bfloat16"),
+                    clEnumValN(DType::F16, "f16", "half"));
 }
 
 std::map<std::string, std::string>

@@ -12,6 +12,9 @@ namespace attn::tool {
 /// Leaves only `--help` and `--version`. Call it before declaring any flag.
 void resetFlags();
 
+/// The choices of `--float`.
+llvm::cl::ValuesClass getFloatTypes();
+
 /// The items of a flag that takes `NAME=VALUE,...`.
 std::map<std::string, std::string>
 parseAssignments(const llvm::cl::list<std::string> &flag);

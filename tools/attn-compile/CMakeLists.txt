@@ -1,2 +1,2 @@
 add_executable(attn-compile attn-compile.cpp)
-target_link_libraries(attn-compile PRIVATE AttnCompiler AttnToolCommon)
+target_link_libraries(attn-compile PRIVATE AttnAOT AttnToolCommon)

@@ -1,36 +1,124 @@
+#include "AOT/Header.h"
+#include "AOT/Object.h"
 #include "Common/OutputFile.h"
 #include "Common/Tool.h"
-#include "Compiler/Spec.h"
 #include "Runtime/Fail.h"
+#include "attn/abi.h"
 
 #include <llvm/Support/MemoryBuffer.h>
+#include <llvm/Support/Path.h>
 
 namespace attn {
 namespace {
 
 namespace cl = llvm::cl;
 
+enum class Output : uint8_t { Object, Assembly, PTX };
+
 struct Flags {
-  cl::opt<std::string> spec{cl::Positional, cl::Required, cl::desc("SPEC")};
-  cl::opt<DType> floatType{
-      "float", cl::desc("The type of float tensors"), cl::init(DType::F32),
-      cl::values(clEnumValN(DType::F32, "f32", "single (default)"),
-                 clEnumValN(DType::BF16, "bf16", "bfloat16"),
-                 clEnumValN(DType::F16, "f16", "half"))};
-  cl::list<std::string> sizes{"sizes", cl::CommaSeparated,
+  cl::OptionCategory calls{"Calls"}, machine{"Machine"}, files{"Files"};
+
+  cl::opt<DType> floatType{"float", cl::desc("The type of float inputs"),
+                           cl::init(DType::F32), cl::cat(calls),
+                           tool::getFloatTypes()};
+  cl::list<std::string> types{"types", cl::CommaSeparated, cl::cat(calls),
+                              cl::value_desc("k=f16,..."),
+                              cl::desc("The types of single inputs")};
+  cl::list<std::string> sizes{"sizes", cl::CommaSeparated, cl::cat(calls),
                               cl::value_desc("D=128,..."),
-                              cl::desc("Fix these sizes")};
-  cl::opt<std::string> cpu{"cpu", cl::value_desc("name"),
-                           cl::desc("Compile for this LLVM processor")};
+                              cl::desc("The feature sizes, and others to fix")};
+  cl::list<std::string> strided{
+      "strided", cl::CommaSeparated, cl::cat(calls), cl::value_desc("k,..."),
+      cl::desc("Tensors whose last axis may have any stride")};
+  cl::opt<unsigned> leadingRank{
+      "leading-rank", cl::init(1), cl::cat(calls), cl::value_desc("n"),
+      cl::desc("How many axes '...' stands for (default: 1)")};
+  cl::list<std::string> gpuScalars{
+      "gpu-scalars", cl::CommaSeparated, cl::cat(calls),
+      cl::value_desc("index,..."),
+      cl::desc("Scalar inputs that are in the GPU's memory")};
+
+  cl::opt<std::string> target{"target", cl::init("cpu"), cl::cat(machine),
+                              cl::value_desc("name"),
+                              cl::desc("cpu (default) or cuda")};
+  cl::list<std::string> cpus{
+      "cpu", cl::CommaSeparated, cl::value_desc("name,..."), cl::cat(machine),
+      cl::desc("LLVM processor names, best first, or 'native'")};
+  cl::opt<std::string> architecture{
+      "arch", cl::value_desc("name"), cl::cat(machine),
+      cl::desc("x86_64 or aarch64: whose default processors to take")};
+  cl::opt<std::string> gpu{"gpu", cl::value_desc("name"), cl::cat(machine),
+                           cl::desc("A GPU architecture (default: sm_80)")};
+
+  cl::opt<std::string> spec{cl::Positional, cl::Required, cl::desc("SPEC"),
+                            cl::cat(files)};
   cl::opt<std::string> output{"o", cl::Required, cl::value_desc("file"),
-                              cl::desc("The file to write")};
+                              cl::cat(files), cl::desc("The file to write")};
+  cl::opt<std::string> header{
+      "header", cl::value_desc("file"), cl::cat(files),
+      cl::desc("The header of an object file (default: its name with .h)")};
+  cl::opt<std::string> name{
+      "name", cl::value_desc("function"), cl::cat(files),
+      cl::desc("The name in the header (default: the graph's)")};
+  cl::opt<Output> emit{
+      "emit", cl::desc("What to write"), cl::init(Output::Object),
+      cl::cat(files),
+      cl::values(clEnumValN(Output::Object, "object", "code to link (default)"),
+                 clEnumValN(Output::Assembly, "asm", "the same as assembly"),
+                 clEnumValN(Output::PTX, "ptx", "the GPU's code, to read"))};
 };
 
-void serve(int argc, char **argv) {
-  tool::resetFlags();
-  static Flags flags; // LLVM keeps pointers to them.
-  cl::ParseCommandLineOptions(argc, argv, "Compiles a spec ahead of time\n");
+DType parseType(const std::string &name) {
+  std::vector<std::string> known;
+  for (int type = 0; type <= static_cast<int>(DType::I64); ++type)
+    if (known.emplace_back(toString(static_cast<DType>(type))) == name)
+      return static_cast<DType>(type);
+  fail("unknown type '{}'; the types are {}", name, fmt::join(known, ", "));
+}
 
+aot::Promises getPromises(const Flags &flags) {
+  if (flags.target != "cpu" && flags.target != "cuda")
+    fail("unknown target '{}'; the targets are cpu and cuda",
+         flags.target.getValue());
+  if (flags.target == "cpu" &&
+      (!flags.gpu.empty() || flags.emit == Output::PTX ||
+       !flags.gpuScalars.empty()))
+    fail("--gpu, --gpu-scalars and --emit ptx need --target cuda");
+  if (flags.leadingRank > ATTN_MAX_RANK)
+    fail("--leading-rank is at most {}", int{ATTN_MAX_RANK});
+
+  aot::Promises promises;
+  promises.floatType = flags.floatType;
+  for (const auto &[name, type] : tool::parseAssignments(flags.types))
+    promises.types[name] = parseType(type);
+  promises.sizes = tool::parseSizes(flags.sizes);
+  promises.strided = {flags.strided.begin(), flags.strided.end()};
+  promises.leadingRank = flags.leadingRank;
+  if (flags.target == "cuda")
+    promises.gpu = flags.gpu.empty() ? "sm_80" : flags.gpu.getValue();
+  promises.gpuScalars = {flags.gpuScalars.begin(), flags.gpuScalars.end()};
+  return promises;
+}
+
+/// Empty if there is to be none.
+std::string getHeaderPath(const Flags &flags) {
+  if (!flags.header.empty() || flags.emit != Output::Object)
+    return flags.header;
+  if (tool::OutputFile::isStream(flags.output))
+    return "";
+  llvm::SmallString<128> path(flags.output);
+  llvm::sys::path::replace_extension(path, "h");
+  // The user did not name this file, so it may be one that they wrote.
+  if (auto old = llvm::MemoryBuffer::getFile(path);
+      old && !(*old)->getBuffer().starts_with(aot::headerMark))
+    fail("{} is not from attn-compile; give --header to replace it or to name "
+         "another file",
+         path.c_str());
+  return path.c_str();
+}
+
+void serve(const Flags &flags) {
+  aot::Promises promises = getPromises(flags);
   auto file = llvm::MemoryBuffer::getFile(flags.spec);
   if (!file)
     fail("cannot read {}: {}", flags.spec.getValue(),
@@ -39,28 +127,51 @@ void serve(int argc, char **argv) {
   std::unique_ptr<Spec> spec =
       Spec::parse((*file)->getBuffer(), flags.spec, diagnostics);
   if (!spec)
-    throw Error(diagnostics.text);
+    throw Error(llvm::StringRef(diagnostics.text).rtrim().str());
+  promises.checkNames(spec->getSignature());
+  std::vector<aot::Plan> plans;
+  plans.emplace_back(flags.name.empty() ? spec->getSignature().name
+                                        : flags.name.getValue(),
+                     *spec, promises);
 
-  const Signature &signature = spec->getSignature();
-  Specialization facts;
-  for (const auto *list : {&signature.inputs, &signature.results})
-    for (const Signature::Parameter &tensor : *list)
-      facts.tensors.push_back({tensor.type.value_or(flags.floatType), true});
-  facts.sizes = tool::parseSizes(flags.sizes);
-  facts.leadingRank = llvm::is_contained(signature.sizes, Size::leading);
-
-  std::optional<std::string> code = spec->emit(facts, flags.cpu, diagnostics);
-  if (!code)
-    throw Error(diagnostics.text);
-  llvm::errs() << diagnostics.text;
+  std::string headerPath = getHeaderPath(flags);
+  if (headerPath == flags.output)
+    fail("the object file and its header cannot both be {}", headerPath);
+  for (const std::string &path : {headerPath, flags.output.getValue()})
+    if (llvm::sys::fs::equivalent(path, flags.spec))
+      fail("writing {} would replace the spec", path);
+  std::optional<tool::OutputFile> header;
+  if (!headerPath.empty())
+    header.emplace(headerPath).getStream() << aot::writeHeader(plans);
   tool::OutputFile output(flags.output);
-  output.getStream() << *code;
+
+  std::vector<std::string> processors(flags.cpus.begin(), flags.cpus.end());
+  if (processors.empty())
+    processors =
+        aot::getDefaultProcessors(flags.architecture, !promises.gpu.empty());
+  output.getStream() << (flags.emit == Output::PTX
+                             ? aot::writePTX(plans.back(), diagnostics.text)
+                             : aot::writeObject(
+                                   plans, processors,
+                                   flags.emit == Output::Object
+                                       ? llvm::CodeGenFileType::ObjectFile
+                                       : llvm::CodeGenFileType::AssemblyFile,
+                                   diagnostics.text));
+  llvm::errs() << diagnostics.text;
   output.commit();
+  if (header)
+    header->commit();
 }
 
 } // namespace
 } // namespace attn
 
 int main(int argc, char **argv) {
-  return attn::tool::runMain([&] { attn::serve(argc, argv); });
+  return attn::tool::runMain([&] {
+    attn::tool::resetFlags();
+    static attn::Flags flags; // LLVM keeps pointers to them.
+    llvm::cl::ParseCommandLineOptions(argc, argv,
+                                      "Compiles a spec ahead of time\n");
+    attn::serve(flags);
+  });
 }

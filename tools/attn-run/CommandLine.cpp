@@ -25,12 +25,9 @@ struct Flags {
   cl::list<std::string> randomSizes{
       "random", cl::CommaSeparated, cl::value_desc("B=4,H=12,..."),
       cl::desc("Make up the other inputs, at these sizes"), cl::cat(inputs)};
-  cl::opt<DType> floatType{
-      "float", cl::desc("The type of made-up floats"), cl::init(DType::F32),
-      cl::cat(inputs),
-      cl::values(clEnumValN(DType::F32, "f32", "single (default)"),
-                 clEnumValN(DType::BF16, "bf16", "bfloat16"),
-                 clEnumValN(DType::F16, "f16", "half"))};
+  cl::opt<DType> floatType{"float", cl::desc("The type of made-up floats"),
+                           cl::init(DType::F32), cl::cat(inputs),
+                           tool::getFloatTypes()};
   cl::opt<uint64_t> seed{"seed", cl::desc("The seed of made-up inputs"),
                          cl::value_desc("n"), cl::cat(inputs)};
 
@@ -102,6 +99,8 @@ Request parseCommandLine(int argc, char **argv) {
   request.spec = flags.spec;
   request.options = {parseTarget(flags.target), flags.cpu, flags.threads,
                      flags.gpu};
+  // What --bench reports is the time to compile.
+  request.options.cache = !flags.bench;
   request.inputFiles = flags.inputFiles;
   request.scalars = tool::parseAssignments(flags.scalars);
   if (flags.randomSizes.getNumOccurrences())

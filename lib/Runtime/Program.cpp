@@ -1,8 +1,8 @@
-#include "API/Program.h"
+#include "Runtime/Program.h"
 
 #include "Runtime/CUDADevice.h"
+#include "Runtime/Executor.h"
 #include "Runtime/Fail.h"
-#include "Simulator/Simulator.h"
 
 #include <algorithm>
 #include <atomic>
@@ -11,15 +11,18 @@
 namespace attn {
 namespace {
 
-/// OpenMP aborts when it cannot start a thread.
-constexpr int maxThreads = 1024;
-
-std::atomic<uint64_t> programCount = 0;
+uint64_t makeId() {
+  static std::atomic<uint64_t> count = 0;
+  // A process may hold two copies of the runtime, each with its own count.
+  return (reinterpret_cast<uintptr_t>(&count) << 24) + count++;
+}
 
 std::shared_ptr<Device> openDevice(const Options &options, int ordinal) {
   if (options.target == Target::CUDA)
     return cuda::openDevice(ordinal);
-  return sim::createDevice(options.gpu.empty() ? "sm_90a" : options.gpu);
+  if (!openSimulator)
+    fail("the target cuda-sim needs the library attn::attn");
+  return openSimulator(options.gpu);
 }
 
 } // namespace
@@ -40,17 +43,16 @@ auto Kernel::Program::runStep(Step step) {
   return result;
 }
 
-Kernel::Program::Program(std::string_view text, std::string_view name,
-                         Options options)
-    : id(++programCount), options(std::move(options)) {
-  if (int threads = getOptions().threads; threads < 0 || threads > maxThreads)
-    fail("the number of threads must be from 0 to {}, not {}", maxThreads,
-         threads);
+Kernel::Program::Program(std::unique_ptr<Source> made, Options options,
+                         Diagnostics diagnostics)
+    : id(makeId()), options(std::move(options)) {
+  checkThreadCount(getOptions().threads, /*least=*/0);
   if (!isForGPU() && !getOptions().gpu.empty())
     fail("the GPU architecture {} needs the target cuda or cuda-sim",
          getOptions().gpu);
-  spec = runStep([&](Diagnostics &diagnostics) {
-    return Spec::parse(text, name, diagnostics);
+  source = runStep([&](Diagnostics &reported) {
+    reported = std::move(diagnostics);
+    return std::move(made);
   });
 }
 
@@ -85,12 +87,13 @@ Kernel::Program::getExecutable(const Specialization &specialization) {
   if (!variant.executable) {
     auto start = std::chrono::steady_clock::now();
     variant.executable = runStep([&](Diagnostics &diagnostics) {
-      return spec->compile(specialization, options.cpu, diagnostics);
+      return source->compile(specialization, options, diagnostics);
     });
     std::chrono::duration<double> elapsed =
         std::chrono::steady_clock::now() - start;
     programLock.lock();
-    ++statistics.compilations;
+    ++(variant.executable->wasStored ? statistics.loads
+                                     : statistics.compilations);
     statistics.seconds += elapsed.count();
   }
   return *variant.executable;
@@ -99,14 +102,14 @@ Kernel::Program::getExecutable(const Specialization &specialization) {
 void Kernel::Program::interpret(const Specialization &specialization,
                                 const attn_call &call) {
   runStep([&](Diagnostics &diagnostics) {
-    return spec->interpret(specialization, call, diagnostics);
+    return source->interpret(specialization, call, diagnostics);
   });
 }
 
 std::string Kernel::Program::explain(const Specialization &specialization,
                                      const attn_call &call) {
   return *runStep([&](Diagnostics &diagnostics) {
-    return spec->explain(specialization, options.cpu, call, diagnostics);
+    return source->explain(specialization, options, call, diagnostics);
   });
 }
 

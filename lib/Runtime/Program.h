@@ -1,24 +1,30 @@
-#ifndef ATTN_API_PROGRAM_H
-#define ATTN_API_PROGRAM_H
+#ifndef ATTN_RUNTIME_PROGRAM_H
+#define ATTN_RUNTIME_PROGRAM_H
 
-#include "Compiler/Spec.h"
 #include "Runtime/DeviceExecutor.h"
+#include "Runtime/Source.h"
 #include "attn/Kernel.h"
 
 #include <mutex>
 
 namespace attn {
 
-/// What the copies of a Kernel share: the spec and the code compiled from it.
+/// A simulated GPU of this architecture, or of the default one. The simulator
+/// comes with the compiler, so in the runtime alone this function is null.
+[[gnu::weak]] std::shared_ptr<Device> openSimulator(const std::string &gpu);
+
+/// What the copies of a Kernel share: its source and the code made from it.
 /// This is where the compiler's failures become exceptions.
 class Kernel::Program {
 public:
-  Program(std::string_view text, std::string_view name, Options options);
+  /// `diagnostics` is what making `source` gave, and is thrown if that is null.
+  Program(std::unique_ptr<Source> source, Options options,
+          Diagnostics diagnostics = {});
 
   /// Unlike its address, this is never reused by a later program.
   uint64_t getId() const { return id; }
   const Options &getOptions() const { return options; }
-  const Signature &getSignature() const { return spec->getSignature(); }
+  const Signature &getSignature() const { return source->getSignature(); }
   bool isForGPU() const {
     return options.target == Target::CUDA || options.target == Target::CUDASim;
   }
@@ -48,7 +54,7 @@ private:
 
   uint64_t id;
   Options options;
-  std::unique_ptr<Spec> spec;
+  std::unique_ptr<Source> source;
 
   /// Guards the members below.
   mutable std::mutex mutex;
@@ -60,4 +66,4 @@ private:
 
 } // namespace attn
 
-#endif // ATTN_API_PROGRAM_H
+#endif // ATTN_RUNTIME_PROGRAM_H

@@ -1,14 +1,13 @@
 #include "attn/Kernel.h"
 
-#include "API/Program.h"
 #include "Runtime/Binding.h"
 #include "Runtime/Executor.h"
 #include "Runtime/Fail.h"
 #include "Runtime/Placement.h"
+#include "Runtime/Program.h"
 
 #include <algorithm>
 #include <deque>
-#include <llvm/Support/MemoryBuffer.h>
 
 namespace attn {
 namespace {
@@ -125,7 +124,12 @@ void Kernel::call(Arguments inputs, Arguments results,
   const Signature &signature = program->getSignature();
   thread_local TensorList tensors;
   orderArguments(signature, inputs, results, tensors);
-  Call &call = findCall(program->getId(), signature, tensors);
+  // A call further up this thread's stack still needs the recent ones.
+  std::optional<Call> nested;
+  if (isWaitingForPool())
+    nested.emplace(Call{program->getId(), Binding(signature, tensors)});
+  Call &call =
+      nested ? *nested : findCall(program->getId(), signature, tensors);
   const GPU *home = chooseDevice(*program, call, tensors)
                         ? &call.executor->getGPU()
                         : nullptr;
@@ -175,14 +179,16 @@ void Kernel::run(Arguments inputs, Arguments results,
   call(inputs, results, resources, nullptr);
 }
 
-int64_t Kernel::workspaceBytes(Arguments inputs, Arguments results) const {
+int64_t Kernel::workspaceBytes(Arguments inputs, Arguments results,
+                               const Resources &resources) const {
   Rehearsal rehearsal(*program, inputs, results);
   if (program->getOptions().target == Target::Reference)
     return 0;
   const Executable &code = program->getExecutable(rehearsal.call.facts);
-  return program->isForGPU() ? code.getDeviceWorkspaceBytes(rehearsal.operands)
-                             : getWorkspaceBytes(code, rehearsal.operands,
-                                                 program->getOptions().threads);
+  return program->isForGPU()
+             ? code.getDeviceWorkspaceBytes(rehearsal.operands)
+             : getWorkspaceBytes(code, rehearsal.operands,
+                                 program->getOptions().threads, resources);
 }
 
 void Kernel::wait(void *stream) const { program->wait(stream); }
@@ -214,18 +220,6 @@ const GPU &Kernel::gpu() const {
   if (!program->isForGPU())
     fail("the kernel's target is not a GPU");
   return program->getExecutor(0).getGPU();
-}
-
-Kernel compile(std::string_view text, const Options &options,
-               std::string_view name) {
-  return Kernel(std::make_shared<Kernel::Program>(text, name, options));
-}
-
-Kernel compileFile(const std::string &path, const Options &options) {
-  auto file = llvm::MemoryBuffer::getFile(path);
-  if (!file)
-    fail("cannot read {}: {}", path, file.getError().message());
-  return compile((*file)->getBuffer(), options, path);
 }
 
 } // namespace attn

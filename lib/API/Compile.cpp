@@ -1,0 +1,31 @@
+// The part of Kernel.h that needs the compiler.
+
+#include "Compiler/Spec.h"
+#include "Runtime/Fail.h"
+#include "Runtime/Program.h"
+#include "Simulator/Simulator.h"
+
+#include <llvm/Support/MemoryBuffer.h>
+
+namespace attn {
+
+std::shared_ptr<Device> openSimulator(const std::string &gpu) {
+  return sim::createDevice(gpu.empty() ? "sm_90a" : gpu);
+}
+
+Kernel compile(std::string_view text, const Options &options,
+               std::string_view name) {
+  Diagnostics diagnostics;
+  std::unique_ptr<Spec> spec = Spec::parse(text, name, diagnostics);
+  return Kernel(std::make_shared<Kernel::Program>(std::move(spec), options,
+                                                  std::move(diagnostics)));
+}
+
+Kernel compileFile(const std::string &path, const Options &options) {
+  auto file = llvm::MemoryBuffer::getFile(path);
+  if (!file)
+    fail("cannot read {}: {}", path, file.getError().message());
+  return compile((*file)->getBuffer(), options, path);
+}
+
+} // namespace attn

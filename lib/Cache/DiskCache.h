@@ -1,0 +1,35 @@
+#ifndef ATTN_CACHE_DISKCACHE_H
+#define ATTN_CACHE_DISKCACHE_H
+
+#include "llvm/ADT/StringRef.h"
+
+#include <optional>
+#include <string>
+
+namespace attn::cache {
+
+/// One place in the user's cache of compiled code, which any number of
+/// processes may share. Nothing here fails: trouble of any kind is a miss.
+///
+/// ATTN_CACHE_DIR moves the cache, and ATTN_CACHE_MB bounds it.
+class Entry {
+public:
+  /// `key` is all that the contents depend on, besides the compiler's build.
+  explicit Entry(llvm::StringRef key);
+
+  std::optional<std::string> read() const;
+  /// Then drops the least recently used entries that are past the bound.
+  void write(llvm::StringRef contents) const;
+
+private:
+  std::string getChecksum(llvm::StringRef contents) const;
+
+  /// Empty if the cache is off.
+  std::string folder;
+  std::string name;
+  uint64_t maxBytes = 0;
+};
+
+} // namespace attn::cache
+
+#endif // ATTN_CACHE_DISKCACHE_H
