@@ -7,7 +7,7 @@ import numpy as np
 from harness.check import assert_close, assert_follows_formula, assert_gives, formula, narrow
 from harness.explanation import Explanation
 from harness.inputs import LAYOUTS, Shape, make_inputs
-from harness.tool import EXAMPLES, run
+from harness.tool import EXAMPLES, GPU_FLAGS, cpu_only, not_simulated, run
 
 
 def with_scores(shape, scores):
@@ -39,6 +39,7 @@ class Scores(unittest.TestCase):
             inputs["k"] *= 1e38
             assert_gives(spec, inputs, expected)
 
+    @not_simulated
     def test_a_million_keys_of_which_one_dominates(self):
         count = 2**20
         for queries, lanes in [(1, "memory"), (33, "the rows")]:
@@ -51,9 +52,11 @@ class Scores(unittest.TestCase):
                     row = formula("dense", inputs)
                     expected = {name: x.repeat(queries, 2) for name, x in row.items()}
                     inputs["q"] = inputs["q"].repeat(queries, 2)
-                    self.assertEqual(Explanation("dense", inputs).lanes, [lanes])
+                    if not GPU_FLAGS:
+                        self.assertEqual(Explanation("dense", inputs).lanes, [lanes])
                     assert_gives("dense", inputs, expected, targets=["cpu"])
 
+    @not_simulated
     def test_forgetting_at_both_ends_of_a_long_sequence(self):
         count, near = 2**14, 300
         inputs = narrow(make_inputs("forgetting", Shape(1, 1, 1, count, count, 4, 4)))
@@ -96,6 +99,7 @@ class Limits(unittest.TestCase):
         inputs = make_inputs("window", Shape()) | {"width": np.int32(-(2**31))}
         assert_follows_formula("window", inputs)
 
+    @cpu_only
     def test_denormals_are_flushed(self):
         inputs = narrow({"x": [[1e-40], [1e-37]], "w": [[1e30]]})
         np.testing.assert_allclose(run("projection", inputs)["out"], [[0], [1e-7]], rtol=1e-6)

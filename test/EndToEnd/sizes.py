@@ -7,7 +7,7 @@ import unittest
 import numpy as np
 from harness.check import assert_close, assert_follows_formula, assert_gives, formula, narrow
 from harness.inputs import LAYOUTS, Shape, make_inputs
-from harness.tool import refusal, run, scratch
+from harness.tool import not_simulated, refusal, run, scratch
 
 
 def check(name, shape, **options):
@@ -61,6 +61,7 @@ class Empty(unittest.TestCase):
         check("dense", Shape(Q=1, T=0))
 
 
+@not_simulated
 class Huge(unittest.TestCase):
     def test_a_window_over_a_million_tokens(self):
         count, width = 2**20, 5

@@ -6,7 +6,7 @@ import unittest
 
 import numpy as np
 from harness.check import assert_close, narrow
-from harness.tool import refusal, report, run
+from harness.tool import cpu_only, refusal, report, run
 
 SPEC = """attn.graph @f(%q: float[H,Q,D], %k: float[T,D], %table: {}, %n: i64) -> (out) {{
   %s = attn.einsum "hqd,td->hqt" %q, %k
@@ -48,6 +48,7 @@ class Tables(unittest.TestCase):
         for n, scale in [(5, 1), (-5, 2**22), (2**30 + 1, 2**22), (3 - 2**40, 2**37 + 1)]:
             self.check(form, np.int64(scale), n, (t - q) * scale // n % 3 == 1)
 
+    @cpu_only
     def test_dead_blocks_are_skipped(self):
         table = np.broadcast_to(np.eye(6, 8, dtype=bool), (H, 6, 8))
         text = report(SPEC.format(*BLOCKS), make_inputs(table, 96), "--explain")

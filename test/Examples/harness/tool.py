@@ -3,8 +3,10 @@
 A spec is the name of an example or the text of a graph.
 """
 
+import os
 import subprocess
 import tempfile
+import unittest
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,6 +16,20 @@ from safetensors.numpy import load_file, save_file
 
 ROOT = Path(__file__).parents[3]
 EXAMPLES = {path.stem: path for path in sorted((ROOT / "examples").glob("*.mlir"))}
+
+# Flags such as "--target cuda-sim --gpu sm_80", which move a test from the CPU to a GPU.
+GPU_FLAGS = os.environ.get("ATTN_TEST_GPU", "").split()
+# A kernel that hangs must not cost long.
+SECONDS = float(os.environ.get("ATTN_TEST_SECONDS", "600"))
+
+cpu_only = unittest.skipIf(GPU_FLAGS, "only for the CPU")
+not_simulated = unittest.skipIf("cuda-sim" in GPU_FLAGS, "too large for the simulator")
+
+
+def retarget(flags):
+    if not GPU_FLAGS or "reference" in flags:
+        return flags
+    return [*(flag for flag in flags if flag not in ("--target", "cpu")), *GPU_FLAGS]
 
 
 @contextmanager
@@ -30,7 +46,8 @@ def invoke(spec, inputs, *flags):
             path.write_text(spec)
         save_file({name: np.array(x, order="C") for name, x in inputs.items()}, folder / "inputs")
         return subprocess.run(
-            ["attn-run", path, "--inputs", folder / "inputs", *flags],
+            ["attn-run", path, "--inputs", folder / "inputs", *retarget(flags)],
+            timeout=SECONDS,
             check=False,
             capture_output=True,
             text=True,

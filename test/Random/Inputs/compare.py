@@ -9,6 +9,7 @@ import pathlib
 import subprocess
 import sys
 
+from harness.tool import GPU_FLAGS, SECONDS, retarget
 from safetensors.numpy import save_file
 from shapes import generate
 
@@ -20,11 +21,11 @@ REFUSALS = ["out of range", "between 0 and 1"]
 def find_problem(graph, spec, inputs, tiles):
     def run(*flags):
         return subprocess.run(
-            ["attn-run", spec, "--inputs", inputs, *flags],
+            ["attn-run", spec, "--inputs", inputs, *retarget(flags)],
             env=os.environ | {"ATTN_TILES": tiles},
             capture_output=True,
             text=True,
-            timeout=120,
+            timeout=SECONDS,
             check=False,
         )
 
@@ -54,7 +55,7 @@ def main():
     failures = 0
     for bounds in (text.split("-") for text in arguments.seeds):
         for seed in range(int(bounds[0]), int(bounds[-1]) + 1):
-            graph, tiles = generate(seed), TILES[seed % len(TILES)]
+            graph, tiles = generate(seed), "" if GPU_FLAGS else TILES[seed % len(TILES)]
             spec = arguments.folder / f"{seed}.mlir"
             inputs = spec.with_suffix(".safetensors")
             spec.write_text(graph.spec())
