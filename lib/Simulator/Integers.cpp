@@ -104,12 +104,35 @@ Action decodeProduct(Statement &s, Type type) {
       type, type, result);
 }
 
+/// The steps of a sum or difference that is wider than a register.
+Action decodeCarrying(Statement &s, Type type, bool setsCarry) {
+  s.expectOperands(3);
+  bool subtracts = s.opcode.starts_with("sub"),
+       takesCarry = s.opcode.ends_with('c');
+  return [=](Warp &warp, const Instruction &i) {
+    Integers values = warp.read(i[1], type), others = warp.read(i[2], type);
+    warp.forActive([&](int lane) {
+      __uint128_t change =
+          __uint128_t(others[lane]) + (takesCarry && warp.carries[lane]);
+      __uint128_t result = values[lane] + (subtracts ? -change : change);
+      values[lane] = result;
+      if (setsCarry)
+        warp.carries[lane] = result >> type.bits;
+    });
+    warp.write(i[0], type, values);
+  };
+}
+
 Action decodeArithmetic(Statement &s, Type type) {
   auto unary = [&](auto function) { return map(s, function, type, type); };
   auto binary = [&](auto function) {
     return map(s, function, type, type, type);
   };
   std::string_view op = s.opcode;
+  if (op == "addc" || op == "subc")
+    return decodeCarrying(s, type.getStorage(), s.take("cc"));
+  if ((op == "add" || op == "sub") && s.take("cc"))
+    return decodeCarrying(s, type.getStorage(), true);
   if (op == "add")
     return binary(std::plus<>());
   if (op == "sub")

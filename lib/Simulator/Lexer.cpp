@@ -84,8 +84,8 @@ uint64_t Lexer::nextNumber() {
   if (digits.ends_with('U'))
     digits.remove_suffix(1);
   uint64_t value = 0;
-  const char *end = digits.data() + digits.size();
-  auto parsed = std::from_chars(digits.data(), end, value, base);
+  const char *begin = digits.data(), *end = begin + digits.size();
+  auto parsed = std::from_chars(begin, end, value, base);
   if (parsed.ec != std::errc() || parsed.ptr != end)
     reject(fmt::format("expected a number but found '{}'", peek()));
   ++position;

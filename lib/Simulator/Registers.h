@@ -27,6 +27,7 @@ public:
   Row &getRow(const Operand &operand) { return rows[operand.row]; }
 
   Mask active = 0;
+  Lanes<bool> carries{};
 
 private:
   std::vector<Row> rows;

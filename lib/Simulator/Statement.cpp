@@ -22,8 +22,8 @@ Instruction Statement::decode() {
   for (auto decoder :
        {decodeAccess, decodeControl, decodeConversion, decodeCopy,
         decodeSynchronization, decodeTensorCore, decodeFloat, decodeInteger})
-    if ((instruction.action = decoder(*this)))
-      break;
+    if (!instruction.action)
+      instruction.action = decoder(*this);
   if (!instruction.action || !modifiers.empty())
     reject();
   return std::move(instruction);

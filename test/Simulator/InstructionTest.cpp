@@ -37,6 +37,8 @@ TEST(SimulatedInstruction, Integers) {
       {"mul.wide.s32 %rd0, -2, 3; mov.b64 {_, %r0}, %rd0", -1},
       {"mul.wide.u16 %r0, 0xFFFF, 2", 0x1FFFE},
       {"mul.hi.u64 %rd0, -1, 5; cvt.u32.u64 %r0, %rd0", 4},
+      {"add.cc.s64 %rd0, -1, 1; addc.s32 %r0, 2, 3", 6},
+      {"sub.cc.s32 %r0, 0, 1; subc.cc.s32 %r0, 5, 3", 1},
       {"div.s32 %r0, -7, 2", -3},
       {"rem.s32 %r0, -7, 2", -1},
       {"div.u32 %r0, -7, 2", 0x7FFFFFFC},

@@ -20,10 +20,10 @@ std::vector<uint32_t> Rig::run(const std::string &body) {
   alignas(ATTN_TENSOR_MAP_BYTES) char map[ATTN_TENSOR_MAP_BYTES] = {};
   if (box)
     device->encode(*box, map);
-  uint32_t *in = input.data(), *out = output.data();
+  void *in = input.data(), *out = output.data();
   device->permit({{{"input", in, 4 * std::ssize(input), false},
                    {"output", out, 4 * std::ssize(output), true}}});
-  void *parameters[] = {&in, &out, map};
+  void *parameters[] = {(void *)&in, (void *)&out, map};
   device->load(ptx, {{"probe"}})
       ->launch({0, blocks, threads, sharedBytes, parameters}, nullptr);
   return output;
