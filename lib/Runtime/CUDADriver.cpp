@@ -10,7 +10,7 @@ namespace {
 void *openLibrary() {
   void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   if (!library)
-    fail("the cuda target needs NVIDIA's driver, which is not installed: {}",
+    fail("the cuda target needs NVIDIA's driver, and cannot open it: {}",
          dlerror());
   return library;
 }

@@ -64,8 +64,8 @@ attn.graph @typo(%x: float[N]) -> (out) {
 // NAME: error: --set: there is no input named 'cap'
 // RUN: %{run} --inputs %t/good --grad %{says} GRAD
 // GRAD: error: gradients (--grad, --wrt) are not supported
-// RUN: %{run} --inputs %t/good --target cuda %{says} GPU
-// GPU: error: unsupported GPU target 'cuda'
+// RUN: %{run} --inputs %t/good --target tpu %{says} TARGET
+// TARGET: error: unknown target 'tpu'
 
 // A mismatch is found after the results have been written.
 // RUN: %{run} --inputs %t/good --target reference --expect %t/out_wrong %{says} LATE
