@@ -17,7 +17,7 @@ from clock import DEVICE
 # In the order of attn/c.h.
 TYPES = [torch.float32, torch.bfloat16, torch.float16, torch.float64, torch.bool]
 TYPES += [torch.int8, torch.uint8, torch.int32, torch.int64]
-ON_GPU = 1
+ON_HOST, ON_GPU = 0, 1
 TARGET = 2 if DEVICE == "cuda" else 3
 MAX_RANK = 12
 
@@ -61,7 +61,8 @@ def view_all(tensors: Sequence[Tensor]) -> tuple[Any, c_size_t]:
     def view(x: Tensor) -> View:
         dims = c_int64 * x.dim()
         shape, strides = dims(*x.shape), dims(*x.stride())
-        return View(x.data_ptr(), TYPES.index(x.dtype), x.dim(), shape, strides, ON_GPU)
+        place = ON_GPU if x.dim() else ON_HOST
+        return View(x.data_ptr(), TYPES.index(x.dtype), x.dim(), shape, strides, place)
 
     return (View * len(tensors))(*map(view, tensors)), c_size_t(len(tensors))
 
@@ -89,7 +90,7 @@ class Kernel:
 
     def bind(self, named: Mapping[str, Tensor]) -> Callable[[], dict[str, Tensor]]:
         """A call that always writes into the same results."""
-        tensors = [named[name] for name in self.input_names]
+        tensors = [x if x.dim() else x.cpu() for x in map(named.__getitem__, self.input_names)]
         inputs = view_all(tensors)
         results = {name: self._allocate(inputs, i) for i, name in enumerate(self.result_names)}
         arguments = (self.handle, *inputs, *view_all(list(results.values())), None)

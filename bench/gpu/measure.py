@@ -163,8 +163,9 @@ def describe_machine() -> tuple[str, float]:
     flops = 2 * size**3 / time_on_device(lambda: a @ b.T)
     source = torch.randn(1 << 29, device=DEVICE)
     bandwidth = source.nbytes / time_on_device(source.sum)
+    copying = 2 * source.nbytes / time_on_device(lambda: torch.empty_like(source).copy_(source))
     return (
         f"{torch.cuda.get_device_name()} (driver {driver}), PyTorch {torch.__version__}, cuDNN "
-        f"{torch.backends.cudnn.version()}: {flops / 1e12:.0f} TFLOP/s on a bf16 product, and "
-        f"{bandwidth / 1e12:.2f} TB/s reading 2 GiB."
+        f"{torch.backends.cudnn.version()}: {flops / 1e12:.0f} TFLOP/s on a bf16 product, "
+        f"{copying / 1e12:.2f} TB/s copying 2 GiB and {bandwidth / 1e12:.2f} TB/s reading it."
     ), bandwidth
