@@ -69,13 +69,7 @@ void addGPULoweringPasses(OpPassManager &passes, StringRef gpu) {
 
 namespace {
 
-template <typename Derived>
-struct SpecOptions : PassPipelineOptions<Derived> {
-  template <typename T>
-  using Option = mlir::detail::PassOptions::Option<T>;
-  template <typename T>
-  using ListOption = mlir::detail::PassOptions::ListOption<T>;
-
+struct SpecOptions : PassPipelineOptions<SpecOptions> {
   /// From a spec to fused kernels.
   void addFusionPasses(OpPassManager &passes,
                        fusion::SpecializeOptions facts) const {
@@ -95,12 +89,12 @@ struct SpecOptions : PassPipelineOptions<Derived> {
                        llvm::cl::desc("How many rows a sweep has, if few")};
 };
 
-struct CPUOptions : SpecOptions<CPUOptions> {
+struct CPUOptions : SpecOptions {
   Option<std::string> cpu{*this, "cpu",
                           llvm::cl::desc("An LLVM processor name")};
 };
 
-struct GPUOptions : SpecOptions<GPUOptions> {
+struct GPUOptions : SpecOptions {
   Option<std::string> gpu{*this, "gpu", llvm::cl::init("sm_80"),
                           llvm::cl::desc("The architecture")};
   ListOption<std::string> tiles{

@@ -38,7 +38,7 @@ TEST(CUDADevice, RefusesOldAndMissingGPUs) {
 TEST(CUDADevice, LaunchesWithMoreThanTheUsualSharedMemory) {
   GPU gpu{cuda::openDevice(1), 1};
   std::shared_ptr<void> memory = gpu.allocate(4);
-  void *address = memory.get(), *parameters[] = {&address};
+  void *address = memory.get(), *parameters[] = {static_cast<void *>(&address)};
   int stream = 0, value = 0;
   gpu.device->load(storeSeven, names)
       ->launch({0, 1, 32, 100 << 10, parameters}, &stream);
