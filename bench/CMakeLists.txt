@@ -4,3 +4,6 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_compile_options(attn-limits PRIVATE -march=native)
 endif()
 target_compile_options(attn-limits PRIVATE -O2 -ffp-contract=fast)
+
+add_executable(attn-overhead EXCLUDE_FROM_ALL attn-overhead.cpp)
+target_link_libraries(attn-overhead PRIVATE attn::attn)

@@ -21,10 +21,11 @@ add_library(AttnRuntime STATIC
 target_link_libraries(AttnRuntime
   PUBLIC AttnOptions
   PRIVATE AttnDLPack Threads::Threads ${CMAKE_DL_LIBS})
+# Programs carry this, so it stays small and quick whatever the build type.
+target_compile_options(AttnRuntime PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2>)
 # So that programs need no libfmt at run time.
 target_compile_definitions(AttnRuntime PRIVATE FMT_HEADER_ONLY)
-set_source_files_properties(CAPI.cpp PROPERTIES
-  COMPILE_DEFINITIONS ATTN_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(AttnRuntime PRIVATE ATTN_VERSION="${PROJECT_VERSION}")
 if(ATTN_OPENMP)
   target_link_libraries(AttnRuntime PRIVATE OpenMP::OpenMP_CXX)
   target_sources(AttnRuntime PRIVATE OpenMPPool.cpp)
