@@ -4,6 +4,7 @@ project(attn VERSION 0.1.0 LANGUAGES C CXX)
 option(ATTN_BUILD_TESTS "Build attn's tests" ${PROJECT_IS_TOP_LEVEL})
 option(ATTN_BUILD_COMPILER "Build more than the runtime; needs LLVM" ON)
 option(ATTN_OPENMP "Take threads from OpenMP" ON)
+option(ATTN_STATIC_MLIR "Hide a copy of MLIR inside libattn.so" OFF)
 option(ATTN_INSTALL "Add attn to what is installed" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

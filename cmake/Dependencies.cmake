@@ -29,11 +29,14 @@ target_include_directories(AttnMLIR SYSTEM INTERFACE
 if(NOT LLVM_ENABLE_RTTI)
   target_compile_options(AttnMLIR INTERFACE -fno-rtti)
 endif()
-if(TARGET MLIR AND TARGET LLVM)
+get_property(mlir_archives GLOBAL PROPERTY MLIR_ALL_LIBS)
+if(TARGET MLIR AND TARGET LLVM AND NOT ATTN_STATIC_MLIR)
   target_link_libraries(AttnMLIR INTERFACE MLIR LLVM)
+elseif(TARGET LLVM)
+  target_link_libraries(AttnMLIR INTERFACE ${mlir_archives} LLVM)
 else()
   # An LLVM built without its shared libraries.
   llvm_map_components_to_libnames(llvm_archives
     OrcJIT Passes ${LLVM_TARGETS_TO_BUILD})
-  target_link_libraries(AttnMLIR INTERFACE ${MLIR_ALL_LIBS} ${llvm_archives})
+  target_link_libraries(AttnMLIR INTERFACE ${mlir_archives} ${llvm_archives})
 endif()

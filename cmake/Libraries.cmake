@@ -15,7 +15,8 @@ endfunction()
 # attn::runtime runs kernels that were compiled ahead of time.
 add_library(attn_runtime STATIC $<TARGET_OBJECTS:AttnRuntime>)
 attn_make_public(attn_runtime runtime)
-target_link_libraries(attn_runtime PRIVATE -pthread ${CMAKE_DL_LIBS})
+target_link_libraries(attn_runtime PRIVATE -pthread ${CMAKE_DL_LIBS}
+  $<$<LINK_LANGUAGE:C>:stdc++> m)
 if(ATTN_OPENMP)
   # The user's compiler may not be ours, but it has GCC's library.
   target_link_libraries(attn_runtime PRIVATE

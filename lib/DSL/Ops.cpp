@@ -83,7 +83,8 @@ Value map(Span<Size> shape, const IndexFunction &element, Location where) {
                  .labels = chooseLabels(
                      formulas, inner.shape == formulas ? inner.labels : ""),
                  .bindsIndicesOf = body.lambda,
-                 .depth = inner.depth + 1});
+                 .terms = inner.terms + 1,
+.depth = inner.depth + 1});
   if (inner.graph)
     Site(inner.graph, where).getTensor(result);
   return result;

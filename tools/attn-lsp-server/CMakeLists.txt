@@ -1,5 +1,5 @@
 add_executable(attn-lsp-server attn-lsp-server.cpp)
 target_link_libraries(attn-lsp-server PRIVATE AttnGraph)
-if(NOT TARGET MLIR)
+if(ATTN_STATIC_MLIR OR NOT TARGET MLIR)
   target_link_libraries(attn-lsp-server PRIVATE MLIRLspServerLib)
 endif()
