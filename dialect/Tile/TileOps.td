@@ -126,9 +126,13 @@ def Tile_WaitOp : Tile_Op<"wait"> {
 
 def Tile_PositionOp : Tile_Op<"position", [Pure]> {
   let summary = "In a linalg.generic, `begin` plus the index of one loop";
-  let arguments = (ins I32:$begin, I64Attr:$dimension);
+  let description = [{
+    With `of_run`, all elements of a run get the position of its first, and
+    share whatever is computed from that alone.
+  }];
+  let arguments = (ins I32:$begin, I64Attr:$dimension, UnitAttr:$of_run);
   let results = (outs I32:$result);
-  let assemblyFormat = "$begin `along` $dimension attr-dict";
+  let assemblyFormat = "$begin `along` $dimension (`of_run` $of_run^)? attr-dict";
 }
 
 // With `in_runs`, the elements of each run of the layout are adjacent in

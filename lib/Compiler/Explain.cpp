@@ -1,5 +1,7 @@
 #include "Compiler/Explain.h"
 
+#include "GPU/Passes.h"
+
 #include "CPU/Tiles.h"
 #include "Runtime/Executor.h"
 #include "attn/Error.h"
@@ -93,7 +95,8 @@ void Report::describeKernels(fusion::Fused summaries, ModuleOp module,
   processor = processorName;
   temporaries = std::move(summaries.temporaries);
   module.walk([&](Operation *op) {
-    if (!isa<kernel::LoopOp, kernel::SweepOp>(op))
+    if (!isa<kernel::LoopOp, kernel::SweepOp>(op) ||
+        op->hasAttr(gpu::packsName))
       return;
     KernelSummary &summary = summaries.kernels[kernels.size()];
     // Outer row axes, such as grouped heads, would only repeat the picture.

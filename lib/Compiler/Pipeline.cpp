@@ -45,7 +45,9 @@ void addGPUTilePasses(OpPassManager &passes, StringRef gpu,
   kernels.addPass(gpu::createReadScalars());
   kernels.addPass(createCanonicalizerPass());
   kernels.addPass(createCSEPass());
-  // GENERATOR: attn-gpu-choose-tiles goes here.
+  kernels.addPass(gpu::createPrepare());
+  kernels.addPass(createCSEPass());
+  kernels.addPass(gpu::createChooseTiles({gpu.str(), llvm::to_vector(tiles)}));
 }
 
 static void addLaunchPasses(OpPassManager &passes, StringRef gpu) {
@@ -63,7 +65,10 @@ static void addLaunchPasses(OpPassManager &passes, StringRef gpu) {
 }
 
 void addGPULoweringPasses(OpPassManager &passes, StringRef gpu) {
-  // GENERATOR: attn-gpu-tile and attn-gpu-distribute go here.
+  OpPassManager &kernels = passes.nest<func::FuncOp>();
+  kernels.addPass(gpu::createTileKernels());
+  kernels.addPass(createCSEPass());
+  kernels.addPass(gpu::createDistribute());
   addLaunchPasses(passes, gpu);
 }
 

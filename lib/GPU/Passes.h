@@ -11,6 +11,14 @@ namespace attn::gpu {
 #define GEN_PASS_REGISTRATION
 #include "GPU/Passes.h.inc"
 
+/// Marks a loop that `attn-gpu-prepare` added, and says how many blocks of a
+/// launch must fit on a multiprocessor.
+inline constexpr llvm::StringLiteral packsName = "kernel.packs",
+                                     minBlocksName = "attn.min_blocks";
+
+/// What `attn-gpu-distribute` does.
+void distributeTiles(mlir::func::FuncOp function);
+
 } // namespace attn::gpu
 
 #endif // ATTN_GPU_PASSES_H

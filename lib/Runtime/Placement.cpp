@@ -1,6 +1,7 @@
 #include "Runtime/Placement.h"
 
 #include "Runtime/Fail.h"
+#include "Runtime/GPULimits.h"
 
 #include <charconv>
 
@@ -21,7 +22,10 @@ std::string describePlace(const Tensor &tensor) {
 bool isAligned(const Tensor &tensor, const attn_view &view) {
   constexpr int64_t alignment = 16;
   if (tensor.rank() == 0 || view.strides[tensor.rank() - 1] != 1 ||
-      reinterpret_cast<uintptr_t>(view.data) % alignment != 0)
+      reinterpret_cast<uintptr_t>(view.data) % alignment != 0 ||
+      tensor.shape()[tensor.rank() - 1] * bytesPerElement(tensor.type()) %
+              alignment !=
+          0)
     return false;
   for (int64_t stride : std::span(view.strides, tensor.rank() - 1))
     if (stride < 0 || stride * bytesPerElement(tensor.type()) % alignment != 0)
@@ -62,16 +66,16 @@ void requireOnHost(const Signature &signature, const TensorList &tensors) {
 
 void checkFitsGPU(const Signature &signature, const TensorList &tensors,
                   const attn_call &call) {
-  constexpr int64_t limit = int64_t{1} << 30;
+
   for (size_t i = 0; i < signature.sizes.size(); ++i)
-    if (call.sizes[i] >= limit)
+    if (call.sizes[i] >= gpuSizeLimit)
       fail("{} is {}, but sizes on a GPU must be below 2^30",
            signature.sizes[i] == Size::leading ? "the product of ..."
                                                : signature.sizes[i],
            call.sizes[i]);
   for (size_t i = 0; i < tensors.size(); ++i)
     for (int64_t extent : call.tensors[i].shape)
-      if (extent >= limit)
+      if (extent >= gpuSizeLimit)
         fail("{} has an axis of {}, but sizes on a GPU must be below 2^30",
              getTensorName(signature, i), extent);
 }

@@ -53,8 +53,8 @@ struct Specialization {
     DType type;
     /// Whether the innermost axis has a stride of 1.
     bool contiguous;
-    /// For a GPU: whether it is contiguous, and every row starts at a multiple
-    /// of 16 bytes, at or after the first.
+    /// For a GPU: whether it is contiguous, and every row starts and ends at a
+    /// multiple of 16 bytes, at or after the first.
     bool aligned = false;
     /// For a GPU: whether it is a scalar input in the host's memory.
     bool onHost = false;

@@ -1,6 +1,7 @@
 #include "GPU/Lowering/DeviceFunction.h"
 
 #include "GPU/Lowering/Passes.h"
+#include "GPU/Passes.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -218,6 +219,8 @@ SmallVector<Parameter> DeviceFunction::build(mlir::gpu::GPUModuleOp module,
     // Only there does LLVM turn it into registers.
     else if (isa<memref::AllocaOp>(op) && op->getNumOperands() == 0)
       op->moveBefore(entry, entry->begin());
+    else if (auto slot = dyn_cast<LLVM::AllocaOp>(op))
+      slot->moveAfter(slot.getArraySize().getDefiningOp());
   });
   setSignature();
   return parameters;

@@ -14,10 +14,6 @@ namespace attn::gpu {
 #define GEN_PASS_REGISTRATION
 #include "Lowering/Passes.h.inc"
 
-/// An attribute of a `gpu.launch`: how many blocks must fit on a
-/// multiprocessor.
-inline constexpr llvm::StringLiteral minBlocksName = "attn.min_blocks";
-
 /// The module attributes that `attn-gpu-to-ptx` leaves: the text, and the names
 /// of its entries in the order of their numbers.
 inline constexpr llvm::StringLiteral ptxName = "kernel.ptx",

@@ -1,0 +1,74 @@
+#include "GPU/Distribute/Lowering.h"
+#include "GPU/Passes.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+
+namespace attn::gpu {
+namespace {
+
+bool isInRegisters(Value tile) {
+  return tile::getLayout<tile::RegistersAttr>(tile) != nullptr;
+}
+
+/// Whether `op` only gives the next op, a product, a zero to start from.
+bool clearsNextProduct(Operation *op) {
+  auto fill = dyn_cast_if_present<linalg::FillOp>(op);
+  auto product =
+      fill ? dyn_cast_if_present<linalg::MatmulOp>(op->getNextNode()) : nullptr;
+  return product && product.getOutputs() == fill.getOutputs() &&
+         matchPattern(fill.value(), m_AnyZeroFloat());
+}
+
+/// Gives whether the op has been replaced.
+bool distribute(Emitter &b, Registers &registers, Operation *op) {
+  auto guardOf = [&](auto access) {
+    return access.getGuard() ? b(access.getGuard()) : Expr(true);
+  };
+  if (auto alloca = dyn_cast<memref::AllocaOp>(op);
+      alloca && isInRegisters(alloca)) {
+    registers.allocate(alloca);
+  } else if (auto fill = dyn_cast<linalg::FillOp>(op)) {
+    if (!clearsNextProduct(op))
+      for (int64_t i = 0; i < registers.count(fill.output()); ++i)
+        registers.set(fill.output(), i, fill.value());
+  } else if (auto generic = dyn_cast<linalg::GenericOp>(op)) {
+    gpu::distribute(b, registers, generic);
+  } else if (auto load = dyn_cast<tile::LoadOp>(op)) {
+    load.replaceAllUsesWith(
+        loadRun(b(load.getAddress()), guardOf(load), load.getType(), 1)[0]);
+  } else if (auto store = dyn_cast<tile::StoreOp>(op)) {
+    storeRun(b(store.getAddress()), guardOf(store), store.getValue(),
+             store.getAdds());
+  } else if (auto copy = dyn_cast<tile::CopyBoxOp>(op)) {
+    gpu::distribute(b, copy);
+  } else if (auto wait = dyn_cast<tile::WaitOp>(op)) {
+    gpu::distribute(b, registers, wait);
+  } else {
+    return isa<tile::SharedOp>(op);
+  }
+  return true;
+}
+
+} // namespace
+
+void distributeTiles(func::FuncOp function) {
+  Emitter b(function.getLoc(), function.getContext());
+  Registers registers(b);
+  SmallVector<Operation *> replaced;
+  function.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    b.setInsertionPoint(op);
+    b.setLoc(op->getLoc());
+    if (auto product = dyn_cast<linalg::MatmulOp>(op))
+      gpu::distribute(b, registers, product,
+                      clearsNextProduct(op->getPrevNode()));
+    else if (!distribute(b, registers, op))
+      return WalkResult::advance();
+    replaced.push_back(op);
+    return WalkResult::skip();
+  });
+  for (Operation *op : llvm::reverse(replaced))
+    op->erase();
+}
+
+} // namespace attn::gpu

@@ -1,0 +1,251 @@
+// linalg.matmul on tensor cores: mma.sync for a warp, wgmma for a warpgroup.
+
+#include "GPU/Distribute/Lowering.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
+#include <fmt/ranges.h>
+
+using namespace mlir;
+
+namespace attn::gpu {
+namespace {
+
+/// Each instruction sums over this many terms, and a warp has as many rows.
+constexpr int64_t step = 16;
+
+/// An operand in shared memory, by its own index and the summed one.
+struct Stored : SharedTile {
+  Stored(Emitter &b, linalg::MatmulOp op, int number)
+      : SharedTile(b, op->getOperand(number)),
+        sumsColumns(op.getIndexingMapsArray()[number].getDimPosition(1) == 2) {}
+
+  template <typename T>
+  std::array<T, 2> order(T own, T summed) const {
+    return sumsColumns ? std::array{own, summed} : std::array{summed, own};
+  }
+
+  bool sumsColumns;
+};
+
+SmallVector<Value> unpack(Emitter &b, Value structure, int64_t count) {
+  return llvm::map_to_vector(llvm::seq(count), [&](int64_t i) {
+    return LLVM::ExtractValueOp::create(b, structure, i).getRes();
+  });
+}
+
+Type structOf(Type element, int64_t count) {
+  return LLVM::LLVMStructType::getLiteral(element.getContext(),
+                                          SmallVector<Type>(count, element));
+}
+
+class Product {
+public:
+  Product(Emitter &b, Registers &registers, linalg::MatmulOp op,
+          bool startsAtZero)
+      : b(b), registers(registers), startsAtZero(startsAtZero),
+        left(op->getOperand(0)), result(op->getOperand(2)),
+        element(getElementTypeOrSelf(left)), right(b, op, 1) {
+    if (tile::getLayout<tile::SharedAttr>(left))
+      storedLeft.emplace(b, op, 0);
+    auto layout = tile::getLayout<tile::RegistersAttr>(result);
+    columns = layout.getShape()[1];
+    depth = right.shape[right.sumsColumns];
+    bands = registers.count(result) / (columns / 2);
+    bandRows = layout.getShape()[0] / bands;
+  }
+
+  void emitForWarps();
+  void emitForWarpgroups();
+
+private:
+  /// The left operand's four registers for one instruction.
+  SmallVector<Value> getFragment(int64_t band, int64_t k) {
+    return llvm::map_to_vector(llvm::seq<int64_t>(4), [&](int64_t i) {
+      return registers.get(left, (band * depth + k) / 4 + i);
+    });
+  }
+  SmallVector<Value> loadMatrices(const Stored &from, const Expr &located,
+                                  int64_t own, int64_t k);
+  void multiply(ArrayRef<Value> x, ArrayRef<Value> y,
+                MutableArrayRef<Value> sums);
+  Value describe(const Stored &operand, const Expr &first, int64_t k);
+
+  Emitter &b;
+  Registers &registers;
+  bool startsAtZero;
+  Value left, result;
+  Type element;
+  Stored right;
+  std::optional<Stored> storedLeft;
+  /// A thread has a part in several bands of rows.
+  int64_t columns, depth, bands, bandRows;
+};
+
+/// Reads a block of 16 by 16 as four matrices of 8 by 8.
+SmallVector<Value> Product::loadMatrices(const Stored &from,
+                                         const Expr &located, int64_t own,
+                                         int64_t k) {
+  Value pointer = sharedPointer(from.address(located, from.order(own, k)));
+  return unpack(b,
+                NVVM::LdMatrixOp::create(
+                    b, structOf(b.getI32Type(), 4), pointer, 4,
+                    from.sumsColumns ? NVVM::MMALayout::row
+                                     : NVVM::MMALayout::col,
+                    NVVM::LdStMatrixShapeAttr::get(b.getContext(), 8, 8),
+                    NVVM::LdStMatrixEltType::B16),
+                4);
+}
+
+void Product::multiply(ArrayRef<Value> x, ArrayRef<Value> y,
+                       MutableArrayRef<Value> sums) {
+  auto typed = [&](ArrayRef<Value> words) {
+    Type type = element.isF16() ? VectorType::get(2, element)
+                                : Type(b.getI32Type());
+    return llvm::map_to_vector(words, [&](Value word) {
+      return b.createOrFold<LLVM::BitcastOp>(type, word);
+    });
+  };
+  NVVM::MMATypes type =
+      element.isF16() ? NVVM::MMATypes::f16 : NVVM::MMATypes::bf16;
+  SmallVector<Value> first = typed(x), second = typed(y);
+  Value added = NVVM::MmaOp::create(
+      b, structOf(b.getF32Type(), 4), first, second, ArrayRef<Value>(sums),
+      {step, 8, step}, std::nullopt, std::nullopt, std::array{type, type},
+      std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
+  llvm::copy(unpack(b, added, 4), sums.begin());
+}
+
+void Product::emitForWarps() {
+  SmallVector<Value> sums(registers.count(result), b.value(0, b.getF32Type()));
+  if (!startsAtZero)
+    for (auto [number, sum] : llvm::enumerate(sums))
+      sum = registers.get(result, static_cast<int64_t>(number));
+
+  // Eight lanes give the rows of each matrix.
+  Expr lane = laneNumber(b), odd = lane / 8 % 2 * 8, late = lane / 16 * 8;
+  auto locate = [&](const Stored &operand, const Expr &own, const Expr &k) {
+    ThreadOffset offset = operand.order(own, k);
+    return operand.locate({offset[0] + lane % 8, offset[1]});
+  };
+  Expr inRight = locate(right, late, odd), inLeft;
+  if (storedLeft)
+    inLeft = locate(*storedLeft,
+                    threadNumber(b) / warpSize * step % bandRows + odd, late);
+
+  for (int64_t k = 0; k < depth; k += step) {
+    auto fragments = llvm::map_to_vector(llvm::seq(bands), [&](int64_t band) {
+      return storedLeft ? loadMatrices(*storedLeft, inLeft, band * bandRows, k)
+                        : getFragment(band, k);
+    });
+    for (int64_t column = 0; column < columns; column += step) {
+      SmallVector<Value> pair = loadMatrices(right, inRight, column, k);
+      for (int64_t band = 0; band < bands; ++band)
+        for (int64_t half : {0, 1})
+          multiply(fragments[band], ArrayRef(pair).slice(2 * half, 2),
+                   MutableArrayRef(sums).slice(
+                       (band * columns + column) / 2 + 4 * half, 4));
+    }
+  }
+  registers.setElements(result, 0, sums);
+}
+
+/// The matrix descriptor for the terms from `k` on. `first` is an address in
+/// units of 16 bytes.
+Value Product::describe(const Stored &operand, const Expr &first, int64_t k) {
+  Offset corner = operand.order<int64_t>(0, k);
+  int64_t nextPanel = operand.sumsColumns ? 1 : operand.panelBytes() / 16;
+  Expr low =
+      first + (operand.distance(corner[0], corner[1]) / 16 + (nextPanel << 16));
+  uint64_t eightRows = 8 * operand.rowBytes / 16;
+  uint64_t mode = 8 - llvm::Log2_64(operand.swizzle);
+  Expr wide = b.make<arith::ExtUIOp>(b.getI64Type(), low.getValue());
+  return (wide | static_cast<int64_t>(eightRows << 32 | mode << 62)).getValue();
+}
+
+/// All instructions of a band are one piece of assembly, so that LLVM can put
+/// nothing between them and their fence.
+void Product::emitForWarpgroups() {
+  int64_t count = columns / 2;
+  Expr warpgroup = warpNumber(b) / (warpgroupSize / warpSize);
+  for (int64_t band = 0; band < bands; ++band) {
+    SmallVector<Value> operands;
+    SmallVector<std::string> constraints(count, startsAtZero ? "=&f" : "=f");
+    auto add = [&](Value operand, std::string constraint) {
+      operands.push_back(operand);
+      constraints.push_back(std::move(constraint));
+      return fmt::format("${}", constraints.size() - 1);
+    };
+    if (!startsAtZero)
+      for (int64_t i = 0; i < count; ++i)
+        add(registers.get(result, band * count + i), std::to_string(i));
+
+    Expr inLeft;
+    if (storedLeft) {
+      ThreadOffset corner =
+          storedLeft->order<Expr>(warpgroup * 64 + band * bandRows, 0);
+      inLeft =
+          (storedLeft->start + storedLeft->distance(corner[0], corner[1])) / 16;
+    }
+    std::string text = "wgmma.fence.sync.aligned;";
+    for (int64_t k = 0; k < depth; k += step) {
+      std::string x =
+          storedLeft
+              ? add(describe(*storedLeft, inLeft, k), "l")
+              : fmt::format(
+                    "{{{}}}",
+                    fmt::join(llvm::map_to_vector(
+                                  getFragment(band, k),
+                                  [&](Value word) { return add(word, "r"); }),
+                              ", "));
+      text += fmt::format(
+          "\n\twgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {{${2}}}, "
+          "{3}, {4}, {5:d}, 1, 1, {6}{7:d};",
+          columns, element.isF16() ? "f16" : "bf16",
+          fmt::join(llvm::to_vector(llvm::seq(count)), ", $"), x,
+          add(describe(right, right.start / 16, k), "l"),
+          k > 0 || !startsAtZero,
+          storedLeft ? fmt::format("{:d}, ", !storedLeft->sumsColumns) : "",
+          !right.sumsColumns);
+    }
+    Value sums = assembly(b, text, llvm::join(constraints, ",") + ",~{memory}",
+                          operands, structOf(b.getF32Type(), count));
+    registers.setElements(result, band * count, unpack(b, sums, count));
+  }
+}
+
+} // namespace
+
+void distribute(Emitter &b, Registers &registers, linalg::MatmulOp op,
+                bool startsAtZero) {
+  Product product(b, registers, op, startsAtZero);
+  if (op->hasAttr(tile::asyncName))
+    product.emitForWarpgroups();
+  else
+    product.emitForWarps();
+}
+
+/// The results pass through the instruction, or LLVM could use them earlier.
+void distribute(Emitter &b, Registers &registers, tile::WaitOp op) {
+  SmallVector<Value> before;
+  for (Value tile : op.getTiles())
+    for (int64_t i = 0; i < registers.count(tile); ++i)
+      before.push_back(registers.get(tile, i));
+  int64_t count = std::ssize(before);
+  std::string constraints =
+      fmt::format("{},{},~{{memory}}",
+                  fmt::join(SmallVector<const char *>(count, "=f"), ","),
+                  fmt::join(llvm::to_vector(llvm::seq(count)), ","));
+  SmallVector<Value> after = unpack(
+      b,
+      assembly(b,
+               fmt::format("wgmma.wait_group.sync.aligned {};", op.getPending()),
+               constraints, before, structOf(b.getF32Type(), count)),
+      count);
+  ArrayRef<Value> rest = after;
+  for (Value tile : op.getTiles()) {
+    registers.setElements(tile, 0, rest.take_front(registers.count(tile)));
+    rest = rest.drop_front(registers.count(tile));
+  }
+}
+
+} // namespace attn::gpu

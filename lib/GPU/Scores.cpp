@@ -1,0 +1,57 @@
+#include "GPU/Scores.h"
+
+using namespace mlir;
+
+namespace attn::gpu {
+
+SmallVector<Value> findLineValues(const Form &form, Role role) {
+  const Body &body = form.body;
+  SetVector<Value> found;
+  for (const Form::Consumer &consumer : form.consumers) {
+    kernel::AccumulateOp op = consumer.op;
+    for (Value root :
+         std::array<Value, 3>{op.getTerm(), op.getKeep(), op.getFactor()})
+      body.walkBack(root, [&](Value value) {
+        if (value.getDefiningOp<kernel::DotOp>() || !body.varies(value, role))
+          return false;
+        if (body.of(value) & ~(body.of(role) | body.of(Role::Batch)) ||
+            body.uses<kernel::DotOp>(value))
+          return true;
+        found.insert(value);
+        return false;
+      });
+  }
+  return found.takeVector();
+}
+
+Scores::Scores(const Sweep &sweep, const Task &task)
+    : layout(sweep.getLayout(sweep.tiles.columns)),
+      rowLayout(layout.collapse(1)), sweep(sweep), task(task) {
+  Emitter &b = sweep.b;
+  for (const Form::Dot &dot : sweep.form.dots)
+    stage(dot.op,
+          products.emplace_back(allocateTile(b, layout, b.getF32Type())));
+  SmallVector<Value> values = findLineValues(sweep.form, Role::Row);
+  if (values.empty())
+    return;
+  for (Value value : values)
+    stage(value, allocateTile(b, rowLayout, getStagedType(value)));
+  forEachRow([&](Element &row) {
+    for (Value value : values)
+      row.write(staged[value], b.indexCast(row[value], getStagedType(value)));
+  });
+}
+
+void Scores::forEach(const ColumnTile &tile, bool isWhole,
+                     function_ref<void(Element &)> body) const {
+  Point at(&task.at);
+  Stretch columns = sweep.enter(at, tile);
+  columns.isWhole |= isWhole;
+  Element::forEach(at, {layout, {task.rows, columns}}, staged, body);
+}
+
+void Scores::forEachRow(function_ref<void(Element &)> body) const {
+  Element::forEach(task.at, {rowLayout, {task.rows, {}}}, body);
+}
+
+} // namespace attn::gpu

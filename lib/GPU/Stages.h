@@ -1,0 +1,46 @@
+#ifndef ATTN_GPU_STAGES_H
+#define ATTN_GPU_STAGES_H
+
+#include "GPU/Scores.h"
+#include "GPU/Stage.h"
+
+namespace attn::gpu {
+
+/// The shared memory that a sweep's operands take.
+int64_t getSharedBytes(const Form &form, const Tiles &tiles);
+
+/// The stages of all of a sweep's operands.
+class Stages {
+public:
+  /// Brings one tile into a stage.
+  using Load = llvm::function_ref<void(const Stage &, Point &at,
+                                       const Stretch &lines,
+                                       const Stretch &features)>;
+
+  Stages(Launch &launch, const Sweep &sweep);
+
+  /// `step` counts along the depth.
+  void loadRows(const Task &task, const Expr &step, Load load) const;
+  void loadColumns(const Task &task, const ColumnTile &tile, const Expr &step,
+                   Load load) const;
+  void loadValues(const Task &task, const ColumnTile &tile, Load load) const;
+
+  /// Starts each dot's product into `sums`, as one group.
+  void startDots(const Expr &rowSlot, const Expr &columnSlot,
+                 llvm::ArrayRef<mlir::Value> sums, bool startsAtZero) const;
+  Matrix getValues(size_t consumer, const Expr &slot) const;
+
+  /// One for each dot, and one for each consumer with values of its own.
+  std::deque<Stage> rows, columns, values;
+
+private:
+  Stretch getDepth(size_t dot, const Expr &step) const;
+
+  const Sweep &sweep;
+  /// For each consumer.
+  llvm::SmallVector<const Stage *, 2> sources;
+};
+
+} // namespace attn::gpu
+
+#endif // ATTN_GPU_STAGES_H
