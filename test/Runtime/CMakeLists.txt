@@ -15,4 +15,5 @@ set_target_properties(mock-driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
 
 attn_add_unit_tests(driver-tests
   CUDADeviceTest.cpp
+  GPUCallTest.cpp
   LINK AttnAPI AttnDLPack mock-driver)
