@@ -34,7 +34,8 @@ Tiles chooseForLoop(kernel::LoopOp loop) {
   tiles.run = 1;
   for (Operation &op : body.getBody())
     if (Access access(&op); access.memref) {
-      int64_t run = std::min(8U, 128 / access.memref.getType().getElementTypeBitWidth());
+      int64_t run =
+          std::min(8U, 128 / access.memref.getType().getElementTypeBitWidth());
       if (body.isRun(access, body.withRole(Role::Batch), run))
         tiles.run = std::max(tiles.run, run);
     }
@@ -52,9 +53,11 @@ Tiles chooseWithoutProducts(const Form &form) {
   }
   // Lanes follow memory, and each should have a few columns.
   int64_t columns = form.body.getSize(form.columns).value_or(1024);
-  tiles.team = loadsAlong(form.body, form.rows) && !loadsAlong(form.body, form.columns)
-                   ? 1
-                   : std::clamp<int64_t>(llvm::bit_floor<uint64_t>(columns / 4), 1, warpSize);
+  tiles.team =
+      loadsAlong(form.body, form.rows) && !loadsAlong(form.body, form.columns)
+          ? 1
+          : std::clamp<int64_t>(llvm::bit_floor<uint64_t>(columns / 4), 1,
+                                warpSize);
   tiles.columns = 8 * tiles.team;
   tiles.part = 64 * tiles.team;
   tiles.merge = 8;
@@ -92,16 +95,19 @@ int64_t Chooser::countRegisters(const Tiles &tiles) const {
   bool isPrecise = form.precision == fullPrecision;
   // Of one row: sums stay, while products turn into weights.
   int64_t sums = 0, weights = 0;
-  int64_t products = tiles.columns * std::max<int64_t>(std::ssize(form.dots), 1);
+  int64_t products =
+      tiles.columns * std::max<int64_t>(std::ssize(form.dots), 1);
   for (const Form::Consumer &consumer : form.consumers)
     if (consumer.values.value) {
       int64_t width = form.getTileWidth(consumer, tiles);
       sums += width;
-      weights += tiles.columns * consumer.weightPieces / 2 + (isPrecise ? width : 0);
+      weights +=
+          tiles.columns * consumer.weightPieces / 2 + (isPrecise ? width : 0);
     }
   if (form.isStepped(tiles) && isPrecise)
     products *= 2;
-  int64_t all = sums + (tiles.overlap ? products + weights : std::max(products, weights));
+  int64_t all =
+      sums + (tiles.overlap ? products + weights : std::max(products, weights));
   return all * tiles.rows / (tiles.warps * warpSize) + otherRegisters;
 }
 
@@ -109,9 +115,12 @@ void Chooser::setResidents(Tiles &tiles) const {
   constexpr int64_t registerFile = 65536, slack = 24;
   int64_t byRegisters =
       registerFile / ((countRegisters(tiles) + slack) * tiles.warps * warpSize);
-  int64_t byMemory = machine.sharedBytesPerMultiprocessor / getBlockBytes(tiles);
+  int64_t byMemory =
+      machine.sharedBytesPerMultiprocessor / getBlockBytes(tiles);
   tiles.residents =
-      tiles.producer ? 1 : std::clamp<int64_t>(std::min(byRegisters, byMemory), 1, 8);
+      tiles.producer
+          ? 1
+          : std::clamp<int64_t>(std::min(byRegisters, byMemory), 1, 8);
 }
 
 Tiles Chooser::getStart() const {
@@ -132,10 +141,9 @@ Tiles Chooser::getStart() const {
 }
 
 bool Chooser::canHaveProducer(const Tiles &tiles) const {
-  auto isCopied = [](const Operand *operand) { return !operand->copies.empty(); };
   size_t operands = form.getOperands().size();
   return !form.dots.empty() && operands > 2 * form.dots.size() &&
-         llvm::all_of(form.getOperands(), isCopied) && !form.isStepped(tiles) &&
+         form.isAllCopied() && !form.isStepped(tiles) &&
          form.precision < fullPrecision;
 }
 
@@ -147,8 +155,12 @@ std::optional<Tiles> Chooser::chooseWithProducer() const {
   struct Shape {
     int64_t warps, producer, columns, overlap;
   };
-  for (Shape shape : {Shape{12, 32, 128, 1}, {8, 40, 128, 1}, {8, 40, 80, 1},
-                      {8, 40, 64, 1}, {8, 40, 64, 0}, {8, 40, 32, 0}})
+  for (Shape shape : {Shape{12, 32, 128, 1},
+                      {8, 40, 128, 1},
+                      {8, 40, 80, 1},
+                      {8, 40, 64, 1},
+                      {8, 40, 64, 0},
+                      {8, 40, 32, 0}})
     for (int64_t rowStages : {2, 1}) {
       tiles.warps = shape.warps;
       tiles.rows = 16 * shape.warps;
@@ -179,8 +191,9 @@ Tiles Chooser::chooseInLockstep() const {
   } else {
     tiles.wgmma = machine.hasWarpgroupProducts;
     if (!isPrecise && rows.value_or(128) > 64)
-      shapes.push_back(form.consumers.empty() ? Shape{tiles.wgmma ? 8 : 4, 128, 128, 3}
-                                              : Shape{4, 128, 64, 2});
+      shapes.push_back(form.consumers.empty()
+                           ? Shape{tiles.wgmma ? 8 : 4, 128, 128, 3}
+                           : Shape{4, 128, 64, 2});
     shapes.append({{4, 64, 64, 2}, {4, 64, 32, 2}, {4, 64, 16, 2}});
   }
 
@@ -225,18 +238,24 @@ const char *findFault(const Form &form, const Chooser &chooser,
     return "warps must be whole warpgroups for wgmma, or else a power of two";
   if (!isMultiple(tiles.rows, 16 * tiles.warps, 32 * tiles.warps))
     return "rows must be 16 or 32 for each warp";
-  if (!isMultiple(tiles.columns, 16, 256) || !isMultiple(tiles.width, 16, 256) ||
-      !isMultiple(tiles.depth, 16, 1024))
+  if (!isMultiple(tiles.columns, 16, 256) ||
+      !isMultiple(tiles.width, 16, 256) || !isMultiple(tiles.depth, 16, 1024))
     return "columns, width and depth must be multiples of 16";
-  if (tiles.stages < 2 || tiles.rowStages < (form.isStepped(tiles) ? tiles.stages : 1))
+  if (tiles.stages < 2 ||
+      tiles.rowStages < (form.isStepped(tiles) ? tiles.stages : 1))
     return "there are too few stages";
-  if (tiles.residents < 1 || (!form.consumers.empty() && (tiles.waves < 1 || tiles.part < 1 || !llvm::isPowerOf2_64(tiles.merge) || tiles.merge > warpSize)))
-    return "residents, waves and part must be positive, and merge must divide 32";
+  if (tiles.residents < 1 ||
+      (!form.consumers.empty() &&
+       (tiles.waves < 1 || tiles.part < 1 ||
+        !llvm::isPowerOf2_64(tiles.merge) || tiles.merge > warpSize)))
+    return "residents, waves and part must be positive, and merge must divide "
+           "32";
   if (tiles.wgmma && !machine.hasWarpgroupProducts)
     return "wgmma needs sm_90a";
   if (tiles.producer && (!tiles.wgmma || !chooser.canHaveProducer(tiles)))
     return "this sweep cannot have a producer";
-  if (tiles.producer && (tiles.producer < 24 || !isMultiple(tiles.producer, 8, 96)))
+  if (tiles.producer &&
+      (tiles.producer < 24 || !isMultiple(tiles.producer, 8, 96)))
     return "a producer has 24 to 96 registers, in steps of 8";
   if (tiles.turns && tiles.warps < 8)
     return "turns need two warpgroups";
@@ -248,7 +267,8 @@ const char *findFault(const Form &form, const Chooser &chooser,
 struct ChooseTilesPass : impl::ChooseTilesBase<ChooseTilesPass> {
   using Base::Base;
 
-  /// `name:size` is for all sweeps on tensor cores, `2.name:size` for the third.
+  /// `name:size` is for all sweeps on tensor cores, `2.name:size` for the
+  /// third.
   LogicalResult applyOverrides(Tiles &tiles, int64_t number) {
     constexpr int64_t largestSize = 1 << 24;
     for (StringRef text : overrides) {
@@ -257,7 +277,8 @@ struct ChooseTilesPass : impl::ChooseTilesBase<ChooseTilesPass> {
       if (!name.consumeInteger(10, target))
         name.consume_front(".");
       int64_t *field = tiles.find(name);
-      if (!field || digits.getAsInteger(10, value) || value < 0 || value > largestSize)
+      if (!field || digits.getAsInteger(10, value) || value < 0 ||
+          value > largestSize)
         return getOperation().emitError("bad tile size '") << text << "'";
       if (target == number)
         *field = value;

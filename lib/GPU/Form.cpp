@@ -156,6 +156,12 @@ SmallVector<const Operand *> Form::getOperands() const {
   return operands;
 }
 
+bool Form::isAllCopied() const {
+  return llvm::none_of(getOperands(), [](const Operand *operand) {
+    return operand->copies.empty();
+  });
+}
+
 static int64_t padded(int64_t size) {
   return llvm::divideCeilSigned(std::max<int64_t>(size, 1), instructionDepth) *
          instructionDepth;

@@ -60,6 +60,8 @@ struct Form {
 
   bool hasProducts() const;
   llvm::SmallVector<const Operand *> getOperands() const;
+  /// Whether no operand has to be computed.
+  bool isAllCopied() const;
 
   /// The features of each tile, padded to whole instructions.
   int64_t getTileDepth(const Dot &dot, const Tiles &tiles) const;

@@ -115,7 +115,7 @@ void Lockstep::emit() {
   int64_t ahead = tiles.stages - 1;
   b.forRange(0, steps + ahead, 1, [&](const Expr &step) {
     waitForFetches(b, ahead - 1);
-    if (tiles.wgmma)
+    if (tiles.wgmma && !sweep.form.isAllCopied())
       fenceForAsyncReaders(b);
     syncBlock(b);
     b.ifThen(step < steps, [&] { load(step); });

@@ -40,11 +40,7 @@ public:
   void produce(ArrayRef<Expr> note,
                function_ref<void(Stages::Load)> load) const;
 
-  void acquire() const {
-    full(getSlot()).wait(getParity());
-    if (hasFetches)
-      fenceForAsyncReaders(b);
-  }
+  void acquire() const { full(getSlot()).wait(getParity()); }
   Expr readNote(int64_t word) const {
     // Branches and descriptors that follow from it must be uniform.
     return shuffleFrom(loadShared(noteAt(getSlot(), word), b.getI32Type()), 0);
@@ -179,7 +175,8 @@ void Pipeline::produce() {
                 produceTask(number.get());
                 if (!plan.isUneven())
                   return number.set(next.get());
-                b.ifThen(isLeader(b), [&] { storeShared(mailbox, next.get()); });
+                b.ifThen(isLeader(b),
+                         [&] { storeShared(mailbox, next.get()); });
                 waitAtBarrier(b, producerBarrier, warpgroupSize);
                 number.set(loadShared(mailbox, b.getI32Type()) + launch.blocks);
                 waitAtBarrier(b, producerBarrier, warpgroupSize);
@@ -222,27 +219,31 @@ void Pipeline::consumeTiles(const Expr &count, const Scores &scores,
     values.release();
   };
 
+  // ptxas would move the wait for the values' product ahead of the weights. It
+  // moves nothing across this branch.
+  auto acquireAfter = [&](const Expr &step) {
+    b.ifThen(step + 1 < count, [&] { columns.acquire(); });
+  };
+
   columns.acquire();
   startDots();
   weigh(/*pending=*/0);
   sums.roundWeights();
-  b.forRange(1, count, 1, [&](const Expr &) {
-    columns.acquire();
-    if (tiles.overlap) {
-      takeTurn([&] {
+  acquireAfter(0);
+  b.forRange(1, count, 1, [&](const Expr &step) {
+    takeTurn([&] {
+      if (tiles.overlap)
         startDots();
-        startValues();
-      });
-      weigh(/*pending=*/1);
-      finishValues();
-    } else {
-      takeTurn([&] {
-        startValues();
+      startValues();
+      if (!tiles.overlap) {
         finishValues();
         startDots();
-      });
-      weigh(/*pending=*/0);
-    }
+      }
+    });
+    weigh(/*pending=*/tiles.overlap ? 1 : 0);
+    acquireAfter(step);
+    if (tiles.overlap)
+      finishValues();
     sums.rescale();
     sums.roundWeights();
   });
@@ -282,7 +283,7 @@ void Pipeline::emit() {
     fenceForAsyncReaders(b);
   });
   syncBlock(b);
-  warpgroup = warpNumber(b) / (warpgroupSize / warpSize);
+  warpgroup = warpgroupNumber(b);
   // A single consumer already has all the registers that a thread can.
   bool rations = consumers > 1;
   b.ifThen(
@@ -301,9 +302,11 @@ void Pipeline::emit() {
 
 } // namespace
 
-void lowerWithProducer(const Sweep &sweep, const Plan &plan, const Parts &parts) {
+void lowerWithProducer(const Sweep &sweep, const Plan &plan,
+                       const Parts &parts) {
   Emitter &b = sweep.b;
-  Expr workers = b.indexCast(b(kernel::WorkersOp::create(b)), sweep.positionType);
+  Expr workers =
+      b.indexCast(b(kernel::WorkersOp::create(b)), sweep.positionType);
   Launch launch(b, min(Task::count(sweep, parts.getCount()), workers),
                 sweep.tiles.warps * warpSize + warpgroupSize, /*residents=*/1);
   Pipeline(launch, sweep, plan, parts).emit();

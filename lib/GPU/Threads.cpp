@@ -16,8 +16,22 @@ Expr threadNumber(Emitter &b) {
                      b.getI32Type());
 }
 
-Expr warpNumber(Emitter &b) {
-  return shuffleFrom(threadNumber(b) / warpSize, 0);
+Expr warpgroupNumber(Emitter &b) {
+  // One shuffle at the start serves the whole kernel.
+  constexpr StringLiteral mark = "tile.warpgroup";
+  Block *start = &b.getBlock()
+                      ->getParent()
+                      ->getParentOfType<mlir::gpu::LaunchOp>()
+                      .getBody()
+                      .front();
+  for (Operation &op : *start)
+    if (op.hasAttr(mark))
+      return b(op.getResult(0));
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(start);
+  Expr number = shuffleFrom(threadNumber(b) / warpgroupSize, 0);
+  number.getValue().getDefiningOp()->setAttr(mark, b.getUnitAttr());
+  return number;
 }
 
 Expr sharedMemoryStart(Emitter &b) {
@@ -197,7 +211,8 @@ void commitProducts(Emitter &b) { NVVM::WgmmaGroupSyncAlignedOp::create(b); }
 void fenceForAsyncReaders(Emitter &b) {
   NVVM::FenceProxyOp::create(
       b, NVVM::ProxyKind::async_shared,
-      NVVM::SharedSpaceAttr::get(b.getContext(), NVVM::SharedSpace::shared_cta));
+      NVVM::SharedSpaceAttr::get(b.getContext(),
+                                 NVVM::SharedSpace::shared_cta));
 }
 
 } // namespace attn::gpu

@@ -14,7 +14,7 @@ using tile::warpSize;
 Expr threadNumber(Emitter &b);
 inline Expr laneNumber(Emitter &b) { return threadNumber(b) % warpSize; }
 /// Says to ptxas that all lanes have the same number.
-Expr warpNumber(Emitter &b);
+Expr warpgroupNumber(Emitter &b);
 
 Expr sharedMemoryStart(Emitter &b);
 Expr loadShared(const Expr &address, mlir::Type type);

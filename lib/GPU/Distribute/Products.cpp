@@ -86,21 +86,21 @@ SmallVector<Value> Product::loadMatrices(const Stored &from,
                                          const Expr &located, int64_t own,
                                          int64_t k) {
   Value pointer = sharedPointer(from.address(located, from.order(own, k)));
-  return unpack(b,
-                NVVM::LdMatrixOp::create(
-                    b, structOf(b.getI32Type(), 4), pointer, 4,
-                    from.sumsColumns ? NVVM::MMALayout::row
-                                     : NVVM::MMALayout::col,
-                    NVVM::LdStMatrixShapeAttr::get(b.getContext(), 8, 8),
-                    NVVM::LdStMatrixEltType::B16),
-                4);
+  return unpack(
+      b,
+      NVVM::LdMatrixOp::create(
+          b, structOf(b.getI32Type(), 4), pointer, 4,
+          from.sumsColumns ? NVVM::MMALayout::row : NVVM::MMALayout::col,
+          NVVM::LdStMatrixShapeAttr::get(b.getContext(), 8, 8),
+          NVVM::LdStMatrixEltType::B16),
+      4);
 }
 
 void Product::multiply(ArrayRef<Value> x, ArrayRef<Value> y,
                        MutableArrayRef<Value> sums) {
   auto typed = [&](ArrayRef<Value> words) {
-    Type type = element.isF16() ? VectorType::get(2, element)
-                                : Type(b.getI32Type());
+    Type type =
+        element.isF16() ? VectorType::get(2, element) : Type(b.getI32Type());
     return llvm::map_to_vector(words, [&](Value word) {
       return b.createOrFold<LLVM::BitcastOp>(type, word);
     });
@@ -166,7 +166,7 @@ Value Product::describe(const Stored &operand, const Expr &first, int64_t k) {
 /// nothing between them and their fence.
 void Product::emitForWarpgroups() {
   int64_t count = columns / 2;
-  Expr warpgroup = warpNumber(b) / (warpgroupSize / warpSize);
+  Expr warpgroup = warpgroupNumber(b);
   for (int64_t band = 0; band < bands; ++band) {
     SmallVector<Value> operands;
     SmallVector<std::string> constraints(count, startsAtZero ? "=&f" : "=f");
@@ -191,12 +191,13 @@ void Product::emitForWarpgroups() {
       std::string x =
           storedLeft
               ? add(describe(*storedLeft, inLeft, k), "l")
-              : fmt::format(
-                    "{{{}}}",
-                    fmt::join(llvm::map_to_vector(
-                                  getFragment(band, k),
-                                  [&](Value word) { return add(word, "r"); }),
-                              ", "));
+              : fmt::format("{{{}}}",
+                            fmt::join(llvm::map_to_vector(getFragment(band, k),
+                                                          [&](Value word) {
+                                                            return add(word,
+                                                                       "r");
+                                                          }),
+                                      ", "));
       text += fmt::format(
           "\n\twgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {{${2}}}, "
           "{3}, {4}, {5:d}, 1, 1, {6}{7:d};",
@@ -237,9 +238,9 @@ void distribute(Emitter &b, Registers &registers, tile::WaitOp op) {
                   fmt::join(llvm::to_vector(llvm::seq(count)), ","));
   SmallVector<Value> after = unpack(
       b,
-      assembly(b,
-               fmt::format("wgmma.wait_group.sync.aligned {};", op.getPending()),
-               constraints, before, structOf(b.getF32Type(), count)),
+      assembly(
+          b, fmt::format("wgmma.wait_group.sync.aligned {};", op.getPending()),
+          constraints, before, structOf(b.getF32Type(), count)),
       count);
   ArrayRef<Value> rest = after;
   for (Value tile : op.getTiles()) {
