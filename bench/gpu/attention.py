@@ -171,6 +171,7 @@ def bind_peer(attend: Attention, inputs: list[Tensor], part: str) -> Callable[[]
 def name_inputs(case: Case, inputs: list[Tensor]) -> dict[str, Tensor]:
     """The inputs of the case's example. A paged cache has its pages shuffled."""
     named = dict(zip(("q", "k", "v", "d_out"), inputs, strict=True)) | make_settings(case)
+    named["d_lse"] = torch.zeros(inputs[0].shape[:3], device=DEVICE)
     if case.variant == "paged":
         order = torch.randperm(case.batch * case.keys // case.page_size, device=DEVICE)
         for name in "kv":

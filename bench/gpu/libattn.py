@@ -74,6 +74,13 @@ class Kernel:
         options = Options(target=TARGET, gpu=gpu.encode())
         self.handle = c_void_p(library().attn_compile_file(bytes(spec), byref(options)))
         check(not self.handle)
+        if gradients:
+            names = (c_char_p * len(gradients))(*(name.encode() for name in gradients))
+            library().attn_gradient.restype = c_void_p
+            self.handle = c_void_p(
+                library().attn_gradient(self.handle, names, c_size_t(len(names)))
+            )
+            check(not self.handle)
         self.input_names = self._list(library().attn_input_name)
         self.result_names = self._list(library().attn_result_name)
 

@@ -49,7 +49,7 @@ def build(job: Job) -> Any:
     if job.is_attn:
         example = job.case if isinstance(job.case, str) else EXAMPLES[job.case.variant]
         gpu = job.contender.partition("_")[2]
-        gradients = "qkv" if job.part == "both" else ""
+        gradients = ["q", "k", "v"] if job.part == "both" else []
         return Kernel(process.EXAMPLES / f"{example}.mlir", gpu, gradients)
     if isinstance(job.case, Case):
         return attention.make_peer(job.case, job.contender)
