@@ -135,25 +135,29 @@ def Tile_PositionOp : Tile_Op<"position", [Pure]> {
   let assemblyFormat = "$begin `along` $dimension (`of_run` $of_run^)? attr-dict";
 }
 
-// With `in_runs`, the elements of each run of the layout are adjacent in
+// With `in_runs`, the elements of each run of the layout are neighbours in
 // memory, aligned as a whole and share their guard: one access moves them all.
+// With `in_rows`, the elements of each whole row are neighbours. With both, a
+// store's rows are aligned to 16 bytes.
 
 def Tile_LoadOp : Tile_Op<"load", [MemoryEffects<[MemRead]>]> {
   let summary = "Reads global memory, or gives zero where the guard is false";
-  let arguments = (ins I64:$address, Optional<I1>:$guard, UnitAttr:$in_runs);
+  let arguments = (ins I64:$address, Optional<I1>:$guard, UnitAttr:$in_runs,
+                       UnitAttr:$in_rows);
   let results = (outs AnyType:$result);
   let assemblyFormat = [{
-    $address (`if` $guard^)? (`in_runs` $in_runs^)? attr-dict `:` type($result)
+    $address (`if` $guard^)? (`in_runs` $in_runs^)?
+    (`in_rows` $in_rows^)? attr-dict `:` type($result)
   }];
 }
 
 def Tile_StoreOp : Tile_Op<"store", [MemoryEffects<[MemWrite]>]> {
   let summary = "Writes global memory, or adds to it atomically";
   let arguments = (ins AnyType:$value, I64:$address, Optional<I1>:$guard,
-                       UnitAttr:$in_runs, UnitAttr:$adds);
+                       UnitAttr:$in_runs, UnitAttr:$in_rows, UnitAttr:$adds);
   let assemblyFormat = [{
     (`adds` $adds^)? $value `,` $address (`if` $guard^)? (`in_runs` $in_runs^)?
-    attr-dict `:` type($value)
+    (`in_rows` $in_rows^)? attr-dict `:` type($value)
   }];
 }
 

@@ -41,6 +41,10 @@ struct TileSizes {
         return &(static_cast<Sizes *>(this)->*field.second);
     return nullptr;
   }
+
+private:
+  TileSizes() = default;
+  friend Sizes;
 };
 
 } // namespace attn

@@ -68,7 +68,9 @@ void Accumulator::evaluateTerms(const ColumnTile &tile, bool isFull) {
         at.assume(predicate, true);
     for (const State &state : states) {
       kernel::AccumulateOp op = state.consumer->op;
-      Expr kept = (op.getKeep() ? at[op.getKeep()] : true) & at.isInside(1);
+      Expr kept = op.getKeep() ? at[op.getKeep()] : true;
+      if (!state.consumer->is(Combiner::Softmax))
+        kept = kept & at.isInside(1);
       Expr term = at[state.unscaled];
       switch (op.getCombiner()) {
       case Combiner::Softmax:
@@ -87,6 +89,16 @@ void Accumulator::evaluateTerms(const ColumnTile &tile, bool isFull) {
       }
     }
   });
+}
+
+void Accumulator::hideMissingColumns(const ColumnTile &tile) {
+  for (const State &state : states)
+    if (state.consumer->is(Combiner::Softmax))
+      scores.forEach(tile, /*isWhole=*/false, [&](Element &at) {
+        at.update(state.terms, [&](Expr term) {
+          return select(at.isInside(1), term, -INFINITY);
+        });
+      });
 }
 
 void Accumulator::exponentiate(const ColumnTile &tile, const State &state) {
@@ -151,7 +163,10 @@ void Accumulator::weigh(const ColumnTile &tile) {
     isFull = isFull & equal(state.correction, 1.0);
   b.ifThen(
       isFull, [&] { evaluateTerms(tile, /*isFull=*/true); },
-      [&] { evaluateTerms(tile, /*isFull=*/false); });
+      [&] {
+        evaluateTerms(tile, /*isFull=*/false);
+        b.ifThen(sweep.isRagged(tile), [&] { hideMissingColumns(tile); });
+      });
   hasMoved.set(false);
   for (const State &state : states)
     if (state.consumer->is(Combiner::Softmax))

@@ -34,7 +34,8 @@ private:
     mlir::Value unscaled;
     Expr scale, correction;
 
-    // Tiles of the matrix: its terms, which become its weights, and their pieces.
+    // Tiles of the matrix: its terms, which become its weights, and their
+    // pieces.
     mlir::Value terms;
     Matrix weights;
     // Tiles of the rows. `totals` has a column for each thread of a row.
@@ -45,6 +46,7 @@ private:
 
   void separateScale(State &state);
   void evaluateTerms(const ColumnTile &tile, bool isFull);
+  void hideMissingColumns(const ColumnTile &tile);
   void exponentiate(const ColumnTile &tile, const State &state);
   void forEachIn(mlir::Value tile, llvm::function_ref<void(Element &)> body);
   Expr findRows(llvm::function_ref<Expr(Element &)> test);

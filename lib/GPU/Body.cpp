@@ -96,16 +96,33 @@ bool Body::endsWithRun(ArrayRef<Value> group, int64_t length) const {
   return isMultiple(getExtent(group.back()), {}, length);
 }
 
+bool Body::isDense(const Access &access, ArrayRef<Value> group) const {
+  MemRefType type = access.memref.getType();
+  size_t count = group.size();
+  if (count == 0 || count > access.indices.size() ||
+      !type.isLastDimUnitStride())
+    return false;
+  ValueRange own = access.indices.take_back(count);
+  Set moving = of(group[0]);
+  for (size_t i = 1; i < count; ++i) {
+    if (!type.getLayout().isIdentity() || own[i] != group[i] ||
+        getSize(group[i]) != type.getShape().take_back(count)[i])
+      return false;
+    moving |= of(group[i]);
+  }
+  return stepAlong(own[0], group[0]) == 1 &&
+         (of(own[0]) & moving) == of(group[0]) &&
+         llvm::none_of(access.indices.drop_back(count),
+                       [&](Value index) { return of(index) & moving; });
+}
+
 bool Body::isRun(const Access &access, ArrayRef<Value> group,
                  int64_t length) const {
-  if (group.empty() || access.indices.empty() || !isAligned(access.memref) ||
-      (group.size() > 1 && !endsWithRun(group, length)))
-    return false;
-  Value axis = group.back(), last = access.indices.back();
-  auto moves = [&](Value value) { return of(value) & of(axis); };
-  return stepAlong(last, axis) == 1 && isMultiple(last, axis, length) &&
-         llvm::none_of(access.indices.drop_back(), moves) &&
-         !moves(access.guard);
+  return !group.empty() && isDense(access, group.back()) &&
+         isAligned(access.memref) &&
+         (group.size() == 1 || endsWithRun(group, length)) &&
+         isMultiple(access.indices.back(), group.back(), length) &&
+         !(of(access.guard) & of(group.back()));
 }
 
 std::optional<int64_t> Body::getSize(ArrayRef<Value> group) const {

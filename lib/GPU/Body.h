@@ -33,6 +33,8 @@ public:
   /// Whether an integer is sure to fit in 32 bits.
   bool isNarrow(mlir::Value value) const;
 
+  /// Whether all positions of a group of axes follow each other in memory.
+  bool isDense(const Access &access, llvm::ArrayRef<mlir::Value> group) const;
   /// Whether `length` positions of a group of axes, from a multiple of
   /// `length`, are adjacent in memory, aligned, and under one guard.
   bool isRun(const Access &access, llvm::ArrayRef<mlir::Value> group,

@@ -152,6 +152,8 @@ std::optional<Tiles> Chooser::chooseWithProducer() const {
   if (!canHaveProducer(tiles))
     return std::nullopt;
   tiles.wgmma = tiles.turns = 1;
+  if (form.hasTwins(tiles))
+    tiles.stages = 4;
   struct Shape {
     int64_t warps, producer, columns, overlap;
   };
@@ -241,7 +243,7 @@ const char *findFault(const Form &form, const Chooser &chooser,
   if (!isMultiple(tiles.columns, 16, 256) ||
       !isMultiple(tiles.width, 16, 256) || !isMultiple(tiles.depth, 16, 1024))
     return "columns, width and depth must be multiples of 16";
-  if (tiles.stages < 2 ||
+  if (tiles.stages < (tiles.producer && form.hasTwins(tiles) ? 3 : 2) ||
       tiles.rowStages < (form.isStepped(tiles) ? tiles.stages : 1))
     return "there are too few stages";
   if (tiles.residents < 1 ||

@@ -88,6 +88,15 @@ bool Element::isInRuns(const Access &access) const {
           (!access.adds && isa<kernel::SweepOp>(body.getKernel())));
 }
 
+bool Element::isInRows(const Access &access) const {
+  constexpr int64_t chunk = 8;
+  const AxisGroup *columns = domain.stretches[1].group;
+  // A clamped position does not move on.
+  return columns && domain.layout.getRun() > 1 &&
+         body.isDense(access, columns->axes) &&
+         (!access.stored || body.isRun(access, columns->axes, chunk));
+}
+
 Expr Element::read(Value tile) {
   Value argument = block->insertArgument(
       inputs.size(), getElementTypeOrSelf(tile), b.getLoc());

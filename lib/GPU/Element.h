@@ -72,6 +72,7 @@ private:
   void enter(int dimension);
   void supply(mlir::Value value) override;
   bool isInRuns(const Access &access) const override;
+  bool isInRows(const Access &access) const override;
   mlir::AffineMap getMap(mlir::Value tile) const;
 
   const Domain &domain;

@@ -162,6 +162,26 @@ bool Form::isAllCopied() const {
   });
 }
 
+SmallVector<Value> Form::findLineValues(Role role, bool withPredicates) const {
+  SetVector<Value> found;
+  auto visit = [&](Value value) {
+    if (value.getDefiningOp<kernel::DotOp>() || !body.varies(value, role) ||
+        (!withPredicates && (value == keep || value == fill.unfilled)))
+      return false;
+    if (body.of(value) & ~(body.of(role) | body.of(Role::Batch)) ||
+        body.uses<kernel::DotOp>(value))
+      return true;
+    found.insert(value);
+    return false;
+  };
+  for (const Consumer &consumer : consumers)
+    for (Value root :
+         std::array<Value, 3>{consumer.op.getTerm(), consumer.op.getKeep(),
+                              consumer.op.getFactor()})
+      body.walkBack(root, visit);
+  return found.takeVector();
+}
+
 static int64_t padded(int64_t size) {
   return llvm::divideCeilSigned(std::max<int64_t>(size, 1), instructionDepth) *
          instructionDepth;

@@ -63,6 +63,10 @@ struct Form {
   /// Whether no operand has to be computed.
   bool isAllCopied() const;
 
+  /// The values that vary along `role` alone, where the weights take them up.
+  llvm::SmallVector<mlir::Value> findLineValues(Role role,
+                                                bool withPredicates) const;
+
   /// The features of each tile, padded to whole instructions.
   int64_t getTileDepth(const Dot &dot, const Tiles &tiles) const;
   int64_t getTileWidth(const Consumer &consumer, const Tiles &tiles) const;
@@ -70,6 +74,11 @@ struct Form {
   bool isStepped(const Tiles &tiles) const;
   /// The dot whose column tile a consumer's values are as well, or null.
   const Dot *findTwin(const Consumer &consumer, const Tiles &tiles) const;
+
+  bool hasTwins(const Tiles &tiles) const {
+    return llvm::any_of(
+        consumers, [&](auto &its) { return findTwin(its, tiles) != nullptr; });
+  }
 
   kernel::SweepOp op;
   Body body;

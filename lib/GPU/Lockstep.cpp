@@ -136,7 +136,7 @@ void Lockstep::emit() {
 
 void lowerInLockstep(const Sweep &sweep, const Plan &plan, const Parts *parts) {
   Expr count = parts ? parts->getCount() : sweep.tileCount;
-  Launch launch(sweep.b, Task::count(sweep, count),
+  Launch launch(sweep.b, sweep.limit(Task::count(sweep, count)),
                 sweep.tiles.warps * warpSize, sweep.tiles.residents);
   Lockstep(launch, sweep, plan, parts, count).emit();
 }

@@ -54,7 +54,9 @@ public:
   void write();
 
 private:
-  Expr number(const Expr &literal) { return b.constant(literal, b.getI32Type()); }
+  Expr number(const Expr &literal) {
+    return b.constant(literal, b.getI32Type());
+  }
   void store(const Expr &place, const Expr &value);
   Expr gather(const Expr &value);
   Expr largest(const Expr &value);
@@ -92,13 +94,15 @@ Expr Plan::Writer::gather(const Expr &value) {
 
 /// Over the block, of numbers that are not negative.
 Expr Plan::Writer::largest(const Expr &value) {
-  return combineLanes(gather(combineLanes(value, warpSize, max)), warpSize, max);
+  return combineLanes(gather(combineLanes(value, warpSize, max)), warpSize,
+                      max);
 }
 
 Liveness Plan::Writer::classify(const ColumnTile &tile, Effort effort) {
   Point inTile(&at);
-  Span columns = Span(sweep.columns)
-                     .part(sweep.enter(inTile, tile).begin, sweep.tiles.columns);
+  Span columns =
+      Span(sweep.columns)
+          .part(sweep.enter(inTile, tile).begin, sweep.tiles.columns);
   TeamScanner scanner(inTile, rows, columns, team);
   Liveness kept = attn::classify(scanner, form.keep, effort);
   Liveness unfilled = attn::classify(scanner, form.fill.unfilled, effort);
@@ -121,7 +125,8 @@ Expr Plan::Writer::hasFilledRow(const Expr &listed) {
     b.whileLoop([&] { return !isFound.get() & (look.get() < listed * looks); },
                 [&] {
                   Point point(&inRow);
-                  Expr place = b.indexCast(look.get() / looks, b.getIndexType());
+                  Expr place =
+                      b.indexCast(look.get() / looks, b.getIndexType());
                   Stretch tile = sweep.enter(
                       point, sweep.decode(plan.read(record + List + place)));
                   point.bindClamped(sweep.columns,
@@ -147,8 +152,7 @@ void Plan::Writer::write() {
   b.forRange(0, tileCount, launch.threads / team, [&](const Expr &base) {
     Expr index = base + launch.thread / team;
     ColumnTile tile = sweep.decode(min(index, tileCount - 1) * 2);
-    Liveness live =
-        classify(tile, team == 1 ? Effort::Lines : Effort::Indices);
+    Liveness live = classify(tile, team == 1 ? Effort::Lines : Effort::Indices);
     Variable any(b, live.any & (index < tileCount), i1), all(b, live.all, i1);
     if (team > 1)
       b.ifThen(any.get() & !all.get(), [&] {
@@ -159,12 +163,16 @@ void Plan::Writer::write() {
     Expr isLive = any.get() & equal(launch.thread % team, 0);
     hasFull.set(select(isLive & all.get(), 1, hasFull.get()));
 
-    auto countBits = [&](const Expr &x) { return b.make<math::CtPopOp>(x.getValue()); };
+    auto countBits = [&](const Expr &x) {
+      return b.make<math::CtPopOp>(x.getValue());
+    };
     Expr bits = ballot(isLive), counts = gather(countBits(bits));
-    Expr below = b.make<arith::ShLIOp>(number(1).getValue(), lane.getValue()) - 1;
-    Expr place = count.get() + countBits(bits & below) +
-                 combineLanes(select(lane < launch.thread / warpSize, counts, 0),
-                              warpSize, operator+);
+    Expr below =
+        b.make<arith::ShLIOp>(number(1).getValue(), lane.getValue()) - 1;
+    Expr place =
+        count.get() + countBits(bits & below) +
+        combineLanes(select(lane < launch.thread / warpSize, counts, 0),
+                     warpSize, operator+);
     count.set(count.get() + combineLanes(counts, warpSize, operator+));
     b.ifThen(isLive, [&] {
       b.ifThen(
@@ -216,7 +224,7 @@ Plan::Plan(const Sweep &sweep)
       b, MemRefType::get(ShapedType::kDynamic, b.getI32Type()),
       b.value(b.indexCast(records, index) * recordSize + firstRecord));
   int64_t team = chooseTeam(sweep.form);
-  Launch launch(b, records, team == 1 ? 256 : 512);
+  Launch launch(b, sweep.limit(records), team == 1 ? 256 : 512);
   Writer(*this, launch, team).write();
 }
 
@@ -230,7 +238,8 @@ Plan::Walk Plan::open(const Task &task, const Expr &parts) const {
   if (memory) {
     Expr position = 0;
     for (auto [axis, extent] : llvm::zip(batch.axes, batch.extents))
-      position = position * extent + b.indexCast(task.at.find(axis), extent.getType());
+      position =
+          position * extent + b.indexCast(task.at.find(axis), extent.getType());
     walk.record = b.indexCast(position * sweep.rowBlocks + task.rowBlock,
                               b.getIndexType()) *
                       recordSize +

@@ -15,8 +15,8 @@ Memory::Memory(Emitter &b, Value memref) {
            bytes;
   };
   auto layout = memref::ExtractStridedMetadataOp::create(b, memref);
-  start = b.indexCast(b.make<memref::ExtractAlignedPointerAsIndexOp>(memref),
-                      i64);
+  start =
+      b.indexCast(b.make<memref::ExtractAlignedPointerAsIndexOp>(memref), i64);
   start = start + inBytes(layout.getConstifiedMixedOffset());
   for (OpFoldResult stride : layout.getConstifiedMixedStrides())
     strides.push_back(inBytes(stride));
@@ -36,7 +36,8 @@ Expr Point::getAddress(const Access &access) {
   for (bool uniform : {true, false})
     for (auto [index, stride] : llvm::zip(access.indices, memory.strides))
       if (body.isUniform(index) == uniform)
-        address = address + b.indexCast((*this)[index], stride.getType()) * stride;
+        address =
+            address + b.indexCast((*this)[index], stride.getType()) * stride;
   return address;
 }
 
@@ -100,11 +101,11 @@ void Point::perform(Operation *op) {
   Value guard = holds.is(true) ? Value() : b.value(holds, b.getI1Type());
   if (stored)
     tile::StoreOp::create(b, stored, address, guard, isInRuns(access),
-                          access.adds);
+                          isInRows(access), access.adds);
   else
     assume(op->getResult(0),
            b(tile::LoadOp::create(b, op->getResult(0).getType(), address, guard,
-                                  isInRuns(access))));
+                                  isInRuns(access), isInRows(access))));
 }
 
 } // namespace attn::gpu

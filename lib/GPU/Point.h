@@ -43,6 +43,7 @@ protected:
 
   void perform(mlir::Operation *op) override;
   virtual bool isInRuns(const Access &access) const { return false; }
+  virtual bool isInRows(const Access &access) const { return false; }
 
   llvm::SmallVector<Limit, 1> limits;
 

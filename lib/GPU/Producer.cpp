@@ -17,10 +17,10 @@ constexpr int64_t producerBarrier = 1, firstTurn = 2;
 class Ring {
 public:
   Ring(Launch &launch, const Sweep &sweep, const std::deque<Stage> &stages,
-       int64_t slots)
-      : b(launch.b), sweep(sweep), slots(slots),
+       int64_t slots, bool hasStores = false)
+      : b(launch.b), sweep(sweep), slots(slots), hasStores(hasStores),
         start(launch.reserve(slots * slotBytes, MBarrier::bytes)),
-        turn(b, 0, b.getI32Type()) {
+        turn(b, 0, b.getI32Type()), released(b, 0, b.getI32Type()) {
     for (const Stage &stage : stages)
       if (stage.isBox(sweep.body))
         boxBytes += stage.getBoxBytes();
@@ -30,25 +30,30 @@ public:
 
   void initialize() const {
     for (int64_t slot = 0; slot < slots; ++slot) {
-      full(slot).initialize(1 + (hasFetches ? warpgroupSize : 0));
+      full(slot).initialize(1 + (hasFetches ? warpgroupSize : 0) +
+                            (hasStores ? warpgroupSize : 0));
       empty(slot).initialize(sweep.tiles.warps);
     }
   }
   Expr getSlot() const { return turn.get() % slots; }
 
-  /// Fills the next slot through `load`. Without one, only the note is sent.
-  void produce(ArrayRef<Expr> note,
-               function_ref<void(Stages::Load)> load) const;
+  /// Fills the next slot through `load` and `store`. Without them, only the
+  /// note is sent.
+  void produce(ArrayRef<Expr> note, function_ref<void(Stages::Load)> load,
+               function_ref<void(Expr slot)> store = nullptr) const;
 
   void acquire() const { full(getSlot()).wait(getParity()); }
   Expr readNote(int64_t word) const {
     // Branches and descriptors that follow from it must be uniform.
     return shuffleFrom(loadShared(noteAt(getSlot(), word), b.getI32Type()), 0);
   }
+  void advance() const { turn.set(turn.get() + 1); }
+  /// Gives back the oldest slot that this warp holds.
   void release() const {
     syncWarp(b);
-    b.ifThen(equal(laneNumber(b), 0), [&] { empty(getSlot()).arrive(); });
-    turn.set(turn.get() + 1);
+    b.ifThen(equal(laneNumber(b), 0),
+             [&] { empty(released.get() % slots).arrive(); });
+    released.set(released.get() + 1);
   }
 
 private:
@@ -66,18 +71,19 @@ private:
   Emitter &b;
   const Sweep &sweep;
   int64_t slots, boxBytes = 0;
-  bool hasFetches = false;
+  bool hasStores, hasFetches = false;
   Expr start;
-  Variable turn;
+  Variable turn, released;
 };
 
 Expr isLeader(Emitter &b) { return equal(threadNumber(b) % warpgroupSize, 0); }
 
-void Ring::produce(ArrayRef<Expr> note,
-                   function_ref<void(Stages::Load)> load) const {
+void Ring::produce(ArrayRef<Expr> note, function_ref<void(Stages::Load)> load,
+                   function_ref<void(Expr slot)> store) const {
   Expr slot = getSlot();
-  b.ifThen(hasFetches ? true : isLeader(b), [&] {
-    Expr leads = hasFetches ? isLeader(b) : true;
+  bool needsAll = hasFetches || hasStores;
+  b.ifThen(needsAll ? true : isLeader(b), [&] {
+    Expr leads = needsAll ? isLeader(b) : true;
     empty(slot).wait(1 - getParity());
     b.ifThen(leads, [&] {
       for (auto [word, value] : llvm::enumerate(note))
@@ -97,8 +103,12 @@ void Ring::produce(ArrayRef<Expr> note,
       });
     if (hasFetches)
       full(slot).arriveAfterFetches();
+    if (hasStores) {
+      store(slot);
+      full(slot).arrive();
+    }
   });
-  turn.set(turn.get() + 1);
+  advance();
 }
 
 class Pipeline {
@@ -107,8 +117,10 @@ public:
            const Parts &parts)
       : launch(launch), sweep(sweep), b(sweep.b), tiles(sweep.tiles),
         plan(plan), parts(parts), stages(launch, sweep),
+        columnValues(launch, sweep),
         rows(launch, sweep, stages.rows, tiles.rowStages),
-        columns(launch, sweep, stages.columns, tiles.stages),
+        columns(launch, sweep, stages.columns, tiles.stages,
+                !columnValues.isEmpty()),
         values(launch, sweep, stages.values, tiles.stages),
         consumers(tiles.warps * warpSize / warpgroupSize) {}
   void emit();
@@ -117,7 +129,7 @@ private:
   void produce();
   void produceTask(const Expr &number);
   void consume();
-  void consumeTiles(const Expr &count, const Scores &scores, Accumulator &sums);
+  void consumeTiles(const Expr &count, Scores &scores, Accumulator &sums);
   void takeTurn(function_ref<void()> startProducts);
 
   Launch &launch;
@@ -127,6 +139,7 @@ private:
   const Plan &plan;
   const Parts &parts;
   Stages stages;
+  ColumnValues columnValues;
   /// The rows' note is a task and its count of tiles, the columns' an entry.
   Ring rows, columns, values;
   int64_t consumers;
@@ -143,9 +156,14 @@ void Pipeline::produceTask(const Expr &number) {
     b.ifThen(step < walk.count, [&] {
       Expr entry = plan.getEntry(walk, step);
       previous.set(entry);
-      columns.produce(entry, [&](Stages::Load load) {
-        stages.loadColumns(task, sweep.decode(entry), 0, load);
-      });
+      columns.produce(
+          entry,
+          [&](Stages::Load load) {
+            stages.loadColumns(task, sweep.decode(entry), 0, load);
+          },
+          [&](const Expr &slot) {
+            columnValues.fill(task, sweep.decode(entry), slot);
+          });
     });
     b.ifThen(
         equal(step, 0),
@@ -155,9 +173,10 @@ void Pipeline::produceTask(const Expr &number) {
           });
         },
         [&] {
-          values.produce({}, [&](Stages::Load load) {
-            stages.loadValues(task, sweep.decode(before), load);
-          });
+          if (!stages.values.empty())
+            values.produce({}, [&](Stages::Load load) {
+              stages.loadValues(task, sweep.decode(before), load);
+            });
         });
   });
 }
@@ -196,29 +215,40 @@ void Pipeline::takeTurn(function_ref<void()> startProducts) {
                     2 * warpgroupSize);
 }
 
-void Pipeline::consumeTiles(const Expr &count, const Scores &scores,
+void Pipeline::consumeTiles(const Expr &count, Scores &scores,
                             Accumulator &sums) {
   auto startDots = [&] {
     stages.startDots(rows.getSlot(), columns.getSlot(), scores.getProducts(),
                      /*startsAtZero=*/true);
   };
+  // Values that are a dot's operand too keep its slot for longer.
+  bool hasTwins = sweep.form.hasTwins(tiles), hasOwn = !stages.values.empty();
   auto weigh = [&](int64_t pending) {
     Expr entry = columns.readNote(0);
+    columnValues.stageIn(scores, columns.getSlot());
+    columns.advance();
     waitForProducts(sweep, scores.getProducts(), pending);
-    columns.release();
+    if (!hasTwins && columnValues.isEmpty())
+      columns.release();
     sums.weigh(sweep.decode(entry));
+    if (!hasTwins && !columnValues.isEmpty())
+      columns.release();
   };
   auto startValues = [&] {
-    values.acquire();
+    if (hasOwn)
+      values.acquire();
     sums.startProducts([&](size_t consumer) {
       return stages.getValues(consumer, values.getSlot());
     });
+    values.advance();
   };
   auto finishValues = [&] {
     sums.finishProducts();
-    values.release();
+    if (hasOwn)
+      values.release();
+    if (hasTwins)
+      columns.release();
   };
-
   // ptxas would move the wait for the values' product ahead of the weights. It
   // moves nothing across this branch.
   auto acquireAfter = [&](const Expr &step) {
@@ -272,6 +302,7 @@ void Pipeline::consume() {
         b.ifThen(
             count > 0, [&] { consumeTiles(count, scores, sums); },
             [&] { rows.release(); });
+        rows.advance();
         sums.finish(plan, parts);
       });
 }
@@ -307,7 +338,8 @@ void lowerWithProducer(const Sweep &sweep, const Plan &plan,
   Emitter &b = sweep.b;
   Expr workers =
       b.indexCast(b(kernel::WorkersOp::create(b)), sweep.positionType);
-  Launch launch(b, min(Task::count(sweep, parts.getCount()), workers),
+  Launch launch(b,
+                sweep.limit(min(Task::count(sweep, parts.getCount()), workers)),
                 sweep.tiles.warps * warpSize + warpgroupSize, /*residents=*/1);
   Pipeline(launch, sweep, plan, parts).emit();
 }

@@ -4,26 +4,6 @@ using namespace mlir;
 
 namespace attn::gpu {
 
-SmallVector<Value> findLineValues(const Form &form, Role role) {
-  const Body &body = form.body;
-  SetVector<Value> found;
-  for (const Form::Consumer &consumer : form.consumers) {
-    kernel::AccumulateOp op = consumer.op;
-    for (Value root :
-         std::array<Value, 3>{op.getTerm(), op.getKeep(), op.getFactor()})
-      body.walkBack(root, [&](Value value) {
-        if (value.getDefiningOp<kernel::DotOp>() || !body.varies(value, role))
-          return false;
-        if (body.of(value) & ~(body.of(role) | body.of(Role::Batch)) ||
-            body.uses<kernel::DotOp>(value))
-          return true;
-        found.insert(value);
-        return false;
-      });
-  }
-  return found.takeVector();
-}
-
 Scores::Scores(const Sweep &sweep, const Task &task)
     : layout(sweep.getLayout(sweep.tiles.columns)),
       rowLayout(layout.collapse(1)), sweep(sweep), task(task) {
@@ -31,7 +11,8 @@ Scores::Scores(const Sweep &sweep, const Task &task)
   for (const Form::Dot &dot : sweep.form.dots)
     stage(dot.op,
           products.emplace_back(allocateTile(b, layout, b.getF32Type())));
-  SmallVector<Value> values = findLineValues(sweep.form, Role::Row);
+  SmallVector<Value> values =
+      sweep.form.findLineValues(Role::Row, /*withPredicates=*/true);
   if (values.empty())
     return;
   for (Value value : values)

@@ -5,10 +5,6 @@
 
 namespace attn::gpu {
 
-/// The values of a sweep's body that vary along `role` alone, where those that
-/// vary along the columns take them up.
-llvm::SmallVector<mlir::Value> findLineValues(const Form &form, Role role);
-
 /// A task's tile of the sweep's matrix, in registers.
 class Scores {
 public:

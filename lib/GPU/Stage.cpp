@@ -22,10 +22,9 @@ void multiply(const Sweep &sweep, const Matrix &left, const Matrix &right,
         3, {swaps ? second : first, swaps ? first : second}, b.getContext());
   };
   SmallVector<NamedAttribute> attributes{
-      {"indexing_maps",
-       b.getAffineMapArrayAttr({mapOf(0, 2, left.sumsRows),
-                                mapOf(1, 2, right.sumsRows),
-                                mapOf(0, 1, false)})}};
+      {"indexing_maps", b.getAffineMapArrayAttr({mapOf(0, 2, left.sumsRows),
+                                                 mapOf(1, 2, right.sumsRows),
+                                                 mapOf(0, 1, false)})}};
   if (sweep.tiles.wgmma)
     attributes.emplace_back(tile::asyncName, b.getUnitAttr());
   if (startsAtZero)
@@ -80,7 +79,8 @@ Matrix Stage::asMatrix(const Expr &slot, bool sumsLines) const {
 }
 
 void Stage::fill(const Point &at, const Expr &slot, const Stretch &lines,
-                 const Stretch &features, int64_t threads, bool isRolled) const {
+                 const Stretch &features, int64_t threads,
+                 bool isRolled) const {
   Domain domain{RegistersAttr::getRuns(b.getContext(), shape, threads, chunk,
                                        swizzle / 16),
                 {lines, features},
@@ -93,9 +93,9 @@ void Stage::fill(const Point &at, const Expr &slot, const Stretch &lines,
     Expr isInside = element.isInside(0) & element.isInside(1);
     if (operand.copies.empty()) {
       Expr value = select(isInside, element[operand.value], 0.0);
-      for (auto [tile, piece] : llvm::zip(
-               tiles, splitIntoPieces(value, operand.type, operand.pieces,
-                                      /*keepsInfinity=*/false)))
+      for (auto [tile, piece] :
+           llvm::zip(tiles, splitIntoPieces(value, operand.type, operand.pieces,
+                                            /*keepsInfinity=*/false)))
         element.write(tile, piece);
       return;
     }
@@ -112,38 +112,23 @@ void Stage::fill(const Point &at, const Expr &slot, const Stretch &lines,
   });
 }
 
-/// How many of an access's last indices a box takes as one: the minor axes, if
-/// they cover a dense block. Zero if they are not plain indices.
-static size_t countMinorIndices(const Body &body, const Access &access,
-                                const AxisList &minor) {
-  MemRefType type = access.memref.getType();
-  size_t count = minor.size();
-  if (count > access.indices.size() ||
-      !llvm::equal(minor, access.indices.take_back(count)))
-    return 0;
-  for (size_t i = 1; i < count; ++i)
-    if (!type.getLayout().isIdentity() ||
-        body.getSize(minor[i]) != type.getShape().take_back(count)[i])
-      return 0;
-  return count;
-}
-
 bool Stage::isBox(const Body &body) const {
   constexpr int64_t largestBox = 256;
   const AxisList &major = operand.getMajorAxes();
   if (operand.copies.empty() || major.size() != 1 || shape[0] > largestBox)
     return false;
   Access access(operand.copies[0]);
-  size_t minors = countMinorIndices(body, access, operand.getMinorAxes());
-  ValueRange outer = access.indices.drop_back(minors);
-  Body::Set tileAxes = body.of(major[0]);
-  for (Value axis : operand.getMinorAxes())
-    tileAxes |= body.of(axis);
-  return minors > 0 && !access.guard && outer.size() < ATTN_MAX_BOX_RANK &&
+  const AxisList &minor = operand.getMinorAxes();
+  if (!body.isDense(access, minor) ||
+      !llvm::equal(minor, access.indices.take_back(minor.size())))
+    return false;
+  ValueRange outer = access.indices.drop_back(minor.size());
+  return !access.guard && outer.size() < ATTN_MAX_BOX_RANK &&
          llvm::is_contained(outer, major[0]) &&
-         llvm::count_if(outer, [&](Value index) {
-           return body.of(index) & tileAxes;
-         }) == 1;
+         llvm::count_if(
+             outer,
+             [&](Value index) { return body.of(index) & body.of(major[0]); }) ==
+             1;
 }
 
 void Stage::copyBox(Point &at, const Expr &slot, const Stretch &lines,
@@ -162,7 +147,9 @@ void Stage::copyBox(Point &at, const Expr &slot, const Stretch &lines,
     for (size_t axis = access.indices.size() - minor.group->axes.size();
          axis-- > 0;) {
       bool isMajor = access.indices[axis] == major.group->axes[0];
-      sizes.push_back(isMajor ? asIndex(major.group->size) : b.createOrFold<memref::DimOp>(access.memref, axis));
+      sizes.push_back(isMajor
+                          ? asIndex(major.group->size)
+                          : b.createOrFold<memref::DimOp>(access.memref, axis));
       strides.push_back(asIndex(memory.strides[axis]));
       corner.push_back(isMajor ? major.begin : at[access.indices[axis]]);
       box.push_back(isMajor ? shape[0] : 1);
@@ -170,12 +157,13 @@ void Stage::copyBox(Point &at, const Expr &slot, const Stretch &lines,
     Value map = kernel::TensorMapOp::create(
         b, LLVM::LLVMPointerType::get(b.getContext()), asIndex(memory.start),
         sizes, strides, box, /*element_bytes=*/2, swizzle);
-    tile::CopyBoxOp::create(b, map,
-                            llvm::map_to_vector(corner,
-                                                [&](const Expr &x) {
-                                                  return b.indexCast(x, b.getI32Type()).getValue();
-                                                }),
-                            tile, barrier.address.getValue());
+    tile::CopyBoxOp::create(
+        b, map,
+        llvm::map_to_vector(corner,
+                            [&](const Expr &x) {
+                              return b.indexCast(x, b.getI32Type()).getValue();
+                            }),
+        tile, barrier.address.getValue());
   }
 }
 

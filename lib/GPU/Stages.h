@@ -9,13 +9,31 @@ namespace attn::gpu {
 /// The shared memory that a sweep's operands take.
 int64_t getSharedBytes(const Form &form, const Tiles &tiles);
 
+/// Loaded values that a producer finds once for each column of a tile, so that
+/// the other warps need not wait for global memory.
+class ColumnValues {
+public:
+  ColumnValues(Launch &launch, const Sweep &sweep);
+
+  bool isEmpty() const { return values.empty(); }
+  /// By one warpgroup.
+  void fill(const Task &task, const ColumnTile &tile, const Expr &slot) const;
+  void stageIn(Scores &scores, const Expr &slot) const;
+
+private:
+  llvm::SmallVector<mlir::Value> getTiles(const Expr &slot) const;
+
+  const Sweep &sweep;
+  llvm::SmallVector<mlir::Value> values;
+  Expr start;
+};
+
 /// The stages of all of a sweep's operands.
 class Stages {
 public:
   /// Brings one tile into a stage.
-  using Load = llvm::function_ref<void(const Stage &, Point &at,
-                                       const Stretch &lines,
-                                       const Stretch &features)>;
+  using Load = llvm::function_ref<void(
+      const Stage &, Point &at, const Stretch &lines, const Stretch &features)>;
 
   Stages(Launch &launch, const Sweep &sweep);
 

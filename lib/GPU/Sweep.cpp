@@ -1,12 +1,15 @@
 #include "GPU/Sweep.h"
 
+#include "Runtime/GPULimits.h"
+
 using namespace mlir;
 
 namespace attn::gpu {
 
 Sweep::Sweep(Emitter &b, Form &form, const Tiles &tiles)
     : b(b), form(form), body(form.body), tiles(tiles),
-      positionType(form.hasProducts() ? Type(b.getI32Type()) : b.getIndexType()),
+      positionType(form.hasProducts() ? Type(b.getI32Type())
+                                      : b.getIndexType()),
       batch(makeGroup(Role::Batch, body.withRole(Role::Batch))),
       rows(makeGroup(Role::Row, form.rows)),
       repeats(makeGroup(Role::Column, form.repeats)),
@@ -27,6 +30,22 @@ Sweep::Sweep(Emitter &b, Form &form, const Tiles &tiles)
   for (auto [consumer, width] : llvm::zip(form.consumers, widths))
     widthShares = max(widthShares,
                       ceilDiv(width.size, form.getTileWidth(consumer, tiles)));
+}
+
+Expr Sweep::limit(const Expr &blocks) const {
+  auto sizeOf = [&](const AxisGroup &group) {
+    return AxisGroup(b, body, group.role, group.axes).size;
+  };
+  Expr allColumns = sizeOf(repeats) * sizeOf(columns);
+  Expr tasks = sizeOf(batch) * ceilDiv(sizeOf(rows), tiles.rows);
+  if (form.consumers.empty())
+    tasks = tasks * ceilDiv(allColumns, tiles.columns);
+  Expr largest = max(max(sizeOf(rows), allColumns), tasks);
+  for (const AxisGroup &features :
+       llvm::concat<const AxisGroup>(depths, widths))
+    largest = max(largest, sizeOf(features));
+  return select(largest < gpuSizeLimit, b.indexCast(blocks, b.getIndexType()),
+                INT64_MAX);
 }
 
 AxisGroup Sweep::makeGroup(Role role, ValueRange axes) const {
@@ -86,7 +105,8 @@ static Expr getSection(const Sweep &sweep) {
   for (const Form::Dot &dot : form.dots)
     features += form.getTileDepth(dot, sweep.tiles) * dot.column.pieces;
   for (const Form::Consumer &consumer : form.consumers)
-    features += form.getTileWidth(consumer, sweep.tiles) * consumer.values.pieces;
+    features +=
+        form.getTileWidth(consumer, sweep.tiles) * consumer.values.pieces;
   int64_t tileBytes = 2 * std::max<int64_t>(features, 1) * sweep.tiles.columns;
   return min(max(cacheBytes / tileBytes / max(sweep.tileCount, 1), 1),
              max(sweep.batch.size, 1));
@@ -100,19 +120,20 @@ Task::Task(const Sweep &sweep, const Expr &number, const Expr &parts)
   part = digits[1];
   widthShare = digits[2];
   // The odd batch positions go first, where their imbalance is made up for.
-  Expr odd = sweep.batch.size - (ceilDiv(sweep.batch.size, section) - 1) * section;
-  
+  Expr odd =
+      sweep.batch.size - (ceilDiv(sweep.batch.size, section) - 1) * section;
+
   Expr isOdd = place < odd * sweep.rowBlocks;
   SmallVector<Expr> first = delinearize(place, {0, odd});
-  SmallVector<Expr> later = delinearize(
-      max(place - odd * sweep.rowBlocks, 0), {0, sweep.rowBlocks, section});
+  SmallVector<Expr> later = delinearize(max(place - odd * sweep.rowBlocks, 0),
+                                        {0, sweep.rowBlocks, section});
   Expr position = select(isOdd, first[1], odd + later[0] * section + later[2]);
   rowBlock = select(isOdd, first[0], later[1]);
   if (!narrowsDownwards(sweep.form))
     rowBlock = sweep.rowBlocks - 1 - rowBlock;
 
   at.bind(sweep.batch, position);
-  
+
   at.evaluateKnown();
   rows = Stretch::numbered(sweep.rows, rowBlock, sweep.tiles.rows);
 }

@@ -25,6 +25,8 @@ struct Sweep {
   Sweep(const Sweep &) = delete;
   Sweep &operator=(const Sweep &) = delete;
 
+  /// `blocks`, or more than the runtime accepts if positions would overflow.
+  Expr limit(const Expr &blocks) const;
   AxisGroup makeGroup(Role role, mlir::ValueRange axes) const;
   /// `entry` is twice the tile's number over all repeats, plus one if mixed.
   ColumnTile decode(const Expr &entry) const;

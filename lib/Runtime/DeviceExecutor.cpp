@@ -37,7 +37,8 @@ void launch(const attn_call *base, int64_t kernel, int64_t blocks,
   attempt(base, [&](const DeviceCall &call) {
     const Device::Properties &device = call.target->getProperties();
     if (blocks > INT_MAX)
-      fail("the call is too large for a GPU: it needs {} blocks", blocks);
+      fail("the call is too large for a GPU: a kernel would have 2^30 or more "
+           "rows, columns or blocks");
     if (sharedBytes > device.sharedBytes)
       fail("the kernel needs {} bytes of shared memory, but {} has {}",
            sharedBytes, device.name, device.sharedBytes);

@@ -3,6 +3,7 @@
 // goes through the thread's registers first and then across lanes.
 
 #include "GPU/Distribute/Lowering.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -10,6 +11,9 @@ using namespace mlir;
 
 namespace attn::gpu {
 namespace {
+
+/// The lanes that share a row of a product.
+constexpr int64_t quad = 4;
 
 /// An op's operands, and what its regions use from outside.
 SetVector<Value> getInputs(Operation *op) {
@@ -28,6 +32,8 @@ private:
 
   void emitElements(ArrayRef<Offset> offsets);
   void emitEffect(Operation *effect, Offset first);
+  bool canWiden(tile::StoreOp store);
+  void storeWidened(tile::StoreOp store, Offset first);
   void write(OpOperand &output, int64_t number, Offset first);
   void reduce(OpOperand &output, ArrayRef<Offset> offsets);
 
@@ -35,6 +41,13 @@ private:
   Value get(Value value, Offset at);
   Expr getGuard(Value guard, Offset at) {
     return guard ? b(get(guard, at)) : true;
+  }
+  /// Along a row, all that differs is a constant in the instruction.
+  Expr getAddress(auto access, Type element, Offset at) {
+    if (!access.getInRows())
+      return b(get(access.getAddress(), at));
+    return b(get(access.getAddress(), {at[0], 0})) +
+           at[1] * element.getIntOrFloatBitWidth() / 8;
   }
   SmallVector<Value> getRun(Value value, Offset first, int64_t count);
   void compute(Value value, Offset at);
@@ -184,7 +197,7 @@ void Unroller::compute(Value value, Offset at) {
   if (auto load = dyn_cast<tile::LoadOp>(source)) {
     if (load.getInRuns())
       at = startOfRun(at);
-    Expr address = b(get(load.getAddress(), at));
+    Expr address = getAddress(load, load.getType(), at);
     return define(value, at,
                   loadRun(address, getGuard(load.getGuard(), at),
                           load.getType(), load.getInRuns() ? run : 1));
@@ -195,13 +208,53 @@ void Unroller::compute(Value value, Offset at) {
     known[keyOf(result, at)] = element;
 }
 
+/// Whether a store's runs are single words of a product's layout.
+bool Unroller::canWiden(tile::StoreOp store) {
+  return store.getInRuns() && store.getInRows() && run == 2 &&
+         store.getValue().getType().getIntOrFloatBitWidth() == 16 &&
+         layout.getThreads()[0] == tile::Digit{quad, {0, run}} &&
+         layout.getShape()[1] % (quad * quad * run) == 0 &&
+         (!store.getGuard() || loopsOf(store.getGuard()) <= Rows);
+}
+
+/// Four lanes exchange four words each, so that each has 16 bytes in a row.
+/// Narrower stores would write each sector of memory twice.
+void Unroller::storeWidened(tile::StoreOp store, Offset first) {
+  if (first[1] % (quad * quad * run) != 0)
+    return;
+  std::array<Expr, quad> words;
+  for (int64_t i = 0; i < quad; ++i)
+    words[i] = b(LLVM::BitcastOp::create(
+        b, b.getI32Type(),
+        toVector(b, getRun(store.getValue(),
+                           {first[0], first[1] + i * quad * run}, run))));
+  Expr lane = laneNumber(b) % quad;
+  for (int64_t bit : {1, 2}) {
+    Expr isLow = equal(lane & bit, 0);
+    for (int64_t low : {int64_t{0}, 3 - bit}) {
+      Expr &x = words[low], &y = words[low + bit];
+      Expr taken = shuffleXor(select(isLow, y, x), bit);
+      x = select(isLow, x, taken);
+      y = select(isLow, taken, y);
+    }
+  }
+  Expr address = getAddress(store, store.getValue().getType(), first);
+  storeRun(
+      address + b.indexCast(lane * (16 - 4), address.getType()),
+      getGuard(store.getGuard(), first),
+      llvm::map_to_vector(words, [](const Expr &x) { return x.getValue(); }),
+      /*adds=*/false);
+}
+
 void Unroller::emitEffect(Operation *effect, Offset first) {
   auto store = dyn_cast<tile::StoreOp>(effect);
+  if (store && canWiden(store))
+    return storeWidened(store, first);
   int64_t count = store && store.getInRuns() ? run : 1;
   for (Offset at = first; at[1] < first[1] + run; at[1] += count) {
     if (store) {
       SmallVector<Value> elements = getRun(store.getValue(), at, count);
-      Expr address = b(get(store.getAddress(), at));
+      Expr address = getAddress(store, store.getValue().getType(), at);
       storeRun(address, getGuard(store.getGuard(), at) & isOwner, elements,
                store.getAdds());
       continue;
