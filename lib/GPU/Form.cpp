@@ -39,6 +39,16 @@ static bool isF16(Value value) {
   return pieces.size() == 1 && pieces[0].getType().isF16();
 }
 
+/// bf16 holds every integer of 8 bits.
+static bool isByte(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (!isa_and_nonnull<arith::SIToFPOp, arith::UIToFPOp, arith::ExtSIOp,
+                       arith::ExtUIOp>(op))
+    return false;
+  Value from = op->getOperand(0);
+  return from.getType().getIntOrFloatBitWidth() <= 8 || isByte(from);
+}
+
 Operand Form::describe(Value value, AxisList lines, AxisList features,
                        bool inF16) const {
   Builder b(value.getContext());
@@ -53,6 +63,8 @@ Operand Form::describe(Value value, AxisList lines, AxisList features,
   bool isExact = !pieces.empty() && pieces[0].getType() == operand.type;
   if (isExact)
     operand.pieces = std::ssize(pieces);
+  else if (isByte(value))
+    operand.pieces = 1;
   else if (isF16(value))
     operand.pieces = std::min<int64_t>(precision, 2);
 

@@ -37,6 +37,29 @@ void transposeIfStoresAlongRows(kernel::SweepOp sweep) {
   sweep.removeFewRowsAttr();
 }
 
+/// `dot(x * c, y)` becomes `dot(x, y) * c` if that leaves x as it was loaded:
+/// it then needs neither arithmetic nor rounding.
+void scaleProductsInstead(kernel::SweepOp sweep) {
+  Body body(sweep);
+  for (kernel::DotOp dot : body.getBody().getOps<kernel::DotOp>())
+    for (OpOperand &operand : dot->getOpOperands().take_front(2)) {
+      auto product = operand.get().getDefiningOp<arith::MulFOp>();
+      for (int side = 0; product && side < 2; ++side) {
+        Value loaded = product->getOperand(side),
+              scale = product->getOperand(1 - side);
+        if (body.varies(scale, Role::Depth) ||
+            !isa_and_nonnull<arith::ExtFOp, arith::SIToFPOp, arith::UIToFPOp>(
+                loaded.getDefiningOp()))
+          continue;
+        operand.set(loaded);
+        Emitter b(dot.getLoc(), dot->getNextNode());
+        auto scaled = arith::MulFOp::create(b, dot, scale);
+        dot.getResult().replaceAllUsesExcept(scaled, scaled);
+        break;
+      }
+    }
+}
+
 /// Scores that end up in 16 bits need no more than one instruction's accuracy,
 /// and their constant factors can be multiplied together first.
 void approximateScores(kernel::SweepOp sweep) {
@@ -228,6 +251,7 @@ struct PreparePass : impl::PrepareBase<PreparePass> {
       storeInPieces(alloc);
     for (kernel::SweepOp sweep : function.getOps<kernel::SweepOp>()) {
       transposeIfStoresAlongRows(sweep);
+      scaleProductsInstead(sweep);
       if (getPrecision(sweep) < fullPrecision)
         approximateScores(sweep);
       packOperands(sweep);
