@@ -36,7 +36,8 @@ def count_work(example: str, inputs: Tensors) -> Work | None:
     keys = float(inputs["length"].mean()) if example == "paged" else inputs["k"].shape[2]
     seen = masks.visible(example, inputs)
     share = 1.0 if seen is None else float(seen.mean())
-    return Work(4 * inputs["q"].size * keys * share, inputs["k"].nbytes + inputs["v"].nbytes)
+    flops = 14 if "d_out" in inputs else 4
+    return Work(flops * inputs["q"].size * keys * share, inputs["k"].nbytes + inputs["v"].nbytes)
 
 
 def qkv(b: int, h: int, g: int, q: int, t: int, d: int, dtype: DTypeLike = np.float32) -> Tensors:
@@ -166,4 +167,39 @@ LAYER_INPUTS: dict[str, Callable[[], Tensors]] = {
 }
 LAYERS = {name: Case(name, inputs, ("jax",)) for name, inputs in LAYER_INPUTS.items()}
 
-SUITES = {"cores": CORES, "extras": EXTRAS, "layers": LAYERS}
+
+def training(example: str, peer: str, inputs: Callable[[], Tensors]) -> Case:
+    """A case that has `d_out` is timed with its gradients."""
+
+    def with_gradient() -> Tensors:
+        tensors = inputs()
+        *tokens, width = next(tensors[x] for x in ("q", "xq", "x") if x in tensors).shape
+        repeats = tensors["bq"].shape[:-2] if "bq" in tensors else ()
+        return tensors | {"d_out": normal(*tokens, *repeats, width)}
+
+    return Case(example, with_gradient, (peer,))
+
+
+def train_core(example: str, **more: Array) -> Case:
+    return training(example, "sdpa", lambda: qkv(2, 8, 8, 1024, 1024, 64) | more)
+
+
+TRAINING = {
+    "train_causal": train_core("causal"),
+    "train_dropout": train_core("dropout", rate=np.array(0.1, np.float32), seed=np.array(1)),
+    "train_rel_bias": train_core("rel_bias", table=normal(8, 2047)),
+}
+
+LAYER_GRADIENTS = {
+    f"d_{name}": training(name, "jax", inputs)
+    for name, inputs in LAYER_INPUTS.items()
+    if name != "haiku_mha"
+}
+
+SUITES = {
+    "cores": CORES,
+    "extras": EXTRAS,
+    "layers": LAYERS,
+    "training": TRAINING,
+    "layer_gradients": LAYER_GRADIENTS,
+}

@@ -11,7 +11,7 @@ from tensors import Array, Tensors
 Predicate = Callable[[Any, Any, Any, Any], Any]
 
 # These see what `causal` sees.
-CAUSAL = ("causal", "alibi", "softcap")
+CAUSAL = ("causal", "alibi", "softcap", "dropout")
 
 
 def predicate(example: str, inputs: Mapping[str, Any]) -> Predicate | None:

@@ -33,7 +33,35 @@ def matmul(example: str, inputs: Tensors) -> Iterator[Contender]:
     yield contender(partial(torch.matmul, x, w, out=out), *out.shape)
 
 
+def train(example: str, inputs: Tensors) -> Iterator[Contender]:
+    names = [name for name in ("q", "k", "v", "table") if name in inputs]
+    leaves = [to_torch(inputs[name]).requires_grad_() for name in names]
+    d_out, position = to_torch(inputs["d_out"]), torch.arange(inputs["q"].shape[2])
+    distance = position - position[:, None] + len(position) - 1
+    rate = float(inputs.get("rate", 0))
+
+    def attend(*tensors: torch.Tensor) -> torch.Tensor:
+        bias = tensors[3][:, distance] if example == "rel_bias" else None
+        return scaled_dot_product_attention(*tensors[:3], bias, rate, is_causal=bias is None)
+
+    def step(forward: Callable[..., torch.Tensor]) -> tuple[torch.Tensor, ...]:
+        with torch.enable_grad():
+            out = forward(*leaves)
+            return out.detach(), *torch.autograd.grad(out, leaves, d_out)
+
+    def convert(values: tuple[torch.Tensor, ...]) -> Tensors:
+        labels = ["out", *(f"d_{name}" for name in names)]
+        return {label: x.numpy() for label, x in zip(labels, values, strict=True)}
+
+    yield Contender(partial(step, attend), convert)
+    if example != "causal":  # Stored scores leave a compiler something to fuse.
+        yield Contender(partial(step, torch.compile(attend, dynamic=False)), convert)
+
+
 def sdpa(example: str, inputs: Tensors) -> Iterator[Contender]:
+    if "d_out" in inputs:
+        yield from train(example, inputs)
+        return
     q, k, v = (to_torch(inputs[name]) for name in "qkv")
     batch, heads, _, size = q.shape
     groups = k.shape[1]

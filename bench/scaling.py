@@ -22,9 +22,11 @@ LINEAR_IN_LENGTH: dict[str, Callable[[int], tensors.Tensors]] = {
 
 def run_scaling(tools: Tools, scratch: Path) -> None:
     # First, as the figure is the largest over all children, and each starts as large as we are.
-    tools.run("causal", "--random", f"B=1,H=1,G=1,Q={LONG_CONTEXT},T={LONG_CONTEXT},D=32,E=32")
-    peak_mib = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-    print(f"causal, {LONG_CONTEXT:,} tokens, one head of 32: {peak_mib:.0f} MiB at its peak")
+    sizes = f"B=1,H=1,G=1,Q={LONG_CONTEXT},T={LONG_CONTEXT},D=32,E=32"
+    for title, flags in (("causal", []), ("causal with gradients", ["--grad"])):
+        tools.run("causal", "--random", sizes, *flags)
+        peak_mib = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+        print(f"{title}, {LONG_CONTEXT:,} tokens, one head of 32: {peak_mib:.0f} MiB at its peak")
 
     for example, make_inputs in LINEAR_IN_LENGTH.items():
         times = []

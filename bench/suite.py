@@ -38,8 +38,10 @@ def measure(case: Case, tools: Tools, threads: int, scratch: Path) -> Measuremen
             )
         except RunError as error:
             print(f"{peer} cannot run {case.example}: {error}", file=sys.stderr)
-    flags: list[object] = ["--inputs", path]
-    if peer_ms:
+    flags: list[object] = ["--inputs", path, *["--grad"] * ("d_out" in inputs)]
+    if "seed" in inputs:
+        pass  # A peer drops other weights, so there is nothing to compare.
+    elif peer_ms:
         # Wider than against the reference, since the peer has errors of its own.
         is_half = any(tensor.dtype == tensors.BF16 for tensor in inputs.values())
         fastest = min(peer_ms, key=peer_ms.__getitem__)
@@ -69,7 +71,7 @@ def mean(values: Sequence[float | None]) -> float | None:
 
 
 def print_row(name: str, cells: Sequence[str]) -> None:
-    print(f"| {name:<24} |" + "".join(f" {cell:>10} |" for cell in cells), flush=True)
+    print(f"| {name:<26} |" + "".join(f" {cell:>10} |" for cell in cells), flush=True)
 
 
 def run_suite(
@@ -80,7 +82,7 @@ def run_suite(
     headings = ["attn ms", *(f"{peer} ms" for peer in peers), "speedup", "of limit", "compile ms"]
     print()
     print_row(title, headings)
-    print_row("-" * 24, ["-" * 9 + ":"] * len(headings))
+    print_row("-" * 26, ["-" * 9 + ":"] * len(headings))
 
     def ratios(speedup: float | None, share: float | None, compile_ms: float | None) -> list[str]:
         return [show(speedup, "{:.2f}x"), show(share, "{:.0%}"), show(compile_ms, "{:.0f}")]

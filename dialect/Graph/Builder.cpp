@@ -147,7 +147,29 @@ Result GraphBuilder::update(StringRef pattern, Expression target, Value source,
               buildIfGiven(op.getPredicate(), *domain, std::move(predicate)));
 }
 
-Results GraphBuilder::softmax(ArrayRef<Scores> scores, bool withLogSumExp) {
+Result GraphBuilder::scatter(StringRef pattern, Value source, Shape shape,
+                             std::vector<Expression> position) {
+  if (position.size() != shape.size())
+    return emitError(loc) << spellShape(shape) << " does not take "
+                          << countOf(position.size(), "subscript",
+                                     "subscripts");
+  FailureOr<Domain> domain = Domain::of(loc, pattern, source);
+  Type type = failed(domain)
+                  ? Type()
+                  : getTensorType(loc, builder.getF32Type(), std::move(shape));
+  if (!type)
+    return failure();
+  auto op = ScatterOp::create(builder, loc, type, source,
+                              domain->labels.getLetters());
+  return finish(op, succeeded(buildSubscripts(op.getPosition(), *domain,
+                                              std::move(position))));
+}
+
+Result GraphBuilder::stopGradient(Value input) {
+  return finish(create<StopGradientOp>(input));
+}
+
+Results GraphBuilder::softmax(ArrayRef<Scores> scores, unsigned statistics) {
   SmallVector<Value> inputs;
   SmallVector<Attribute> labels, axes;
   for (const auto &[pattern, tensor, over] : scores) {
@@ -158,7 +180,7 @@ Results GraphBuilder::softmax(ArrayRef<Scores> scores, bool withLogSumExp) {
     labels.push_back(builder.getStringAttr(found->labels));
     axes.push_back(builder.getDenseI64ArrayAttr(found->axes));
   }
-  SmallVector<Type> types(inputs.size() + withLogSumExp, getProvisionalType());
+  SmallVector<Type> types(inputs.size() + statistics, getProvisionalType());
   auto op = SoftmaxOp::create(builder, loc, types, inputs,
                               builder.getArrayAttr(labels),
                               builder.getArrayAttr(axes));
@@ -176,12 +198,13 @@ Result GraphBuilder::reduce(Reduction kind, StringRef pattern, Value input,
 }
 
 Result GraphBuilder::scan(Reduction kind, StringRef pattern, Value input,
-                          StringRef over, bool reverse, bool exclusive) {
+                          StringRef over, bool reverse, bool exclusive,
+                          Value segments) {
   FailureOr<LabelledAxis> found = findAxis(loc, pattern, input, over);
   if (failed(found))
     return failure();
   return finish(create<ScanOp>(kind, input, found->labels, found->axis, reverse,
-                               exclusive));
+                               exclusive, segments));
 }
 
 Result GraphBuilder::slice(StringRef pattern, Value input, StringRef along,

@@ -37,11 +37,16 @@ public:
   /// `target` is a tensor with subscripts.
   Result update(llvm::StringRef pattern, Expression target, mlir::Value source,
                 std::optional<Expression> predicate = std::nullopt);
-  Results softmax(llvm::ArrayRef<Scores> scores, bool withLogSumExp);
+  Result scatter(llvm::StringRef pattern, mlir::Value source, Shape shape,
+                 std::vector<Expression> position);
+  Result stopGradient(mlir::Value input);
+  /// `statistics` is 0, 1 for the log-sum-exp, or 3 for the max and total too.
+  Results softmax(llvm::ArrayRef<Scores> scores, unsigned statistics);
   Result reduce(Reduction kind, llvm::StringRef pattern, mlir::Value input,
                 llvm::StringRef over);
   Result scan(Reduction kind, llvm::StringRef pattern, mlir::Value input,
-              llvm::StringRef over, bool reverse, bool exclusive);
+              llvm::StringRef over, bool reverse, bool exclusive,
+              mlir::Value segments = {});
   Result slice(llvm::StringRef pattern, mlir::Value input,
                llvm::StringRef along, const Size &start,
                const std::optional<Size> &stop);

@@ -29,6 +29,7 @@ attn_add_mlir_library(AttnGraph
   Calls.cpp
   Constraints.cpp
   Domain.cpp
+  Exclusion.cpp
   Expression.cpp
   ExpressionParser.cpp
   ExpressionPrinter.cpp
@@ -43,6 +44,7 @@ attn_add_mlir_library(AttnGraph
   OpParser.cpp
   Operators.cpp
   Pattern.cpp
+  Ranges.cpp
   Signature.cpp
   SizeParser.cpp
   Sizes.cpp

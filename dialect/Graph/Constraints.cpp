@@ -98,6 +98,7 @@ public:
   LogicalResult check(Region &region, size_t valueCount);
   /// Checks a region, if it is not empty, that gives `what` as a `type`.
   LogicalResult check(Region &region, Type type, StringRef what);
+  LogicalResult checkPosition(Region &region, size_t rank);
   LogicalResult checkSubscripts(Location loc, Value tensor, ValueRange indices);
 
 private:
@@ -177,6 +178,15 @@ LogicalResult ExpressionChecker::check(Region &region, Type type,
   return success();
 }
 
+LogicalResult ExpressionChecker::checkPosition(Region &region, size_t rank) {
+  if (failed(check(region, rank)))
+    return failure();
+  if (!llvm::all_of(getYielded(region).getTypes(),
+                    [](Type index) { return index.isInteger(64); }))
+    return region.getParentOp()->emitOpError("needs i64 subscripts");
+  return success();
+}
+
 LogicalResult ExtractOp::verify() {
   if (getSubscripts().size() != getTensor().getType().getRank())
     return emitOpError("needs one subscript for each axis");
@@ -212,33 +222,40 @@ Types DropoutOp::inferTypes() {
 
 Types UpdateOp::inferTypes() {
   Value target = getTarget(), source = getSource();
-  // update (C1)
+  // Chains of updates are followed before dominance is verified.
   Operation *previous = target.getDefiningOp();
-  if (previous && (!isa<UpdateOp>(previous) ||
-                   previous->getBlock() != (*this)->getBlock() ||
+  if (previous && (previous->getBlock() != (*this)->getBlock() ||
                    !previous->isBeforeInBlock(*this)))
-    return mlir::emitError(getLoc())
-           << "only an input or an update of one can be updated, and "
-           << nameOf(target) << " is neither";
-  // update (C2)
+    return emitOpError("must come after its target");
+  // update (C1)
   Type type = getComputeType(target);
   if (getComputeType(source) != type)
     return mlir::emitError(getLoc())
            << "an element of " << nameOf(target) << " is " << describeKind(type)
            << " but one of " << nameOf(source) << " is "
            << describeKind(getComputeType(source)) << "; cast it in a map";
-  // update (C3)
+  // update (C2)
   ExpressionChecker checker(getLabels(), shapeOf(source), source);
   if (failed(checkAxes(*this, getLabels(), source)) ||
-      failed(checker.check(getPosition(), shapeOf(target).size())) ||
+      failed(checker.checkPosition(getPosition(), shapeOf(target).size())) ||
       failed(checker.checkSubscripts(getLoc(), target,
                                      getYielded(getPosition()))) ||
       failed(checker.check(getPredicate(), getI1(*this), "the predicate")))
     return failure();
-  if (!llvm::all_of(getYielded(getPosition()).getTypes(),
-                    [](Type index) { return index.isInteger(64); }))
-    return emitOpError("needs i64 subscripts");
   return oneResult(*this, type, shapeOf(target));
+}
+
+Types ScatterOp::inferTypes() {
+  ArrayRef<Size> shape = getType().getShape();
+  ExpressionChecker checker(getLabels(), shapeOf(getSource()), getSource());
+  if (failed(checkAxes(*this, getLabels(), getSource())) ||
+      failed(checker.checkPosition(getPosition(), shape.size())))
+    return failure();
+  return oneResult(*this, getF32(*this), shape);
+}
+
+Types StopGradientOp::inferTypes() {
+  return oneResult(*this, getComputeType(getInput()), shapeOf(getInput()));
 }
 
 //===----------------------------------------------------------------------===//
@@ -297,7 +314,8 @@ Types RearrangeOp::inferTypes() {
 Types SoftmaxOp::inferTypes() {
   size_t count = getInputs().size();
   if (count == 0 || getLabels().size() != count ||
-      getInputAxes().size() != count || getNumResults() - count > 1)
+      getInputAxes().size() != count ||
+      !llvm::is_contained({count, count + 1, count + 3}, getNumResults()))
     return emitOpError("needs labels, axes and a result for each input");
   // softmax (C1)
   if (count == 1 && getAxes(0).empty())
@@ -319,8 +337,7 @@ Types SoftmaxOp::inferTypes() {
     rows = kept;
     types.push_back(getTensorType(getLoc(), getF32(*this), shapeOf(input)));
   }
-  if (getLogSumExp())
-    types.push_back(getTensorType(getLoc(), getF32(*this), rows));
+  types.resize(getNumResults(), getTensorType(getLoc(), getF32(*this), rows));
   return types;
 }
 
@@ -342,6 +359,13 @@ Types ReduceOp::inferTypes() {
 Types ScanOp::inferTypes() {
   if (failed(checkAxes(*this, getLabels(), getInput(), int64_t(getAxis()))))
     return failure();
+  // scan (C2)
+  if (Value starts = getSegments();
+      starts && (getComputeType(starts) != getI1(*this) ||
+                 shapeOf(starts) != shapeOf(getInput())))
+    return mlir::emitError(getLoc())
+           << "the segments must be bool" << spellShape(shapeOf(getInput()))
+           << ", but " << nameOf(starts) << " is " << typeOf(starts).str();
   return oneResult(*this, getAccumulatorType(*this, getInput()),
                    shapeOf(getInput()));
 }

@@ -118,7 +118,7 @@ static FailureOr<Scalar> typeCall(Expression &call) {
   desugar(call);
   if (std::optional<Scalar> type = getCastType(call.name))
     return *type;
-  if (call.name == "not")
+  if (call.name == "not" || call.name == "present")
     return Scalar::Boolean;
   if (call.name == "if")
     return std::max(operands[1].type, operands[2].type);
@@ -128,6 +128,15 @@ static FailureOr<Scalar> typeCall(Expression &call) {
     return emitError(call.loc)
            << "'" << call.name << "' needs integers; convert with i64(...)";
   return op.isComparison() ? Scalar::Boolean : type;
+}
+
+static LogicalResult checkSubscripts(ArrayRef<Expression> subscripts) {
+  for (const Expression &subscript : subscripts)
+    if (isFloat(subscript.type))
+      return emitError(subscript.loc)
+             << "a subscript must be an integer; 'div' divides integers, and "
+                "i64(...) converts";
+  return success();
 }
 
 static LogicalResult assignTypes(Expression &expression) {
@@ -140,11 +149,7 @@ static LogicalResult assignTypes(Expression &expression) {
     expression.type = Scalar(expression.number.index());
   } else if (expression.kind == Kind::Element) {
     expression.type = classify(typeOf(expression.tensor).getComputeType());
-    for (const Expression &subscript : expression.operands)
-      if (isFloat(subscript.type))
-        return emitError(subscript.loc)
-               << "a subscript must be an integer; 'div' divides integers, and "
-                  "i64(...) converts";
+    return checkSubscripts(expression.operands);
   } else if (expression.kind == Kind::Apply) {
     FailureOr<Scalar> type = typeCall(expression);
     if (failed(type))
@@ -259,6 +264,9 @@ Value Emitter::emitCast(const Expression &cast) {
 }
 
 Value Emitter::emitCall(const Expression &call, Scalar type) {
+  if (call.name == "present")
+    return PresentOp::create(builder, call.loc,
+                             emit(call.operands[0], call.operands[0].type));
   const Operator &op = *findOperator(call.name, call.operands.size());
   Scalar operandType = op.isComparison() ? getOperandType(call, op) : type;
   SmallVector<Value, 3> values;
@@ -320,6 +328,21 @@ LogicalResult buildSubscripts(Region &region, const Domain &domain,
     return failure();
   Emitter emitter(region, domain, element.loc);
   return emitter.yield(element.loc, emitter.emitSubscripts(element));
+}
+
+LogicalResult buildSubscripts(Region &region, const Domain &domain,
+                              std::vector<Expression> subscripts) {
+  for (Expression &subscript : subscripts)
+    if (failed(domain.resolve(subscript)) || failed(assignTypes(subscript)))
+      return failure();
+  if (failed(checkSubscripts(subscripts)))
+    return failure();
+  Location loc = withoutNames(region.getLoc());
+  Emitter emitter(region, domain, loc);
+  return emitter.yield(
+      loc, llvm::map_to_vector(subscripts, [&](const Expression &subscript) {
+        return emitter.emit(subscript, Scalar::Integer);
+      }));
 }
 
 } // namespace attn::graph

@@ -71,6 +71,8 @@ mlir::LogicalResult buildExpression(mlir::Region &region, const Domain &domain,
 /// Fills the empty `region` so that it yields the subscripts of `element`.
 mlir::LogicalResult buildSubscripts(mlir::Region &region, const Domain &domain,
                                     Expression element);
+mlir::LogicalResult buildSubscripts(mlir::Region &region, const Domain &domain,
+                                    std::vector<Expression> subscripts);
 
 } // namespace attn::graph
 

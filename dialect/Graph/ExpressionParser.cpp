@@ -256,6 +256,18 @@ FailureOr<Expression> parseAtom(OpAsmParser &parser, const Scope &scope,
   return ExpressionParser(parser, scope, pattern).parseAtom();
 }
 
+ParseResult parseSubscripts(OpAsmParser &parser, const Scope &scope,
+                            StringRef pattern,
+                            std::vector<Expression> &subscripts) {
+  ExpressionParser expressions(parser, scope, pattern);
+  return parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, [&] {
+    Result subscript = expressions.parse();
+    if (succeeded(subscript))
+      subscripts.push_back(std::move(*subscript));
+    return ParseResult(LogicalResult(subscript));
+  });
+}
+
 ParseResult parseGraphName(AsmParser &parser, StringAttr &name) {
   return failure(expectStart(parser, '@', "the name of a graph, such as @f") ||
                  parser.parseSymbolName(name));

@@ -168,6 +168,10 @@ void ExpressionPrinter::printRead(Value tensor, ValueRange subscripts) {
   if (subscripts.empty() ||
       (first && llvm::equal(subscripts, first.getOwner()->getArguments())))
     return;
+  printSubscripts(subscripts);
+}
+
+void ExpressionPrinter::printSubscripts(ValueRange subscripts) {
   os << '[';
   llvm::interleaveComma(subscripts, os,
                         [&](Value index) { TreePrinter{*this}.print(index); });

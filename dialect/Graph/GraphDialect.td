@@ -29,6 +29,13 @@ def Graph_AnyFloatType : TypeDef<Graph_Dialect, "AnyFloat"> {
   let summary = "f32, bf16 or f16, as each call decides";
 }
 
+def Graph_LikeType : TypeDef<Graph_Dialect, "Like"> {
+  let mnemonic = "like";
+  let summary = "for a result, the type and shape that a call gives an input";
+  let parameters = (ins "unsigned":$input);
+  let assemblyFormat = "`<` $input `>`";
+}
+
 def Graph_ShapeParameter : TypeParameter<"::attn::graph::Shape", "sizes"> {
   let cppAccessorType = "::llvm::ArrayRef<::attn::Size>";
 }

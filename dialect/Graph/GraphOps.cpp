@@ -62,7 +62,17 @@ StringRef GraphOp::getResultName(unsigned result) {
   return cast<StringAttr>(getResultNames()[result]);
 }
 
+BlockArgument GraphOp::getLikeInput(unsigned result) {
+  auto like =
+      dyn_cast<LikeType>(cast<TypeAttr>(getDeclaredTypes()[result]).getValue());
+  return like && like.getInput() < getInputs().size()
+             ? getInputs()[like.getInput()]
+             : BlockArgument();
+}
+
 Type GraphOp::getDeclaredType(unsigned result) {
+  if (Value input = getLikeInput(result))
+    return typeOf(input).getElementType();
   Type type = cast<TypeAttr>(getDeclaredTypes()[result]).getValue();
   return isa<NoneType>(type) ? Type() : type;
 }
@@ -79,6 +89,22 @@ Type GraphOp::getResultElementType(unsigned result) {
     return typeOf(input).getElementType();
   Type computed = typeOf(getOutputs()[result]).getComputeType();
   return computed.isF32() ? AnyFloatType::get(getContext()) : computed;
+}
+
+std::optional<std::set<std::string>> GraphOp::getFeatures() {
+  auto names = (*this)->getAttrOfType<ArrayAttr>(featuresHint);
+  if (!names)
+    return std::nullopt;
+  std::set<std::string> symbols;
+  for (StringRef name : names.getAsValueRange<StringAttr>())
+    symbols.emplace(name);
+  return symbols;
+}
+
+void GraphOp::setFeatures(const std::set<std::string> &symbols) {
+  (*this)->setDiscardableAttr(
+      featuresHint,
+      Builder(*this).getStrArrayAttr(llvm::to_vector_of<StringRef>(symbols)));
 }
 
 /// What the parser guarantees, and the generic form does not.
@@ -116,6 +142,19 @@ static LogicalResult verifySizes(GraphOp graph) {
   for (Value input : graph.getInputs())
     llvm::append_range(sizes, shapeOf(input));
   NamedSizes determined = solveSizes(sizes, sizes);
+
+  // graph (C8)
+  if (Attribute hint = graph->getDiscardableAttr(featuresHint)) {
+    auto isSize = [&](Attribute entry) {
+      auto name = dyn_cast<StringAttr>(entry);
+      return name && name != Size::leading && determined.contains(name.str());
+    };
+    auto names = dyn_cast<ArrayAttr>(hint);
+    if (!names || !llvm::all_of(names, isSize))
+      return emitError(graph.getLoc())
+             << "'features' must list names of the inputs' sizes, as in "
+                "[\"D\", \"E\"]";
+  }
 
   LogicalResult result = success();
   auto require = [&](Location loc, const Size &size) {
@@ -160,9 +199,21 @@ static LogicalResult verifyResult(GraphOp graph, unsigned result) {
     return mismatch() << "an element of " << nameOf(value) << " is "
                       << describeKind(typeOf(value).getElementType())
                       << "; cast it in a map";
+  // graph (C7)
+  Value like = graph.getLikeInput(result);
+  if (like && shapeOf(like) != shapeOf(value))
+    return emitError(loc) << "'" << graph.getResultName(result)
+                          << "' is declared like " << nameOf(like)
+                          << ", which is " << spellShape(shapeOf(like))
+                          << ", but " << nameOf(value) << " is "
+                          << spellShape(shapeOf(value));
+  if (like && typeOf(like).getElementType().isInteger())
+    return emitError(loc) << "'" << graph.getResultName(result)
+                          << "' can only be like a float input";
   // graph (C5)
   Value input = graph.getUpdatedInput(result);
-  if (input && typeOf(input).getElementType() != declared)
+  if (input &&
+      (typeOf(input).getElementType() != declared || (like && like != input)))
     return mismatch() << "it updates " << nameOf(input) << ", which is "
                       << typeOf(input).str();
   return success();
@@ -180,7 +231,7 @@ LogicalResult GraphOp::verifyRegions() {
         failed(verifyResult(*this, result)))
       return failure();
 
-  // update (C4)
+  // update (C3)
   for (UpdateOp update : getBlock().getOps<UpdateOp>()) {
     auto input = dyn_cast<BlockArgument>(update.getTarget());
     if (input && input.getOwner() == &getBlock() &&

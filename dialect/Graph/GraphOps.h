@@ -2,7 +2,8 @@
 //
 // An expression is a region with one i64 argument for each axis of its op. It
 // reads tensors from above through attn.extract, and holds attn.size,
-// attn.sigmoid and these upstream ops, on i1, i64, f32 and f64:
+// attn.sigmoid, attn.weight, attn.present and these upstream ops, on i1, i64,
+// f32 and f64:
 //
 //   arith  constant select cmpi cmpf addi subi muli floordivsi remsi minsi
 //          maxsi andi ori xori shli shrsi addf subf mulf divf negf minimumf
@@ -50,6 +51,11 @@ mlir::LogicalResult verifyResultTypes(mlir::Operation *op);
 #include "Graph/GraphOps.h.inc"
 
 namespace attn::graph {
+
+/// The attributes that say how to compile a graph, and change no result.
+inline constexpr llvm::StringLiteral featuresHint = "features",
+                                     storedHint = "stored",
+                                     virtualHint = "virtual";
 
 inline TensorType typeOf(mlir::Value tensor) {
   return llvm::cast<TensorType>(tensor.getType());

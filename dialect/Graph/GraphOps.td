@@ -49,6 +49,10 @@ def Graph_GraphOp : Graph_Op<"graph", [IsolatedFromAbove, Symbol]> {
     The inputs are the arguments of the body. Bit `a` of an input's entry in
     `broadcast_axes` is set if its axis `a` was written with `|1`. A result
     that declares no element type has `none` in `declared_types`.
+
+    The optional attribute `features` lists the sizes to compile for. An op may
+    have the attribute `stored`, and an einsum `virtual`. They change only speed
+    and memory.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, StrArrayAttr:$input_names,
                        DenseI32ArrayAttr:$broadcast_axes,
@@ -73,10 +77,15 @@ def Graph_GraphOp : Graph_Op<"graph", [IsolatedFromAbove, Symbol]> {
     }
     /// Null if the result declares no element type.
     ::mlir::Type getDeclaredType(unsigned result);
+    /// The input that a result is declared `like`, or null.
+    ::mlir::BlockArgument getLikeInput(unsigned result);
     /// How a result is stored: as declared, or else the default.
     ::mlir::Type getResultElementType(unsigned result);
     /// The input that a result is a chain of updates of, or null.
     ::mlir::BlockArgument getUpdatedInput(unsigned result);
+    /// Empty unless the graph lists them.
+    std::optional<std::set<std::string>> getFeatures();
+    void setFeatures(const std::set<std::string> &symbols);
   }];
 }
 
@@ -179,7 +188,7 @@ def Graph_DropoutOp : Graph_TensorOp<"dropout"> {
 }
 
 def Graph_UpdateOp : Graph_TensorOp<"update"> {
-  let summary = "An input with some of its elements overwritten";
+  let summary = "A tensor with some of its elements overwritten";
   let description = [{
     `%new = attn.update "bshd" %cache[b, %index + s, h, d] = %k where (s < %n)`
 
@@ -191,9 +200,27 @@ def Graph_UpdateOp : Graph_TensorOp<"update"> {
   let regions = (region SizedRegion<1>:$position,
                         MaxSizedRegion<1>:$predicate);
   let extraClassDeclaration = [{
-    /// The input at the start of the chain of updates.
+    /// The input at the start of the chain of updates, or null.
     ::mlir::BlockArgument getUpdatedInput();
   }];
+}
+
+def Graph_ScatterOp : Graph_TensorOp<"scatter"> {
+  let summary = "Sums the elements that share a position";
+  let description = [{
+    `%sums = attn.scatter "hqt" %w into [H,Q+T-1] at [h, t - q + Q - 1]`
+
+    `position` takes the indices of `source`, and yields one subscript for each
+    axis of the result. The result's type gives their sizes.
+  }];
+  let arguments = (ins Graph_TensorType:$source, StrAttr:$labels);
+  let regions = (region SizedRegion<1>:$position);
+}
+
+def Graph_StopGradientOp : Graph_TensorOp<"stop_gradient"> {
+  let summary = "Its operand, which derivatives take to be constant";
+  let description = [{ `%y = attn.stop_gradient %x` }];
+  let arguments = (ins Graph_TensorType:$input);
 }
 
 //===----------------------------------------------------------------------===//
@@ -205,7 +232,8 @@ def Graph_SoftmaxOp : Graph_TensorOp<"softmax"> {
   let description = [{
     `%p, %r, %lse = attn.softmax "bqt" %a over "t", "bqsl" %b over "sl"`
 
-    There is one result for each input, and perhaps the log-sum-exp after them.
+    There is one result for each input. The log-sum-exp may follow them, and
+    after that both the largest score and the total.
   }];
   let arguments = (ins Variadic<Graph_TensorType>:$inputs, StrArrayAttr:$labels,
       TypedArrayAttrBase<DenseI64ArrayAttr, "lists of axes">:$input_axes);
@@ -217,10 +245,16 @@ def Graph_SoftmaxOp : Graph_TensorOp<"softmax"> {
     ::mlir::ResultRange getWeights() {
       return getResults().take_front(getInputs().size());
     }
-    /// Null unless it was asked for.
-    ::mlir::Value getLogSumExp() {
-      return getNumResults() > getInputs().size() ? getResults().back()
-                                                  : ::mlir::Value();
+    bool isWeights(::mlir::Value result) {
+      return ::llvm::is_contained(getWeights(), result);
+    }
+    /// These three are null unless they were asked for.
+    ::mlir::Value getLogSumExp() { return getStatistic(0); }
+    ::mlir::Value getMax() { return getStatistic(1); }
+    ::mlir::Value getTotal() { return getStatistic(2); }
+    ::mlir::Value getStatistic(unsigned number) {
+      number += getInputs().size();
+      return number < getNumResults() ? getResult(number) : ::mlir::Value();
     }
   }];
 }
@@ -237,11 +271,12 @@ def Graph_ReduceOp : Graph_TensorOp<"reduce"> {
 def Graph_ScanOp : Graph_TensorOp<"scan"> {
   let summary = "The running sum or maximum along an axis";
   let description = [{
-    `%c = attn.scan max "btd" %x over "t" reverse exclusive`
+    `%c = attn.scan max "btd" %x over "t" reverse exclusive segments %starts`
   }];
   let arguments = (ins Graph_Reduction:$kind, Graph_TensorType:$input,
                        StrAttr:$labels, I64Attr:$axis, UnitAttr:$reverse,
-                       UnitAttr:$exclusive);
+                       UnitAttr:$exclusive,
+                       Optional<Graph_TensorType>:$segments);
 }
 
 def Graph_SliceOp : Graph_TensorOp<"slice"> {
@@ -305,6 +340,24 @@ def Graph_SigmoidOp : Graph_Op<"sigmoid", [Pure, SameOperandsAndResultType]> {
   let arguments = (ins AnyFloat:$operand);
   let results = (outs AnyFloat:$result);
   let assemblyFormat = "$operand attr-dict `:` type($result)";
+}
+
+def Graph_WeightOp : Graph_Op<"weight", [Pure, SameOperandsAndResultType]> {
+  let summary = "exp(score - max), for a score that is at most `max`";
+  let description = [{
+    A larger score gives 1, and a score of -inf gives 0 whatever `max` is. The
+    derivative is that of the formula.
+  }];
+  let arguments = (ins AnyFloat:$score, AnyFloat:$max);
+  let results = (outs AnyFloat:$result);
+  let assemblyFormat = "$score `,` $max attr-dict `:` type($result)";
+}
+
+def Graph_PresentOp : Graph_Op<"present", [Pure]> {
+  let summary = "Whether a number is neither excluded nor faulty";
+  let arguments = (ins AnyTypeOf<[F32, F64, I64, I1]>:$operand);
+  let results = (outs I1:$result);
+  let assemblyFormat = "$operand attr-dict `:` type($operand)";
 }
 
 def Graph_YieldOp : Graph_Op<"yield", [Pure, Terminator]> {

@@ -84,9 +84,21 @@ ParseResult GraphParser::parseResult() {
   if (failed(parser.parseOptionalKeyword(&result.name)))
     return parser.emitError(result.loc)
            << "expected the name of a result, such as 'out'";
-  return failure(succeeded(parser.parseOptionalColon()) &&
-                 (parseElementType(parser, result.elementType) ||
-                  parseOptionalShape(parser, result.shape)));
+  if (failed(parser.parseOptionalColon()))
+    return success();
+  if (failed(parser.parseOptionalKeyword("like")))
+    return failure(parseElementType(parser, result.elementType) ||
+                   parseOptionalShape(parser, result.shape));
+
+  StringRef name;
+  if (parseName(name))
+    return failure();
+  const Port *input = llvm::find_if(
+      inputs, [&](const Port &port) { return port.name == name; });
+  if (input == inputs.end())
+    return parser.emitError(result.loc) << "there is no input %" << name;
+  result.elementType = builder.getType<LikeType>(input - inputs.begin());
+  return success();
 }
 
 ParseResult GraphParser::declareInputs() {

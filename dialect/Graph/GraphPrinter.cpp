@@ -32,9 +32,9 @@ private:
   void printAxes(StringRef keyword, StringRef labels, ArrayRef<int64_t> axes);
   /// The pattern, the operands and the one axis of `op`.
   template <typename OpT>
-  void printAlong(OpT op, StringRef keyword = "along") {
+  void printAlong(OpT op) {
     printInputs(op.getLabels(), op->getOperands());
-    printAxes(keyword, op.getLabels(), int64_t(op.getAxis()));
+    printAxes("along", op.getLabels(), int64_t(op.getAxis()));
   }
   void printSizes(const NamedSizes &sizes);
   void printClause(StringRef keyword, Region &region, StringRef labels);
@@ -43,6 +43,8 @@ private:
   void print(MaskOp op);
   void print(DropoutOp op);
   void print(UpdateOp op);
+  void print(ScatterOp op);
+  void print(StopGradientOp op) { os << ' ' << names[op.getInput()]; }
   void print(SoftmaxOp op);
   void print(ReduceOp op);
   void print(ScanOp op);
@@ -131,6 +133,13 @@ void GraphPrinter::print(UpdateOp op) {
   printClause("where", op.getPredicate(), op.getLabels());
 }
 
+void GraphPrinter::print(ScatterOp op) {
+  printInputs(op.getLabels(), op.getSource());
+  os << " into " << spellShape(shapeOf(op)) << " at ";
+  ExpressionPrinter{os, op.getLabels(), names}.printSubscripts(
+      getYielded(op.getPosition()));
+}
+
 void GraphPrinter::print(SoftmaxOp op) {
   for (auto [i, input] : llvm::enumerate(op.getInputs())) {
     os << (i ? "," : "");
@@ -147,9 +156,12 @@ void GraphPrinter::print(ReduceOp op) {
 
 void GraphPrinter::print(ScanOp op) {
   os << ' ' << stringifyReduction(op.getKind());
-  printAlong(op, "over");
+  printInputs(op.getLabels(), op.getInput());
+  printAxes("over", op.getLabels(), int64_t(op.getAxis()));
   os << (op.getReverse() ? " reverse" : "")
      << (op.getExclusive() ? " exclusive" : "");
+  if (op.getSegments())
+    os << " segments " << names[op.getSegments()];
 }
 
 void GraphPrinter::print(SliceOp op) {
@@ -195,7 +207,9 @@ void GraphPrinter::printSignature(GraphOp graph) {
   llvm::interleaveComma(llvm::seq(graph.getOutputs().size()), os,
                         [&](size_t i) {
                           os << graph.getResultName(i);
-                          if (Type declared = graph.getDeclaredType(i))
+                          if (Value input = graph.getLikeInput(i))
+                            os << ": like " << names[input];
+                          else if (Type declared = graph.getDeclaredType(i))
                             os << ": " << spellElementType(declared);
                         });
   os << ')';
@@ -215,9 +229,9 @@ void GraphPrinter::printBody(Block &block) {
           printInputs(indexed.getPattern(), indexed->getOperands());
           printSizes(getNamedSizes(indexed.getSizes()));
         })
-        .Case<MapOp, MaskOp, DropoutOp, UpdateOp, SoftmaxOp, ReduceOp, ScanOp,
-              SliceOp, PadOp, ConcatOp, CallOp, ReturnOp>(
-            [&](auto known) { print(known); });
+        .Case<MapOp, MaskOp, DropoutOp, UpdateOp, ScatterOp, StopGradientOp,
+              SoftmaxOp, ReduceOp, ScanOp, SliceOp, PadOp, ConcatOp, CallOp,
+              ReturnOp>([&](auto known) { print(known); });
     printer.printOptionalAttrDict(op.getDiscardableAttrDictionary().getValue());
   }
   printer.decreaseIndent();

@@ -28,6 +28,8 @@ private:
   Values mask();
   Values dropout();
   Values update();
+  Values scatter();
+  Values stopGradient();
   Values softmax();
   Values reduce();
   Values scan();
@@ -165,6 +167,26 @@ Values OpParser::update() {
       ops.update(pattern, std::move(*target), input, std::move(predicate)));
 }
 
+Values OpParser::scatter() {
+  Shape shape;
+  std::vector<Expression> position;
+  auto parseExtent = [&] {
+    return parseSize(parser, shape.emplace_back(), &scope.sizes);
+  };
+  if (parseInput() || parser.parseKeyword("into") ||
+      parser.parseCommaSeparatedList(Delimiter::Square, parseExtent) ||
+      parser.parseKeyword("at") ||
+      parseSubscripts(parser, scope, pattern, position))
+    return failure();
+  return all(ops.scatter(pattern, input, shape, std::move(position)));
+}
+
+Values OpParser::stopGradient() {
+  if (parseValue(parser, scope, input))
+    return failure();
+  return all(ops.stopGradient(input));
+}
+
 Values OpParser::softmax() {
   SmallVector<GraphBuilder::Scores> scores;
   do {
@@ -173,7 +195,8 @@ Values OpParser::softmax() {
       return failure();
     scores.push_back({pattern, input, axes});
   } while (succeeded(parser.parseOptionalComma()));
-  return all(ops.softmax(scores, resultCount > scores.size()));
+  bool hasTotal = resultCount == scores.size() + 3;
+  return all(ops.softmax(scores, hasTotal ? 3 : resultCount > scores.size()));
 }
 
 Values OpParser::reduce() {
@@ -190,7 +213,11 @@ Values OpParser::scan() {
   bool reverse = accept("reverse");
   bool exclusive = accept("exclusive");
   reverse = reverse || accept("reverse");
-  return all(ops.scan(kind, pattern, input, axes, reverse, exclusive));
+  Value segments;
+  if (accept("segments") && parseValue(parser, scope, segments))
+    return failure();
+  return all(
+      ops.scan(kind, pattern, input, axes, reverse, exclusive, segments));
 }
 
 Values OpParser::slice() {
@@ -268,6 +295,8 @@ Values OpParser::parse(StringRef keyword) {
                  {"attn.mask", &OpParser::mask},
                  {"attn.dropout", &OpParser::dropout},
                  {"attn.update", &OpParser::update},
+                 {"attn.scatter", &OpParser::scatter},
+                 {"attn.stop_gradient", &OpParser::stopGradient},
                  {"attn.softmax", &OpParser::softmax},
                  {"attn.reduce", &OpParser::reduce},
                  {"attn.scan", &OpParser::scan},

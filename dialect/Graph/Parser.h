@@ -76,6 +76,11 @@ mlir::FailureOr<Expression> parseAtom(mlir::OpAsmParser &parser,
                                       const Scope &scope,
                                       llvm::StringRef pattern);
 
+/// `[h, t - q]`.
+mlir::ParseResult parseSubscripts(mlir::OpAsmParser &parser, const Scope &scope,
+                                  llvm::StringRef pattern,
+                                  std::vector<Expression> &subscripts);
+
 /// Builds the op that follows `%a, %b =`. `names` are without their sigils.
 mlir::FailureOr<mlir::ValueRange>
 parseOp(mlir::OpAsmParser &parser, const Scope &scope, mlir::OpBuilder &builder,

@@ -12,6 +12,8 @@ struct ExpressionPrinter {
   void printRegion(mlir::Region &region, bool allowBare = false);
   /// `%x[b, t + 1]`, or `%x` if the subscripts are the indices in order.
   void printRead(mlir::Value tensor, mlir::ValueRange subscripts);
+  /// `[b, t + 1]`.
+  void printSubscripts(mlir::ValueRange subscripts);
 
   llvm::raw_ostream &os;
   /// The letters of the indices.

@@ -79,6 +79,11 @@ Signature getSignature(GraphOp graph) {
         graph.getResultName(i), graph.getResultElementType(i), value));
     if (BlockArgument input = graph.getUpdatedInput(i))
       signature.results.back().updates = input.getArgNumber();
+    if (BlockArgument input = graph.getLikeInput(i)) {
+      signature.results.back().like = input.getArgNumber();
+      signature.results.back().axes =
+          signature.inputs[input.getArgNumber()].axes;
+    }
   }
   signature.requirements = getRequirements(graph);
   return signature;

@@ -90,13 +90,41 @@ Axes::Set Axes::fromOperands(Value value) const {
     for (Value axis : dot.getDepth())
       set &= ~of(axis);
   } else if (auto accumulate = dyn_cast<AccumulateOp>(op)) {
-    set = (set | of(Role::Row) | of(Role::Width)) & ~of(Role::Column);
+    set |= of(accumulate.getKeptRole());
+    for (Value axis : getWidth(accumulate))
+      set |= of(axis);
+    set &= ~of(accumulate.getSummedRole());
     if (value != accumulate.getWeighted())
       set &= ~of(Role::Width);
   } else if (isa<ScanOp>(op)) {
     set |= of(Role::Batch) | of(Role::Column);
   }
   return set;
+}
+
+SmallVector<Operation *> Axes::getSums() const {
+  return llvm::filter_to_vector(llvm::make_pointer_range(getBody()),
+                                llvm::IsaPred<AccumulateOp, ScatterAddOp>);
+}
+
+SmallVector<Value> Axes::getWidth(AccumulateOp op) const {
+  SmallVector<Value> width = withRole(Role::Width);
+  if (getSums().size() > 1)
+    llvm::erase_if(width,
+                   [&](Value axis) { return !(of(op.getValue()) & of(axis)); });
+  return width;
+}
+
+SmallVector<AccumulateOp> Axes::findAccumulates(Operation *op) const {
+  SmallVector<AccumulateOp> found;
+  for (Value operand : op->getOperands())
+    walkBack(operand, [&](Value part) {
+      auto sum = part.getDefiningOp<AccumulateOp>();
+      if (sum && !llvm::is_contained(found, sum))
+        found.push_back(sum);
+      return !sum;
+    });
+  return found;
 }
 
 std::optional<int64_t> Axes::stepAlong(Value value, Value axis,

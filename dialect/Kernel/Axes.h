@@ -34,6 +34,14 @@ public:
     return !(of(value) & ~of(Role::Batch));
   }
 
+  /// The `accumulate` and `scatter_add` ops.
+  llvm::SmallVector<mlir::Operation *> getSums() const;
+  /// The width axes that `op` has to itself, in a sweep with several sums.
+  /// Otherwise all of them.
+  llvm::SmallVector<mlir::Value> getWidth(AccumulateOp op) const;
+  /// Those whose results `op` takes.
+  llvm::SmallVector<AccumulateOp> findAccumulates(mlir::Operation *op) const;
+
   /// How much an integer grows with one step along `axis`, if that is constant.
   /// Looks only `levels` ops back.
   std::optional<int64_t> stepAlong(mlir::Value value, mlir::Value axis,

@@ -119,6 +119,10 @@ LogicalResult LoopOp::verifyRegions() {
   if (scans > 1 || axes.withRole(Role::Column).size() != scans ||
       axes.withRole(Role::Batch).size() + scans != getRoles().size())
     return emitOpError("takes batch axes, and one column axis for one scan");
+  size_t scatters = axes.getSums().size();
+  if (scatters > 0 &&
+      (scatters + scans > 1 || !getBody()->getOps<StoreOp>().empty()))
+    return emitOpError("can do nothing else beside a scatter_add");
   return success();
 }
 
@@ -158,7 +162,18 @@ static LogicalResult verifyConsumer(const Axes &axes, AccumulateOp op) {
                                  {op.getTerm(), op.getKeep(), op.getFactor()},
                                  {Role::Depth, Role::Width})) ||
       failed(verifyConstantAlong(axes, op, "values", {op.getValue()},
-                                 {Role::Row, Role::Depth})));
+                                 {op.getKeptRole(), Role::Depth})));
+}
+
+static LogicalResult verifyStore(const Axes &axes, StoreOp store) {
+  SmallVector<AccumulateOp> sums = axes.findAccumulates(store);
+  if (sums.size() > 1)
+    return store.emitOpError("takes the results of one accumulate at most");
+  Role summed = !sums.empty() ? sums[0].getSummedRole()
+                : axes.getBody().getOps<AccumulateOp>().empty() ? Role::Width
+                                                                : Role::Column;
+  return verifyConstantAlong(axes, store, "operands", store->getOperands(),
+                             {Role::Depth, summed});
 }
 
 LogicalResult SweepOp::verifyRegions() {
@@ -169,16 +184,21 @@ LogicalResult SweepOp::verifyRegions() {
     if (failed(verifyProducer(axes, dot)))
       return failure();
 
-  auto accumulates = llvm::to_vector(getBody()->getOps<AccumulateOp>());
-  if (accumulates.size() > 1)
-    return emitOpError("takes one accumulate at most");
-  if (!accumulates.empty() && failed(verifyConsumer(axes, accumulates[0])))
-    return failure();
-  Role summed = accumulates.empty() ? Role::Width : Role::Column;
+  bool isMerged = axes.getSums().size() > 1;
+  for (AccumulateOp op : getBody()->getOps<AccumulateOp>()) {
+    if (isMerged && op.getCombiner() != Combiner::Sum)
+      return op.emitOpError("must be a sum to share a sweep");
+    if (!isMerged && op.getTransposed())
+      return op.emitOpError("must share its sweep to be transposed");
+    if (failed(verifyConsumer(axes, op)))
+      return failure();
+  }
+  for (ScatterAddOp op : getBody()->getOps<ScatterAddOp>())
+    if (failed(verifyConstantAlong(axes, op, "operands", op->getOperands(),
+                                   {Role::Depth, Role::Width})))
+      return failure();
   for (StoreOp store : getBody()->getOps<StoreOp>())
-    if (failed(verifyConstantAlong(axes, store, "operands",
-                                   store->getOperands(),
-                                   {Role::Depth, summed})))
+    if (failed(verifyStore(axes, store)))
       return failure();
   return success();
 }
@@ -197,6 +217,8 @@ static LogicalResult verifyAccess(Access op) {
 LogicalResult LoadOp::verify() { return verifyAccess(*this); }
 
 LogicalResult StoreOp::verify() { return verifyAccess(*this); }
+
+LogicalResult ScatterAddOp::verify() { return verifyAccess(*this); }
 
 LogicalResult LaunchOp::verify() {
   Type index = getTasks().getType();

@@ -62,8 +62,8 @@ def Kernel_SweepOp : Kernel_FormOp<"sweep"> {
   let summary = "Walks a matrix of rows and columns without storing it";
   let description = [{
     `dot` ops produce the matrix, pointwise ops are its body, and its consumers
-    are one `accumulate`, or stores, or checks. Stores after an `accumulate`
-    run once for each row, or for each row and width index.
+    are one `accumulate`, one `scatter_add`, stores, or checks. Stores after an
+    `accumulate` run once for each row, or for each row and width index.
 
     ```mlir
     kernel.sweep rows(%q < %Q) columns(%t < %T) depth(%d < %D) width(%e < %E) {
@@ -79,6 +79,10 @@ def Kernel_SweepOp : Kernel_FormOp<"sweep"> {
 
     `few_rows` says how many rows to expect, when that is too few to fill a
     vector. It changes speed only.
+
+    After `attn-merge-sweeps`, a sweep may have several consumers, each an
+    `accumulate sum` or a `scatter_add`. The width axes of such an `accumulate`
+    are those of its values, and each store takes the results of just one.
   }];
   let arguments = (ins Variadic<Index>:$extents, DenseI32ArrayAttr:$roles,
                        OptionalAttr<I64Attr>:$few_rows);
@@ -109,6 +113,23 @@ def Kernel_StoreOp : Kernel_Op<"store",
   let summary = "Writes an element, unless the guard is false";
   let arguments = (ins AnyType:$value,
                        Arg<AnyStridedMemRef, "", [MemWrite]>:$memref,
+                       Variadic<Index>:$indices, Optional<I1>:$guard);
+  let assemblyFormat = [{
+    $value `,` $memref `[` $indices `]` (`if` $guard^)? attr-dict
+    `:` type($memref)
+  }];
+  let hasVerifier = 1;
+}
+
+def Kernel_ScatterAddOp : Kernel_Op<"scatter_add", [AttrSizedOperandSegments]> {
+  let summary = "Adds to an element, unless the guard is false";
+  let description = [{
+    Runs at each point of a loop, or for each element of a sweep's matrix. Any
+    number of them may add to the same element. The memref is a dense temporary
+    that an earlier kernel has filled, and that this one does not read.
+  }];
+  let arguments = (ins F32:$value,
+                       Arg<MemRefOf<[F32]>, "", [MemRead, MemWrite]>:$memref,
                        Variadic<Index>:$indices, Optional<I1>:$guard);
   let assemblyFormat = [{
     $value `,` $memref `[` $indices `]` (`if` $guard^)? attr-dict
@@ -153,25 +174,40 @@ def Kernel_AccumulateOp : Kernel_Op<"accumulate",
 
     Other columns have no influence, whatever their values. `softmax` also
     leaves out terms of -inf.
+
+    With `transposed`, rows and columns trade places: the op combines the rows
+    of each column, and its values vary along the rows. Only a sweep with
+    several consumers has such an op.
   }];
   let arguments = (ins Kernel_Combiner:$combiner, F32:$term, Optional<I1>:$keep,
-                       Optional<F32>:$factor, Optional<F32>:$value);
+                       Optional<F32>:$factor, Optional<F32>:$value,
+                       UnitAttr:$transposed);
   let results = (outs F32:$weighted, F32:$max, F32:$total);
   let assemblyFormat = [{
     $combiner $term (`if` $keep^)? (`times` $factor^)? (`values` $value^)?
-    attr-dict
+    (`transposed` $transposed^)? attr-dict
+  }];
+  let extraClassDeclaration = [{
+    /// The role that it sums away, and the one that its results vary along.
+    Role getSummedRole() { return getTransposed() ? Role::Row : Role::Column; }
+    Role getKeptRole() { return getTransposed() ? Role::Column : Role::Row; }
   }];
 }
 
 def Kernel_ScanOp : Kernel_Op<"scan",
-    [SameOperandsAndResultType, HasParent<"LoopOp">]> {
+    [AllTypesMatch<["term", "result"]>, HasParent<"LoopOp">]> {
   let summary = "The running sum or maximum along the column axis";
+  let description = [{
+    A segment begins at each column where `segments` holds, whichever way the
+    scan runs, and each segment is scanned on its own.
+  }];
   let arguments = (ins Kernel_Combiner:$combiner, AnyTypeOf<[F32, I64]>:$term,
-                       UnitAttr:$reverse, UnitAttr:$exclusive);
+                       Optional<I1>:$segments, UnitAttr:$reverse,
+                       UnitAttr:$exclusive);
   let results = (outs AnyTypeOf<[F32, I64]>:$result);
   let assemblyFormat = [{
-    $combiner $term (`reverse` $reverse^)? (`exclusive` $exclusive^)? attr-dict
-    `:` type($result)
+    $combiner $term (`segments` $segments^)? (`reverse` $reverse^)?
+    (`exclusive` $exclusive^)? attr-dict `:` type($result)
   }];
 }
 

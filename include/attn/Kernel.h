@@ -64,6 +64,16 @@ struct CompileStatistics {
   double seconds = 0;
 };
 
+/// What to differentiate. An empty list stands for all that are floats.
+struct Differentiation {
+  /// The names of inputs.
+  std::vector<std::string> wrt = {};
+  /// The names of results.
+  std::vector<std::string> of = {};
+};
+
+struct TrainingPair;
+
 /// A spec, ready to call from any number of threads. The first call with new
 /// element types, head sizes or innermost strides compiles code for them, which
 /// all copies of the kernel share.
@@ -99,6 +109,15 @@ public:
   /// visits. It runs the call on one thread and discards the results.
   std::string explain(Arguments inputs) const;
 
+  /// A kernel that also takes `d_<result>` and also gives `d_<input>`.
+  Kernel gradient(const Differentiation &which = {}) const;
+  /// The same work as two kernels, to call at different times.
+  TrainingPair trainingPair(const Differentiation &which = {}) const;
+  /// A kernel that also takes `t_<input>` and also gives `t_<result>`.
+  Kernel tangent(const Differentiation &which = {}) const;
+
+  /// The spec. That of a derivative compiles like any other.
+  std::string text() const;
   std::vector<std::string> inputNames() const;
   std::vector<std::string> resultNames() const;
   /// The compiler's warnings so far.
@@ -121,6 +140,13 @@ private:
             std::vector<Results::Entry> *returned) const;
 
   std::shared_ptr<Program> program;
+};
+
+struct TrainingPair {
+  /// Gives the results, and after them the residuals `saved_<name>`.
+  Kernel forward;
+  /// Takes the inputs, the residuals and `d_<result>`, and gives `d_<input>`.
+  Kernel backward;
 };
 
 /// Parses and verifies a spec. `name` is the file name that messages show.

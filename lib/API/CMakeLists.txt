@@ -1,4 +1,5 @@
 add_library(AttnAPI STATIC
   CAPI.cpp
-  Compile.cpp)
+  Compile.cpp
+  Derive.cpp)
 target_link_libraries(AttnAPI PUBLIC AttnCompiler AttnRuntime AttnSimulator)

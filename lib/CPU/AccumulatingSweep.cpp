@@ -15,7 +15,7 @@ namespace attn::cpu {
 /// sizes alone, so results are the same at any thread count.
 void lowerAccumulatingSweep(Sweep &sweep, kernel::AccumulateOp consumer) {
   constexpr int64_t enoughPanels = 64;
-  prepareBody(sweep, consumer);
+  prepareBody(sweep, consumer.getValue());
   Emitter &b = sweep.b;
   const Tiles &tiles = sweep.tiles;
   Expr chunks = max(ceilDiv(sweep.columns.size, tiles.chunk), 1);
@@ -30,7 +30,8 @@ void lowerAccumulatingSweep(Sweep &sweep, kernel::AccumulateOp consumer) {
 
   // One block of states for each task, or if they finish, for each worker.
   // Rounding keeps workers off each other's cache lines.
-  Expr floats = roundUp(blockRows * PartialState::floatsPerRow(sweep), 32);
+  Expr floats =
+      roundUp(blockRows * PartialState::floatsPerRow(sweep, consumer), 32);
   Expr count =
       select(isSplit, blocks * chunks, b(kernel::WorkersOp::create(b)));
   Tile states(memref::AllocOp::create(

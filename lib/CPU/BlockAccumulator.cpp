@@ -38,8 +38,9 @@ public:
     panelFacts =
         task.scratch(b.getIndexType(), blockRows / tiles.panel * factCount);
     if (mayCrossChunks())
-      earlierMemory = task.scratch(
-          b.getF32Type(), blockRows * PartialState::floatsPerRow(sweep));
+      earlierMemory =
+          task.scratch(b.getF32Type(),
+                       blockRows * PartialState::floatsPerRow(sweep, consumer));
   }
 
   void run(const Span &range);
@@ -66,7 +67,6 @@ private:
   void forEachPanelOfRound(function_ref<void(const Span &)> body);
   Liveness classify(const Span &rows, const Span &columns, Effort effort);
   void visitTile(const Span &tile);
-  Span trim(const Span &panel, const Span &tile, const Liveness &whole);
   void closeEarlierChunk(const Patch &patch);
   void accumulate(const Patch &patch, const Expr &full);
   void evaluateTerms(const Patch &patch, Staged staged, bool full,
@@ -148,7 +148,9 @@ void BlockAccumulator::visitTile(const Span &tile) {
   Variable prepared(b, false, b.getI1Type());
   forEachPanelOfRound([&](const Span &panel) {
     Liveness live = classify(panel, tile, Effort::Area);
-    Patch patch{panel, tile, trim(panel, tile, live)};
+    Patch patch{panel, tile, sweep.trim(tile, live, [&](const Span &some) {
+                  return classify(panel, some, Effort::Lines).any;
+                })};
     b.ifThen(live.any & (patch.columns.count > 0), [&] {
       b.ifThen(!prepared.get(), [&] {
         layout->prepareTile(tile);
@@ -160,26 +162,6 @@ void BlockAccumulator::visitTile(const Span &tile) {
       accumulate(patch, live.all);
     });
   });
-}
-
-/// Cuts dead columns from both ends of a mixed tile.
-Span BlockAccumulator::trim(const Span &panel, const Span &tile,
-                            const Liveness &whole) {
-  if (whole.all.is(true))
-    return tile;
-  Variable first(b, 0), last(b, tile.count);
-  b.ifThen(whole.any & !whole.all, [&] {
-    first.set(tile.count);
-    last.set(0);
-    forEachPart(b, tile, tiles.trim, [&](const Span &part, const Expr &number) {
-      Expr live = classify(panel, part, Effort::Lines).any;
-      Expr offset = number * tiles.trim;
-      first.set(select(live, min(first.get(), offset), first.get()));
-      last.set(select(live, offset + part.count, last.get()));
-    });
-  });
-  Expr offset = first.get();
-  return {sweep.columns, tile.begin + offset, last.get() - offset};
 }
 
 /// On entering a new chunk of columns, moves the running state aside.

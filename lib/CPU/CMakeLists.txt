@@ -3,9 +3,11 @@ attn_tablegen(AttnCPUGenerated Passes.td
 attn_add_mlir_library(AttnCPU
   AccumulatingSweep.cpp
   BlockAccumulator.cpp
+  BlockSummer.cpp
   CheckingSweep.cpp
   ChooseTiles.cpp
   ColumnLanes.cpp
+  ColumnSums.cpp
   ConvertToLLVM.cpp
   ExpandMath.cpp
   Lanes.cpp
@@ -14,12 +16,15 @@ attn_add_mlir_library(AttnCPU
   Machine.cpp
   OutlineTasks.cpp
   Packing.cpp
+  PanelScores.cpp
   PartialState.cpp
   Prefetch.cpp
   Prepare.cpp
   RowLanes.cpp
   Scanner.cpp
+  Scatter.cpp
   StoringSweep.cpp
+  SummingSweep.cpp
   Sweep.cpp
   TileKernels.cpp
   Tiles.cpp

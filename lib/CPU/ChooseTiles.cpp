@@ -61,6 +61,10 @@ void chooseColumnLanes(Tiles &tiles, std::optional<uint64_t> fewRows) {
 Tiles chooseTiles(Operation *op, const Machine &machine) {
   Tiles tiles;
   tiles.lanes = machine.vectorBytes / 4;
+  SmallVector<Operation *> sums = kernel::Axes(op).getSums();
+  if (sums.size() > 1 ||
+      llvm::any_of(sums, llvm::IsaPred<kernel::ScatterAddOp>))
+    tiles.tasks = std::max<int64_t>(16, 2 * machine.cores);
   auto sweep = dyn_cast<kernel::SweepOp>(op);
   if (!sweep)
     return tiles;
@@ -69,13 +73,13 @@ Tiles chooseTiles(Operation *op, const Machine &machine) {
   tiles.accumulators = machine.vectorRegisters * 3 / 4;
   tiles.blockBytes = machine.cacheBytes / 2;
   auto consumers = sweep.getBody()->getOps<kernel::AccumulateOp>();
-  if (!consumers.empty() &&
+  if (!consumers.empty() && tiles.tasks == 0 &&
       (sweep.getFewRows() || reducesAlongMemory(sweep, *consumers.begin())))
     chooseColumnLanes(tiles, sweep.getFewRows());
   else
     chooseRowLanes(tiles);
   // Wider tiles repack a long depth's rows less often.
-  if (consumers.empty() && hasDepthOver(sweep, tiles.wholeDepth))
+  if (sums.empty() && hasDepthOver(sweep, tiles.wholeDepth))
     tiles.columns *= 2;
   tiles.prefetch = tiles.columns;
   return tiles;

@@ -114,6 +114,12 @@ Lanes Widener::emit(Operation *op, ArrayRef<Lanes> operands) {
           write.getGuard() ? &operands.back() : nullptr);
     return {};
   }
+  if (auto scatter = dyn_cast<kernel::ScatterAddOp>(op)) {
+    FlatMemory memory(b, scatter.getMemref());
+    add(operands.front(), memory, address(memory, operands.drop_front(2)),
+        scatter.getGuard() ? &operands.back() : nullptr);
+    return {};
+  }
   if (auto hint = dyn_cast<kernel::PrefetchOp>(op)) {
     prefetch(hint);
     return {};
@@ -241,6 +247,40 @@ void Widener::store(const Lanes &x, const FlatMemory &memory,
   Value origin = b.value(0);
   vector::ScatterOp::create(b, Type(), memory.buffer, origin, spread(address),
                             mask, elements);
+}
+
+void Widener::add(const Lanes &x, const FlatMemory &memory,
+                  const Lanes &address, const Lanes *guard) {
+  if (guard && guard->isUniform()) {
+    b.ifThen(b(guard->value), [&] { add(x, memory, address, nullptr); });
+    return;
+  }
+  if (lanes == 1 || address.step == 1) {
+    Expr sum = b(spread(load(memory, address, guard))) + b(spread(x));
+    store(varying(sum.getValue()), memory, address, guard);
+    return;
+  }
+  if (address.step == -1) {
+    auto reverse = [&](const Lanes &y) {
+      Value vector = spread(y);
+      return varying(vector::ShuffleOp::create(
+          b, vector, vector, llvm::to_vector(llvm::reverse(llvm::seq(lanes)))));
+    };
+    Lanes last{b.value(b(address.value) - (lanes - 1)), 1};
+    Lanes mask = guard ? reverse(*guard) : Lanes();
+    add(reverse(x), memory, last, guard ? &mask : nullptr);
+    return;
+  }
+
+  // Lanes may share an element, so they take turns.
+  Value terms = spread(x), addresses = spread(address);
+  for (int64_t lane = 0; lane < lanes; ++lane) {
+    auto pick = [&](Value vector) {
+      return Lanes{vector::ExtractOp::create(b, vector, lane)};
+    };
+    Lanes own = guard ? pick(guard->value) : Lanes(), term = pick(terms);
+    Widener(b, 1).add(term, memory, pick(addresses), guard ? &own : nullptr);
+  }
 }
 
 void Widener::prefetch(kernel::PrefetchOp op) {

@@ -61,6 +61,8 @@ private:
   mlir::Type widen(mlir::Type type) const;
   Lanes emitPointwise(mlir::Operation *op, llvm::ArrayRef<Lanes> operands);
 
+  void add(const Lanes &x, const FlatMemory &memory, const Lanes &address,
+           const Lanes *guard);
   void prefetch(kernel::PrefetchOp op);
 
   Emitter &b;

@@ -1,14 +1,13 @@
 // Lowers kernel.loop: tasks take equal stretches of the flattened axes.
 
 #include "CPU/Lowering.h"
+#include "CPU/Scatter.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 
 namespace attn::cpu {
 
-/// Enough work to pay for handing out a task.
-static constexpr int64_t pointsPerTask = 16384;
 /// Few enough running values to stay in the first-level cache.
 static constexpr int64_t scansPerTask = 1024;
 
@@ -19,10 +18,11 @@ static void lowerScan(Task &task, const Loops &loops, kernel::ScanOp scan) {
   // A long running sum in f32 would lose its small terms.
   Type wide = sums && type.isF32() ? b.getF64Type() : type;
   Expr lowest = type.isF32() ? Expr(-INFINITY) : Expr(INT64_MIN);
+  Expr identity = sums ? 0 : lowest;
 
   Tile running = task.scratch(wide, scansPerTask)
                      .along(Role::Batch, 1, loops.spans[0].begin);
-  task.fill(loops, running, sums ? 0 : lowest);
+  task.fill(loops, running, identity);
   Value axis = task.axes.withRole(Role::Column).front();
   Expr length = b(task.axes.getExtent(axis));
   b.forRange(0, length, 1, [&](const Expr &step) {
@@ -32,25 +32,62 @@ static void lowerScan(Task &task, const Loops &loops, kernel::ScanOp scan) {
       Expr term = at[scan.getTerm()];
       if (wide != type)
         term = b.make<arith::ExtFOp>(wide, term.getValue());
-      at.update(running, [&](const Expr &before) {
+      Expr begins = scan.getSegments() ? at[scan.getSegments()] : false;
+      at.update(running, [&](Expr before) {
+        if (!scan.getReverse())
+          before = select(begins, identity, before);
         Expr after = sums ? before + term : max(before, term);
         Expr result = scan.getExclusive() ? before : after;
         if (wide != type)
           result = b.make<arith::TruncFOp>(type, result.getValue());
         at.assume(scan, result);
-        return after;
+        return scan.getReverse() ? select(begins, identity, after) : after;
       });
       at.performEffects();
     });
   });
 }
 
+/// A task takes one position along the axes that the scatter keeps apart, and
+/// one part of the other axes. The last is among those, for the lanes' sake.
+static void lowerScatter(Emitter &b, const kernel::Axes &axes,
+                         kernel::ScatterAddOp op, const Tiles &tiles) {
+  Scatter scatter(b, axes, op, tiles);
+  SmallVector<Value> apart, others, all = axes.withRole(Role::Batch);
+  for (Value axis : all)
+    (scatter.separates(axis) && axis != all.back() ? apart : others)
+        .push_back(axis);
+  AxisGroup outer(b, axes, Role::Batch, apart),
+      inner(b, axes, Role::Batch, others);
+  Expr parts = min(ceilDiv(tiles.tasks, max(outer.size, 1)),
+                   ceilDiv(inner.size, Tiles::pointsPerTask));
+  parts = max(min(parts, scatter.affordableParts()), 1);
+
+  scatter.clearCopies(parts);
+  {
+    Task task(b, axes, outer.size * parts);
+    task.enterBatch(outer, task.getNumber() / parts);
+    Expr part = task.getNumber() % parts, share = ceilDiv(inner.size, parts);
+    task.genericInRuns({{Span(inner).part(part * share, share)},
+                        Role::Batch,
+                        tiles.lanesAlong(inner)},
+                       Staged(), [&](Point &at) {
+                         Expr term = at[op.getValue()];
+                         scatter.add(at, part, term,
+                                     op.getGuard() ? at[op.getGuard()] : true);
+                       });
+  }
+  scatter.sumCopies();
+}
+
 void lowerLoop(Emitter &b, kernel::LoopOp loop, const Tiles &tiles) {
   kernel::Axes axes(loop);
+  if (SmallVector<Operation *> sums = axes.getSums(); !sums.empty())
+    return lowerScatter(b, axes, cast<kernel::ScatterAddOp>(sums[0]), tiles);
   AxisGroup points(b, axes, Role::Batch), none(b, axes, Role::Row);
   auto scans = loop.getBody()->getOps<kernel::ScanOp>();
   Expr share = loop.getOrdered() ? max(points.size, 1)
-               : scans.empty()   ? pointsPerTask
+               : scans.empty()   ? Tiles::pointsPerTask
                                  : scansPerTask;
 
   Task task(b, axes, ceilDiv(points.size, share));

@@ -8,6 +8,7 @@ namespace attn::cpu {
 /// One function for each kind of kernel. Each emits launches in front of it.
 void lowerAccumulatingSweep(Sweep &sweep, kernel::AccumulateOp consumer);
 void lowerStoringSweep(Sweep &sweep);
+void lowerSummingSweep(Sweep &sweep);
 void lowerCheckingSweep(Sweep &sweep);
 void lowerLoop(Emitter &b, kernel::LoopOp loop, const Tiles &tiles);
 

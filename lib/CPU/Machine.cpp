@@ -4,6 +4,8 @@
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/X86TargetParser.h"
 
+#include <unistd.h>
+
 using namespace llvm;
 
 namespace attn::cpu {
@@ -17,6 +19,7 @@ Expected<Machine> Machine::get(StringRef name) {
   Machine machine;
   machine.name = name.empty() ? sys::getHostCPUName() : name;
   machine.triple = Triple(sys::getProcessTriple());
+  machine.cores = sysconf(_SC_NPROCESSORS_CONF);
   if (name.empty()) {
     for (const auto &feature : hostFeatures())
       machine.features.push_back((feature.second ? "+" : "-") +

@@ -22,6 +22,8 @@ struct Machine {
   int64_t vectorRegisters = 16;
   /// One core's own second-level cache.
   int64_t cacheBytes = int64_t{512} << 10;
+  /// Of this machine, whichever of them the process may use.
+  int64_t cores = 1;
 };
 
 } // namespace attn::cpu

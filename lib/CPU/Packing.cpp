@@ -63,8 +63,8 @@ Tile PackedColumns::get(const Span &tile, const Span &otherSpan) const {
 }
 
 void PackedColumns::pack(const Span &tile, const Span &otherSpan) const {
-  evaluateInto(task, sweep, value, alongColumns ? otherSpan : tile,
-               alongColumns ? tile : otherSpan, get(tile, otherSpan));
+  auto [outer, inner] = inMemoryOrder(tile, otherSpan);
+  evaluateInto(task, sweep, value, outer, inner, get(tile, otherSpan));
 }
 
 //===----------------------------------------------------------------------===//
@@ -83,10 +83,10 @@ void multiply(Task &task, const Sweep &sweep, const Span &m, const Span &panel,
       if (lookahead)
         lookahead->takeColumn();
       Span group(*m.group, first, size);
-      Loops loops{{group, rows}, Role::Row, lanes, m.getRole()};
+      Loops loops{{group, rows}, rows.getRole(), lanes, m.getRole()};
       Tile sums = task.registers(b.getF32Type(), size * lanes)
                       .along(m.getRole(), lanes, first)
-                      .along(Role::Row, 1, rows.begin);
+                      .along(rows.getRole(), 1, rows.begin);
       task.fill(loops, sums, 0);
       task.matmul(group, rows, k, a, panelOperand, sums, sweep.tiles.steps);
       task.generic(loops, [&](Point &at) { finish(at, at.read(sums)); });

@@ -33,6 +33,12 @@ public:
                 const AxisGroup &other, const Expr &capacity);
   void pack(const Span &tile, const Span &otherSpan) const;
   Tile get(const Span &tile, const Span &otherSpan) const;
+  /// The outer span first.
+  std::pair<Span, Span> inMemoryOrder(const Span &tile,
+                                      const Span &otherSpan) const {
+    return alongColumns ? std::pair(otherSpan, tile)
+                        : std::pair(tile, otherSpan);
+  }
 
 private:
   Task &task;
@@ -44,7 +50,8 @@ private:
 };
 
 /// Multiplies `a` by `panelOperand` over `k`, one register block at a time,
-/// and hands each element of the result to `finish`. A count of `m` that is not
+/// and hands each element of the result to `finish`. Lanes run along `panel`.
+/// A count of `m` that is not
 /// constant is rounded up to whole groups.
 void multiply(Task &task, const Sweep &sweep, const Span &m, const Span &panel,
               const Span &k, const Tile &a, const Tile &panelOperand,

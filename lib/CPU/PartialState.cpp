@@ -10,28 +10,32 @@ namespace attn::cpu {
 using kernel::Combiner;
 
 /// Room for a last register block, and for transposing whole vectors.
-static Expr paddedWidth(const Sweep &sweep) {
-  const Expr &width = sweep.width.size;
+static Expr paddedWidth(const Sweep &sweep, kernel::AccumulateOp consumer) {
+  const Expr &width = sweep.widthOf(consumer).size;
   return roundUp(width.getConstant() ? width : width + sweep.tiles.group,
                  sweep.tiles.lanes);
 }
 
-Expr PartialState::floatsPerRow(const Sweep &sweep) {
-  return paddedWidth(sweep) + (sweep.tiles.rowLanes ? 2 : sweep.tiles.lanes);
+Expr PartialState::floatsPerRow(const Sweep &sweep,
+                                kernel::AccumulateOp consumer) {
+  return paddedWidth(sweep, consumer) +
+         (sweep.tiles.rowLanes ? 2 : sweep.tiles.lanes);
 }
 
 PartialState::PartialState(Task &task, const Sweep &sweep,
                            kernel::AccumulateOp consumer, const Tile &memory,
                            const Expr &blockBegin, const Span &panel)
-    : task(task), sweep(sweep), consumer(consumer), panel(panel) {
+    : task(task), sweep(sweep), consumer(consumer),
+      width(sweep.widthOf(consumer)), panel(panel) {
   int64_t rows = sweep.tiles.panel;
-  Expr width = paddedWidth(sweep);
-  Tile own = memory.advanced((panel.begin - blockBegin) * floatsPerRow(sweep));
+  Expr padded = paddedWidth(sweep, consumer);
+  Tile own = memory.advanced((panel.begin - blockBegin) *
+                             floatsPerRow(sweep, consumer));
   weighted =
       sweep.tiles.rowLanes
           ? own.along(Role::Row, 1, panel.begin).along(Role::Width, rows)
-          : own.along(Role::Row, width, panel.begin).along(Role::Width, 1);
-  max = own.advanced(width * rows).along(Role::Row, 1, panel.begin);
+          : own.along(Role::Row, padded, panel.begin).along(Role::Width, 1);
+  max = own.advanced(padded * rows).along(Role::Row, 1, panel.begin);
   total = max.advanced(rows);
 }
 
@@ -47,9 +51,8 @@ Loops PartialState::eachRow() const {
 Loops PartialState::eachSum() const {
   const Tiles &tiles = sweep.tiles;
   if (tiles.rowLanes)
-    return {
-        {sweep.width, panel.withCount(tiles.panel)}, Role::Row, tiles.panel};
-  return {{panel, sweep.width}, Role::Width, tiles.lanesFor(sweep.width.size)};
+    return {{width, panel.withCount(tiles.panel)}, Role::Row, tiles.panel};
+  return {{panel, width}, Role::Width, tiles.lanesFor(width.size)};
 }
 
 void PartialState::clear() const {
@@ -109,39 +112,52 @@ Expr PartialState::hasSumThatIsNotFinite() const {
 
 void PartialState::finish() const {
   kernel::AccumulateOp op = consumer;
+  Staged results{{op.getMax(), max}, {op.getTotal(), total}};
+  storeResults(task, sweep, op, panel, results, [&] {
+    if (!sweep.tiles.rowLanes)
+      return weighted;
+    Expr stride = paddedStride(paddedWidth(sweep, op));
+    Tile byRow = task.scratch(task.b.getF32Type(), stride * sweep.tiles.panel)
+                     .along(Role::Row, stride, panel.begin)
+                     .along(Role::Width, 1);
+    transpose(task, sweep, width, panel, weighted, byRow);
+    return byRow;
+  });
+}
+
+void storeResults(Task &task, const Sweep &sweep, kernel::AccumulateOp consumer,
+                  const Span &lines, Staged results,
+                  function_ref<Tile()> getWeighted) {
   const kernel::Axes &axes = sweep.axes;
   const Tiles &tiles = sweep.tiles;
-  Staged results{{op.getMax(), max}, {op.getTotal(), total}};
-  auto isWide = [&](Operation *store) {
-    bool wide = false;
+  DenseSet<Operation *> narrow, wide;
+  for (kernel::StoreOp store : axes.getBody().getOps<kernel::StoreOp>()) {
+    if (llvm::any_of(axes.findAccumulates(store),
+                     [&](auto other) { return other != consumer; }))
+      continue;
+    bool isWide = false;
     for (Value operand : store->getOperands())
       axes.walkBack(operand, [&](Value part) {
-        wide |= part == op.getWeighted() || axes.varies(part, Role::Width);
-        return part.getDefiningOp() != op;
+        isWide |=
+            part == consumer.getWeighted() || axes.varies(part, Role::Width);
+        return part.getDefiningOp() != consumer;
       });
-    return wide;
-  };
-  auto stores = axes.getBody().getOps<kernel::StoreOp>();
-
-  if (!llvm::all_of(stores, isWide))
-    task.genericInRuns(
-        {{panel}, Role::Row, std::min(tiles.lanes, tiles.panel)}, results,
-        [&](Point &at) { at.performEffects(std::not_fn(isWide)); });
-  if (llvm::none_of(stores, isWide))
-    return;
-
-  Tile byRow = weighted;
-  if (tiles.rowLanes) {
-    Expr stride = paddedStride(paddedWidth(sweep));
-    byRow = task.scratch(task.b.getF32Type(), stride * tiles.panel)
-                .along(Role::Row, stride, panel.begin)
-                .along(Role::Width, 1);
-    transpose(task, sweep, sweep.width, panel, weighted, byRow);
+    (isWide ? wide : narrow).insert(store);
   }
-  results[op.getWeighted()] = byRow;
-  task.genericInRuns(
-      {{panel, sweep.width}, Role::Width, tiles.lanesAlong(sweep.width)},
-      results, [&](Point &at) { at.performEffects(isWide); });
+  auto perform = [&](const Loops &loops, const DenseSet<Operation *> &stores) {
+    task.genericInRuns(loops, results, [&](Point &at) {
+      at.performEffects([&](Operation *op) { return stores.contains(op); });
+    });
+  };
+
+  if (!narrow.empty())
+    perform({{lines}, lines.getRole(), std::min(tiles.lanes, tiles.panel)},
+            narrow);
+  if (wide.empty())
+    return;
+  const AxisGroup &width = sweep.widthOf(consumer);
+  results[consumer.getWeighted()] = getWeighted();
+  perform({{lines, width}, Role::Width, tiles.lanesAlong(width)}, wide);
 }
 
 } // namespace attn::cpu

@@ -10,7 +10,7 @@ namespace attn::cpu {
 class PartialState {
 public:
   /// The f32 elements that each row takes.
-  static Expr floatsPerRow(const Sweep &sweep);
+  static Expr floatsPerRow(const Sweep &sweep, kernel::AccumulateOp consumer);
 
   /// `memory` holds the states of a block that starts at row `blockBegin`.
   PartialState(Task &task, const Sweep &sweep, kernel::AccumulateOp consumer,
@@ -36,8 +36,16 @@ private:
   Task &task;
   const Sweep &sweep;
   kernel::AccumulateOp consumer;
+  const AxisGroup &width;
   Span panel;
 };
+
+/// Runs the stores that take the results of `consumer`, for some of its rows or
+/// columns. `results` has those without a width, and `getWeighted` gives the
+/// others, contiguous along it.
+void storeResults(Task &task, const Sweep &sweep, kernel::AccumulateOp consumer,
+                  const Span &lines, Staged results,
+                  llvm::function_ref<Tile()> getWeighted);
 
 } // namespace attn::cpu
 

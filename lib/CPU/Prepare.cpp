@@ -57,7 +57,7 @@ static void flattenAddress(Sweep &sweep, kernel::LoadOp load,
   load.getIndicesMutable().assign(b.value(start + rest));
 }
 
-void prepareBody(Sweep &sweep, kernel::AccumulateOp consumer) {
+void prepareBody(Sweep &sweep, Value values) {
   for (Sweep::Dot &dot : sweep.dots)
     scaleRowsInstead(dot);
   if (sweep.tiles.rowLanes)
@@ -68,7 +68,7 @@ void prepareBody(Sweep &sweep, kernel::AccumulateOp consumer) {
   };
   for (const Sweep::Dot &dot : sweep.dots)
     flatten(dot.column, dot.depth);
-  flatten(consumer.getValue(), sweep.width);
+  flatten(values, sweep.width);
 }
 
 } // namespace attn::cpu

@@ -6,7 +6,8 @@
 namespace attn::cpu {
 
 /// Rewrites a sweep's body to move work out of its innermost loops.
-void prepareBody(Sweep &sweep, kernel::AccumulateOp consumer);
+/// `values` are those of its one accumulate, if it has any.
+void prepareBody(Sweep &sweep, mlir::Value values);
 
 } // namespace attn::cpu
 

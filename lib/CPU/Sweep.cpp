@@ -12,6 +12,12 @@ Sweep::Sweep(Emitter &b, kernel::SweepOp op, const Tiles &tiles,
   for (kernel::DotOp dot : op.getBody()->getOps<kernel::DotOp>())
     dots.push_back({dot.getRow(), dot.getColumn(), dot,
                     AxisGroup(b, axes, Role::Depth, dot.getDepth())});
+  for (auto sum : op.getBody()->getOps<kernel::AccumulateOp>())
+    widths.emplace(sum, AxisGroup(b, axes, Role::Width, axes.getWidth(sum)));
+}
+
+Expr Sweep::cachedPanels(const Expr &floatsPerRow) const {
+  return tiles.blockBytes / (max(floatsPerRow, 16) * (4 * tiles.panel));
 }
 
 Expr Sweep::wantedTasks() const {
@@ -28,7 +34,7 @@ Expr Sweep::blockRows(const Expr &floatsPerRow,
   Expr workers = b(kernel::WorkersOp::create(b));
   Expr balanced = max(ceilDiv(allPanels, wantedBlocks),
                       min(ceilDiv(allPanels, workers), worthwhile));
-  Expr cached = tiles.blockBytes / (max(floatsPerRow, 16) * (4 * tiles.panel));
+  Expr cached = cachedPanels(floatsPerRow);
   Expr blocks = ceilDiv(panels, max(min(cached, balanced), 1));
   return ceilDiv(panels, blocks) * tiles.panel;
 }
@@ -45,13 +51,36 @@ Expr Sweep::packedDepth() const {
   return total;
 }
 
+void Sweep::enterBatch(Task &task, const Expr &position) {
+  batchPosition = position;
+  task.enterBatch(batch, position);
+}
+
 Span Sweep::enterBlock(Task &task, const Expr &number, const Expr &blockRows) {
   Expr blocks = max(ceilDiv(rows.size, blockRows), 1);
-  batchPosition = number / blocks;
-  task.enterBatch(batch, batchPosition);
+  enterBatch(task, number / blocks);
   // Later rows tend to see more columns, and long tasks should start first.
   Expr block = blocks - 1 - number % blocks;
   return Span(rows).part(block * blockRows, blockRows);
+}
+
+Span Sweep::trim(const Span &tile, const Liveness &whole,
+                 function_ref<Expr(const Span &)> isLive) const {
+  if (whole.all.is(true))
+    return tile;
+  Variable first(b, 0), last(b, tile.count);
+  b.ifThen(whole.any & !whole.all, [&] {
+    first.set(tile.count);
+    last.set(0);
+    forEachPart(b, tile, tiles.trim, [&](const Span &part, const Expr &number) {
+      Expr live = isLive(part);
+      Expr offset = number * tiles.trim;
+      first.set(select(live, min(first.get(), offset), first.get()));
+      last.set(select(live, offset + part.count, last.get()));
+    });
+  });
+  Expr offset = first.get();
+  return {columns, tile.begin + offset, last.get() - offset};
 }
 
 void Sweep::survey(const Expr &isFirstVisit, const Span &someRows,

@@ -4,6 +4,8 @@
 #include "CPU/Scanner.h"
 #include "CPU/Tiles.h"
 
+#include <map>
+
 namespace attn::cpu {
 
 /// A sweep that is being lowered: its axes by role, and its tile sizes.
@@ -21,12 +23,19 @@ struct Sweep {
   /// Rows in a block: as many as the cache holds at `floatsPerRow` each, and
   /// few enough that there are about `wantedBlocks` in all batches together.
   Expr blockRows(const Expr &floatsPerRow, const Expr &wantedBlocks) const;
+  /// How many panels the cache holds.
+  Expr cachedPanels(const Expr &floatsPerRow) const;
   /// Enough tasks for the workers to even out their loads.
   Expr wantedTasks() const;
   /// The elements that one packed row takes, over all producers.
   Expr packedDepth() const;
   bool isBlocked(const Dot &dot) const;
 
+  const AxisGroup &widthOf(kernel::AccumulateOp consumer) const {
+    return widths.at(consumer);
+  }
+
+  void enterBatch(Task &task, const Expr &position);
   /// Enters the batch of the block with the given number, and gives its rows.
   Span enterBlock(Task &task, const Expr &number, const Expr &blockRows);
   Expr blockCount(const Expr &blockRows) const {
@@ -43,6 +52,9 @@ struct Sweep {
                        llvm::function_ref<void(const Span &)> body) const {
     attn::forEachLiveTile(b, range, tiles.columns, isLive, body);
   }
+  /// Cuts dead columns from both ends of a tile, if it is mixed.
+  Span trim(const Span &tile, const Liveness &whole,
+            llvm::function_ref<Expr(const Span &)> isLive) const;
   /// Reports a live part of a tile, if a survey was asked for.
   void survey(const Expr &isFirstVisit, const Span &someRows,
               const Span &someColumns, const Expr &full) const;
@@ -60,6 +72,7 @@ struct Sweep {
   llvm::SmallVector<Dot> dots;
 
 private:
+  std::map<mlir::Operation *, AxisGroup> widths;
   std::optional<int64_t> surveyNumber;
   Expr batchPosition;
 };

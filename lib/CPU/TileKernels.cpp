@@ -15,9 +15,11 @@ namespace {
 
 void lowerSweep(Sweep &sweep) {
   Block *body = sweep.op.getBody();
-  auto accumulates = body->getOps<kernel::AccumulateOp>();
-  if (!accumulates.empty())
-    lowerAccumulatingSweep(sweep, *accumulates.begin());
+  SmallVector<Operation *> sums = sweep.axes.getSums();
+  if (sums.size() == 1 && isa<kernel::AccumulateOp>(sums[0]))
+    lowerAccumulatingSweep(sweep, cast<kernel::AccumulateOp>(sums[0]));
+  else if (!sums.empty())
+    lowerSummingSweep(sweep);
   else if (body->getOps<kernel::StoreOp>().empty())
     lowerCheckingSweep(sweep);
   else

@@ -17,9 +17,14 @@ ArrayRef<Tiles::Field> Tiles::getFields() {
                                      {"depth_block", &Tiles::depthBlock},
                                      {"block_bytes", &Tiles::blockBytes},
                                      {"chunk", &Tiles::chunk},
-                                     {"prefetch", &Tiles::prefetch}};
-
+                                     {"prefetch", &Tiles::prefetch},
+                                     {"tasks", &Tiles::tasks}};
   return fields;
+}
+
+Expr Tiles::affordableCopies(const Expr &floats) {
+  constexpr int64_t allowedFloats = (int64_t{128} << 20) / 4;
+  return max(allowedFloats / max(floats, 1), 1);
 }
 
 int64_t Tiles::lanesFor(const Expr &count, int64_t vectors) const {

@@ -35,9 +35,17 @@ struct Tiles : TileSizes<Tiles> {
   int64_t chunk = 0;
   /// How many columns ahead to prefetch.
   int64_t prefetch = 0;
+  /// How many tasks to aim for where each needs partial sums of its own. It
+  /// decides the order of those sums, so it must not follow the thread count.
+  int64_t tasks = 0;
+
+  /// Enough work to pay for handing out a task.
+  static constexpr int64_t pointsPerTask = 16384;
 
   static llvm::ArrayRef<Field> getFields();
 
+  /// How many partial sums of `floats` elements each to allow; at least one.
+  static Expr affordableCopies(const Expr &floats);
   int64_t vectorBytes() const { return lanes * 4; }
   /// Lanes for a loop over `count` elements: at most `vectors` registers'
   /// worth, and leaving no remainder if that can be known.

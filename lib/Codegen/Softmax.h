@@ -11,6 +11,9 @@
 
 namespace attn {
 
+/// Tiles that hold only a fill this low may be skipped.
+inline constexpr double lowFill = -1000;
+
 /// exp(score - max) for a score that is at most `max`. A score of -inf gives
 /// zero, even if `max` is -inf too.
 inline Expr softmaxWeight(Emitter &b, const Expr &score, const Expr &max) {
@@ -34,14 +37,19 @@ struct Fill {
 };
 
 inline Fill findFill(kernel::AccumulateOp consumer) {
-  constexpr double lowEnough = -1000;
   auto choice = consumer.getTerm().getDefiningOp<mlir::arith::SelectOp>();
   llvm::APFloat fill(0.0F);
   if (consumer.getCombiner() != kernel::Combiner::Softmax || !choice ||
       !matchPattern(choice.getFalseValue(), mlir::m_ConstantFloat(&fill)) ||
-      !(fill.convertToFloat() <= lowEnough))
+      !(fill.convertToFloat() <= lowFill))
     return {};
   return {choice.getCondition(), fill.convertToFloat()};
+}
+
+/// The same for a score that is computed again, and so may round to a little
+/// more than the maximum that was found before.
+inline Expr weightAgain(Emitter &b, const Expr &score, const Expr &max) {
+  return softmaxWeight(b, select(score > max, max, score), max);
 }
 
 } // namespace attn

@@ -7,4 +7,5 @@ attn_add_mlir_library(AttnCompiler
   SourceLimits.cpp
   Spec.cpp
   TilePicture.cpp
-  LINK AttnCache AttnFusion AttnGPULowering AttnJIT AttnReference AttnSimplify)
+  LINK AttnAutodiff AttnCache AttnFusion AttnGPULowering AttnJIT AttnReference
+    AttnSimplify)

@@ -98,7 +98,7 @@ void Report::describeKernels(fusion::Fused summaries, ModuleOp module,
     if (!isa<kernel::LoopOp, kernel::SweepOp>(op) ||
         op->hasAttr(gpu::packsName))
       return;
-    KernelSummary &summary = summaries.kernels[kernels.size()];
+    KernelSummary summary = summaries.summarize(op, kernels.size());
     // Outer row axes, such as grouped heads, would only repeat the picture.
     graph::Shape rows = extentsOf(summary, Role::Row);
     TilePicture picture(rows.empty() ? 1 : evaluate(rows.back()),

@@ -25,6 +25,8 @@ void addTilePasses(OpPassManager &passes, StringRef cpu,
   OpPassManager &kernels = passes.nest<func::FuncOp>();
   kernels.addPass(createCanonicalizerPass());
   kernels.addPass(createCSEPass());
+  kernels.addPass(fusion::createMergeSweeps());
+  kernels.addPass(createCSEPass());
   kernels.addPass(cpu::createChooseTiles({cpu.str(), llvm::to_vector(tiles)}));
 }
 

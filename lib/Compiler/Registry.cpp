@@ -1,5 +1,6 @@
 #include "Compiler/Registry.h"
 
+#include "Autodiff/Passes.h"
 #include "CPU/Passes.h"
 #include "Codegen/Passes.h"
 #include "Compiler/Pipeline.h"
@@ -43,6 +44,7 @@ void registerDialects(DialectRegistry &registry) {
 
 void registerPasses() {
   graph::registerSimplifyPasses();
+  autodiff::registerAutodiffPasses();
   fusion::registerFusionPasses();
   registerCodegenPasses();
   cpu::registerCPUPasses();

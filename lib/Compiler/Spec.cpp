@@ -1,5 +1,6 @@
 #include "Compiler/Spec.h"
 
+#include "Autodiff/Passes.h"
 #include "Compiler/Origins.h"
 #include "Compiler/Registry.h"
 #include "Compiler/SourceLimits.h"
@@ -133,6 +134,27 @@ std::unique_ptr<Spec> Spec::parse(std::string_view text, std::string_view name,
 }
 
 const Signature &Spec::getSignature() const { return state->signature; }
+
+std::string_view Spec::getText() const {
+  const llvm::SourceMgr &sources = state->sources;
+  return sources.getMemoryBuffer(sources.getMainFileID())->getBuffer();
+}
+
+std::optional<std::string> Spec::derive(Derivative kind,
+                                        const std::vector<std::string> &wrt,
+                                        const std::vector<std::string> &of,
+                                        Diagnostics &diagnostics) const {
+  std::scoped_lock lock(state->mutex);
+  DiagnosticCollector collector(state->context, state->sources, diagnostics);
+  OwningOpRef<graph::GraphOp> derived = graph::getEntry(*state->module).clone();
+  if (failed(autodiff::derive(*derived, kind, wrt, of)))
+    return std::nullopt;
+  recordOrigins(*derived);
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  derived->print(stream, OpPrintingFlags().assumeVerified());
+  return text;
+}
 
 bool Spec::interpret(const Specialization &specialization,
                      const attn_call &call, Diagnostics &diagnostics) const {

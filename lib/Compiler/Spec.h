@@ -1,6 +1,7 @@
 #ifndef ATTN_COMPILER_SPEC_H
 #define ATTN_COMPILER_SPEC_H
 
+#include "Autodiff/Derivative.h"
 #include "Runtime/Source.h"
 
 namespace attn {
@@ -30,6 +31,15 @@ public:
                                      Diagnostics &diagnostics) const override;
   bool interpret(const Specialization &specialization, const attn_call &call,
                  Diagnostics &diagnostics) const override;
+
+  /// The text that was parsed.
+  std::string_view getText() const;
+  /// The text of the spec of a derivative. `wrt` names inputs and `of` names
+  /// results; an empty list stands for all that are floats.
+  std::optional<std::string> derive(Derivative kind,
+                                    const std::vector<std::string> &wrt,
+                                    const std::vector<std::string> &of,
+                                    Diagnostics &diagnostics) const;
 
   /// Adds the functions that `compile` would load to `unit`, with names that
   /// start with `prefix`. The result has all but their addresses.

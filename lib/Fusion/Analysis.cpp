@@ -1,5 +1,7 @@
 #include "Fusion/Analysis.h"
 
+#include "Graph/Exclusion.h"
+#include "Graph/Ranges.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
@@ -13,12 +15,15 @@ static constexpr int64_t deep = 32;
 Analysis::Analysis(GraphOp graph) : lengths(graph) {
   for (Value input : graph.getInputs())
     describe(input);
-  for (Operation &op : graph.getBlock()) {
-    for (Value read : getReadTensors(&op))
-      facts[read].readers.push_back(&op);
-    for (Value result : op.getResults())
-      describe(result);
-  }
+  for (Operation &op : graph.getBlock())
+    add(&op);
+}
+
+void Analysis::add(Operation *op) {
+  for (Value read : getReadTensors(op))
+    facts[read].readers.push_back(op);
+  for (Value result : op->getResults())
+    describe(result);
 }
 
 bool Analysis::isQuadratic(Value value) const {
@@ -34,8 +39,75 @@ void Analysis::describeContraction(const Contraction &contraction,
   bool consumes = llvm::any_of(contraction.operands,
                                [&](Value x) { return get(x).isScores; }) ||
                   (!isScores && findWeighting(contraction));
-  its.isMatrix = its.isVirtual = !consumes && lengths.spanResultOf(contraction);
+  its.isMatrix = its.isVirtual = contraction.getVirtualHint().value_or(
+      !consumes && lengths.spanResultOf(contraction));
   its.isScores = its.isVirtual && isScores;
+  if (!its.isVirtual)
+    return;
+  for (const IndexSpace::Axis &axis : contraction.space.result) {
+    uint8_t &sides = its.sides.emplace_back(0);
+    for (unsigned label : axis)
+      sides |= contraction.isIn(label, 0) == contraction.isIn(label, 1) ? Shared
+               : contraction.isIn(label, 0)                             ? Left
+                                                                        : Right;
+  }
+}
+
+Analysis::Sides Analysis::inheritSides(OpResult value) const {
+  Operation *op = value.getOwner();
+  Sides sides(typeOf(value).getRank(), 0);
+  if (std::optional<IndexSpace> space = getIndexSpace(op)) {
+    for (auto [operand, axes] : llvm::zip(op->getOperands(), space->operands)) {
+      if (!isTiled(operand) ||
+          product(shapeOf(operand)) != product(shapeOf(value)))
+        continue;
+      for (auto [side, from] : llvm::zip(get(operand).sides, axes))
+        for (auto [own, to] : llvm::zip(sides, space->result))
+          if (std::ranges::find_first_of(from, to) != from.end())
+            own |= side;
+      return sides;
+    }
+  } else if (auto map = dyn_cast<MapOp>(op)) {
+    for (auto read : map.getBody().getOps<ExtractOp>()) {
+      if (!isTiled(read.getTensor()) || !isPermutation(read))
+        continue;
+      for (auto [side, index] :
+           llvm::zip(get(read.getTensor()).sides, read.getSubscripts()))
+        sides[cast<BlockArgument>(index).getArgNumber()] = side;
+      return sides;
+    }
+  } else {
+    for (Value source : isa<ConcatOp, PadOp, SliceOp>(op)
+                            ? SmallVector<Value>(op->getOperands())
+                            : getElementwiseSources(value))
+      if (isTiled(source))
+        return get(source).sides;
+  }
+  return {};
+}
+
+SmallVector<int64_t>
+Analysis::findColumns(Value value,
+                      std::optional<ArrayRef<int64_t>> among) const {
+  const Sides &sides = get(value).sides;
+  auto countWith = [&](Side side) -> size_t {
+    return llvm::count_if(sides, [&](uint8_t its) { return its & side; });
+  };
+  SmallVector<int64_t> best;
+  if (countWith(Left) == 0 || countWith(Right) == 0)
+    return best;
+  for (Side side : {Right, Left}) {
+    SmallVector<int64_t> columns;
+    for (int64_t axis = 0; axis < std::ssize(sides); ++axis)
+      if (sides[axis] == side && (!among || llvm::is_contained(*among, axis)))
+        columns.push_back(axis);
+    // What a side leaves out would have to be a batch.
+    if (columns.size() == countWith(side))
+      return columns;
+    if (best.empty())
+      best = columns;
+  }
+  return best;
 }
 
 void Analysis::describePointwise(OpResult value, Facts &its) const {
@@ -47,7 +119,6 @@ void Analysis::describePointwise(OpResult value, Facts &its) const {
   for (Value read : getReadTensors(op)) {
     its.isMatrix |= isMatrix(read);
     its.isScores |= get(read).isScores;
-    its.mayExclude |= mayBeExcluded(read);
     its.mayBeFaulty |= mayBeFaulty(read);
     its.cost = std::min(its.cost + get(read).cost, 2 * inliningLimit);
   }
@@ -55,24 +126,27 @@ void Analysis::describePointwise(OpResult value, Facts &its) const {
   op->walk([&](Operation *inner) {
     ++its.cost;
     callsLibrary |= isa<math::SinOp, math::CosOp, math::PowFOp>(inner);
-    if (auto read = dyn_cast<ExtractOp>(inner))
-      its.mayBeFaulty |=
-          !llvm::all_of(read.getSubscripts(), llvm::IsaPred<BlockArgument>);
   });
-  if (auto mask = dyn_cast<MaskOp>(op))
-    its.mayExclude |= mask.excludes();
-  if (auto pad = dyn_cast<PadOp>(op))
-    its.mayExclude |= pad.excludes();
+  for (Region &expression : op->getRegions())
+    its.mayBeFaulty |= !Ranges(expression, shapeOf(value)).areReadsInRange();
+  its.mayExclude = graph::mayBeExcluded(
+      value, [&](Value read) { return mayBeExcluded(read); });
   if (auto softmax = dyn_cast<SoftmaxOp>(op)) {
-    its.isMatrix = its.mayExclude = value != softmax.getLogSumExp();
+    its.isMatrix = softmax.isWeights(value);
     its.isScores &= its.isMatrix;
   }
 
   its.isStored =
       (callsLibrary || its.cost > inliningLimit || its.depth > 2 * deep) &&
       !its.isMatrix && !its.mayExclude && !lengths.arePairedIn(shapeOf(value));
+  if (op->hasAttr(storedHint) && !its.mayExclude) {
+    its.isStored = true;
+    its.isMatrix = its.isScores = false;
+  }
   if (its.isStored)
     its.cost = 1;
+  else
+    its.sides = inheritSides(value);
 }
 
 void Analysis::describe(Value value) {
@@ -82,11 +156,11 @@ void Analysis::describe(Value value) {
     for (Value read : getReadTensors(op))
       its.depth = std::max(its.depth, get(read).depth + 1);
 
-  bool needsKernel = isa_and_nonnull<ScanOp>(op);
+  bool needsKernel = isa_and_nonnull<ScanOp, ScatterOp>(op);
   if (std::optional<Contraction> contraction = Contraction::of(value)) {
     describeContraction(*contraction, its);
     needsKernel = !its.isVirtual;
-  } else if (op && !isa<ScanOp, UpdateOp>(op)) {
+  } else if (op && !hasKernelOfItsOwn(op)) {
     describePointwise(cast<OpResult>(value), its);
     needsKernel = its.isStored;
   }

@@ -19,10 +19,20 @@ struct Weighting {
 
 bool dependsOn(mlir::Value value, mlir::Value source);
 
+/// The tensors that `op` is linear in and takes each element of once.
+llvm::SmallVector<mlir::Value> getLinearOperands(mlir::Operation *op);
+
+/// Whether `op` is neither a contraction nor pointwise.
+inline bool hasKernelOfItsOwn(mlir::Operation *op) {
+  return llvm::isa<graph::ScanOp, graph::UpdateOp, graph::ScatterOp>(op);
+}
+
 /// Facts about a graph's values that decide what is fused and what is stored.
 class Analysis {
 public:
   explicit Analysis(graph::GraphOp graph);
+  /// Takes in an op that has been added to the graph.
+  void add(mlir::Operation *op);
 
   /// A product with only lengths on either side, such as the scores. It is made
   /// tile by tile wherever it is needed.
@@ -38,6 +48,15 @@ public:
   llvm::ArrayRef<mlir::Operation *> getReaders(mlir::Value value) const {
     return get(value).readers;
   }
+
+  /// Whether `value` has an element for each one of a virtual value.
+  bool isTiled(mlir::Value value) const { return !get(value).sides.empty(); }
+  /// Axes of a tiled value that can be a sweep's columns: those that only one
+  /// operand of its product has. They are taken from `among`, if that is given.
+  /// Empty if there are none, or if the other operand has none of its own.
+  llvm::SmallVector<int64_t>
+  findColumns(mlir::Value value,
+              std::optional<llvm::ArrayRef<int64_t>> among = {}) const;
 
   /// Whether storing `value` takes memory for every pair of two lengths.
   bool isQuadratic(mlir::Value value) const;
@@ -58,6 +77,10 @@ public:
   const Lengths lengths;
 
 private:
+  /// The operands of a product that the labels of an axis come from.
+  enum Side : uint8_t { Left = 1, Right = 2, Shared = 4 };
+  using Sides = llvm::SmallVector<uint8_t>;
+
   struct Facts {
     bool isVirtual = false, isMatrix = false, mayExclude = false,
          mayBeFaulty = false, isStored = false;
@@ -68,6 +91,8 @@ private:
     /// The longest chain of ops back to the inputs and milestones.
     int64_t depth = 0;
     llvm::SmallVector<llvm::SmallVector<Size>> factors;
+    /// For each axis of a tiled value.
+    Sides sides;
     llvm::SmallVector<mlir::Operation *> readers;
   };
 
@@ -76,6 +101,7 @@ private:
   void describeContraction(const Contraction &contraction, Facts &its) const;
   void describePointwise(mlir::OpResult value, Facts &its) const;
   void findFactors(mlir::OpResult value, Facts &its) const;
+  Sides inheritSides(mlir::OpResult value) const;
 
   llvm::DenseMap<mlir::Value, Facts> facts;
   llvm::SmallVector<mlir::Value> milestones;

@@ -13,9 +13,10 @@ attn_add_mlir_library(AttnFusion
   Inliner.cpp
   KernelBuilder.cpp
   Lengths.cpp
+  MergeSweeps.cpp
   Producers.cpp
-  Ranges.cpp
   Scans.cpp
+  Scatters.cpp
   Softmax.cpp
   Specialize.cpp
   Updates.cpp

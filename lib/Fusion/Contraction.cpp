@@ -45,6 +45,13 @@ SmallVector<unsigned> Contraction::getOwnLabels(unsigned operand) const {
   return own;
 }
 
+std::optional<bool> Contraction::getVirtualHint() const {
+  Operation *op = result.getDefiningOp();
+  if (op->hasAttr(storedHint))
+    return false;
+  return op->hasAttr(virtualHint) ? std::optional(isPair()) : std::nullopt;
+}
+
 std::optional<IndexSpace> getIndexSpace(Operation *op) {
   if (auto einsum = dyn_cast<EinsumOp>(op))
     return einsum.getIndexSpace();
@@ -69,10 +76,10 @@ bool isPermutation(ExtractOp read) {
 
 SmallVector<Value> getElementwiseSources(Value tensor) {
   Operation *op = tensor.getDefiningOp();
-  if (isa_and_nonnull<MaskOp, DropoutOp>(op))
+  if (isa_and_nonnull<MaskOp, DropoutOp, StopGradientOp>(op))
     return {op->getOperand(0)};
   if (auto softmax = dyn_cast_if_present<SoftmaxOp>(op))
-    if (tensor != softmax.getLogSumExp())
+    if (softmax.isWeights(tensor))
       return {op->getOperand(cast<OpResult>(tensor).getResultNumber())};
   if (auto rearrange = dyn_cast_if_present<RearrangeOp>(op))
     return {rearrange.getInput()};

@@ -19,6 +19,8 @@ struct Contraction {
     return isPair() && !getOwnLabels(0).empty() && !getOwnLabels(1).empty();
   }
   const Size &sizeOf(unsigned label) const { return space.labels[label].size; }
+  /// Whether the op asks to be made tile by tile, or to be stored.
+  std::optional<bool> getVirtualHint() const;
 
   mlir::Value result;
   llvm::SmallVector<mlir::Value, 2> operands;

@@ -223,7 +223,7 @@ void Fuser::emitSweepThatShares(
   reached.insert(source);
   for (size_t i = 0; i < reached.size(); ++i) {
     for (Operation *reader : analysis.getReaders(reached[i])) {
-      if (isa<RearrangeOp, DropoutOp, MapOp>(reader))
+      if (isa<RearrangeOp, DropoutOp, StopGradientOp, MapOp>(reader))
         reached.insert(reader->getResult(0));
       if (!isa<EinsumOp>(reader))
         continue;

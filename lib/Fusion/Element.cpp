@@ -20,6 +20,13 @@ void Element::absorb(const Element &other, const Expr &where) {
   }
 }
 
+Expr Element::isPresent() const {
+  Expr present = live;
+  for (const Fault &fault : faults)
+    present = present & !fault.condition;
+  return present;
+}
+
 Element select(const Expr &condition, const Element &a, const Element &b) {
   Element chosen;
   // As logic, a predicate is plain to the tile classifier.

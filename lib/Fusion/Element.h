@@ -36,6 +36,8 @@ struct Element {
 
   /// Becomes excluded or faulty wherever `other` is and `where` holds.
   void absorb(const Element &other, const Expr &where = true);
+  /// True where it is neither excluded nor faulty.
+  Expr isPresent() const;
 };
 
 /// Only the chosen element's exclusion and faults count.

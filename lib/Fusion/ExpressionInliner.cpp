@@ -1,5 +1,6 @@
 #include "Fusion/ExpressionInliner.h"
 
+#include "Codegen/Softmax.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -90,6 +91,14 @@ ExpressionInliner::Scalar ExpressionInliner::evaluate(Value value) {
     effects.absorb(element, inRange);
     effects.value = element.value;
     result = {effects, hasBounds ? inRange : true};
+  } else if (auto test = dyn_cast<PresentOp>(op)) {
+    Element tested = evaluate(test.getOperand()).element;
+    // A sweep's body cannot see the faults of single terms of a dot.
+    llvm::erase_if(tested.faults, [&](const Fault &fault) {
+      return inliner.inBody && inliner.kernel.axes.varies(
+                                   fault.condition.getValue(), Role::Depth);
+    });
+    result = {{b.constant(tested.isPresent(), b.getI1Type())}};
   } else {
     auto operands = llvm::map_to_vector(op->getOperands(),
                                         [&](Value x) { return evaluate(x); });
@@ -139,6 +148,11 @@ Expr ExpressionInliner::apply(Operation *op, ArrayRef<Expr> operands) {
   if (isa<SigmoidOp>(op))
     return 1.0 / (1.0 + b.make<math::ExpOp>(
                             b.make<arith::NegFOp>(inputs[0]).getValue()));
+  if (isa<WeightOp>(op))
+    return convert(b,
+                   weightAgain(b, convert(b, operands[0], b.getF32Type()),
+                               convert(b, operands[1], b.getF32Type())),
+                   type);
   if (isa<math::Log1pOp>(op)) {
     // Scaling undoes the rounding of 1 + x.
     Expr x = operands[0], sum = 1.0 + x,

@@ -2,7 +2,7 @@
 #define ATTN_FUSION_EXPRESSIONINLINER_H
 
 #include "Fusion/Inliner.h"
-#include "Fusion/Ranges.h"
+#include "Graph/Ranges.h"
 
 namespace attn::fusion {
 
@@ -42,7 +42,7 @@ private:
   mlir::Region &expression;
   llvm::ArrayRef<Size> shape;
   Indices indices;
-  Ranges ranges;
+  graph::Ranges ranges;
   llvm::DenseMap<mlir::Value, Scalar> values;
 };
 

@@ -1,6 +1,8 @@
 #include "Fusion/Fills.h"
 
+#include "Codegen/Softmax.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -69,5 +71,80 @@ static Filled findFill(Emitter &b, Value value, int depth) {
 }
 
 Filled findFill(Emitter &b, Value value) { return findFill(b, value, 0); }
+
+//===----------------------------------------------------------------------===//
+// Low fills under a weight
+//===----------------------------------------------------------------------===//
+
+/// Whether `x` and `y` are the same few ops on the same values.
+static bool areSame(Value x, Value y, int levels = 8) {
+  Operation *left = x.getDefiningOp(), *right = y.getDefiningOp();
+  return x == y || (left && right && levels > 0 &&
+                    OperationEquivalence::isEquivalentTo(
+                        left, right,
+                        [&](Value a, Value c) {
+                          return success(areSame(a, c, levels - 1));
+                        },
+                        nullptr, OperationEquivalence::IgnoreLocations));
+}
+
+static bool implies(Value premise, Value conclusion, int levels = 4) {
+  auto both = premise.getDefiningOp<arith::AndIOp>();
+  return areSame(premise, conclusion) ||
+         (both && levels > 0 &&
+          llvm::any_of(both.getOperands(), [&](Value part) {
+            return implies(part, conclusion, levels - 1);
+          }));
+}
+
+/// A test of just a row or a column for whether `term` is zero where `choice`
+/// gives its fill.
+static Expr isZeroWhereFilled(Emitter &b, const kernel::Axes &axes, Value term,
+                              arith::SelectOp choice) {
+  DenseSet<Value> needed;
+  axes.walkBack(term, [&](Value part) {
+    needed.insert(part);
+    return part != choice;
+  });
+  IRMapping filled;
+  filled.map(choice, choice.getFalseValue());
+  auto changes = [&](Value value) { return filled.contains(value); };
+  for (Operation *op = choice; op != term.getDefiningOp();) {
+    op = op->getNextNode();
+    if (op->getNumResults() == 1 && needed.contains(op->getResult(0)) &&
+        llvm::any_of(op->getOperands(), changes))
+      b.clone(*op, filled);
+  }
+
+  SetVector<Value> factors;
+  factors.insert(term);
+  for (size_t i = 0; i < factors.size(); ++i) {
+    Value factor = filled.lookupOrNull(factors[i]);
+    if (factor && !axes.uses<kernel::DotOp>(factor) &&
+        !(axes.varies(factor, kernel::Role::Row) &&
+          axes.varies(factor, kernel::Role::Column)))
+      return equal(b(factor), 0.0);
+    if (auto product = factors[i].getDefiningOp<arith::MulFOp>())
+      factors.insert_range(product.getOperands());
+  }
+  return false;
+}
+
+Expr skipLowFills(Emitter &b, const kernel::Axes &axes, Value term, Expr live) {
+  SmallVector<arith::SelectOp> choices;
+  axes.walkBack(term, [&](Value part) {
+    auto choice = part.getDefiningOp<arith::SelectOp>();
+    if (choice && part.getType().isF32() &&
+        getConstant(choice.getFalseValue()).value_or(0) <= lowFill &&
+        !axes.uses<kernel::DotOp>(choice.getCondition()))
+      choices.push_back(choice);
+    return !part.getDefiningOp<kernel::DotOp>();
+  });
+  for (arith::SelectOp choice : choices)
+    if (!live.getValue() || !implies(live.getValue(), choice.getCondition()))
+      live = live & (b(choice.getCondition()) |
+                     !isZeroWhereFilled(b, axes, term, choice));
+  return live;
+}
 
 } // namespace attn::fusion

@@ -139,6 +139,15 @@ Value Function::getSizeUnlessSame(Value size, const Buffer &x,
 
 Value Function::atMostOne(Value size) { return b.value(min(b(size), 1)); }
 
+std::pair<Value, Value> Function::splitIfBroadcast(const Buffer &result,
+                                                   size_t axis, Value whole) {
+  // Only an axis of size 1 has a stride of 0 in a result.
+  auto parts = memref::ExtractStridedMetadataOp::create(b, result.memref);
+  Expr broadcasts = equal(b(parts.getStrides()[axis]), 0);
+  return {b.value(select(broadcasts, 1, b(whole))),
+          b.value(select(broadcasts, b(whole), 1))};
+}
+
 Buffer Function::allocate(std::string name, ArrayRef<Size> shape, DType type) {
   SmallVector<int64_t> extents;
   SmallVector<Value> dynamic;
@@ -174,6 +183,17 @@ int64_t Function::classifyRowCount(const Size &rows) {
   return found == facts.fewRows.end() ? 0 : found->second;
 }
 
+SmallVector<std::pair<Operation *, Value>> getWrites(Operation *kernel) {
+  SmallVector<std::pair<Operation *, Value>> writes;
+  for (Operation &op : kernel->getRegion(0).front()) {
+    if (auto store = dyn_cast<kernel::StoreOp>(op))
+      writes.emplace_back(store, store.getMemref());
+    else if (auto scatter = dyn_cast<kernel::ScatterAddOp>(op))
+      writes.emplace_back(scatter, scatter.getMemref());
+  }
+  return writes;
+}
+
 void eraseDeadCode(Operation *kernel) {
   Block &body = kernel->getRegion(0).front();
   bool stores = !body.getOps<kernel::StoreOp>().empty();
@@ -187,12 +207,10 @@ void eraseDeadCode(Operation *kernel) {
 void Function::dropUnreadTemporaries() {
   // Readers come after writers, so one pass backwards finds all that is dead.
   for (auto &[kernel, summary] : llvm::reverse(kernels)) {
-    kernel->walk([&](kernel::StoreOp store) {
-      Value memref = store.getMemref();
+    for (auto [write, memref] : getWrites(kernel))
       if (memref.getDefiningOp() &&
           llvm::none_of(memref.getUsers(), llvm::IsaPred<kernel::LoadOp>))
-        store.erase();
-    });
+        write->erase();
     eraseDeadCode(kernel);
     if (kernel->getRegion(0).front().empty())
       std::exchange(kernel, nullptr)->erase();
@@ -217,9 +235,8 @@ void Function::moveChecksFirst() {
     entry.first->walk([&](kernel::LoadOp load) {
       reads.push_back(aliases.lookup_or(load.getMemref(), load.getMemref()));
     });
-    entry.first->walk([&](kernel::StoreOp store) {
-      writes.push_back(aliases.lookup_or(store.getMemref(), store.getMemref()));
-    });
+    for (auto [write, memref] : getWrites(entry.first))
+      writes.push_back(aliases.lookup_or(memref, memref));
     auto isIn = [](const DenseSet<Value> &set) {
       return [&set](Value memref) { return set.contains(memref); };
     };
@@ -254,10 +271,8 @@ Fused Function::finish() {
           << ", because " << found->second.second;
   }
   for (auto &[kernel, summary] : kernels) {
-    std::vector<std::string> &writes = summary.writes;
-    kernel->walk([&](kernel::StoreOp store) {
-      writes.push_back(names[store.getMemref()]);
-    });
+    for (auto [write, memref] : getWrites(kernel))
+      summary.writes.push_back(names[memref]);
     fused.kernels.push_back(std::move(summary));
   }
   return fused;

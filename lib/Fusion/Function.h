@@ -35,6 +35,10 @@ public:
   mlir::Value getSizeUnlessSame(mlir::Value size, const Buffer &a,
                                 const Buffer &b);
   mlir::Value atMostOne(mlir::Value size);
+  /// The extent that a result has along one of its memref's axes, and how many
+  /// of the `whole` extent's positions share each of its own.
+  std::pair<mlir::Value, mlir::Value>
+  splitIfBroadcast(const Buffer &result, size_t axis, mlir::Value whole);
   Buffer allocate(std::string name, llvm::ArrayRef<Size> shape, DType type);
   /// Warns that a temporary is stored, unless nothing comes to read it.
   void warnIfKept(const Buffer &buffer, mlir::Location loc, std::string reason);
@@ -69,6 +73,10 @@ private:
   llvm::SmallVector<std::pair<mlir::Operation *, KernelSummary>, 0> kernels;
   std::vector<Size> rowCounts;
 };
+
+/// The ops of a kernel that write, each with its memref.
+llvm::SmallVector<std::pair<mlir::Operation *, mlir::Value>>
+getWrites(mlir::Operation *kernel);
 
 /// Erases the ops of a kernel whose results nothing uses.
 void eraseDeadCode(mlir::Operation *kernel);

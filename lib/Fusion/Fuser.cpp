@@ -58,10 +58,12 @@ void Fuser::warnIfKept(const Buffer &buffer, Value tensor) {
                           " cannot take it tile by tile");
 }
 
+DType Fuser::getStorage(Value tensor) {
+  return getDType(typeOf(tensor).getComputeType()).value_or(DType::F32);
+}
+
 Buffer Fuser::allocateFor(Value tensor) {
-  return function.allocate(
-      nameOf(tensor), shapeOf(tensor),
-      getDType(typeOf(tensor).getComputeType()).value_or(DType::F32));
+  return function.allocate(nameOf(tensor), shapeOf(tensor), getStorage(tensor));
 }
 
 const Weighting *Fuser::getPartialWeighting(Value tensor) const {
@@ -97,7 +99,9 @@ bool Fuser::emitKernel(KernelBuilder::Form form, Value tensor,
 Indices Fuser::addAxesOf(KernelBuilder &kernel, Value tensor,
                          function_ref<Role(int64_t)> roleOf) {
   Operation *op = tensor.getDefiningOp();
-  auto labels = op ? op->getAttrOfType<StringAttr>("labels") : StringAttr();
+  auto labels = op && !isa<ScatterOp>(op)
+                    ? op->getAttrOfType<StringAttr>("labels")
+                    : StringAttr();
   int64_t rank = typeOf(tensor).getRank();
   Indices indices;
   for (int64_t axis = 0; axis < rank; ++axis) {
@@ -139,6 +143,8 @@ Buffer Fuser::getStored(Value tensor) {
   Buffer buffer = allocateFor(tensor);
   if (auto scan = tensor.getDefiningOp<ScanOp>())
     emitScan(scan, buffer);
+  else if (auto scatter = tensor.getDefiningOp<ScatterOp>())
+    emitScatter(scatter, buffer);
   else if (!contraction)
     emitLoop(tensor, buffer);
   else if (buffer.type != DType::F32)
@@ -179,13 +185,23 @@ bool Fuser::findAnchor(Value tensor, bool isShared, DenseSet<Value> &seen,
   return found;
 }
 
+bool Fuser::isBroadcastResult(unsigned number) {
+  BlockArgument like = graph.getLikeInput(number);
+  return like && graph.getBroadcastAxes()[like.getArgNumber()] != 0;
+}
+
 void Fuser::emitResult(unsigned number) {
   Value tensor = graph.getOutputs()[number];
   const Buffer &buffer = function.getResult(number);
   if (tensor.getDefiningOp<UpdateOp>())
     getStored(tensor);
-  if (writtenResults.contains(buffer.memref))
-    return;
+  if (isBroadcastResult(number))
+    emitBroadcastResult(number);
+  else if (!writtenResults.contains(buffer.memref))
+    emitInto(tensor, buffer);
+}
+
+void Fuser::emitInto(Value tensor, const Buffer &buffer) {
   DenseSet<Value> seen;
   SmallVector<Value> path;
   if (findAnchor(tensor, /*isShared=*/false, seen, path)) {

@@ -60,8 +60,11 @@ private:
   void refuse(mlir::Value tensor, llvm::StringRef limit);
   void checkLimits(mlir::Block &kernel, mlir::Value tensor);
   void warnIfKept(const Buffer &buffer, mlir::Value tensor);
+  static DType getStorage(mlir::Value tensor);
   Buffer allocateFor(mlir::Value tensor);
+  bool isBroadcastResult(unsigned number);
   void emitResult(unsigned number);
+  void emitInto(mlir::Value tensor, const Buffer &buffer);
   bool findAnchor(mlir::Value tensor, bool isShared,
                   llvm::DenseSet<mlir::Value> &seen,
                   llvm::SmallVector<mlir::Value> &chain);
@@ -85,6 +88,10 @@ private:
   void emitScan(graph::ScanOp op, const Buffer &buffer);
   void emitIntegerReduction(const Contraction &contraction,
                             const Buffer &buffer);
+
+  // Scatters.cpp
+  void emitScatter(graph::ScatterOp op, const Buffer &buffer);
+  void emitBroadcastResult(unsigned number);
 
   // Updates.cpp
   void snapshotUpdatedInputs();

@@ -52,7 +52,7 @@ Element Inliner::lookUp(Value tensor, ArrayRef<Index> indices) {
   Operation *op = tensor.getDefiningOp();
   if (std::optional<Contraction> contraction = Contraction::of(tensor))
     element = contract(*contraction, indices);
-  else if (!op || isa<ScanOp, UpdateOp>(op) ||
+  else if (!op || hasKernelOfItsOwn(op) ||
            fuser.analysis.isWorthStoring(tensor))
     element = {kernel.load(fuser.getStored(tensor), indices)};
   else
@@ -72,6 +72,8 @@ Element Inliner::compute(OpResult tensor, ArrayRef<Index> indices) {
           .Case([&](RearrangeOp op) {
             return lookUp(op.getInput(), throughRearrange(op, indices));
           })
+          .Case(
+              [&](StopGradientOp op) { return lookUp(op.getInput(), indices); })
           .Case([&](MaskOp op) { return mask(op, indices); })
           .Case([&](SoftmaxOp) { return softmax(tensor, indices); })
           .Case([&](SliceOp op) {

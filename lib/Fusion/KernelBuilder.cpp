@@ -34,7 +34,8 @@ KernelBuilder::~KernelBuilder() {
 // Axes and indices
 //===----------------------------------------------------------------------===//
 
-Value KernelBuilder::addAxis(Role role, const Size &extent, char label) {
+Value KernelBuilder::addAxis(Role role, const Size &extent, char label,
+                             Value actual) {
   // No load varies along leading axes that the call does not have, which would
   // leave them among the rows and so change the text of the row count.
   if (role == Role::Row && extent == Size::symbol(Size::leading) &&
@@ -42,7 +43,8 @@ Value KernelBuilder::addAxis(Role role, const Size &extent, char label) {
     role = Role::Batch;
   summary.axes.push_back({role, label, extent});
   StringAttr name = b.getStringAttr(Twine(llvm::isAlpha(label) ? label : 'i'));
-  return axes.add(role, function.getSize(extent), NameLoc::get(name));
+  return axes.add(role, actual ? actual : function.getSize(extent),
+                  NameLoc::get(name));
 }
 
 Index KernelBuilder::addAxes(Role role, ArrayRef<Size> factors, char label) {
@@ -211,6 +213,17 @@ void KernelBuilder::store(const Element &element, const Buffer &buffer,
                           getGuard(b, indices, guard));
 }
 
+void KernelBuilder::scatterAdd(Element term, const Buffer &buffer,
+                               ArrayRef<Index> indices) {
+  for (const Index &index : indices)
+    term.live = term.live & index.valid;
+  check(term);
+  Value value = convert(b, term.value, b.getF32Type()).getValue();
+  SmallVector<Value> subscripts = getSubscripts(buffer, indices);
+  kernel::ScatterAddOp::create(b, value, buffer.memref, subscripts,
+                               getGuard(b, {}, term.live));
+}
+
 kernel::AccumulateOp KernelBuilder::accumulate(kernel::Combiner combiner,
                                                const Element &term,
                                                Value factor, Value value) {
@@ -223,6 +236,8 @@ kernel::AccumulateOp KernelBuilder::accumulate(kernel::Combiner combiner,
   bool isNeutral =
       filled.fill == (combiner == kernel::Combiner::Sum ? 0 : -INFINITY);
   Expr live = isNeutral ? term.live & filled.unfilled : term.live;
+  if (combiner == kernel::Combiner::Sum)
+    live = skipLowFills(b, axes, filled.value.getValue(), live);
   Expr converted =
       isNeutral ? filled.value
                 : attn::select(filled.unfilled, filled.value, filled.fill);
@@ -278,7 +293,8 @@ bool KernelBuilder::hasLateCheck() const {
 void KernelBuilder::splitOffChecks() {
   Operation *copy = OpBuilder(axes.getKernel()).clone(*axes.getKernel());
   axes.getBody().walk([](kernel::CheckOp check) { check.erase(); });
-  copy->walk([](kernel::StoreOp store) { store.erase(); });
+  for (auto [write, memref] : getWrites(copy))
+    write->erase();
   eraseDeadCode(copy);
   if (auto sweep = dyn_cast<kernel::SweepOp>(copy))
     sweep.removeFewRowsAttr();

@@ -19,7 +19,9 @@ public:
   KernelBuilder(const KernelBuilder &) = delete;
   KernelBuilder &operator=(const KernelBuilder &) = delete;
 
-  mlir::Value addAxis(Role role, const Size &extent, char label);
+  /// `actual` is the extent, if only the call knows it.
+  mlir::Value addAxis(Role role, const Size &extent, char label,
+                      mlir::Value actual = {});
   /// Adds an axis for each factor but 1, and gives their combined position.
   Index addAxes(Role role, llvm::ArrayRef<Size> factors, char label);
   /// Moves the axes of `role` that `value` varies along into the batch.
@@ -49,6 +51,9 @@ public:
   /// Writes zero for an excluded element, and checks its faults.
   void store(const Element &element, const Buffer &buffer,
              llvm::ArrayRef<Index> indices, const Expr &guard = true);
+  /// Skips an excluded element, or a position that is not valid.
+  void scatterAdd(Element term, const Buffer &buffer,
+                  llvm::ArrayRef<Index> indices);
   /// Combines the terms that are not excluded.
   kernel::AccumulateOp accumulate(kernel::Combiner combiner,
                                   const Element &term, mlir::Value factor = {},

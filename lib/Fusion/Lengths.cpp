@@ -81,15 +81,21 @@ static Shape getTestedAxes(MaskOp mask) {
   return tested;
 }
 
-Lengths::Lengths(GraphOp graph) {
+Lengths::Lengths(GraphOp graph) : listedFeatures(graph.getFeatures()) {
   SmallVector<Contraction, 0> contractions;
   for (auto einsum : graph.getBlock().getOps<EinsumOp>())
     if (std::optional<Contraction> contraction = Contraction::of(einsum))
       contractions.push_back(*std::move(contraction));
   findNormalisedScores(graph, contractions);
+  for (const Contraction &contraction : contractions)
+    if (contraction.getVirtualHint() == true)
+      scores.insert(contraction.result);
   findSummedScores(contractions);
   findMaskedLengths(graph);
-  findFeatures(contractions);
+  if (listedFeatures)
+    takeListedFeatures(graph, *listedFeatures);
+  else
+    findFeatures(contractions);
   findMergedFeatures(graph);
   findPairs(graph, contractions);
 }
@@ -205,6 +211,15 @@ void Lengths::findFeatures(ArrayRef<Contraction> contractions) {
       features.push_back(size);
 }
 
+void Lengths::takeListedFeatures(GraphOp graph,
+                                 const std::set<std::string> &symbols) {
+  for (Operation &op : graph.getBlock())
+    forEachSize(&op, [&](const Size &size) {
+      if (std::ranges::includes(symbols, size.symbols()))
+        note(features, size);
+    });
+}
+
 /// Axes such as H*D, which are split to find a feature innermost.
 void Lengths::findMergedFeatures(GraphOp graph) {
   for (Operation &op : graph.getBlock()) {
@@ -222,6 +237,8 @@ void Lengths::findMergedFeatures(GraphOp graph) {
 }
 
 std::set<std::string> Lengths::getFeatureSymbols() const {
+  if (listedFeatures)
+    return *listedFeatures;
   std::set<std::string> symbols, varying{Size::leading};
   for (const Size &size : lengths)
     varying.merge(size.symbols());
@@ -265,6 +282,8 @@ static bool isTable(const Contraction &contraction) {
 }
 
 bool Lengths::spanResultOf(const Contraction &contraction) const {
+  if (std::optional<bool> hint = contraction.getVirtualHint())
+    return *hint;
   if (!contraction.isPair() || isTable(contraction))
     return false;
   bool hasOwnAxes = false;

@@ -6,8 +6,8 @@
 namespace attn::fusion {
 
 /// Tells a graph's lengths, which may be huge and change with every call, from
-/// its features, such as head sizes and model widths. The graph does not say,
-/// so this goes by how axes are used. A mistake costs time or memory only.
+/// its features, such as head sizes and model widths. Unless the graph says,
+/// this goes by how axes are used. A mistake costs time or memory only.
 class Lengths {
 public:
   explicit Lengths(graph::GraphOp graph);
@@ -29,10 +29,13 @@ private:
   void findSummedScores(llvm::ArrayRef<Contraction> contractions);
   void findMaskedLengths(graph::GraphOp graph);
   void findFeatures(llvm::ArrayRef<Contraction> contractions);
+  void takeListedFeatures(graph::GraphOp graph,
+                          const std::set<std::string> &symbols);
   void findMergedFeatures(graph::GraphOp graph);
   void findPairs(graph::GraphOp graph,
                  llvm::ArrayRef<Contraction> contractions);
 
+  std::optional<std::set<std::string>> listedFeatures;
   /// The products that are used as scores, and the values on their way there.
   llvm::SetVector<mlir::Value> scores;
   /// These hold no constants, since two axes of 64 need not be related.

@@ -3,6 +3,7 @@
 
 #include "Graph/GraphOps.h"
 #include "Kernel/KernelOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/Pass.h"
 
 namespace attn::fusion {
@@ -33,6 +34,9 @@ struct KernelSummary {
 };
 
 struct Fused {
+  /// Describes the function's kernel at `position`, even after merging.
+  KernelSummary summarize(mlir::Operation *kernel, size_t position) const;
+
   /// In the order of the function's kernels.
   std::vector<KernelSummary> kernels;
   /// The name and shape of each temporary.

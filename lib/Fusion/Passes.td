@@ -37,3 +37,19 @@ def Fuse : Pass<"attn-fuse", "mlir::ModuleOp"> {
     "mlir::func::FuncDialect", "mlir::math::MathDialect",
     "mlir::memref::MemRefDialect"];
 }
+
+def MergeSweeps : Pass<"attn-merge-sweeps", "mlir::func::FuncOp"> {
+  let summary = "Merge the sweeps of sums that walk the same matrix";
+  let description = [{
+    Two sweeps merge if they have a dot in common, and the same batch, rows and
+    columns, or those with rows and columns exchanged. Attention's gradient so
+    goes from three sweeps with eight products to one with five.
+
+    The pass expects canonical, deduplicated IR, and leaves repeated ops for
+    `cse`. The `merged` attributes say which kernels each one came from.
+  }];
+  let options = [
+    Option<"sameRows", "same-rows", "bool", "false",
+           "Merge only accumulates, and never exchange rows and columns">
+  ];
+}

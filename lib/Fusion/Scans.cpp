@@ -11,7 +11,7 @@ using kernel::Combiner;
 using Form = KernelBuilder::Form;
 
 static Expr scan(KernelBuilder &kernel, Reduction kind, const Element &term,
-                 Type type, bool reverse, bool exclusive) {
+                 Type type, bool reverse, bool exclusive, Value segments = {}) {
   Emitter &b = kernel.b;
   kernel.check(term);
   Expr lowest = type.isF32() ? Expr(-INFINITY) : Expr(INT64_MIN);
@@ -19,7 +19,7 @@ static Expr scan(KernelBuilder &kernel, Reduction kind, const Element &term,
                       kind == Reduction::Sum ? 0 : lowest);
   return b(kernel::ScanOp::create(
       b, kind == Reduction::Sum ? Combiner::Sum : Combiner::Max,
-      value.getValue(), reverse, exclusive));
+      value.getValue(), segments, reverse, exclusive));
 }
 
 void Fuser::emitScan(ScanOp op, const Buffer &buffer) {
@@ -35,10 +35,17 @@ void Fuser::emitScan(ScanOp op, const Buffer &buffer) {
               : kernel.addAxes(Role::Batch,
                                analysis.getFactors(op.getInput(), axis),
                                op.getLabels()[axis]));
+    Value segments;
+    if (op.getSegments()) {
+      Element begins = inliner.getElement(op.getSegments(), indices);
+      kernel.check(begins);
+      segments = (begins.value & begins.live).getValue();
+    }
     kernel.noteFused(op);
     kernel.store(
         {scan(kernel, op.getKind(), inliner.getElement(op.getInput(), indices),
-              typeOf(op).getComputeType(), op.getReverse(), op.getExclusive())},
+              typeOf(op).getComputeType(), op.getReverse(), op.getExclusive(),
+              segments)},
         buffer, indices);
   });
 }

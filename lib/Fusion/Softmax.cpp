@@ -58,9 +58,8 @@ static Expr isSurelyLowest(KernelBuilder &kernel, const Expr &score,
 // One sweep, for a contraction that is linear in the weights
 //===----------------------------------------------------------------------===//
 
-/// The tensors that `op` is linear in and takes each element of once.
-static SmallVector<Value> getLinearOperands(Operation *op) {
-  if (isa<RearrangeOp, DropoutOp>(op))
+SmallVector<Value> getLinearOperands(Operation *op) {
+  if (isa<RearrangeOp, DropoutOp, StopGradientOp>(op))
     return {op->getOperand(0)};
   SmallVector<Value> linear;
   auto map = dyn_cast<MapOp>(op);
@@ -103,7 +102,7 @@ Analysis::findWeighting(const Contraction &contraction) const {
                     [&](Value read) { return read != value; });
     }
     auto softmax = value ? value.getDefiningOp<SoftmaxOp>() : SoftmaxOp();
-    if (!softmax || value == softmax.getLogSumExp())
+    if (!softmax || !softmax.isWeights(value))
       continue;
     auto needsSoftmax = [&](Value other) {
       return llvm::any_of(softmax.getResults(),
@@ -136,9 +135,9 @@ WeightedPosition Inliner::follow(const Weighting &weighting, Indices indices,
     } else if (auto dropout = dyn_cast<DropoutOp>(op)) {
       if (wantsFactor)
         multiplyBy({dropoutFactor(dropout, indices)});
-    } else {
+    } else if (auto map = dyn_cast<MapOp>(op)) {
       // The map is linear in the weights, so a weight of 1 gives the factor.
-      Region &body = cast<MapOp>(op).getBody();
+      Region &body = map.getBody();
       Value source = step + 1 < weighting.path.size()
                          ? weighting.path[step + 1]->getResult(0)
                          : Value(weighting.weights);
@@ -198,7 +197,8 @@ bool ContractionKernel::buildSoftmaxSum(const Weighting &found,
     inliner.define(lse, kept, element);
     for (auto [number, output] : llvm::enumerate(fuser.graph.getOutputs())) {
       const Buffer &buffer = fuser.function.getResult(number);
-      if (output == lse && !fuser.writtenResults.contains(buffer.memref)) {
+      if (output == lse && !fuser.isBroadcastResult(number) &&
+          !fuser.writtenResults.contains(buffer.memref)) {
         kernel.store(element, buffer, kept);
         written.push_back(buffer.memref);
       }
@@ -304,9 +304,11 @@ Inliner::Normalizer Inliner::normalize(SoftmaxOp op, ArrayRef<Index> kept) {
 
 Element Inliner::softmax(OpResult result, ArrayRef<Index> indices) {
   auto op = cast<SoftmaxOp>(result.getOwner());
-  if (result == op.getLogSumExp()) {
+  if (!op.isWeights(result)) {
     Normalizer all = normalize(op, indices);
-    return {logSumExp(b, all.max, all.total)};
+    if (result == op.getLogSumExp())
+      return {logSumExp(b, all.max, all.total)};
+    return {result == op.getMax() ? all.max : all.total};
   }
   unsigned input = result.getResultNumber();
   Normalizer all = normalize(op, getKeptIndices(op, input, indices));
@@ -316,10 +318,7 @@ Element Inliner::softmax(OpResult result, ArrayRef<Index> indices) {
   if (kernel.axes.uses<kernel::DotOp>(score.getValue()))
     isLowest = kernel.onlyInChecks(isSurelyLowest(kernel, score), isLowest);
   weight.live = weight.live & !isLowest;
-  // Computed again, the largest score may round to a little more than before.
-  weight.value =
-      softmaxWeight(b, attn::select(score > all.max, all.max, score), all.max) *
-      inverseOfTotal(all.total);
+  weight.value = weightAgain(b, score, all.max) * inverseOfTotal(all.total);
   // The sweep that found the statistics has checked these scores.
   if (!op.getAxes(input).empty())
     weight.faults.clear();

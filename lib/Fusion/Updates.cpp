@@ -62,10 +62,12 @@ void Fuser::snapshotUpdatedInputs() {
 }
 
 Buffer Fuser::emitUpdate(UpdateOp op) {
-  DType type = function.getInput(op.getUpdatedInput().getArgNumber()).type;
+  BlockArgument input = op.getUpdatedInput();
+  DType type =
+      input ? function.getInput(input.getArgNumber()).type : getStorage(op);
   Buffer buffer;
   for (auto [number, output] : llvm::enumerate(graph.getOutputs()))
-    if (!buffer.memref && output == op &&
+    if (!buffer.memref && output == op && !isBroadcastResult(number) &&
         function.getResult(number).type == type)
       buffer = function.getResult(number);
   if (buffer.memref)
@@ -76,11 +78,15 @@ Buffer Fuser::emitUpdate(UpdateOp op) {
   // Earlier updates that nothing else reads share the one copy.
   SmallVector<UpdateOp> chain{op};
   Value target = op.getTarget();
-  for (; target.getDefiningOp() && target.hasOneUse();
+  for (; target.getDefiningOp<UpdateOp>() && target.hasOneUse();
        target = chain.back().getTarget())
     chain.push_back(target.getDefiningOp<UpdateOp>());
-  if (Step step{*this, op})
-    emitCopy(target, getStored(target), buffer);
+  if (Step step{*this, op}) {
+    if (input)
+      emitCopy(target, getStored(target), buffer);
+    else
+      emitLoop(target, buffer);
+  }
   for (UpdateOp update : llvm::reverse(chain))
     emitWrites(update, buffer);
   return buffer;

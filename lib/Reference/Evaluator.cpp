@@ -136,6 +136,9 @@ static Step getArithmetic(Operation *op, const Operands &operands) {
   define(math::RsqrtOp(), [](F a) { return 1 / std::sqrt(a); });
   define(math::TanhOp(), [](F a) { return std::tanh(a); });
   define(graph::SigmoidOp(), [](F a) { return 1 / (1 + std::exp(-a)); });
+  define(graph::WeightOp(), [](F score, F max) {
+    return score == -HUGE_VAL ? 0 : score > max ? 1 : std::exp(score - max);
+  });
   define(math::ErfOp(), [](F a) { return std::erf(a); });
   define(math::SinOp(), [](F a) { return std::sin(a); });
   define(math::CosOp(), [](F a) { return std::cos(a); });
@@ -193,6 +196,9 @@ static Step getStep(Operation *op, const Operands &operands, Frame &frame) {
             return Element().after(condition);
           return *operands[condition.integer ? 1 : 2];
         };
+      })
+      .Case([&](graph::PresentOp) -> Step {
+        return [a = operands[0]] { return Element(!a->excluded && !a->fault); };
       })
       .Case([&](arith::CmpIOp compare) {
         auto holds = [&](int64_t a, int64_t b) {

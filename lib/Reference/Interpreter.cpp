@@ -58,11 +58,18 @@ static void runGraph(graph::GraphOp graph, Frame &frame, const attn_view *views,
     places.push_back(
         locate(output, frame, views[firstResult + i], leadingAxes));
   }
-  for (auto [i, output] : llvm::enumerate(graph.getOutputs()))
+  for (auto [i, output] : llvm::enumerate(graph.getOutputs())) {
+    // Elements share a place where a result is like an input that broadcasts.
+    DenseMap<int64_t, double> sums;
+    BlockArgument like = graph.getLikeInput(i);
+    bool adds = like && graph.getBroadcastAxes()[like.getArgNumber()];
     for (auto [element, offset] :
          llvm::zip_equal(frame[output].elements, places[i]))
       store(views[firstResult + i].data, offset,
-            frame.getStorage(firstResult + i), element.orZero());
+            frame.getStorage(firstResult + i),
+            adds ? Element(sums[offset] += element.orZero().real)
+                 : element.orZero());
+  }
 }
 
 llvm::Error interpret(graph::GraphOp graph, const Signature &signature,

@@ -140,11 +140,13 @@ static void run(UpdateOp op, Frame &frame) {
   std::optional<Evaluator> predicate;
   if (!op.getPredicate().empty())
     predicate.emplace(op.getPredicate(), frame);
-  uint32_t faults = frame.addFaults(op, op.getUpdatedInput());
-  DType storage = frame.getStorage(op.getUpdatedInput().getArgNumber());
+  BlockArgument input = op.getUpdatedInput();
+  uint32_t faults = frame.addFaults(op, input ? Value(input) : op.getTarget());
 
   const Tensor &source = frame[op.getSource()];
   Tensor &result = frame.define(op) = frame[op.getTarget()];
+  for (Element &element : result.elements)
+    element = element.orZero();
   forEachIndex(source.shape, [&](Index index, int64_t offset) {
     if (predicate && !frame.observe((*predicate)(index)).integer)
       return;
@@ -152,17 +154,39 @@ static void run(UpdateOp op, Frame &frame) {
     if (place.excluded)
       return;
     frame.observe(place);
+    Element written = source.elements[offset].orZero();
     result.elements[place.integer] =
-        roundTo(storage, source.elements[offset].orZero());
+        input ? roundTo(frame.getStorage(input.getArgNumber()), written)
+              : written;
   });
+}
+
+static void run(ScatterOp op, Frame &frame) {
+  Evaluator position(op.getPosition(), frame);
+  const Tensor &source = frame[op.getSource()];
+  Tensor &result = frame.define(op);
+  forEachIndex(source.shape, [&](Index index, int64_t offset) {
+    Element place =
+        findOffset(result, position.evaluateAll(index), /*firstFault=*/1);
+    const Element &term = source.elements[offset];
+    if (place.excluded || place.fault || term.excluded)
+      return;
+    Element &sum = result.elements[place.integer];
+    sum = Element(sum.real + source.getReal(offset)).after(sum).after(term);
+  });
+}
+
+static void run(StopGradientOp op, Frame &frame) {
+  frame.define(op) = frame[op.getInput()];
 }
 
 //===----------------------------------------------------------------------===//
 // Ops along axes
 //===----------------------------------------------------------------------===//
 
-/// Turns one row of scores into weights, and returns their log-sum-exp.
-static Element normalize(ArrayRef<Element *> row) {
+/// Turns one row of scores into weights, and returns their log-sum-exp, their
+/// maximum and their total.
+static std::array<Element, 3> normalize(ArrayRef<Element *> row) {
   Element top = -HUGE_VAL;
   for (Element *score : row) {
     score->excluded |= !score->fault && score->real == -HUGE_VAL;
@@ -175,7 +199,8 @@ static Element normalize(ArrayRef<Element *> row) {
   for (Element *score : row)
     if (!score->excluded)
       *score = Element(std::exp(score->real - top.real) / total).after(top);
-  return Element(top.real + std::log(total)).after(top);
+  return {Element(top.real + std::log(total)).after(top), top,
+          Element(total).after(top)};
 }
 
 static void run(SoftmaxOp op, Frame &frame) {
@@ -189,17 +214,18 @@ static void run(SoftmaxOp op, Frame &frame) {
     parts.emplace_back(&result, result.getRows(op.getAxes(i)));
   }
 
-  Tensor *totals =
-      op.getLogSumExp() ? &frame.define(op.getLogSumExp()) : nullptr;
+  std::vector<Tensor *> statistics;
+  for (Value result : op.getResults().drop_front(parts.size()))
+    statistics.push_back(&frame.define(result));
   std::vector<Element *> row;
   for (size_t i = 0; i < parts.front().second.starts.size(); ++i) {
     row.clear();
     for (auto &[tensor, rows] : parts)
       for (int64_t step : rows.steps)
         row.push_back(&tensor->elements[rows.starts[i] + step]);
-    Element total = normalize(row);
-    if (totals)
-      totals->elements[i] = total;
+    std::array<Element, 3> found = normalize(row);
+    for (auto [tensor, element] : llvm::zip(statistics, found))
+      tensor->elements[i] = element;
   }
 }
 
@@ -241,13 +267,19 @@ static void run(ScanOp op, Frame &frame) {
   Rows rows = input.getRows(int64_t(op.getAxis()));
   if (op.getReverse())
     std::ranges::reverse(rows.steps);
+  Element identity = getIdentity(op.getKind(), input.isReal);
   for (int64_t start : rows.starts) {
-    Element before = getIdentity(op.getKind(), input.isReal);
+    Element before = identity;
     for (int64_t step : rows.steps) {
+      bool begins =
+          op.getSegments() &&
+          frame.observe(frame[op.getSegments()].elements[start + step]).integer;
+      if (begins && !op.getReverse())
+        before = identity;
       Element after = accumulate(op.getKind(), input.isReal, before,
                                  input.elements[start + step]);
       result.elements[start + step] = op.getExclusive() ? before : after;
-      before = after;
+      before = begins && op.getReverse() ? identity : after;
     }
   }
 }
@@ -289,8 +321,8 @@ static void run(ConcatOp op, Frame &frame) {
 void run(Operation *op, Frame &frame) {
   llvm::TypeSwitch<Operation *>(op)
       .Case<EinsumOp, RearrangeOp, MapOp, MaskOp, DropoutOp, UpdateOp,
-            SoftmaxOp, ReduceOp, ScanOp, SliceOp, PadOp, ConcatOp>(
-          [&](auto known) { run(known, frame); })
+            ScatterOp, StopGradientOp, SoftmaxOp, ReduceOp, ScanOp, SliceOp,
+            PadOp, ConcatOp>([&](auto known) { run(known, frame); })
       .Default([](Operation *call) {
         throw RunError(describeProblem(call, "a call has not been inlined"));
       });

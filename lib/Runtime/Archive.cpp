@@ -69,8 +69,8 @@ void Archive::transfer(Signature::Axis &axis) {
 }
 
 void Archive::transfer(Signature::Parameter &parameter) {
-  auto &[name, type, axes, updates] = parameter;
-  (*this)(name, type, axes, updates);
+  auto &[name, type, axes, updates, like] = parameter;
+  (*this)(name, type, axes, updates, like);
 }
 
 void Archive::transfer(Signature::Requirement &requirement) {

@@ -32,8 +32,8 @@ void checkInputType(const Parameter &input, DType type) {
 
 DType getResultType(const Signature &signature, const Parameter &result,
                     const std::vector<DType> &types) {
-  if (result.updates)
-    return types[*result.updates];
+  if (result.updates || result.like)
+    return types[result.updates ? *result.updates : *result.like];
   if (result.type)
     return *result.type;
   for (size_t i = 0; i < signature.inputs.size(); ++i)
@@ -103,22 +103,28 @@ Binding::Binding(const Signature &signature, const TensorList &tensors) {
   for (const Parameter &result : signature.results) {
     DType type = types[views.size()];
     const Tensor *given = tensors[views.size()];
+    const Tensor *like = result.like ? tensors[*result.like] : nullptr;
     if (given) {
       if (given->type() != type)
         fail("the result {} must be {} but is {}", result.name, toString(type),
              toString(given->type()));
       solver.checkShape(result, given->shape());
+      if (like && !std::ranges::equal(given->shape(), like->shape()))
+        fail("the result {} must have the shape of {}, {}, but has shape {}",
+             result.name, signature.inputs[*result.like].name, like->shape(),
+             given->shape());
       if (overlapsItself(*given))
         fail("the result {} overlaps itself: it has shape {} and strides {}",
              result.name, given->shape(), given->strides());
     }
-    addTensor(type, solver.getShape(result), given);
+    addTensor(type, solver.getShape(result), given, like);
   }
 }
 
 void Binding::addTensor(DType type, std::vector<int64_t> fullShape,
-                        const Tensor *given) {
-  bool isEmpty = rowMajorBytes(type, fullShape) == 0;
+                        const Tensor *given, const Tensor *like) {
+  bool isEmpty =
+      like ? like->elementCount() == 0 : rowMajorBytes(type, fullShape) == 0;
   size_t rank = fullShape.size();
   Description description{given != nullptr, type, {}, {}};
   if (given) {
@@ -127,8 +133,10 @@ void Binding::addTensor(DType type, std::vector<int64_t> fullShape,
                                given->strides().end());
   } else {
     description.shape = fullShape;
+    if (like)
+      description.shape.assign(like->shape().begin(), like->shape().end());
     description.strides.resize(rank);
-    setRowMajorStrides(fullShape, description.strides.data());
+    setRowMajorStrides(description.shape, description.strides.data());
   }
 
   attn_view &view = views.emplace_back();
@@ -136,6 +144,9 @@ void Binding::addTensor(DType type, std::vector<int64_t> fullShape,
   for (size_t axis = 0; axis < rank; ++axis)
     view.strides[axis] =
         description.shape[axis] > 1 ? description.strides[axis] : 0;
+  // Code sums a result along the axes whose stride is 0.
+  for (size_t axis = 0; like && isEmpty && axis < rank; ++axis)
+    view.strides[axis] = 1;
   // A stride that is never used must not ask for other code.
   if (rank > 0 && (fullShape.back() == 1 || isEmpty))
     view.strides[rank - 1] = 1;

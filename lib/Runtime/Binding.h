@@ -45,7 +45,7 @@ public:
 
 private:
   void addTensor(DType type, std::vector<int64_t> fullShape,
-                 const Tensor *given);
+                 const Tensor *given, const Tensor *like = nullptr);
 
   std::vector<Description> descriptions;
   std::vector<attn_view> views;

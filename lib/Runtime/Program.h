@@ -24,6 +24,7 @@ public:
   /// Unlike its address, this is never reused by a later program.
   uint64_t getId() const { return id; }
   const Options &getOptions() const { return options; }
+  const Source &getSource() const { return *source; }
   const Signature &getSignature() const { return source->getSignature(); }
   bool isForGPU() const {
     return options.target == Target::CUDA || options.target == Target::CUDASim;

@@ -21,6 +21,9 @@ struct Signature {
     /// For a result, the input that it is an update of. It has that input's
     /// type, and may be given that input's memory.
     std::optional<size_t> updates = std::nullopt;
+    /// For a result, the input whose type and shape in the call it has. It is
+    /// summed along the axes that the input broadcasts.
+    std::optional<size_t> like = std::nullopt;
   };
   /// A size that an op needs to be whole and not negative.
   struct Requirement {

@@ -1,5 +1,6 @@
 #include "Simplify/Passes.h"
 
+#include "Graph/Exclusion.h"
 #include "Simplify/Planner.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -12,22 +13,11 @@ namespace attn::graph {
 /// Tensors that may have excluded elements.
 static DenseSet<Value> findExcludable(GraphOp graph) {
   DenseSet<Value> excludable;
-  for (Operation &op : graph.getBlock()) {
-    auto einsum = dyn_cast<EinsumOp>(op);
-    if (isa<ReduceOp, ScanOp, UpdateOp>(op) ||
-        (einsum && !einsum.getIndexSpace().getSummedLabels().empty()))
-      continue;
-    auto mask = dyn_cast<MaskOp>(op);
-    auto pad = dyn_cast<PadOp>(op);
-    if (auto softmax = dyn_cast<SoftmaxOp>(op))
-      excludable.insert_range(softmax.getWeights());
-    else if (isa<CallOp>(op) || (mask && mask.excludes()) ||
-             (pad && pad.excludes()) ||
-             llvm::any_of(getReadTensors(&op), [&](Value read) {
-               return excludable.contains(read);
-             }))
-      excludable.insert_range(op.getResults());
-  }
+  for (Operation &op : graph.getBlock())
+    for (OpResult result : op.getResults())
+      if (mayBeExcluded(result,
+                        [&](Value read) { return excludable.contains(read); }))
+        excludable.insert(result);
   return excludable;
 }
 
@@ -188,13 +178,6 @@ static LogicalResult unifyLastOperands(IndexSpace &space) {
   return success();
 }
 
-static bool repeatsLabel(const IndexSpace::Axes &axes) {
-  int count = 0;
-  for (const IndexSpace::Axis &axis : axes)
-    count += static_cast<int>(axis.size());
-  return count != llvm::popcount(collectLabels(axes));
-}
-
 /// `outer`, with its operand `position` replaced by the operands of `inner`,
 /// which go last.
 static FailureOr<IndexSpace> compose(IndexSpace outer, unsigned position,
@@ -267,8 +250,8 @@ bool Orderer::absorb(Merged &merged, unsigned position) const {
   ExtractOp scaled = map ? findScaledRead(map) : nullptr;
   Value source = scaled ? scaled.getTensor() : operand;
   auto einsum = source.getDefiningOp<EinsumOp>();
-  if (!einsum || !source.hasOneUse() || !operand.hasOneUse() ||
-      einsum.getInputs().size() != 2 ||
+  if (!einsum || einsum->hasAttr(storedHint) || !source.hasOneUse() ||
+      !operand.hasOneUse() || einsum.getInputs().size() != 2 ||
       outer.operands.size() >= Planner::maxReordered)
     return false;
 
@@ -360,6 +343,8 @@ FailureOr<SmallVector<Operation *>> Orderer::order(EinsumOp einsum) {
   if (failed(result))
     return failure();
   result->setLoc(einsum.getLoc());
+  result->getDefiningOp()->setDiscardableAttrs(
+      einsum->getDiscardableAttrDictionary());
   einsum.getResult().replaceAllUsesWith(*result);
   return merged.ops;
 }

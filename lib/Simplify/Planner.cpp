@@ -24,6 +24,13 @@ LabelSet collectLabels(const IndexSpace::Axes &axes) {
   return labels;
 }
 
+bool repeatsLabel(const IndexSpace::Axes &axes) {
+  int count = 0;
+  for (const IndexSpace::Axis &axis : axes)
+    count += static_cast<int>(axis.size());
+  return count != llvm::popcount(collectLabels(axes));
+}
+
 //===----------------------------------------------------------------------===//
 // Choosing an order
 //===----------------------------------------------------------------------===//

@@ -11,6 +11,7 @@ using LabelSet = uint64_t;
 
 inline uint64_t bit(size_t position) { return uint64_t{1} << position; }
 LabelSet collectLabels(const IndexSpace::Axes &axes);
+bool repeatsLabel(const IndexSpace::Axes &axes);
 
 /// An einsum that need not be in the graph.
 struct Product {

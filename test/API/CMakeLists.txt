@@ -3,6 +3,7 @@ attn_add_unit_tests(api-tests
   CacheTest.cpp
   CallTest.cpp
   CompileTest.cpp
+  GradientTest.cpp
   CostTest.cpp
   PoolTest.cpp
   ThreadTest.cpp

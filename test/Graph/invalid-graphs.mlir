@@ -179,3 +179,27 @@ attn.graph @f(%x: f32) -> (out) {
   %y = attn.map "" (%x)
   // expected-error @below {{expected '%name = ' and an op, or 'attn.return'}}
 }
+
+// -----
+
+// graph (C7)
+// expected-error @below {{there is no input %y}}
+attn.graph @f(%x: float[T]) -> (out: like %y) {
+  attn.return %x
+}
+
+// -----
+
+// graph (C7)
+attn.graph @f(%x: float[T], %y: float[N]) -> (out: like %y) {
+  // expected-error @below {{'out' is declared like %y, which is [N], but %x is [T]}}
+  attn.return %x
+}
+
+// -----
+
+// graph (C8)
+// expected-error @below {{'features' must list names of the inputs' sizes}}
+attn.graph @f(%x: float[T]) -> (out) attributes {features = ["D"]} {
+  attn.return %x
+}

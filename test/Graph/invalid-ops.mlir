@@ -215,16 +215,6 @@ attn.graph @f(%x: float[B,T]) -> (out) {
 
 // update (C1)
 attn.graph @f(%cache: float[N], %x: float[T], %n: i32[T]) -> (out) {
-  %twice = attn.map "n" (2 * %cache)
-  // expected-error @below {{only an input or an update of one can be updated, and %twice is neither}}
-  %y = attn.update "t" %twice[t + 1] = %x
-  attn.return %y
-}
-
-// -----
-
-// update (C1)
-attn.graph @f(%cache: float[N], %x: float[T], %n: i32[T]) -> (out) {
   // expected-error @below {{expected a tensor to update}}
   %y = attn.update "t" (t) = %x
   attn.return %y
@@ -232,7 +222,7 @@ attn.graph @f(%cache: float[N], %x: float[T], %n: i32[T]) -> (out) {
 
 // -----
 
-// update (C2)
+// update (C1)
 attn.graph @f(%cache: float[N], %x: float[T], %n: i32[T]) -> (out) {
   // expected-error @below {{an element of %cache is a float but one of %n is an integer}}
   %y = attn.update "t" %cache[t + 1] = %n
@@ -241,7 +231,7 @@ attn.graph @f(%cache: float[N], %x: float[T], %n: i32[T]) -> (out) {
 
 // -----
 
-// update (C3)
+// update (C2)
 attn.graph @f(%cache: float[N], %x: float[T], %n: i32[T]) -> (out) {
   // expected-error @below {{axis 't' is T in %x but N in %cache}}
   %y = attn.update "t" %cache[t] = %x
@@ -250,7 +240,7 @@ attn.graph @f(%cache: float[N], %x: float[T], %n: i32[T]) -> (out) {
 
 // -----
 
-// update (C3)
+// update (C2)
 attn.graph @f(%cache: float[N], %x: float[T], %n: i32[T]) -> (out) {
   // expected-error @below {{the predicate must be a boolean}}
   %y = attn.update "t" %cache[t + 1] = %x where (%n)
@@ -259,9 +249,36 @@ attn.graph @f(%cache: float[N], %x: float[T], %n: i32[T]) -> (out) {
 
 // -----
 
-// update (C4)
+// update (C3)
 attn.graph @f(%cache: float[T|1], %x: float[T]) -> (out) {
   // expected-error @below {{%cache cannot be updated, since it may broadcast}}
   %y = attn.update "t" %cache[t] = %x
+  attn.return %y
+}
+
+// -----
+
+// scatter (C1)
+attn.graph @f(%x: float[T]) -> (out) {
+  // expected-error @below {{[T,2] does not take 1 subscript}}
+  %y = attn.scatter "t" %x into [T,2] at [t]
+  attn.return %y
+}
+
+// -----
+
+// scatter (C1)
+attn.graph @f(%x: float[T]) -> (out) {
+  // expected-error @below {{a subscript must be an integer}}
+  %y = attn.scatter "t" %x into [T] at [t / 2]
+  attn.return %y
+}
+
+// -----
+
+// scan (C2)
+attn.graph @f(%x: float[B,T], %starts: bool[T]) -> (out) {
+  // expected-error @below {{the segments must be bool[B,T], but %starts is i1[T]}}
+  %y = attn.scan sum "bt" %x over "t" segments %starts
   attn.return %y
 }

@@ -125,10 +125,43 @@ func.func @values_along_rows(%x: memref<?xf32>, %n: index, %c: f32) {
 // -----
 
 func.func @two_accumulates(%x: memref<?xf32>, %n: index, %c: f32) {
-  // expected-error @below {{takes one accumulate at most}}
   kernel.sweep rows(%q < %n) columns(%t < %n) depth(%d < %n) width(%e < %n) {
     %r:3 = kernel.accumulate sum %c
+    // expected-error @below {{must be a sum to share a sweep}}
+    %u:3 = kernel.accumulate max %c
+  }
+  return
+}
+
+// -----
+
+func.func @transposed_alone(%n: index, %c: f32) {
+  kernel.sweep rows(%q < %n) columns(%t < %n) {
+    // expected-error @below {{must share its sweep to be transposed}}
+    %r:3 = kernel.accumulate sum %c transposed
+  }
+  return
+}
+
+// -----
+
+func.func @store_of_two_sums(%x: memref<?xf32>, %n: index, %c: f32) {
+  kernel.sweep rows(%q < %n) columns(%t < %n) {
+    %r:3 = kernel.accumulate sum %c
     %u:3 = kernel.accumulate sum %c
+    %both = arith.addf %r#2, %u#2 : f32
+    // expected-error @below {{takes the results of one accumulate at most}}
+    kernel.store %both, %x[%q] : memref<?xf32>
+  }
+  return
+}
+
+// -----
+
+func.func @scatter_along_depth(%x: memref<?xf32>, %n: index, %c: f32) {
+  kernel.sweep rows(%q < %n) columns(%t < %n) depth(%d < %n) {
+    // expected-error @below {{operands must not vary along the depth}}
+    kernel.scatter_add %c, %x[%d] : memref<?xf32>
   }
   return
 }

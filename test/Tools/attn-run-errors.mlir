@@ -62,8 +62,12 @@ attn.graph @typo(%x: float[N]) -> (out) {
 // SCALAR: error: --set: shift must be an integer, not '0.5'
 // RUN: %{run} --inputs %t/good --set cap=1 %{says} NAME
 // NAME: error: --set: there is no input named 'cap'
-// RUN: %{run} --inputs %t/good --grad %{says} GRAD
-// GRAD: error: gradients (--grad, --wrt) are not supported
+// RUN: %{run} --inputs %t/good --wrt x %{says} WRT
+// WRT: error: --wrt needs --grad
+// RUN: %{run} --inputs %t/good --grad --wrt shift %{says} INTEGER
+// INTEGER: error: the input 'shift' is an integer, so it has no derivative
+// RUN: %{run} --inputs %t/good --grad --wrt y %{says} UNKNOWN
+// UNKNOWN: error: there is no input named 'y' to differentiate; the float inputs are x
 // RUN: %{run} --inputs %t/good --target tpu %{says} TARGET
 // TARGET: error: unknown target 'tpu'
 

@@ -61,10 +61,11 @@ struct Flags {
   cl::opt<double> benchSeconds{
       "bench-seconds", cl::init(1), cl::cat(results), cl::value_desc("s"),
       cl::desc("How long --bench repeats (default: 1)")};
-
-  // Known only so that asking for them gets a straight answer.
-  cl::opt<bool> grad{"grad", cl::ReallyHidden};
-  cl::list<std::string> wrt{"wrt", cl::ReallyHidden};
+  cl::opt<bool> grad{"grad", cl::cat(results),
+                     cl::desc("Also read d_<result> and give d_<input>")};
+  cl::list<std::string> wrt{
+      "wrt", cl::CommaSeparated, cl::value_desc("q,k,..."), cl::cat(results),
+      cl::desc("The inputs that --grad differentiates (default: all floats)")};
 };
 
 Target parseTarget(const std::string &target) {
@@ -92,8 +93,8 @@ Request parseCommandLine(int argc, char **argv) {
   tool::resetFlags();
   static Flags flags; // LLVM keeps pointers to them.
   cl::ParseCommandLineOptions(argc, argv, "Compiles a spec and runs it\n");
-  if (flags.grad || !flags.wrt.empty())
-    fail("gradients (--grad, --wrt) are not supported");
+  if (!flags.grad && !flags.wrt.empty())
+    fail("--wrt needs --grad");
 
   Request request;
   request.spec = flags.spec;
@@ -107,6 +108,8 @@ Request parseCommandLine(int argc, char **argv) {
     request.randomSizes = tool::parseSizes(flags.randomSizes);
   request.floatType = flags.floatType;
   request.seed = flags.seed;
+  request.grad = flags.grad;
+  request.wrt = flags.wrt;
   if (flags.outputFile.getNumOccurrences())
     request.outputFile = flags.outputFile;
   if (flags.expectedFile.getNumOccurrences())

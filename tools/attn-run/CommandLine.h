@@ -19,6 +19,9 @@ struct Request {
   DType floatType = DType::F32;
   uint64_t seed = 0;
 
+  bool grad = false;
+  std::vector<std::string> wrt;
+
   std::optional<std::string> outputFile, expectedFile;
   bool check = false;
   std::optional<double> tolerance;

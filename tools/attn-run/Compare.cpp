@@ -58,8 +58,9 @@ std::vector<int64_t> unflatten(int64_t index, Tensor::Dims shape) {
 
 } // namespace
 
-double getTolerance(Arguments inputs, const Results &results) {
-  double tolerance = 0;
+double getTolerance(Arguments inputs, const Results &results,
+                    bool hasGradients) {
+  double tolerance = hasGradients ? 1e-4 : 0;
   for (const Argument &input : inputs)
     tolerance = std::max(tolerance, getTolerance(input.tensor.type()));
   for (const Results::Entry &result : results)

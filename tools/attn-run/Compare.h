@@ -6,7 +6,8 @@
 namespace attn::run {
 
 /// The error that the least precise type among these tensors allows.
-double getTolerance(Arguments inputs, const Results &results);
+double getTolerance(Arguments inputs, const Results &results,
+                    bool hasGradients);
 
 /// Prints the error of each expected result, and throws if one is too large.
 /// `source` says where the expected results came from.

@@ -4,6 +4,7 @@
 #include "RandomInputs.h"
 #include "Runtime/Arguments.h"
 #include "Runtime/Fail.h"
+#include "Runtime/SizeSolver.h"
 #include "Safetensors.h"
 
 namespace attn::run {
@@ -49,6 +50,19 @@ std::optional<Tensor> readInput(std::vector<TensorFile> &files,
   return holder ? std::optional(holder->read(name)) : std::nullopt;
 }
 
+/// The input after the `earlier` ones, which determine its shape.
+Tensor makeZeros(const Signature &signature, Arguments earlier) {
+  std::vector<const Tensor *> given(signature.inputs.size());
+  for (auto [tensor, argument] : llvm::zip(given, earlier))
+    tensor = &argument.tensor;
+  const Parameter &input = signature.inputs[earlier.size()];
+  Tensor tensor = Tensor::empty(input.type.value_or(DType::F32),
+                                SizeSolver(signature, given).getShape(input));
+  for (int64_t i = 0; i < tensor.elementCount(); ++i)
+    storeElement(tensor, i, 0.0);
+  return tensor;
+}
+
 [[noreturn]] void reportMissing(const std::string &name,
                                 const std::vector<std::string> &needed,
                                 const std::vector<TensorFile> &files) {
@@ -72,8 +86,34 @@ std::optional<Tensor> readInput(std::vector<TensorFile> &files,
 
 } // namespace
 
+Kernel differentiate(const Kernel &kernel, const Request &request,
+                     std::vector<std::string> &zeros) {
+  Kernel ofAll = kernel.gradient({.wrt = request.wrt});
+  std::vector<TensorFile> files(request.inputFiles.begin(),
+                                request.inputFiles.end());
+  std::vector<std::string> names = ofAll.inputNames(), floats, given;
+  names.erase(names.begin(), names.begin() + std::ssize(kernel.inputNames()));
+  for (llvm::StringRef name : names) {
+    floats.push_back(name.split('_').second.str());
+    if (request.scalars.contains(name.str()) ||
+        llvm::any_of(files, [&](auto &x) { return x.contains(name.str()); }))
+      given.push_back(floats.back());
+  }
+  if (given.empty() && !request.randomSizes) {
+    fmt::print(stderr,
+               "warning: the gradients are zero, since no file holds {}\n",
+               fmt::join(names, " or "));
+    zeros = names;
+  }
+  // A gradient of zero adds nothing, so it needs no code either.
+  return given.empty() || given == floats
+             ? ofAll
+             : kernel.gradient({request.wrt, given});
+}
+
 std::vector<Argument> gatherInputs(const Signature &signature,
-                                   const Request &request) {
+                                   const Request &request,
+                                   const std::vector<std::string> &zeros) {
   std::vector<std::string> names = getNames(signature.inputs);
   for (const auto &[name, text] : request.scalars)
     if (!llvm::is_contained(names, name))
@@ -105,6 +145,8 @@ std::vector<Argument> gatherInputs(const Signature &signature,
 
   std::vector<Argument> inputs;
   for (auto [name, tensor] : llvm::zip_equal(names, tensors)) {
+    if (llvm::is_contained(zeros, name))
+      tensor = makeZeros(signature, inputs);
     if (!tensor)
       reportMissing(name, names, files);
     inputs.emplace_back(*tensor);

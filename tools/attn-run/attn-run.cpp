@@ -59,8 +59,12 @@ void printWarnings(const Kernel &kernel) {
 void serve(const Request &request) {
   Stopwatch parsing;
   Kernel kernel = compileFile(request.spec, request.options);
+  std::vector<std::string> zeros;
+  if (request.grad)
+    kernel = differentiate(kernel, request, zeros);
   double parseSeconds = parsing.getSeconds();
-  std::vector<Argument> inputs = gatherInputs(kernel.signature(), request);
+  std::vector<Argument> inputs =
+      gatherInputs(kernel.signature(), request, zeros);
   std::vector<Argument> inPlace = getUpdatesInPlace(kernel.signature(), inputs);
 
   if (request.explain) {
@@ -83,8 +87,8 @@ void serve(const Request &request) {
                               readExpected(kernel, *request.expectedFile));
   if (request.check)
     expectations.emplace_back(
-        "the reference",
-        compileFile(request.spec, {.target = Target::Reference})(inputs));
+        "the reference", compile(kernel.text(), {.target = Target::Reference},
+                                 request.spec)(inputs));
 
   Results results = kernel(inputs, inPlace);
   printWarnings(kernel);
@@ -95,8 +99,10 @@ void serve(const Request &request) {
       fmt::print("{}: {}{}\n", name, toString(tensor.type()), tensor.shape());
 
   for (const auto &[source, expected] : expectations)
-    compare(results, expected,
-            request.tolerance.value_or(getTolerance(inputs, results)), source);
+    compare(
+        results, expected,
+        request.tolerance.value_or(getTolerance(inputs, results, request.grad)),
+        source);
   if (request.benchSeconds)
     printTiming(kernel, inputs, results, request.options.target,
                 *request.benchSeconds, parseSeconds);

@@ -18,10 +18,10 @@ TILES = ["", "columns:24,chunk:48,block_bytes:4096", "cpu:skylake-avx512,columns
 REFUSALS = ["out of range", "between 0 and 1"]
 
 
-def find_problem(graph, spec, inputs, tiles):
+def find_problem(graph, spec, inputs, tiles, more_flags):
     def run(*flags):
         return subprocess.run(
-            ["attn-run", spec, "--inputs", inputs, *retarget(flags)],
+            ["attn-run", spec, "--inputs", inputs, *more_flags, *retarget(flags)],
             env=os.environ | {"ATTN_TILES": tiles},
             capture_output=True,
             text=True,
@@ -33,7 +33,7 @@ def find_problem(graph, spec, inputs, tiles):
         return process.returncode == 1 and any(text in process.stderr for text in REFUSALS)
 
     checked = run("--check", "--tolerance", "3e-2" if graph.mixes_floats else "2e-4")
-    if checked.returncode == 0:
+    if checked.returncode == 0 or "has no derivative" in checked.stderr:
         return None
     if not refuses(checked):
         return f"status {checked.returncode}: {checked.stderr}"
@@ -49,7 +49,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=pathlib.Path)
     parser.add_argument("seeds", nargs="+", help="such as 7, or 0-99")
+    parser.add_argument("--grad", action="store_true", help="compare the gradients too")
     arguments = parser.parse_args()
+    more_flags = ["--grad", "--random="] * arguments.grad
     arguments.folder.mkdir(parents=True, exist_ok=True)
 
     failures = 0
@@ -60,7 +62,7 @@ def main():
             inputs = spec.with_suffix(".safetensors")
             spec.write_text(graph.spec())
             save_file(graph.data, inputs)
-            if problem := find_problem(graph, spec, inputs, tiles):
+            if problem := find_problem(graph, spec, inputs, tiles, more_flags):
                 failures += 1
                 print(f"{spec}, ATTN_TILES={tiles}: {problem}", flush=True)
             else:

@@ -35,6 +35,11 @@ class Machine(unittest.TestCase):
                 inputs = narrow(make_inputs(name, shape), dtype)
                 assert_close(run(name, inputs, *FLAGS), formula(name, inputs))
 
+    def test_a_gradient(self):
+        inputs = narrow(make_inputs("paged", PREFILL))
+        printed = report("paged", inputs, "--random=", "--grad", "--check", *FLAGS)
+        self.assertRegex(printed, r"d_k: .*: ok")
+
     def test_a_layer_that_stores_its_logits(self):
         printed = report("haiku_mha", {}, *LAYERS["haiku_mha"], "--check", *FLAGS)
         self.assertRegex(printed, r"logits: .*: ok")

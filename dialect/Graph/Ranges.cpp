@@ -1,11 +1,11 @@
-#include "Fusion/Ranges.h"
+#include "Graph/Ranges.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
 
-namespace attn::fusion {
+namespace attn::graph {
 
 using Bound = std::optional<Size>;
 
@@ -42,6 +42,16 @@ bool Ranges::isBelow(Value value, const Size &limit) {
   return room && room->isNeverNegative();
 }
 
+bool Ranges::areReadsInRange() {
+  for (ExtractOp read : expression.getOps<ExtractOp>())
+    for (auto [subscript, extent] :
+         llvm::zip(read.getSubscripts(), shapeOf(read.getTensor())))
+      if (!isa<BlockArgument>(subscript) &&
+          !(isAtLeastZero(subscript) && isBelow(subscript, extent)))
+        return false;
+  return true;
+}
+
 Ranges::Range Ranges::get(Value value) {
   if (known.empty()) {
     for (Value index : expression.getArguments())
@@ -52,12 +62,12 @@ Ranges::Range Ranges::get(Value value) {
   return known.at(value);
 }
 
-Ranges::Range Ranges::computeRead(graph::ExtractOp read) const {
-  auto map = read.getTensor().getDefiningOp<graph::MapOp>();
+Ranges::Range Ranges::computeRead(ExtractOp read) const {
+  auto map = read.getTensor().getDefiningOp<MapOp>();
   if (!map || levels == 0 || !read.getType().isInteger(64))
     return {};
-  return Ranges(map.getBody(), graph::shapeOf(map), levels - 1)
-      .get(graph::getYielded(map.getBody()).front());
+  return Ranges(map.getBody(), shapeOf(map), levels - 1)
+      .get(getYielded(map.getBody()).front());
 }
 
 Ranges::Range Ranges::computeClamp(Operation *op) const {
@@ -80,9 +90,9 @@ Ranges::Range Ranges::compute(Value value) {
   if (std::optional<int64_t> constant = getConstantIntValue(value))
     return {checked(*constant), checked(*constant)};
   Operation *op = value.getDefiningOp();
-  if (auto size = dyn_cast<graph::SizeOp>(op))
+  if (auto size = dyn_cast<SizeOp>(op))
     return {checked(size.getSize()), checked(size.getSize())};
-  if (auto read = dyn_cast<graph::ExtractOp>(op))
+  if (auto read = dyn_cast<ExtractOp>(op))
     return computeRead(read);
   if (isa<arith::MinSIOp, arith::MaxSIOp>(op))
     return computeClamp(op);
@@ -122,4 +132,4 @@ Ranges::Range Ranges::compute(Value value) {
   return {0, isWhole ? *periods - 1 : x.high};
 }
 
-} // namespace attn::fusion
+} // namespace attn::graph

@@ -1,9 +1,9 @@
-#ifndef ATTN_FUSION_RANGES_H
-#define ATTN_FUSION_RANGES_H
+#ifndef ATTN_GRAPH_RANGES_H
+#define ATTN_GRAPH_RANGES_H
 
 #include "Graph/GraphOps.h"
 
-namespace attn::fusion {
+namespace attn::graph {
 
 /// Symbolic bounds on the integers of one expression. A subscript that they
 /// prove in range needs neither a guard nor a check.
@@ -17,6 +17,7 @@ public:
   bool hasBounds(mlir::Value value);
   bool isAtLeastZero(mlir::Value value);
   bool isBelow(mlir::Value value, const Size &limit);
+  bool areReadsInRange();
 
 private:
   /// Inclusive bounds, each of which may be unknown.
@@ -27,7 +28,7 @@ private:
   };
   Range get(mlir::Value value);
   Range compute(mlir::Value value);
-  Range computeRead(graph::ExtractOp read) const;
+  Range computeRead(ExtractOp read) const;
   Range computeClamp(mlir::Operation *op) const;
 
   mlir::Region &expression;
@@ -36,6 +37,6 @@ private:
   llvm::DenseMap<mlir::Value, Range> known;
 };
 
-} // namespace attn::fusion
+} // namespace attn::graph
 
-#endif // ATTN_FUSION_RANGES_H
+#endif // ATTN_GRAPH_RANGES_H

@@ -1,0 +1,201 @@
+#include "Autodiff/Formula.h"
+
+#include "Graph/Operators.h"
+
+using namespace mlir;
+using namespace attn::graph;
+
+namespace attn::autodiff {
+
+Formula::Formula(Node node) {
+  for (const Formula &operand : node.operands)
+    node.indices |= operand.getIndices();
+  this->node = std::make_shared<const Node>(std::move(node));
+}
+
+Formula::Formula(Number number)
+    : Formula(Node{.kind = Kind::Literal, .number = number}) {}
+
+Formula::Formula(const Size &size)
+    : Formula(Node{.kind = size.asConstant() ? Kind::Literal : Kind::Size,
+                   .number = size.asConstant().value_or(0),
+                   .size = size.asConstant() ? Size() : size}) {}
+
+Formula Formula::index(size_t axis) {
+  return Formula(Node{.kind = Kind::Index, .indices = 1U << axis});
+}
+
+SmallVector<Formula> allIndices(size_t rank) {
+  return llvm::map_to_vector(llvm::seq(rank), Formula::index);
+}
+
+Formula Formula::read(Value tensor, ArrayRef<Formula> subscripts) {
+  return Formula(
+      Node{.kind = Kind::Element, .operands = subscripts, .tensor = tensor});
+}
+
+Formula Formula::read(Value tensor) {
+  return read(tensor, allIndices(typeOf(tensor).getRank()));
+}
+
+Formula Formula::apply(StringRef name, ArrayRef<Formula> operands) {
+  return Formula(Node{Kind::Apply, name.str(), operands});
+}
+
+//===----------------------------------------------------------------------===//
+// From regions, and back
+//===----------------------------------------------------------------------===//
+
+static Formula raiseConstant(TypedAttr literal) {
+  if (auto real = dyn_cast<FloatAttr>(literal))
+    return literal.getType().isF64() ? call("f64", real.getValueAsDouble())
+                                     : real.getValueAsDouble();
+  if (auto boolean = dyn_cast<BoolAttr>(literal))
+    return Formula(Formula::Number(boolean.getValue()));
+  return Formula(Formula::Number(cast<IntegerAttr>(literal).getInt()));
+}
+
+static Formula raiseConversion(Operation *op, const Formula &operand) {
+  Type from = op->getOperand(0).getType(), to = op->getResult(0).getType();
+  // Rounding to a narrow type widens again by itself.
+  if (from.isBF16() || from.isF16())
+    return operand;
+  // Inside f64(...), only a cast keeps arithmetic in f32.
+  if (to.isF64())
+    return call("f64", from.isF32() ? call("f32", operand) : operand);
+  return call(spellElementType(to), operand);
+}
+
+static Formula raise(Operation *op, ArrayRef<Formula> operands) {
+  if (auto constant = dyn_cast<arith::ConstantOp>(op))
+    return raiseConstant(constant.getValue());
+  if (auto size = dyn_cast<SizeOp>(op))
+    return size.getSize();
+  if (auto read = dyn_cast<ExtractOp>(op))
+    return Formula::read(read.getTensor(), operands);
+  if (isConversion(op))
+    return raiseConversion(op, operands[0]);
+  if (isa<arith::XOrIOp>(op) && op->getResult(0).getType().isInteger(1))
+    return !operands[0];
+  return Formula::apply(findOperator(op)->spelling, operands);
+}
+
+SmallVector<Formula> raiseAll(Region &expression) {
+  DenseMap<Value, Formula> known;
+  auto lookUp = [&](ValueRange values) {
+    SmallVector<Formula> found;
+    for (Value value : values)
+      if (!isa<graph::TensorType>(value.getType()))
+        found.push_back(known.at(value));
+    return found;
+  };
+  for (BlockArgument axis : expression.getArguments())
+    known.try_emplace(axis, Formula::index(axis.getArgNumber()));
+  for (Operation &op : expression.front().without_terminator())
+    known.try_emplace(op.getResult(0), raise(&op, lookUp(op.getOperands())));
+  return lookUp(getYielded(expression));
+}
+
+Formula Formula::of(Region &expression) { return raiseAll(expression)[0]; }
+
+Expression Formula::spell(Location loc, StringRef labels,
+                          ArrayRef<Size> shape) const {
+  Expression written{node->kind,   loc,          node->name, {},
+                     node->tensor, node->number, node->size};
+  if (std::optional<unsigned> axis = asIndex())
+    written.name = {labels[*axis]};
+  for (auto [number, operand] : llvm::enumerate(getOperands())) {
+    // A bare letter would claim to run over the whole axis.
+    std::optional<unsigned> axis = operand.asIndex();
+    bool isPart =
+        getTensor() && axis && shape[*axis] != shapeOf(getTensor())[number];
+    written.operands.push_back(
+        (isPart ? call("+", operand, 0) : operand).spell(loc, labels, shape));
+  }
+  return written;
+}
+
+//===----------------------------------------------------------------------===//
+// Queries and algebra
+//===----------------------------------------------------------------------===//
+
+std::optional<unsigned> Formula::asIndex() const {
+  if (getKind() != Kind::Index)
+    return std::nullopt;
+  return std::countr_zero(getIndices());
+}
+
+std::optional<double> Formula::asFloat() const {
+  const double *real = std::get_if<double>(&node->number);
+  return real ? std::optional(*real) : std::nullopt;
+}
+
+bool Formula::contains(function_ref<bool(const Formula &)> matches) const {
+  return matches(*this) || llvm::any_of(getOperands(), [&](const Formula &x) {
+           return x.contains(matches);
+         });
+}
+
+bool Formula::isSameAs(const Formula &other) const {
+  auto fields = [](const Node &x) {
+    return std::tie(x.kind, x.name, x.tensor, x.number, x.size, x.indices);
+  };
+  return node == other.node || (fields(*node) == fields(*other.node) &&
+                                llvm::equal(getOperands(), other.getOperands(),
+                                            std::mem_fn(&Formula::isSameAs)));
+}
+
+Formula Formula::withIndices(ArrayRef<Formula> replacements) const {
+  if (std::optional<unsigned> axis = asIndex())
+    return replacements[*axis];
+  if (getIndices() == 0)
+    return *this;
+  Node copy = *node;
+  copy.indices = 0;
+  for (Formula &operand : copy.operands)
+    operand = operand.withIndices(replacements);
+  return Formula(std::move(copy));
+}
+
+Formula operator+(const Formula &a, const Formula &b) {
+  return a.isSameAs(0) ? b : b.isSameAs(0) ? a : call("+", a, b);
+}
+
+Formula operator-(const Formula &a, const Formula &b) {
+  return b.isSameAs(0) ? a : a.isSameAs(0) ? -b : call("-", a, b);
+}
+
+Formula allHold(ArrayRef<Formula> conditions) {
+  Formula all = conditions.front();
+  for (const Formula &condition : conditions.drop_front())
+    all = call("and", all, condition);
+  return all;
+}
+
+Formula where(ArrayRef<Formula> conditions, const Formula &value) {
+  return conditions.empty() ? value
+                            : call("if", allHold(conditions), value, 0.0);
+}
+
+Formula flatten(ArrayRef<Formula> indices, ArrayRef<Size> shape) {
+  Formula position = 0;
+  for (auto [axis, index, size] : llvm::enumerate(indices, shape))
+    position = axis == 0 ? index : position * size + index;
+  return position;
+}
+
+SmallVector<Formula> selectAxes(const IndexSpace &space,
+                                const IndexSpace::Axes &axes,
+                                ArrayRef<Formula> labels) {
+  return llvm::map_to_vector(axes, [&](const IndexSpace::Axis &axis) {
+    SmallVector<Formula> indices;
+    Shape sizes;
+    for (unsigned label : axis) {
+      indices.push_back(labels[label]);
+      sizes.push_back(space.labels[label].size);
+    }
+    return flatten(indices, sizes);
+  });
+}
+
+} // namespace attn::autodiff

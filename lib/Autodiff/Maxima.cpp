@@ -1,0 +1,122 @@
+#include "Autodiff/Maxima.h"
+
+using namespace mlir;
+using namespace attn::graph;
+
+namespace attn::autodiff {
+
+static Formula shareOf(const Formula &amount, Value ties) {
+  return amount / call("max", at(ties), 1.0);
+}
+
+//===----------------------------------------------------------------------===//
+// Maximum
+//===----------------------------------------------------------------------===//
+
+Maximum::Maximum(Writer &writer, ReduceOp op)
+    : writer(writer), op(op),
+      domain{op.getLabels().str(), shapeOf(op.getInput())} {
+  Formula least = Formula::read(op, domain.indicesWithout(op.getAxes()));
+  // Another sweep may round a product differently from the one that found it.
+  if (writer.analysis.isTiled(op.getInput()))
+    least = least - call("abs", least) * 0x1p-18;
+  wins = writer.name(op, "", ".wins").map(domain, at(op.getInput()) >= least);
+  writer.name(op, "", ".ties");
+  ties = writer.sum(domain, writer.map(domain, call("f32", at(wins))),
+                    op.getAxes());
+}
+
+Formula Maximum::share(Value amount) const { return shareOf(at(amount), ties); }
+
+Value Maximum::pullBack(Value gradient, StringRef prefix) {
+  Value each = writer.name(op, prefix, ".share")
+                   .store(domain.without(op.getAxes()), share(gradient));
+  return writer.name(op.getInput(), prefix)
+      .map(domain,
+           where(at(wins),
+                 Formula::read(each, domain.indicesWithout(op.getAxes()))));
+}
+
+Value Maximum::pushForward(Value tangent, StringRef prefix) {
+  writer.name(op, prefix);
+  Value sum = writer.sum(
+      domain, writer.map(domain, where(at(wins), at(tangent))), op.getAxes());
+  return writer.map(domain.without(op.getAxes()), share(sum));
+}
+
+//===----------------------------------------------------------------------===//
+// RunningMaximum
+//===----------------------------------------------------------------------===//
+
+/// A boolean that is false where it would be excluded.
+static Formula orFalse(const Writer &writer, const Formula &test,
+                       Value tested) {
+  return writer.analysis.mayBeExcluded(tested)
+             ? allHold({call("present", test), test})
+             : test;
+}
+
+RunningMaximum::RunningMaximum(Writer &writer, ScanOp op)
+    : writer(writer), op(op), domain(Domain::of(op)) {
+  Value x = op.getInput(), before = op;
+  if (!op.getExclusive()) {
+    before = writer.name(op, "", ".before").repeat(op, {});
+    before.getDefiningOp<ScanOp>().setExclusive(true);
+  }
+  wins = writer.name(op, "", ".wins")
+             .map(domain, orFalse(writer, at(x) >= at(before), x));
+
+  // A segment is marked at its lowest index, which a reverse scan meets last.
+  Formula starts = orFalse(writer, at(x) > at(before), x);
+  if (op.getReverse()) {
+    SmallVector<Formula> lower = allIndices(domain.shape.size());
+    lower[op.getAxis()] = call("max", lower[op.getAxis()] - 1, 0);
+    starts = starts.withIndices(lower);
+  }
+  if (Value given = op.getSegments())
+    starts = call("or", orFalse(writer, at(given), given), starts);
+  runs = writer.name(op, "", ".runs").map(domain, starts);
+  writer.name(op, "", ".ties");
+  ties = writer.runningSum(op, writer.map(domain, call("f32", at(wins))),
+                           op.getReverse(), /*exclusive=*/false, runs);
+}
+
+Formula RunningMaximum::readNeighbour(Value tensor, bool higher) const {
+  Formula own = Formula::index(op.getAxis());
+  Formula last = domain.shape[op.getAxis()] - 1;
+  SmallVector<Formula> there = allIndices(domain.shape.size());
+  // Clamping shows that the read is in range.
+  there[op.getAxis()] =
+      higher ? call("min", own + 1, last) : call("max", own - 1, 0);
+  SmallVector<Formula> conditions{higher ? own < last : own > 0};
+  if (Value given = op.getSegments())
+    conditions.push_back(!orFalse(
+        writer, higher ? Formula::read(given, there) : at(given), given));
+  return where(conditions, writer.orZero(Formula::read(tensor, there)));
+}
+
+Value RunningMaximum::pullBack(Value gradient, StringRef prefix) {
+  // An exclusive scan is an inclusive one, moved by one position.
+  Formula incoming = op.getExclusive()
+                         ? readNeighbour(gradient, !op.getReverse())
+                         : at(gradient);
+  writer.name(op, prefix, ".share");
+  Value later =
+      writer.runningSum(op, writer.map(domain, shareOf(incoming, ties)),
+                        !op.getReverse(), /*exclusive=*/false, runs);
+  return writer.name(op.getInput(), prefix)
+      .map(domain, where(at(wins), at(later)));
+}
+
+Value RunningMaximum::pushForward(Value tangent, StringRef prefix) {
+  writer.name(op, prefix);
+  Value sum =
+      writer.runningSum(op, writer.map(domain, where(at(wins), at(tangent))),
+                        op.getReverse(), /*exclusive=*/false, runs);
+  Value inclusive = writer.map(domain, shareOf(at(sum), ties));
+  return op.getExclusive()
+             ? writer.map(domain, readNeighbour(inclusive, op.getReverse()))
+             : inclusive;
+}
+
+} // namespace attn::autodiff

@@ -1,0 +1,46 @@
+// Which elements a maximum comes from. Ties share its derivative equally.
+
+#ifndef ATTN_AUTODIFF_MAXIMA_H
+#define ATTN_AUTODIFF_MAXIMA_H
+
+#include "Autodiff/Writer.h"
+
+namespace attn::autodiff {
+
+/// The two directions of the derivative of a `reduce max`.
+class Maximum {
+public:
+  Maximum(Writer &writer, graph::ReduceOp op);
+  mlir::Value pullBack(mlir::Value gradient, llvm::StringRef prefix);
+  mlir::Value pushForward(mlir::Value tangent, llvm::StringRef prefix);
+
+private:
+  Formula share(mlir::Value amount) const;
+
+  Writer &writer;
+  graph::ReduceOp op;
+  Domain domain;
+  mlir::Value wins, ties;
+};
+
+/// The same for a `scan max`. It is constant along runs that each start where
+/// it rises, so sums within those runs take linear time.
+class RunningMaximum {
+public:
+  RunningMaximum(Writer &writer, graph::ScanOp op);
+  mlir::Value pullBack(mlir::Value gradient, llvm::StringRef prefix);
+  mlir::Value pushForward(mlir::Value tangent, llvm::StringRef prefix);
+
+private:
+  /// The element at a higher or lower index in the same segment, or zero.
+  Formula readNeighbour(mlir::Value tensor, bool higher) const;
+
+  Writer &writer;
+  mutable graph::ScanOp op;
+  Domain domain;
+  mlir::Value wins, runs, ties;
+};
+
+} // namespace attn::autodiff
+
+#endif // ATTN_AUTODIFF_MAXIMA_H

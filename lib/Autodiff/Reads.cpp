@@ -1,0 +1,148 @@
+#include "Autodiff/Reads.h"
+
+using namespace mlir;
+using namespace attn::graph;
+
+namespace attn::autodiff {
+
+//===----------------------------------------------------------------------===//
+// Transposing a read
+//===----------------------------------------------------------------------===//
+
+/// The index at which `subscript` has the given `value`, if it is that index
+/// shifted or mirrored.
+static std::optional<Formula> solve(const Formula &subscript,
+                                    const Formula &value) {
+  if (subscript.asIndex())
+    return value;
+  if (!(subscript.is("+") || subscript.is("-")) ||
+      (subscript[0].getIndices() && subscript[1].getIndices()))
+    return std::nullopt;
+  const Formula &left = subscript[0], &right = subscript[1];
+  if (subscript.is("+"))
+    return left.getIndices() ? solve(left, value - right)
+                             : solve(right, value - left);
+  return left.getIndices() ? solve(left, value + right)
+                           : solve(right, left - value);
+}
+
+/// For subscripts that use each index and never repeat a position: the term
+/// that goes to each element of `shape`.
+static std::optional<Formula> invert(Value terms, ArrayRef<Formula> subscripts,
+                                     ArrayRef<Size> shape) {
+  SmallVector<Formula> indices = allIndices(typeOf(terms).getRank());
+  SmallVector<Formula> conditions;
+  uint32_t solved = 0;
+  for (auto [axis, subscript] : llvm::enumerate(subscripts)) {
+    uint32_t used = subscript.getIndices();
+    if ((used & solved) || subscript.contains([](const Formula &part) {
+          return static_cast<bool>(part.getTensor());
+        }))
+      return std::nullopt;
+    solved |= used;
+    if (used == 0) {
+      conditions.push_back(equal(Formula::index(axis), subscript));
+      continue;
+    }
+    std::optional<Formula> index = solve(subscript, Formula::index(axis));
+    if (!index)
+      return std::nullopt;
+    indices[std::countr_zero(used)] = *index;
+    const Size &extent = shapeOf(terms)[std::countr_zero(used)];
+    if (!index->asIndex() || extent != shape[axis])
+      conditions.append({*index >= 0, *index < extent});
+  }
+  return where(conditions, Formula::read(terms, indices));
+}
+
+Value sumInto(Writer &writer, Domain domain, Value terms, const Formula &read) {
+  Formula position = read;
+  auto findUnused = [&] {
+    return llvm::filter_to_vector(
+        llvm::seq<int64_t>(std::ssize(domain.shape)),
+        [&](int64_t axis) { return !(position.getIndices() >> axis & 1); });
+  };
+  auto sumOver = [&](ArrayRef<int64_t> axes) {
+    terms = writer.sum(domain, terms, axes);
+    SmallVector<Formula> renumbered;
+    size_t next = 0;
+    for (int64_t axis = 0; axis < std::ssize(domain.shape); ++axis)
+      renumbered.push_back(
+          llvm::is_contained(axes, axis) ? 0 : Formula::index(next++));
+    position = position.withIndices(renumbered);
+    domain = domain.without(axes);
+  };
+
+  // A sweep that keeps both sides of its matrix can sum only by scattering.
+  const fusion::Analysis &analysis = writer.analysis;
+  if (analysis.findColumns(terms).empty() ||
+      !analysis.findColumns(terms, findUnused()).empty())
+    sumOver(findUnused());
+
+  Domain target = Domain::of(read.getTensor());
+  if (findUnused().empty())
+    if (auto term = invert(terms, position.getOperands(), target.shape))
+      return writer.map(target, *term);
+  return writer.scatter(domain, terms, target.shape, position.getOperands());
+}
+
+//===----------------------------------------------------------------------===//
+// Expanding a read
+//===----------------------------------------------------------------------===//
+
+static Formula readShifted(Value tensor, ArrayRef<Formula> indices, size_t axis,
+                           const Size &shift) {
+  SmallVector<Formula> shifted(indices);
+  shifted[axis] = shifted[axis] - shift;
+  return Formula::read(tensor, shifted);
+}
+
+static Formula readThrough(RearrangeOp op, ArrayRef<Formula> indices) {
+  IndexSpace space = op.getIndexSpace();
+  SmallVector<Formula> labels(space.labels.size(), 0);
+  for (auto [axis, index] : llvm::zip_equal(space.result, indices)) {
+    Formula rest = index;
+    for (unsigned label : llvm::reverse(axis)) {
+      const Size &size = space.labels[label].size;
+      labels[label] = label == axis.front() ? rest : call("mod", rest, size);
+      rest = call("div", rest, size);
+    }
+  }
+  return Formula::read(op.getInput(),
+                       selectAxes(space, space.operands[0], labels));
+}
+
+static Formula readThrough(PadOp op, ArrayRef<Formula> indices) {
+  const Formula &position = indices[op.getAxis()];
+  SmallVector<Formula> inside{position >= op.getBefore()};
+  if (op.getAfter() != 0)
+    inside.push_back(position < shapeOf(op)[op.getAxis()] - op.getAfter());
+  return call("if", allHold(inside),
+              readShifted(op.getInput(), indices, op.getAxis(), op.getBefore()),
+              cast<FloatAttr>(op.getFillAttr()).getValueAsDouble());
+}
+
+std::optional<Formula> MatrixExpander::operator()(const Formula &read) {
+  Value tensor = read.getTensor();
+  Operation *op = tensor.getDefiningOp();
+  if (!isa_and_nonnull<MapOp, RearrangeOp, SliceOp, PadOp>(op) ||
+      writer.analysis.isMatrix(tensor) ||
+      writer.analysis.mayBeExcluded(tensor) ||
+      !(parts.contains(tensor) || writer.analysis.isQuadratic(tensor)) ||
+      remaining-- <= 0)
+    return std::nullopt;
+  parts.insert_range(op->getOperands());
+  parts.insert_range(fusion::getElementwiseSources(tensor));
+
+  ArrayRef<Formula> indices = read.getOperands();
+  if (auto rearrange = dyn_cast<RearrangeOp>(op))
+    return readThrough(rearrange, indices);
+  if (auto pad = dyn_cast<PadOp>(op))
+    return readThrough(pad, indices);
+  if (auto slice = dyn_cast<SliceOp>(op))
+    return readShifted(slice.getInput(), indices, slice.getAxis(),
+                       0 - slice.getStart());
+  return Formula::of(cast<MapOp>(op).getBody()).withIndices(indices);
+}
+
+} // namespace attn::autodiff

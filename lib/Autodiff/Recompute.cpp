@@ -1,0 +1,85 @@
+#include "Autodiff/Modes.h"
+
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+using namespace attn::graph;
+
+namespace attn::autodiff {
+
+using fusion::Contraction;
+
+/// Whether `original` ops only ever scale and sum the elements of `weights`, so
+/// that a zero is as good as an excluded one.
+static bool isUsedLinearly(const fusion::Analysis &analysis, Value weights,
+                           const DenseSet<Operation *> &original) {
+  SetVector<Value> reached;
+  reached.insert(weights);
+  for (size_t i = 0; i < reached.size(); ++i) {
+    for (Operation *reader : analysis.getReaders(reached[i])) {
+      if (!original.contains(reader))
+        continue;
+      std::optional<Contraction> sum = Contraction::of(reader->getResult(0));
+      if (sum && sum->kind == Reduction::Sum)
+        continue;
+      if (!llvm::is_contained(fusion::getLinearOperands(reader), reached[i]))
+        return false;
+      reached.insert(reader->getResult(0));
+    }
+  }
+  return true;
+}
+
+/// The maximum and the total are kept apart, since their log-sum would lose the
+/// total where all scores are -1e30.
+static void recompute(Writer &writer, SoftmaxOp op, IRMapping &again,
+                      const DenseSet<Operation *> &original) {
+  Domain rows = Domain::of(op.getMax());
+  Formula total = Formula::read(op.getTotal());
+  Value scale = writer.name(op.getResult(0), "", ".scale")
+                    .store(rows, where(call("<>", total, 0), 1.0 / total));
+  Value max = op.getMax();
+  if (op.getInputs().size() > 1)
+    max = writer.name(max, "").store(rows, Formula::read(max));
+
+  for (auto [number, scores, weights] :
+       llvm::enumerate(op.getInputs(), op.getWeights())) {
+    Domain domain = Domain::of(weights);
+    SmallVector<Formula> row = domain.indicesWithout(op.getAxes(number));
+    Formula score = Formula::read(again.lookupOrDefault(scores));
+    writer.name(weights, "", ".again");
+    Value result =
+        writer.map(domain, call("weight", score, Formula::read(max, row)) *
+                               Formula::read(scale, row));
+    // This test would keep every tile from being full.
+    if (!isUsedLinearly(writer.analysis, weights, original))
+      result = writer.mask(domain, result, call("<>", score, -HUGE_VAL));
+    again.map(weights, result);
+  }
+}
+
+void recomputeWeights(Writer &writer, ArrayRef<Operation *> ops) {
+  if (ops.empty())
+    return;
+  Operation *firstDerived = ops.back()->getNextNode();
+  writer.setInsertionPoint(firstDerived);
+  DenseSet<Operation *> original(ops.begin(), ops.end());
+  IRMapping again;
+  auto isRecomputed = [&](Value tensor) { return again.contains(tensor); };
+  for (Operation *op : ops) {
+    if (auto softmax = dyn_cast<SoftmaxOp>(op))
+      recompute(writer, softmax, again, original);
+    else if (!Contraction::of(op->getResult(0)) &&
+             !fusion::hasKernelOfItsOwn(op) &&
+             llvm::any_of(getReadTensors(op), isRecomputed))
+      writer.name(op->getResult(0), "", ".again").clone(*op, again);
+  }
+
+  for (Operation *op = firstDerived; op->getNextNode(); op = op->getNextNode())
+    op->walk([&](Operation *user) {
+      for (OpOperand &use : user->getOpOperands())
+        use.set(again.lookupOrDefault(use.get()));
+    });
+}
+
+} // namespace attn::autodiff

@@ -1,0 +1,268 @@
+#include "Autodiff/Writer.h"
+
+#include "Graph/Parser.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+using namespace attn::graph;
+
+namespace attn::autodiff {
+
+//===----------------------------------------------------------------------===//
+// Domain
+//===----------------------------------------------------------------------===//
+
+Domain Domain::of(Value tensor) {
+  Shape shape = shapeOf(tensor);
+  Operation *op = tensor.getDefiningOp();
+  if (auto softmax = dyn_cast_if_present<SoftmaxOp>(op)) {
+    if (!softmax.isWeights(tensor))
+      return of(softmax.getResult(0)).without(softmax.getAxes(0));
+    unsigned number = cast<OpResult>(tensor).getResultNumber();
+    return {softmax.getLabels(number).str(), shape};
+  }
+  if (op && !isa<ReduceOp, UpdateOp, ScatterOp>(op))
+    if (auto labels = op->getAttrOfType<StringAttr>("labels"))
+      return {labels.str(), shape};
+  // An axis that merges labels goes by the first of them.
+  if (auto space = op ? fusion::getIndexSpace(op) : std::nullopt;
+      space &&
+      llvm::none_of(space->result, [](auto &x) { return x.empty(); })) {
+    std::string labels;
+    for (const IndexSpace::Axis &axis : space->result)
+      labels += space->labels[axis.front()].name;
+    return {labels, shape};
+  }
+  return {getDefaultLabels(shape.size()).str(), shape};
+}
+
+Domain Domain::without(ArrayRef<int64_t> axes) const {
+  Domain rest;
+  for (auto [axis, label, size] : llvm::enumerate(labels, shape)) {
+    if (llvm::is_contained(axes, static_cast<int64_t>(axis)))
+      continue;
+    rest.labels += label;
+    rest.shape.push_back(size);
+  }
+  return rest;
+}
+
+SmallVector<Formula> Domain::indicesWithout(ArrayRef<int64_t> axes) const {
+  SmallVector<Formula> indices;
+  for (int64_t axis = 0; axis < std::ssize(shape); ++axis)
+    if (!llvm::is_contained(axes, axis))
+      indices.push_back(Formula::index(axis));
+  return indices;
+}
+
+std::string Domain::spell(ArrayRef<int64_t> axes) const {
+  std::string letters;
+  for (int64_t axis : axes)
+    letters += labels[axis];
+  return letters;
+}
+
+//===----------------------------------------------------------------------===//
+// Ops
+//===----------------------------------------------------------------------===//
+
+Writer::Writer(GraphOp graph)
+    : analysis(graph), builder(&graph.getBlock().back()), loc(graph.getLoc()) {}
+
+Writer &Writer::name(Value origin, const Twine &before, const Twine &after) {
+  std::string name = (before + nameOf(origin).substr(1) + after).str();
+  // A name that starts with a digit can have nothing but digits.
+  loc =
+      withNames(origin.getLoc(), {llvm::isDigit(name[0]) ? "_" + name : name});
+  return *this;
+}
+
+Value Writer::take(GraphBuilder::Result result, StringRef hint) {
+  if (failed(result))
+    throw Refusal();
+  Operation *op = result->getDefiningOp();
+  if (!hint.empty())
+    op->setDiscardableAttr(hint, builder.getUnitAttr());
+  analysis.add(op);
+  return *result;
+}
+
+Expression Writer::spell(const Domain &domain, const Formula &formula) const {
+  // Shared parts are written out, which can make far more than the original.
+  unsigned parts = 0;
+  if (formula.contains([&](auto &) { return ++parts > maxExpressionSize; })) {
+    emitError(loc) << "the derivative of this expression is past the limit of "
+                   << maxExpressionSize << " terms; split it into several ops";
+    throw Refusal();
+  }
+  return formula.spell(withoutNames(loc), domain.labels, domain.shape);
+}
+
+Value Writer::map(const Domain &domain, const Formula &body, StringRef hint) {
+  NamedSizes sizes;
+  for (auto [label, size] : llvm::zip_equal(domain.labels, domain.shape))
+    sizes.emplace(std::string{label}, size);
+  return take(ops().map(domain.labels, spell(domain, body), sizes), hint);
+}
+
+Value Writer::map(const Domain &domain, const Formula &body) {
+  Value read = body.getTensor();
+  if (read && shapeOf(read) == ArrayRef(domain.shape) &&
+      body.isSameAs(Formula::read(read)))
+    return read;
+  return map(domain, body, "");
+}
+
+Value Writer::store(const Domain &domain, const Formula &body) {
+  return map(domain, body, storedHint);
+}
+
+Value Writer::mask(const Domain &domain, Value input,
+                   const Formula &predicate) {
+  return take(ops().mask(domain.labels, input, spell(domain, predicate)));
+}
+
+Value Writer::sum(const Domain &domain, Value input, ArrayRef<int64_t> axes) {
+  if (axes.empty())
+    return input;
+  // A sweep sums a matrix along one of its sides, so the rest comes after.
+  SmallVector<int64_t> first = analysis.findColumns(input, axes), rest;
+  if (first.empty())
+    first.assign(axes);
+  for (int64_t axis : axes)
+    if (!llvm::is_contained(first, axis))
+      rest.push_back(axis - (llvm::lower_bound(first, axis) - first.begin()));
+  Value partial = take(
+      ops().reduce(Reduction::Sum, domain.labels, input, domain.spell(first)));
+  return sum(domain.without(first), partial, rest);
+}
+
+/// The sizes of the labels that the operands' shapes do not give.
+static NamedSizes getNeededSizes(const IndexSpace &space) {
+  NamedSizes sizes;
+  llvm::SmallDenseSet<unsigned> known;
+  auto give = [&](unsigned label) {
+    if (known.insert(label).second)
+      sizes.emplace(std::string{space.labels[label].name},
+                    space.labels[label].size);
+  };
+  for (const IndexSpace::Axes &axes : space.operands)
+    for (const IndexSpace::Axis &axis : axes)
+      if (axis.size() == 1)
+        known.insert(axis[0]);
+  for (const IndexSpace::Axes &axes : space.operands) {
+    for (const IndexSpace::Axis &axis : axes) {
+      if (axis.size() < 2)
+        continue;
+      // One label of a group may follow by division.
+      const unsigned *found = llvm::find_if(
+          axis, [&](unsigned label) { return !known.contains(label); });
+      if (found != axis.end()) {
+        IndexSpace::Axis others = axis;
+        others.erase(others.begin() + (found - axis.begin()));
+        Shape parts = space.getShape({axis, others});
+        if (parts[0] / parts[1] == space.labels[*found].size)
+          known.insert(*found);
+      }
+      llvm::for_each(axis, give);
+    }
+  }
+  for (const IndexSpace::Axis &axis : space.result)
+    llvm::for_each(axis, give);
+  return sizes;
+}
+
+Value Writer::einsum(const IndexSpace &space, ValueRange operands,
+                     bool isVirtual) {
+  bool sums = llvm::any_of(space.getSummedLabels(), [&](unsigned label) {
+    return StringRef(space.str()).contains(space.labels[label].name);
+  });
+  StringRef hint = isVirtual ? virtualHint : storedHint;
+  return take(ops().einsum(space.str(), operands, getNeededSizes(space)),
+              sums && operands.size() == 2 ? hint : "");
+}
+
+Value Writer::rearrange(const IndexSpace &space, Value input) {
+  return take(ops().rearrange(space.str(), input, getNeededSizes(space)));
+}
+
+Value Writer::scatter(const Domain &domain, Value source, ArrayRef<Size> shape,
+                      ArrayRef<Formula> position) {
+  std::vector<Expression> subscripts;
+  for (const Formula &subscript : position)
+    subscripts.push_back(spell(domain, subscript));
+  return take(
+      ops().scatter(domain.labels, source, shape, std::move(subscripts)));
+}
+
+Value Writer::runningSum(ScanOp like, Value input, bool reverse, bool exclusive,
+                         Value segments) {
+  StringRef labels = like.getLabels();
+  return take(ops().scan(Reduction::Sum, labels, input,
+                         labels.substr(like.getAxis(), 1), reverse, exclusive,
+                         segments));
+}
+
+Value Writer::slice(const Domain &domain, Value input, int64_t axis,
+                    const Size &start, const Size &length) {
+  return take(ops().slice(domain.labels, input, domain.spell(axis), start,
+                          start + length));
+}
+
+Value Writer::pad(const Domain &domain, Value input, int64_t axis,
+                  const Size &before, const Size &after, bool excludes) {
+  std::optional<Expression::Number> fill;
+  if (!excludes)
+    fill = 0.0;
+  return take(
+      ops().pad(domain.labels, input, domain.spell(axis), before, after, fill));
+}
+
+Value Writer::update(UpdateOp like, Value target, Value source) {
+  // An update of an input would round to its type, and might run in place.
+  if (!target.getDefiningOp())
+    target = map(Domain::of(target), at(target), "");
+  return repeat(like, {target, source});
+}
+
+Value Writer::repeat(Operation *op, ValueRange operands) {
+  Operation *copy = builder.clone(*op);
+  copy->setOperands(0, operands.size(), operands);
+  copy->setLoc(loc);
+  FailureOr<SmallVector<Type>> types = cast<TensorOp>(copy).inferTypes();
+  if (failed(types))
+    throw Refusal();
+  copy->getResult(0).setType(types->front());
+  return take(copy->getResult(0));
+}
+
+Operation *Writer::clone(Operation &op, IRMapping &mapping) {
+  Operation *copy = builder.clone(op, mapping);
+  copy->setLoc(loc);
+  analysis.add(copy);
+  return copy;
+}
+
+//===----------------------------------------------------------------------===//
+// Exclusion
+//===----------------------------------------------------------------------===//
+
+bool Writer::isMatrix(Value tensor) const {
+  return analysis.isTiled(tensor) ||
+         (analysis.isMatrix(tensor) && analysis.isQuadratic(tensor));
+}
+
+Value Writer::restrictTo(Value tensor, Value derivative) {
+  if (!mayBeAbsent(tensor))
+    return derivative;
+  return mask(Domain::of(tensor), derivative,
+              call("present", Formula::read(tensor)));
+}
+
+Formula Writer::orZero(const Formula &read) const {
+  return analysis.mayBeExcluded(read.getTensor())
+             ? where(call("present", read), read)
+             : read;
+}
+
+} // namespace attn::autodiff

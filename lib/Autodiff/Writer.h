@@ -1,0 +1,101 @@
+#ifndef ATTN_AUTODIFF_WRITER_H
+#define ATTN_AUTODIFF_WRITER_H
+
+#include "Autodiff/Formula.h"
+#include "Fusion/Analysis.h"
+#include "Graph/Builder.h"
+
+namespace attn::autodiff {
+
+/// Ends a derivation, after an error has been reported. It never leaves
+/// `derive`.
+struct Refusal {};
+
+/// The axes of an op, each with a letter and a size.
+struct Domain {
+  /// Takes the letters of the op that makes `tensor`, if it has any.
+  static Domain of(mlir::Value tensor);
+  /// The domain without some of its axes.
+  Domain without(llvm::ArrayRef<int64_t> axes) const;
+  /// The indices along the other axes.
+  llvm::SmallVector<Formula> indicesWithout(llvm::ArrayRef<int64_t> axes) const;
+  std::string spell(llvm::ArrayRef<int64_t> axes) const;
+
+  std::string labels;
+  graph::Shape shape;
+};
+
+/// Adds ops to a graph, and keeps the analysis of its values up to date.
+///
+/// An excluded element of a derivative is a zero that stays one even when it is
+/// multiplied by NaN. That is what keeps garbage behind a mask out of
+/// gradients, and what lets their sweeps skip the same tiles.
+class Writer {
+public:
+  /// Writes in front of the graph's return.
+  explicit Writer(graph::GraphOp graph);
+
+  /// Names the next ops, and gives them the location of `origin`.
+  Writer &name(mlir::Value origin, const llvm::Twine &before,
+               const llvm::Twine &after = "");
+  void setInsertionPoint(mlir::Operation *op) { builder.setInsertionPoint(op); }
+
+  mlir::Value map(const Domain &domain, const Formula &body);
+  /// A map that is computed once, rather than wherever it is read.
+  mlir::Value store(const Domain &domain, const Formula &body);
+  mlir::Value mask(const Domain &domain, mlir::Value input,
+                   const Formula &predicate);
+  mlir::Value sum(const Domain &domain, mlir::Value input,
+                  llvm::ArrayRef<int64_t> axes);
+  /// `isVirtual` says how to compile it, if it sums over anything.
+  mlir::Value einsum(const graph::IndexSpace &space, mlir::ValueRange operands,
+                     bool isVirtual);
+  mlir::Value rearrange(const graph::IndexSpace &space, mlir::Value input);
+  mlir::Value scatter(const Domain &domain, mlir::Value source,
+                      llvm::ArrayRef<Size> shape,
+                      llvm::ArrayRef<Formula> position);
+  mlir::Value runningSum(graph::ScanOp like, mlir::Value input, bool reverse,
+                         bool exclusive, mlir::Value segments);
+  mlir::Value slice(const Domain &domain, mlir::Value input, int64_t axis,
+                    const Size &start, const Size &length);
+  mlir::Value pad(const Domain &domain, mlir::Value input, int64_t axis,
+                  const Size &before, const Size &after, bool excludes);
+  /// Writes where `like` does, into a copy of `target`.
+  mlir::Value update(graph::UpdateOp like, mlir::Value target,
+                     mlir::Value source);
+  /// A copy of `op` whose first operands are others.
+  mlir::Value repeat(mlir::Operation *op, mlir::ValueRange operands);
+  mlir::Operation *clone(mlir::Operation &op, mlir::IRMapping &mapping);
+
+  /// Whether some elements of `tensor` may be excluded or faulty.
+  bool mayBeAbsent(mlir::Value tensor) const {
+    return analysis.mayBeExcluded(tensor) || analysis.mayBeFaulty(tensor);
+  }
+  /// Whether `tensor` is too large to store.
+  bool isMatrix(mlir::Value tensor) const;
+  /// Excludes the elements of `derivative` that `tensor` lacks.
+  mlir::Value restrictTo(mlir::Value tensor, mlir::Value derivative);
+  /// A read that gives zero for an excluded element.
+  Formula orZero(const Formula &read) const;
+
+  fusion::Analysis analysis;
+
+private:
+  graph::GraphBuilder ops() { return {builder, loc}; }
+  graph::Expression spell(const Domain &domain, const Formula &formula) const;
+  mlir::Value take(graph::GraphBuilder::Result result,
+                   llvm::StringRef hint = "");
+  mlir::Value map(const Domain &domain, const Formula &body,
+                  llvm::StringRef hint);
+
+  mlir::OpBuilder builder;
+  mlir::Location loc;
+};
+
+inline bool isFloat(mlir::Value tensor) {
+  return graph::typeOf(tensor).getComputeType().isF32();
+}
+
+} // namespace attn::autodiff
+
+#endif // ATTN_AUTODIFF_WRITER_H

@@ -1,0 +1,385 @@
+// One pass over each patch makes the weights of all of a sweep's sums. For
+// attention's gradient those are P and dS, and three products then take them.
+
+#include "CPU/BlockSummer.h"
+
+#include "CPU/PanelScores.h"
+#include "CPU/PartialState.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace mlir;
+
+namespace attn::cpu {
+namespace {
+
+/// `term * factor` where `keep` holds, and zero elsewhere. Consumers that agree
+/// on these share one tile.
+struct Weights {
+  Value term, factor, keep;
+  Tile memory = {};
+};
+
+/// What an accumulate needs while a block is walked.
+struct Sum {
+  kernel::AccumulateOp op;
+  const AxisGroup &width;
+  size_t weights;
+  /// For a sum along the columns: the states, and a tile's values.
+  Tile states = {};
+  std::optional<PackedColumns> tileValues = {};
+  /// For a transposed one: the results, and the block's values.
+  const ColumnSums *results = nullptr;
+  Tile blockValues = {};
+};
+
+SmallVector<Value> getRoots(const Sweep &sweep) {
+  SmallVector<Value> roots;
+  for (Operation *op : sweep.axes.getSums()) {
+    if (auto sum = dyn_cast<kernel::AccumulateOp>(op))
+      roots.append({sum.getTerm(), sum.getKeep(), sum.getFactor()});
+    else
+      llvm::append_range(roots, op->getOperands());
+  }
+  return roots;
+}
+
+class BlockSummer {
+public:
+  BlockSummer(Task &task, const Sweep &sweep, const Span &block,
+              const Expr &blockRows, ArrayRef<ColumnSums> columnSums,
+              ArrayRef<Scatter> scatters, const Expr &part);
+  void run();
+
+private:
+  size_t findWeights(Weights wanted);
+  Tile getWeights(size_t number, const Patch &patch) const;
+  PartialState stateOf(const Sum &sum, const Span &panel) const {
+    return {task, sweep, sum.op, sum.states, block.begin, panel};
+  }
+  Liveness classify(const Span &rows, const Span &columns, Effort effort);
+  Expr isFinite(const Tile &values, const Span &outer, const Span &inner);
+  Expr packBlock();
+  Expr packTile(const Span &tile);
+
+  void visitTile(const Span &tile, const Expr &blockIsFinite);
+  void evaluateWeights(const Patch &patch, Staged staged, bool full);
+  void addTotals(Sum &sum, const Patch &patch);
+  void addProducts(Sum &sum, const Patch &patch);
+  void addTransposedProducts(Sum &sum, const Patch &patch);
+  void addCarefully(Sum &sum, const Patch &patch);
+  void scatter(const Scatter &target, const Patch &patch, const Staged &staged,
+               bool full);
+
+  Task &task;
+  Emitter &b;
+  const Sweep &sweep;
+  const Tiles &tiles;
+  Span block;
+  ArrayRef<Scatter> scatters;
+  Expr part;
+  PanelScores scores;
+  SmallVector<Weights, 0> weights;
+  /// Those that are not null.
+  SetVector<Value> keeps;
+  std::deque<Sum> sums;
+  bool productsAreNeededLater = false;
+};
+
+BlockSummer::BlockSummer(Task &task, const Sweep &sweep, const Span &block,
+                         const Expr &blockRows, ArrayRef<ColumnSums> columnSums,
+                         ArrayRef<Scatter> scatters, const Expr &part)
+    : task(task), b(task.b), sweep(sweep), tiles(sweep.tiles), block(block),
+      scatters(scatters), part(part),
+      scores(task, sweep, getRoots(sweep), {}, block, blockRows) {
+  for (auto op : sweep.axes.getBody().getOps<kernel::AccumulateOp>()) {
+    Sum &sum = sums.emplace_back(
+        Sum{op, sweep.widthOf(op),
+            findWeights({op.getTerm(), op.getFactor(), op.getKeep()})});
+    if (op.getTransposed()) {
+      Expr width = ColumnSums::paddedWidth(sweep, op);
+      sum.results = &columnSums.consume_front();
+      sum.blockValues = task.scratch(b.getF32Type(), blockRows * width)
+                            .along(Role::Row, width, block.begin)
+                            .along(Role::Width, 1);
+      continue;
+    }
+    sum.states = task.scratch(
+        b.getF32Type(), blockRows * PartialState::floatsPerRow(sweep, op));
+    if (op.getValue())
+      sum.tileValues.emplace(task, sweep, op.getValue(), sum.width,
+                             sum.width.size);
+  }
+  for (const Scatter &target : scatters) {
+    findWeights({target.op.getValue(), {}, target.op.getGuard()});
+    for (Value index : target.op.getIndices())
+      productsAreNeededLater |= sweep.axes.uses<kernel::DotOp>(index);
+  }
+}
+
+size_t BlockSummer::findWeights(Weights wanted) {
+  for (auto [number, its] : llvm::enumerate(weights))
+    if (its.term == wanted.term && its.factor == wanted.factor &&
+        its.keep == wanted.keep)
+      return number;
+  wanted.memory = scores.allocate();
+  weights.push_back(wanted);
+  if (wanted.keep)
+    keeps.insert(wanted.keep);
+  return weights.size() - 1;
+}
+
+Tile BlockSummer::getWeights(size_t number, const Patch &patch) const {
+  return scores.mayOverwrite(number) && !productsAreNeededLater
+             ? scores.getProducts(number, patch)
+             : scores.locate(weights[number].memory, patch);
+}
+
+/// A tile is live if any sum keeps some of it, and full if all keep all of it.
+Liveness BlockSummer::classify(const Span &rows, const Span &columns,
+                               Effort effort) {
+  // One predicate is often another or something more, and needs no second scan.
+  DenseMap<Value, Liveness> known;
+  auto of = [&](auto &self, Value predicate) -> Liveness {
+    if (auto found = known.find(predicate); found != known.end())
+      return found->second;
+    auto either = predicate ? predicate.getDefiningOp<arith::OrIOp>() : nullptr;
+    if (!either)
+      return known[predicate] =
+                 sweep.classify(task, predicate, rows, columns, effort);
+    Liveness x = self(self, either.getLhs()), y = self(self, either.getRhs());
+    return {x.any | y.any, x.all | y.all};
+  };
+  Liveness whole{false, true};
+  for (const Weights &its : weights) {
+    Liveness own = of(of, its.keep);
+    whole = {whole.any | own.any, whole.all & own.all};
+  }
+  return whole;
+}
+
+//===----------------------------------------------------------------------===//
+// Values
+//===----------------------------------------------------------------------===//
+
+/// A weight of zero hides a value only if that is finite.
+Expr BlockSummer::isFinite(const Tile &values, const Span &outer,
+                           const Span &inner) {
+  if (keeps.empty())
+    return true;
+  // Only an infinity or a NaN survives multiplication by zero.
+  Tile residue = task.registers(b.getF32Type(), 1);
+  residue.store(b, 0);
+  task.generic(
+      {{outer, inner}, inner.getRole(), tiles.lanesFor(inner.count, 4)},
+      [&](Point &at) {
+        Expr term = at.read(values) * 0.0;
+        at.update(residue, [&](const Expr &sum) { return sum + term; });
+      });
+  return equal(residue.load(b), 0.0);
+}
+
+/// These two give whether all that they packed is finite.
+Expr BlockSummer::packBlock() {
+  Expr finite = true;
+  for (Sum &sum : sums) {
+    if (!sum.op.getTransposed() || !sum.op.getValue())
+      continue;
+    evaluateInto(task, sweep, sum.op.getValue(), block, sum.width,
+                 sum.blockValues);
+    finite = finite & isFinite(sum.blockValues, block, sum.width);
+  }
+  return finite;
+}
+
+Expr BlockSummer::packTile(const Span &tile) {
+  scores.prepareTile(tile);
+  Expr finite = true;
+  for (Sum &sum : sums) {
+    if (!sum.tileValues)
+      continue;
+    sum.tileValues->pack(tile, sum.width);
+    auto [outer, inner] = sum.tileValues->inMemoryOrder(tile, sum.width);
+    finite =
+        finite & isFinite(sum.tileValues->get(tile, sum.width), outer, inner);
+  }
+  return finite;
+}
+
+//===----------------------------------------------------------------------===//
+// Patches
+//===----------------------------------------------------------------------===//
+
+void BlockSummer::evaluateWeights(const Patch &patch, Staged staged,
+                                  bool full) {
+  if (!full)
+    for (Value keep : keeps)
+      scores.stage(patch, keep, {}, staged);
+  scores.forEachScore(patch, staged, /*isShort=*/false, [&](Point &at) {
+    if (full)
+      for (Value keep : keeps)
+        at.assume(keep, true);
+    for (auto [number, its] : llvm::enumerate(weights)) {
+      Expr weight = its.factor ? at[its.term] * at[its.factor] : at[its.term];
+      // Adding zero keeps LLVM from making a slow masked store.
+      if (its.keep && !full)
+        weight = select(at[its.keep], weight, 0.0) + 0.0;
+      at.write(getWeights(number, patch), weight);
+    }
+  });
+}
+
+void BlockSummer::addTotals(Sum &sum, const Patch &patch) {
+  bool transposed = sum.op.getTransposed();
+  // Idle lanes must not reach a sum across the lanes.
+  Loops loops{
+      {patch.columns, transposed ? patch.panel : scores.allLanes(patch)},
+      Role::Row,
+      tiles.panel};
+  Tile total =
+      transposed ? sum.results->total : stateOf(sum, patch.panel).total;
+  task.generic(loops, [&](Point &at) {
+    Expr weight = at.read(getWeights(sum.weights, patch));
+    at.update(total, [&](const Expr &before) { return before + weight; });
+  });
+}
+
+auto addTo(const Tile &sums) {
+  return [=](Point &at, const Expr &term) {
+    at.update(sums, [&](const Expr &before) { return before + term; });
+  };
+}
+
+void BlockSummer::addProducts(Sum &sum, const Patch &patch) {
+  multiply(task, sweep, sum.width, patch.panel, patch.columns,
+           sum.tileValues->get(patch.tile, sum.width),
+           getWeights(sum.weights, patch),
+           addTo(stateOf(sum, patch.panel).weighted));
+}
+
+/// The same micro-kernel, with its lanes along the width. It broadcasts the
+/// weights, so they need no transposing.
+void BlockSummer::addTransposedProducts(Sum &sum, const Patch &patch) {
+  auto add = [&](const Span &columns) {
+    b.forRange(0, sum.width.size, tiles.panel, [&](const Expr &first) {
+      multiply(task, sweep, columns, Span(sum.width, first, tiles.panel),
+               patch.panel, getWeights(sum.weights, patch), sum.blockValues,
+               addTo(sum.results->weighted));
+    });
+  };
+  // A group that is not full would add to columns outside the patch.
+  const Span &columns = patch.columns;
+  Span whole = columns.withCount(columns.count / tiles.group * tiles.group);
+  add(whole);
+  b.forRange(whole.end(), columns.end(), 1,
+             [&](const Expr &column) { add({sweep.columns, column, 1}); });
+}
+
+/// Selects each product, so that 0 * NaN cannot spoil a sum.
+void BlockSummer::addCarefully(Sum &sum, const Patch &patch) {
+  bool transposed = sum.op.getTransposed();
+  Loops loops =
+      transposed
+          ? Loops{{patch.columns, sum.width, patch.panel}, Role::Width, 1}
+          : Loops{{sum.width, scores.allLanes(patch), patch.columns},
+                  Role::Row,
+                  tiles.panel};
+  Tile values =
+      transposed ? sum.blockValues : sum.tileValues->get(patch.tile, sum.width);
+  auto add = addTo(transposed ? sum.results->weighted
+                              : stateOf(sum, patch.panel).weighted);
+  task.generic(loops, [&](Point &at) {
+    Expr weight = at.read(getWeights(sum.weights, patch));
+    add(at, select(equal(weight, 0.0), 0.0, weight * at.read(values)));
+  });
+}
+
+void BlockSummer::scatter(const Scatter &target, const Patch &patch,
+                          const Staged &staged, bool full) {
+  // Staged indices would hide that consecutive rows have consecutive targets.
+  const kernel::Axes &axes = sweep.axes;
+  bool isEven = !sweep.rows.axes.empty() && !productsAreNeededLater &&
+                llvm::all_of(target.op.getIndices(), [&](Value index) {
+                  return axes.stepAlong(index, sweep.rows.axes.back());
+                });
+  Tile terms = getWeights(
+      findWeights({target.op.getValue(), {}, target.op.getGuard()}), patch);
+  task.genericInRuns({{patch.panel, patch.columns}, Role::Row, tiles.lanes},
+                     isEven ? Staged() : staged, [&](Point &at) {
+                       Expr term = at.read(terms);
+                       target.add(at, part, term, full | !equal(term, 0.0));
+                     });
+}
+
+void BlockSummer::visitTile(const Span &tile, const Expr &blockIsFinite) {
+  Variable prepared(b, false, b.getI1Type()), finite(b, false, b.getI1Type());
+  auto visit = [&](const Patch &patch, const Expr &full) {
+    b.ifThen(!prepared.get(), [&] {
+      finite.set(packTile(tile) & blockIsFinite);
+      prepared.set(true);
+    });
+    sweep.survey(true, patch.panel, patch.columns, full);
+    Staged staged = scores.produce(patch);
+    for (const Weights &its : weights)
+      for (Value root : {its.term, its.factor})
+        scores.stage(patch, root, keeps.getArrayRef(), staged);
+    auto weigh = [&](bool isFull) {
+      evaluateWeights(patch, staged, isFull);
+      for (const Scatter &target : scatters)
+        scatter(target, patch, staged, isFull);
+    };
+    b.ifThen(full, [&] { weigh(true); }, [&] { weigh(false); });
+
+    for (Sum &sum : sums) {
+      if (!sum.op.getTotal().use_empty())
+        addTotals(sum, patch);
+      if (!sum.op.getValue())
+        continue;
+      b.ifThen(
+          sum.op.getKeep() ? full | finite.get() : true,
+          [&] {
+            if (sum.op.getTransposed())
+              addTransposedProducts(sum, patch);
+            else
+              addProducts(sum, patch);
+          },
+          [&] { addCarefully(sum, patch); });
+    }
+  };
+  forEachPart(b, block, tiles.panel, [&](const Span &panel, Expr) {
+    Liveness live = classify(panel, tile, Effort::Area);
+    Span columns = sweep.trim(tile, live, [&](const Span &some) {
+      return classify(panel, some, Effort::Lines).any;
+    });
+    b.ifThen(live.any & (columns.count > 0),
+             [&] { visit({panel, tile, columns}, live.all); });
+  });
+}
+
+void BlockSummer::run() {
+  auto forEachState = [&](void (PartialState::*step)() const) {
+    forEachPart(b, block, tiles.panel, [&](const Span &panel, Expr) {
+      for (Sum &sum : sums)
+        if (!sum.op.getTransposed())
+          (stateOf(sum, panel).*step)();
+    });
+  };
+  forEachState(&PartialState::clear);
+  Expr blockIsFinite = packBlock();
+  sweep.forEachLiveTile(
+      sweep.columns,
+      [&](const Span &columns) {
+        return classify(block, columns, Effort::Lines).any;
+      },
+      [&](const Span &tile) { visitTile(tile, blockIsFinite); });
+  forEachState(&PartialState::finish);
+}
+
+} // namespace
+
+void sumBlock(Task &task, const Sweep &sweep, const Span &block,
+              const Expr &blockRows, ArrayRef<ColumnSums> columnSums,
+              ArrayRef<Scatter> scatters, const Expr &part) {
+  BlockSummer(task, sweep, block, blockRows, columnSums, scatters, part).run();
+}
+
+} // namespace attn::cpu

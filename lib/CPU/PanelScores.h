@@ -1,0 +1,57 @@
+#ifndef ATTN_CPU_PANELSCORES_H
+#define ATTN_CPU_PANELSCORES_H
+
+#include "CPU/Layout.h"
+#include "CPU/LineValues.h"
+#include "CPU/Packing.h"
+
+#include <deque>
+
+namespace attn::cpu {
+
+/// The producers and the body of a sweep whose lanes run along the rows: all
+/// that happens to a patch before a consumer takes it.
+class PanelScores {
+public:
+  /// The body is what `roots` are made from. `values` is to be prefetched too.
+  PanelScores(Task &task, const Sweep &sweep, mlir::ValueRange roots,
+              mlir::Value values, const Span &block, const Expr &blockRows);
+
+  /// These four are as in Layout.
+  void prepareTile(const Span &tile);
+  Staged produce(const Patch &patch);
+  void stage(const Patch &patch, mlir::Value root, mlir::ValueRange assumed,
+             Staged &staged);
+  void forEachScore(const Patch &patch, const Staged &staged, bool isShort,
+                    llvm::function_ref<void(Point &)> body);
+
+  /// Scratch for a number at each score of a patch, and its tile there.
+  Tile allocate() const;
+  Tile locate(const Tile &memory, const Patch &patch) const;
+  /// Whether the products of a dot lie as in `locate`, and are made again for
+  /// each patch. Writing over them leaves more of the cache to the operands.
+  bool mayOverwrite(size_t dot) const;
+  Tile getProducts(size_t dot, const Patch &patch) const {
+    return producers[dot].getProducts(patch.panel, patch.tile);
+  }
+  Span allLanes(const Patch &patch) const {
+    return patch.panel.withCount(tiles.panel);
+  }
+
+private:
+  LineValues findLineValues(mlir::ValueRange roots, const AxisGroup &group,
+                            const Expr &capacity) const;
+  void repeatLastRow(const Tile &memory, const Patch &patch) const;
+
+  Task &task;
+  const Sweep &sweep;
+  const Tiles &tiles;
+  Span block;
+  Lookahead lookahead;
+  LineValues rowValues, columnValues;
+  std::deque<Producer> producers;
+};
+
+} // namespace attn::cpu
+
+#endif // ATTN_CPU_PANELSCORES_H

@@ -1,0 +1,352 @@
+// Merges sweeps that walk the same matrix, so that they make it only once.
+
+#include "Fusion/Function.h"
+#include "Kernel/Axes.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/SetOperations.h"
+
+using namespace mlir;
+using namespace attn::kernel;
+
+namespace attn::fusion {
+
+#define GEN_PASS_DEF_MERGESWEEPS
+#include "Fusion/Passes.h.inc"
+
+/// Where a kernel, and each of its axes, was before any merging. An axis is
+/// numbered as its kernel times Axes::limit, plus its own place.
+static constexpr StringLiteral kernelsName = "merged.kernels",
+                               axesName = "merged.axes";
+
+static SmallVector<int64_t> getNumbers(Operation *kernel, StringRef name) {
+  return llvm::to_vector(
+      kernel->getAttrOfType<DenseI64ArrayAttr>(name).asArrayRef());
+}
+
+static void setNumbers(Operation *kernel, StringRef name,
+                       ArrayRef<int64_t> numbers) {
+  kernel->setDiscardableAttr(name,
+                             Builder(kernel).getDenseI64ArrayAttr(numbers));
+}
+
+static Role flip(Role role) {
+  if (role == Role::Row || role == Role::Column)
+    return role == Role::Row ? Role::Column : Role::Row;
+  return role;
+}
+
+/// Makes a sweep's rows its columns, and its columns its rows.
+static void transpose(SweepOp sweep) {
+  Axes axes(sweep);
+  for (Value axis : sweep.getBody()->getArguments())
+    axes.setRole(axis, flip(axes.getRole(axis)));
+  for (DotOp dot : sweep.getBody()->getOps<DotOp>())
+    dot->setOperands(0, 2, {dot.getColumn(), dot.getRow()});
+  for (AccumulateOp sum : sweep.getBody()->getOps<AccumulateOp>())
+    sum.setTransposed(!sum.getTransposed());
+}
+
+//===----------------------------------------------------------------------===//
+// Matching
+//===----------------------------------------------------------------------===//
+
+namespace {
+
+/// Which values of one sweep equal which of another's.
+class Match {
+public:
+  Match(SweepOp from, SweepOp to, bool transposed)
+      : from(from), to(to), transposed(transposed) {}
+
+  /// Pairs up the dots that are the same, and through them the axes. Fails
+  /// unless that shows both sweeps to walk one matrix.
+  bool find();
+
+  Axes from, to;
+  bool transposed;
+  IRMapping mapping;
+
+private:
+  bool unify(Value own, Value other);
+  bool unifyAxes(Value own, Value other);
+
+  DenseSet<Value> takenAxes;
+};
+
+} // namespace
+
+bool Match::unifyAxes(Value own, Value other) {
+  Role role = from.getRole(own);
+  if (!isa<BlockArgument>(other) ||
+      from.getExtent(own) != to.getExtent(other) ||
+      (transposed ? flip(role) : role) != to.getRole(other) ||
+      !takenAxes.insert(other).second)
+    return false;
+  mapping.map(own, other);
+  return true;
+}
+
+bool Match::unify(Value own, Value other) {
+  if (own.getParentBlock() != &from.getBody() ||
+      other.getParentBlock() != &to.getBody())
+    return own == other;
+  if (mapping.contains(own))
+    return mapping.lookup(own) == other;
+  if (isa<BlockArgument>(own))
+    return unifyAxes(own, other);
+  Operation *x = own.getDefiningOp(), *y = other.getDefiningOp();
+  if (!y || x->getName() != y->getName() || own.getType() != other.getType() ||
+      x->getAttrDictionary() != y->getAttrDictionary())
+    return false;
+  SmallVector<Value> operands = x->getOperands();
+  if (isa<DotOp>(x) && transposed)
+    std::swap(operands[0], operands[1]);
+  if (!llvm::equal(operands, y->getOperands(),
+                   [&](Value a, Value b) { return unify(a, b); }))
+    return false;
+  mapping.map(own, other);
+  return true;
+}
+
+bool Match::find() {
+  bool sharesDot = false;
+  for (DotOp own : from.getBody().getOps<DotOp>()) {
+    for (DotOp other : to.getBody().getOps<DotOp>()) {
+      if (Match trial = *this; trial.unify(own, other)) {
+        *this = trial;
+        sharesDot = true;
+        break;
+      }
+    }
+  }
+  auto spansMatrix = [](const Axes &axes, Value axis) {
+    return axes.getRole(axis) <= Role::Column;
+  };
+  // Axes that no shared dot varies along pair up in order.
+  for (Value own : from.getBody().getArguments())
+    if (spansMatrix(from, own) && !mapping.contains(own) &&
+        llvm::none_of(to.getBody().getArguments(),
+                      [&](Value other) { return unifyAxes(own, other); }))
+      return false;
+  return sharesDot &&
+         llvm::all_of(to.getBody().getArguments(), [&](Value other) {
+           return !spansMatrix(to, other) || takenAxes.contains(other);
+         });
+}
+
+static bool canShare(SweepOp sweep, bool withScatters) {
+  Axes axes(sweep);
+  SmallVector<Operation *> sums = axes.getSums();
+  Axes::Set width = 0;
+  for (Operation *op : sums) {
+    auto sum = dyn_cast<AccumulateOp>(op);
+    if (sum ? sum.getCombiner() != Combiner::Sum ||
+                  (sum.getFactor() && !sum.getTotal().use_empty())
+            : !withScatters)
+      return false;
+    width |= sum ? axes.of(sum.getValue()) : 0;
+  }
+  // Each store, and each width axis, must show which sum it belongs to.
+  return !sums.empty() && !sweep.getFewRows() &&
+         !(axes.of(Role::Width) & ~width) &&
+         llvm::all_of(sweep.getBody()->getOps<StoreOp>(), [&](StoreOp store) {
+           return axes.findAccumulates(store).size() == 1;
+         });
+}
+
+//===----------------------------------------------------------------------===//
+// Ordering
+//===----------------------------------------------------------------------===//
+
+namespace {
+
+/// The memory that some kernels touch.
+struct Footprint {
+  Footprint() = default;
+  explicit Footprint(Operation *kernel) { add(kernel); }
+
+  void add(Operation *kernel) {
+    // A call may pass one buffer for the tensors whose addresses are compared.
+    auto identify = [](Value memref) {
+      return llvm::any_of(memref.getUsers(),
+                          llvm::IsaPred<memref::ExtractAlignedPointerAsIndexOp>)
+                 ? Value()
+                 : memref;
+    };
+    kernel->walk(
+        [&](LoadOp load) { reads.insert(identify(load.getMemref())); });
+    for (auto [write, memref] : getWrites(kernel))
+      writes.insert(identify(memref));
+  }
+  bool conflictsWith(const Footprint &other) const {
+    return llvm::set_intersects(writes, other.reads) ||
+           llvm::set_intersects(writes, other.writes) ||
+           llvm::set_intersects(reads, other.writes);
+  }
+
+  DenseSet<Value> reads, writes;
+};
+
+} // namespace
+
+/// Moves `first` down to `second`, and what has to follow it to after that.
+/// Fails, moving nothing, if `second` or a check has to follow it.
+static bool bringTogether(Operation *first, Operation *second) {
+  Footprint earlier(first);
+  SmallVector<Operation *> followers;
+  for (Operation *op = first->getNextNode(); op != second;
+       op = op->getNextNode()) {
+    if (!isa<LoopOp, SweepOp>(op) || !earlier.conflictsWith(Footprint(op)))
+      continue;
+    if (getWrites(op).empty())
+      return false;
+    earlier.add(op);
+    followers.push_back(op);
+  }
+  if (earlier.conflictsWith(Footprint(second)))
+    return false;
+  first->moveBefore(second);
+  for (Operation *op : llvm::reverse(followers))
+    op->moveAfter(second);
+  return true;
+}
+
+//===----------------------------------------------------------------------===//
+// Merging
+//===----------------------------------------------------------------------===//
+
+static void absorb(SweepOp first, SweepOp second, Match &match) {
+  if (match.transposed)
+    transpose(second);
+  SmallVector<int64_t> origins = getNumbers(first, axesName);
+  for (auto [axis, origin] : llvm::zip(second.getBody()->getArguments(),
+                                       getNumbers(second, axesName))) {
+    if (match.mapping.contains(axis) || axis.use_empty())
+      continue;
+    match.mapping.map(axis,
+                      match.to.add(match.from.getRole(axis),
+                                   match.from.getExtent(axis), axis.getLoc()));
+    origins.push_back(origin);
+  }
+  setNumbers(first, axesName, origins);
+  SmallVector<int64_t> kernels = getNumbers(first, kernelsName);
+  kernels.append(getNumbers(second, kernelsName));
+  setNumbers(first, kernelsName, kernels);
+
+  // With no consumer between them, the loads of both bodies can be shared too.
+  OpBuilder builder(match.to.getSums().front());
+  for (Operation &op : *second.getBody()) {
+    if (isa<AccumulateOp, ScatterAddOp>(op))
+      builder.setInsertionPointToEnd(first.getBody());
+    if (op.getNumResults() == 0 || !match.mapping.contains(op.getResult(0)))
+      builder.clone(op, match.mapping);
+  }
+  second.erase();
+}
+
+/// Sums along the columns need no partial results, so most should be those.
+static void orient(SweepOp sweep) {
+  int64_t surplus = 0;
+  bool hasOwnRows = false;
+  for (AccumulateOp sum : sweep.getBody()->getOps<AccumulateOp>()) {
+    hasOwnRows |= !sum.getTransposed();
+    if (sum.getValue())
+      surplus += sum.getTransposed() ? 1 : -1;
+  }
+  if (surplus > 0 || (surplus == 0 && !hasOwnRows))
+    transpose(sweep);
+}
+
+namespace {
+
+struct MergeSweepsPass : impl::MergeSweepsBase<MergeSweepsPass> {
+  using Base::Base;
+
+  bool tryToMerge(SweepOp first, SweepOp second) {
+    if (first->getNumOperands() + second->getNumOperands() > Axes::limit)
+      return false;
+    for (bool transposed : {false, true}) {
+      Match match(second, first, transposed);
+      if ((transposed && sameRows) || !match.find() ||
+          !bringTogether(first, second))
+        continue;
+      numberKernels();
+      absorb(first, second, match);
+      return true;
+    }
+    return false;
+  }
+
+  void numberKernels() {
+    for (auto [number, kernel] : llvm::enumerate(original)) {
+      int64_t own = static_cast<int64_t>(number), first = own * Axes::limit;
+      setNumbers(kernel, kernelsName, own);
+      setNumbers(kernel, axesName,
+                 llvm::to_vector(llvm::seq<int64_t>(
+                     first, first + kernel->getNumOperands())));
+    }
+    original.clear();
+  }
+
+  void runOnOperation() override {
+    original = llvm::filter_to_vector(
+        llvm::make_pointer_range(getOperation().getOps()),
+        llvm::IsaPred<LoopOp, SweepOp>);
+    SmallVector<SweepOp> open;
+    for (SweepOp sweep : llvm::to_vector(getOperation().getOps<SweepOp>()))
+      if (canShare(sweep, !sameRows) && llvm::none_of(open, [&](SweepOp first) {
+            return tryToMerge(first, sweep);
+          }))
+        open.push_back(sweep);
+    for (SweepOp sweep : open)
+      if (Axes(sweep).getSums().size() > 1)
+        orient(sweep);
+  }
+
+  /// The kernels that have yet to be numbered.
+  SmallVector<Operation *> original;
+};
+
+} // namespace
+
+KernelSummary Fused::summarize(Operation *kernel, size_t position) const {
+  if (!kernel->hasAttr(kernelsName))
+    return kernels[position];
+  SmallVector<int64_t> parts = getNumbers(kernel, kernelsName);
+  KernelSummary summary = kernels[parts.front()];
+  if (parts.size() == 1)
+    return summary;
+  for (int64_t part : llvm::drop_begin(parts)) {
+    for (const std::string &name : kernels[part].fused)
+      if (!llvm::is_contained(summary.fused, name))
+        summary.fused.push_back(name);
+    llvm::append_range(summary.writes, kernels[part].writes);
+  }
+
+  Axes axes(kernel);
+  summary.axes.clear();
+  for (auto [axis, origin] :
+       llvm::zip(axes.getBody().getArguments(), getNumbers(kernel, axesName))) {
+    summary.axes.push_back(
+        kernels[origin / Axes::limit].axes[origin % Axes::limit]);
+    summary.axes.back().role = axes.getRole(axis);
+  }
+  summary.productsPerElement = 0;
+  auto count = [&](ValueRange summed) {
+    Size products = 1;
+    for (Value axis : summed)
+      products = products *
+                 summary.axes[cast<BlockArgument>(axis).getArgNumber()].size;
+    summary.productsPerElement = summary.productsPerElement + products;
+  };
+  for (DotOp dot : axes.getBody().getOps<DotOp>())
+    count(dot.getDepth());
+  for (AccumulateOp sum : axes.getBody().getOps<AccumulateOp>())
+    if (sum.getValue())
+      count(axes.getWidth(sum));
+  return summary;
+}
+
+} // namespace attn::fusion
