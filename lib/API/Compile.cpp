@@ -16,7 +16,8 @@ std::shared_ptr<Device> openSimulator(const std::string &gpu) {
 Kernel compile(std::string_view text, const Options &options,
                std::string_view name) {
   Diagnostics diagnostics;
-  std::unique_ptr<Spec> spec = Spec::parse(text, name, diagnostics);
+  std::unique_ptr<Spec> spec =
+      Spec::parse(text, name, diagnostics, options.cache);
   return Kernel(std::make_shared<Kernel::Program>(std::move(spec), options,
                                                   std::move(diagnostics)));
 }

@@ -1,7 +1,6 @@
 // The part of Spec that makes machine code.
 
 #include "CPU/Passes.h"
-#include "Cache/DiskCache.h"
 #include "Compiler/Explain.h"
 #include "Compiler/Pipeline.h"
 #include "Compiler/SpecState.h"
@@ -70,26 +69,35 @@ Executable describe(ModuleOp lowered) {
 
 } // namespace
 
-LogicalResult Spec::State::completeSignature() {
+LogicalResult Spec::State::prepare() {
   prepared = module->clone();
-  if (failed(runPasses(*prepared, addGraphPasses)))
+  return runPasses(*prepared, addGraphPasses);
+}
+
+FailureOr<Signature> Spec::State::findSignature(Diagnostics &diagnostics) {
+  if (failed(parse(diagnostics)))
     return failure();
+  Signature found = graph::getSignature(graph::getEntry(*module));
   graph::GraphOp entry = graph::getEntry(*prepared);
+  DiagnosticCollector collector(context, sources, diagnostics);
   // Compiling will give the warnings again.
   ScopedDiagnosticHandler dropWarnings(&context, [](Diagnostic &diagnostic) {
     return success(diagnostic.getSeverity() != DiagnosticSeverity::Error);
   });
   FailureOr<std::vector<Size>> rowCounts = fusion::findRowCounts(entry);
-  signature.rowCounts = rowCounts.value_or(std::vector<Size>());
-  signature.featureSizes = fusion::findFeatureSymbols(entry);
-  return success(succeeded(rowCounts));
+  if (failed(rowCounts))
+    return failure();
+  found.rowCounts = *rowCounts;
+  found.featureSizes = fusion::findFeatureSymbols(entry);
+  return found;
 }
 
 OwningOpRef<ModuleOp> Spec::State::lower(const Specialization &facts,
                                          StringRef cpu, Report *report,
                                          Diagnostics &diagnostics) {
   bool isForGPU = !facts.gpu.empty();
-  if (isForGPU && !take(gpu::Machine::get(facts.gpu), diagnostics))
+  if ((isForGPU && !take(gpu::Machine::get(facts.gpu), diagnostics)) ||
+      failed(parse(diagnostics)))
     return nullptr;
   DiagnosticCollector collector(context, sources, diagnostics);
   OwningOpRef<ModuleOp> lowered = prepared->clone();
@@ -117,19 +125,6 @@ OwningOpRef<ModuleOp> Spec::State::lower(const Specialization &facts,
   return lowered;
 }
 
-std::string Spec::State::getCacheKey(const Specialization &facts,
-                                     const cpu::Machine &machine) {
-  std::string graph;
-  llvm::raw_string_ostream stream(graph);
-  prepared->print(stream,
-                  OpPrintingFlags().printGenericOpForm().enableDebugInfo());
-  // Warnings quote the text.
-  StringRef text =
-      sources.getMemoryBuffer(sources.getMainFileID())->getBuffer();
-  return Archive::write(graph, text.str(), facts, machine.name,
-                        machine.features, getTileVariable().str());
-}
-
 std::optional<Executable> Spec::State::compile(const Specialization &facts,
                                                const Options &options,
                                                Report *report,
@@ -142,32 +137,36 @@ std::optional<Executable> Spec::State::compile(const Specialization &facts,
     return take<Executable>(std::move(error), diagnostics);
 
   std::scoped_lock lock(mutex);
-  std::optional<cache::Entry> entry;
-  if (options.cache && !report)
-    entry.emplace(getCacheKey(facts, *machine));
-  Executable executable;
-  std::optional<jit::Objects> objects;
-  if (std::optional<std::string> stored =
-          entry ? entry->read() : std::nullopt) {
-    Archive::read(*stored, executable, objects, diagnostics.text);
-    executable.wasStored = true;
-  } else {
+  bool wasStored = true;
+  auto generate = [&]() -> std::optional<std::string> {
+    wasStored = false;
     OwningOpRef<ModuleOp> lowered =
         lower(facts, options.cpu, report, diagnostics);
+    std::optional<jit::Objects> objects;
     if (lowered)
       objects = take(jit::generateObjects(*lowered, *machine), diagnostics);
     if (!objects)
       return std::nullopt;
-    executable = describe(*lowered);
-    if (entry)
-      entry->write(Archive::write(executable, objects, diagnostics.text));
-  }
+    return Archive::write(describe(*lowered), *objects);
+  };
+  std::optional<std::string> code =
+      report ? generate()
+             : remember("code" + Archive::write(facts, machine->name,
+                                                machine->features,
+                                                getTileVariable().str()),
+                        diagnostics, generate);
+  if (!code)
+    return std::nullopt;
+  Executable executable;
+  jit::Objects objects;
+  Archive::read(*code, executable, objects);
+  executable.wasStored = wasStored;
 
   llvm::StringMap<void *> hostFunctions;
   if (report)
     hostFunctions[cpu::surveyName] = Report::getSurveyFunction();
   return take(
-      jit::load(std::move(executable), *objects, signature.name, hostFunctions),
+      jit::load(std::move(executable), objects, signature.name, hostFunctions),
       diagnostics);
 }
 

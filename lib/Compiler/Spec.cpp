@@ -1,11 +1,13 @@
 #include "Compiler/Spec.h"
 
 #include "Autodiff/Passes.h"
+#include "Cache/DiskCache.h"
 #include "Compiler/Origins.h"
 #include "Compiler/Registry.h"
 #include "Compiler/SourceLimits.h"
 #include "Compiler/SpecState.h"
 #include "Reference/Interpreter.h"
+#include "Runtime/Archive.h"
 #include "Simplify/Passes.h"
 
 #include "mlir/Parser/Parser.h"
@@ -80,11 +82,6 @@ DiagnosticCollector::DiagnosticCollector(MLIRContext &context,
 // Spec
 //===----------------------------------------------------------------------===//
 
-Spec::State::State() : context(MLIRContext::Threading::DISABLED) {
-  context.loadDialect<graph::GraphDialect>();
-  context.printOpOnDiagnostic(false);
-}
-
 Spec::Spec(std::unique_ptr<State> state) : state(std::move(state)) {}
 Spec::~Spec() = default;
 
@@ -97,8 +94,49 @@ static LogicalResult checkHoldsOnlyGraphs(Block &file) {
   return success();
 }
 
+LogicalResult Spec::State::parse(Diagnostics &diagnostics) {
+  if (prepared)
+    return success();
+  context.loadDialect<graph::GraphDialect>();
+  context.printOpOnDiagnostic(false);
+  DiagnosticCollector collector(context, sources, diagnostics);
+  if (failed(checkSourceLimits(sources, context)))
+    return failure();
+
+  module = parseSourceFile<ModuleOp>(sources, ParserConfig(&context));
+  if (!module || failed(checkHoldsOnlyGraphs(*module->getBody())))
+    return failure();
+  applyOrigins(*module);
+  if (failed(graph::inlineCalls(*module)))
+    return failure();
+
+  // Only now, so that a spec cannot reach the parsers of other dialects.
+  DialectRegistry registry;
+  registerDialects(registry);
+  context.appendDialectRegistry(registry);
+  return prepare();
+}
+
+std::optional<std::string>
+Spec::State::remember(StringRef question, Diagnostics &diagnostics,
+                      function_ref<std::optional<std::string>()> findAnswer) {
+  if (!usesCache)
+    return findAnswer();
+  // Messages hold the file's name.
+  const llvm::MemoryBuffer &file =
+      *sources.getMemoryBuffer(sources.getMainFileID());
+  cache::Entry entry(Archive::write(file.getBufferIdentifier().str(),
+                                    file.getBuffer().str(), question.str()));
+  std::optional<std::string> answer;
+  if (std::optional<std::string> stored = entry.read())
+    Archive::read(*stored, answer, diagnostics.text);
+  else if ((answer = findAnswer()))
+    entry.write(Archive::write(answer, diagnostics.text));
+  return answer;
+}
+
 std::unique_ptr<Spec> Spec::parse(std::string_view text, std::string_view name,
-                                  Diagnostics &diagnostics) {
+                                  Diagnostics &diagnostics, bool useCache) {
   if (text.size() > maxSpecBytes) {
     diagnostics.text += fmt::format(
         "{}: error: the spec has {} bytes, past the limit of 1 MiB\n", name,
@@ -109,27 +147,18 @@ std::unique_ptr<Spec> Spec::parse(std::string_view text, std::string_view name,
   source.consume_front("\xEF\xBB\xBF");
 
   auto state = std::make_unique<State>();
+  state->usesCache = useCache;
   state->sources.AddNewSourceBuffer(
       llvm::MemoryBuffer::getMemBufferCopy(source, name), SMLoc());
-  DiagnosticCollector collector(state->context, state->sources, diagnostics);
-  if (failed(checkSourceLimits(state->sources, state->context)))
+  std::optional<std::string> signature = state->remember(
+      "signature", diagnostics, [&]() -> std::optional<std::string> {
+        FailureOr<Signature> found = state->findSignature(diagnostics);
+        return failed(found) ? std::nullopt
+                             : std::optional(Archive::write(*found));
+      });
+  if (!signature)
     return nullptr;
-
-  state->module =
-      parseSourceFile<ModuleOp>(state->sources, ParserConfig(&state->context));
-  if (!state->module || failed(checkHoldsOnlyGraphs(*state->module->getBody())))
-    return nullptr;
-  applyOrigins(*state->module);
-  if (failed(graph::inlineCalls(*state->module)))
-    return nullptr;
-
-  // Only now, so that a spec cannot reach the parsers of other dialects.
-  DialectRegistry registry;
-  registerDialects(registry);
-  state->context.appendDialectRegistry(registry);
-  state->signature = graph::getSignature(graph::getEntry(*state->module));
-  if (failed(state->completeSignature()))
-    return nullptr;
+  Archive::read(*signature, state->signature);
   return std::unique_ptr<Spec>(new Spec(std::move(state)));
 }
 
@@ -159,6 +188,8 @@ std::optional<std::string> Spec::derive(Derivative kind,
 bool Spec::interpret(const Specialization &specialization,
                      const attn_call &call, Diagnostics &diagnostics) const {
   std::scoped_lock lock(state->mutex);
+  if (failed(state->parse(diagnostics)))
+    return false;
   llvm::Error error = reference::interpret(
       graph::getEntry(*state->module), state->signature, specialization, call);
   if (!error)

@@ -16,9 +16,12 @@ class Unit;
 /// A parsed and verified spec: the compiler as the API sees it.
 class Spec : public Source {
 public:
-  /// `name` is the file name that diagnostics show. Null on failure.
-  static std::unique_ptr<Spec>
-  parse(std::string_view text, std::string_view name, Diagnostics &diagnostics);
+  /// `name` is the file name that diagnostics show. Null on failure. With
+  /// `useCache`, the text is only parsed once the disk cache lacks an answer.
+  static std::unique_ptr<Spec> parse(std::string_view text,
+                                     std::string_view name,
+                                     Diagnostics &diagnostics,
+                                     bool useCache = false);
   ~Spec() override;
 
   const Signature &getSignature() const override;

@@ -15,10 +15,18 @@ namespace attn {
 class Report;
 
 struct Spec::State {
-  State();
+  /// Sets `module` and `prepared`, unless that is done. Call it, holding
+  /// `mutex`, before using either.
+  mlir::LogicalResult parse(Diagnostics &diagnostics);
+  mlir::LogicalResult prepare();
+  mlir::FailureOr<Signature> findSignature(Diagnostics &diagnostics);
 
-  /// Sets `prepared`, and what of the signature only fusion can tell.
-  mlir::LogicalResult completeSignature();
+  /// The answer to a question about this spec and the warnings that came with
+  /// it, from the disk cache if they are there. Failures are not kept.
+  std::optional<std::string>
+  remember(llvm::StringRef question, Diagnostics &diagnostics,
+           llvm::function_ref<std::optional<std::string>()> findAnswer);
+
   /// The LLVM dialect, or null. With a `report`, the code surveys its tiles for
   /// it. The caller holds `mutex`.
   mlir::OwningOpRef<mlir::ModuleOp> lower(const Specialization &facts,
@@ -27,19 +35,17 @@ struct Spec::State {
   std::optional<Executable> compile(const Specialization &facts,
                                     const Options &options, Report *report,
                                     Diagnostics &diagnostics);
-  /// All that compiled code and its messages depend on.
-  std::string getCacheKey(const Specialization &facts,
-                          const cpu::Machine &machine);
 
   /// Guards `context`, which starts no threads and takes no locks of its own.
   std::mutex mutex;
   llvm::SourceMgr sources;
-  mlir::MLIRContext context;
+  mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
   /// Holds the entry graph alone, with its calls inlined.
   mlir::OwningOpRef<mlir::ModuleOp> module;
   /// The same, simplified for fusion.
   mlir::OwningOpRef<mlir::ModuleOp> prepared;
   Signature signature;
+  bool usesCache = false;
 };
 
 /// While it lives, appends what a context reports to `diagnostics`, with the

@@ -37,8 +37,12 @@ protected:
     EXPECT_EQ(kernel.statistics().loads + kernel.statistics().compilations, 1);
     return kernel.statistics().loads == 1;
   }
+  /// The entries of code. Those of signatures are far smaller.
   std::vector<fs::path> list() const {
-    return {fs::directory_iterator(folder), {}};
+    std::vector<fs::path> entries(fs::directory_iterator(folder), {});
+    std::erase_if(entries,
+                  [](auto &path) { return fs::file_size(path) < 500; });
+    return entries;
   }
 
   fs::path home, folder;
@@ -77,6 +81,15 @@ attn.graph @f(%q: float[Q,D], %k: float[T,D], %row: i32) -> (out) {
   EXPECT_EQ(first.warnings(), second.warnings());
   for (const Kernel &kernel : {first, second})
     EXPECT_ERROR(kernel(x, x, 20), "out of range");
+}
+
+TEST_F(Cache, LeavesAKernelAbleToDoMore) {
+  Window in(1, 20, 8), wider(1, 20, 16);
+  compile(windowSpec);
+  wider.expectAnswer(wider.runOn(compile(windowSpec)));
+  in.expectAnswer(in.runOn(compile(windowSpec, {.target = Target::Reference})));
+  EXPECT_THAT(compile(windowSpec).explain({in.q, in.k, in.v, in.width}),
+              testing::HasSubstr("workspace"));
 }
 
 TEST_F(Cache, ReplacesDamagedEntries) {
