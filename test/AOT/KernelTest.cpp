@@ -1,6 +1,7 @@
 #include "API/Window.h"
 #include "awkward.h"
 #include "window.h"
+#include "window_gpu.h"
 
 extern "C" int callWindowFromC(const int64_t *shape, float *q, float *k,
                                float *v, int width, float *out);
@@ -107,6 +108,17 @@ TEST(AheadOfTime, RenamesWhatCCannotSay) {
       awkward(Tensor(values.data(), {1, 1, 5}), 0, 10, true);
   EXPECT_THAT(toVector(results.new_), testing::ElementsAre(10, 20));
   EXPECT_EQ(*results.NULL_.data<int32_t>(), 2);
+}
+
+TEST(AheadOfTime, RunsOnTheSimulatedGPU) {
+  Kernel kernel = load(window_gpu_attn_code, {.target = Target::CUDASim});
+  for (int64_t tokens : {1, 5, 70}) {
+    Window in(2, tokens, 8);
+    in.expectAnswer(in.runOn(kernel));
+    Tensor padded = makeRandom({2, tokens, 9});
+    in.k = Tensor(padded.data<float>(), in.q.shape(), padded.strides());
+    in.expectAnswer(in.runOn(kernel));
+  }
 }
 
 } // namespace

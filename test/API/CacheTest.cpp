@@ -63,6 +63,13 @@ TEST_F(Cache, ServesOnlyTheSameCompilation) {
   EXPECT_TRUE(hits());
 }
 
+TEST_F(Cache, KeepsCodeForAGPU) {
+  EXPECT_FALSE(hits());
+  EXPECT_FALSE(hits(2, {.target = Target::CUDASim}));
+  EXPECT_TRUE(hits(2, {.target = Target::CUDASim}));
+  EXPECT_FALSE(hits(2, {.target = Target::CUDASim, .gpu = "sm_80"}));
+}
+
 TEST_F(Cache, KeepsChecksAndWarnings) {
   constexpr std::string_view spec = R"(
 attn.graph @f(%q: float[Q,D], %k: float[T,D], %row: i32) -> (out) {
