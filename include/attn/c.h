@@ -74,9 +74,13 @@ typedef struct attn_options {
 
 typedef struct attn_kernel attn_kernel;
 
-/* These two are in libattn alone, not in the runtime. `options` may be null. */
+/* These three are in libattn alone, not the runtime. `options` may be null. */
 attn_kernel *attn_compile(const char *spec, const attn_options *options);
 attn_kernel *attn_compile_file(const char *path, const attn_options *options);
+/* A kernel that also takes d_<result> and also gives d_<input>, for the inputs
+   that `wrt` names, or with none for all that are floats. */
+attn_kernel *attn_gradient(const attn_kernel *kernel, const char *const *wrt,
+                           size_t count);
 
 /* Null is ignored. */
 void attn_free(attn_kernel *kernel);

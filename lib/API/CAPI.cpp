@@ -28,3 +28,13 @@ attn_kernel *attn_compile_file(const char *path, const attn_options *options) {
   return makeKernel(
       [&] { return compileFile(notNull(path, "the path"), convert(options)); });
 }
+
+attn_kernel *attn_gradient(const attn_kernel *kernel, const char *const *wrt,
+                           size_t count) {
+  return makeKernel([&] {
+    Differentiation which;
+    for (size_t i = 0; i < count; ++i)
+      which.wrt.emplace_back(notNull(notNull(wrt, "wrt")[i], "a name in wrt"));
+    return notNull(kernel, "the kernel")->kernel.gradient(which);
+  });
+}

@@ -174,15 +174,22 @@ std::optional<std::string> Spec::derive(Derivative kind,
                                         const std::vector<std::string> &of,
                                         Diagnostics &diagnostics) const {
   std::scoped_lock lock(state->mutex);
-  DiagnosticCollector collector(state->context, state->sources, diagnostics);
-  OwningOpRef<graph::GraphOp> derived = graph::getEntry(*state->module).clone();
-  if (failed(autodiff::derive(*derived, kind, wrt, of)))
-    return std::nullopt;
-  recordOrigins(*derived);
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  derived->print(stream, OpPrintingFlags().assumeVerified());
-  return text;
+  auto differentiate = [&]() -> std::optional<std::string> {
+    if (failed(state->parse(diagnostics)))
+      return std::nullopt;
+    DiagnosticCollector collector(state->context, state->sources, diagnostics);
+    OwningOpRef<graph::GraphOp> derived =
+        graph::getEntry(*state->module).clone();
+    if (failed(autodiff::derive(*derived, kind, wrt, of)))
+      return std::nullopt;
+    recordOrigins(*derived);
+    std::string text;
+    llvm::raw_string_ostream stream(text);
+    derived->print(stream, OpPrintingFlags().assumeVerified());
+    return text;
+  };
+  return state->remember("derivative" + Archive::write(kind, wrt, of),
+                         diagnostics, differentiate);
 }
 
 bool Spec::interpret(const Specialization &specialization,

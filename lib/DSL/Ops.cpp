@@ -84,7 +84,7 @@ Value map(Span<Size> shape, const IndexFunction &element, Location where) {
                      formulas, inner.shape == formulas ? inner.labels : ""),
                  .bindsIndicesOf = body.lambda,
                  .terms = inner.terms + 1,
-.depth = inner.depth + 1});
+                 .depth = inner.depth + 1});
   if (inner.graph)
     Site(inner.graph, where).getTensor(result);
   return result;
@@ -158,13 +158,15 @@ Value reduce(Reduction kind, const Value &x, const Axes &over, Location where) {
                    kept);
 }
 
-Value scan(Reduction kind, const Value &x, int axis, ScanOptions options,
+Value scan(Reduction kind, const Value &x, int axis, const ScanOptions &options,
            Location where) {
   Site site({x}, where);
-  return site.wrap(site.build().scan(convert(kind), labelsOf(x),
-                                     site.getTensor(x), spell(x, axis, where),
-                                     options.reverse, options.exclusive),
-                   labelsOf(x));
+  return site.wrap(
+      site.build().scan(
+          convert(kind), labelsOf(x), site.getTensor(x), spell(x, axis, where),
+          options.reverse, options.exclusive,
+          options.segments ? site.getTensor(*options.segments) : mlir::Value()),
+      labelsOf(x));
 }
 
 Value slice(const Value &x, int axis, const Size &from,
@@ -221,6 +223,25 @@ Value update(const IndexFunction &target, const Value &source,
       site.build().update(labels, site.getExpression(element, labels),
                           site.getTensor(source), std::move(condition)),
       "");
+}
+
+Value scatter(const Value &source, Span<Size> shape,
+              Span<IndexFunction> position, Location where) {
+  const std::string &labels = labelsOf(source);
+  Site site({source}, where);
+  std::vector<graph::Expression> subscripts;
+  for (const IndexFunction &subscript : position)
+    subscripts.push_back(
+        site.getExpression(Body(subscript, labels.size(), where), labels));
+  return site.wrap(site.build().scatter(labels, site.getTensor(source),
+                                        getFormulas(shape),
+                                        std::move(subscripts)),
+                   "");
+}
+
+Value stopGradient(const Value &x, Location where) {
+  Site site({x}, where);
+  return site.wrap(site.build().stopGradient(site.getTensor(x)), labelsOf(x));
 }
 
 Value call(std::string_view name, Span<Value> arguments, Location where) {

@@ -1,5 +1,6 @@
 #include "API/Window.h"
 #include "awkward.h"
+#include "trained.h"
 #include "window.h"
 #include "window_gpu.h"
 
@@ -108,6 +109,22 @@ TEST(AheadOfTime, RenamesWhatCCannotSay) {
       awkward(Tensor(values.data(), {1, 1, 5}), 0, 10, true);
   EXPECT_THAT(toVector(results.new_), testing::ElementsAre(10, 20));
   EXPECT_EQ(*results.NULL_.data<int32_t>(), 2);
+}
+
+TEST(AheadOfTime, GivesGradients) {
+  Kernel reference = compile(windowSpec, {.target = Target::Reference})
+                         .gradient({.wrt = {"q", "v"}});
+  for (int64_t tokens : {1, 70}) {
+    Window in(2, tokens, 8);
+    Tensor seed = makeRandom(in.q.shape());
+    Results expected = reference(in.q, in.k, in.v, in.width, seed);
+    trained_grad_results got = trained_grad(in.q, in.k, in.v, in.width, seed);
+    in.expectAnswer(got.out);
+    for (auto [name, tensor] : {std::pair("d_q", got.d_q), {"d_v", got.d_v}})
+      EXPECT_THAT(toVector(tensor),
+                  testing::Pointwise(testing::FloatNear(1e-4F),
+                                     toVector(expected[name])));
+  }
 }
 
 TEST(AheadOfTime, RunsOnTheSimulatedGPU) {

@@ -57,6 +57,16 @@ TEST_F(CAPI, RunsInTheCallersWorkspace) {
   EXPECT_THAT(getFailure(&resources), HasSubstr("workspace"));
 }
 
+TEST_F(CAPI, Differentiates) {
+  const char *names[] = {"v", "width"};
+  attn_kernel *gradient = attn_gradient(kernel, names, 1);
+  EXPECT_STREQ(attn_input_name(gradient, 4), "d_out");
+  EXPECT_STREQ(attn_result_name(gradient, 1), "d_v");
+  attn_free(gradient);
+  EXPECT_EQ(attn_gradient(kernel, names, 2), nullptr);
+  EXPECT_THAT(attn_last_error(), HasSubstr("width"));
+}
+
 TEST_F(CAPI, ReportsBadCalls) {
   attn_resources resources = {};
   resources.reserved[3] = 1;

@@ -97,6 +97,10 @@ TEST_F(Cache, LeavesAKernelAbleToDoMore) {
   in.expectAnswer(in.runOn(compile(windowSpec, {.target = Target::Reference})));
   EXPECT_THAT(compile(windowSpec).explain({in.q, in.k, in.v, in.width}),
               testing::HasSubstr("workspace"));
+  for (const char *name : {"q", "k", "q"})
+    EXPECT_EQ(
+        compile(windowSpec).gradient({.wrt = {name}}).resultNames().back(),
+        std::string("d_") + name);
 }
 
 TEST_F(Cache, ReplacesDamagedEntries) {

@@ -112,6 +112,18 @@ TEST_F(DSL, Update) {
             "%cache[%start + q, d] = %k where (%start + q < T)");
 }
 
+TEST_F(DSL, Scatter) {
+  auto x = graph.input("x", {Q, T});
+  expectOps(scatter(x, {Q + T}, {[](Index q, Index t) { return q + t; }}),
+            R"(attn.scatter "qt" %x into [Q + T] at [q + t])");
+}
+
+TEST_F(DSL, HasGradients) {
+  auto x = graph.input("x", {});
+  graph.result("out", x * x * stopGradient(x));
+  EXPECT_EQ(*graph.compile().gradient()(3.0F, 1.0F)["d_x"].data<float>(), 18);
+}
+
 TEST_F(DSL, CallsTheStandardLibrary) {
   auto x = graph.input("x", {Size::leading(), T, D});
   auto scale = graph.input("scale", {D});

@@ -37,6 +37,11 @@ struct Flags {
       "gpu-scalars", cl::CommaSeparated, cl::cat(calls),
       cl::value_desc("index,..."),
       cl::desc("Scalar inputs that are in the GPU's memory")};
+  cl::opt<bool> grad{"grad", cl::cat(calls),
+                     cl::desc("Also compile the gradient, as NAME_grad")};
+  cl::list<std::string> wrt{
+      "wrt", cl::CommaSeparated, cl::value_desc("q,k,..."), cl::cat(calls),
+      cl::desc("The inputs that --grad differentiates (default: all floats)")};
 
   cl::opt<std::string> target{"target", cl::init("cpu"), cl::cat(machine),
                               cl::value_desc("name"),
@@ -84,6 +89,8 @@ aot::Promises getPromises(const Flags &flags) {
       (!flags.gpu.empty() || flags.emit == Output::PTX ||
        !flags.gpuScalars.empty()))
     fail("--gpu, --gpu-scalars and --emit ptx need --target cuda");
+  if (!flags.grad && !flags.wrt.empty())
+    fail("--wrt needs --grad");
   if (flags.leadingRank > ATTN_MAX_RANK)
     fail("--leading-rank is at most {}", int{ATTN_MAX_RANK});
 
@@ -124,15 +131,26 @@ void serve(const Flags &flags) {
     fail("cannot read {}: {}", flags.spec.getValue(),
          file.getError().message());
   Diagnostics diagnostics;
-  std::unique_ptr<Spec> spec =
-      Spec::parse((*file)->getBuffer(), flags.spec, diagnostics);
-  if (!spec)
-    throw Error(llvm::StringRef(diagnostics.text).rtrim().str());
-  promises.checkNames(spec->getSignature());
-  std::vector<aot::Plan> plans;
-  plans.emplace_back(flags.name.empty() ? spec->getSignature().name
-                                        : flags.name.getValue(),
-                     *spec, promises);
+  auto require = [&](auto result) {
+    if (!result)
+      throw Error(llvm::StringRef(diagnostics.text).rtrim().str());
+    return result;
+  };
+  std::unique_ptr<Spec> gradient,
+      spec =
+          require(Spec::parse((*file)->getBuffer(), flags.spec, diagnostics));
+  std::string name =
+      flags.name.empty() ? spec->getSignature().name : flags.name.getValue();
+  if (flags.grad)
+    gradient = require(Spec::parse(
+        *require(spec->derive(Derivative::Gradient,
+                              {flags.wrt.begin(), flags.wrt.end()}, {},
+                              diagnostics)),
+        "<derivative of " + spec->getSignature().name + ">", diagnostics));
+  promises.checkNames((gradient ? gradient : spec)->getSignature());
+  std::vector<aot::Plan> plans{{name, *spec, promises}};
+  if (gradient)
+    plans.emplace_back(name + "_grad", *gradient, promises);
 
   std::string headerPath = getHeaderPath(flags);
   if (headerPath == flags.output)

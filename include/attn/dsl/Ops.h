@@ -102,9 +102,11 @@ Value reduce(Reduction kind, const Value &x, const Axes &over,
 
 struct ScanOptions {
   bool reverse = false, exclusive = false;
+  /// Booleans that say where the scan starts afresh.
+  std::optional<Value> segments = {};
 };
-Value scan(Reduction kind, const Value &x, int axis, ScanOptions options = {},
-           Location where = Location::here());
+Value scan(Reduction kind, const Value &x, int axis,
+           const ScanOptions &options = {}, Location where = Location::here());
 
 /// The positions from `from` to just before `to`, by default the end.
 Value slice(const Value &x, int axis, const Size &from,
@@ -129,6 +131,14 @@ Value dropout(const Value &x, const Value &rate, const Value &seed,
 Value update(const IndexFunction &target, const Value &source,
              const std::optional<IndexFunction> &onlyIf = {},
              Location where = Location::here());
+
+/// A tensor of this shape, to which each element of `source` is added at the
+/// position that its indices give, one subscript for each axis.
+Value scatter(const Value &source, Span<Size> shape,
+              Span<IndexFunction> position, Location where = Location::here());
+
+/// `x`, which derivatives take as a constant.
+Value stopGradient(const Value &x, Location where = Location::here());
 
 /// Applies a graph of the standard library, such as "rms_norm".
 Value call(std::string_view name, Span<Value> arguments,
