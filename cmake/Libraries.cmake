@@ -16,7 +16,7 @@ endfunction()
 add_library(attn_runtime STATIC $<TARGET_OBJECTS:AttnRuntime>)
 attn_make_public(attn_runtime runtime)
 target_link_libraries(attn_runtime PRIVATE -pthread ${CMAKE_DL_LIBS}
-  $<$<LINK_LANGUAGE:C>:stdc++> m)
+  $<$<LINK_LANGUAGE:C>:stdc++> -lm)
 if(ATTN_OPENMP)
   # The user's compiler may not be ours, but it has GCC's library.
   target_link_libraries(attn_runtime PRIVATE
@@ -32,7 +32,14 @@ add_library(attn SHARED $<TARGET_OBJECTS:AttnAPI> $<TARGET_OBJECTS:AttnDSL>
   $<TARGET_OBJECTS:AttnRuntime>)
 attn_make_public(attn attn)
 target_link_libraries(attn PRIVATE AttnDSL)
-set(exports ${CMAKE_CURRENT_LIST_DIR}/Exports.map)
+set(type_ids "")
+if(NOT CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  # MLIR matches a hidden type's ID by the compiler's spelling of the type. GCC's
+  # is not that of the Clang that built libMLIR, so the variables must be shared.
+  set(type_ids "_ZZN4mlir6detail14TypeIDResolver*; _ZGVZN4mlir6detail14TypeIDResolver*;")
+endif()
+set(exports ${PROJECT_BINARY_DIR}/Exports.map)
+configure_file(${CMAKE_CURRENT_LIST_DIR}/Exports.map ${exports} @ONLY)
 target_link_options(attn PRIVATE
   LINKER:--version-script=${exports} LINKER:--no-undefined)
 set_target_properties(attn PROPERTIES LINK_DEPENDS ${exports}

@@ -30,9 +30,9 @@ int guard(Body body) noexcept {
 /// The same for a `body` that gives a kernel.
 template <typename Body>
 attn_kernel *makeKernel(Body body) noexcept {
-  attn_kernel *made = nullptr;
-  guard([&] { made = new attn_kernel{body()}; });
-  return made;
+  std::unique_ptr<attn_kernel> made;
+  guard([&] { made = std::make_unique<attn_kernel>(attn_kernel{body()}); });
+  return made.release();
 }
 
 template <typename T>

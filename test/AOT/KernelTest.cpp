@@ -120,7 +120,8 @@ TEST(AheadOfTime, GivesGradients) {
     Results expected = reference(in.q, in.k, in.v, in.width, seed);
     trained_grad_results got = trained_grad(in.q, in.k, in.v, in.width, seed);
     in.expectAnswer(got.out);
-    for (auto [name, tensor] : {std::pair("d_q", got.d_q), {"d_v", got.d_v}})
+    for (const auto &[name, tensor] :
+         {std::pair("d_q", got.d_q), {"d_v", got.d_v}})
       EXPECT_THAT(toVector(tensor),
                   testing::Pointwise(testing::FloatNear(1e-4F),
                                      toVector(expected[name])));
