@@ -110,9 +110,11 @@ static void prune(StringRef folder, uint64_t maxBytes) {
                            file->path());
   llvm::sort(files, std::greater());
   uint64_t total = 0;
-  for (const auto &[used, bytes, path] : files)
-    if ((total += bytes) > maxBytes)
+  for (const auto &[used, bytes, path] : files) {
+    total += bytes;
+    if (total > maxBytes)
       unlink(path.c_str());
+  }
 }
 
 void Entry::write(StringRef contents) const {

@@ -128,9 +128,12 @@ Spec::State::remember(StringRef question, Diagnostics &diagnostics,
   cache::Entry entry(Archive::write(file.getBufferIdentifier().str(),
                                     file.getBuffer().str(), question.str()));
   std::optional<std::string> answer;
-  if (std::optional<std::string> stored = entry.read())
+  if (std::optional<std::string> stored = entry.read()) {
     Archive::read(*stored, answer, diagnostics.text);
-  else if ((answer = findAnswer()))
+    return answer;
+  }
+  answer = findAnswer();
+  if (answer)
     entry.write(Archive::write(answer, diagnostics.text));
   return answer;
 }
