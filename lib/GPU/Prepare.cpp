@@ -48,13 +48,15 @@ void scaleProductsInstead(kernel::SweepOp sweep) {
         Value loaded = product->getOperand(side),
               scale = product->getOperand(1 - side);
         if (body.varies(scale, Role::Depth) ||
-            !isa_and_nonnull<arith::ExtFOp, arith::SIToFPOp, arith::UIToFPOp>(
-                loaded.getDefiningOp()))
+            !isa_and_nonnull<kernel::LoadOp, arith::ExtFOp, arith::SIToFPOp,
+                             arith::UIToFPOp>(loaded.getDefiningOp()))
           continue;
         operand.set(loaded);
         Emitter b(dot.getLoc(), dot->getNextNode());
         auto scaled = arith::MulFOp::create(b, dot, scale);
         dot.getResult().replaceAllUsesExcept(scaled, scaled);
+        if (product.use_empty())
+          product.erase();
         break;
       }
     }
@@ -246,16 +248,16 @@ void packOperands(kernel::SweepOp sweep) {
 struct PreparePass : impl::PrepareBase<PreparePass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    for (memref::AllocOp alloc :
-         llvm::to_vector(function.getOps<memref::AllocOp>()))
-      storeInPieces(alloc);
-    for (kernel::SweepOp sweep : function.getOps<kernel::SweepOp>()) {
+    auto sweeps = llvm::to_vector(function.getOps<kernel::SweepOp>());
+    for (kernel::SweepOp sweep : sweeps) {
       transposeIfStoresAlongRows(sweep);
       scaleProductsInstead(sweep);
       if (getPrecision(sweep) < fullPrecision)
         approximateScores(sweep);
-      packOperands(sweep);
     }
+    llvm::for_each(llvm::to_vector(function.getOps<memref::AllocOp>()),
+                   storeInPieces);
+    llvm::for_each(sweeps, packOperands);
   }
 };
 
