@@ -47,6 +47,8 @@ void addGPUTilePasses(OpPassManager &passes, StringRef gpu,
   kernels.addPass(gpu::createReadScalars());
   kernels.addPass(createCanonicalizerPass());
   kernels.addPass(createCSEPass());
+  kernels.addPass(fusion::createMergeSweeps({/*sameRows=*/true}));
+  kernels.addPass(createCSEPass());
   kernels.addPass(gpu::createPrepare());
   kernels.addPass(createCSEPass());
   kernels.addPass(gpu::createChooseTiles({gpu.str(), llvm::to_vector(tiles)}));
@@ -58,7 +60,7 @@ static void addLaunchPasses(OpPassManager &passes, StringRef gpu) {
   functions.addPass(gpu::createExpandMath());
   // This also drops dead code, whose operands would become parameters.
   functions.addPass(createCSEPass());
-  passes.addPass(gpu::createOutlineKernels());
+  passes.addPass(gpu::createOutlineKernels({gpu.str()}));
   OpPassManager &kernels = passes.nest<mlir::gpu::GPUModuleOp>();
   kernels.addPass(createConvertNVGPUToNVVMPass());
   kernels.addPass(gpu::createConvertToNVVM());

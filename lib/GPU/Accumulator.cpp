@@ -223,21 +223,25 @@ void Accumulator::finishProducts() {
 }
 
 /// One bit for each of this warp's rows that passes the test.
-Expr Accumulator::findRows(function_ref<Expr(Element &)> test) {
+Expr Accumulator::findRows(const Task &again,
+                           function_ref<Expr(Element &)> test) {
   Variable found(b, 0, b.getI32Type());
-  scores.forEachRow([&](Element &row) {
-    Expr place = row.position(0) - task.rows.begin;
-    Expr bit = place % 16 + place / (16 * sweep.tiles.warps) * 16;
-    Expr holds = test(row) & row.isInside(0);
-    Expr one = select(holds, b.constant(1, bit.getType()), 0);
-    row.reduce<arith::OrIOp>(
-        found.getSlot(), b.make<arith::ShLIOp>(one.getValue(), bit.getValue()));
-  });
+  Element::forEach(
+      again.at, {scores.rowLayout, {again.rows, {}}}, [&](Element &row) {
+        Expr place = row.position(0) - again.rows.begin;
+        Expr bit = place % 16 + place / (16 * sweep.tiles.warps) * 16;
+        Expr holds = test(row) & row.isInside(0);
+        Expr one = select(holds, b.constant(1, bit.getType()), 0);
+        row.reduce<arith::OrIOp>(
+            found.getSlot(),
+            b.make<arith::ShLIOp>(one.getValue(), bit.getValue()));
+      });
   return found.get();
 }
 
 /// The rows whose sums may owe a NaN to a weight or a piece of zero.
-Expr Accumulator::findSpoiltRows(const StagedTiles &results) {
+Expr Accumulator::findSpoiltRows(const Task &again,
+                                 const StagedTiles &results) {
   Expr rows = 0;
   for (const State &state : states) {
     kernel::AccumulateOp op = state.consumer->op;
@@ -251,7 +255,7 @@ Expr Accumulator::findSpoiltRows(const StagedTiles &results) {
     forEachIn(state.weighted, [&](Element &at) {
       at.reduce<arith::AddFOp>(residue, at.read(state.weighted) * 0.0);
     });
-    rows = rows | findRows([&](Element &row) {
+    rows = rows | findRows(again, [&](Element &row) {
              Expr isSpoilt = !equal(row.read(residue), 0.0);
              if (!isSoftmax)
                return isSpoilt;
@@ -263,7 +267,10 @@ Expr Accumulator::findSpoiltRows(const StagedTiles &results) {
   return rows;
 }
 
-void Accumulator::finish(const Plan &plan, const Parts &parts) {
+void Accumulator::finish(const Expr &number, const Plan &plan,
+                         const Parts &parts) {
+  Task again(sweep, hide(number), parts.getCount());
+  parts.enter(again.at, again.part);
   StagedTiles results;
   for (const State &state : states) {
     kernel::AccumulateOp op = state.consumer->op;
@@ -282,28 +289,29 @@ void Accumulator::finish(const Plan &plan, const Parts &parts) {
   }
 
   const Fill &fill = sweep.form.fill;
-  Expr spoilt = findSpoiltRows(results), filled = 0;
+  Expr spoilt = findSpoiltRows(again, results), filled = 0;
   if (fill.mayCount())
-    filled = findRows(
-        [&](Element &row) { return fill.counts(row.read(states[0].max)); });
+    filled = findRows(again, [&](Element &row) {
+      return fill.counts(row.read(states[0].max));
+    });
 
   parts.forEachOutput([&](const Output &output) {
-    Domain domain{scores.rowLayout, {task.rows, {}}};
-    if (std::optional<size_t> number = output.consumer) {
+    Domain domain{scores.rowLayout, {again.rows, {}}};
+    if (std::optional<size_t> wide = output.consumer) {
       domain.layout = sweep.getLayout(
-          sweep.form.getTileWidth(*states[*number].consumer, sweep.tiles));
-      domain.stretches[1] = sweep.getWidth(*number, task.widthShare);
+          sweep.form.getTileWidth(*states[*wide].consumer, sweep.tiles));
+      domain.stretches[1] = sweep.getWidth(*wide, again.widthShare);
     }
-    Element::forEach(task.at, domain, results, [&](Element &at) {
+    Element::forEach(again.at, domain, results, [&](Element &at) {
       if (!output.consumer)
-        at.actOnlyIf(equal(task.widthShare, 0));
+        at.actOnlyIf(equal(again.widthShare, 0));
       output.perform(at);
     });
   });
 
   b.ifThen(!equal(spoilt | filled, 0), [&] {
     syncWarp(b);
-    Plan::Walk walk = plan.open(task, parts.getCount());
+    Plan::Walk walk = plan.open(again, parts.getCount());
     Variable left(b, spoilt | select(walk.live < sweep.tileCount, filled,
                                      b.constant(0, b.getI32Type())));
     b.whileLoop([&] { return !equal(left.get(), 0); },
@@ -313,8 +321,8 @@ void Accumulator::finish(const Plan &plan, const Parts &parts) {
                   left.set(left.get() & (left.get() - 1));
                   Expr band =
                       bit / 16 * sweep.tiles.warps + threadNumber(b) / warpSize;
-                  redoRow(sweep, plan, parts, task, walk,
-                          task.rows.begin + band * 16 + bit % 16);
+                  redoRow(sweep, plan, parts, again, walk,
+                          again.rows.begin + band * 16 + bit % 16);
                 });
   });
 }

@@ -23,8 +23,9 @@ public:
   void startProducts(llvm::function_ref<Matrix(size_t consumer)> getValues);
   void finishProducts();
 
-  /// Writes the results after the last tile.
-  void finish(const Plan &plan, const Parts &parts);
+  /// Writes the results after the last tile. The task is worked out again from
+  /// its number, which frees the loop of all that only this needs.
+  void finish(const Expr &number, const Plan &plan, const Parts &parts);
 
 private:
   struct State {
@@ -49,8 +50,8 @@ private:
   void hideMissingColumns(const ColumnTile &tile);
   void exponentiate(const ColumnTile &tile, const State &state);
   void forEachIn(mlir::Value tile, llvm::function_ref<void(Element &)> body);
-  Expr findRows(llvm::function_ref<Expr(Element &)> test);
-  Expr findSpoiltRows(const StagedTiles &results);
+  Expr findRows(const Task &again, llvm::function_ref<Expr(Element &)> test);
+  Expr findSpoiltRows(const Task &again, const StagedTiles &results);
 
   const Sweep &sweep;
   Emitter &b;

@@ -26,7 +26,7 @@ Access::Access(Operation *op) {
   } else if (auto store = dyn_cast<kernel::StoreOp>(op)) {
     take(store);
     stored = store.getValue();
-  } else if (auto scatter = dyn_cast<kernel::StoreOp>(op) /*SCATTER*/) {
+  } else if (auto scatter = dyn_cast<kernel::ScatterAddOp>(op)) {
     take(scatter);
     stored = scatter.getValue();
     adds = true;

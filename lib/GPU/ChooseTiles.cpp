@@ -196,7 +196,10 @@ Tiles Chooser::chooseInLockstep() const {
       shapes.push_back(form.consumers.empty()
                            ? Shape{tiles.wgmma ? 8 : 4, 128, 128, 3}
                            : Shape{4, 128, 64, 2});
-    shapes.append({{4, 64, 64, 2}, {4, 64, 32, 2}, {4, 64, 16, 2}});
+    // Pieces take so much shared memory that wider tiles would leave one block.
+    if (!isPrecise || form.consumers.empty())
+      shapes.push_back({4, 64, 64, 2});
+    shapes.append({{4, 64, 32, 2}, {4, 64, 16, 2}});
   }
 
   // A projection gains nothing from keeping its rows, as it has one tile.

@@ -135,10 +135,7 @@ Form::Form(kernel::SweepOp op) : op(op), body(op), precision(getPrecision(op)) {
   for (kernel::AccumulateOp accumulate : accumulates) {
     Consumer &consumer = consumers.emplace_back();
     consumer.op = accumulate;
-    AxisList width(body.withRole(Role::Width));
-    llvm::erase_if(width, [&](Value axis) {
-      return !(body.of(accumulate.getWeighted()) & body.of(axis));
-    });
+    AxisList width(body.getWidth(accumulate));
     consumer.values.features = width;
     if (Value value = accumulate.getValue()) {
       // Only the weights of a softmax are sure to lie in f16's range.
@@ -174,11 +171,10 @@ bool Form::isAllCopied() const {
   });
 }
 
-SmallVector<Value> Form::findLineValues(Role role, bool withPredicates) const {
+SmallVector<Value> Form::findLineValues(Role role) const {
   SetVector<Value> found;
   auto visit = [&](Value value) {
-    if (value.getDefiningOp<kernel::DotOp>() || !body.varies(value, role) ||
-        (!withPredicates && (value == keep || value == fill.unfilled)))
+    if (value.getDefiningOp<kernel::DotOp>() || !body.varies(value, role))
       return false;
     if (body.of(value) & ~(body.of(role) | body.of(Role::Batch)) ||
         body.uses<kernel::DotOp>(value))

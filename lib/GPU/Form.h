@@ -64,8 +64,7 @@ struct Form {
   bool isAllCopied() const;
 
   /// The values that vary along `role` alone, where the weights take them up.
-  llvm::SmallVector<mlir::Value> findLineValues(Role role,
-                                                bool withPredicates) const;
+  llvm::SmallVector<mlir::Value> findLineValues(Role role) const;
 
   /// The features of each tile, padded to whole instructions.
   int64_t getTileDepth(const Dot &dot, const Tiles &tiles) const;

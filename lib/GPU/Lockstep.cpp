@@ -102,10 +102,8 @@ void Lockstep::compute(const Expr &step) {
 }
 
 void Lockstep::emit() {
-  if (parts) {
-    parts->enter(task.at, task.part);
+  if (parts)
     accumulator.emplace(sweep, task, scores);
-  }
   if (!isStepped)
     stages.loadRows(task, 0, fillSlot(0));
   for (Value product : scores.getProducts())
@@ -125,7 +123,7 @@ void Lockstep::emit() {
   waitForFetches(b, 0);
 
   if (accumulator)
-    return accumulator->finish(plan, *parts);
+    return accumulator->finish(launch.block, plan, *parts);
   b.ifThen(walk.count > 0, [&] {
     scores.forEach(getTile(0), /*isWhole=*/false,
                    [](Element &at) { at.performEffects(); });

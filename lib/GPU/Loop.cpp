@@ -89,7 +89,7 @@ static void lowerScan(Emitter &b, const Body &body, kernel::ScanOp scan,
     Expr value = at[scan.getTerm()];
     if (wide != type)
       value = b.make<arith::ExtFOp>(wide, value.getValue());
-    Value segments = Value() /*SEGMENTS*/;
+    Value segments = scan.getSegments();
     Expr restarts =
         segments ? (scan.getReverse() ? earlier : at)[segments] : false;
 

@@ -39,6 +39,7 @@ llvm::Expected<Machine> Machine::get(llvm::StringRef name) {
                  .ptxTarget = found->name.str(),
                  .ptxVersion = found->ptxVersion,
                  .hasWarpgroupProducts = name == "sm_90a",
+                 .startsEarly = found->name.starts_with("sm_9"),
                  .sharedBytesPerBlock = (found->sharedKiB - 1) << 10,
                  .sharedBytesPerMultiprocessor = found->sharedKiB << 10};
 }

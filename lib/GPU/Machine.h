@@ -17,6 +17,8 @@ struct Machine {
   int ptxVersion = 0;
   /// Whether it has wgmma, and TMA to feed it.
   bool hasWarpgroupProducts = false;
+  /// Whether a kernel can start while the one before it ends.
+  bool startsEarly = false;
   int64_t sharedBytesPerBlock = 0;
   /// Each resident block takes 1 KiB of this for the system.
   int64_t sharedBytesPerMultiprocessor = 0;

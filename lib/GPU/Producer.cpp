@@ -296,14 +296,14 @@ void Pipeline::consume() {
       [&] {
         Expr count = rows.readNote(1);
         Task task(sweep, number.get(), parts.getCount());
-        parts.enter(task.at, task.part);
+
         Scores scores(sweep, task);
         Accumulator sums(sweep, task, scores);
         b.ifThen(
             count > 0, [&] { consumeTiles(count, scores, sums); },
             [&] { rows.release(); });
         rows.advance();
-        sums.finish(plan, parts);
+        sums.finish(number.get(), plan, parts);
       });
 }
 

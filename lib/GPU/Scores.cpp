@@ -11,13 +11,12 @@ Scores::Scores(const Sweep &sweep, const Task &task)
   for (const Form::Dot &dot : sweep.form.dots)
     stage(dot.op,
           products.emplace_back(allocateTile(b, layout, b.getF32Type())));
-  SmallVector<Value> values =
-      sweep.form.findLineValues(Role::Row, /*withPredicates=*/true);
+  SmallVector<Value> values = sweep.form.findLineValues(Role::Row);
   if (values.empty())
     return;
   for (Value value : values)
     stage(value, allocateTile(b, rowLayout, getStagedType(value)));
-  forEachRow([&](Element &row) {
+  Element::forEach(task.at, {rowLayout, {task.rows, {}}}, [&](Element &row) {
     for (Value value : values)
       row.write(staged[value], b.indexCast(row[value], getStagedType(value)));
   });
@@ -29,10 +28,6 @@ void Scores::forEach(const ColumnTile &tile, bool isWhole,
   Stretch columns = sweep.enter(at, tile);
   columns.isWhole |= isWhole;
   Element::forEach(at, {layout, {task.rows, columns}}, staged, body);
-}
-
-void Scores::forEachRow(function_ref<void(Element &)> body) const {
-  Element::forEach(task.at, {rowLayout, {task.rows, {}}}, body);
 }
 
 } // namespace attn::gpu

@@ -19,7 +19,6 @@ public:
   /// With `isWhole`, the caller knows that all the tile's columns exist.
   void forEach(const ColumnTile &tile, bool isWhole,
                llvm::function_ref<void(Element &)> body) const;
-  void forEachRow(llvm::function_ref<void(Element &)> body) const;
 
   RegistersAttr layout, rowLayout;
 

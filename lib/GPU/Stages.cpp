@@ -13,8 +13,7 @@ static constexpr int64_t wordBytes = 4;
 
 static SmallVector<Value> findColumnValues(const Form &form) {
   constexpr size_t most = 8;
-  SmallVector<Value> values =
-      form.findLineValues(Role::Column, /*withPredicates=*/false);
+  SmallVector<Value> values = form.findLineValues(Role::Column);
   llvm::erase_if(values, [&](Value value) {
     return !form.body.uses<kernel::LoadOp>(value) ||
            !(value.getType().isF32() ||

@@ -119,6 +119,8 @@ Expr shuffleXor(const Expr &value, int64_t bits, int64_t team) {
   return shuffle(value, NVVM::ShflKind::bfly, bits, members);
 }
 
+Expr hide(const Expr &number) { return shuffleFrom(number, 0); }
+
 Expr shuffleFrom(const Expr &value, const Expr &lane) {
   return shuffle(value, NVVM::ShflKind::idx, lane, -1);
 }

@@ -16,6 +16,9 @@ inline Expr laneNumber(Emitter &b) { return threadNumber(b) % warpSize; }
 /// Says to ptxas that all lanes have the same number.
 Expr warpgroupNumber(Emitter &b);
 
+/// The same number, from which nothing has been computed yet.
+Expr hide(const Expr &number);
+
 Expr sharedMemoryStart(Emitter &b);
 Expr loadShared(const Expr &address, mlir::Type type);
 void storeShared(const Expr &address, const Expr &value);

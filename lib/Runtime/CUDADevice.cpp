@@ -46,8 +46,8 @@ private:
 
 class CUDAModule : public Device::Module {
 public:
-  CUDAModule(Handle context, Handle module)
-      : context(context), module(module) {}
+  CUDAModule(Handle context, Handle module, bool startsEarly)
+      : context(context), module(module), startsEarly(startsEarly) {}
   ~CUDAModule() override {
     SetupScope scope(context);
     driver.unloadModule.attempt(module);
@@ -66,8 +66,14 @@ public:
                                   static_cast<int>(launch.sharedBytes));
       kernel.allowedSharedBytes = launch.sharedBytes;
     }
-    driver.launch(kernel.function, launch.blocks, 1, 1, launch.threads, 1, 1,
-                  launch.sharedBytes, stream, launch.parameters, nullptr);
+    LaunchAttribute early{LaunchOverlapsEarlierKernel, {1}};
+    LaunchConfig config{{static_cast<unsigned>(launch.blocks), 1, 1},
+                        {static_cast<unsigned>(launch.threads), 1, 1},
+                        static_cast<unsigned>(launch.sharedBytes),
+                        stream,
+                        &early,
+                        startsEarly ? 1U : 0U};
+    driver.launch(&config, kernel.function, launch.parameters, nullptr);
   }
 
 private:
@@ -78,6 +84,8 @@ private:
 
   const Driver &driver = Driver::get();
   Handle context, module;
+  /// Whether its kernels wait for earlier ones themselves.
+  bool startsEarly;
   std::deque<Kernel> kernels;
 };
 
@@ -161,7 +169,8 @@ CUDADevice::load(const std::string &ptx, std::span<const std::string> kernels) {
   if (status != Success && log[0] != '\0')
     fail("NVIDIA's driver cannot assemble the kernel: {}", log);
   check(status, "cuModuleLoadDataEx");
-  auto module = std::make_unique<CUDAModule>(context, loaded);
+  auto module = std::make_unique<CUDAModule>(
+      context, loaded, ptx.find("griddepcontrol.wait") != std::string::npos);
   for (const std::string &name : kernels)
     module->addKernel(name);
   return module;

@@ -27,6 +27,7 @@ enum : int16_t {
   JITErrorLog = 5,
   JITErrorLogBytes = 6,
   CaptureModeRelaxed = 2,
+  LaunchOverlapsEarlierKernel = 6,
 
   TensorMapU8 = 0,
   TensorMapU16 = 1,
@@ -39,6 +40,18 @@ enum : int16_t {
   TensorMapSwizzle128 = 3,
   TensorMapPromoteTo128 = 2,
   TensorMapFillZero = 0
+};
+
+struct LaunchAttribute {
+  int id;
+  alignas(8) int value[16];
+};
+
+struct LaunchConfig {
+  unsigned grid[3], block[3], sharedBytes;
+  Handle stream;
+  const LaunchAttribute *attributes;
+  unsigned attributeCount;
 };
 
 /// Throws unless `status` is Success. `name` is the function that gave it.
@@ -92,9 +105,8 @@ struct Driver {
   Function<Handle> unloadModule{"cuModuleUnload"};
   Function<Handle *, Handle, const char *> getFunction{"cuModuleGetFunction"};
   Function<Handle, int, int> setFunctionAttribute{"cuFuncSetAttribute"};
-  Function<Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
-           unsigned, Handle, void **, void **>
-      launch{"cuLaunchKernel"};
+  Function<const LaunchConfig *, Handle, void **, void **> launch{
+      "cuLaunchKernelEx"};
   Function<void *, int, uint32_t, void *, const uint64_t *, const uint64_t *,
            const uint32_t *, const uint32_t *, int, int, int, int>
       encodeTensorMap{"cuTensorMapEncodeTiled"};

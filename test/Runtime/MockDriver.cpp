@@ -2,6 +2,7 @@
 
 #include "Runtime/MockDriver.h"
 
+#include "Runtime/CUDADriver.h"
 #include "Simulator/Simulator.h"
 #include "attn/Error.h"
 
@@ -204,13 +205,16 @@ int cuFuncSetAttribute(Function *function, int attribute, int value) {
   return attribute == 8 ? success : invalidValue;
 }
 
-int cuLaunchKernel(Function *function, unsigned blocks, unsigned blocksY,
-                   unsigned blocksZ, unsigned threads, unsigned threadsY,
-                   unsigned threadsZ, unsigned sharedBytes, void *stream,
-                   void **parameters, void **) {
+int cuLaunchKernelEx(const attn::cuda::LaunchConfig *config, Function *function,
+                     void **parameters, void **) {
+  unsigned blocks = config->grid[0], threads = config->block[0],
+           sharedBytes = config->sharedBytes;
+  void *stream = config->stream;
   auto launch = [&](Context &context) {
     if (function->context != &context || blocks == 0 ||
-        blocksY * blocksZ * threadsY * threadsZ != 1 ||
+        config->grid[1] * config->grid[2] * config->block[1] *
+                config->block[2] !=
+            1 ||
         sharedBytes > function->sharedLimit)
       return invalidValue;
     MockDriver::get().stream = stream;

@@ -2,6 +2,7 @@
 
 #include "GPU/Lowering/Passes.h"
 #include "GPU/Passes.h"
+#include "GPU/Threads.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -31,6 +32,17 @@ std::string getKernelName(StringRef graph, int64_t number) {
   return name + "_" + std::to_string(number);
 }
 
+/// Lets the next kernel start, up to its own wait. The result always holds, but
+/// neither LLVM nor ptxas can tell, so no load moves ahead of a branch on it.
+Expr waitForEarlierKernel(Emitter &b) {
+  return equal(
+      b(assembly(b,
+                 "griddepcontrol.wait; griddepcontrol.launch_dependents; "
+                 "mov.u32 $0, %ctaid.y;",
+                 "=r,~{memory}", {}, b.getI32Type())),
+      0);
+}
+
 /// A kernel in the making, which gains a parameter for each thing it needs.
 class DeviceFunction {
 public:
@@ -38,7 +50,7 @@ public:
       : host(host), launch(launch), number(number),
         b(launch.getLoc(), launch.getContext()) {}
 
-  SmallVector<Parameter> build(mlir::gpu::GPUModuleOp module,
+  SmallVector<Parameter> build(mlir::gpu::GPUModuleOp module, bool startsEarly,
                                SmallVector<Attribute> &messages);
 
 private:
@@ -183,6 +195,7 @@ void DeviceFunction::setSignature() {
 }
 
 SmallVector<Parameter> DeviceFunction::build(mlir::gpu::GPUModuleOp module,
+                                             bool startsEarly,
                                              SmallVector<Attribute> &messages) {
   host.b.setInsertionPoint(launch);
   b.setInsertionPointToEnd(module.getBody());
@@ -199,11 +212,12 @@ SmallVector<Parameter> DeviceFunction::build(mlir::gpu::GPUModuleOp module,
 
   // A kernel stops for the failures of earlier kernels alone. Its own come
   // while it runs, and would stop only some threads of a block.
-  Expr allowed = true;
+  Expr allowed = startsEarly ? waitForEarlierKernel(b) : true;
   if (!messages.empty()) {
     Expr word = b(LLVM::LoadOp::create(b, host.i64, getStatus(),
                                        /*alignment=*/0, /*isVolatile=*/true));
-    allowed = equal(word, 0) | (word >= (number + 1) * statusPerKernel);
+    allowed =
+        allowed & (equal(word, 0) | (word >= (number + 1) * statusPerKernel));
   }
   Block &body = launch.getBody().front();
   b.ifThen(allowed, [&] {
@@ -246,9 +260,10 @@ LogicalResult checkOutlinable(LaunchOp launch) {
 
 SmallVector<Parameter> outlineKernel(AbiFunction &host, LaunchOp launch,
                                      mlir::gpu::GPUModuleOp module,
-                                     int64_t number,
+                                     int64_t number, bool startsEarly,
                                      SmallVector<Attribute> &messages) {
-  return DeviceFunction(host, launch, number).build(module, messages);
+  return DeviceFunction(host, launch, number)
+      .build(module, startsEarly, messages);
 }
 
 } // namespace attn::gpu

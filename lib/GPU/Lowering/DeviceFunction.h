@@ -21,7 +21,7 @@ struct Parameter {
 /// kernels before it, and gains its own.
 llvm::SmallVector<Parameter>
 outlineKernel(AbiFunction &host, mlir::gpu::LaunchOp launch,
-              mlir::gpu::GPUModuleOp module, int64_t number,
+              mlir::gpu::GPUModuleOp module, int64_t number, bool startsEarly,
               llvm::SmallVector<mlir::Attribute> &messages);
 
 } // namespace attn::gpu

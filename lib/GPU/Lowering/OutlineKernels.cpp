@@ -1,5 +1,6 @@
 #include "GPU/Lowering/DeviceFunction.h"
 #include "GPU/Lowering/Passes.h"
+#include "GPU/Machine.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
@@ -108,7 +109,7 @@ void takeBody(AbiFunction &host) {
   LLVM::ReturnOp::create(host.b, ValueRange());
 }
 
-void outlineKernels(func::FuncOp original, GPUModuleOp module,
+void outlineKernels(func::FuncOp original, GPUModuleOp module, bool startsEarly,
                     SmallVector<Attribute> &messages) {
   addWorkspaceFunction(original);
   AbiFunction host(original, entrySuffix,
@@ -118,8 +119,9 @@ void outlineKernels(func::FuncOp original, GPUModuleOp module,
   host.function.walk([&](LaunchOp launch) { launches.push_back(launch); });
   for (LaunchOp launch : launches) {
     int64_t number = std::ssize(module.getBody()->getOperations());
-    lowerLaunch(host, launch, number,
-                outlineKernel(host, launch, module, number, messages));
+    lowerLaunch(
+        host, launch, number,
+        outlineKernel(host, launch, module, number, startsEarly, messages));
   }
   host.function.walk([&](kernel::TensorMapOp op) { lowerTensorMap(host, op); });
   original.erase();
@@ -131,8 +133,15 @@ void outlineKernels(func::FuncOp original, GPUModuleOp module,
 }
 
 struct OutlineKernelsPass : impl::OutlineKernelsBase<OutlineKernelsPass> {
+  using Base::Base;
+
   void runOnOperation() override {
     ModuleOp module = getOperation();
+    llvm::Expected<Machine> machine = Machine::get(gpu);
+    if (!machine) {
+      emitError(module.getLoc(), llvm::toString(machine.takeError()));
+      return signalPassFailure();
+    }
     if (module
             .walk([](LaunchOp launch) -> WalkResult {
               return checkOutlinable(launch);
@@ -143,7 +152,7 @@ struct OutlineKernelsPass : impl::OutlineKernelsBase<OutlineKernelsPass> {
     auto kernels = GPUModuleOp::create(b, module.getLoc(), "attn.kernels");
     SmallVector<Attribute> messages;
     for (auto function : llvm::to_vector(module.getOps<func::FuncOp>()))
-      outlineKernels(function, kernels, messages);
+      outlineKernels(function, kernels, machine->startsEarly, messages);
     module->setAttr(checksName, b.getArrayAttr(messages));
   }
 };

@@ -24,6 +24,9 @@ def OutlineKernels : Pass<"attn-gpu-outline-kernels", "mlir::ModuleOp"> {
     threads. Its attribute `attn.min_blocks` says how many blocks must fit on a
     multiprocessor.
   }];
+  let options = [
+    Option<"gpu", "gpu", "std::string", "\"sm_80\"", "The architecture">
+  ];
   let dependentDialects = [
     "mlir::arith::ArithDialect", "mlir::gpu::GPUDialect",
     "mlir::LLVM::LLVMDialect", "mlir::memref::MemRefDialect",
