@@ -351,12 +351,14 @@ void Unroller::emit() {
   if (!op->hasAttr(tile::rolledName) || std::ssize(offsets) == run)
     return emitElements(offsets);
   tile::Digit last = layout.getRegisters().back();
-  b.forRange(
-      0, b.constant(last.size, b.getI32Type()), 1, [&](const Expr &trip) {
-        for (int loop : {0, 1})
-          thread[loop] = thread[loop] + trip * last.step[loop];
-        emitElements(ArrayRef(offsets).take_front(offsets.size() / last.size));
-      });
+  b.forRange(0, b.constant(last.size, b.getI32Type()), 1,
+             [&](const Expr &trip) { // Or ptxas would undo the saving.
+               assembly(b, R"(.pragma "nounroll";)", "", {});
+               for (int loop : {0, 1})
+                 thread[loop] = thread[loop] + trip * last.step[loop];
+               emitElements(
+                   ArrayRef(offsets).take_front(offsets.size() / last.size));
+             });
 }
 
 } // namespace

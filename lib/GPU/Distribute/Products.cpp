@@ -68,7 +68,6 @@ private:
                                   int64_t own, int64_t k);
   void multiply(ArrayRef<Value> x, ArrayRef<Value> y,
                 MutableArrayRef<Value> sums);
-  Value describe(const Stored &operand, const Expr &first, int64_t k);
 
   Emitter &b;
   Registers &registers;
@@ -149,21 +148,24 @@ void Product::emitForWarps() {
   registers.setElements(result, 0, sums);
 }
 
-/// The matrix descriptor for the terms from `k` on. `first` is an address in
-/// units of 16 bytes.
-Value Product::describe(const Stored &operand, const Expr &first, int64_t k) {
+/// Sets the register `name` to the matrix descriptor for the terms from `k` on.
+/// `first` holds an address in units of 16 bytes.
+std::string describe(StringRef name, const Stored &operand, StringRef first,
+                     int64_t k) {
   Offset corner = operand.order<int64_t>(0, k);
   int64_t nextPanel = operand.sumsColumns ? 1 : operand.panelBytes() / 16;
-  Expr low =
-      first + (operand.distance(corner[0], corner[1]) / 16 + (nextPanel << 16));
-  uint64_t eightRows = 8 * operand.rowBytes / 16;
-  uint64_t mode = 8 - llvm::Log2_64(operand.swizzle);
-  Expr wide = b.make<arith::ExtUIOp>(b.getI64Type(), low.getValue());
-  return (wide | static_cast<int64_t>(eightRows << 32 | mode << 62)).getValue();
+  Expr low = operand.distance(corner[0], corner[1]) / 16 + (nextPanel << 16);
+  uint32_t eightRows = 8 * operand.rowBytes / 16;
+  uint32_t mode = 8 - llvm::Log2_64(operand.swizzle);
+  return fmt::format(
+      "\n\tadd.u32 low, {}, {}; mov.b32 high, {}; mov.b64 {}, {{low, high}};",
+      first.str(), low.getConstant().value_or(0), eightRows | mode << 30,
+      name.str());
 }
 
 /// All instructions of a band are one piece of assembly, so that LLVM can put
-/// nothing between them and their fence.
+/// nothing between them and their fence, nor keep a register for each
+/// descriptor.
 void Product::emitForWarpgroups() {
   int64_t count = columns / 2;
   Expr warpgroup = warpgroupNumber(b);
@@ -179,35 +181,38 @@ void Product::emitForWarpgroups() {
       for (int64_t i = 0; i < count; ++i)
         add(registers.get(result, band * count + i), std::to_string(i));
 
-    Expr inLeft;
+    std::string inLeft, inRight = add((right.start / 16).getValue(), "r");
     if (storedLeft) {
       ThreadOffset corner =
           storedLeft->order<Expr>(warpgroup * 64 + band * bandRows, 0);
-      inLeft =
-          (storedLeft->start + storedLeft->distance(corner[0], corner[1])) / 16;
+      Expr start =
+          storedLeft->start + storedLeft->distance(corner[0], corner[1]);
+      inLeft = add((start / 16).getValue(), "r");
     }
-    std::string text = "wgmma.fence.sync.aligned;";
+    std::string text = "{ .reg .b32 low, high; .reg .b64 left, right; "
+                       "wgmma.fence.sync.aligned;";
     for (int64_t k = 0; k < depth; k += step) {
-      std::string x =
-          storedLeft
-              ? add(describe(*storedLeft, inLeft, k), "l")
-              : fmt::format("{{{}}}",
-                            fmt::join(llvm::map_to_vector(getFragment(band, k),
-                                                          [&](Value word) {
-                                                            return add(word,
-                                                                       "r");
-                                                          }),
-                                      ", "));
+      std::string x = "left";
+      if (storedLeft)
+        text += describe(x, *storedLeft, inLeft, k);
+      else
+        x = fmt::format("{{{}}}",
+                        fmt::join(llvm::map_to_vector(getFragment(band, k),
+                                                      [&](Value word) {
+                                                        return add(word, "r");
+                                                      }),
+                                  ", "));
+      text += describe("right", right, inRight, k);
       text += fmt::format(
           "\n\twgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {{${2}}}, "
-          "{3}, {4}, {5:d}, 1, 1, {6}{7:d};",
+          "{3}, right, {4:d}, 1, 1, {5}{6:d};",
           columns, element.isF16() ? "f16" : "bf16",
           fmt::join(llvm::to_vector(llvm::seq(count)), ", $"), x,
-          add(describe(right, right.start / 16, k), "l"),
           k > 0 || !startsAtZero,
           storedLeft ? fmt::format("{:d}, ", !storedLeft->sumsColumns) : "",
           !right.sumsColumns);
     }
+    text += " }";
     Value sums = assembly(b, text, llvm::join(constraints, ",") + ",~{memory}",
                           operands, structOf(b.getF32Type(), count));
     registers.setElements(result, band * count, unpack(b, sums, count));
