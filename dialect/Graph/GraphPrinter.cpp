@@ -65,8 +65,12 @@ private:
 
 /// Keeps the user's name unless another value has it, as after inlining.
 void GraphPrinter::define(Value value) {
-  std::string wanted = nameOf(value), name = wanted;
   // A name that starts with a digit can have nothing but digits.
+  std::string wanted = nameOf(value);
+  if (llvm::isDigit(wanted[1]) &&
+      !llvm::all_of(wanted.substr(1), llvm::isDigit))
+    wanted.insert(1, "_");
+  std::string name = wanted;
   std::string stem = llvm::isDigit(wanted[1]) ? "%" : wanted;
   while (!suffixes.try_emplace(name, 0).second)
     name = stem + "_" + std::to_string(++suffixes[wanted]);

@@ -323,7 +323,7 @@ static void askForStatistics(SoftmaxOp op) {
   SmallVector<std::string> names;
   for (Value result : op.getResults())
     names.push_back(nameOf(result).substr(1));
-  std::string stem = llvm::isDigit(names[0][0]) ? "_" + names[0] : names[0];
+  std::string stem = names[0];
   if (!op.getLogSumExp())
     names.push_back(stem + ".lse");
   names.append({stem + ".max", stem + ".total"});

@@ -70,10 +70,8 @@ Writer::Writer(GraphOp graph)
     : analysis(graph), builder(&graph.getBlock().back()), loc(graph.getLoc()) {}
 
 Writer &Writer::name(Value origin, const Twine &before, const Twine &after) {
-  std::string name = (before + nameOf(origin).substr(1) + after).str();
-  // A name that starts with a digit can have nothing but digits.
-  loc =
-      withNames(origin.getLoc(), {llvm::isDigit(name[0]) ? "_" + name : name});
+  loc = withNames(origin.getLoc(),
+                  {(before + nameOf(origin).substr(1) + after).str()});
   return *this;
 }
 

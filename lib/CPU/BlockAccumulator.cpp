@@ -145,12 +145,23 @@ Liveness BlockAccumulator::classify(const Span &rows, const Span &columns,
 }
 
 void BlockAccumulator::visitTile(const Span &tile) {
+  auto findLive = [&](const Span &rows) {
+    Liveness live = classify(rows, tile, Effort::Area);
+    return std::pair(live, sweep.trim(tile, live, [&](const Span &some) {
+      return classify(rows, some, Effort::Lines).any;
+    }));
+  };
+  // A predicate that is the same for all rows is classified once.
+  std::optional<std::pair<Liveness, Span>> shared;
+  if (!sweep.axes.varies(consumer.getKeep(), Role::Row) &&
+      !sweep.axes.varies(fill.unfilled, Role::Row))
+    shared = findLive(block);
+
   Variable prepared(b, false, b.getI1Type());
   forEachPanelOfRound([&](const Span &panel) {
-    Liveness live = classify(panel, tile, Effort::Area);
-    Patch patch{panel, tile, sweep.trim(tile, live, [&](const Span &some) {
-                  return classify(panel, some, Effort::Lines).any;
-                })};
+    auto found = shared ? *shared : findLive(panel);
+    const Liveness &live = found.first;
+    Patch patch{panel, tile, found.second};
     b.ifThen(live.any & (patch.columns.count > 0), [&] {
       b.ifThen(!prepared.get(), [&] {
         layout->prepareTile(tile);

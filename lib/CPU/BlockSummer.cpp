@@ -30,6 +30,8 @@ struct Sum {
   /// For a transposed one: the results, and the block's values.
   const ColumnSums *results = nullptr;
   Tile blockValues = {};
+  /// Whether all the values that are packed now are finite.
+  std::optional<Variable> isFinite = {};
 };
 
 SmallVector<Value> getRoots(const Sweep &sweep) {
@@ -41,6 +43,12 @@ SmallVector<Value> getRoots(const Sweep &sweep) {
       llvm::append_range(roots, op->getOperands());
   }
   return roots;
+}
+
+auto addTo(const Tile &sums) {
+  return [=](Point &at, const Expr &term) {
+    at.update(sums, [&](const Expr &before) { return before + term; });
+  };
 }
 
 class BlockSummer {
@@ -57,11 +65,12 @@ private:
     return {task, sweep, sum.op, sum.states, block.begin, panel};
   }
   Liveness classify(const Span &rows, const Span &columns, Effort effort);
-  Expr isFinite(const Tile &values, const Span &outer, const Span &inner);
-  Expr packBlock();
-  Expr packTile(const Span &tile);
+  void checkValues(Sum &sum, const Tile &values, const Span &outer,
+                   const Span &inner);
+  void packBlock();
+  void packTile(const Span &tile);
 
-  void visitTile(const Span &tile, const Expr &blockIsFinite);
+  void visitTile(const Span &tile);
   void evaluateWeights(const Patch &patch, Staged staged, bool full);
   void addTotals(Sum &sum, const Patch &patch);
   void addProducts(Sum &sum, const Patch &patch);
@@ -95,6 +104,7 @@ BlockSummer::BlockSummer(Task &task, const Sweep &sweep, const Span &block,
     Sum &sum = sums.emplace_back(
         Sum{op, sweep.widthOf(op),
             findWeights({op.getTerm(), op.getFactor(), op.getKeep()})});
+    sum.isFinite.emplace(b, true, b.getI1Type());
     if (op.getTransposed()) {
       Expr width = ColumnSums::paddedWidth(sweep, op);
       sum.results = &columnSums.consume_front();
@@ -162,47 +172,38 @@ Liveness BlockSummer::classify(const Span &rows, const Span &columns,
 //===----------------------------------------------------------------------===//
 
 /// A weight of zero hides a value only if that is finite.
-Expr BlockSummer::isFinite(const Tile &values, const Span &outer,
-                           const Span &inner) {
-  if (keeps.empty())
-    return true;
+void BlockSummer::checkValues(Sum &sum, const Tile &values, const Span &outer,
+                              const Span &inner) {
+  if (!sum.op.getKeep())
+    return;
   // Only an infinity or a NaN survives multiplication by zero.
   Tile residue = task.registers(b.getF32Type(), 1);
   residue.store(b, 0);
   task.generic(
       {{outer, inner}, inner.getRole(), tiles.lanesFor(inner.count, 4)},
-      [&](Point &at) {
-        Expr term = at.read(values) * 0.0;
-        at.update(residue, [&](const Expr &sum) { return sum + term; });
-      });
-  return equal(residue.load(b), 0.0);
+      [&](Point &at) { addTo(residue)(at, at.read(values) * 0.0); });
+  sum.isFinite->set(equal(residue.load(b), 0.0));
 }
 
-/// These two give whether all that they packed is finite.
-Expr BlockSummer::packBlock() {
-  Expr finite = true;
+void BlockSummer::packBlock() {
   for (Sum &sum : sums) {
     if (!sum.op.getTransposed() || !sum.op.getValue())
       continue;
     evaluateInto(task, sweep, sum.op.getValue(), block, sum.width,
                  sum.blockValues);
-    finite = finite & isFinite(sum.blockValues, block, sum.width);
+    checkValues(sum, sum.blockValues, block, sum.width);
   }
-  return finite;
 }
 
-Expr BlockSummer::packTile(const Span &tile) {
+void BlockSummer::packTile(const Span &tile) {
   scores.prepareTile(tile);
-  Expr finite = true;
   for (Sum &sum : sums) {
     if (!sum.tileValues)
       continue;
     sum.tileValues->pack(tile, sum.width);
     auto [outer, inner] = sum.tileValues->inMemoryOrder(tile, sum.width);
-    finite =
-        finite & isFinite(sum.tileValues->get(tile, sum.width), outer, inner);
+    checkValues(sum, sum.tileValues->get(tile, sum.width), outer, inner);
   }
-  return finite;
 }
 
 //===----------------------------------------------------------------------===//
@@ -238,15 +239,8 @@ void BlockSummer::addTotals(Sum &sum, const Patch &patch) {
   Tile total =
       transposed ? sum.results->total : stateOf(sum, patch.panel).total;
   task.generic(loops, [&](Point &at) {
-    Expr weight = at.read(getWeights(sum.weights, patch));
-    at.update(total, [&](const Expr &before) { return before + weight; });
+    addTo(total)(at, at.read(getWeights(sum.weights, patch)));
   });
-}
-
-auto addTo(const Tile &sums) {
-  return [=](Point &at, const Expr &term) {
-    at.update(sums, [&](const Expr &before) { return before + term; });
-  };
 }
 
 void BlockSummer::addProducts(Sum &sum, const Patch &patch) {
@@ -277,12 +271,13 @@ void BlockSummer::addTransposedProducts(Sum &sum, const Patch &patch) {
 /// Selects each product, so that 0 * NaN cannot spoil a sum.
 void BlockSummer::addCarefully(Sum &sum, const Patch &patch) {
   bool transposed = sum.op.getTransposed();
-  Loops loops =
-      transposed
-          ? Loops{{patch.columns, sum.width, patch.panel}, Role::Width, 1}
-          : Loops{{sum.width, scores.allLanes(patch), patch.columns},
-                  Role::Row,
-                  tiles.panel};
+  Loops loops = transposed
+                    ? Loops{{patch.columns, sum.width, patch.panel},
+                            Role::Width,
+                            tiles.lanesFor(sum.width.size, 4)}
+                    : Loops{{sum.width, scores.allLanes(patch), patch.columns},
+                            Role::Row,
+                            tiles.panel};
   Tile values =
       transposed ? sum.blockValues : sum.tileValues->get(patch.tile, sum.width);
   auto add = addTo(transposed ? sum.results->weighted
@@ -310,11 +305,11 @@ void BlockSummer::scatter(const Scatter &target, const Patch &patch,
                      });
 }
 
-void BlockSummer::visitTile(const Span &tile, const Expr &blockIsFinite) {
-  Variable prepared(b, false, b.getI1Type()), finite(b, false, b.getI1Type());
+void BlockSummer::visitTile(const Span &tile) {
+  Variable prepared(b, false, b.getI1Type());
   auto visit = [&](const Patch &patch, const Expr &full) {
     b.ifThen(!prepared.get(), [&] {
-      finite.set(packTile(tile) & blockIsFinite);
+      packTile(tile);
       prepared.set(true);
     });
     sweep.survey(true, patch.panel, patch.columns, full);
@@ -335,7 +330,7 @@ void BlockSummer::visitTile(const Span &tile, const Expr &blockIsFinite) {
       if (!sum.op.getValue())
         continue;
       b.ifThen(
-          sum.op.getKeep() ? full | finite.get() : true,
+          sum.op.getKeep() ? full | sum.isFinite->get() : true,
           [&] {
             if (sum.op.getTransposed())
               addTransposedProducts(sum, patch);
@@ -364,13 +359,13 @@ void BlockSummer::run() {
     });
   };
   forEachState(&PartialState::clear);
-  Expr blockIsFinite = packBlock();
+  packBlock();
   sweep.forEachLiveTile(
       sweep.columns,
       [&](const Span &columns) {
         return classify(block, columns, Effort::Lines).any;
       },
-      [&](const Span &tile) { visitTile(tile, blockIsFinite); });
+      [&](const Span &tile) { visitTile(tile); });
   forEachState(&PartialState::finish);
 }
 

@@ -28,6 +28,15 @@ bool reducesAlongMemory(kernel::SweepOp sweep, kernel::AccumulateOp consumer) {
                       });
 }
 
+/// Whether a sweep is a plain reduction that keeps or drops whole columns.
+bool selectsColumns(kernel::SweepOp sweep, kernel::AccumulateOp consumer) {
+  kernel::Axes axes(sweep);
+  return sweep.getBody()->getOps<kernel::DotOp>().empty() &&
+         !consumer.getValue() &&
+         axes.varies(consumer.getKeep(), Role::Column) &&
+         !axes.varies(consumer.getKeep(), Role::Row);
+}
+
 bool hasDepthOver(kernel::SweepOp sweep, int64_t limit) {
   kernel::Axes axes(sweep);
   return llvm::any_of(axes.withRole(Role::Depth), [&](Value axis) {
@@ -78,6 +87,12 @@ Tiles chooseTiles(Operation *op, const Machine &machine) {
     chooseColumnLanes(tiles, sweep.getFewRows());
   else
     chooseRowLanes(tiles);
+  // With no register blocks to fill, tiles can follow sparse columns closely.
+  if (tiles.rowLanes && !consumers.empty() &&
+      selectsColumns(sweep, *consumers.begin())) {
+    tiles.columns = 32;
+    tiles.trim = 2;
+  }
   // Wider tiles repack a long depth's rows less often.
   if (sums.empty() && hasDepthOver(sweep, tiles.wholeDepth))
     tiles.columns *= 2;

@@ -30,7 +30,9 @@ void lowerStoringSweep(Sweep &sweep) {
   Emitter &b = sweep.b;
   const Tiles &tiles = sweep.tiles;
   // Columns are independent, so they are cut before the rows are.
-  Expr blockRows = sweep.blockRows(max(sweep.packedDepth(), tiles.columns), 1);
+  Expr tileCount = max(ceilDiv(sweep.columns.size, tiles.columns), 1);
+  Expr blockRows = sweep.blockRows(max(sweep.packedDepth(), tiles.columns),
+                                   ceilDiv(sweep.wantedTasks(), tileCount));
   Expr blocks = sweep.blockCount(blockRows);
   Expr cuts = ceilDiv(sweep.wantedTasks(), max(blocks, 1));
   Expr stretch = max(roundUp(ceilDiv(sweep.columns.size, cuts), tiles.group),

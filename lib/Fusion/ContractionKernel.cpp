@@ -1,5 +1,7 @@
 #include "Fusion/ContractionKernel.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
 using namespace mlir;
 using namespace attn::graph;
 
@@ -127,8 +129,14 @@ void ContractionKernel::buildPlainReduction() {
   const kernel::Axes &axes = kernel.axes;
   kernel::Axes::Set rows = axes.of(Role::Row),
                     predicate = axes.of(term.live.getValue());
-  if ((rows & ~predicate) &&
-      (rows & predicate & ~axes.of(term.value.getValue())))
+  // So they do if the others still fill vectors, as a head's features do.
+  constexpr int64_t manyRows = 32;
+  Value last = rows ? axes.withRole(Role::Row).back() : Value();
+  bool leavesEnough = last && !(predicate & axes.of(last)) &&
+                      inliner.getProducers().empty() &&
+                      getConstantIntValue(axes.getExtent(last)) >= manyRows;
+  if (leavesEnough || ((rows & ~predicate) &&
+                       (rows & predicate & ~axes.of(term.value.getValue()))))
     kernel.moveToBatch(Role::Row, term.live.getValue());
   kernel.check(term);
   if (contraction.kind == Reduction::Sum)

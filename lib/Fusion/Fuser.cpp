@@ -151,7 +151,10 @@ Buffer Fuser::getStored(Value tensor) {
     emitIntegerReduction(*contraction, buffer);
   else
     emitContraction(*contraction, {buffer, tensor});
-  if (analysis.isQuadratic(tensor))
+  // A scatter is no larger than the result that it is copied to.
+  if (analysis.isQuadratic(tensor) &&
+      !(tensor.getDefiningOp<ScatterOp>() &&
+        llvm::is_contained(graph.getOutputs(), tensor)))
     warnIfKept(buffer, tensor);
   return stored[tensor] = buffer;
 }

@@ -267,10 +267,12 @@ struct MergeSweepsPass : impl::MergeSweepsBase<MergeSweepsPass> {
   bool tryToMerge(SweepOp first, SweepOp second) {
     if (first->getNumOperands() + second->getNumOperands() > Axes::limit)
       return false;
+    bool isInOrder = first->isBeforeInBlock(second);
     for (bool transposed : {false, true}) {
       Match match(second, first, transposed);
       if ((transposed && sameRows) || !match.find() ||
-          !bringTogether(first, second))
+          !(isInOrder ? bringTogether(first, second)
+                      : bringTogether(second, first)))
         continue;
       numberKernels();
       absorb(first, second, match);
@@ -294,12 +296,17 @@ struct MergeSweepsPass : impl::MergeSweepsBase<MergeSweepsPass> {
     original = llvm::filter_to_vector(
         llvm::make_pointer_range(getOperation().getOps()),
         llvm::IsaPred<LoopOp, SweepOp>);
-    SmallVector<SweepOp> open;
-    for (SweepOp sweep : llvm::to_vector(getOperation().getOps<SweepOp>()))
-      if (canShare(sweep, !sameRows) && llvm::none_of(open, [&](SweepOp first) {
-            return tryToMerge(first, sweep);
-          }))
-        open.push_back(sweep);
+    auto open = llvm::filter_to_vector(
+        getOperation().getOps<SweepOp>(),
+        [&](SweepOp sweep) { return canShare(sweep, !sameRows); });
+    // A merged sweep has more dots, and so may match one that it did not.
+    for (size_t count = 0; std::exchange(count, open.size()) != open.size();)
+      for (auto *next = open.begin(); next != open.end();)
+        next =
+            std::any_of(open.begin(), next,
+                        [&](SweepOp first) { return tryToMerge(first, *next); })
+                ? open.erase(next)
+                : next + 1;
     for (SweepOp sweep : open)
       if (Axes(sweep).getSums().size() > 1)
         orient(sweep);
