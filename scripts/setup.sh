@@ -12,7 +12,7 @@ build_packages=(cmake ninja-build ccache g++ libfmt-dev libdlpack-dev
   "clang-$llvm" "lld-$llvm" "llvm-$llvm-dev" "libmlir-$llvm-dev" "mlir-$llvm-tools"
   "libomp-$llvm-dev")
 test_packages=(libgtest-dev libgmock-dev "llvm-$llvm-tools" qemu-user python3-venv
-  file dpkg-dev g++-aarch64-linux-gnu)
+  python3-dev file dpkg-dev g++-aarch64-linux-gnu)
 
 die() {
   echo "error: $*" >&2
@@ -65,13 +65,15 @@ install_packages() {
   apt_install "${missing[@]}"
 } >&2
 
-# install_python VENV REQUIREMENTS_FILE: runs pip only when the file has changed.
+# install_python VENV REQUIREMENTS_FILE: installs only when the file has changed.
 install_python() {
   local stamp=$1/installed-${2##*/}
   cmp -s "$2" "$stamp" && return
   install_packages python3-venv
   [[ -x $1/bin/pip ]] || python3 -m venv "$1"
-  "$1/bin/pip" install --quiet --disable-pip-version-check -r "$2"
+  # uv unpacks PyTorch's gigabytes several times as fast as pip.
+  "$1/bin/pip" install --quiet --disable-pip-version-check uv
+  "$1/bin/uv" pip install --quiet --python "$1/bin/python" -r "$2"
   cp "$2" "$stamp"
 } >&2
 
@@ -84,7 +86,7 @@ configure() {
     options+=(-G Ninja)
     if has "clang++-$llvm"; then
       options+=("-DCMAKE_C_COMPILER=clang-$llvm" "-DCMAKE_CXX_COMPILER=clang++-$llvm")
-      has "ld.lld-$llvm" && options+=("-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld-$llvm")
+      has "ld.lld-$llvm" && options+=(-DCMAKE_{EXE,MODULE}_LINKER_FLAGS="-fuse-ld=lld-$llvm")
       # Without these two settings ccache passes over files that use the precompiled header.
       has ccache && options+=("-DCMAKE_CXX_FLAGS=-Xclang -fno-pch-timestamp"
         "-DCMAKE_CXX_COMPILER_LAUNCHER=env;CCACHE_SLOPPINESS=pch_defines,time_macros;ccache")
@@ -118,7 +120,8 @@ build_with_tests() {
   lock_build
   install_packages "${build_packages[@]}" "${test_packages[@]}"
   install_python "$build/venv" "$root/test/requirements.txt"
-  configure -DATTN_BUILD_TESTS=ON "-DATTN_PYTHON=$build/venv/bin/python"
+  install_python "$build/venv" "$root/test/python-requirements.txt"
+  configure -DATTN_BUILD_{TESTS,PYTHON}=ON -D{ATTN_PYTHON,Python_EXECUTABLE}="$build/venv/bin/python"
   unlock_build
   build_targets all
 }

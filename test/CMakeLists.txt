@@ -5,6 +5,9 @@ add_subdirectory(Simulator)
 add_subdirectory(API)
 add_subdirectory(AOT)
 add_subdirectory(DSL)
+if(ATTN_BUILD_PYTHON)
+  add_subdirectory(Python)
+endif()
 
 set(ATTN_PYTHON python3 CACHE STRING
   "A Python that has the packages of test/requirements.txt")

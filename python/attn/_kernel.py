@@ -1,0 +1,255 @@
+"""Kernels: loading them, calling them and deriving others from them."""
+
+import functools
+import json
+import os
+import sys
+import weakref
+from collections import namedtuple
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, TypedDict, Unpack
+
+import ml_dtypes
+import numpy as np
+
+from attn import _core
+from attn._core import Error
+from attn._picture import MaskPicture
+
+# These two are in the order of the C++ enums.
+DTYPES = tuple(
+    np.dtype(name)
+    for name in ("f4", ml_dtypes.bfloat16, "f2", "f8", "bool", "i1", "u1", "i4", "i8")
+)
+TARGETS = ("cpu", "reference", "cuda", "cuda-sim")
+
+NUMPY = _core.ArrayLibrary(np.ndarray, DTYPES, np.empty, None)
+Arrays = tuple[Any, ...]
+
+
+class Options(TypedDict, total=False):
+    """How to compile. With no `target`, a call runs where its arrays are."""
+
+    target: Literal["cpu", "reference", "cuda", "cuda-sim"] | None
+    cpu: str
+    threads: int
+    gpu: str
+    cache: bool
+
+
+DEFAULTS: Options = {"target": None, "cpu": "", "threads": 0, "gpu": "", "cache": True}
+
+
+class Statistics(NamedTuple):
+    compilations: int
+    loads: int
+    """Code that came from the disk cache instead."""
+    seconds: float
+
+
+class Kernel:
+    """A spec, ready to call from any number of threads. See `load`, `compile` and `kernel`."""
+
+    def __init__(self, text: str, name: str = "<spec>", **options: Unpack[Options]) -> None:
+        if unknown := options.keys() - DEFAULTS.keys():
+            raise TypeError(
+                f"there is no option '{min(unknown)}'; the options are {', '.join(DEFAULTS)}"
+            )
+        options = DEFAULTS | options
+        target = options["target"]
+        if target is not None and target not in TARGETS:
+            raise Error(f"there is no target '{target}'; the targets are {', '.join(TARGETS)}")
+        self._native = _core.Kernel(
+            text,
+            name,
+            None if target is None else TARGETS.index(target),
+            options["cpu"],
+            options["threads"],
+            options["gpu"],
+            options["cache"],
+        )
+        self.text = text
+        self._file = name
+        self._options = options
+        # All that it takes to make this kernel again, so that traced programs can be saved.
+        self._key = json.dumps([text, name, options])
+        _living.setdefault(self._key, self)
+        self._derived: dict[object, Any] = {}
+
+        inputs, results = self._native.inputs(), self._native.results()
+        self.name = self._native.name()
+        self.input_names = tuple(name for name, *_ in inputs)
+        self.result_names = tuple(name for name, *_ in results)
+        self._scalars = tuple(
+            (i, is_float) for i, (_, is_float, rank, _) in enumerate(inputs) if rank == 0
+        )
+        self._float_results = tuple(i for i, (_, is_float, *_) in enumerate(results) if is_float)
+        self._updates = {each[3]: i for i, each in enumerate(results) if each[3] is not None}
+        self._tuple: Any = _make_tuple_type(self.result_names)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Returns the result, or a named tuple of several, as arrays of the inputs' kind."""
+        return self._pack(self._run(self._order(args, kwargs), ()))
+
+    def into(self, /, **results: Any) -> Callable[..., Any]:
+        """The same call, writing these results into your arrays.
+
+        Give an input's array for the result that updates it, and the update is in place.
+        """
+        if unknown := results.keys() - set(self.result_names):
+            raise TypeError(
+                f"there is no result named '{min(unknown)}'; "
+                f"the results are {', '.join(self.result_names)}"
+            )
+        given = tuple(results.get(name) for name in self.result_names)
+        return lambda *args, **kwargs: self._pack(self._run(self._order(args, kwargs), given))
+
+    def with_options(self, **options: Unpack[Options]) -> "Kernel":
+        """The same spec, with some options changed."""
+        return Kernel(self.text, self._file, **(self._options | options))
+
+    def gradient(self, wrt: Sequence[str] = (), of: Sequence[str] = ()) -> "Kernel":
+        """A kernel that also takes `d_<result>` and also gives `d_<input>`."""
+        return self._derive("gradient", _as_names(wrt), _as_names(of))[0]
+
+    def tangent(self, wrt: Sequence[str] = (), of: Sequence[str] = ()) -> "Kernel":
+        """A kernel that also takes `t_<input>` and also gives `t_<result>`."""
+        return self._derive("tangent", _as_names(wrt), _as_names(of))[0]
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> str:
+        """Describes the code for such a call, its cost, and the tiles that it visits."""
+        inputs = self._order(args, kwargs)
+        front_end = _find_front_end(inputs)
+        if front_end is None:
+            return self._native.explain(NUMPY, inputs)
+        return str(front_end.explain(self, inputs))
+
+    def show_mask(self, /, *args: Any, **kwargs: Any) -> MaskPicture:
+        """Which scores the masks keep in such a call. It stores them all, so keep it small."""
+        if "masks" not in self._derived:
+            text = _core.isolate_masks(self.text)
+            self._derived["masks"] = Kernel(text, f"<masks of {self.name}>", **self._options)
+        masks = self._derived["masks"]
+        arrays = masks._run(self._order(args, kwargs), ())
+        kept = [array != 0 for array in arrays]
+        return MaskPicture(
+            [name.partition("_")[2] for name in masks.result_names],
+            [np.asarray(array.cpu() if hasattr(array, "cpu") else array) for array in kept],
+        )
+
+    def wait(self) -> None:
+        """Waits for the last call on a GPU, and raises if an index in it was out of range."""
+        self._native.wait()
+
+    @property
+    def warnings(self) -> list[str]:
+        """The compiler's warnings so far."""
+        return self._native.warnings()
+
+    @property
+    def statistics(self) -> Statistics:
+        return Statistics(*self._native.statistics())
+
+    def __repr__(self) -> str:
+        inputs, results = ", ".join(self.input_names), ", ".join(self.result_names)
+        return f"<attn.Kernel {self.name}({inputs}) -> ({results})>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return find_kernel, (self._key,)
+
+    def _order(self, args: Arrays, kwargs: dict[str, Any]) -> Arrays:
+        names = self.input_names
+        if kwargs or len(args) != len(names):
+            rest = [kwargs[name] for name in names[len(args) :] if name in kwargs]
+            if len(rest) != len(kwargs) or len(args) + len(rest) != len(names):
+                raise TypeError(f"{_find_mistake(names, len(args), list(kwargs))}; {self._usage()}")
+            args = (*args, *rest)
+        for i, is_float in self._scalars:
+            value = args[i]
+            if isinstance(value, np.generic) or (is_float and type(value) is int):
+                value = value.item() if isinstance(value, np.generic) else value
+                args = (*args[:i], float(value) if is_float else value, *args[i + 1 :])
+        return args
+
+    def _usage(self) -> str:
+        return f"the inputs are {', '.join(self.input_names)}"
+
+    def _run(self, inputs: Arrays, given: Arrays) -> Sequence[Any]:
+        front_end = _find_front_end(inputs)
+        if front_end is None:
+            return self._native.call(NUMPY, inputs, given)
+        results: Sequence[Any] = front_end.call(self, inputs, given)
+        return results
+
+    def _pack(self, results: Sequence[Any]) -> Any:
+        return results[0] if len(results) == 1 else self._tuple(*results)
+
+    def _derive(self, kind: str, wrt: tuple[str, ...], of: tuple[str, ...]) -> list["Kernel"]:
+        if (kind, wrt, of) not in self._derived:
+            self._derived[kind, wrt, of] = [
+                Kernel(text, f"<derivative of {self.name}>", **self._options)
+                for text in getattr(self._native, kind)(wrt, of)
+            ]
+        derived: list[Kernel] = self._derived[kind, wrt, of]
+        return derived
+
+    def _training_pair(self, wrt: Sequence[int]) -> list["Kernel"]:
+        """Forward gives the results and residuals. Backward takes the inputs, the residuals and
+        the gradients of the float results, and gives those of the inputs at `wrt`."""
+        return self._derive("training_pair", tuple(self.input_names[i] for i in wrt), ())
+
+
+def compile(text: str, *, name: str = "<spec>", **options: Unpack[Options]) -> Kernel:
+    """Parses and verifies a spec. `name` is the file name that messages show."""
+    return Kernel(text, name, **options)
+
+
+def load(path: str | os.PathLike[str], **options: Unpack[Options]) -> Kernel:
+    """Parses and verifies the spec in a file."""
+    return Kernel(Path(path).read_text(encoding="utf-8"), os.fspath(path), **options)
+
+
+_living: weakref.WeakValueDictionary[str, Kernel] = weakref.WeakValueDictionary()
+
+
+@functools.cache
+def find_kernel(key: str) -> Kernel:
+    """The kernel with this key, kept for good since a traced program may call it again."""
+    text, name, options = json.loads(key)
+    return _living.get(key) or Kernel(text, name, **options)
+
+
+@functools.cache
+def _make_tuple_type(names: tuple[str, ...]) -> Any:
+    return namedtuple("Results", names, rename=True)
+
+
+def _as_names(names: Sequence[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def _find_mistake(names: tuple[str, ...], positional: int, keywords: list[str]) -> str:
+    for keyword in keywords:
+        if keyword not in names:
+            return f"there is no input named '{keyword}'"
+        if keyword in names[:positional]:
+            return f"the input {keyword} was given twice"
+    missing = [name for name in names[positional:] if name not in keywords]
+    return f"the input {missing[0]} is missing" if missing else f"{positional} inputs were given"
+
+
+def _find_front_end(inputs: Arrays) -> Any:
+    """The module for these arrays, or None for NumPy's. It imports no library anew."""
+    for value in inputs:
+        if isinstance(value, np.ndarray):
+            continue
+        if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor):
+            import attn._torch_op
+
+            return attn._torch_op
+        if "jax" in sys.modules and isinstance(value, sys.modules["jax"].Array):
+            import attn._jax_call
+
+            return attn._jax_call
+    return None

@@ -1,0 +1,181 @@
+"""Calls on PyTorch's tensors, and the op `attn::call` that autograd and torch.compile see."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+
+from attn import _core
+from attn._kernel import Arrays, Kernel, find_kernel
+
+# In the order of the C++ enum.
+DTYPES = (
+    *(torch.float32, torch.bfloat16, torch.float16, torch.float64),
+    *(torch.bool, torch.int8, torch.uint8, torch.int32, torch.int64),
+)
+_CPU = torch.device("cpu")
+
+
+def _empty(shape: tuple[int, ...], dtype: torch.dtype, gpu: int | None = None) -> Tensor:
+    device = _CPU if gpu is None else torch.device("cuda", gpu)
+    return torch.empty(size=shape, dtype=dtype, device=device)
+
+
+def _stream(gpu: int) -> tuple[int, bool]:
+    return torch._C._cuda_getCurrentRawStream(gpu), torch.cuda.is_current_stream_capturing()
+
+
+_TORCH = _core.ArrayLibrary(Tensor, DTYPES, _empty, _stream)
+
+
+def call(kernel: Kernel, inputs: Arrays, given: Arrays) -> Sequence[Tensor]:
+    if _is_unobserved(inputs + given):
+        results = kernel._native.call(_TORCH, inputs, given)
+        for target in given:
+            if target is not None:
+                torch.autograd.graph.increment_version(target)
+        return results
+    if given and torch.is_grad_enabled():
+        # The backward pass reads the inputs as they were.
+        inputs = tuple(x.clone() if any(x is target for target in given) else x for x in inputs)
+    results = _dispatch(kernel._key, inputs)[: len(kernel.result_names)]
+    for i, target in enumerate(given):
+        if target is not None:
+            if (target.shape, target.dtype) != (results[i].shape, results[i].dtype):
+                raise _core.Error(
+                    f"the result {kernel.result_names[i]} must be {results[i].dtype} "
+                    f"of shape {list(results[i].shape)}"
+                )
+            results[i] = target.copy_(results[i])
+    return results
+
+
+def call_by_key(key: str, inputs: Arrays) -> Tensor:
+    """The first result. A key, unlike a kernel, can be made while torch.compile traces."""
+    if _is_unobserved(inputs):
+        result: Tensor = find_kernel(key)._native.call(_TORCH, inputs, ())[0]
+        return result
+    return _dispatch(key, inputs)[0]
+
+
+def explain(kernel: Kernel, inputs: Arrays) -> str:
+    return kernel._native.explain(_TORCH, inputs)
+
+
+def _is_unobserved(values: Arrays) -> bool:
+    """Whether nothing records or transforms the call. It can then skip the dispatcher, which
+    would take several times as long as the rest of a small call."""
+    if (
+        torch.compiler.is_compiling()
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._is_tracing()
+        or forward_ad._current_level >= 0
+    ):
+        return False
+    for value in values:
+        if type(value) is Tensor or type(value) is torch.nn.Parameter:
+            if (value.requires_grad and torch.is_grad_enabled()) or value.is_meta or value.is_neg():
+                return False
+        elif isinstance(value, Tensor):
+            return False
+    return True
+
+
+def _dispatch(key: str, inputs: Arrays) -> list[Tensor]:
+    tensors = [_as_tensor(value) for value in inputs]
+    if forward_ad._current_level >= 0 and any(
+        forward_ad.unpack_dual(x).tangent is not None for x in tensors
+    ):
+        raise NotImplementedError("attn has no forward-mode autograd; call kernel.tangent()")
+    wrt = [i for i, x in enumerate(tensors) if x.requires_grad] if torch.is_grad_enabled() else []
+    results: list[Tensor] = torch.ops.attn.call(key, wrt, tensors)
+    return results
+
+
+def _as_tensor(value: Any) -> Tensor:
+    if isinstance(value, Tensor):
+        return value
+    if isinstance(value, (bool, torch.SymBool)):
+        return torch.scalar_tensor(value, dtype=torch.bool, device=_CPU)
+    if isinstance(value, (int, torch.SymInt)):
+        return torch.scalar_tensor(value, dtype=torch.int64, device=_CPU)
+    if isinstance(value, (float, torch.SymFloat)):
+        return torch.scalar_tensor(value, dtype=torch.float32, device=_CPU)
+    raise TypeError(f"an input must be a torch.Tensor or a number, not {type(value).__name__}")
+
+
+def _choose(key: str, wrt: Sequence[int]) -> Kernel:
+    kernel = find_kernel(key)
+    return kernel._training_pair(wrt)[0] if wrt and kernel._float_results else kernel
+
+
+@torch.library.custom_op("attn::call", mutates_args=())
+def _op(kernel: str, wrt: Sequence[int], inputs: Sequence[Tensor]) -> list[Tensor]:
+    """The kernel's results, and then what the gradients of the inputs at `wrt` need."""
+    return _choose(kernel, wrt)._native.call(_TORCH, tuple(inputs), ())
+
+
+@_op.register_fake
+def _(kernel: str, wrt: Sequence[int], inputs: Sequence[Tensor]) -> list[Tensor]:
+    for name, x in zip(find_kernel(kernel).input_names, inputs, strict=True):
+        if x.dtype not in DTYPES:
+            raise _core.Error(f"{name} has the type {x.dtype}, which attn does not support")
+    device = next((x.device for x in inputs if x.device != _CPU), _CPU)
+    results = _choose(kernel, wrt)._native.describe(
+        [(DTYPES.index(x.dtype), list(x.shape)) for x in inputs]
+    )
+    return [torch.empty(shape, dtype=DTYPES[dtype], device=device) for dtype, shape in results]
+
+
+@_op.register_vmap
+def _(
+    info: Any, axes: Any, kernel: str, wrt: Sequence[int], inputs: Sequence[Tensor]
+) -> tuple[list[Tensor], list[int]]:
+    def pick(i: int) -> Arrays:
+        pairs = zip(inputs, axes[2], strict=True)
+        return tuple(x if axis is None else x.select(axis, i) for x, axis in pairs)
+
+    calls = [_dispatch(kernel, pick(i)) for i in range(info.batch_size)]
+    results = [torch.stack(parts) for parts in zip(*calls, strict=True)]
+    return results, [0] * len(results)
+
+
+def _save(ctx: Any, inputs: tuple[str, Sequence[int], Sequence[Tensor]], output: Any) -> None:
+    key, ctx.wrt, tensors = inputs
+    ctx.kernel = find_kernel(key)
+    count = len(ctx.kernel.result_names)
+    ctx.results = [(x.shape, x.dtype, x.device) for x in output[:count]]
+    ctx.save_for_backward(*tensors, *output[count:])
+    ctx.mark_non_differentiable(*output[count:])
+    ctx.set_materialize_grads(False)
+
+
+def _backward(ctx: Any, d_results: Sequence[Tensor | None]) -> tuple[Any, ...]:
+    kernel: Kernel = ctx.kernel
+    count = len(kernel.input_names)
+    saved = ctx.saved_tensors
+    seeds = []
+    for i in kernel._float_results:
+        seed, (shape, dtype, device) = d_results[i], ctx.results[i]
+        # The gradient of a sum has strides of 0, which would ask for slower code.
+        seeds.append(
+            torch.zeros(shape, dtype=dtype, device=device) if seed is None else seed.contiguous()
+        )
+
+    wanted = [i for i in range(count) if ctx.needs_input_grad[2][i]]
+    if torch.is_grad_enabled() or not set(wanted) <= set(ctx.wrt):
+        # The residuals are of no use to higher derivatives, nor to a program that was traced
+        # without these gradients.
+        whole = kernel.gradient([kernel.input_names[i] for i in wanted])
+        found = call(whole, (*saved[:count], *seeds), ())[len(kernel.result_names) :]
+    else:
+        wanted = ctx.wrt
+        found = call(kernel._training_pair(wanted)[1], (*saved, *seeds), ())
+    gradients = dict(zip(wanted, found, strict=True))
+    return None, None, [gradients.get(i) for i in range(count)]
+
+
+_op.register_autograd(_backward, setup_context=_save)

@@ -1,0 +1,61 @@
+"""Dot-product attention with the options that PyTorch, Flax and Transformers offer."""
+
+import functools
+from typing import Any
+
+from attn import _dsl as dsl
+from attn._kernel import Kernel
+from attn._values import Value, tanh
+
+# What each option adds to q, k, v and scale.
+INPUTS = {
+    "softcap": "f32",
+    "bias": "float[B|1,H|1,Q|1,T]",
+    "mask": "bool[B|1,H|1,Q|1,T]",
+    "sinks": "float[H]",
+    "keep": "bool[Q,T]",
+    "rate": "f32",
+    "seed": "i64",
+}
+SHAPES = {
+    "bhq": {"q": "float[B,H,Q,D]", "k": "float[B,G,T,D]", "v": "float[B,G,T,E]"},
+    "bqh": {"q": "float[B,Q,H,D]", "k": "float[B,T,G,D]", "v": "float[B,T,G,E]"},
+}
+
+
+@functools.cache
+def dot_product(
+    layout: str, result_layout: str, options: tuple[str, ...], causal: bool, fill: float | None
+) -> Kernel:
+    """The kernel of q, k, v, scale and then the inputs that `options` names.
+
+    A layout is "bhq" or "bqh". If `causal`, the first query lines up with the first key. Weights
+    are dropped at `rate`: those that `keep` leaves out, or else at random by `seed`.
+    """
+    queries = layout.replace("h", "(gr)")
+    keys = layout.replace("h", "g").replace("q", "t")
+    results = result_layout.replace("h", "(gr)")
+
+    @dsl.kernel(**SHAPES[layout], scale="f32", **{name: INPUTS[name] for name in options})
+    def attention(q: Value, k: Value, v: Value, scale: Value, **given: Any) -> Value:
+        s = dsl.einsum(f"{queries}d,{keys}d->b(gr)qt", q, k) * scale
+        if "softcap" in given:
+            s = given["softcap"] * tanh(s / given["softcap"])
+        if "bias" in given:
+            s = s + given["bias"]
+        if "mask" in given:
+            s = dsl.mask(s, given["mask"], fill)
+        if causal:
+            s = dsl.mask(s, lambda i, j: j <= i, fill)
+        if "sinks" in given:
+            sinks = dsl.map(s.shape[:-1], lambda h, _: given["sinks"][h])
+            (p, _), _ = dsl.joint_softmax(s, (sinks, ()))
+        else:
+            p = dsl.softmax(s)
+        if "keep" in given:
+            p = p * given["keep"] / (1 - given["rate"])
+        if "seed" in given:
+            p = dsl.dropout(p, given["rate"], given["seed"])
+        return dsl.einsum(f"b(gr)qt,{keys}e->{results}e", p, v)
+
+    return attention

@@ -1,0 +1,13 @@
+set(environment
+  PYTHONPATH=${PROJECT_BINARY_DIR}/python
+  PYTHONPYCACHEPREFIX=${CMAKE_CURRENT_BINARY_DIR}/bytecode
+  ATTN_BUILD_DIR=${PROJECT_BINARY_DIR}
+  ATTN_CACHE_MB=0
+  OMP_WAIT_POLICY=passive)
+# A process for each, so that they run side by side.
+foreach(name dsl gpu jax kernel onnx package torch transformers)
+  add_test(NAME python-${name} COMMAND ${Python_EXECUTABLE} -m pytest
+    ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
+  set_tests_properties(python-${name} PROPERTIES ENVIRONMENT "${environment}"
+    SKIP_REGULAR_EXPRESSION "= [0-9]+ skipped in")
+endforeach()

@@ -1,0 +1,43 @@
+from pathlib import Path
+
+import numpy as np
+
+import attn
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def example(name, **options):
+    return attn.load(ROOT / "examples" / f"{name}.mlir", **options)
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng([seed, *shape]).standard_normal(shape, np.float32)
+
+
+def qkv(queries=19, keys=23):
+    """Four query heads that share two key heads."""
+    return normal(2, 4, queries, 16), normal(2, 2, keys, 16, seed=1), normal(2, 2, keys, 16, seed=2)
+
+
+def causal_attention(xp, q, k, v):
+    """examples/causal.mlir in NumPy, PyTorch or JAX."""
+    group = np.arange(q.shape[1]) * k.shape[1] // q.shape[1]
+    s = xp.einsum("bhqd,bhtd->bhqt", q, k[:, group]) / q.shape[-1] ** 0.5
+    queries, keys = s.shape[-2:]
+    p = xp.exp(s) * xp.asarray(np.tri(queries, keys, keys - queries, np.float32))
+    return xp.einsum("bhqt,bhte->bhqe", p / p.sum(-1)[..., None], v[:, group])
+
+
+def assert_close(actual, expected, tolerance=2e-5):
+    actual, expected = (x.detach().cpu() if hasattr(x, "detach") else x for x in (actual, expected))
+    assert actual.shape == expected.shape
+    np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance, equal_nan=False)
+
+
+APPEND = """
+attn.graph @append(%cache: float[N,D], %k: float[S,D], %index: i32) -> (new_cache, next) {
+  %new = attn.update "sd" %cache[%index + s, d] = %k
+  %next = attn.map "" (%index + S)
+  attn.return %new, %next
+}"""
