@@ -102,6 +102,9 @@ class Kernel:
                 f"there is no result named '{min(unknown)}'; "
                 f"the results are {', '.join(self.result_names)}"
             )
+        for name, array in results.items():
+            if isinstance(array, int | float):
+                raise TypeError(f"the result {name} must be an array, not a number")
         given = tuple(results.get(name) for name in self.result_names)
         return lambda *args, **kwargs: self._pack(self._run(self._order(args, kwargs), given))
 

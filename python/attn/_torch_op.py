@@ -91,6 +91,8 @@ def _dispatch(key: str, inputs: Arrays) -> list[Tensor]:
     ):
         raise NotImplementedError("attn has no forward-mode autograd; call kernel.tangent()")
     wrt = [i for i, x in enumerate(tensors) if x.requires_grad] if torch.is_grad_enabled() else []
+    if wrt and torch._C._are_functorch_transforms_active():
+        return list(_ForTorchFunc.apply(key, *tensors))
     results: list[Tensor] = torch.ops.attn.call(key, wrt, tensors)
     return results
 
@@ -153,7 +155,9 @@ def _save(ctx: Any, inputs: tuple[str, Sequence[int], Sequence[Tensor]], output:
     ctx.set_materialize_grads(False)
 
 
-def _backward(ctx: Any, d_results: Sequence[Tensor | None]) -> tuple[Any, ...]:
+def _find_gradients(
+    ctx: Any, needed: Sequence[bool], d_results: Sequence[Tensor | None]
+) -> list[Tensor | None]:
     kernel: Kernel = ctx.kernel
     count = len(kernel.input_names)
     saved = ctx.saved_tensors
@@ -165,7 +169,7 @@ def _backward(ctx: Any, d_results: Sequence[Tensor | None]) -> tuple[Any, ...]:
             torch.zeros(shape, dtype=dtype, device=device) if seed is None else seed.contiguous()
         )
 
-    wanted = [i for i in range(count) if ctx.needs_input_grad[2][i]]
+    wanted = [i for i in range(count) if needed[i]]
     if torch.is_grad_enabled() or not set(wanted) <= set(ctx.wrt):
         # The residuals are of no use to higher derivatives, nor to a program that was traced
         # without these gradients.
@@ -175,7 +179,30 @@ def _backward(ctx: Any, d_results: Sequence[Tensor | None]) -> tuple[Any, ...]:
         wanted = ctx.wrt
         found = call(kernel._training_pair(wanted)[1], (*saved, *seeds), ())
     gradients = dict(zip(wanted, found, strict=True))
-    return None, None, [gradients.get(i) for i in range(count)]
+    return [gradients.get(i) for i in range(count)]
+
+
+def _backward(ctx: Any, d_results: Sequence[Tensor | None]) -> tuple[Any, ...]:
+    # PyTorch takes an empty list for one of tensors, and wants a list back.
+    return None, None if ctx.wrt else [], _find_gradients(ctx, ctx.needs_input_grad[2], d_results)
 
 
 _op.register_autograd(_backward, setup_context=_save)
+
+
+class _ForTorchFunc(torch.autograd.Function):  # type: ignore[misc]
+    """The op's gradient again, since torch.func cannot use the one that is registered."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(key: str, *inputs: Tensor) -> tuple[Tensor, ...]:
+        return tuple(torch.ops.attn.call(key, [], list(inputs)))
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        _save(ctx, (inputs[0], [], inputs[1:]), output)
+
+    @staticmethod
+    def backward(ctx: Any, *d_results: Tensor | None) -> tuple[Tensor | None, ...]:
+        return None, *_find_gradients(ctx, ctx.needs_input_grad[1:], d_results)

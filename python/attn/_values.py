@@ -38,6 +38,8 @@ def unwrap(value: "Operand") -> _core.Value:
             f"expected a value of the kernel or a number, not {type(value).__name__}; "
             "arrays can only come in as inputs"
         )
+    if isinstance(number, int) and not -(1 << 63) <= number < 1 << 63:
+        raise _core.Error(f"{number} does not fit in 64 bits")
     return _core.Value(number)
 
 

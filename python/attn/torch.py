@@ -32,6 +32,8 @@ def scaled_dot_product_attention(
         if attn_mask.ndim > max(query.ndim, key.ndim, value.ndim):
             raise Error(f"attn_mask has {attn_mask.ndim} axes, more than the scores")
         options["mask" if attn_mask.dtype == torch.bool else "bias"] = attn_mask
+    if query.is_nested:
+        raise Error("attn takes no nested tensors; pad them, or see examples/document.mlir")
     q, k, v = query.shape, key.shape, value.shape
     if (
         len(q) == len(k) == len(v) == 4
@@ -92,9 +94,10 @@ def _broadcast(tensors: list[Tensor], grouped: bool) -> tuple[list[Tensor], tupl
     """Query, key and value with four axes each, and the batch axes that the first stands for."""
     q, k, v = (x[(None,) * max(0, 4 - x.ndim)] for x in tensors)
     batch = tuple(torch.broadcast_shapes(q.shape[:-3], k.shape[:-3], v.shape[:-3]))
-    heads, groups = q.shape[-3], math.lcm(k.shape[-3], v.shape[-3])
+    heads = q.shape[-3]
     if not grouped:
         (heads,) = torch.broadcast_shapes(*(x.shape[-3:-2] for x in (q, k, v)))
+    groups = k.shape[-3] if k.shape[-3] == v.shape[-3] else heads
 
     def fit(x: Tensor, count: int) -> Tensor:
         if x.shape[-3] not in (1, count):

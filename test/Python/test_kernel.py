@@ -84,6 +84,7 @@ def test_update_in_place_and_named_results():
         (lambda q, k, v: causal(q.astype(">f4"), k, v), attn.Error, "q has the type >f4"),
         (lambda q, k, v: causal(q[(None,) * 9], k, v), attn.Error, "q has more than 12 axes"),
         (lambda q, k, v: causal.into(out=q)(q, k, v), attn.Error, "shares memory"),
+        (lambda q, k, v: causal.into(out=1.0), TypeError, "out must be an array"),
         (lambda q, k, v: causal.into(o=q), TypeError, "no result named 'o'"),
         (lambda *_: attn.compile("attn.graph @f(", name="f.mlir"), attn.Error, "f.mlir:1:"),
         (lambda *_: example("nothing"), FileNotFoundError, "nothing.mlir"),

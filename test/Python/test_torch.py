@@ -80,10 +80,21 @@ def test_forward_mode_is_refused():
         causal(torch.autograd.forward_ad.make_dual(q, q), k, v)
 
 
-def test_vmap():
+def each(function):
+    return torch.vmap(function, (1, None, None))
+
+
+def gradient(function):
+    return torch.func.grad(lambda *inputs: function(*inputs).sin().sum(), 1)
+
+
+@pytest.mark.parametrize(
+    "transform", [each, lambda f: each(gradient(f)), lambda f: gradient(each(f))]
+)
+def test_torch_func(transform):
     q, k, v = tensors(qkv(), grad=False)
-    out = torch.vmap(causal, (1, None, None))(torch.stack([q, -q], 1), k, v)
-    assert_close(out[1], reference(-q, k, v))
+    inputs = torch.stack([q, -q], 1), k, v
+    assert_close(transform(causal)(*inputs), transform(reference)(*inputs), 1e-4)
 
 
 def test_update_in_place():
@@ -106,6 +117,7 @@ def test_compile_with_dynamic_shapes():
 
     def layer(q, k, v):
         out = window(q * 2, k, v=v, width=k.shape[2] // 2)
+        out += scaled_dot_product_attention(q[0], k[0], v[0], enable_gqa=True)
         return out + scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)
 
     compiled = torch.compile(layer, fullgraph=True, dynamic=True, backend="aot_eager")
@@ -133,8 +145,11 @@ def test_export_with_derived_sizes():
     torch.export.save(
         torch.export.export(layer, (torch.ones(2, 3, 4),), dynamic_shapes=dynamic), file
     )
-    x = torch.randn(5, 3, 7)
-    assert_close(torch.export.load(file).module()(x), torch.cat([x, x * x], -1))
+    assert_same_with_gradients(
+        torch.export.load(file).module(),
+        lambda x: torch.cat([x, x * x], -1),
+        tensors([normal(5, 3, 7)]),
+    )
 
 
 def some(*shape):
