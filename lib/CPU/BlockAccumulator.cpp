@@ -153,7 +153,7 @@ void BlockAccumulator::visitTile(const Span &tile) {
   };
   // A predicate that is the same for all rows is classified once.
   std::optional<std::pair<Liveness, Span>> shared;
-  if (!sweep.axes.varies(consumer.getKeep(), Role::Row) &&
+  if (tiles.rowLanes && !sweep.axes.varies(consumer.getKeep(), Role::Row) &&
       !sweep.axes.varies(fill.unfilled, Role::Row))
     shared = findLive(block);
 

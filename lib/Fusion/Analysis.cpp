@@ -28,7 +28,12 @@ void Analysis::add(Operation *op) {
 
 bool Analysis::isQuadratic(Value value) const {
   std::optional<Contraction> contraction = Contraction::of(value);
-  return (contraction && isVirtual(value) && contraction->isTwoSided()) ||
+  auto isLong = [&](unsigned side) {
+    return llvm::any_of(contraction->getOwnLabels(side), [&](unsigned label) {
+      return contraction->sizeOf(label) != 1;
+    });
+  };
+  return (contraction && isVirtual(value) && isLong(0) && isLong(1)) ||
          lengths.arePairedIn(shapeOf(value));
 }
 

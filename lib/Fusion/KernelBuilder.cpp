@@ -229,8 +229,12 @@ kernel::AccumulateOp KernelBuilder::accumulate(kernel::Combiner combiner,
                                                Value factor, Value value) {
   Expr plain = convert(b, term.value, b.getF32Type());
   Filled filled = findFill(b, plain.getValue());
-  // No tile can be ruled out by the very scores that it would hold.
-  if (axes.uses<kernel::DotOp>(filled.unfilled.getValue()))
+  // No tile can be ruled out by the very scores that it would hold. Nor does
+  // it pay to compare a tile's floats, if there are no products to spare.
+  Value condition = filled.unfilled.getValue();
+  if (axes.uses<kernel::DotOp>(condition) ||
+      (axes.uses<arith::CmpFOp>(condition) && !value &&
+       !axes.uses<kernel::DotOp>(plain.getValue())))
     filled = {true, plain};
   // A fill that adds nothing is as good as exclusion.
   bool isNeutral =

@@ -56,7 +56,7 @@ class Rules(unittest.TestCase):
     def test_products(self):
         self.check(
             graph(
-                'einsum "bt,ct->bc" %x, %y',
+                'einsum "bt,ct->bc" %x, %y {stored}',
                 'einsum "bb" %0',
                 'einsum "bb->b" %0',
                 'einsum "bt,bu,cu->ct" %x, %y, %x',

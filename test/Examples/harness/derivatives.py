@@ -7,8 +7,9 @@ import numpy as np
 from harness.tool import EXAMPLES, report, run
 
 REFERENCE = ["--target", "reference"]
-# The interpreter works in f64 but gives f32, so a smaller step would show only rounding.
-STEP = 2e-4
+# The interpreter works in f64 but gives f32, so a small step shows more rounding. A large one is
+# likelier to cross a kink, such as a change of maximum.
+STEPS = [2e-4, 2e-5]
 
 
 def derive(spec, *passes):
@@ -43,16 +44,16 @@ def inner(left, right):
     return np.array([products.sum(), np.linalg.norm(products)])
 
 
-def differences(spec, inputs, directions):
+def differences(spec, inputs, directions, step):
     """How fast the float results change as some inputs move, in the interpreter."""
 
-    def move(step):
-        moved = {name: np.float64(inputs[name]) + step * x for name, x in directions.items()}
+    def move(by):
+        moved = {name: np.float64(inputs[name]) + by * x for name, x in directions.items()}
         return floats(run(spec, inputs | moved, *REFERENCE))
 
-    ahead, behind = move(STEP), move(-STEP)
+    ahead, behind = move(step), move(-step)
     with np.errstate(invalid="ignore"):
-        return {name: (np.float64(ahead[name]) - behind[name]) / (2 * STEP) for name in ahead}
+        return {name: (np.float64(ahead[name]) - behind[name]) / (2 * step) for name in ahead}
 
 
 def assert_gradients_match_differences(spec, inputs, prefix="d_"):
@@ -63,10 +64,15 @@ def assert_gradients_match_differences(spec, inputs, prefix="d_"):
         gradient = gradients[prefix + name]
         assert gradient.shape == direction.shape, f"{prefix}{name} is {gradient.shape}"
         assert np.isfinite(gradient).all(), f"{prefix}{name} is not finite"
-        changes = differences(spec, inputs, {name: np.float64(direction)})
-        wanted, size = sum(inner(call[prefix + result], x) for result, x in changes.items())
+        direction = np.where(np.isfinite(inputs[name]), np.float64(direction), 0)
         got, _ = inner(gradient, direction)
-        assert abs(got - wanted) <= 3e-3 * max(size, 1), f"{prefix}{name} gives {got}, not {wanted}"
+        for step in STEPS:
+            changes = differences(spec, inputs, {name: direction}, step)
+            wanted, size = sum(inner(call[prefix + result], x) for result, x in changes.items())
+            if abs(got - wanted) <= 3e-3 * max(size, 1):
+                break
+        else:
+            raise AssertionError(f"{prefix}{name} gives {got}, not {wanted}")
     return call
 
 
