@@ -107,7 +107,7 @@ class Values(unittest.TestCase):
         assert_compiles_to_the_reference(spec, make_call("rel_bias", table=bias), "--grad")
 
     def test_the_largest_score(self):
-        spec = """attn.graph @f(%q: float[B,H,Q,D], %k: float[B,G,T,D], %v: float[B,G,T,E]) -> (out) {
+        spec = """attn.graph @f(%q: float[B,H,Q,D], %k: float[B,G,T,D]) -> (out) {
           %s = attn.einsum "b(gr)qd,bgtd->b(gr)qt" %q, %k
           %z = attn.map "bhqt" (%s / sqrt(D))
           %out = attn.reduce max "bhqt" %z over "t"

@@ -37,8 +37,9 @@ class Rules(unittest.TestCase):
         assert_compiles_to_the_reference(derive(spec, "--attn-tangent"), narrow(forward))
 
     def test_functions(self):
-        anywhere = [f"{f}(%x) * %y" for f in "- abs exp tanh sigmoid erf sin cos relu".split()]
-        positive = [f"{f}(1 + %x * %x)" for f in "log log1p sqrt rsqrt".split()]
+        names = ["-", "abs", "exp", "tanh", "sigmoid", "erf", "sin", "cos", "relu"]
+        anywhere = [f"{f}(%x) * %y" for f in names]
+        positive = [f"{f}(1 + %x * %x)" for f in ("log", "log1p", "sqrt", "rsqrt")]
         binary = ["%x / (2 + %y * %y) - %y", "min(%x, %y)", "max(%x, %y)", "weight(%x, %y + 9)"]
         powers = ["pow(%x, 2)", "pow(%x, 3)", "pow(1 + abs(%x), %y)", "cos(f64(%x) * %y) * %x"]
         self.check(maps(*anywhere, *positive, *binary, *powers))
