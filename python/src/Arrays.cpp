@@ -173,7 +173,9 @@ nb::list call(Callable &callable, const ArrayLibrary &library,
     if (nb::cast<bool>(queue[1])) {
       resources.workspaceBytes =
           callable.choose(/*onGPU=*/true).workspaceBytes(arguments, results);
-      workspace = library.allocate(DType::U8, {resources.workspaceBytes}, gpu);
+      // An empty tensor would have no address.
+      workspace =
+          library.allocate(DType::U8, {resources.workspaceBytes + 1}, gpu);
       resources.workspace = library.view(workspace, "the workspace").data();
     }
   }

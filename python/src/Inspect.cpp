@@ -5,6 +5,8 @@
 #include "Simplify/Passes.h"
 
 #include "mlir/Parser/Parser.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace attn::graph;
 
