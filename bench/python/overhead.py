@@ -14,10 +14,12 @@ def main() -> None:
     kernel = attn.load(Path(__file__).parents[2] / "examples/causal.mlir")
     a = np.ones((1, 1, 1, 16), np.float32)
     t = torch.from_numpy(a)
+    learned = t.clone().requires_grad_()
     calls = {
         "NumPy": lambda: kernel(a, a, a),
         "NumPy, by name": lambda: kernel(q=a, k=a, v=a),
         "PyTorch": lambda: kernel(t, t, t),
+        "PyTorch, recorded by autograd": lambda: kernel(learned, t, t),
         "attn's scaled_dot_product_attention": lambda: attn.torch.scaled_dot_product_attention(
             t, t, t
         ),

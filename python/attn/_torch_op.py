@@ -31,7 +31,10 @@ _TORCH = _core.ArrayLibrary(Tensor, DTYPES, _empty, _stream)
 
 
 def call(kernel: Kernel, inputs: Arrays, given: Arrays) -> Sequence[Tensor]:
-    if _is_unobserved(inputs + given):
+    wrt = _find_plain_wrt(inputs + given)
+    if wrt is not None and not given:
+        return _call_plainly(kernel, wrt, inputs)
+    if wrt == []:
         results = kernel._native.call(_TORCH, inputs, given)
         for target in given:
             if target is not None:
@@ -54,19 +57,19 @@ def call(kernel: Kernel, inputs: Arrays, given: Arrays) -> Sequence[Tensor]:
 
 def call_by_key(key: str, inputs: Arrays) -> Tensor:
     """The first result. A key, unlike a kernel, can be made while torch.compile traces."""
-    if _is_unobserved(inputs):
-        result: Tensor = find_kernel(key)._native.call(_TORCH, inputs, ())[0]
-        return result
-    return _dispatch(key, inputs)[0]
+    wrt = _find_plain_wrt(inputs)
+    if wrt is None:
+        return _dispatch(key, inputs)[0]
+    return _call_plainly(find_kernel(key), wrt, inputs)[0]
 
 
 def explain(kernel: Kernel, inputs: Arrays) -> str:
     return kernel._native.explain(_TORCH, inputs)
 
 
-def _is_unobserved(values: Arrays) -> bool:
-    """Whether nothing records or transforms the call. It can then skip the dispatcher, which
-    would take several times as long as the rest of a small call."""
+def _find_plain_wrt(values: Arrays) -> list[int] | None:
+    """The positions that autograd follows, or None if anything else records or transforms the
+    call. Only then does it need the dispatcher, which takes far longer than a small call."""
     if (
         torch.compiler.is_compiling()
         or torch._C._len_torch_dispatch_stack()
@@ -74,14 +77,24 @@ def _is_unobserved(values: Arrays) -> bool:
         or torch._C._is_tracing()
         or forward_ad._current_level >= 0
     ):
-        return False
-    for value in values:
+        return None
+    wrt = []
+    for i, value in enumerate(values):
         if type(value) is Tensor or type(value) is torch.nn.Parameter:
-            if (value.requires_grad and torch.is_grad_enabled()) or value.is_meta or value.is_neg():
-                return False
+            if value.is_meta or value.is_neg():
+                return None
+            if value.requires_grad and torch.is_grad_enabled():
+                wrt.append(i)
         elif isinstance(value, Tensor):
-            return False
-    return True
+            return None
+    return wrt
+
+
+def _call_plainly(kernel: Kernel, wrt: list[int], inputs: Arrays) -> Sequence[Tensor]:
+    if not wrt:
+        return kernel._native.call(_TORCH, inputs, ())
+    results: Sequence[Tensor] = _Recorded.apply(kernel, wrt, *inputs)
+    return results[: len(kernel.result_names)]
 
 
 def _dispatch(key: str, inputs: Arrays) -> list[Tensor]:
@@ -109,15 +122,14 @@ def _as_tensor(value: Any) -> Tensor:
     raise TypeError(f"an input must be a torch.Tensor or a number, not {type(value).__name__}")
 
 
-def _choose(key: str, wrt: Sequence[int]) -> Kernel:
-    kernel = find_kernel(key)
+def _choose(kernel: Kernel, wrt: Sequence[int]) -> Kernel:
     return kernel._training_pair(wrt)[0] if wrt and kernel._float_results else kernel
 
 
 @torch.library.custom_op("attn::call", mutates_args=())
 def _op(kernel: str, wrt: Sequence[int], inputs: Sequence[Tensor]) -> list[Tensor]:
     """The kernel's results, and then what the gradients of the inputs at `wrt` need."""
-    return _choose(kernel, wrt)._native.call(_TORCH, tuple(inputs), ())
+    return _choose(find_kernel(kernel), wrt)._native.call(_TORCH, tuple(inputs), ())
 
 
 @_op.register_fake
@@ -126,7 +138,7 @@ def _(kernel: str, wrt: Sequence[int], inputs: Sequence[Tensor]) -> list[Tensor]
         if x.dtype not in DTYPES:
             raise _core.Error(f"{name} has the type {x.dtype}, which attn does not support")
     device = next((x.device for x in inputs if x.device != _CPU), _CPU)
-    results = _choose(kernel, wrt)._native.describe(
+    results = _choose(find_kernel(kernel), wrt)._native.describe(
         [(DTYPES.index(x.dtype), list(x.shape)) for x in inputs]
     )
     return [torch.empty(shape, dtype=DTYPES[dtype], device=device) for dtype, shape in results]
@@ -145,10 +157,11 @@ def _(
     return results, [0] * len(results)
 
 
-def _save(ctx: Any, inputs: tuple[str, Sequence[int], Sequence[Tensor]], output: Any) -> None:
-    key, ctx.wrt, tensors = inputs
-    ctx.kernel = find_kernel(key)
-    count = len(ctx.kernel.result_names)
+def _save(ctx: Any, kernel: Kernel, wrt: Sequence[int], inputs: Arrays, output: Any) -> None:
+    ctx.kernel, ctx.wrt = kernel, wrt
+    ctx.numbers = {i: x for i, x in enumerate(inputs) if not isinstance(x, Tensor)}
+    tensors = [x if isinstance(x, Tensor) else None for x in inputs]
+    count = len(kernel.result_names)
     ctx.results = [(x.shape, x.dtype, x.device) for x in output[:count]]
     ctx.save_for_backward(*tensors, *output[count:])
     ctx.mark_non_differentiable(*output[count:])
@@ -160,7 +173,7 @@ def _find_gradients(
 ) -> list[Tensor | None]:
     kernel: Kernel = ctx.kernel
     count = len(kernel.input_names)
-    saved = ctx.saved_tensors
+    saved = [ctx.numbers.get(i, x) for i, x in enumerate(ctx.saved_tensors)]
     seeds = []
     for i in kernel._float_results:
         seed, (shape, dtype, device) = d_results[i], ctx.results[i]
@@ -182,12 +195,30 @@ def _find_gradients(
     return [gradients.get(i) for i in range(count)]
 
 
+def _setup(ctx: Any, inputs: tuple[str, Sequence[int], Arrays], output: Any) -> None:
+    _save(ctx, find_kernel(inputs[0]), inputs[1], inputs[2], output)
+
+
 def _backward(ctx: Any, d_results: Sequence[Tensor | None]) -> tuple[Any, ...]:
     # PyTorch takes an empty list for one of tensors, and wants a list back.
     return None, None if ctx.wrt else [], _find_gradients(ctx, ctx.needs_input_grad[2], d_results)
 
 
-_op.register_autograd(_backward, setup_context=_save)
+_op.register_autograd(_backward, setup_context=_setup)
+
+
+class _Recorded(torch.autograd.Function):  # type: ignore[misc]
+    """The op without the dispatcher."""
+
+    @staticmethod
+    def forward(ctx: Any, kernel: Kernel, wrt: list[int], *inputs: Any) -> tuple[Tensor, ...]:
+        output = tuple(_choose(kernel, wrt)._native.call(_TORCH, inputs, ()))
+        _save(ctx, kernel, wrt, inputs, output)
+        return output
+
+    @staticmethod
+    def backward(ctx: Any, *d_results: Tensor | None) -> tuple[Tensor | None, ...]:
+        return None, None, *_find_gradients(ctx, ctx.needs_input_grad[2:], d_results)
 
 
 class _ForTorchFunc(torch.autograd.Function):  # type: ignore[misc]
@@ -201,7 +232,7 @@ class _ForTorchFunc(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        _save(ctx, (inputs[0], [], inputs[1:]), output)
+        _save(ctx, find_kernel(inputs[0]), [], inputs[1:], output)
 
     @staticmethod
     def backward(ctx: Any, *d_results: Tensor | None) -> tuple[Tensor | None, ...]:
