@@ -194,6 +194,16 @@ void Deriver::addTangents() {
   recomputeWeights(writer, ops);
 }
 
+/// The operand of a `reduce max` or a `scan max`, or null. Its derivative goes
+/// by which elements equal the result, so both must be rounded alike.
+static Value getMaximised(Operation *op) {
+  auto reduce = dyn_cast<ReduceOp>(op);
+  auto scan = dyn_cast<ScanOp>(op);
+  bool isMax = (reduce && reduce.getKind() == Reduction::Max) ||
+               (scan && scan.getKind() == Reduction::Max);
+  return isMax ? op->getOperand(0) : Value();
+}
+
 /// Whether a call can pass a tensor of this shape.
 static bool fitsInSignature(Value tensor) {
   ArrayRef<Size> shape = shapeOf(tensor);
@@ -214,6 +224,8 @@ SetVector<Value> Deriver::findResiduals(const fusion::Analysis &analysis,
       return false;
     if (auto softmax = dyn_cast<SoftmaxOp>(op))
       return !softmax.isWeights(tensor);
+    if (Value x = getMaximised(op); x && !analysis.isTiled(x))
+      return false;
     return isa<ScanOp, ScatterOp>(op) ||
            (fusion::Contraction::of(tensor) && !analysis.isVirtual(tensor));
   };
@@ -312,6 +324,13 @@ static void recordStorage(GraphOp graph) {
     if (op.getInputs().size() == 2 && fusion::Contraction::of(op))
       op->setDiscardableAttr(analysis.isVirtual(op) ? virtualHint : storedHint,
                              UnitAttr::get(op.getContext()));
+  // Two kernels might not fuse the same products with their sums.
+  for (Operation &op : graph.getBlock())
+    if (Value x = getMaximised(&op);
+        x && x.getDefiningOp<MapOp>() && !analysis.mayBeFaulty(x) &&
+        !analysis.isMatrix(x) && !analysis.isQuadratic(x))
+      x.getDefiningOp()->setDiscardableAttr(storedHint,
+                                            UnitAttr::get(op.getContext()));
 }
 
 static void askForStatistics(SoftmaxOp op) {

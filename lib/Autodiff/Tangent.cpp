@@ -71,7 +71,8 @@ Value Tangents::push(EinsumOp op) {
   Formula sum = 0;
   for (auto [number, x] : llvm::enumerate(op.getInputs())) {
     SmallVector<Value> operands = op.getInputs();
-    if ((operands[number] = of(x)))
+    operands[number] = of(x);
+    if (operands[number])
       sum = sum + at(writer.repeat(op, operands));
   }
   return writer.map(Domain::of(op), sum);

@@ -23,6 +23,13 @@ SEVERAL_TILES = Shape(B=1, H=2, G=1, Q=53, T=131, D=7, E=5)
 
 
 class Pairs(unittest.TestCase):
+    def test_maxima_are_found_again_from_rounded_residuals(self):
+        name, flags = "combiner_fixed", ["--target", "reference"]
+        call = with_cotangents(name, load_file(RECORDINGS / name / "inputs.safetensors"))
+        saved = run(derive(name, "--attn-gradient=part=forward"), call, *flags)
+        results = run(derive(name, "--attn-gradient=part=backward"), call | saved, *flags)
+        assert_close(results | {"out": saved["out"]}, run(name, call, "--grad", *flags), slack=5)
+
     def test_the_halves_make_the_whole(self):
         cases = {name: narrow(make_inputs(name, SEVERAL_TILES)) for name in ("dropout", "sinks")}
         cases["flax_mha"] = load_file(RECORDINGS / "flax_mha" / "inputs.safetensors")
