@@ -13,8 +13,8 @@ namespace {
 
 /// For barriers and notes; the system takes as much for each block.
 constexpr int64_t reservedBytes = 1024;
-/// The registers of a thread that hold no tile.
-constexpr int64_t otherRegisters = 40;
+/// The registers of a thread that hold no tile, and those for `ldmatrix`.
+constexpr int64_t otherRegisters = 40, fragmentRegisters = 24;
 
 bool loadsAlong(const Body &body, ArrayRef<Value> group) {
   return llvm::any_of(body.getBody().getOps<kernel::LoadOp>(), [&](auto load) {
@@ -108,7 +108,8 @@ int64_t Chooser::countRegisters(const Tiles &tiles) const {
     products *= 2;
   int64_t all =
       sums + (tiles.overlap ? products + weights : std::max(products, weights));
-  return all * tiles.rows / (tiles.warps * warpSize) + otherRegisters;
+  return all * tiles.rows / (tiles.warps * warpSize) + otherRegisters +
+         (tiles.wgmma ? 0 : fragmentRegisters);
 }
 
 void Chooser::setResidents(Tiles &tiles) const {
@@ -192,10 +193,12 @@ Tiles Chooser::chooseInLockstep() const {
     tiles.merge *= 4;
   } else {
     tiles.wgmma = machine.hasWarpgroupProducts;
-    if (!isPrecise && rows.value_or(128) > 64)
-      shapes.push_back(form.consumers.empty()
-                           ? Shape{tiles.wgmma ? 8 : 4, 128, 128, 3}
-                           : Shape{4, 128, 64, 2});
+    if (!isPrecise && rows.value_or(128) > 64) {
+      if (form.consumers.empty())
+        shapes = {{tiles.wgmma ? 8 : 4, 128, 128, 3}};
+      else
+        shapes = {{4, 128, 64, 2}, {4, 128, 32, 2}};
+    }
     // Pieces take so much shared memory that wider tiles would leave one block.
     if (!isPrecise || form.consumers.empty())
       shapes.push_back({4, 64, 64, 2});

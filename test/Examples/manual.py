@@ -1,5 +1,5 @@
 # RUN: %python %s
-"""The specs and commands of the README and the architecture page work as written."""
+"""The specs and commands of the README and the architecture and GPU pages work as written."""
 
 import shlex
 import subprocess
@@ -32,9 +32,17 @@ class Manual(unittest.TestCase):
             self.assertIn(": ok", run("attn-run", folder / "spec.mlir", *flags))
 
     def test_stages(self):
-        shown = ["kernel.sweep", "linalg.matmul", "%zmm"]
+        shown = ["kernel.sweep", "linalg.matmul", "%zmm", "tile.copy_box"]
         for arguments, text in zip(commands("architecture.md", "attn-opt"), shown, strict=True):
             self.assertIn(text, run("attn-opt", *arguments))
+
+    def test_gpu_commands(self):
+        (arguments,) = commands("gpu.md", "attn-run")
+        self.assertIn(": ok", run("attn-run", *arguments))
+        ((*arguments, output),) = commands("gpu.md", "attn-compile")
+        with scratch() as folder:
+            run("attn-compile", *arguments, folder / output)
+            self.assertIn("wgmma.mma_async", (folder / output).read_text())
 
 
 unittest.main()

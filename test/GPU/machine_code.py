@@ -75,8 +75,6 @@ class MachineCode(unittest.TestCase):
     def test_no_spills_on_sm_90a(self):
         self.assertEqual(list_spilling_cores("sm_90a"), [])
 
-    # Every core spills at head size 128, and alibi at 64 too.
-    @unittest.expectedFailure
     def test_no_spills_on_sm_80(self):
         self.assertEqual(list_spilling_cores("sm_80"), [])
 
