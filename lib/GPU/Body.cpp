@@ -8,8 +8,11 @@ using namespace mlir;
 namespace attn::gpu {
 
 int64_t getPrecision(Operation *kernel) {
+  auto function = kernel->getParentOfType<func::FuncOp>();
+  if (auto raised = function->getAttrOfType<IntegerAttr>(precisionName))
+    return raised.getInt();
   // Results take the type of the first float input.
-  for (Type type : kernel->getParentOfType<func::FuncOp>().getArgumentTypes())
+  for (Type type : function.getArgumentTypes())
     if (auto element = dyn_cast<FloatType>(getElementTypeOrSelf(type)))
       return element.isBF16() ? 1 : element.isF16() ? 2 : fullPrecision;
   return fullPrecision;

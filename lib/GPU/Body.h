@@ -10,6 +10,8 @@ namespace attn::gpu {
 /// pieces that carry as many bits as its results have.
 int64_t getPrecision(mlir::Operation *kernel);
 inline constexpr int64_t fullPrecision = 3;
+/// The attribute of a function that needs more pieces than its types say.
+inline constexpr llvm::StringLiteral precisionName = "kernel.precision";
 
 /// A load, a store or a scatter.
 struct Access {

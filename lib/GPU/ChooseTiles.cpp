@@ -152,22 +152,17 @@ std::optional<Tiles> Chooser::chooseWithProducer() const {
   Tiles tiles = getStart();
   if (!canHaveProducer(tiles))
     return std::nullopt;
-  tiles.wgmma = tiles.turns = 1;
+  tiles.wgmma = 1;
   if (form.hasTwins(tiles))
     tiles.stages = 4;
+  tiles.warps = 8;
+  tiles.rows = 128;
+  tiles.producer = 40;
   struct Shape {
-    int64_t warps, producer, columns, overlap;
+    int64_t columns, overlap;
   };
-  for (Shape shape : {Shape{12, 32, 128, 1},
-                      {8, 40, 128, 1},
-                      {8, 40, 80, 1},
-                      {8, 40, 64, 1},
-                      {8, 40, 64, 0},
-                      {8, 40, 32, 0}})
+  for (Shape shape : {Shape{128, 1}, {80, 1}, {64, 1}, {64, 0}, {32, 0}})
     for (int64_t rowStages : {2, 1}) {
-      tiles.warps = shape.warps;
-      tiles.rows = 16 * shape.warps;
-      tiles.producer = shape.producer;
       tiles.columns = shape.columns;
       tiles.overlap = shape.overlap;
       tiles.rowStages = rowStages;
@@ -189,6 +184,13 @@ Tiles Chooser::chooseInLockstep() const {
   if (hasFewRows) {
     // Each warp streams a part of the columns on its own.
     shapes = {{1, 16, 32, 3}, {1, 16, 16, 2}};
+    Tiles wide = tiles;
+    wide.rows = 16;
+    wide.columns = 64;
+    // Three such warps on a multiprocessor keep its memory busy.
+    if (form.isAllCopied() &&
+        3 * getBlockBytes(wide) <= machine.sharedBytesPerMultiprocessor)
+      shapes.insert(shapes.begin(), {1, 16, 64, 2});
     tiles.part /= 2;
     tiles.merge *= 4;
   } else {
@@ -219,6 +221,8 @@ Tiles Chooser::chooseInLockstep() const {
         tiles.columns = shape.columns;
         tiles.stages = shape.stages;
         tiles.rowStages = form.isStepped(tiles) ? shape.stages : 1;
+        // Rescaling weighs most on tall, narrow tiles.
+        tiles.lazy = shape.rows >= 4 * shape.columns;
         if (fits(tiles))
           return tiles;
       }

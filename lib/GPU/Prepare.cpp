@@ -245,10 +245,27 @@ void packOperands(kernel::SweepOp sweep) {
           getPacked(consumer.values, consumer.op));
 }
 
+/// Whether a sum with weights of either sign is kept for later kernels. They
+/// may cancel it down to its rounding errors, as the gradient of a bias does.
+bool keepsSignedSum(kernel::SweepOp sweep) {
+  Body body(sweep);
+  return llvm::any_of(
+      body.getBody().getOps<kernel::StoreOp>(), [&](kernel::StoreOp store) {
+        return store.getMemref().getDefiningOp<memref::AllocOp>() &&
+               llvm::any_of(body.findAccumulates(store),
+                            [](kernel::AccumulateOp sum) {
+                              return sum.getValue() &&
+                                     sum.getCombiner() == kernel::Combiner::Sum;
+                            });
+      });
+}
+
 struct PreparePass : impl::PrepareBase<PreparePass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     auto sweeps = llvm::to_vector(function.getOps<kernel::SweepOp>());
+    if (llvm::any_of(sweeps, keepsSignedSum) && getPrecision(sweeps[0]) == 1)
+      function->setAttr(precisionName, Builder(function).getI64IntegerAttr(2));
     for (kernel::SweepOp sweep : sweeps) {
       transposeIfStoresAlongRows(sweep);
       scaleProductsInstead(sweep);
