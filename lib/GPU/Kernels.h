@@ -18,7 +18,8 @@ void lowerVisit(const Sweep &sweep);
 void lowerInLockstep(const Sweep &sweep, const Plan &plan, const Parts *parts);
 
 /// A warpgroup copies while the others compute, and all go from task to task.
-void lowerWithProducer(const Sweep &sweep, const Plan &plan, const Parts &parts);
+void lowerWithProducer(const Sweep &sweep, const Plan &plan,
+                       const Parts &parts);
 
 /// A warp sums one row of a task again, leaving out each excluded column
 /// instead of giving it a weight of zero, and writes the results.

@@ -41,7 +41,8 @@ private:
   struct Loads {
     mlir::Value max, total, weighted;
   };
-  llvm::SmallVector<Output> group(llvm::ArrayRef<mlir::Operation *> stores) const;
+  llvm::SmallVector<Output>
+  group(llvm::ArrayRef<mlir::Operation *> stores) const;
 
   const Sweep &sweep;
   Expr count;

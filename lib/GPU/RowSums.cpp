@@ -64,7 +64,9 @@ void RowSums::add(size_t consumer, const Expr &max, const Expr &total,
 void RowSums::combineLanes(int64_t team) const {
   for (int64_t bit = 1; bit < team; bit *= 2)
     for (auto [number, own] : llvm::enumerate(sums)) {
-      auto fromOther = [&](const Variable &x) { return shuffleXor(x.get(), bit); };
+      auto fromOther = [&](const Variable &x) {
+        return shuffleXor(x.get(), bit);
+      };
       Expr max = fromOther(own.max), total = fromOther(own.total);
       add(number, max, total, llvm::map_to_vector(own.weighted, fromOther));
     }

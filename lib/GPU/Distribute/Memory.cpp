@@ -42,9 +42,10 @@ static Value loadIf(const Expr &address, const Expr &guard, Type type,
   if (bytes == 1)
     return b.indexCast(b(loaded), type).getValue();
   if (words > 1)
-    loaded = toVector(b, llvm::map_to_vector(llvm::seq(words), [&](int64_t i) {
-                        return LLVM::ExtractValueOp::create(b, loaded, i).getRes();
-                      }));
+    loaded =
+        toVector(b, llvm::map_to_vector(llvm::seq(words), [&](int64_t i) {
+                   return LLVM::ExtractValueOp::create(b, loaded, i).getRes();
+                 }));
   return b.createOrFold<LLVM::BitcastOp>(type, loaded);
 }
 
@@ -58,12 +59,13 @@ SmallVector<Value> loadRun(const Expr &address, const Expr &guard, Type element,
   for (int64_t done = 0; done < count; done += step) {
     Expr place = address + done * bytesOf(element);
     // No kernel reads what it writes.
-    Value part = guard.is(true)
-                     ? LLVM::LoadOp::create(b, type, globalPointer(place), bytes,
-                                            /*isVolatile=*/false,
-                                            /*isNonTemporal=*/false,
-                                            /*isInvariant=*/true)
-                     : loadIf(place, guard, type, bytes);
+    Value part =
+        guard.is(true)
+            ? LLVM::LoadOp::create(b, type, globalPointer(place), bytes,
+                                   /*isVolatile=*/false,
+                                   /*isNonTemporal=*/false,
+                                   /*isInvariant=*/true)
+            : loadIf(place, guard, type, bytes);
     elements.append(toElements(b, part));
   }
   return elements;
