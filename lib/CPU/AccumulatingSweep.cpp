@@ -40,11 +40,11 @@ void lowerAccumulatingSweep(Sweep &sweep, kernel::AccumulateOp consumer) {
   {
     Task task(b, sweep.axes, blocks * chunks);
     Expr number = task.getNumber();
-    Span block = sweep.enterBlock(task, number / chunks, blockRows);
+    Strip block = sweep.enterBlock(task, number / chunks, blockRows);
     Expr stretch = select(isSplit, tiles.chunk, sweep.columns.size);
     Tile memory =
         states.advanced(select(isSplit, number, task.getWorker()) * floats);
-    Span range = Span(sweep.columns).part(number % chunks * stretch, stretch);
+    Strip range = Strip(sweep.columns).part(number % chunks * stretch, stretch);
     accumulateBlock(task, sweep, consumer, block, blockRows, range, memory,
                     /*finishes=*/!isSplit);
   }
@@ -52,8 +52,8 @@ void lowerAccumulatingSweep(Sweep &sweep, kernel::AccumulateOp consumer) {
     return;
 
   Task task(b, sweep.axes, select(isSplit, blocks, 0));
-  Span block = sweep.enterBlock(task, task.getNumber(), blockRows);
-  forEachPart(b, block, tiles.panel, [&](const Span &panel, Expr) {
+  Strip block = sweep.enterBlock(task, task.getNumber(), blockRows);
+  forEachPart(b, block, tiles.panel, [&](const Strip &panel, Expr) {
     auto stateOf = [&](const Expr &chunk) {
       Tile memory =
           states.advanced((task.getNumber() * chunks + chunk) * floats);

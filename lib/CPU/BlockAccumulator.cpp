@@ -27,7 +27,7 @@ enum Round : int64_t {
 class BlockAccumulator {
 public:
   BlockAccumulator(Task &task, const Sweep &sweep,
-                   kernel::AccumulateOp consumer, const Span &block,
+                   kernel::AccumulateOp consumer, const Strip &block,
                    const Expr &blockRows, const Tile &memory,
                    const Expr &finishes)
       : task(task), b(task.b), sweep(sweep), tiles(sweep.tiles),
@@ -43,16 +43,16 @@ public:
                        blockRows * PartialState::floatsPerRow(sweep, consumer));
   }
 
-  void run(const Span &range);
+  void run(const Strip &range);
 
 private:
   /// What is remembered of each panel between tiles.
   enum Fact : int64_t { NextRound, OpenChunk, HasEarlier, factCount };
-  Tile fact(const Span &panel, Fact which) const {
+  Tile fact(const Strip &panel, Fact which) const {
     return panelFacts.advanced(
         (panel.begin - block.begin) / tiles.panel * factCount + which);
   }
-  PartialState stateIn(const Tile &where, const Span &panel) const {
+  PartialState stateIn(const Tile &where, const Strip &panel) const {
     return {task, sweep, consumer, where, block.begin, panel};
   }
   /// With lanes along memory, each chunk is always a task of its own.
@@ -64,9 +64,9 @@ private:
     return consumer.getValue() && (consumer.getKeep() || isSoftmax());
   }
 
-  void forEachPanelOfRound(function_ref<void(const Span &)> body);
-  Liveness classify(const Span &rows, const Span &columns, Effort effort);
-  void visitTile(const Span &tile);
+  void forEachPanelOfRound(function_ref<void(const Strip &)> body);
+  Liveness classify(const Strip &rows, const Strip &columns, Effort effort);
+  void visitTile(const Strip &tile);
   void closeEarlierChunk(const Patch &patch);
   void accumulate(const Patch &patch, const Expr &full);
   void evaluateTerms(const Patch &patch, Staged staged, bool full,
@@ -81,7 +81,7 @@ private:
   const Tiles &tiles;
   kernel::AccumulateOp consumer;
   Fill fill;
-  Span block;
+  Strip block;
   Tile memory, earlierMemory, panelFacts;
   Expr finishes;
   std::unique_ptr<Layout> layout;
@@ -89,33 +89,33 @@ private:
 };
 
 void BlockAccumulator::forEachPanelOfRound(
-    function_ref<void(const Span &)> body) {
-  forEachPart(b, block, tiles.panel, [&](const Span &panel, Expr) {
+    function_ref<void(const Strip &)> body) {
+  forEachPart(b, block, tiles.panel, [&](const Strip &panel, Expr) {
     b.ifThen(equal(fact(panel, NextRound).load(b), round),
              [&] { body(panel); });
   });
 }
 
-void BlockAccumulator::run(const Span &range) {
-  forEachPart(b, block, tiles.panel, [&](const Span &panel, Expr) {
+void BlockAccumulator::run(const Strip &range) {
+  forEachPart(b, block, tiles.panel, [&](const Strip &panel, Expr) {
     fact(panel, NextRound).store(b, Quick);
   });
   Variable nextRound(b, Quick), lastRound(b, Quick);
   auto runRound = [&] {
     round = nextRound.get();
     nextRound.set(round + 1);
-    forEachPanelOfRound([&](const Span &panel) {
+    forEachPanelOfRound([&](const Strip &panel) {
       stateIn(memory, panel).clear();
       fact(panel, OpenChunk).store(b, -1);
       fact(panel, HasEarlier).store(b, 0);
     });
     sweep.forEachLiveTile(
         range,
-        [&](const Span &columns) {
+        [&](const Strip &columns) {
           return classify(block, columns, Effort::Lines).any;
         },
-        [&](const Span &tile) { visitTile(tile); });
-    forEachPanelOfRound([&](const Span &panel) {
+        [&](const Strip &tile) { visitTile(tile); });
+    forEachPanelOfRound([&](const Strip &panel) {
       PartialState state = stateIn(memory, panel);
       if (mayCrossChunks())
         b.ifThen(fact(panel, HasEarlier).load(b) > 0,
@@ -133,7 +133,7 @@ void BlockAccumulator::run(const Span &range) {
   b.whileLoop([&] { return nextRound.get() <= lastRound.get(); }, runRound);
 }
 
-Liveness BlockAccumulator::classify(const Span &rows, const Span &columns,
+Liveness BlockAccumulator::classify(const Strip &rows, const Strip &columns,
                                     Effort effort) {
   Liveness kept =
       sweep.classify(task, consumer.getKeep(), rows, columns, effort);
@@ -144,21 +144,21 @@ Liveness BlockAccumulator::classify(const Span &rows, const Span &columns,
   return {kept.any & (unfilled.any | (round > Quick)), kept.all & unfilled.all};
 }
 
-void BlockAccumulator::visitTile(const Span &tile) {
-  auto findLive = [&](const Span &rows) {
+void BlockAccumulator::visitTile(const Strip &tile) {
+  auto findLive = [&](const Strip &rows) {
     Liveness live = classify(rows, tile, Effort::Area);
-    return std::pair(live, sweep.trim(tile, live, [&](const Span &some) {
+    return std::pair(live, sweep.trim(tile, live, [&](const Strip &some) {
       return classify(rows, some, Effort::Lines).any;
     }));
   };
   // A predicate that is the same for all rows is classified once.
-  std::optional<std::pair<Liveness, Span>> shared;
+  std::optional<std::pair<Liveness, Strip>> shared;
   if (tiles.rowLanes && !sweep.axes.varies(consumer.getKeep(), Role::Row) &&
       !sweep.axes.varies(fill.unfilled, Role::Row))
     shared = findLive(block);
 
   Variable prepared(b, false, b.getI1Type());
-  forEachPanelOfRound([&](const Span &panel) {
+  forEachPanelOfRound([&](const Strip &panel) {
     auto found = shared ? *shared : findLive(panel);
     const Liveness &live = found.first;
     Patch patch{panel, tile, found.second};
@@ -177,7 +177,7 @@ void BlockAccumulator::visitTile(const Span &tile) {
 
 /// On entering a new chunk of columns, moves the running state aside.
 void BlockAccumulator::closeEarlierChunk(const Patch &patch) {
-  const Span &panel = patch.panel;
+  const Strip &panel = patch.panel;
   Expr chunk = patch.tile.begin / tiles.chunk;
   Expr open = fact(panel, OpenChunk).load(b);
   b.ifThen((open >= 0) & (open < chunk), [&] {
@@ -326,8 +326,8 @@ Expr BlockAccumulator::roundNeeded(const PartialState &state) {
 } // namespace
 
 void accumulateBlock(Task &task, const Sweep &sweep,
-                     kernel::AccumulateOp consumer, const Span &block,
-                     const Expr &blockRows, const Span &range,
+                     kernel::AccumulateOp consumer, const Strip &block,
+                     const Expr &blockRows, const Strip &range,
                      const Tile &memory, const Expr &finishes) {
   BlockAccumulator(task, sweep, consumer, block, blockRows, memory, finishes)
       .run(range);

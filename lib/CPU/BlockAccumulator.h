@@ -11,8 +11,8 @@ namespace attn::cpu {
 /// With `finishes`, the range is all of the columns and results are stored.
 /// Otherwise it is one chunk, and partial states are left in `memory`.
 void accumulateBlock(Task &task, const Sweep &sweep,
-                     kernel::AccumulateOp consumer, const Span &block,
-                     const Expr &blockRows, const Span &range,
+                     kernel::AccumulateOp consumer, const Strip &block,
+                     const Expr &blockRows, const Strip &range,
                      const Tile &memory, const Expr &finishes);
 
 } // namespace attn::cpu

@@ -53,7 +53,7 @@ auto addTo(const Tile &sums) {
 
 class BlockSummer {
 public:
-  BlockSummer(Task &task, const Sweep &sweep, const Span &block,
+  BlockSummer(Task &task, const Sweep &sweep, const Strip &block,
               const Expr &blockRows, ArrayRef<ColumnSums> columnSums,
               ArrayRef<Scatter> scatters, const Expr &part);
   void run();
@@ -61,16 +61,16 @@ public:
 private:
   size_t findWeights(Weights wanted);
   Tile getWeights(size_t number, const Patch &patch) const;
-  PartialState stateOf(const Sum &sum, const Span &panel) const {
+  PartialState stateOf(const Sum &sum, const Strip &panel) const {
     return {task, sweep, sum.op, sum.states, block.begin, panel};
   }
-  Liveness classify(const Span &rows, const Span &columns, Effort effort);
-  void checkValues(Sum &sum, const Tile &values, const Span &outer,
-                   const Span &inner);
+  Liveness classify(const Strip &rows, const Strip &columns, Effort effort);
+  void checkValues(Sum &sum, const Tile &values, const Strip &outer,
+                   const Strip &inner);
   void packBlock();
-  void packTile(const Span &tile);
+  void packTile(const Strip &tile);
 
-  void visitTile(const Span &tile);
+  void visitTile(const Strip &tile);
   void evaluateWeights(const Patch &patch, Staged staged, bool full);
   void addTotals(Sum &sum, const Patch &patch);
   void addProducts(Sum &sum, const Patch &patch);
@@ -83,7 +83,7 @@ private:
   Emitter &b;
   const Sweep &sweep;
   const Tiles &tiles;
-  Span block;
+  Strip block;
   ArrayRef<Scatter> scatters;
   Expr part;
   PanelScores scores;
@@ -94,7 +94,7 @@ private:
   bool productsAreNeededLater = false;
 };
 
-BlockSummer::BlockSummer(Task &task, const Sweep &sweep, const Span &block,
+BlockSummer::BlockSummer(Task &task, const Sweep &sweep, const Strip &block,
                          const Expr &blockRows, ArrayRef<ColumnSums> columnSums,
                          ArrayRef<Scatter> scatters, const Expr &part)
     : task(task), b(task.b), sweep(sweep), tiles(sweep.tiles), block(block),
@@ -145,7 +145,7 @@ Tile BlockSummer::getWeights(size_t number, const Patch &patch) const {
 }
 
 /// A tile is live if any sum keeps some of it, and full if all keep all of it.
-Liveness BlockSummer::classify(const Span &rows, const Span &columns,
+Liveness BlockSummer::classify(const Strip &rows, const Strip &columns,
                                Effort effort) {
   // One predicate is often another or something more, and needs no second scan.
   DenseMap<Value, Liveness> known;
@@ -172,8 +172,8 @@ Liveness BlockSummer::classify(const Span &rows, const Span &columns,
 //===----------------------------------------------------------------------===//
 
 /// A weight of zero hides a value only if that is finite.
-void BlockSummer::checkValues(Sum &sum, const Tile &values, const Span &outer,
-                              const Span &inner) {
+void BlockSummer::checkValues(Sum &sum, const Tile &values, const Strip &outer,
+                              const Strip &inner) {
   if (!sum.op.getKeep())
     return;
   // Only an infinity or a NaN survives multiplication by zero.
@@ -195,7 +195,7 @@ void BlockSummer::packBlock() {
   }
 }
 
-void BlockSummer::packTile(const Span &tile) {
+void BlockSummer::packTile(const Strip &tile) {
   scores.prepareTile(tile);
   for (Sum &sum : sums) {
     if (!sum.tileValues)
@@ -253,16 +253,16 @@ void BlockSummer::addProducts(Sum &sum, const Patch &patch) {
 /// The same micro-kernel, with its lanes along the width. It broadcasts the
 /// weights, so they need no transposing.
 void BlockSummer::addTransposedProducts(Sum &sum, const Patch &patch) {
-  auto add = [&](const Span &columns) {
+  auto add = [&](const Strip &columns) {
     b.forRange(0, sum.width.size, tiles.panel, [&](const Expr &first) {
-      multiply(task, sweep, columns, Span(sum.width, first, tiles.panel),
+      multiply(task, sweep, columns, Strip(sum.width, first, tiles.panel),
                patch.panel, getWeights(sum.weights, patch), sum.blockValues,
                addTo(sum.results->weighted));
     });
   };
   // A group that is not full would add to columns outside the patch.
-  const Span &columns = patch.columns;
-  Span whole = columns.withCount(columns.count / tiles.group * tiles.group);
+  const Strip &columns = patch.columns;
+  Strip whole = columns.withCount(columns.count / tiles.group * tiles.group);
   add(whole);
   b.forRange(whole.end(), columns.end(), 1,
              [&](const Expr &column) { add({sweep.columns, column, 1}); });
@@ -305,7 +305,7 @@ void BlockSummer::scatter(const Scatter &target, const Patch &patch,
                      });
 }
 
-void BlockSummer::visitTile(const Span &tile) {
+void BlockSummer::visitTile(const Strip &tile) {
   Variable prepared(b, false, b.getI1Type());
   auto visit = [&](const Patch &patch, const Expr &full) {
     b.ifThen(!prepared.get(), [&] {
@@ -340,9 +340,9 @@ void BlockSummer::visitTile(const Span &tile) {
           [&] { addCarefully(sum, patch); });
     }
   };
-  forEachPart(b, block, tiles.panel, [&](const Span &panel, Expr) {
+  forEachPart(b, block, tiles.panel, [&](const Strip &panel, Expr) {
     Liveness live = classify(panel, tile, Effort::Area);
-    Span columns = sweep.trim(tile, live, [&](const Span &some) {
+    Strip columns = sweep.trim(tile, live, [&](const Strip &some) {
       return classify(panel, some, Effort::Lines).any;
     });
     b.ifThen(live.any & (columns.count > 0),
@@ -352,7 +352,7 @@ void BlockSummer::visitTile(const Span &tile) {
 
 void BlockSummer::run() {
   auto forEachState = [&](void (PartialState::*step)() const) {
-    forEachPart(b, block, tiles.panel, [&](const Span &panel, Expr) {
+    forEachPart(b, block, tiles.panel, [&](const Strip &panel, Expr) {
       for (Sum &sum : sums)
         if (!sum.op.getTransposed())
           (stateOf(sum, panel).*step)();
@@ -362,16 +362,16 @@ void BlockSummer::run() {
   packBlock();
   sweep.forEachLiveTile(
       sweep.columns,
-      [&](const Span &columns) {
+      [&](const Strip &columns) {
         return classify(block, columns, Effort::Lines).any;
       },
-      [&](const Span &tile) { visitTile(tile); });
+      [&](const Strip &tile) { visitTile(tile); });
   forEachState(&PartialState::finish);
 }
 
 } // namespace
 
-void sumBlock(Task &task, const Sweep &sweep, const Span &block,
+void sumBlock(Task &task, const Sweep &sweep, const Strip &block,
               const Expr &blockRows, ArrayRef<ColumnSums> columnSums,
               ArrayRef<Scatter> scatters, const Expr &part) {
   BlockSummer(task, sweep, block, blockRows, columnSums, scatters, part).run();

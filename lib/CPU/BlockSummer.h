@@ -9,7 +9,7 @@ namespace attn::cpu {
 /// Walks all columns for one block of rows. It finishes the block's own sums,
 /// adds to `columnSums`, which has an entry for each transposed accumulate in
 /// order, and scatters into copy number `part`.
-void sumBlock(Task &task, const Sweep &sweep, const Span &block,
+void sumBlock(Task &task, const Sweep &sweep, const Strip &block,
               const Expr &blockRows, llvm::ArrayRef<ColumnSums> columnSums,
               llvm::ArrayRef<Scatter> scatters, const Expr &part);
 

@@ -9,8 +9,8 @@ namespace attn::cpu {
 void lowerCheckingSweep(Sweep &sweep) {
   const Tiles &tiles = sweep.tiles;
   Task task(sweep.b, sweep.axes, sweep.blockCount(tiles.columns));
-  Span block = sweep.enterBlock(task, task.getNumber(), tiles.columns);
-  auto mayFail = [&](const Span &columns) {
+  Strip block = sweep.enterBlock(task, task.getNumber(), tiles.columns);
+  auto mayFail = [&](const Strip &columns) {
     Expr any = false;
     for (auto check : sweep.op.getBody()->getOps<kernel::CheckOp>())
       any =
@@ -19,7 +19,7 @@ void lowerCheckingSweep(Sweep &sweep) {
               .any;
     return any;
   };
-  sweep.forEachLiveTile(sweep.columns, mayFail, [&](const Span &tile) {
+  sweep.forEachLiveTile(sweep.columns, mayFail, [&](const Strip &tile) {
     task.genericInRuns({{block, tile}, Role::Column, 4}, Staged(),
                        [&](Point &at) { at.performEffects(); });
   });

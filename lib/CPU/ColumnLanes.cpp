@@ -14,7 +14,7 @@ namespace {
 class ColumnLanes : public Layout {
 public:
   ColumnLanes(Task &task, const Sweep &sweep, kernel::AccumulateOp consumer,
-              const Span &block, const Expr &blockRows)
+              const Strip &block, const Expr &blockRows)
       : task(task), sweep(sweep), tiles(sweep.tiles),
         value(consumer.getValue()),
         addresses(
@@ -35,7 +35,7 @@ public:
       scoreMemory.push_back(task.scratch(f32, tiles.columns * tiles.panel));
   }
 
-  void prepareTile(const Span &tile) override {
+  void prepareTile(const Strip &tile) override {
     addresses.compute(tile, tile.begin);
     lookahead.fillAfter(tile);
   }
@@ -112,7 +112,7 @@ private:
                 Role::Row,
                 /*steps=*/2};
     if (sums.has(Role::Column)) {
-      loops.spans = {patch.columns, allRows(patch), other};
+      loops.strips = {patch.columns, allRows(patch), other};
       loops.steps = isGuarded(operand) ? 1 : 8;
     }
     lookahead.rewindToEnd();
@@ -162,7 +162,7 @@ private:
   int64_t vectorsPerRow() const {
     return std::max<int64_t>(tiles.accumulators * 2 / 3 / tiles.panel, 1);
   }
-  Span allRows(const Patch &patch) const {
+  Strip allRows(const Patch &patch) const {
     return patch.panel.withCount(tiles.panel);
   }
 
@@ -179,7 +179,7 @@ private:
 
 std::unique_ptr<Layout> createColumnLanes(Task &task, const Sweep &sweep,
                                           kernel::AccumulateOp consumer,
-                                          const Span &block,
+                                          const Strip &block,
                                           const Expr &blockRows) {
   return std::make_unique<ColumnLanes>(task, sweep, consumer, block, blockRows);
 }

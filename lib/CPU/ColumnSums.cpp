@@ -26,8 +26,8 @@ ColumnSums::ColumnSums(Task &task, const Sweep &sweep,
   total = memory.advanced(sweep.columns.size * width).along(Role::Column, 1);
 }
 
-Loops ColumnSums::eachSum(const Span &columns) const {
-  Span width(sweep.widthOf(consumer), 0, paddedWidth(sweep, consumer));
+Loops ColumnSums::eachSum(const Strip &columns) const {
+  Strip width(sweep.widthOf(consumer), 0, paddedWidth(sweep, consumer));
   return {{columns, width}, Role::Width, sweep.tiles.panel};
 }
 
@@ -37,7 +37,8 @@ void ColumnSums::clear() const {
     task.fill(eachSum(sweep.columns), weighted, 0);
 }
 
-void ColumnSums::mergeFrom(const ColumnSums &other, const Span &columns) const {
+void ColumnSums::mergeFrom(const ColumnSums &other,
+                           const Strip &columns) const {
   auto add = [&](const Loops &loops, const Tile &own, const Tile &theirs) {
     task.generic(loops, [&](Point &at) {
       at.update(own, [&](const Expr &sum) { return sum + at.read(theirs); });
@@ -48,7 +49,7 @@ void ColumnSums::mergeFrom(const ColumnSums &other, const Span &columns) const {
     add(eachSum(columns), weighted, other.weighted);
 }
 
-void ColumnSums::finish(const Span &columns) const {
+void ColumnSums::finish(const Strip &columns) const {
   storeResults(task, sweep, consumer, columns, {{consumer.getTotal(), total}},
                [&] { return weighted; });
 }

@@ -18,14 +18,14 @@ public:
              const Tile &memory);
 
   void clear() const;
-  void mergeFrom(const ColumnSums &other, const Span &columns) const;
+  void mergeFrom(const ColumnSums &other, const Strip &columns) const;
   /// Runs the consumer's stores on these results.
-  void finish(const Span &columns) const;
+  void finish(const Strip &columns) const;
 
   Tile weighted, total;
 
 private:
-  Loops eachSum(const Span &columns) const;
+  Loops eachSum(const Strip &columns) const;
 
   Task &task;
   const Sweep &sweep;

@@ -7,7 +7,7 @@ namespace attn::cpu {
 
 /// The live columns of one tile, as one panel of rows meets them.
 struct Patch {
-  Span panel, tile, columns;
+  Strip panel, tile, columns;
 };
 
 /// All of an accumulating sweep that depends on which way its lanes run: how
@@ -17,7 +17,7 @@ public:
   virtual ~Layout() = default;
 
   /// Work that all of a block's panels share.
-  virtual void prepareTile(const Span &tile) = 0;
+  virtual void prepareTile(const Strip &tile) = 0;
   /// Makes a patch's products. Gives what the body then finds in scratch.
   virtual Staged produce(const Patch &patch) = 0;
   /// Adds to `staged` whatever else `root` needs there, without looking below
@@ -43,11 +43,11 @@ public:
 
 std::unique_ptr<Layout> createRowLanes(Task &task, const Sweep &sweep,
                                        kernel::AccumulateOp consumer,
-                                       const Span &block,
+                                       const Strip &block,
                                        const Expr &blockRows);
 std::unique_ptr<Layout> createColumnLanes(Task &task, const Sweep &sweep,
                                           kernel::AccumulateOp consumer,
-                                          const Span &block,
+                                          const Strip &block,
                                           const Expr &blockRows);
 
 } // namespace attn::cpu

@@ -43,21 +43,21 @@ LineValues::LineValues(Task &task, const Sweep &sweep, const AxisGroup &group,
   }
 }
 
-void LineValues::compute(const Span &span, const Expr &origin) const {
+void LineValues::compute(const Strip &strip, const Expr &origin) const {
   if (values.empty())
     return;
-  task.genericInRuns({{span}, group.role, 4}, Staged(), [&](Point &at) {
+  task.genericInRuns({{strip}, group.role, 4}, Staged(), [&](Point &at) {
     for (const auto &[value, memory] : values)
       at.write(memory.along(group.role, 1, origin), at[value]);
   });
 }
 
-void LineValues::pad(const Span &span, int64_t count,
+void LineValues::pad(const Strip &strip, int64_t count,
                      const Expr &origin) const {
   if (values.empty())
     return;
-  Span idle(group, span.end(), count - span.count);
-  Expr last = span.end() - 1 - origin;
+  Strip idle(group, strip.end(), count - strip.count);
+  Expr last = strip.end() - 1 - origin;
   for (const auto &[value, memory] : values)
     task.fill({{idle}, group.role, 1}, memory.along(group.role, 1, origin),
               memory.advanced(last).load(task.b));

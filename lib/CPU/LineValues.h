@@ -16,10 +16,10 @@ public:
              const Expr &capacity);
 
   /// `origin` is the position that the start of the scratch stands for.
-  void compute(const Span &span, const Expr &origin) const;
-  /// Repeats the last value of `span` until there are `count`, so that idle
+  void compute(const Strip &strip, const Expr &origin) const;
+  /// Repeats the last value of `strip` until there are `count`, so that idle
   /// lanes hold indices that are safe to load from.
-  void pad(const Span &span, int64_t count, const Expr &origin) const;
+  void pad(const Strip &strip, int64_t count, const Expr &origin) const;
   void addTo(Staged &staged, const Expr &origin) const;
 
 private:

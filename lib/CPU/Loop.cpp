@@ -21,7 +21,7 @@ static void lowerScan(Task &task, const Loops &loops, kernel::ScanOp scan) {
   Expr identity = sums ? 0 : lowest;
 
   Tile running = task.scratch(wide, scansPerTask)
-                     .along(Role::Batch, 1, loops.spans[0].begin);
+                     .along(Role::Batch, 1, loops.strips[0].begin);
   task.fill(loops, running, identity);
   Value axis = task.axes.withRole(Role::Column).front();
   Expr length = b(task.axes.getExtent(axis));
@@ -68,7 +68,7 @@ static void lowerScatter(Emitter &b, const kernel::Axes &axes,
     Task task(b, axes, outer.size * parts);
     task.enterBatch(outer, task.getNumber() / parts);
     Expr part = task.getNumber() % parts, share = ceilDiv(inner.size, parts);
-    task.genericInRuns({{Span(inner).part(part * share, share)},
+    task.genericInRuns({{Strip(inner).part(part * share, share)},
                         Role::Batch,
                         tiles.lanesAlong(inner)},
                        Staged(), [&](Point &at) {
@@ -92,7 +92,7 @@ void lowerLoop(Emitter &b, kernel::LoopOp loop, const Tiles &tiles) {
 
   Task task(b, axes, ceilDiv(points.size, share));
   task.enterBatch(none, 0);
-  Loops loops{{Span(points).part(task.getNumber() * share, share)},
+  Loops loops{{Strip(points).part(task.getNumber() * share, share)},
               Role::Batch,
               tiles.lanesAlong(points)};
   if (scans.empty())

@@ -7,20 +7,20 @@ using namespace mlir;
 namespace attn::cpu {
 
 void evaluateInto(Task &task, const Sweep &sweep, Value value,
-                  const Span &outer, const Span &inner, const Tile &tile) {
+                  const Strip &outer, const Strip &inner, const Tile &tile) {
   int64_t lanes = sweep.tiles.lanesAlong(*inner.group);
   task.genericInRuns({{outer, inner}, inner.getRole(), lanes}, Staged(),
                      [&](Point &at) { at.write(tile, at[value]); });
 }
 
-void transpose(Task &task, const Sweep &sweep, const Span &first,
-               const Span &second, const Tile &from, const Tile &to) {
+void transpose(Task &task, const Sweep &sweep, const Strip &first,
+               const Strip &second, const Tile &from, const Tile &to) {
   Emitter &b = task.b;
   int64_t lanes = sweep.tiles.lanes;
-  auto whole = [&](const Span &span) {
-    return span.withCount(span.getRole() == Role::Row
-                              ? sweep.tiles.panel
-                              : roundUp(span.count, lanes));
+  auto whole = [&](const Strip &strip) {
+    return strip.withCount(strip.getRole() == Role::Row
+                               ? sweep.tiles.panel
+                               : roundUp(strip.count, lanes));
   };
   Value source = from.view(b, {whole(first), whole(second)});
   Value target = to.view(b, {whole(second), whole(first)});
@@ -28,8 +28,8 @@ void transpose(Task &task, const Sweep &sweep, const Span &first,
       ->setDiscardableAttr(lanesName, b.getI64IntegerAttr(lanes));
 }
 
-void packPanel(Task &task, const Sweep &sweep, Value value, const Span &panel,
-               const Span &other, const Expr &capacity, const Tile &into) {
+void packPanel(Task &task, const Sweep &sweep, Value value, const Strip &panel,
+               const Strip &other, const Expr &capacity, const Tile &into) {
   if (sweep.liesAlong(value, sweep.rows, *other.group)) {
     evaluateInto(task, sweep, value, other, panel, into);
     return;
@@ -57,32 +57,33 @@ PackedColumns::PackedColumns(Task &task, const Sweep &sweep, Value value,
   memory = task.scratch(task.b.getF32Type(), stride * lines);
 }
 
-Tile PackedColumns::get(const Span &tile, const Span &otherSpan) const {
+Tile PackedColumns::get(const Strip &tile, const Strip &otherStrip) const {
   return memory.along(Role::Column, alongColumns ? 1 : stride, tile.begin)
-      .along(otherSpan.getRole(), alongColumns ? stride : 1, otherSpan.begin);
+      .along(otherStrip.getRole(), alongColumns ? stride : 1, otherStrip.begin);
 }
 
-void PackedColumns::pack(const Span &tile, const Span &otherSpan) const {
-  auto [outer, inner] = inMemoryOrder(tile, otherSpan);
-  evaluateInto(task, sweep, value, outer, inner, get(tile, otherSpan));
+void PackedColumns::pack(const Strip &tile, const Strip &otherStrip) const {
+  auto [outer, inner] = inMemoryOrder(tile, otherStrip);
+  evaluateInto(task, sweep, value, outer, inner, get(tile, otherStrip));
 }
 
 //===----------------------------------------------------------------------===//
 // The micro-kernel
 //===----------------------------------------------------------------------===//
 
-void multiply(Task &task, const Sweep &sweep, const Span &m, const Span &panel,
-              const Span &k, const Tile &a, const Tile &panelOperand,
+void multiply(Task &task, const Sweep &sweep, const Strip &m,
+              const Strip &panel, const Strip &k, const Tile &a,
+              const Tile &panelOperand,
               function_ref<void(Point &, const Expr &)> finish,
               const Lookahead *lookahead) {
   Emitter &b = task.b;
   int64_t lanes = sweep.tiles.panel;
-  Span rows = panel.withCount(lanes);
+  Strip rows = panel.withCount(lanes);
   auto emitGroups = [&](const Expr &begin, const Expr &end, int64_t size) {
     b.forRange(begin, end, size, [&](const Expr &first) {
       if (lookahead)
         lookahead->takeColumn();
-      Span group(*m.group, first, size);
+      Strip group(*m.group, first, size);
       Loops loops{{group, rows}, rows.getRole(), lanes, m.getRole()};
       Tile sums = task.registers(b.getF32Type(), size * lanes)
                       .along(m.getRole(), lanes, first)
@@ -112,7 +113,7 @@ void multiply(Task &task, const Sweep &sweep, const Span &m, const Span &panel,
 //===----------------------------------------------------------------------===//
 
 Producer::Producer(Task &task, const Sweep &sweep, const Sweep::Dot &dot,
-                   const Span &block, const Expr &blockRows, bool wholeBlock,
+                   const Strip &block, const Expr &blockRows, bool wholeBlock,
                    const Lookahead &lookahead)
     : task(task), sweep(sweep), dot(dot), lookahead(lookahead), block(block),
       wholeBlock(wholeBlock || sweep.isBlocked(dot)),
@@ -130,21 +131,21 @@ Producer::Producer(Task &task, const Sweep &sweep, const Sweep::Dot &dot,
       task.scratch(f32, productStride * (tiles.columns + tiles.group));
 }
 
-Tile Producer::packedPanel(const Span &panel, const Span &depth) const {
+Tile Producer::packedPanel(const Strip &panel, const Strip &depth) const {
   return rowMemory.advanced((panel.begin - block.begin) * capacity)
       .along(Role::Depth, sweep.tiles.panel, depth.begin)
       .along(Role::Row, 1, panel.begin);
 }
 
-Tile Producer::getProducts(const Span &someRows, const Span &tile) const {
+Tile Producer::getProducts(const Strip &someRows, const Strip &tile) const {
   return productMemory.along(Role::Column, productStride, tile.begin)
       .along(Role::Row, 1, wholeBlock ? block.begin : someRows.begin);
 }
 
-void Producer::packRows(const Span &depth) {
+void Producer::packRows(const Strip &depth) {
   Emitter &b = task.b;
   b.ifThen(!rowsArePacked.get(), [&] {
-    forEachPart(b, block, sweep.tiles.panel, [&](const Span &panel, Expr) {
+    forEachPart(b, block, sweep.tiles.panel, [&](const Strip &panel, Expr) {
       packPanel(task, sweep, dot.row, panel, depth, capacity,
                 packedPanel(panel, depth));
     });
@@ -152,17 +153,17 @@ void Producer::packRows(const Span &depth) {
   });
 }
 
-void Producer::prepare(const Span &tile,
-                       function_ref<Expr(const Span &)> isNeeded) {
+void Producer::prepare(const Strip &tile,
+                       function_ref<Expr(const Strip &)> isNeeded) {
   Emitter &b = task.b;
   // An empty depth still takes one round, which gives zeros.
   b.forRange(0, max(dot.depth.size, 1), capacity, [&](const Expr &offset) {
-    Span depth = Span(dot.depth).part(offset, capacity);
+    Strip depth = Strip(dot.depth).part(offset, capacity);
     packRows(depth);
     packedColumns.pack(tile, depth);
     if (!wholeBlock)
       return;
-    auto multiplyPanel = [&](const Span &panel) {
+    auto multiplyPanel = [&](const Strip &panel) {
       multiply(
           task, sweep, tile, panel, depth, packedColumns.get(tile, depth),
           packedPanel(panel, depth),
@@ -173,18 +174,18 @@ void Producer::prepare(const Span &tile,
           },
           &lookahead);
     };
-    forEachPart(b, block, sweep.tiles.panel, [&](const Span &panel, Expr) {
+    forEachPart(b, block, sweep.tiles.panel, [&](const Strip &panel, Expr) {
       b.ifThen(isNeeded ? isNeeded(panel) : true,
                [&] { multiplyPanel(panel); });
     });
   });
 }
 
-void Producer::produce(const Span &panel, const Span &tile,
-                       const Span &columns) {
+void Producer::produce(const Strip &panel, const Strip &tile,
+                       const Strip &columns) {
   if (wholeBlock)
     return;
-  Span depth(dot.depth);
+  Strip depth(dot.depth);
   multiply(
       task, sweep, columns, panel, depth, packedColumns.get(tile, depth),
       packedPanel(panel, depth),

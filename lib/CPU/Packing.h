@@ -9,19 +9,19 @@
 
 namespace attn::cpu {
 
-/// Evaluates `value` over two spans into `tile`, with lanes along `inner`.
+/// Evaluates `value` over two strips into `tile`, with lanes along `inner`.
 void evaluateInto(Task &task, const Sweep &sweep, mlir::Value value,
-                  const Span &outer, const Span &inner, const Tile &tile);
+                  const Strip &outer, const Strip &inner, const Tile &tile);
 
 /// Copies `from`, which is contiguous along `second`, to `to`, which is
-/// contiguous along `first`. Both spans are rounded up to whole vectors.
-void transpose(Task &task, const Sweep &sweep, const Span &first,
-               const Span &second, const Tile &from, const Tile &to);
+/// contiguous along `first`. Both strips are rounded up to whole vectors.
+void transpose(Task &task, const Sweep &sweep, const Strip &first,
+               const Strip &second, const Tile &from, const Tile &to);
 
 /// Evaluates `value` over a panel and up to `capacity` positions of `other`,
 /// into a tile that is contiguous along the rows.
 void packPanel(Task &task, const Sweep &sweep, mlir::Value value,
-               const Span &panel, const Span &other, const Expr &capacity,
+               const Strip &panel, const Strip &other, const Expr &capacity,
                const Tile &into);
 
 /// A tile's worth of an operand that varies along the columns and one other
@@ -31,13 +31,13 @@ class PackedColumns {
 public:
   PackedColumns(Task &task, const Sweep &sweep, mlir::Value value,
                 const AxisGroup &other, const Expr &capacity);
-  void pack(const Span &tile, const Span &otherSpan) const;
-  Tile get(const Span &tile, const Span &otherSpan) const;
-  /// The outer span first.
-  std::pair<Span, Span> inMemoryOrder(const Span &tile,
-                                      const Span &otherSpan) const {
-    return alongColumns ? std::pair(otherSpan, tile)
-                        : std::pair(tile, otherSpan);
+  void pack(const Strip &tile, const Strip &otherStrip) const;
+  Tile get(const Strip &tile, const Strip &otherStrip) const;
+  /// The outer strip first.
+  std::pair<Strip, Strip> inMemoryOrder(const Strip &tile,
+                                        const Strip &otherStrip) const {
+    return alongColumns ? std::pair(otherStrip, tile)
+                        : std::pair(tile, otherStrip);
   }
 
 private:
@@ -53,8 +53,9 @@ private:
 /// and hands each element of the result to `finish`. Lanes run along `panel`.
 /// A count of `m` that is not
 /// constant is rounded up to whole groups.
-void multiply(Task &task, const Sweep &sweep, const Span &m, const Span &panel,
-              const Span &k, const Tile &a, const Tile &panelOperand,
+void multiply(Task &task, const Sweep &sweep, const Strip &m,
+              const Strip &panel, const Strip &k, const Tile &a,
+              const Tile &panelOperand,
               llvm::function_ref<void(Point &, const Expr &)> finish,
               const Lookahead *lookahead = nullptr);
 
@@ -64,24 +65,24 @@ public:
   /// With `wholeBlock`, or when the depth is blocked, `prepare` makes all of a
   /// tile's products. Otherwise `produce` makes them a panel at a time.
   Producer(Task &task, const Sweep &sweep, const Sweep::Dot &dot,
-           const Span &block, const Expr &blockRows, bool wholeBlock,
+           const Strip &block, const Expr &blockRows, bool wholeBlock,
            const Lookahead &lookahead);
 
   /// `isNeeded` can spare the panels whose products nothing reads.
-  void prepare(const Span &tile,
-               llvm::function_ref<Expr(const Span &)> isNeeded = nullptr);
-  void produce(const Span &panel, const Span &tile, const Span &columns);
-  Tile getProducts(const Span &someRows, const Span &tile) const;
+  void prepare(const Strip &tile,
+               llvm::function_ref<Expr(const Strip &)> isNeeded = nullptr);
+  void produce(const Strip &panel, const Strip &tile, const Strip &columns);
+  Tile getProducts(const Strip &someRows, const Strip &tile) const;
 
 private:
-  void packRows(const Span &depth);
-  Tile packedPanel(const Span &panel, const Span &depth) const;
+  void packRows(const Strip &depth);
+  Tile packedPanel(const Strip &panel, const Strip &depth) const;
 
   Task &task;
   const Sweep &sweep;
   const Sweep::Dot &dot;
   const Lookahead &lookahead;
-  Span block;
+  Strip block;
   bool wholeBlock;
   Expr capacity, productStride;
   Tile rowMemory, productMemory;

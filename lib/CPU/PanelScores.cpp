@@ -24,7 +24,8 @@ static bool isPackedMatrix(const Sweep &sweep, Value value) {
 }
 
 PanelScores::PanelScores(Task &task, const Sweep &sweep, ValueRange roots,
-                         Value values, const Span &block, const Expr &blockRows)
+                         Value values, const Strip &block,
+                         const Expr &blockRows)
     : task(task), sweep(sweep), tiles(sweep.tiles), block(block),
       lookahead(task, sweep, values),
       rowValues(findLineValues(roots, sweep.rows, blockRows)),
@@ -32,7 +33,7 @@ PanelScores::PanelScores(Task &task, const Sweep &sweep, ValueRange roots,
   for (const Sweep::Dot &dot : sweep.dots)
     producers.emplace_back(task, sweep, dot, block, blockRows,
                            /*wholeBlock=*/false, lookahead);
-  forEachPart(task.b, block, tiles.panel, [&](const Span &panel, Expr) {
+  forEachPart(task.b, block, tiles.panel, [&](const Strip &panel, Expr) {
     rowValues.compute(panel, block.begin);
     rowValues.pad(panel, tiles.panel, block.begin);
   });
@@ -48,7 +49,7 @@ LineValues PanelScores::findLineValues(ValueRange roots, const AxisGroup &group,
           capacity};
 }
 
-void PanelScores::prepareTile(const Span &tile) {
+void PanelScores::prepareTile(const Strip &tile) {
   lookahead.fillAfter(tile);
   for (Producer &producer : producers)
     producer.prepare(tile);
@@ -76,7 +77,7 @@ void PanelScores::stage(const Patch &patch, Value root, ValueRange assumed,
     // Starting on a whole vector keeps scalar remainders to the last tile.
     Expr skipped =
         (patch.columns.begin - patch.tile.begin) / tiles.lanes * tiles.lanes;
-    Span columns = patch.tile.part(
+    Strip columns = patch.tile.part(
         skipped,
         roundUp(patch.columns.end() - patch.tile.begin, tiles.lanes) - skipped);
     Tile memory = allocate(), packed = locate(memory, patch);
@@ -90,8 +91,8 @@ void PanelScores::stage(const Patch &patch, Value root, ValueRange assumed,
 /// Idle lanes repeat the last row's line values, and must do so here too: a
 /// packed condition may be what makes a load or a division safe.
 void PanelScores::repeatLastRow(const Tile &memory, const Patch &patch) const {
-  const Span &panel = patch.panel;
-  Span idle(sweep.rows, panel.end(), tiles.panel - panel.count);
+  const Strip &panel = patch.panel;
+  Strip idle(sweep.rows, panel.end(), tiles.panel - panel.count);
   Tile last = memory.advanced(panel.count - 1)
                   .along(Role::Column, tiles.panel, patch.tile.begin);
   task.b.ifThen(idle.count > 0, [&] {

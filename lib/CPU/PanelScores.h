@@ -15,10 +15,10 @@ class PanelScores {
 public:
   /// The body is what `roots` are made from. `values` is to be prefetched too.
   PanelScores(Task &task, const Sweep &sweep, mlir::ValueRange roots,
-              mlir::Value values, const Span &block, const Expr &blockRows);
+              mlir::Value values, const Strip &block, const Expr &blockRows);
 
   /// These four are as in Layout.
-  void prepareTile(const Span &tile);
+  void prepareTile(const Strip &tile);
   Staged produce(const Patch &patch);
   void stage(const Patch &patch, mlir::Value root, mlir::ValueRange assumed,
              Staged &staged);
@@ -34,7 +34,7 @@ public:
   Tile getProducts(size_t dot, const Patch &patch) const {
     return producers[dot].getProducts(patch.panel, patch.tile);
   }
-  Span allLanes(const Patch &patch) const {
+  Strip allLanes(const Patch &patch) const {
     return patch.panel.withCount(tiles.panel);
   }
 
@@ -46,7 +46,7 @@ private:
   Task &task;
   const Sweep &sweep;
   const Tiles &tiles;
-  Span block;
+  Strip block;
   Lookahead lookahead;
   LineValues rowValues, columnValues;
   std::deque<Producer> producers;

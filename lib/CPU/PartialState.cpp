@@ -24,7 +24,7 @@ Expr PartialState::floatsPerRow(const Sweep &sweep,
 
 PartialState::PartialState(Task &task, const Sweep &sweep,
                            kernel::AccumulateOp consumer, const Tile &memory,
-                           const Expr &blockBegin, const Span &panel)
+                           const Expr &blockBegin, const Strip &panel)
     : task(task), sweep(sweep), consumer(consumer),
       width(sweep.widthOf(consumer)), panel(panel) {
   int64_t rows = sweep.tiles.panel;
@@ -126,7 +126,7 @@ void PartialState::finish() const {
 }
 
 void storeResults(Task &task, const Sweep &sweep, kernel::AccumulateOp consumer,
-                  const Span &lines, Staged results,
+                  const Strip &lines, Staged results,
                   function_ref<Tile()> getWeighted) {
   const kernel::Axes &axes = sweep.axes;
   const Tiles &tiles = sweep.tiles;

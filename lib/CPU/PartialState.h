@@ -14,7 +14,7 @@ public:
 
   /// `memory` holds the states of a block that starts at row `blockBegin`.
   PartialState(Task &task, const Sweep &sweep, kernel::AccumulateOp consumer,
-               const Tile &memory, const Expr &blockBegin, const Span &panel);
+               const Tile &memory, const Expr &blockBegin, const Strip &panel);
 
   void clear() const;
   void mergeFrom(const PartialState &other) const;
@@ -37,14 +37,14 @@ private:
   const Sweep &sweep;
   kernel::AccumulateOp consumer;
   const AxisGroup &width;
-  Span panel;
+  Strip panel;
 };
 
 /// Runs the stores that take the results of `consumer`, for some of its rows or
 /// columns. `results` has those without a width, and `getWeighted` gives the
 /// others, contiguous along it.
 void storeResults(Task &task, const Sweep &sweep, kernel::AccumulateOp consumer,
-                  const Span &lines, Staged results,
+                  const Strip &lines, Staged results,
                   llvm::function_ref<Tile()> getWeighted);
 
 } // namespace attn::cpu

@@ -61,7 +61,7 @@ Lookahead::Lookahead(Task &task, const Sweep &sweep, Value values,
                        (1 + slack) * sweep.tiles.columns * linesPerColumn);
 }
 
-void Lookahead::fillAfter(const Span &tile) const {
+void Lookahead::fillAfter(const Strip &tile) const {
   if (streams.empty())
     return;
   Emitter &b = task.b;
@@ -71,7 +71,7 @@ void Lookahead::fillAfter(const Span &tile) const {
           ? sweep.columns.size
           : min(roundUp(tile.end(), sweep.tiles.chunk), sweep.columns.size);
   Expr first = min(tile.begin + sweep.tiles.prefetch, limit);
-  Span columns(sweep.columns, first, min(limit - first, tile.count));
+  Strip columns(sweep.columns, first, min(limit - first, tile.count));
   auto addressOf = [&](Value memref) {
     return b.make<memref::ExtractAlignedPointerAsIndexOp>(memref);
   };
@@ -85,7 +85,7 @@ void Lookahead::fillAfter(const Span &tile) const {
 
   // Streams take turns, since memory answers several at once faster.
   // The width's role is only borrowed, to number a column's entries.
-  Span entries(sweep.width, 0, linesPerColumn);
+  Strip entries(sweep.width, 0, linesPerColumn);
   auto writeEntries = [&](Point &at) {
     Expr turn = at.position(Role::Width), entry = 0;
     for (size_t i = 0; i < streams.size(); ++i) {
@@ -105,7 +105,7 @@ void Lookahead::fillAfter(const Span &tile) const {
         queue.along(Role::Column, linesPerColumn, first).along(Role::Width, 1),
         entry);
   };
-  forEachRun(b, columns, [&](const Span &run) {
+  forEachRun(b, columns, [&](const Strip &run) {
     task.generic({{run, entries}, Role::Width, linesPerColumn}, writeEntries);
   });
   next.set(0);

@@ -21,7 +21,7 @@ public:
             int64_t takesPerColumn = 1);
 
   int64_t getLinesPerColumn() const { return linesPerColumn; }
-  void fillAfter(const Span &tile) const;
+  void fillAfter(const Strip &tile) const;
   /// Prefetches one column's lines, if any are left.
   void takeColumn() const;
 

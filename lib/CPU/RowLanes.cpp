@@ -11,7 +11,7 @@ namespace {
 class RowLanes : public Layout {
 public:
   RowLanes(Task &task, const Sweep &sweep, kernel::AccumulateOp consumer,
-           const Span &block, const Expr &blockRows)
+           const Strip &block, const Expr &blockRows)
       : task(task), sweep(sweep),
         scores(task, sweep,
                {consumer.getTerm(), consumer.getKeep(), consumer.getFactor()},
@@ -26,7 +26,7 @@ public:
       memory = scores.allocate();
   }
 
-  void prepareTile(const Span &tile) override {
+  void prepareTile(const Strip &tile) override {
     scores.prepareTile(tile);
     if (values)
       values->pack(tile, sweep.width);
@@ -85,7 +85,7 @@ private:
 
 std::unique_ptr<Layout> createRowLanes(Task &task, const Sweep &sweep,
                                        kernel::AccumulateOp consumer,
-                                       const Span &block,
+                                       const Strip &block,
                                        const Expr &blockRows) {
   return std::make_unique<RowLanes>(task, sweep, consumer, block, blockRows);
 }

@@ -10,19 +10,19 @@ Loops VectorScanner::loopsOver(Value value, unsigned resultBits) const {
   auto liesAlongRows = [&](kernel::LoadOp load) {
     return axes.isContiguousAlong(load, rows.group->axes.back());
   };
-  SmallVector<Span, 3> spans{rows, columns};
-  llvm::erase_if(spans, [&](const Span &span) {
-    return !axes.varies(value, span.getRole());
+  SmallVector<Strip, 3> strips{rows, columns};
+  llvm::erase_if(strips, [&](const Strip &strip) {
+    return !axes.varies(value, strip.getRole());
   });
   // The widest number on the way decides how many lanes are worth having.
   unsigned widest = resultBits;
-  if (spans.size() == 2 &&
+  if (strips.size() == 2 &&
       llvm::any_of(loadsBehind(axes, value), liesAlongRows)) {
-    std::swap(spans[0], spans[1]);
+    std::swap(strips[0], strips[1]);
     // A panel has too few rows for a whole vector of bytes.
     widest = std::max(widest, 16U);
   }
-  Role vector = spans.back().getRole();
+  Role vector = strips.back().getRole();
   axes.walkBack(value, [&](Value part) {
     Type type = part.getType();
     if (axes.varies(part, vector))
@@ -31,7 +31,7 @@ Loops VectorScanner::loopsOver(Value value, unsigned resultBits) const {
           type.isIndex() ? 32U : std::min(32U, type.getIntOrFloatBitWidth()));
     return !part.getDefiningOp<kernel::LoadOp>();
   });
-  return {spans, vector, vectorBytes * 8 / widest};
+  return {strips, vector, vectorBytes * 8 / widest};
 }
 
 void VectorScanner::include(const Loops &loops, const Bounds &bounds,
@@ -51,13 +51,13 @@ void VectorScanner::includeTile(const Bounds &bounds, Value value, Read read) {
   Loops loops =
       loopsOver(value, bounds.low.getElementType().getIntOrFloatBitWidth());
   // One element speaks for a run along which the value stays the same.
-  Span inner = loops.spans.back();
+  Strip inner = loops.strips.back();
   bool variesInRun =
       task.axes.of(value) & task.axes.of(inner.group->axes.back());
-  forEachRun(task.b, inner, [&](Span run) {
+  forEachRun(task.b, inner, [&](Strip run) {
     if (!variesInRun)
       run.count = 1;
-    loops.spans.back() = run;
+    loops.strips.back() = run;
     include(loops, bounds, read);
   });
 }

@@ -9,7 +9,7 @@ namespace attn::cpu {
 /// Scans a tile with vectors.
 class VectorScanner : public Scanner {
 public:
-  VectorScanner(Task &task, const Span &rows, const Span &columns,
+  VectorScanner(Task &task, const Strip &rows, const Strip &columns,
                 int64_t vectorBytes)
       : Scanner(task.getUniforms(), rows, columns), task(task),
         vectorBytes(vectorBytes) {}

@@ -50,8 +50,8 @@ void Scatter::forEachStretch(
     const Expr &count, function_ref<void(Task &, const Loops &)> body) const {
   Task task(b, axes, ceilDiv(count, Tiles::pointsPerTask));
   AxisGroup flat(b, axes, Role::Batch, {});
-  Span stretch =
-      Span(flat, 0, count)
+  Strip stretch =
+      Strip(flat, 0, count)
           .part(task.getNumber() * Tiles::pointsPerTask, Tiles::pointsPerTask);
   body(task, {{stretch}, Role::Batch, tiles.lanes});
 }

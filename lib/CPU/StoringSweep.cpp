@@ -41,9 +41,9 @@ void lowerStoringSweep(Sweep &sweep) {
 
   Task task(b, sweep.axes, blocks * stretches);
   stretches = max(stretches, 1);
-  Span block = sweep.enterBlock(task, task.getNumber() / stretches, blockRows);
-  Span range =
-      Span(sweep.columns).part(task.getNumber() % stretches * stretch, stretch);
+  Strip block = sweep.enterBlock(task, task.getNumber() / stretches, blockRows);
+  Strip range = Strip(sweep.columns)
+                    .part(task.getNumber() % stretches * stretch, stretch);
   Lookahead lookahead(task, sweep);
   std::deque<Producer> producers;
   for (const Sweep::Dot &dot : sweep.dots)
@@ -51,13 +51,13 @@ void lowerStoringSweep(Sweep &sweep) {
                            /*wholeBlock=*/true, lookahead);
   Value needed = productsNeededWhere(sweep);
 
-  forEachPart(b, range, tiles.columns, [&](const Span &tile, const Expr &) {
+  forEachPart(b, range, tiles.columns, [&](const Strip &tile, const Expr &) {
     Liveness live = sweep.classify(task, needed, block, tile, Effort::Area);
     b.ifThen(live.any, [&] {
       sweep.survey(true, block, tile, live.all);
       lookahead.fillAfter(tile);
       for (Producer &producer : producers)
-        producer.prepare(tile, [&](const Span &panel) {
+        producer.prepare(tile, [&](const Strip &panel) {
           Variable any(b, true, b.getI1Type());
           b.ifThen(!live.all, [&] {
             any.set(

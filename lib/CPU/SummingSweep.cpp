@@ -106,7 +106,7 @@ void SummingSweep::runItem(Task &task, const Expr &batch, const Expr &split,
     sums.clear();
   b.forRange(split * blockRows, sweep.rows.size, splits * blockRows,
              [&](const Expr &first) {
-               sumBlock(task, sweep, Span(sweep.rows).part(first, blockRows),
+               sumBlock(task, sweep, Strip(sweep.rows).part(first, blockRows),
                         blockRows, columnSums, scatters, part);
              });
   b.ifThen(equal(splits, 1), [&] {
@@ -121,8 +121,8 @@ void SummingSweep::mergeSplits() {
   stretches = max(stretches, 1);
   Expr batch = task.getNumber() / stretches;
   sweep.enterBatch(task, batch);
-  Span columns =
-      Span(sweep.columns)
+  Strip columns =
+      Strip(sweep.columns)
           .part(task.getNumber() % stretches * tiles.columns, tiles.columns);
   std::vector<ColumnSums> first = locateColumnSums(task, batch * splits);
   b.forRange(1, splits, 1, [&](const Expr &split) {

@@ -56,35 +56,36 @@ void Sweep::enterBatch(Task &task, const Expr &position) {
   task.enterBatch(batch, position);
 }
 
-Span Sweep::enterBlock(Task &task, const Expr &number, const Expr &blockRows) {
+Strip Sweep::enterBlock(Task &task, const Expr &number, const Expr &blockRows) {
   Expr blocks = max(ceilDiv(rows.size, blockRows), 1);
   enterBatch(task, number / blocks);
   // Later rows tend to see more columns, and long tasks should start first.
   Expr block = blocks - 1 - number % blocks;
-  return Span(rows).part(block * blockRows, blockRows);
+  return Strip(rows).part(block * blockRows, blockRows);
 }
 
-Span Sweep::trim(const Span &tile, const Liveness &whole,
-                 function_ref<Expr(const Span &)> isLive) const {
+Strip Sweep::trim(const Strip &tile, const Liveness &whole,
+                  function_ref<Expr(const Strip &)> isLive) const {
   if (whole.all.is(true))
     return tile;
   Variable first(b, 0), last(b, tile.count);
   b.ifThen(whole.any & !whole.all, [&] {
     first.set(tile.count);
     last.set(0);
-    forEachPart(b, tile, tiles.trim, [&](const Span &part, const Expr &number) {
-      Expr live = isLive(part);
-      Expr offset = number * tiles.trim;
-      first.set(select(live, min(first.get(), offset), first.get()));
-      last.set(select(live, offset + part.count, last.get()));
-    });
+    forEachPart(
+        b, tile, tiles.trim, [&](const Strip &part, const Expr &number) {
+          Expr live = isLive(part);
+          Expr offset = number * tiles.trim;
+          first.set(select(live, min(first.get(), offset), first.get()));
+          last.set(select(live, offset + part.count, last.get()));
+        });
   });
   Expr offset = first.get();
   return {columns, tile.begin + offset, last.get() - offset};
 }
 
-void Sweep::survey(const Expr &isFirstVisit, const Span &someRows,
-                   const Span &someColumns, const Expr &full) const {
+void Sweep::survey(const Expr &isFirstVisit, const Strip &someRows,
+                   const Strip &someColumns, const Expr &full) const {
   if (!surveyNumber)
     return;
   SmallVector<Expr> facts{

@@ -37,27 +37,27 @@ struct Sweep {
 
   void enterBatch(Task &task, const Expr &position);
   /// Enters the batch of the block with the given number, and gives its rows.
-  Span enterBlock(Task &task, const Expr &number, const Expr &blockRows);
+  Strip enterBlock(Task &task, const Expr &number, const Expr &blockRows);
   Expr blockCount(const Expr &blockRows) const {
     return batch.size * ceilDiv(rows.size, blockRows);
   }
 
-  Liveness classify(Task &task, mlir::Value predicate, const Span &someRows,
-                    const Span &someColumns, Effort effort) const {
+  Liveness classify(Task &task, mlir::Value predicate, const Strip &someRows,
+                    const Strip &someColumns, Effort effort) const {
     VectorScanner scanner(task, someRows, someColumns, tiles.vectorBytes());
     return attn::classify(scanner, predicate, effort);
   }
-  void forEachLiveTile(const Span &range,
-                       llvm::function_ref<Expr(const Span &)> isLive,
-                       llvm::function_ref<void(const Span &)> body) const {
+  void forEachLiveTile(const Strip &range,
+                       llvm::function_ref<Expr(const Strip &)> isLive,
+                       llvm::function_ref<void(const Strip &)> body) const {
     attn::forEachLiveTile(b, range, tiles.columns, isLive, body);
   }
   /// Cuts dead columns from both ends of a tile, if it is mixed.
-  Span trim(const Span &tile, const Liveness &whole,
-            llvm::function_ref<Expr(const Span &)> isLive) const;
+  Strip trim(const Strip &tile, const Liveness &whole,
+             llvm::function_ref<Expr(const Strip &)> isLive) const;
   /// Reports a live part of a tile, if a survey was asked for.
-  void survey(const Expr &isFirstVisit, const Span &someRows,
-              const Span &someColumns, const Expr &full) const;
+  void survey(const Expr &isFirstVisit, const Strip &someRows,
+              const Strip &someColumns, const Expr &full) const;
 
   /// Whether more of the loads behind `value` are contiguous along `group` than
   /// along `other`. Any group beats one without axes.

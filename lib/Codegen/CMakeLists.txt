@@ -7,6 +7,8 @@ attn_add_mlir_library(AttnCodegen
   ConvertToLLVM.cpp
   Emitter.cpp
   Evaluator.cpp
+  Intervals.cpp
+  LoadedBounds.cpp
   Math.cpp
   PlanWorkspace.cpp
   Task.cpp

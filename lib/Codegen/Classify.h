@@ -30,7 +30,7 @@ public:
   };
   using Read = llvm::function_ref<Expr(Evaluator &)>;
 
-  Scanner(const Evaluator &uniforms, const Span &rows, const Span &columns)
+  Scanner(const Evaluator &uniforms, const Strip &rows, const Strip &columns)
       : uniforms(uniforms), rows(rows), columns(columns) {}
   virtual ~Scanner() = default;
 
@@ -42,8 +42,8 @@ public:
 
   /// Knows what is the same throughout the tile.
   const Evaluator &uniforms;
-  /// The tile. Neither span may be empty.
-  const Span &rows, &columns;
+  /// The tile. Neither strip may be empty.
+  const Strip &rows, &columns;
 };
 
 /// Emits code that classifies the scanner's tile, by interval arithmetic over
@@ -52,9 +52,9 @@ Liveness classify(Scanner &scanner, mlir::Value predicate, Effort effort);
 
 /// Visits the tiles of `range` that `isLive` does not rule out. Dead stretches
 /// cost time logarithmic in their length.
-void forEachLiveTile(Emitter &b, const Span &range, int64_t tileColumns,
-                     llvm::function_ref<Expr(const Span &)> isLive,
-                     llvm::function_ref<void(const Span &)> body);
+void forEachLiveTile(Emitter &b, const Strip &range, int64_t tileColumns,
+                     llvm::function_ref<Expr(const Strip &)> isLive,
+                     llvm::function_ref<void(const Strip &)> body);
 
 } // namespace attn
 

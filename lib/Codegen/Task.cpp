@@ -8,9 +8,10 @@ using namespace mlir;
 namespace attn {
 
 static size_t dimensionOf(const Loops &loops, Role role) {
-  return llvm::find_if(loops.spans,
-                       [&](const Span &its) { return its.getRole() == role; }) -
-         loops.spans.begin();
+  return llvm::find_if(
+             loops.strips,
+             [&](const Strip &its) { return its.getRole() == role; }) -
+         loops.strips.begin();
 }
 
 static void annotate(Operation *op, const Loops &loops) {
@@ -81,30 +82,31 @@ void Task::generic(const Loops &loops, const Staged &staged,
   // Linalg reads loop bounds from operands, so a loop that no tile has needs
   // an operand that is all shape.
   b.setInsertionPoint(op);
-  for (const Span &span : loops.spans) {
-    auto hasSpan = [&](auto &x) { return x.tile.has(span.getRole()); };
-    if (llvm::none_of(point.inputs, hasSpan) &&
-        llvm::none_of(point.outputs, hasSpan))
-      point.read(registers(b.getI8Type(), 1).along(span.getRole(), 0));
+  for (const Strip &strip : loops.strips) {
+    auto hasStrip = [&](auto &x) { return x.tile.has(strip.getRole()); };
+    if (llvm::none_of(point.inputs, hasStrip) &&
+        llvm::none_of(point.outputs, hasStrip))
+      point.read(registers(b.getI8Type(), 1).along(strip.getRole(), 0));
   }
 
   SmallVector<AffineMap> maps;
   auto viewOf = [&](const Point::Operand &operand) {
     SmallVector<AffineExpr> results;
-    for (auto [i, span] : llvm::enumerate(loops.spans))
-      if (operand.tile.has(span.getRole()))
+    for (auto [i, strip] : llvm::enumerate(loops.strips))
+      if (operand.tile.has(strip.getRole()))
         results.push_back(b.getAffineDimExpr(i));
     maps.push_back(
-        AffineMap::get(loops.spans.size(), 0, results, b.getContext()));
-    return operand.tile.view(b, loops.spans);
+        AffineMap::get(loops.strips.size(), 0, results, b.getContext()));
+    return operand.tile.view(b, loops.strips);
   };
   op.getInputsMutable().assign(llvm::map_to_vector(point.inputs, viewOf));
   op.getOutputsMutable().assign(llvm::map_to_vector(point.outputs, viewOf));
   op.setIndexingMapsAttr(b.getAffineMapArrayAttr(maps));
   op.setIteratorTypesAttr(b.getArrayAttr(
-      llvm::map_to_vector(loops.spans, [&](const Span &span) -> Attribute {
-        bool parallel = llvm::all_of(
-            point.outputs, [&](auto &x) { return x.tile.has(span.getRole()); });
+      llvm::map_to_vector(loops.strips, [&](const Strip &strip) -> Attribute {
+        bool parallel = llvm::all_of(point.outputs, [&](auto &x) {
+          return x.tile.has(strip.getRole());
+        });
         return linalg::IteratorTypeAttr::get(
             b.getContext(), parallel ? utils::IteratorType::parallel
                                      : utils::IteratorType::reduction);
@@ -116,20 +118,20 @@ void Task::generic(const Loops &loops, const Staged &staged,
 void Task::genericInRuns(const Loops &loops, const Staged &staged,
                          function_ref<void(Point &)> body) {
   size_t vector = dimensionOf(loops, loops.vector);
-  forEachRun(b, loops.spans[vector], [&](const Span &run) {
+  forEachRun(b, loops.strips[vector], [&](const Strip &run) {
     Loops inRun = loops;
-    inRun.spans[vector] = run;
+    inRun.strips[vector] = run;
     generic(inRun, staged, body);
   });
 }
 
 void Task::fill(const Loops &loops, const Tile &tile, const Expr &value) {
   Value element = b.value(value, tile.getElementType());
-  annotate(linalg::FillOp::create(b, element, tile.view(b, loops.spans)),
+  annotate(linalg::FillOp::create(b, element, tile.view(b, loops.strips)),
            loops);
 }
 
-void Task::matmul(const Span &m, const Span &n, const Span &k, const Tile &a,
+void Task::matmul(const Strip &m, const Strip &n, const Strip &k, const Tile &a,
                   const Tile &bTile, const Tile &c, int64_t steps) {
   SmallVector<Value> inputs{a.view(b, {m, k}), bTile.view(b, {k, n})};
   annotate(linalg::MatmulOp::create(b, inputs, c.view(b, {m, n})),
@@ -168,21 +170,21 @@ void Point::update(const Tile &tile, function_ref<Expr(Expr)> change) {
 
 Expr Point::position(Role role) {
   size_t dimension = dimensionOf(loops, role);
-  return loops.spans[dimension].begin +
+  return loops.strips[dimension].begin +
          b(linalg::IndexOp::create(b, dimension));
 }
 
 void Point::bindAxis(Value axis) {
-  for (auto [dimension, span] : llvm::enumerate(loops.spans)) {
-    if (!llvm::is_contained(span.group->axes, axis))
+  for (auto [dimension, strip] : llvm::enumerate(loops.strips)) {
+    if (!llvm::is_contained(strip.group->axes, axis))
       continue;
-    SmallVector<Expr> indices = span.runStart;
+    SmallVector<Expr> indices = strip.runStart;
     if (indices.empty())
-      indices = span.group->split(position(span.getRole()));
+      indices = strip.group->split(position(strip.getRole()));
     else
       indices.back() =
           indices.back() + b(linalg::IndexOp::create(b, dimension));
-    for (auto [its, index] : llvm::zip(span.group->axes, indices))
+    for (auto [its, index] : llvm::zip(strip.group->axes, indices))
       if (find(its).isNull())
         assume(its, index);
   }

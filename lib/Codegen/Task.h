@@ -7,7 +7,7 @@ namespace attn {
 
 /// The loops of one linalg op, outermost first, and how to vectorize them.
 struct Loops {
-  llvm::SmallVector<Span, 3> spans;
+  llvm::SmallVector<Strip, 3> strips;
   /// The role that runs along vector lanes, and how many of them to use.
   Role vector;
   int64_t lanes;
@@ -63,7 +63,7 @@ public:
                      llvm::function_ref<void(Point &)> body);
   void fill(const Loops &loops, const Tile &tile, const Expr &value);
   /// `c += a * b`, as a `linalg.matmul` with `m` unrolled and `n` in the lanes.
-  void matmul(const Span &m, const Span &n, const Span &k, const Tile &a,
+  void matmul(const Strip &m, const Strip &n, const Strip &k, const Tile &a,
               const Tile &bTile, const Tile &c, int64_t steps);
 
   Emitter &b;

@@ -15,28 +15,28 @@ AxisGroup::AxisGroup(Emitter &b, const kernel::Axes &all, Role role,
   }
 }
 
-void forEachPart(Emitter &b, const Span &span, const Expr &size,
-                 function_ref<void(const Span &, Expr)> body) {
-  bool dividesEvenly = span.count.getConstant() && size.getConstant() &&
-                       (span.count % size).is(0);
-  b.forRange(0, ceilDiv(span.count, size), 1, [&](Expr number) {
-    Span part = span.part(number * size, size);
+void forEachPart(Emitter &b, const Strip &strip, const Expr &size,
+                 function_ref<void(const Strip &, Expr)> body) {
+  bool dividesEvenly = strip.count.getConstant() && size.getConstant() &&
+                       (strip.count % size).is(0);
+  b.forRange(0, ceilDiv(strip.count, size), 1, [&](Expr number) {
+    Strip part = strip.part(number * size, size);
     body(dividesEvenly ? part.withCount(size) : part, number);
   });
 }
 
-void forEachRun(Emitter &b, const Span &span,
-                function_ref<void(const Span &)> body) {
-  const AxisGroup &group = *span.group;
-  if (group.axes.size() <= 1 || !span.runStart.empty()) {
-    body(span);
+void forEachRun(Emitter &b, const Strip &strip,
+                function_ref<void(const Strip &)> body) {
+  const AxisGroup &group = *strip.group;
+  if (group.axes.size() <= 1 || !strip.runStart.empty()) {
+    body(strip);
     return;
   }
-  Expr end = span.end();
-  Variable next(b, span.begin);
+  Expr end = strip.end();
+  Variable next(b, strip.begin);
   b.whileLoop([&] { return next.get() < end; },
               [&] {
-                Span run(group, next.get(), 0);
+                Strip run(group, next.get(), 0);
                 run.runStart = group.split(run.begin);
                 run.count = min(end - run.begin,
                                 group.extents.back() - run.runStart.back());
@@ -68,15 +68,15 @@ static OpFoldResult foldResult(Emitter &b, const Expr &expr) {
   return constant ? OpFoldResult(b.getIndexAttr(*constant)) : expr.getValue();
 }
 
-Value Tile::view(Emitter &b, ArrayRef<Span> spans) const {
+Value Tile::view(Emitter &b, ArrayRef<Strip> strips) const {
   Expr start = offset;
   SmallVector<OpFoldResult> sizes, strides;
-  for (const Span &span : spans) {
+  for (const Strip &strip : strips) {
     for (const Dimension &dimension : dimensions) {
-      if (dimension.role != span.getRole())
+      if (dimension.role != strip.getRole())
         continue;
-      start = start + (span.begin - dimension.origin) * dimension.stride;
-      sizes.push_back(foldResult(b, span.count));
+      start = start + (strip.begin - dimension.origin) * dimension.stride;
+      sizes.push_back(foldResult(b, strip.count));
       strides.push_back(foldResult(b, dimension.stride));
     }
   }

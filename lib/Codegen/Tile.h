@@ -27,33 +27,33 @@ struct AxisGroup {
 };
 
 /// Consecutive positions of a group.
-struct Span {
-  Span(const AxisGroup &group) : Span(group, 0, group.size) {}
-  Span(const AxisGroup &group, Expr begin, Expr count)
+struct Strip {
+  Strip(const AxisGroup &group) : Strip(group, 0, group.size) {}
+  Strip(const AxisGroup &group, Expr begin, Expr count)
       : group(&group), begin(begin), count(count) {}
 
   Role getRole() const { return group->role; }
   Expr end() const { return begin + count; }
-  Span withCount(Expr newCount) const { return {*group, begin, newCount}; }
-  /// Up to `limit` positions, from `offset` into this span.
-  Span part(const Expr &offset, const Expr &limit) const {
+  Strip withCount(Expr newCount) const { return {*group, begin, newCount}; }
+  /// Up to `limit` positions, from `offset` into this strip.
+  Strip part(const Expr &offset, const Expr &limit) const {
     return {*group, begin + offset, min(count - offset, limit)};
   }
 
   const AxisGroup *group;
   Expr begin, count;
-  /// The axes' indices at `begin`, if only the last changes within the span.
+  /// The axes' indices at `begin`, if only the last changes within the strip.
   llvm::SmallVector<Expr> runStart;
 };
 
-/// Cuts `span` into parts of `size` positions; the last may be shorter.
-void forEachPart(Emitter &b, const Span &span, const Expr &size,
-                 llvm::function_ref<void(const Span &, Expr number)> body);
+/// Cuts `strip` into parts of `size` positions; the last may be shorter.
+void forEachPart(Emitter &b, const Strip &strip, const Expr &size,
+                 llvm::function_ref<void(const Strip &, Expr number)> body);
 
-/// Cuts `span` wherever the last axis starts again, so that vector code needs
+/// Cuts `strip` wherever the last axis starts again, so that vector code needs
 /// no division and can see that its loads are contiguous.
-void forEachRun(Emitter &b, const Span &span,
-                llvm::function_ref<void(const Span &)> body);
+void forEachRun(Emitter &b, const Strip &strip,
+                llvm::function_ref<void(const Strip &)> body);
 
 /// Scratch memory addressed by the positions of some roles.
 class Tile {
@@ -70,8 +70,8 @@ public:
   mlir::Value getBuffer() const { return buffer; }
   mlir::Type getElementType() const;
 
-  /// A strided memref of those of `spans` that the tile has, in their order.
-  mlir::Value view(Emitter &b, llvm::ArrayRef<Span> spans) const;
+  /// A strided memref of those of `strips` that the tile has, in their order.
+  mlir::Value view(Emitter &b, llvm::ArrayRef<Strip> strips) const;
 
   /// For tiles without dimensions.
   Expr load(Emitter &b) const;

@@ -70,7 +70,7 @@ private:
   Launch &launch;
   int64_t team;
   Point at;
-  Span rows;
+  Strip rows;
   Expr exchange, record;
 };
 
@@ -100,8 +100,8 @@ Expr Plan::Writer::largest(const Expr &value) {
 
 Liveness Plan::Writer::classify(const ColumnTile &tile, Effort effort) {
   Point inTile(&at);
-  Span columns =
-      Span(sweep.columns)
+  Strip columns =
+      Strip(sweep.columns)
           .part(sweep.enter(inTile, tile).begin, sweep.tiles.columns);
   TeamScanner scanner(inTile, rows, columns, team);
   Liveness kept = attn::classify(scanner, form.keep, effort);

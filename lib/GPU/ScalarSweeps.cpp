@@ -9,9 +9,9 @@ using namespace mlir;
 
 namespace attn::gpu {
 
-static Span getPart(const Sweep &sweep, const Expr &part, const Expr &parts) {
+static Strip getPart(const Sweep &sweep, const Expr &part, const Expr &parts) {
   Expr length = roundUp(ceilDiv(sweep.columns.size, parts), warpSize);
-  return Span(sweep.columns)
+  return Strip(sweep.columns)
       .part(min(part * length, sweep.columns.size), length);
 }
 
@@ -35,9 +35,9 @@ void lowerReduction(const Sweep &sweep) {
     row.evaluateKnown();
 
     RowSums sums(sweep, [](size_t) { return SmallVector<Expr>(); });
-    auto addColumns = [&](const Span &span) {
+    auto addColumns = [&](const Strip &strip) {
       b.forRange(
-          span.begin + digits[3], span.end(), team, [&](const Expr &column) {
+          strip.begin + digits[3], strip.end(), team, [&](const Expr &column) {
             Point at(&row);
             at.bind(sweep.columns, column);
             for (auto [number, consumer] :
@@ -47,14 +47,14 @@ void lowerReduction(const Sweep &sweep) {
               });
           });
     };
-    Span own(sweep.rows, digits[2], 1);
-    Span range = getPart(sweep, digits[1], parts.getCount());
+    Strip own(sweep.rows, digits[2], 1);
+    Strip range = getPart(sweep, digits[1], parts.getCount());
     if (!sweep.form.keep || (sweep.columns.size <= tiles.columns).is(true))
       addColumns(range);
     else
       forEachLiveTile(
           b, range, tiles.columns,
-          [&](const Span &columns) {
+          [&](const Strip &columns) {
             TeamScanner scanner(row, own, columns, team);
             return classify(scanner, sweep.form.keep, Effort::Indices).any;
           },
@@ -80,8 +80,8 @@ void lowerVisit(const Sweep &sweep) {
     Point task(b, sweep.body);
     task.bind(sweep.batch, digits[0]);
     task.evaluateKnown();
-    Span rows = Span(sweep.rows).part(digits[1] * tiles.rows, tiles.rows);
-    auto mayAct = [&](const Span &columns, Effort effort) {
+    Strip rows = Strip(sweep.rows).part(digits[1] * tiles.rows, tiles.rows);
+    auto mayAct = [&](const Strip &columns, Effort effort) {
       TeamScanner scanner(task, rows, columns, warpSize);
       Expr any = false;
       for (Operation &op : sweep.body.getBody())
@@ -91,12 +91,12 @@ void lowerVisit(const Sweep &sweep) {
           any = any | classify(scanner, access.guard, effort).any;
       return any;
     };
-    auto isLive = [&](const Span &columns) {
+    auto isLive = [&](const Strip &columns) {
       Variable any(b, mayAct(columns, Effort::Indices), b.getI1Type());
       b.ifThen(any.get(), [&] { any.set(mayAct(columns, Effort::Lines)); });
       return any.get();
     };
-    auto act = [&](const Span &columns) {
+    auto act = [&](const Strip &columns) {
       b.forRange(rows.begin, rows.end(), 1, [&](const Expr &row) {
         b.forRange(columns.begin + digits[3], columns.end(), warpSize,
                    [&](const Expr &column) {

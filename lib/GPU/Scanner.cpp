@@ -23,10 +23,10 @@ void TeamScanner::includeTile(const Bounds &bounds, Value value, Read read) {
   Emitter &b = at.b;
   bool isArea =
       at.body.varies(value, Role::Row) && at.body.varies(value, Role::Column);
-  const Span &inner = at.body.varies(value, Role::Column) ? columns : rows;
+  const Strip &inner = at.body.varies(value, Role::Column) ? columns : rows;
   Expr lane = b.indexCast(laneNumber(b) % team, inner.group->size.getType());
-  auto bind = [](Point &point, const Span &span, const Expr &offset) {
-    point.bind(*span.group, span.begin + min(offset, span.count - 1));
+  auto bind = [](Point &point, const Strip &strip, const Expr &offset) {
+    point.bind(*strip.group, strip.begin + min(offset, strip.count - 1));
   };
   b.forRange(0, isArea ? rows.count : 1, deep, [&](const Expr &row) {
     b.forRange(lane, inner.count, team * abreast, [&](const Expr &offset) {
