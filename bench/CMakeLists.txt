@@ -7,3 +7,6 @@ target_compile_options(attn-limits PRIVATE -O2 -ffp-contract=fast)
 
 add_executable(attn-overhead EXCLUDE_FROM_ALL attn-overhead.cpp)
 target_link_libraries(attn-overhead PRIVATE attn::attn)
+
+add_executable(attn-call EXCLUDE_FROM_ALL attn-call.cpp)
+target_link_libraries(attn-call PRIVATE attn::attn)

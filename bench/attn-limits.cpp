@@ -1,8 +1,14 @@
 // Prints, as JSON, how fast all cores together multiply-add and read memory.
+//
+//   attn-limits [SECONDS [BYTES]]
+//
+// Each timing repeats for SECONDS. The BYTES are allocated as a tensor is, and
+// read again and again, so a few come from a cache.
 
 #include "Runtime/Memory.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <fmt/format.h>
 #include <omp.h>
 
@@ -35,7 +41,8 @@ void hide(Vector &value) {
 template <typename Work>
 double timeBest(double seconds, Work work) {
   double best = 1e30;
-  for (double stop = omp_get_wtime() + seconds; omp_get_wtime() < stop;) {
+  double stop = omp_get_wtime() + seconds;
+  for (int round = 0; round < 3 || omp_get_wtime() < stop; ++round) {
     double start = omp_get_wtime();
 #pragma omp parallel
     work(omp_get_thread_num());
@@ -44,9 +51,9 @@ double timeBest(double seconds, Work work) {
   return best;
 }
 
-double measureFlops() {
-  constexpr int steps = 2'000'000;
-  double seconds = timeBest(1, [](int) {
+double measureFlops(double duration) {
+  constexpr int steps = 500'000;
+  double seconds = timeBest(duration, [](int) {
     Vector a = Vector{} + 0.5F, b = Vector{} + 0.25F, sums[chains] = {};
     hide(a);
     hide(b);
@@ -63,40 +70,48 @@ double measureFlops() {
 
 /// Prefetchers differ in how many streams they need to keep memory busy.
 template <int Streams>
-double measureReading(const Vector *data, int64_t vectorsPerThread) {
+double measureReading(double duration, const Vector *data,
+                      int64_t vectorsPerThread) {
   constexpr int run = 4;
   int64_t length = vectorsPerThread / Streams / run * run;
-  double seconds = timeBest(0.3, [&](int thread) {
+  // A short read is repeated, or waking the threads would count.
+  int64_t passes = 1 + (1 << 16) / vectorsPerThread;
+  double seconds = timeBest(duration, [&](int thread) {
     const Vector *mine = data + thread * vectorsPerThread;
     Vector sums[run] = {};
-    for (int64_t i = 0; i < length; i += run)
-      for (int stream = 0; stream < Streams; ++stream)
-        for (int j = 0; j < run; ++j)
-          sums[j] += mine[stream * length + i + j];
+    for (int64_t pass = 0; pass < passes; ++pass)
+      for (int64_t i = 0; i < length; i += run)
+        for (int stream = 0; stream < Streams; ++stream)
+          for (int j = 0; j < run; ++j)
+            sums[j] += mine[stream * length + i + j];
     Vector total = sums[0] + sums[1] + sums[2] + sums[3];
     hide(total);
   });
-  return double{sizeof(Vector)} * length * Streams * omp_get_max_threads() /
-         seconds;
+  return double{sizeof(Vector)} * length * Streams * passes *
+         omp_get_max_threads() / seconds;
 }
 
-double measureBandwidth() {
-  constexpr int64_t bytes = int64_t{1} << 30; // Well beyond any cache.
+double measureBandwidth(double duration, int64_t bytes) {
+  bytes = std::max(bytes, int64_t{4096} * omp_get_max_threads());
   std::shared_ptr<void> memory = attn::allocate(bytes);
   auto *data = static_cast<Vector *>(memory.get());
   int64_t count = bytes / sizeof(Vector) / omp_get_max_threads();
   // Each thread touches its share first, which places it on that thread's node.
 #pragma omp parallel
   std::fill_n(data + omp_get_thread_num() * count, count, Vector{} + 1);
-  return std::max({measureReading<1>(data, count),
-                   measureReading<2>(data, count),
-                   measureReading<4>(data, count)});
+  return std::max({measureReading<1>(duration / 3, data, count),
+                   measureReading<2>(duration / 3, data, count),
+                   measureReading<4>(duration / 3, data, count)});
 }
 
 } // namespace
 
-int main() {
+int main(int argc, char **argv) {
+  double seconds = argc > 1 ? std::strtod(argv[1], nullptr) : 1;
+  // By default, well beyond any cache.
+  int64_t bytes = argc > 2 ? std::strtoll(argv[2], nullptr, 10) : 1 << 30;
   fmt::print(R"({{"threads": {}, "flops": {:.4g}, "bandwidth": {:.4g}}})"
              "\n",
-             omp_get_max_threads(), measureFlops(), measureBandwidth());
+             omp_get_max_threads(), measureFlops(seconds),
+             measureBandwidth(seconds, bytes));
 }

@@ -25,24 +25,28 @@ class Case:
     example: str
     inputs: Callable[[], Tensors]
     peers: tuple[str, ...] = ("sdpa", "flex", "ort")
+    tokens_first: bool = False
+    """Whether q, k and v lie in memory as [B,T,H,D]."""
 
 
 def count_work(example: str, inputs: Tensors) -> Work | None:
-    """Counts only the pairs that a mask leaves. None for a whole layer."""
+    """Counts only the pairs, and the keys, that a mask leaves. None for a whole layer."""
     if example == "projection":
         return Work(2 * inputs["x"].size * inputs["w"].shape[1], inputs["x"].nbytes)
     if "q" not in inputs:
         return None
     keys = float(inputs["length"].mean()) if example == "paged" else inputs["k"].shape[2]
     seen = masks.visible(example, inputs)
-    share = 1.0 if seen is None else float(seen.mean())
-    flops = 14 if "d_out" in inputs else 4
-    return Work(flops * inputs["q"].size * keys * share, inputs["k"].nbytes + inputs["v"].nbytes)
+    flops = (14 if "d_out" in inputs else 4) * inputs["q"].size * keys
+    cache_bytes = inputs["k"].nbytes + inputs["v"].nbytes
+    if seen is None:
+        return Work(flops, cache_bytes)
+    return Work(flops * float(seen.mean()), cache_bytes * float(seen.any(2).mean()))
 
 
 def qkv(b: int, h: int, g: int, q: int, t: int, d: int, dtype: DTypeLike = np.float32) -> Tensors:
-    tensors = {"q": normal(b, h, q, d), "k": normal(b, g, t, d), "v": normal(b, g, t, d)}
-    return {name: tensor.astype(dtype, copy=False) for name, tensor in tensors.items()}
+    shapes = {"q": (b, h, q, d), "k": (b, g, t, d), "v": (b, g, t, d)}
+    return {name: normal(*shape, dtype=dtype) for name, shape in shapes.items()}
 
 
 def ints(values: object) -> Array:
@@ -81,7 +85,7 @@ def paged(b: int, h: int, g: int, t: int, d: int, page_size: int) -> Tensors:
 
 
 def weight(*shape: int) -> Array:
-    return normal(*shape, scale=MODEL**-0.5)
+    return normal(*shape) * np.float32(MODEL**-0.5)
 
 
 def weights(*repeats: int) -> Tensors:
@@ -197,9 +201,8 @@ LAYER_GRADIENTS = {
 }
 
 SUITES = {
-    "cores": CORES,
+    "cores": CORES | TRAINING,
     "extras": EXTRAS,
     "layers": LAYERS,
-    "training": TRAINING,
     "layer_gradients": LAYER_GRADIENTS,
 }

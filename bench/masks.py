@@ -14,16 +14,22 @@ Predicate = Callable[[Any, Any, Any, Any], Any]
 CAUSAL = ("causal", "alibi", "softcap", "dropout")
 
 
+def count_past_keys(inputs: Mapping[str, Any]) -> int:
+    """How many keys come before the first query's own."""
+    return int(inputs["k"].shape[2] - inputs["q"].shape[2])
+
+
 def predicate(example: str, inputs: Mapping[str, Any]) -> Predicate | None:
-    """None if every query sees every key. Causal cases have as many queries as keys."""
+    """None if every query sees every key. The last query lines up with the last key."""
+    past = count_past_keys(inputs)
     if example in CAUSAL:
-        return lambda b, h, q, t: t <= q
+        return lambda b, h, q, t: t <= q + past
     if example == "window":
         width = int(inputs["width"])
-        return lambda b, h, q, t: (t <= q) & (q - t < width)
+        return lambda b, h, q, t: (t <= q + past) & (t > q + past - width)
     if example == "document":
         doc = inputs["doc"]
-        return lambda b, h, q, t: (t <= q) & (doc[b, q] == doc[b, t])
+        return lambda b, h, q, t: (t <= q + past) & (doc[b, q + past] == doc[b, t])
     if example == "padded":
         length = inputs["length"]
         return lambda b, h, q, t: t < length[b]
@@ -40,7 +46,7 @@ def visible(example: str, inputs: Tensors) -> Array | None:
         return None
     batch, _, queries, _ = inputs["q"].shape
     keys = inputs["k"].shape[2]
-    return np.asarray(sees(*np.ix_(range(batch), range(1), range(queries), range(keys))))
+    return np.asarray(sees(*np.ix_(*map(np.arange, (batch, 1, queries, keys)))))
 
 
 def additive(example: str, inputs: Tensors) -> Array | None:
@@ -51,5 +57,23 @@ def additive(example: str, inputs: Tensors) -> Array | None:
     bias = np.zeros((), np.float32)
     if example == "alibi":
         position = np.arange(seen.shape[-1], dtype=np.float32)
-        bias = inputs["slope"][:, None, None] * (position - position[:, None])
+        bias = inputs["slope"][:, None, None] * (
+            position - position[count_past_keys(inputs) :, None]
+        )
     return np.where(seen, bias, np.float32(-np.inf))
+
+
+def is_square_causal(example: str, inputs: Tensors) -> bool:
+    """Whether a peer's own causal flag, which lines up the first query and key, will do."""
+    return example in ("causal", "softcap") and count_past_keys(inputs) == 0
+
+
+def trim(example: str, inputs: Tensors) -> tuple[Array, Array, Array | None]:
+    """k, v and what to add to the scores, without the keys at either end that no query sees."""
+    bias = None if is_square_causal(example, inputs) else additive(example, inputs)
+    if bias is None:
+        return inputs["k"], inputs["v"], None
+    (seen,) = np.isfinite(bias.max((0, 1, 2))).nonzero()
+    keys = slice(seen[0], seen[-1] + 1)
+    bias = np.ascontiguousarray(bias[..., keys])
+    return inputs["k"][:, :, keys], inputs["v"][:, :, keys], bias if bias.any() else None

@@ -1,54 +1,61 @@
-"""Times one peer in a process of its own, so that no idle thread pool spins beside another."""
+"""The process of one contender that Python calls. It answers each job with the best time in ms."""
 
+import json
+import math
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib import import_module
 from pathlib import Path
 
 import tensors
-from process import last_line
+from contender import Contender, Job
 
-# Each peer is a function that yields contenders; the fastest counts.
-PEERS = {
+# Each is a function that yields contenders; the fastest counts.
+FUNCTIONS = {
     "sdpa": ("peers_torch", "sdpa"),
     "flex": ("peers_torch", "flex"),
     "matmul": ("peers_torch", "matmul"),
     "ort": ("peers_onnx", "attention"),
     "jax": ("peers_jax", "jit"),
+    "python": ("from_python", "call"),
 }
 
 
-def time_peer(
-    name: str, example: str, inputs: Path, results: Path, seconds: float, threads: int
-) -> float:
-    """Returns the best time in ms, and stores the results that came with it."""
-    command = [sys.executable, __file__, name, example, inputs, results, seconds]
-    return float(last_line(command, os.environ | {"OMP_NUM_THREADS": str(threads)}))
-
-
-def best_ms(call: Callable[[], object], seconds: float) -> float:
-    times: list[float] = []
+def best_ms(call: Callable[[], object], seconds: float, rival_ms: float) -> float:
+    """Of at least three calls, or two if those take over twice as long as the rival."""
+    best, calls = math.inf, 0
     stop = time.perf_counter() + seconds
-    while len(times) < 3 or time.perf_counter() < stop:
+    while calls < (2 if best > 2 * rival_ms else 3) or time.perf_counter() < stop:
         start = time.perf_counter()
         call()
-        times.append(time.perf_counter() - start)
-    return min(times) * 1e3
+        best, calls = min(best, 1e3 * (time.perf_counter() - start)), calls + 1
+    return best
 
 
-def main(name: str, example: str, inputs: str, results: str, seconds: str) -> None:
-    module, function = PEERS[name]
-    timed = []
-    for call, convert in getattr(import_module(module), function)(
-        example, tensors.load(Path(inputs))
-    ):
-        values = convert(call())  # The first call compiles.
-        timed.append((best_ms(call, float(seconds)), values))
-    ms, values = min(timed, key=lambda entry: entry[0])
-    tensors.save(values, Path(results))
-    print(ms)
+def serve(function: Callable[[str, tensors.Tensors], Iterator[Contender]], job: Job) -> float:
+    inputs = tensors.load(Path(job.inputs))
+    if job.tokens_first:
+        inputs = tensors.swap_heads(inputs)
+    best = math.inf
+    for call, convert in function(job.example, inputs):
+        value = call()  # The first call compiles.
+        ms = best_ms(call, job.seconds, min(best, job.rival_ms))
+        if ms < best:
+            best, results = ms, convert(value)
+    tensors.save(results, Path(job.results))
+    return best
+
+
+def main(name: str) -> None:
+    # What a library prints must not pass for an answer.
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    module, function = FUNCTIONS[name]
+    contenders = getattr(import_module(module), function)
+    for line in sys.stdin:
+        print(serve(contenders, Job(*json.loads(line))), file=answers, flush=True)
 
 
 if __name__ == "__main__":

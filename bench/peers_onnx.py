@@ -1,7 +1,7 @@
 """Each attention op of ONNX Runtime that can run a case. Changing layout is not timed."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 import onnxruntime
@@ -14,15 +14,11 @@ from tensors import Array, Tensors
 CONTRIB = "com.microsoft"
 
 
-def one_op(
-    op: str,
-    domain: str,
-    operands: Sequence[Array | None],
-    shape: Sequence[int],
-    results: Sequence[str] = ("out",),
-    **attributes: float,
-) -> Contender:
-    """The op takes and gives [B, tokens, H*D]; `shape` is attn's [B, H, Q, D]."""
+def start_session(
+    op: str, operands: Sequence[Array | None], attributes: Mapping[str, float]
+) -> Callable[[], Array]:
+    domain = "" if op == "Attention" else CONTRIB
+    results = ["out", *["present_key", "present_value"] * (op == "GroupQueryAttention")]
     names = ["" if operand is None else f"operand{i}" for i, operand in enumerate(operands)]
     feeds = {name: x for name, x in zip(names, operands, strict=True) if x is not None}
     graph = helper.make_graph(
@@ -40,11 +36,7 @@ def one_op(
     options.intra_op_num_threads = int(os.environ["OMP_NUM_THREADS"])
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    batch, heads, queries, _ = shape
-    return Contender(
-        lambda: session.run(["out"], feeds)[0],
-        lambda out: {"out": out.reshape(batch, queries, heads, -1).swapaxes(1, 2)},
-    )
+    return lambda: session.run(["out"], feeds)[0]
 
 
 def tokens_first(x: Array) -> Array:
@@ -52,37 +44,33 @@ def tokens_first(x: Array) -> Array:
 
 
 def attention(example: str, inputs: Tensors) -> Iterator[Contender]:
-    qkv = [tokens_first(inputs[name]) for name in "qkv"]
-    shape = batch, heads, queries, _ = inputs["q"].shape
-    _, groups, keys, _ = inputs["k"].shape
-    softcap = float(inputs.get("cap", 0.0))
-    is_causal = example in ("causal", "softcap")
-    bias = None if is_causal else masks.additive(example, inputs)
+    q, (k, v, bias) = inputs["q"], masks.trim(example, inputs)
+    batch, heads, queries, size = q.shape
+    _, groups, keys, _ = k.shape
+    softcap, is_causal = float(inputs.get("cap", 0.0)), masks.is_square_causal(example, inputs)
     if bias is not None:
         bias = np.ascontiguousarray(np.broadcast_to(bias, (*bias.shape[:2], queries, keys)))
+    by_head, by_token = [*map(np.ascontiguousarray, (q, k, v))], [*map(tokens_first, (q, k, v))]
 
-    yield one_op(
-        *("Attention", "", [*qkv, bias], shape),
-        q_num_heads=heads,
-        kv_num_heads=groups,
-        is_causal=is_causal,
-        softcap=softcap,
-    )
+    def run(op: str, operands: Sequence[Array | None], **attributes: float) -> Contender:
+        def convert(out: Array) -> Tensors:
+            if out.ndim == 3:
+                out = out.reshape(batch, queries, heads, size).swapaxes(1, 2)
+            return {"out": out}
+
+        return Contender(start_session(op, operands, attributes), convert)
+
+    yield run("Attention", [*by_head, bias], is_causal=is_causal, softcap=softcap)
     if heads == groups and not softcap:
-        operands = [*qkv, None, None, bias]
-        yield one_op(
-            "MultiHeadAttention",
-            CONTRIB,
-            operands,
-            shape,
-            num_heads=heads,
-            unidirectional=is_causal,
-        )
-    if is_causal or example == "window":
+        # It reads a cache in place only if the heads come first.
+        cache = by_head if queries < keys else by_token
+        operands = [by_token[0], *cache[1:], None, None, bias]
+        yield run("MultiHeadAttention", operands, num_heads=heads, unidirectional=is_causal)
+    if is_causal or (example == "window" and masks.count_past_keys(inputs) == 0):
         lengths = [np.full(batch, keys - 1, np.int32), np.array([keys], np.int32)]
-        yield one_op(
-            *("GroupQueryAttention", CONTRIB, [*qkv, None, None, *lengths], shape),
-            results=("out", "present_key", "present_value"),
+        yield run(
+            "GroupQueryAttention",
+            [*by_token, None, None, *lengths],
             num_heads=heads,
             kv_num_heads=groups,
             softcap=softcap,

@@ -17,10 +17,9 @@ torch.set_grad_enabled(False)
 
 
 def to_torch(array: Array) -> torch.Tensor:
-    """Copies, so that the data is aligned as PyTorch likes it."""
     if array.dtype == BF16:
-        return torch.tensor(array.view(np.int16)).view(torch.bfloat16)
-    return torch.tensor(array)
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
 
 
 def contender(call: Callable[[], torch.Tensor], *shape: int) -> Contender:
@@ -34,6 +33,7 @@ def matmul(example: str, inputs: Tensors) -> Iterator[Contender]:
 
 
 def train(example: str, inputs: Tensors) -> Iterator[Contender]:
+    torch.compiler.reset()
     names = [name for name in ("q", "k", "v", "table") if name in inputs]
     leaves = [to_torch(inputs[name]).requires_grad_() for name in names]
     d_out, position = to_torch(inputs["d_out"]), torch.arange(inputs["q"].shape[2])
@@ -58,41 +58,49 @@ def train(example: str, inputs: Tensors) -> Iterator[Contender]:
         yield Contender(partial(step, torch.compile(attend, dynamic=False)), convert)
 
 
+def gather_pages(inputs: Tensors) -> Iterator[Contender]:
+    q, k, v = (to_torch(inputs[name]) for name in "qkv")
+    folded = (len(q), k.shape[1], -1, q.shape[3])
+    rows = to_torch(inputs["pages"])[:, None] * k.shape[1] + torch.arange(k.shape[1])[:, None]
+
+    def gather(pool: torch.Tensor) -> torch.Tensor:
+        return pool.flatten(0, 1).index_select(0, rows.flatten()).view(folded)
+
+    yield contender(
+        lambda: scaled_dot_product_attention(q.view(folded), gather(k), gather(v)), *q.shape
+    )
+
+
 def sdpa(example: str, inputs: Tensors) -> Iterator[Contender]:
     if "d_out" in inputs:
         yield from train(example, inputs)
         return
-    q, k, v = (to_torch(inputs[name]) for name in "qkv")
-    batch, heads, _, size = q.shape
-    groups = k.shape[1]
-    # Without a mask, the heads that share keys can be more queries of one head.
-    folded = q.view(batch, groups, -1, size)
     if example == "paged":
-        rows = to_torch(inputs["pages"])[:, None] * groups + torch.arange(groups)[:, None]
-
-        def gather(pool: torch.Tensor) -> torch.Tensor:
-            return pool.flatten(0, 1).index_select(0, rows.flatten()).view(batch, groups, -1, size)
-
-        yield contender(
-            lambda: scaled_dot_product_attention(folded, gather(k), gather(v)), *q.shape
-        )
+        yield from gather_pages(inputs)
         return
-
-    attend = partial(scaled_dot_product_attention, q, k, v, enable_gqa=heads != groups)
-    if example == "causal":
-        yield contender(partial(attend, is_causal=True), *q.shape)
-    elif (bias := masks.additive(example, inputs)) is not None:
-        yield contender(partial(attend, attn_mask=to_torch(bias)), *q.shape)
-    else:
-        yield contender(attend, *q.shape)
-        if heads != groups:
-            yield contender(partial(scaled_dot_product_attention, folded, k, v), *q.shape)
+    keys, values, bias = masks.trim(example, inputs)
+    q, k, v = map(to_torch, (inputs["q"], keys, values))
+    mask = (
+        None if bias is None else to_torch(bias).to(torch.float32 if "slope" in inputs else q.dtype)
+    )
+    batch, heads, queries, size = q.shape
+    groups, is_causal = k.shape[1], masks.is_square_causal(example, inputs)
+    attend = partial(scaled_dot_product_attention, is_causal=is_causal, enable_gqa=heads != groups)
+    yield contender(partial(attend, q, k, v, mask), *q.shape)
+    if heads != groups and not is_causal:
+        # The heads that share keys can be more queries of one head.
+        if mask is not None:
+            kinds = groups if mask.shape[1] > 1 else 1
+            mask = mask.expand(-1, kinds * heads // groups, queries, -1)
+            mask = mask.reshape(len(mask), kinds, -1, k.shape[2])
+        folded = q.reshape(batch, groups, -1, size)
+        yield contender(partial(scaled_dot_product_attention, folded, k, v, mask), *q.shape)
 
 
 def score_mod(example: str, inputs: dict[str, torch.Tensor]) -> Callable[..., Any] | None:
     if example == "alibi":
-        slope = inputs["slope"]
-        return lambda score, b, h, q, t: score + slope[h] * (t - q)
+        slope, past = inputs["slope"], masks.count_past_keys(inputs)
+        return lambda score, b, h, q, t: score + slope[h] * (t - q - past)
     if example == "softcap":
         cap = float(inputs["cap"])
         return lambda score, b, h, q, t: cap * torch.tanh(score / cap)
@@ -100,6 +108,7 @@ def score_mod(example: str, inputs: dict[str, torch.Tensor]) -> Callable[..., An
 
 
 def flex(example: str, inputs: Tensors) -> Iterator[Contender]:
+    torch.compiler.reset()  # After a few shapes it would give up compiling.
     tensors = {name: to_torch(array) for name, array in inputs.items()}
     q, k, v = (tensors[name] for name in "qkv")
     attend = partial(

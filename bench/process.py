@@ -1,10 +1,15 @@
 """Running attn's tools and the peers."""
 
 import json
+import os
+import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import NamedTuple
+
+from contender import Timing
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 
@@ -12,18 +17,54 @@ EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 class RunError(Exception):
     """A program failed; the message is the end of what it said."""
 
+    def __init__(self, said: str) -> None:
+        super().__init__("\n".join(said.splitlines()[-5:]))
 
-def last_line(command: Sequence[object], env: Mapping[str, str] | None = None) -> str:
+
+def last_line(command: Sequence[object]) -> str:
     words = [str(word) for word in command]
-    done = subprocess.run(words, capture_output=True, text=True, env=env, check=False)
+    done = subprocess.run(words, capture_output=True, text=True, check=False)
     if done.returncode != 0:
-        raise RunError("\n".join(done.stderr.splitlines()[-5:]) or f"status {done.returncode}")
-    return done.stdout.splitlines()[-1]
+        raise RunError(done.stderr or f"status {done.returncode}")
+    return done.stdout.rstrip().rpartition("\n")[2]
 
 
-class Timing(NamedTuple):
-    best_ms: float
-    compile_ms: float
+class Resident:
+    """A process that answers each line with a line, so that it starts only once.
+
+    It is stopped between answers: an idle thread pool spins, and would slow the next contender.
+    """
+
+    def __init__(self, command: Sequence[object], env: Mapping[str, str]) -> None:
+        self.log = TemporaryFile("w+")  # noqa: SIM115
+        # In a group of its own, it is hung up on if we die while it is stopped.
+        self.process = subprocess.Popen(
+            [str(word) for word in command],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self.log,
+            env=os.environ | dict(env),
+            text=True,
+            process_group=0,
+        )
+
+    def ask(self, line: str) -> str:
+        """Raises RunError if the process ends instead."""
+        assert self.process.stdin and self.process.stdout
+        os.killpg(self.process.pid, signal.SIGCONT)
+        print(line, file=self.process.stdin, flush=True)
+        answer = self.process.stdout.readline()
+        if not answer:
+            self.log.seek(0)
+            raise RunError(self.log.read() or f"status {self.process.wait()}")
+        os.killpg(self.process.pid, signal.SIGSTOP)
+        return str(answer)
+
+    def close(self) -> None:
+        if self.process.returncode is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.communicate()
+        self.log.close()
 
 
 class Limits(NamedTuple):
@@ -40,8 +81,10 @@ class Tools(NamedTuple):
     folder: Path
     seconds: float
 
-    def limits(self) -> Limits:
-        return Limits(**json.loads(last_line([self.folder / "attn-limits"])))
+    def limits(self, bytes_read: float) -> Limits:
+        """The bandwidth is that of reading so many bytes repeatedly, from wherever they fit."""
+        command = [self.folder / "attn-limits", self.seconds / 4, round(bytes_read)]
+        return Limits(**json.loads(last_line(command)))
 
     def run(self, example: str, *flags: object) -> str:
         return last_line([self.folder / "attn-run", EXAMPLES / f"{example}.mlir", *flags])
