@@ -40,8 +40,9 @@ if(NOT CMAKE_CXX_COMPILER_ID MATCHES Clang)
 endif()
 set(exports ${PROJECT_BINARY_DIR}/Exports.map)
 configure_file(${CMAKE_CURRENT_LIST_DIR}/Exports.map ${exports} @ONLY)
-target_link_options(attn PRIVATE
-  LINKER:--version-script=${exports} LINKER:--no-undefined)
+# The sanitizers' functions are in the program that loads the library.
+target_link_options(attn PRIVATE LINKER:--version-script=${exports}
+  $<$<NOT:$<BOOL:${ATTN_SANITIZE}>>:LINKER:--no-undefined>)
 set_target_properties(attn PROPERTIES LINK_DEPENDS ${exports}
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
