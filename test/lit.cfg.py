@@ -21,6 +21,7 @@ config.substitutions.append(("%python", config.python))
 config.environment["PYTHONPATH"] = os.path.join(config.test_source_root, "Examples")
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 config.environment["ATTN_CACHE_MB"] = "0"
+config.environment["ATTN_GUARD_PAGES"] = "1"
 # Tests run side by side, so no thread should spin while it waits.
 config.environment["OMP_WAIT_POLICY"] = "passive"
 config.environment["OPENBLAS_NUM_THREADS"] = "1"

@@ -4,6 +4,7 @@ add_executable(attn-run
   CommandLine.cpp
   Compare.cpp
   Elements.cpp
+  GuardPages.cpp
   Inputs.cpp
   RandomInputs.cpp
   Safetensors.cpp)

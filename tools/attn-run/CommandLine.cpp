@@ -108,6 +108,9 @@ Request parseCommandLine(int argc, char **argv) {
     request.randomSizes = tool::parseSizes(flags.randomSizes);
   request.floatType = flags.floatType;
   request.seed = flags.seed;
+  request.guardPages =
+      llvm::StringRef(std::getenv("ATTN_GUARD_PAGES")) == "1" &&
+      request.options.target == Target::CPU && !flags.bench;
   request.grad = flags.grad;
   request.wrt = flags.wrt;
   if (flags.outputFile.getNumOccurrences())

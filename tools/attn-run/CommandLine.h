@@ -18,6 +18,8 @@ struct Request {
   std::optional<SizeValues> randomSizes;
   DType floatType = DType::F32;
   uint64_t seed = 0;
+  /// From ATTN_GUARD_PAGES.
+  bool guardPages = false;
 
   bool grad = false;
   std::vector<std::string> wrt;

@@ -3,6 +3,7 @@
 #include "Common/OutputFile.h"
 #include "Common/Tool.h"
 #include "Compare.h"
+#include "GuardPages.h"
 #include "Inputs.h"
 #include "Runtime/Fail.h"
 #include "Runtime/Signature.h"
@@ -90,7 +91,9 @@ void serve(const Request &request) {
         "the reference", compile(kernel.text(), {.target = Target::Reference},
                                  request.spec)(inputs));
 
-  Results results = kernel(inputs, inPlace);
+  Results results = request.guardPages
+                        ? callBesideGuardPages(kernel, inputs, inPlace)
+                        : kernel(inputs, inPlace);
   printWarnings(kernel);
   if (output)
     writeTensors(results, output->getStream());
