@@ -1,12 +1,14 @@
 """The example layers in plain JAX, which stores their scores.
 
-Each function has its example's name, takes the example's inputs and returns its results. Heads
-come before tokens, the layout in which XLA's batched products need no transposes.
+Each function has its example's name, takes the example's inputs and returns its results. The
+equations are in the form that the layers' authors gave them: tokens before heads, masks added as a
+bias, one softmax over the joined logits of all key sets, and weights that are normalised before
+they meet the values.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Sequence
+from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -16,13 +18,11 @@ from jax import lax
 Array: TypeAlias = jax.Array
 Arrays: TypeAlias = dict[str, Array]
 
-FILL = -1e30
-
 
 def project(p: Arrays, name: str, x: Array) -> Array:
-    """[B, tokens..., M] to [B, H, tokens..., D]. Queries are divided by the root of D."""
+    """[..., M] to [..., H, D]. Queries are divided by the root of D."""
     y = jnp.tensordot(x, p[f"w{name}"], 1) + p.get(f"b{name}", 0)
-    return jnp.moveaxis(y / math.sqrt(y.shape[-1]) if name == "q" else y, -2, 1)
+    return y / math.sqrt(y.shape[-1]) if name == "q" else y
 
 
 def project_all(p: Arrays, xq: Array, xkv: Array) -> tuple[Array, Array, Array]:
@@ -30,158 +30,157 @@ def project_all(p: Arrays, xq: Array, xkv: Array) -> tuple[Array, Array, Array]:
 
 
 def finish(p: Arrays, heads: Array) -> Arrays:
-    return {"out": jnp.tensordot(jnp.moveaxis(heads, 1, -2), p["wo"], 2) + p.get("bo", 0)}
+    return {"out": jnp.tensordot(heads, p["wo"], 2) + p.get("bo", 0)}
 
 
-def scores(q: Array, k: Array, mask: Array = True) -> Array:
-    return jnp.where(mask, q @ k.mT, FILL)
+def bias(mask: Array) -> Array:
+    return jnp.where(mask, 0.0, -1e10)
 
 
-def weigh(logits: Array, v: Array) -> Array:
-    """softmax(logits) @ v, dividing the small result and not the large weights."""
-    weights = jnp.exp(logits - logits.max(-1, keepdims=True))
-    return weights @ v / weights.sum(-1, keepdims=True)
+def score(q: Array, k: Array) -> Array:
+    return jnp.einsum("...qhd,...thd->...hqt", q, k)
+
+
+def mix(weights: Array, v: Array) -> Array:
+    return jnp.einsum("...hqt,...the->...qhe", weights, v)
+
+
+def attend(q: Array, k: Array, v: Array, mask: Array | None = None) -> Array:
+    logits = score(q, k) if mask is None else score(q, k) + bias(mask)
+    return mix(jax.nn.softmax(logits), v)
 
 
 def haiku_mha(p: Arrays) -> Arrays:
-    logits = scores(project(p, "q", p["query"]), project(p, "k", p["key"]), p["mask"])
-    return finish(p, weigh(logits, project(p, "v", p["value"]))) | {"logits": logits}
+    logits = score(project(p, "q", p["query"]), project(p, "k", p["key"]))
+    logits = jnp.where(p["mask"], logits, -1e30)
+    return finish(p, mix(jax.nn.softmax(logits), project(p, "v", p["value"]))) | {"logits": logits}
 
 
 def flax_mha(p: Arrays) -> Arrays:
-    q, k, v = project_all(p, p["xq"], p["xkv"])
-    return finish(p, weigh(scores(q, k, p["mask"]), v))
+    return finish(p, attend(*project_all(p, p["xq"], p["xkv"]), p["mask"]))
 
 
 def key_mask(p: Arrays) -> Arrays:
     q, k, v = project_all(p, p["xq"], p["xkv"])
-    return finish(p, weigh(scores(q, k), v * p["mask_k"][:, None, :, None]))
+    return finish(p, attend(q, k, v * p["mask_k"][:, :, None, None]))
 
 
 def multi_repeat(p: Arrays) -> Arrays:
     q, k, v = project_all(p, p["xq"], p["xkv"])
-    heads = weigh(scores(q.swapaxes(2, 3), k[:, :, None], p["mask"]), v[:, :, None])
-    return finish(p, heads.swapaxes(2, 3))
+    k, v = (jnp.repeat(x[:, None], q.shape[2], 1) for x in (k, v))
+    return finish(p, attend(q.swapaxes(1, 2), k, v, p["mask"]).swapaxes(1, 2))
 
 
 def toeplitz(p: Arrays) -> Arrays:
     q, k, v = project_all(p, p["x"], p["x"])
     height, width = (extent // 2 for extent in p["table"].shape[1:])
-    x, y = np.arange(height), np.arange(width)
-    # Indexing one grid axis at a time gathers whole rows.
-    gain = jnp.abs(p["table"])[:, :, y[:, None] - y + width][:, x[:, None] - x + height]
-    gain = gain.swapaxes(2, 3).reshape(-1, height * width, height * width)
+    x, y = np.divmod(np.arange(height * width), width)
+    offsets = (x[:, None] - x + height) * 2 * width + y[:, None] - y + width
+    gain = jnp.abs(p["table"].reshape(len(p["table"]), -1)[:, offsets])
     gain = jnp.pad(gain, ((0, 0), (1, 0), (1, 0)), constant_values=1)
-    # Here XLA does better with tokens before heads.
-    q, k = (jax.nn.relu(x).swapaxes(1, 2) + 1e-8 for x in (q, k))
-    weights = jnp.einsum("bqhd,bthd->bhqt", q, k) * gain + 1e-8
-    heads = jnp.einsum(
-        "bhqt,bthe->bqhe", weights / weights.sum(-1, keepdims=True), v.swapaxes(1, 2)
-    )
-    return {"out": jnp.einsum("bqhe,hem->bqm", heads, p["wo"]) + p["bo"]}
+    weights = score(jax.nn.relu(q) + 1e-8, jax.nn.relu(k) + 1e-8) * gain + 1e-8
+    return finish(p, mix(weights / weights.sum(-1, keepdims=True), v))
 
 
-class KeySet(NamedTuple):
-    """Some of the keys of a joint softmax: their logits, and how to sum their values."""
-
-    logits: Array
-    sum_values: Callable[[Array], Array]
+def softmax_jointly(logits: Sequence[Array]) -> list[Array]:
+    weights = jax.nn.softmax(jnp.concatenate(logits, -1))
+    return list(jnp.split(weights, np.cumsum([x.shape[-1] for x in logits[:-1]]), -1))
 
 
-def attend_jointly(sets: Sequence[KeySet]) -> Array:
-    top = jnp.stack([keys.logits.max(-1, keepdims=True) for keys in sets]).max(0)
-    weights = [jnp.exp(keys.logits - top) for keys in sets]
-    total = sum(weight.sum(-1, keepdims=True) for weight in weights)
-    return sum(keys.sum_values(w) for keys, w in zip(sets, weights, strict=True)) / total
+# Combiner's tokens lie in a grid, [B, S, L, H, D], and their logits are [B, S, L, H, keys]. Token
+# (s, l) meets the keys (s, t) of its row, or the keys (t, l) of its column.
+ROW, COLUMN = "bsthd", "btlhd"
 
 
-def in_row(q: Array, k: Array, v: Array, mask: Array) -> KeySet:
-    """Token (s, l) against the keys (s, l')."""
-    return KeySet(scores(q, k, mask), lambda weights: weights @ v)
+def score_along(keys: str, q: Array, k: Array, mask: Array) -> Array:
+    return jnp.einsum(f"bslhd,{keys}->bslht", q, k) + bias(mask)
 
 
-def in_earlier_rows(q: Array, k: Array, v: Array, mask: Array = True) -> KeySet:
-    """Token (s, l) against the keys (s', l) with s' < s."""
-    earlier = np.tri(q.shape[2], k=-1, dtype=bool)[:, None]
-    logits = jnp.where(earlier & mask, jnp.einsum("bhsld,bhtld->bhslt", q, k), FILL)
-    return KeySet(logits, lambda weights: jnp.einsum("bhslt,bhtle->bhsle", weights, v))
+def mix_along(keys: str, weights: Array, v: Array) -> Array:
+    return jnp.einsum(f"bslht,{keys}->bslhd", weights, v)
 
 
-def causal(x: Array) -> Array:
-    return np.tri(x.shape[-2], dtype=bool)
+def attend_jointly(q: Array, sets: Sequence[tuple[str, Array, Array, Array]]) -> Array:
+    """Each set has its keys' axes, its keys, its values and a mask over [S, L, 1, keys]."""
+    weights = softmax_jointly([score_along(axes, q, k, mask) for axes, k, _, mask in sets])
+    return sum(mix_along(axes, w, v) for (axes, _, v, _), w in zip(sets, weights, strict=True))
+
+
+def index_grid(q: Array) -> tuple[Array, Array, Array, Array]:
+    """A token's row and column, and a key's row and column, shaped for the masks."""
+    rows, columns = np.arange(q.shape[1]), np.arange(q.shape[2])
+    return rows[:, None, None, None], columns[:, None, None], rows, columns
 
 
 def summarise(q: Array, k: Array, v: Array) -> tuple[Array, Array]:
-    """The key and value that stand for all the tokens along axis -2."""
-    return k.max(-2), weigh(scores(q.max(-2, keepdims=True), k), v)[..., 0, :]
-
-
-def summarise_before(q: Array, k: Array, v: Array, axis: int) -> tuple[Array, Array]:
-    """At each place along `axis`, the summary of the places before it."""
-    q, k, v = (jnp.moveaxis(x, axis, 3) for x in (q, k, v))
-    running_max = [lax.associative_scan(jnp.maximum, x, axis=3) for x in (q, k)]
-    summary = running_max[1], weigh(scores(running_max[0], k, causal(k)), v)
-    key, value = (jnp.moveaxis(jnp.roll(x, 1, 3), 3, axis) for x in summary)
-    return key, value
+    """The key and value that stand for all the tokens along axis -3."""
+    return k.max(-3), attend(q.max(-3, keepdims=True), k, v)[..., 0, :, :]
 
 
 def combiner_fixed(p: Arrays) -> Arrays:
     q, k, v = project_all(p, p["x"], p["x"])
-    keys, values = summarise(q, k, v)
-    logits = jnp.einsum("bhsld,bhtd->bhslt", q, keys)
-    summaries = KeySet(
-        jnp.where(np.tri(q.shape[2], k=-1, dtype=bool)[:, None], logits, FILL),
-        lambda weights: jnp.einsum("bhslt,bhte->bhsle", weights, values),
-    )
-    return finish(p, attend_jointly([in_row(q, k, v, causal(k)), summaries]))
+    row, column, key_row, key_column = index_grid(q)
+    sets = [(ROW, k, v, key_column <= column), ("bthd", *summarise(q, k, v), key_row < row)]
+    return finish(p, attend_jointly(q, sets))
 
 
 def combiner_axial_rowmajor(p: Arrays) -> Arrays:
     q, k, v = project_all(p, p["x"], p["x"])
-    rows = weigh(scores(q, k), v)
-    mixed = jnp.einsum("bhsle,hem->bslm", rows, p["w_row"]) + p["x"]
+    row, column, key_row, key_column = index_grid(q)
+    logits = jnp.einsum(f"bslhd,{ROW}->bslht", q, k)
+    rows = mix_along(ROW, jax.nn.softmax(logits), v)
+    mixed = jnp.tensordot(rows, p["w_row"], 2) + p["x"]
     normed = jax.nn.standardize(mixed, epsilon=1e-6) * p["ln_scale"] + p["ln_bias"]
-    columns = in_earlier_rows(q, project(p, "_row_key", normed), rows)
-    return finish(p, attend_jointly([in_row(q, k, v, causal(k)), columns]))
+    far_logits = score_along(COLUMN, q, project(p, "_row_key", normed), key_row < row)
+    near, far = softmax_jointly([logits + bias(key_column <= column), far_logits])
+    return finish(p, mix_along(ROW, near, v) + mix_along(COLUMN, far, rows))
 
 
 def combiner_axial_mixture(p: Arrays) -> Arrays:
     q, k, v = project_all(p, p["x"], p["x"])
-    row, column = np.arange(q.shape[2])[:, None, None], np.arange(q.shape[3])[:, None]
-    above = summarise_before(q, k, v, axis=2)
-    left = summarise_before(q, k, v, axis=3)
-    mirrored = summarise_before(jnp.flip(q, 3), jnp.flip(k, 3), jnp.flip(v, 3), axis=3)
-    right = jnp.flip(mirrored[0], 3), jnp.flip(mirrored[1], 3)
+    row, column, key_row, key_column = index_grid(q)
+
+    def summarise_before(keys: str, mask: Array, reverse: bool = False) -> tuple[Array, Array]:
+        """At each place, the summary of the places before it in its row or column."""
+        axis = keys.index("t")
+        top_q, top_k = (lax.cummax(x, axis, reverse) for x in (q, k))
+        value = mix_along(keys, jax.nn.softmax(score_along(keys, top_q, k, mask)), v)
+        step = -1 if reverse else 1
+        return jnp.roll(top_k, step, axis), jnp.roll(value, step, axis)
+
+    above = summarise_before(COLUMN, key_row <= row)
+    left = summarise_before(ROW, key_column <= column)
+    right = summarise_before(ROW, key_column >= column, reverse=True)
     sets = [
-        in_earlier_rows(q, k, v),
-        in_row(q, k, v, causal(k)),
-        in_row(q, *above, (row > 0) & (column != column.T)),
-        in_earlier_rows(q, *left, column > 0),
-        in_earlier_rows(q, *right, column < column.size - 1),
+        (COLUMN, k, v, key_row < row),
+        (ROW, k, v, key_column <= column),
+        (ROW, *above, (row > 0) & (key_column != column)),
+        (COLUMN, *left, (key_row < row) & (column > 0)),
+        (COLUMN, *right, (key_row < row) & (column < column.size - 1)),
     ]
-    return finish(p, attend_jointly(sets))
+    return finish(p, attend_jointly(q, sets))
 
 
 def combiner_logsparse(p: Arrays) -> Arrays:
+    """For a power of two of tokens. At each level, every other block reads the one before it."""
     q, k, v = project_all(p, p["x"], p["x"])
-    tokens = q.shape[2]
-    position = np.arange(tokens)
+    batch, tokens, heads, _ = q.shape
+    sizes = [1 << level for level in range((tokens - 2).bit_length())]
 
-    def one_key_each(key: Array, value: Array, mask: Array) -> KeySet:
-        logits = jnp.where(mask, (q * key).sum(-1), FILL)
-        return KeySet(logits[..., None], lambda weight: weight * value)
+    def in_blocks(x: Array, size: int) -> Array:
+        return x.reshape(batch, -1, size, *x.shape[2:])
 
-    def summaries(level: int) -> KeySet:
-        # Tokens with this bit set read the block before theirs: the first of each pair.
-        size = 1 << level
-        pairs = -(-tokens // (2 * size))
-        padding = ((0, 0), (0, 0), (0, 2 * size * pairs - tokens), (0, 0))
-        blocks = [
-            jnp.pad(x, padding).reshape(*x.shape[:2], pairs, 2, size, -1)[:, :, :, 0]
-            for x in (q, k, v)
-        ]
-        key, value = (jnp.repeat(x, 2 * size, 2)[:, :, :tokens] for x in summarise(*blocks))
-        return one_key_each(key, value, position & size != 0)
+    logits, values = [(q * k).sum(-1, keepdims=True)], []
+    for size in sizes:
+        key, value = summarise(*(in_blocks(x, size) for x in (q, k, v))) if size > 1 else (k, v)
+        readers = in_blocks(jnp.roll(q, -size, 1), size)
+        level = jnp.einsum("bnqhd,bnhd->bnqh", readers, key).reshape(batch, tokens, heads, 1)
+        logits.append(jnp.roll(level, size, 1) + bias(np.arange(tokens)[:, None, None] & size != 0))
+        values.append(value)
 
-    levels = range((tokens - 2).bit_length())
-    return finish(p, attend_jointly([one_key_each(k, v, True), *map(summaries, levels)]))
+    own, *weights = softmax_jointly(logits)
+    total = own * v
+    for size, weight, value in zip(sizes, weights, values, strict=True):
+        part = in_blocks(jnp.roll(weight, -size, 1), size) * value[:, :, None]
+        total += jnp.roll(part.reshape(v.shape), size, 1)
+    return finish(p, total)
