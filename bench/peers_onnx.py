@@ -13,6 +13,10 @@ from tensors import Array, Tensors
 
 CONTRIB = "com.microsoft"
 
+# Its threads are pinned, as OpenMP's are for the others. The first is the caller's.
+CORES = sorted(os.sched_getaffinity(0))[: int(os.environ["OMP_NUM_THREADS"])]
+os.sched_setaffinity(0, CORES[:1])
+
 
 def start_session(
     op: str, operands: Sequence[Array | None], attributes: Mapping[str, float]
@@ -33,7 +37,9 @@ def start_session(
     opsets = [helper.make_opsetid("", 23), helper.make_opsetid(CONTRIB, 1)]
     model = helper.make_model(graph, ir_version=10, opset_imports=opsets)
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = int(os.environ["OMP_NUM_THREADS"])
+    options.intra_op_num_threads = len(CORES)
+    affinities = ";".join(str(core + 1) for core in CORES[1:])
+    options.add_session_config_entry("session.intra_op_thread_affinities", affinities)
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     return lambda: session.run(["out"], feeds)[0]

@@ -12,6 +12,8 @@ from typing import NamedTuple
 from contender import Timing
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
+# A scheduler can leave two threads on one core for longer than a short timing lasts.
+PINNED = os.environ | {"OMP_PROC_BIND": "true"}
 
 
 class RunError(Exception):
@@ -23,7 +25,7 @@ class RunError(Exception):
 
 def last_line(command: Sequence[object]) -> str:
     words = [str(word) for word in command]
-    done = subprocess.run(words, capture_output=True, text=True, check=False)
+    done = subprocess.run(words, capture_output=True, text=True, env=PINNED, check=False)
     if done.returncode != 0:
         raise RunError(done.stderr or f"status {done.returncode}")
     return done.stdout.rstrip().rpartition("\n")[2]
@@ -43,7 +45,7 @@ class Resident:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.log,
-            env=os.environ | dict(env),
+            env=PINNED | dict(env),
             text=True,
             process_group=0,
         )
