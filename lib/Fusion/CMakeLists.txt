@@ -15,6 +15,7 @@ attn_add_mlir_library(AttnFusion
   Lengths.cpp
   MergeSweeps.cpp
   Producers.cpp
+  Rounding.cpp
   Scans.cpp
   Scatters.cpp
   Softmax.cpp

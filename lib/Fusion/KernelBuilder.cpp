@@ -1,6 +1,7 @@
 #include "Fusion/KernelBuilder.h"
 
 #include "Fusion/Fills.h"
+#include "Fusion/Rounding.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
@@ -352,6 +353,7 @@ void KernelBuilder::finish() {
     if (int64_t few = function.classifyRowCount(rows))
       cast<kernel::SweepOp>(axes.getKernel()).setFewRows(few);
 
+  roundComparedProducts(axes);
   if (!axes.getBody().getOps<kernel::CheckOp>().empty())
     splitOffChecks();
   for (auto [marker, replacement] : checkOnly)
