@@ -3,6 +3,7 @@
 #include "Codegen/Backend.h"
 #include "Codegen/Passes.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
+#include "llvm/ExecutionEngine/Orc/ExecutionUtils.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h"
 
@@ -35,6 +36,11 @@ Expected<Executable> load(Executable executable, const Objects &objects,
   if (Error error =
           jit->getMainJITDylib().define(orc::absoluteSymbols(symbols)))
     return error;
+  // Code may call libm and libgcc. A program that loads attn with dlopen need
+  // not have them among its own symbols, but the null handle looks in ours too.
+  jit->getMainJITDylib().addGenerator(
+      std::make_unique<orc::DynamicLibrarySearchGenerator>(
+          sys::DynamicLibrary(nullptr), /*GlobalPrefix=*/'\0'));
   for (const std::string &object : objects)
     if (Error error =
             jit->addObjectFile(MemoryBuffer::getMemBufferCopy(object)))
