@@ -1,73 +1,102 @@
-"""Runs random graphs through attn-run, compiled and interpreted, and reports where they differ.
-
-Each seed gives one graph. Those that fail stay in FOLDER as SEED.mlir and SEED.safetensors.
-"""
+"""Compares compiled code with the interpreter on random graphs. See docs/random-tests.md."""
 
 import argparse
-import os
 import pathlib
-import subprocess
+import shlex
+import signal
 import sys
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 
-from harness.tool import GPU_FLAGS, SECONDS, retarget
+import numpy as np
+import predicates
+import shapes
+from harness.tool import GPU_FLAGS, SECONDS
+from judge import Verdict, judge, with_cotangents
 from safetensors.numpy import save_file
-from shapes import generate
+from shrink import shrink
 
-# Small tiles, so that small tensors have many of them.
-TILES = ["", "columns:24,chunk:48,block_bytes:4096", "cpu:skylake-avx512,columns:24,chunk:48"]
-REFUSALS = ["out of range", "between 0 and 1"]
+FAMILIES = {"graphs": shapes.generate, "predicates": predicates.generate}
 
 
-def find_problem(graph, spec, inputs, tiles, more_flags):
-    def run(*flags):
-        return subprocess.run(
-            ["attn-run", spec, "--inputs", inputs, *more_flags, *retarget(flags)],
-            env=os.environ | {"ATTN_TILES": tiles},
-            capture_output=True,
-            text=True,
-            timeout=SECONDS,
-            check=False,
-        )
+def judge_in_time(case):
+    # This timer counts processor time, and its signal ends the process.
+    signal.setitimer(signal.ITIMER_PROF, min(SECONDS, 120))
+    return judge(case)
 
-    def refuses(process):
-        return process.returncode == 1 and any(text in process.stderr for text in REFUSALS)
 
-    checked = run("--check", "--tolerance", "3e-2" if graph.mixes_floats else "2e-4")
-    if checked.returncode == 0 or "has no derivative" in checked.stderr:
-        return None
-    if not refuses(checked):
-        return f"status {checked.returncode}: {checked.stderr}"
-    if not refuses(compiled := run()):
-        return f"only the interpreter refuses: {checked.stderr}{compiled.stderr}"
-    # A kernel reports a bad index in a value that it stores, though no result may come to read it.
-    if not graph.has_bad_index and not refuses(run("--target", "reference")):
-        return f"only compiled code refuses: {checked.stderr}"
-    return None
+class Worker:
+    """Judges in another process, which lasts until a case crashes it."""
+
+    def __init__(self):
+        self.pool = ProcessPoolExecutor(1)
+
+    def judge(self, case):
+        try:
+            return self.pool.submit(judge_in_time, case).result()
+        except BrokenProcessPool:
+            self.pool = ProcessPoolExecutor(1)
+            return Verdict("crash or hang")
+
+
+def save(case, spec):
+    """Gives the command that runs the files, with row-major tensors."""
+    inputs = spec.with_suffix(".safetensors")
+    spec.parent.mkdir(parents=True, exist_ok=True)
+    spec.write_text(case.spec())
+    save_file({name: np.array(x, order="C") for name, x in with_cotangents(case).items()}, inputs)
+    machine = case.machine
+    flags = {"inputs": inputs, "wrt": ",".join(case.wrt)} | vars(machine) | {"tiles": ""}
+    words = [f"--{name}={value}" for name, value in flags.items() if value]
+    command = ["attn-run", str(spec), *words, *["--grad"] * bool(case.wrt), "--check"]
+    return f"ATTN_TILES={machine.tiles} {shlex.join(command)}"
+
+
+def report(arguments, worker, seed, case, verdict):
+    print(f"seed {seed}: {verdict.kind}: {verdict.detail}", flush=True)
+    if not verdict.is_failure or arguments.no_shrink:
+        return
+    if verdict.kind != "invalid":
+        case, verdict = shrink(case, verdict, worker.judge)
+        print(save(case, arguments.folder / f"{seed}.mlir"))
+    views = ", only on views" * (case.layout is not None)
+    print(f"{case.spec()}{case.sizes}: {verdict.detail}{views}\n", flush=True)
+
+
+def parse_seeds(text):
+    bounds = text.split("-")
+    return range(int(bounds[0]), int(bounds[-1]) + 1)
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("folder", type=pathlib.Path, help="where the files of failures go")
+    add("seeds", nargs="+", type=parse_seeds, help="such as 7, or 0-99")
+    add("--family", choices=FAMILIES, default="graphs")
+    add("--target", choices=["cpu", "cuda", "cuda-sim"], help="in place of each seed's own")
+    add("--gpu", help="likewise, an architecture such as sm_80")
+    add("--no-shrink", action="store_true", help="only list the seeds that fail")
+    return parser.parse_args([*sys.argv[1:], *GPU_FLAGS])
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=pathlib.Path)
-    parser.add_argument("seeds", nargs="+", help="such as 7, or 0-99")
-    parser.add_argument("--grad", action="store_true", help="compare the gradients too")
-    arguments = parser.parse_args()
-    more_flags = ["--grad", "--random="] * arguments.grad
-    arguments.folder.mkdir(parents=True, exist_ok=True)
-
-    failures = 0
-    for bounds in (text.split("-") for text in arguments.seeds):
-        for seed in range(int(bounds[0]), int(bounds[-1]) + 1):
-            graph, tiles = generate(seed), "" if GPU_FLAGS else TILES[seed % len(TILES)]
-            spec = arguments.folder / f"{seed}.mlir"
-            inputs = spec.with_suffix(".safetensors")
-            spec.write_text(graph.spec())
-            save_file(graph.data, inputs)
-            if problem := find_problem(graph, spec, inputs, tiles, more_flags):
+    arguments, worker = parse_arguments(), Worker()
+    runs, verdicts, failures = Counter(), Counter(), 0
+    for seed in (seed for seeds in arguments.seeds for seed in seeds):
+        for case in FAMILIES[arguments.family](seed, arguments.target, arguments.gpu):
+            verdict = worker.judge(case)
+            runs[f"{case.machine.target} {'gradient' if case.wrt else 'forward'}"] += 1
+            verdicts[verdict.kind] += 1
+            if verdict.is_failure or verdict.kind == "ill-conditioned":
+                report(arguments, worker, seed, case, verdict)
+            if verdict.is_failure:
                 failures += 1
-                print(f"{spec}, ATTN_TILES={tiles}: {problem}", flush=True)
-            else:
-                spec.unlink()
-                inputs.unlink()
+                break
+    worker.pool.shutdown()
+    for counts in (runs, verdicts):
+        print(", ".join(f"{counts[name]} {name}" for name in sorted(counts)))
     return 1 if failures else 0
 
 

@@ -1,6 +1,6 @@
 """Random expressions over the axes of an op."""
 
-from graphs import LETTERS, count
+from cases import LETTERS, count
 
 # Smooth, and no larger than their arguments.
 SMOOTH = [
@@ -8,6 +8,7 @@ SMOOTH = [
     "min({}, {})", "max({}, {})", "-({})", "relu({})", "erf({})", "sin({})", "cos({})", "f32({})",
     "exp(-abs({}))", "log(2 + abs({}))", "log1p(abs({}))", "sqrt(1 + abs({}))",
     "rsqrt(1 + abs({}))", "pow(1 + abs({}), 0.7)", "f32(cos(f64({}) * 1.5))",
+    "weight(-abs({}), 0.5)", "pow(1.5, tanh({}))", "f32(exp(-abs(f64({}))))",
 ]  # fmt: skip
 # These would magnify a rounding error, so they take only exact values.
 STEPPED = ["floor({})", "round({})", "bf16({})", "f16({})"]
@@ -69,6 +70,8 @@ class Scope:
             return self.fill(["{} and {}", "{} or {}", "not {}"], lambda: self.boolean(depth - 1))
         if graph.chance(0.25):
             return self.read("bool")
+        if graph.chance(0.03):
+            return f"present({self.read(graph.pick(['float', 'int', 'bool']))})"
         if graph.chance(0.15):
             return f"({self.read('float', exact=True)} {graph.pick(COMPARISONS)} 0.25)"
         return f"({self.integer(depth - 1)} {graph.pick(COMPARISONS)} {self.integer(depth)})"
@@ -103,7 +106,7 @@ class Scope:
             return graph.pick(same)
         if same and graph.chance(0.5):
             return graph.pick([f"{size} - 1 - {{}}", "{} div 2", "max({} - 1, 0)"]).format(same[0])
-        if graph.chance(0.03):
+        if graph.chance(0.02):
             graph.has_bad_index = True
             return f"{self.integer(-1)} + 1"
         if graph.chance(0.2):

@@ -4,15 +4,14 @@ Every float carries a rough magnitude and whether it is free of rounding. They k
 well conditioned, so that compiled code and the interpreter differ only if one of them is wrong.
 """
 
-import math
 import random
-import string
-from dataclasses import dataclass
+from dataclasses import replace
 
 import ml_dtypes
 import numpy as np
 
-LETTERS = string.ascii_lowercase
+from cases import LETTERS, Axis, Case, Input, Line, Result, Tensor, count, evaluate
+
 FLOATS = {"f32": np.float32, "f16": np.float16, "bf16": ml_dtypes.bfloat16}
 INTEGERS = {"i8": np.int8, "u8": np.uint8, "i32": np.int32, "i64": np.int64}
 MAX_ELEMENTS = 60_000
@@ -27,57 +26,25 @@ def require(condition):
         raise UnfitError
 
 
-@dataclass(frozen=True)
-class Axis:
-    text: str
-    size: int
-    factors: tuple = ()
-
-    @property
-    def is_leading(self):
-        return self.text == "..."
-
-    @property
-    def is_plain(self):
-        """Whether an input may have this axis without further ado."""
-        return self.text.isalnum()
-
-
 def merge(*axes):
     require(not any(axis.is_leading for axis in axes))
     return Axis("*".join(f"({axis.text})" for axis in axes), count(axes), axes)
 
 
-def count(axes):
-    return math.prod(axis.size for axis in axes)
-
-
-@dataclass(frozen=True)
-class Tensor:
-    name: str
-    axes: tuple
-    kind: str = "float"
-    scale: float = 1
-    exact: bool = False
-
-    def __str__(self):
-        return f"%{self.name}"
-
-    @property
-    def pattern(self):
-        return LETTERS[: len(self.axes)]
-
-
 class Graph:
-    def __init__(self, seed):
+    """`random` decides the text, and `numbers` the data."""
+
+    def __init__(self, seed, variation=0):
         self.random = random.Random(seed)
-        self.numbers = np.random.default_rng(seed)
-        self.mixes_floats = self.chance(0.15)
-        self.data, self.parameters, self.lines = {}, [], []
+        self.numbers = np.random.default_rng([seed, variation])
+        # The types of the float inputs, of which most graphs have one.
+        self.floats = self.pick([["f32"]] * 6 + [["bf16"], ["bf16"], ["f16"], list(FLOATS)])
+        self.inputs, self.lines, self.results, self.sizes = {}, [], [], {}
         # `tensors` holds what any op may read: finite values of a moderate size.
-        self.axes, self.tensors, self.results = [], [], []
+        self.axes, self.tensors = [], []
         self.leading = [self.pick([1, 2, 3]) for _ in range(self.pick([0, 1, 2]))]
-        # Whether some index is out of range with nothing made to excuse it.
+        # The input that each update, or chain of them, starts from.
+        self.updated = {}
         self.has_bad_index = False
 
     def chance(self, probability):
@@ -92,39 +59,64 @@ class Graph:
         return self.random.sample(list(items), len(items))
 
     def axis(self, name, sizes):
-        """A new size, which an unused input determines."""
+        """A new size, which is sometimes empty or a constant."""
         size = 0 if self.chance(0.015) else self.pick(sizes)
-        axis = Axis(str(size) if self.chance(0.12) else name, size)
+        axis = Axis(str(size), size) if self.chance(0.12) else self.named_axis(name, size)
         self.axes.append(axis)
-        self.input([axis], "bool")
         return axis
 
-    def input(self, axes, kind="float", values=None, may_broadcast=False):
+    def named_axis(self, name, size):
+        """A size that an unused input determines."""
+        self.sizes[name] = size
+        tensor = Tensor(f"size{name}", (Axis(name, size),), "bool")
+        self.inputs[tensor] = Input(tensor, "bool", np.zeros(size, bool), gives_size=True)
+        return tensor.axes[0]
+
+    def derived_axis(self, template, *axes):
+        require(not any(axis.is_leading for axis in axes))
+        text = template.format(*(f"({axis.text})" for axis in axes))
+        return Axis(text, evaluate(text, self.sizes))
+
+    def input(self, axes, kind="float", values=None, may_broadcast=False, declared=None):
+        """`values` takes a shape, and gives the data."""
         axes = tuple(axes)
         require(count(axes) <= MAX_ELEMENTS)
         require(not any(axis.is_leading for axis in axes[1:]))
-        shape, texts = [], []
-        for axis in axes:
-            stretches = may_broadcast and (axis.is_plain or axis.is_leading) and self.chance(0.4)
-            texts.append(axis.text + "|1" * stretches)
+        shape, stretches = [], set()
+        for place, axis in enumerate(axes):
+            if may_broadcast and (axis.is_plain or axis.is_leading) and self.chance(0.4):
+                stretches.add(place)
             for size in self.leading if axis.is_leading else [axis.size]:
-                shape.append(1 if stretches and self.chance(0.6) else size)
+                shape.append(1 if place in stretches and self.chance(0.6) else size)
 
-        if kind == "float":
-            stored = self.pick(FLOATS) if self.mixes_floats else "f32"
-            declared, dtype = self.pick(["float", stored]), FLOATS[stored]
-            made_up = self.numbers.standard_normal(shape)
-        elif kind == "int":
-            declared = self.pick(INTEGERS if values is None else ["i32", "i64"])
-            dtype = INTEGERS[declared]
-            made_up = self.numbers.integers(0 if declared == "u8" else -3, 6, shape)
+        if declared:
+            dtype = (FLOATS | INTEGERS)[declared]
         else:
-            declared, dtype = "bool", np.bool_
-            made_up = self.numbers.random(shape) < 0.7
-        tensor = Tensor(f"in{len(self.data)}", axes, kind, 3 if kind == "int" else 1, True)
-        self.data[tensor.name] = np.array(made_up if values is None else values(shape), dtype)
-        self.parameters.append(f"{tensor}: {declared}" + f"[{','.join(texts)}]" * bool(axes))
+            declared, dtype = self.choose_type(kind, is_wide=values is not None)
+        data = np.array(values(shape) if values else self.make_up(shape, dtype), dtype)
+        if not values and shape and self.chance(0.06):
+            first = (np.s_[:],) * self.pick(range(len(shape))) + (np.s_[:1],)
+            data = np.broadcast_to(data[first], shape)
+        tensor = Tensor(f"in{len(self.inputs)}", axes, kind, 3 if kind == "int" else 1, True)
+        self.inputs[tensor] = Input(tensor, declared, data, frozenset(stretches))
         return tensor
+
+    def choose_type(self, kind, is_wide):
+        if kind == "bool":
+            return "bool", np.bool_
+        if kind == "int":
+            declared = self.pick(["i32", "i64"] if is_wide else INTEGERS)
+            return declared, INTEGERS[declared]
+        stored = self.pick(self.floats)
+        is_double = stored == "f32" and self.chance(0.03)
+        return self.pick(["float", stored]), np.float64 if is_double else FLOATS[stored]
+
+    def make_up(self, shape, dtype):
+        if dtype == np.bool_:
+            return self.numbers.random(shape) < 0.7
+        if dtype in INTEGERS.values():
+            return self.numbers.integers(0 if dtype == np.uint8 else -3, 6, shape)
+        return self.numbers.standard_normal(shape, np.float32)
 
     def indices(self, axes, low, high):
         """An input of integers from `low` to below `high`."""
@@ -137,12 +129,16 @@ class Graph:
 
     def ops(self, text, shapes, kind="float", scale=1, exact=False):
         require(all(count(axes) <= MAX_ELEMENTS and len(axes) <= 6 for axes in shapes))
-        results = [
+        results = tuple(
             Tensor(f"v{len(self.lines)}_{number}", tuple(axes), kind, scale, exact)
             for number, axes in enumerate(shapes)
-        ]
-        self.lines.append(f"{', '.join(map(str, results))} = attn.{text}")
-        return results
+        )
+        self.lines.append(Line(results, text))
+        return list(results)
+
+    def hint(self, name):
+        """Puts a hint on the last op."""
+        self.lines[-1] = replace(self.lines[-1], text=f"{self.lines[-1].text} {{{name}}}")
 
     def apply(self, tensor, expression, scale=1):
         """A float map of `tensor`, for which {} stands."""
@@ -167,14 +163,28 @@ class Graph:
         self.tensors.append(tensor)
         return tensor
 
-    def returns(self, tensor):
+    def returns(self, tensor, is_plain=False):
         places = sorted(range(len(tensor.axes)), key=lambda axis: not tensor.axes[axis].is_leading)
-        if sum(axis.is_leading for axis in tensor.axes) <= 1:
-            is_in_order = places == sorted(places)
-            self.results.append(tensor if is_in_order else self.transpose(tensor, places))
+        if sum(axis.is_leading for axis in tensor.axes) > 1:
+            return
+        tensor = tensor if places == sorted(places) else self.transpose(tensor, places)
+        if cache := self.updated.get(tensor):
+            is_free = all(result.overwrites != cache.name for result in self.results)
+            is_writable = 0 not in self.inputs[cache].data.strides
+            is_in_place = is_free and is_writable and self.chance(0.5)
+            self.results.append(Result(tensor, overwrites=cache.name * is_in_place))
+        else:
+            types = {"float": FLOATS, "int": INTEGERS, "bool": ["bool"]}[tensor.kind]
+            declares = not is_plain and self.chance(0.15)
+            self.results.append(Result(tensor, self.pick(types) * declares))
 
-    def spec(self):
-        names = ", ".join(f"out{number}" for number in range(len(self.results)))
-        parameters = ",\n    ".join(self.parameters)
-        body = "\n  ".join([*self.lines, f"attn.return {', '.join(map(str, self.results))}"])
-        return f"attn.graph @random(\n    {parameters}) -> ({names}) {{\n  {body}\n}}\n"
+    def finish(self, **settings):
+        return Case(
+            tuple(self.inputs.values()),
+            tuple(self.lines),
+            tuple(self.results),
+            self.sizes,
+            tuple(self.leading),
+            has_bad_index=self.has_bad_index,
+            **settings,
+        )

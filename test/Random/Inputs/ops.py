@@ -3,7 +3,12 @@
 import math
 
 from expressions import Scope
-from graphs import LETTERS, MAX_ELEMENTS, Axis, UnfitError, count, merge, require
+from graphs import MAX_ELEMENTS, UnfitError, merge, require
+
+from cases import LETTERS, Axis, count
+
+DERIVED_SIZES = ["ceildiv({0}, 2)", "floordiv({0}, 3)", "min({0}, {1})", "max({0}, {1})"]
+DERIVED_SIZES += ["ceillog2({0})", "2*{0} + 1"]
 
 
 def sizes_clause(letters, axes):
@@ -55,7 +60,10 @@ def pointwise(graph, x):
         )  # fmt: skip
         other = scope.real(graph.pick([0, 1, 2])) if "{1}" in template else ""
         condition = scope.boolean(1) if "{2}" in template else ""
-        return map_to(graph, axes, template.format(own, other, condition), scale=x.scale + 1)
+        result = map_to(graph, axes, template.format(own, other, condition), scale=x.scale + 1)
+        if graph.chance(0.05):
+            graph.hint("stored")
+        return result
     if x.kind == "bool":
         return map_to(graph, axes, f"{own} {graph.pick(['and', 'or'])} {scope.boolean(2)}", "bool")
     if graph.chance(0.3):
@@ -66,7 +74,9 @@ def pointwise(graph, x):
 def gather(graph, x):
     """Reads along one axis at loaded positions, of which some may be out of range."""
     place = pick_place(graph, x)
-    old, axes = x.axes[place], with_axis(x, place, graph.pick([*graph.axes, x.axes[place]]))
+    old = x.axes[place]
+    derived = graph.derived_axis(graph.pick(DERIVED_SIZES), old, graph.pick(graph.axes))
+    axes = with_axis(x, place, graph.pick([*graph.axes, old, old, derived]))
     excuse = graph.pick(["in range", "in range", "in range", "condition", "mask", "mask", "none"])
     margin = 0 if excuse == "in range" else 1
     position = Scope(graph, axes).lookup(-margin, old.size + margin, may_exclude=True)
@@ -87,6 +97,7 @@ def mask(graph, x):
     text = f'mask "{x.pattern}" {x} where ({scope.boolean(graph.pick([0, 1, 2]))})'
     if graph.chance(0.3):
         fill = scope.of_kind(x.kind, 0) + " mod 5" * (x.kind == "int")
+        fill = "0.0" if x.kind == "float" and graph.chance(0.3) else fill
         return graph.op(f"{text} fill ({fill})", x.axes, x.kind, x.scale + 1)
     return graph.moved(x, text, x.axes)
 
@@ -126,13 +137,16 @@ def einsum(graph, x):
     result, axes = "".join(kept), [labels[letter] for letter in kept]
     if len(kept) > 1 and graph.chance(0.2):
         result, axes = f"({result[:2]}){result[2:]}", [merge(*axes[:2]), *axes[2:]]
-    return graph.op(
+    product = graph.op(
         f'einsum "{",".join(pattern for pattern, _ in patterns)}->{result}" '
         + ", ".join(str(operand) for _, operand in patterns)
         + sizes_clause(labels, labels.values()),
         axes,
         scale=math.prod(operand.scale for operand in operands) * max(summed, 1) ** 0.75,
     )
+    if len(operands) == 2 and graph.chance(0.1):
+        graph.hint(graph.pick(["virtual", "stored"]))
+    return product
 
 
 def softmax(graph, x):
@@ -144,12 +158,22 @@ def softmax(graph, x):
         extra = other.pattern[len(kept) :]
         parts.append(f'"{other.pattern}" {other}' + f' over "{extra}"' * bool(extra))
         shapes.append(other.axes)
-    has_lse = graph.chance(0.3)
-    results = graph.ops(f"softmax {', '.join(parts)}", shapes + [kept] * has_lse)
-    if has_lse:
-        graph.offer(finite(graph, results.pop()))
-    graph.tensors += results[1:]
-    return results[0]
+    weights = normalise(graph, parts, shapes, kept)
+    graph.tensors += weights[1:]
+    return weights[0]
+
+
+def normalise(graph, parts, shapes, rows):
+    """Gives a softmax's weights, and offers its statistics."""
+    statistics = graph.pick([0] * 7 + [1, 1, 3])
+    results = graph.ops(f"softmax {', '.join(parts)}", shapes + [rows] * statistics)
+    if statistics == 1:
+        graph.offer(finite(graph, results[-1]))
+    elif statistics == 3:
+        # Apart, the maximum and the total have derivatives that differences would not show.
+        top, total = results[-2:]
+        graph.offer(graph.apply(top, f"max({{}} + log(max({total}, 0.5)), -3)", 3))
+    return results[: len(shapes)]
 
 
 def fold(graph, x, op, over, axes, flags=""):
@@ -171,6 +195,9 @@ def reduce(graph, x):
 
 def scan(graph, x):
     flags = " reverse" * graph.chance(0.4) + " exclusive" * graph.chance(0.4)
+    if graph.chance(0.3):
+        starts = map_to(graph, x.axes, Scope(graph, x.axes).boolean(0), "bool")
+        flags += f" segments {starts}"
     return fold(graph, x, "scan", graph.pick(x.pattern), x.axes, flags)
 
 
@@ -212,6 +239,19 @@ def pad(graph, x):
     return graph.moved(x, text, with_axis(x, place, new))
 
 
+def blocks(graph, x):
+    """Pads an axis to a whole number of blocks, and splits it."""
+    place, length = pick_place(graph, x), graph.pick([2, 4, 16])
+    old, letter = x.axes[place], LETTERS[place]
+    number = graph.derived_axis(f"ceildiv({{}}, {length})", old)
+    whole = graph.derived_axis(f"{length}*{{}}", number)
+    text = f'pad "{x.pattern}" {x} along "{letter}" after {whole.text} - ({old.text})'
+    padded = graph.moved(x, text + " excluded" * graph.chance(0.5), with_axis(x, place, whole))
+    source, result = (x.pattern.replace(letter, new) for new in (f"({letter}z)", f"{letter}z"))
+    text = f'rearrange "{source}->{result}" {padded} sizes (z = {length})'
+    return graph.moved(x, text, with_axis(x, place, number, Axis(str(length), length)))
+
+
 def concat(graph, x):
     place = pick_place(graph, x)
     parts = [x]
@@ -237,7 +277,7 @@ def update(graph, x):
     place = pick_place(graph, x)
     old = x.axes[place]
     slots = Axis(f"{old.text} + 3", old.size + 3)
-    cache = graph.input(with_axis(x, place, slots), x.kind)
+    cache = first = graph.input(with_axis(x, place, slots), x.kind)
     if graph.chance(0.4):
         graph.tensors.append(cache)
     for _ in range(graph.pick([1, 1, 2])):
@@ -250,6 +290,7 @@ def update(graph, x):
         text = f'update "{x.pattern}" {cache}[{", ".join(subscripts)}] = {x}'
         text += f" where ({scope.boolean(1)})" if graph.chance(0.4) else ""
         cache = graph.op(text, cache.axes, x.kind, max(x.scale, cache.scale))
+        graph.updated[cache] = first
         if graph.chance(0.6):
             graph.returns(cache)
         if graph.chance(0.5):
@@ -257,8 +298,40 @@ def update(graph, x):
     return cache
 
 
+def scatter(graph, x):
+    """Sums along one axis by positions, of which some may be out of range."""
+    require(not any(axis.is_leading for axis in x.axes))
+    place, scope = pick_place(graph, x), Scope(graph, x.axes)
+    new = graph.pick(graph.axes)
+    position = scope.lookup(-1, new.size + 1, True) if graph.chance(0.6) else scope.integer(1)
+    subscripts = [position if letter == LETTERS[place] else letter for letter in x.pattern]
+    axes = with_axis(x, place, new)
+    sizes = ",".join(axis.text for axis in axes)
+    text = f'scatter "{x.pattern}" {x} into [{sizes}] at [{", ".join(subscripts)}]'
+    return graph.op(text, axes, scale=x.scale * max(x.axes[place].size, 1) ** 0.75)
+
+
+def stop_gradient(graph, x):
+    return graph.moved(x, f"stop_gradient {x}", x.axes)
+
+
+def call(graph, x):
+    """A graph of the standard library that keeps the shape."""
+    require(x.kind == "float" and len(x.axes) > 1 and not x.axes[-1].is_leading)
+    last, calls = x.axes[-1:], ["rms_norm", "layer_norm"]
+    if not x.axes[-2].is_leading:
+        calls += ["causal", "window", "band"]
+    name = graph.pick(calls)
+    if name.endswith("norm"):
+        arguments = [*(graph.input(last) for _ in range(1 + (name == "layer_norm"))), "(0.5)"]
+    else:
+        arguments = [graph.indices([], 0, 20) for _ in range(name != "causal")]
+    text = f"call @{name}({', '.join(map(str, [x, *arguments]))})"
+    return graph.op(text, x.axes, scale=x.scale + 1)
+
+
 ALL = [pointwise, einsum] * 4 + [mask, softmax, rearrange, reduce] * 2
-ALL += [gather, scan, slice_, pad, concat, dropout, update]
+ALL += [gather, scan, slice_, pad, blocks, concat, dropout, update, scatter, stop_gradient, call]
 
 
 def grow(graph, x, ops=ALL):

@@ -5,7 +5,12 @@ import math
 import numpy as np
 import ops
 from expressions import Scope
-from graphs import LETTERS, Axis, Graph, UnfitError, merge
+from graphs import Graph, UnfitError, merge
+from machines import choose_machine
+
+from cases import LETTERS, Axis
+
+GRADIENT_SHARE = 0.25
 
 
 def arbitrary(graph):
@@ -16,7 +21,7 @@ def arbitrary(graph):
         axes += [merge(graph.pick(graph.axes), graph.pick(graph.axes))] * graph.chance(0.15)
         axes[:0] = [Axis("...", math.prod(graph.leading))] * graph.chance(0.1)
         graph.offer(graph.input(axes, graph.pick(["float"] * 6 + ["int", "bool"])))
-    for _ in range(graph.pick(range(1, 9))):
+    for _ in range(graph.pick([1, 2, 2, 3, 3, 4, 4, 5, 8])):
         x = ops.grow(graph, graph.pick(graph.tensors[-graph.pick([1, 1, 2, 6]) :]))
     graph.returns(x)
 
@@ -27,7 +32,12 @@ class Attention:
     def __init__(self, graph):
         self.graph = graph
         sizes = {"b": [1, 2], "g": [1, 2], "r": [1, 2, 3], "q": [1, 2, 5, 9, 19, 50]}
-        sizes |= {"t": [1, 3, 17, 37, 70], "u": [1, 6, 29], "d": [1, 4, 7, 16], "e": [1, 5, 16]}
+        sizes |= {
+            "t": [1, 3, 17, 37, 70, 131],
+            "u": [1, 6, 29],
+            "d": [1, 4, 7, 16],
+            "e": [1, 5, 16],
+        }
         self.axes = {letter: graph.axis(letter.upper(), sizes[letter]) for letter in sizes}
         if graph.chance(0.15):
             self.axes["b"] = Axis("...", math.prod(graph.leading))
@@ -71,9 +81,13 @@ class Attention:
         """Queries, keys or values, with NaN at the positions in `hidden`."""
         graph, groups = self.graph, self.layout([*heads, length, feature])
         if hidden is not None:
-            x = graph.input(self.shape(groups))
-            np.moveaxis(graph.data[x.name], groups.index(length) - len(groups), 0)[hidden] = np.nan
-            return x, groups
+
+            def spoil(shape):
+                data = graph.make_up(shape, np.float32)
+                np.moveaxis(data, groups.index(length) - len(groups), 0)[hidden] = np.nan
+                return data
+
+            return graph.input(self.shape(groups), values=spoil), groups
         if graph.chance(0.15):
             factors = [[*self.batch, length, "d"], ["d", *heads, "e"]]
             if feature == "d":
@@ -112,8 +126,7 @@ class Attention:
         parts, shapes = [], [s.axes for s in scores]
         for s in scores:
             if graph.chance(0.15):
-                kept, fill = Scope(graph, s.axes).boolean(1), graph.pick(["-1e30", "-inf"])
-                s = graph.op(f'mask "{s.pattern}" {s} where ({kept}) fill {fill}', s.axes)
+                s = self.fill_low(s)
                 if graph.chance(0.3):
                     graph.returns(s)
             parts.append(f'"{s.pattern}" {s} over "{s.pattern[-1]}"')
@@ -121,12 +134,18 @@ class Attention:
         if graph.chance(0.15):
             sink = self.decorate(graph.input(rows), [ops.pointwise, ops.mask, ops.gather], 0.3)
             parts, shapes = [*parts, f'"{sink.pattern}" {sink}'], [*shapes, rows]
-        has_lse = graph.chance(0.25)
-        results = graph.ops(f"softmax {', '.join(parts)}", shapes + [rows] * has_lse)
-        if has_lse:
-            graph.offer(ops.finite(graph, results.pop()))
+        results = ops.normalise(graph, parts, shapes, rows)
         graph.tensors += results
         return results[: len(scores)]
+
+    def fill_low(self, s):
+        """The ways in which frameworks mask."""
+        graph, (q, t) = self.graph, s.pattern[-2:]
+        kept = graph.pick([Scope(graph, s.axes).boolean(1), f"{t} <= {q}", f"{t} > {q}"])
+        fill = graph.pick(["-1e30", "-1e30", "-1e4", "-inf", "-inf"])
+        if fill == "-inf" and graph.chance(0.5):
+            return graph.apply(s, f"{{}} + (if {kept} then 0.0 else -inf)")
+        return graph.op(f'mask "{s.pattern}" {s} where ({kept}) fill {fill}', s.axes)
 
     def spell_out_softmax(self, s):
         graph, over = self.graph, f'over "{s.pattern[-1]}"'
@@ -171,15 +190,32 @@ class Attention:
         graph.returns(x)
 
 
-def generate(seed):
+def choose_settings(graph, target, gpu):
+    """A gradient costs a kernel or more for each input, so most are for just one or two."""
+    case = graph.finish()
+    needed = case.needed_names()
+    floats = [x.name for x in graph.inputs if x.kind == "float" and x.name in needed]
+    is_derived = graph.chance(GRADIENT_SHARE) and any(
+        x.tensor.kind == "float" for x in case.results
+    )
+    features = tuple(name for name in graph.sizes if graph.chance(0.5))
+    return {
+        "wrt": tuple(graph.shuffled(floats)[: graph.pick([1, 1, 2, 3, 6]) * is_derived]),
+        "features": features if graph.chance(0.1) else None,
+        "layout": graph.random.getrandbits(32) if graph.chance(0.6) else None,
+        "machine": choose_machine(graph, target, gpu),
+    }
+
+
+def generate(seed, target, gpu):
     for attempt in range(100):
         graph = Graph(100 * seed + attempt)
         try:
-            Attention(graph).build() if seed % 2 else arbitrary(graph)
-            while graph.chance(0.35):
-                graph.returns(graph.pick(graph.tensors + graph.results))
+            Attention(graph).build() if graph.chance(0.4) else arbitrary(graph)
+            while graph.chance(0.25):
+                graph.returns(graph.pick(graph.tensors + [x.tensor for x in graph.results]))
         except UnfitError:
             continue
         if graph.results:
-            return graph
+            return [graph.finish(**choose_settings(graph, target, gpu))]
     raise UnfitError
