@@ -34,6 +34,15 @@ TEST(Compile, OnceForAllLengthsAndBatchSizes) {
   EXPECT_THAT(kernel.warnings(), testing::IsEmpty());
 }
 
+TEST(Compile, OnceForAllLengthsOnAGPU) {
+  Kernel kernel = compile(windowSpec, {.target = Target::CUDASim});
+  for (int64_t tokens = 60; tokens < 70; ++tokens) {
+    Window in(1 + tokens % 2, tokens, 8);
+    in.expectAnswer(in.runOn(kernel));
+  }
+  EXPECT_EQ(kernel.statistics().compilations, 1);
+}
+
 TEST(Compile, ANewKernelDoesNotRunTheCodeOfADeadOne) {
   std::vector<float> ones(3, 1);
   for (int factor : {2, 3}) {
