@@ -25,6 +25,16 @@ class OutOfRange(unittest.TestCase):
                 inputs["pages"][0, 9] = page
                 self.assert_refused("paged", inputs, "[kv]")
 
+    def test_a_length_past_the_page_table(self):
+        for shape in LAYOUTS:
+            inputs = make_inputs("paged", shape)
+            inputs["pages"] = np.maximum(inputs["pages"], 0)
+            inputs["k"], inputs["v"] = np.nan_to_num(inputs["k"]), np.nan_to_num(inputs["v"])
+            inputs["length"][0] = inputs["pages"].shape[1] * inputs["k"].shape[2]
+            assert_follows_formula("paged", inputs)
+            inputs["length"][0] += 1
+            self.assert_refused("paged", inputs, "%?lengths")
+
     def test_a_page_not_in_use(self):
         for shape in LAYOUTS:
             inputs = make_inputs("paged", shape)
