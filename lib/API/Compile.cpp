@@ -1,11 +1,9 @@
 // The part of Kernel.h that needs the compiler.
 
 #include "Compiler/Spec.h"
-#include "Runtime/Fail.h"
+#include "Compiler/SpecText.h"
 #include "Runtime/Program.h"
 #include "Simulator/Simulator.h"
-
-#include <llvm/Support/MemoryBuffer.h>
 
 namespace attn {
 
@@ -23,10 +21,7 @@ Kernel compile(std::string_view text, const Options &options,
 }
 
 Kernel compileFile(const std::string &path, const Options &options) {
-  auto file = llvm::MemoryBuffer::getFile(path);
-  if (!file)
-    fail("cannot read {}: {}", path, file.getError().message());
-  return compile((*file)->getBuffer(), options, path);
+  return compile(readSpec(path), options, path);
 }
 
 } // namespace attn

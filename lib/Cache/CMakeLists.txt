@@ -1,4 +1,5 @@
 attn_add_mlir_library(AttnCache
   BuildId.cpp
-  DiskCache.cpp)
+  DiskCache.cpp
+  PendingFile.cpp)
 target_link_options(AttnCache INTERFACE LINKER:--build-id)

@@ -1,10 +1,11 @@
 // An entry is a file named by the hash of its key. It holds a checksum of that
-// name and the contents, and then the contents. It appears by a rename, so
+// name and the contents, and then the contents. It appears all at once, so
 // nobody needs a lock.
 
 #include "Cache/DiskCache.h"
 
 #include "Cache/BuildId.h"
+#include "Cache/PendingFile.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
@@ -122,15 +123,12 @@ void Entry::write(StringRef contents) const {
       fs::create_directories(folder, /*IgnoreExisting=*/true, fs::owner_all) ||
       !isPrivateFolder(folder))
     return;
-  // Not LLVM's TempFile, which would take over the host's signal handlers.
-  std::string partial = folder + "/partial-XXXXXX" + extension.str();
-  int file = mkostemps(partial.data(), extension.size(), O_CLOEXEC);
-  if (file < 0)
-    return;
+  std::error_code error;
+  PendingFile file(folder + "/" + name, S_IRUSR | S_IWUSR, error);
   std::string bytes = getChecksum(contents) + contents.str();
-  bool isWhole = ::write(file, bytes.data(), bytes.size()) == std::ssize(bytes);
-  if (close(file) != 0 || !isWhole || fs::rename(partial, folder + "/" + name))
-    unlink(partial.c_str());
+  if (!error && ::write(file.getDescriptor(), bytes.data(), bytes.size()) ==
+                    std::ssize(bytes))
+    error = file.commit();
   prune(folder, maxBytes);
 }
 

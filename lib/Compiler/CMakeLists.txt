@@ -6,6 +6,7 @@ attn_add_mlir_library(AttnCompiler
   Registry.cpp
   SourceLimits.cpp
   Spec.cpp
+  SpecText.cpp
   TilePicture.cpp
   LINK AttnAutodiff AttnCache AttnFusion AttnGPULowering AttnJIT AttnReference
     AttnSimplify)

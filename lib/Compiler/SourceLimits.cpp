@@ -5,6 +5,7 @@
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/Diagnostics.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/ConvertUTF.h"
 
 using namespace mlir;
 
@@ -24,6 +25,8 @@ static StringRef takeToken(StringRef text) {
       end += text[end] == '\\' ? 2 : 1;
     return text.take_front(end + 1);
   }
+  if (!llvm::isASCII(text.front()))
+    return text.take_front(llvm::getNumBytesForUTF8(text.front()));
   auto isInName = [](char c) {
     return llvm::isAlnum(c) || StringRef("_$.%").contains(c);
   };
@@ -74,6 +77,10 @@ LogicalResult checkSourceLimits(const llvm::SourceMgr &sources,
                       << " levels";
     if (token == "attn.import" && ++imports > maxImports)
       return refuse() << "a spec has a limit of " << maxImports << " imports";
+    // Text pasted from a page has curly quotes, and spaces that are not.
+    if (!llvm::isASCII(token.front()))
+      return refuse() << "only a comment can hold '" << token
+                      << "', which is not ASCII";
     // These nest in ways that the brackets do not show.
     if (llvm::is_contained({"affine_map", "affine_set", "distinct", "#"},
                            token) ||

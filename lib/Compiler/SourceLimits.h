@@ -6,8 +6,6 @@
 
 namespace attn {
 
-constexpr size_t maxSpecBytes = 1 << 20;
-
 /// Refuses text that would overflow the stack of MLIR's own parser, or keep it
 /// busy for long.
 llvm::LogicalResult checkSourceLimits(const llvm::SourceMgr &sources,

@@ -6,11 +6,13 @@
 #include "Compiler/Registry.h"
 #include "Compiler/SourceLimits.h"
 #include "Compiler/SpecState.h"
+#include "Compiler/SpecText.h"
 #include "Reference/Interpreter.h"
 #include "Runtime/Archive.h"
 #include "Simplify/Passes.h"
 
 #include "mlir/Parser/Parser.h"
+#include "llvm/Support/JSON.h"
 
 #include <fmt/format.h>
 
@@ -63,7 +65,8 @@ static std::string describe(const llvm::SourceMgr &sources, Location loc,
                        text, quote(sources, place));
   if (auto call = loc->findInstanceOf<CallSiteLoc>())
     text += describe(sources, call.getCaller(), "note", "called from here");
-  return text;
+  // A message may quote one byte of a character.
+  return llvm::json::isUTF8(text) ? text : llvm::json::fixUTF8(text);
 }
 
 DiagnosticCollector::DiagnosticCollector(MLIRContext &context,
@@ -141,18 +144,15 @@ Spec::State::remember(StringRef question, Diagnostics &diagnostics,
 std::unique_ptr<Spec> Spec::parse(std::string_view text, std::string_view name,
                                   Diagnostics &diagnostics, bool useCache) {
   if (text.size() > maxSpecBytes) {
-    diagnostics.text += fmt::format(
-        "{}: error: the spec has {} bytes, past the limit of 1 MiB\n", name,
-        text.size());
+    diagnostics.text +=
+        fmt::format("{}: error: the spec is past the limit of 1 MiB\n", name);
     return nullptr;
   }
-  StringRef source = text;
-  source.consume_front("\xEF\xBB\xBF");
 
   auto state = std::make_unique<State>();
   state->usesCache = useCache;
   state->sources.AddNewSourceBuffer(
-      llvm::MemoryBuffer::getMemBufferCopy(source, name), SMLoc());
+      llvm::MemoryBuffer::getMemBufferCopy(decodeSpec(text), name), SMLoc());
   std::optional<std::string> signature = state->remember(
       "signature", diagnostics, [&]() -> std::optional<std::string> {
         FailureOr<Signature> found = state->findSignature(diagnostics);
@@ -195,17 +195,31 @@ std::optional<std::string> Spec::derive(Derivative kind,
                          diagnostics, differentiate);
 }
 
-bool Spec::interpret(const Specialization &specialization,
-                     const attn_call &call, Diagnostics &diagnostics) const {
-  std::scoped_lock lock(state->mutex);
-  if (failed(state->parse(diagnostics)))
-    return false;
-  llvm::Error error = reference::interpret(
-      graph::getEntry(*state->module), state->signature, specialization, call);
+static bool succeeds(llvm::Error error, Diagnostics &diagnostics) {
   if (!error)
     return true;
   diagnostics.text += llvm::toString(std::move(error));
   return false;
+}
+
+bool Spec::interpret(const Specialization &specialization,
+                     const attn_call &call, Diagnostics &diagnostics) const {
+  std::scoped_lock lock(state->mutex);
+  return succeeded(state->parse(diagnostics)) &&
+         succeeds(reference::interpret(graph::getEntry(*state->module),
+                                       state->signature, specialization, call),
+                  diagnostics);
+}
+
+bool Spec::sample(const Specialization &specialization, const attn_call &call,
+                  double steps, std::vector<reference::Sample> &samples,
+                  Diagnostics &diagnostics) const {
+  std::scoped_lock lock(state->mutex);
+  return succeeded(state->parse(diagnostics)) &&
+         succeeds(reference::sample(graph::getEntry(*state->module),
+                                    state->signature, specialization, call,
+                                    steps, samples),
+                  diagnostics);
 }
 
 } // namespace attn

@@ -2,6 +2,7 @@
 #define ATTN_COMPILER_SPEC_H
 
 #include "Autodiff/Derivative.h"
+#include "Reference/Sample.h"
 #include "Runtime/Source.h"
 
 namespace attn {
@@ -34,6 +35,11 @@ public:
                                      Diagnostics &diagnostics) const override;
   bool interpret(const Specialization &specialization, const attn_call &call,
                  Diagnostics &diagnostics) const override;
+
+  /// As `reference::sample`.
+  bool sample(const Specialization &specialization, const attn_call &call,
+              double steps, std::vector<reference::Sample> &samples,
+              Diagnostics &diagnostics) const;
 
   /// The text that was parsed.
   std::string_view getText() const;

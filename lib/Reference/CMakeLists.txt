@@ -5,4 +5,5 @@ attn_add_mlir_library(AttnReference
   Ops.cpp
   Storage.cpp
   Tensor.cpp
+  Windows.cpp
   LINK AttnGraph)

@@ -56,8 +56,9 @@ Element findOffset(const Tensor &tensor, ArrayRef<const Element *> subscripts,
   Element offset;
   for (auto [axis, subscript] : llvm::enumerate(subscripts)) {
     offset = offset.after(*subscript);
-    if (subscript->integer >= 0 && subscript->integer < tensor.shape[axis])
-      offset.integer += subscript->integer * tensor.strides[axis];
+    uint64_t place = uint64_t(subscript->integer) - tensor.origin[axis];
+    if (place < uint64_t(tensor.shape[axis]))
+      offset.integer += wrap(place) * tensor.strides[axis];
     else if (!offset.fault)
       offset.fault = firstFault + axis;
   }

@@ -10,12 +10,34 @@ int64_t Frame::evaluate(const Size &size) const {
   throw RunError("the size " + size.str() + " does not fit in 64 bits");
 }
 
-Tensor &Frame::define(Value value) {
+Window Frame::getWhole(Value value) const {
   Extents shape;
   for (const Size &size : graph::shapeOf(value))
     shape.push_back(evaluate(size));
+  return Window::whole(shape);
+}
+
+void Frame::reset(DenseMap<Value, Window> parts) {
+  windows = std::move(parts);
+  tensors.clear();
+  faultMessages.clear();
+}
+
+Tensor &Frame::define(Value value) {
   bool isReal = !graph::typeOf(value).getElementType().isInteger();
-  return *(tensors[value] = std::make_unique<Tensor>(shape, isReal));
+  return *(tensors[value] =
+               std::make_unique<Tensor>(windows.at(value), isReal));
+}
+
+void Frame::withOnly(const Parts &parts, function_ref<void()> body) {
+  DenseMap<Value, std::unique_ptr<Tensor>> larger;
+  for (const auto &[value, window] : parts)
+    if (std::unique_ptr<Tensor> &tensor = tensors[value]; window != *tensor)
+      larger[value] =
+          std::exchange(tensor, std::make_unique<Tensor>(tensor->crop(window)));
+  body();
+  for (auto &[value, tensor] : larger)
+    tensors[value] = std::move(tensor);
 }
 
 uint32_t Frame::addFaults(Operation *op, Value tensor) {

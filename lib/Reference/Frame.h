@@ -13,6 +13,9 @@ struct RunError : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
+/// Some tensors, each with a part of it.
+using Parts = llvm::SmallVector<std::pair<mlir::Value, Window>, 2>;
+
 /// The state of one run of a graph.
 class Frame {
 public:
@@ -25,12 +28,18 @@ public:
     return specialization.tensors[tensor].type;
   }
 
+  Window getWhole(mlir::Value value) const;
+
+  /// Starts a run that computes this part of each tensor.
+  void reset(llvm::DenseMap<mlir::Value, Window> parts);
   /// Gives `value` a tensor of zeros.
   Tensor &define(mlir::Value value);
   const Tensor &operator[](mlir::Value value) const {
     return *tensors.at(value);
   }
   void release(mlir::Value value) { tensors.erase(value); }
+  /// While `body` runs, these tensors hold no more than these parts.
+  void withOnly(const Parts &parts, llvm::function_ref<void()> body);
 
   /// Numbers the faults that `op` may have in subscripting `tensor`: the one
   /// for axis `a` is the result plus `a`.
@@ -41,6 +50,7 @@ public:
 private:
   SizeValues sizes;
   const Specialization &specialization;
+  llvm::DenseMap<mlir::Value, Window> windows;
   llvm::DenseMap<mlir::Value, std::unique_ptr<Tensor>> tensors;
   std::vector<std::string> faultMessages;
 };

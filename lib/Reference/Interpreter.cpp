@@ -1,68 +1,131 @@
 #include "Reference/Interpreter.h"
 
-#include "Reference/Frame.h"
 #include "Reference/Storage.h"
+#include "Reference/Windows.h"
+#include "Runtime/MemoryLimit.h"
+
+#include <random>
 
 using namespace mlir;
 
 namespace attn::reference {
+namespace {
 
-/// For each tensor that the results depend on, the last op that reads it.
-static DenseMap<Value, Operation *> findLastReaders(Block &block) {
-  DenseMap<Value, Operation *> lastReaders;
-  auto isRead = [&](Value value) { return lastReaders.contains(value); };
-  for (Operation &op : llvm::reverse(block))
-    if (&op == &block.back() || llvm::any_of(op.getResults(), isRead))
-      for (Value tensor : graph::getReadTensors(&op))
-        lastReaders.try_emplace(tensor, &op);
-  return lastReaders;
+/// A graph and the call that it is run for.
+class Interpreter {
+public:
+  Interpreter(graph::GraphOp graph, const Signature &signature,
+              const Specialization &specialization, const attn_call &call);
+
+  void run();
+  std::vector<Sample> sample(double steps);
+
+private:
+  Parts getAllResults();
+  void compute(const Parts &wanted, const Plan &plan);
+  Offsets locate(Value value, size_t view) const;
+  Sample sample(size_t result, double steps, double stepsForOneRow);
+
+  graph::GraphOp graph;
+  const attn_view *views;
+  /// The real axes behind `...`, each of which has a stride in a view.
+  Index leadingAxes;
+  Frame frame;
+};
+
+} // namespace
+
+static SizeValues getSizes(const Signature &signature, const attn_call &call) {
+  SizeValues sizes;
+  for (auto [i, symbol] : llvm::enumerate(signature.sizes))
+    sizes[symbol] = call.sizes[i];
+  return sizes;
 }
 
-/// Where the elements of `value` lie in a view, which has a stride for each of
-/// the real axes behind `...`.
-static Offsets locate(Value value, const Frame &frame, const attn_view &view,
-                      Index leadingAxes) {
-  Extents shape = frame[value].shape;
-  if (graph::typeOf(value).hasLeadingAxis())
-    shape.insert(shape.erase(shape.begin()), leadingAxes.begin(),
-                 leadingAxes.end());
-  return enumerateOffsets(shape, view.strides);
+Interpreter::Interpreter(graph::GraphOp graph, const Signature &signature,
+                         const Specialization &specialization,
+                         const attn_call &call)
+    : graph(graph), views(call.tensors),
+      leadingAxes(call.sizes + signature.sizes.size(),
+                  specialization.leadingRank),
+      frame(getSizes(signature, call), specialization) {}
+
+/// Where the elements that the frame holds of `value` lie in a view.
+Offsets Interpreter::locate(Value value, size_t view) const {
+  const Tensor &tensor = frame[value];
+  bool isMerged = graph::typeOf(value).hasLeadingAxis();
+  Index strides = views[view].strides;
+  Offsets leading = enumerateOffsets(isMerged ? leadingAxes : Index(), strides);
+  strides = strides.drop_front(isMerged ? leadingAxes.size() : 0);
+  Offsets offsets = allocateOffsets(tensor.shape);
+  tensor.forEachPosition([&](Index position, int64_t place) {
+    offsets[place] = leading[isMerged ? position.front() : 0] +
+                     dot(position.drop_front(isMerged), strides);
+  });
+  return offsets;
 }
 
-static void runGraph(graph::GraphOp graph, Frame &frame, const attn_view *views,
-                     Index leadingAxes) {
+Parts Interpreter::getAllResults() {
+  Parts parts;
+  for (Value output : graph.getOutputs())
+    parts.emplace_back(output, frame.getWhole(output));
+  return parts;
+}
+
+/// Leaves the wanted parts in the frame.
+void Interpreter::compute(const Parts &wanted, const Plan &plan) {
+  frame.reset(plan.windows);
   for (auto [i, input] : llvm::enumerate(graph.getInputs())) {
+    if (!plan.windows.contains(input))
+      continue;
     Tensor &tensor = frame.define(input);
-    Offsets offsets = locate(input, frame, views[i], leadingAxes);
-    for (auto [element, offset] : llvm::zip_equal(tensor.elements, offsets))
+    for (auto [element, offset] :
+         llvm::zip_equal(tensor.elements, locate(input, i)))
       element = load(views[i].data, offset, frame.getStorage(i));
   }
 
-  DenseMap<Value, Operation *> lastReaders = findLastReaders(graph.getBlock());
+  SmallVector<Operation *> ops;
+  DenseMap<Value, Operation *> lastReaders;
   for (Operation &op : graph.getBlock().without_terminator()) {
-    if (llvm::none_of(op.getResults(),
-                      [&](Value value) { return lastReaders.contains(value); }))
+    if (!plan.windows.contains(op.getResult(0)))
       continue;
-    run(&op, frame);
+    ops.push_back(&op);
     for (Value tensor : graph::getReadTensors(&op))
-      if (lastReaders.at(tensor) == &op)
+      lastReaders[tensor] = &op;
+  }
+  for (Value tensor : llvm::make_first_range(wanted))
+    lastReaders[tensor] = nullptr;
+
+  for (Operation *op : ops) {
+    frame.withOnly(plan.aligned.lookup(op), [&] { reference::run(op, frame); });
+    for (Value tensor : graph::getReadTensors(op))
+      if (lastReaders.at(tensor) == op)
         frame.release(tensor);
   }
+  for (Value tensor : llvm::make_first_range(wanted))
+    for (Element element : frame[tensor].elements)
+      frame.observe(element);
+}
+
+/// Whether elements of a result share a place, since it is like an input that
+/// may broadcast.
+static bool isSummed(graph::GraphOp graph, size_t result) {
+  BlockArgument like = graph.getLikeInput(result);
+  return like && graph.getBroadcastAxes()[like.getArgNumber()];
+}
+
+void Interpreter::run() {
+  Parts results = getAllResults();
+  compute(results, makePlan(graph.getBlock(), results, frame));
 
   // All that can fail comes before the first store.
   size_t firstResult = graph.getInputs().size();
   SmallVector<Offsets> places;
+  for (auto [i, output] : llvm::enumerate(graph.getOutputs()))
+    places.push_back(locate(output, firstResult + i));
   for (auto [i, output] : llvm::enumerate(graph.getOutputs())) {
-    for (Element element : frame[output].elements)
-      frame.observe(element);
-    places.push_back(
-        locate(output, frame, views[firstResult + i], leadingAxes));
-  }
-  for (auto [i, output] : llvm::enumerate(graph.getOutputs())) {
-    // Elements share a place where a result is like an input that broadcasts.
     DenseMap<int64_t, double> sums;
-    BlockArgument like = graph.getLikeInput(i);
-    bool adds = like && graph.getBroadcastAxes()[like.getArgNumber()];
+    bool adds = isSummed(graph, i);
     for (auto [element, offset] :
          llvm::zip_equal(frame[output].elements, places[i]))
       store(views[firstResult + i].data, offset,
@@ -72,22 +135,96 @@ static void runGraph(graph::GraphOp graph, Frame &frame, const attn_view *views,
   }
 }
 
-llvm::Error interpret(graph::GraphOp graph, const Signature &signature,
-                      const Specialization &specialization,
-                      const attn_call &call) try {
-  SizeValues sizes;
-  for (auto [i, symbol] : llvm::enumerate(signature.sizes))
-    sizes[symbol] = call.sizes[i];
-  Frame frame(std::move(sizes), specialization);
-  runGraph(
-      graph, frame, call.tensors,
-      Index(call.sizes + signature.sizes.size(), specialization.leadingRank));
+static bool fits(const Plan &plan, double steps) {
+  return plan.steps <= steps &&
+         plan.bytes <= static_cast<double>(findAvailableMemory());
+}
+
+/// Takes the first and the last row, and then others until `steps` are spent.
+Sample Interpreter::sample(size_t result, double steps, double stepsForOneRow) {
+  constexpr int mostRows = 256;
+  Value output = graph.getOutputs()[result];
+  size_t view = graph.getInputs().size() + result;
+  Window whole = frame.getWhole(output);
+  SmallVector<size_t> narrowed;
+  for (size_t axis = 0; axis + 1 < whole.shape.size(); ++axis)
+    if (!isSummed(graph, result) ||
+        !graph.mayBroadcast(graph.getLikeInput(result).getArgNumber(), axis))
+      narrowed.push_back(axis);
+
+  Sample sample;
+  std::map<int64_t, double> values;
+  std::set<Extents> taken;
+  std::mt19937_64 random(result); // NOLINT: a check must be repeatable.
+  for (int i = 0; i < mostRows && (i < 2 || steps > 0); ++i) {
+    Window row = whole;
+    for (size_t axis : narrowed) {
+      int64_t last = std::max<int64_t>(whole.shape[axis] - 1, 0);
+      row.origin[axis] = i < 2 ? i * last : int64_t(random() % (last + 1));
+      row.shape[axis] = std::min<int64_t>(whole.shape[axis], 1);
+    }
+    if (!taken.insert(row.origin).second)
+      continue;
+    Parts wanted = {{output, row}};
+    Plan plan = makePlan(graph.getBlock(), wanted, frame);
+    if (!fits(plan, stepsForOneRow))
+      return {};
+    steps -= plan.steps;
+    compute(wanted, plan);
+
+    // More than the row may have been computed on the way, and serves as well.
+    std::map<int64_t, double> sums;
+    for (auto [place, offset] : llvm::enumerate(locate(output, view))) {
+      Element element = frame[output].elements[place].orZero();
+      if (isSummed(graph, result))
+        element = sums[offset] += element.real;
+      element = roundTo(frame.getStorage(view), element);
+      values[offset] = frame[output].isReal
+                           ? element.real
+                           : static_cast<double>(element.integer);
+    }
+    if (frame[output].shape == whole.shape)
+      break;
+  }
+  for (auto [offset, value] : values) {
+    sample.offsets.push_back(offset);
+    sample.values.push_back(value);
+  }
+  return sample;
+}
+
+std::vector<Sample> Interpreter::sample(double steps) {
+  std::vector<Sample> samples;
+  size_t count = graph.getOutputs().size();
+  if (!fits(makePlan(graph.getBlock(), getAllResults(), frame), steps))
+    for (size_t result = 0; result < count; ++result)
+      samples.push_back(sample(result, steps / double(4 * count), steps));
+  return samples;
+}
+
+static llvm::Error catchErrors(function_ref<void()> body) try {
+  body();
   return llvm::Error::success();
 } catch (const RunError &error) {
   return llvm::createStringError(Twine(error.what()));
 } catch (const std::exception &) {
-  return llvm::createStringError("the reference interpreter stores every "
-                                 "tensor, and these do not fit in memory");
+  return llvm::createStringError("out of memory: the reference interpreter "
+                                 "stores every tensor, in 16 bytes an element");
+}
+
+llvm::Error interpret(graph::GraphOp graph, const Signature &signature,
+                      const Specialization &specialization,
+                      const attn_call &call) {
+  return catchErrors(
+      [&] { Interpreter(graph, signature, specialization, call).run(); });
+}
+
+llvm::Error sample(graph::GraphOp graph, const Signature &signature,
+                   const Specialization &specialization, const attn_call &call,
+                   double steps, std::vector<Sample> &samples) {
+  return catchErrors([&] {
+    samples = Interpreter(graph, signature, specialization, call).sample(steps);
+  });
 }
 
 } // namespace attn::reference

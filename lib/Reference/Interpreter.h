@@ -2,6 +2,7 @@
 #define ATTN_REFERENCE_INTERPRETER_H
 
 #include "Graph/GraphOps.h"
+#include "Reference/Sample.h"
 #include "attn/abi.h"
 
 #include "llvm/Support/Error.h"
@@ -14,6 +15,12 @@ namespace attn::reference {
 llvm::Error interpret(graph::GraphOp graph, const Signature &signature,
                       const Specialization &specialization,
                       const attn_call &call);
+
+/// Gives a sample of each result if `interpret` would take more than `steps`,
+/// each of a few nanoseconds, or more memory than there is, and else none.
+llvm::Error sample(graph::GraphOp graph, const Signature &signature,
+                   const Specialization &specialization, const attn_call &call,
+                   double steps, std::vector<Sample> &samples);
 
 } // namespace attn::reference
 

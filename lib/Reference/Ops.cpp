@@ -3,6 +3,7 @@
 #include "Reference/Evaluator.h"
 #include "Reference/Frame.h"
 #include "Reference/Storage.h"
+#include "Reference/Windows.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -17,44 +18,44 @@ namespace attn::reference {
 // Ops on an index space
 //===----------------------------------------------------------------------===//
 
-/// The offsets in a tensor with the given `axes`, as `loops` run.
-static Offsets walkLabels(const IndexSpace &space, ArrayRef<unsigned> loops,
-                          const IndexSpace::Axes &axes, const Frame &frame) {
-  Extents labelStrides(space.labels.size(), 0);
-  int64_t stride = 1;
-  for (const IndexSpace::Axis &axis : llvm::reverse(axes)) {
-    for (unsigned label : llvm::reverse(axis)) {
-      labelStrides[label] += stride;
+/// An operand as one row for each element of `result`, along what is summed.
+static Rows getRows(const IndexSpace &space, size_t operand,
+                    const Tensor &tensor, const Tensor &result,
+                    const Frame &frame) {
+  Extents strides(space.labels.size(), 0);
+  for (auto [labels, axisStride] :
+       llvm::zip_equal(space.operands[operand], tensor.strides)) {
+    int64_t stride = axisStride;
+    for (unsigned label : llvm::reverse(labels)) {
+      strides[label] += stride;
       stride *= frame.evaluate(space.labels[label].size);
     }
   }
-  Extents shape, strides;
-  for (unsigned label : loops) {
-    shape.push_back(frame.evaluate(space.labels[label].size));
-    strides.push_back(labelStrides[label]);
-  }
-  return enumerateOffsets(shape, strides);
-}
-
-/// An operand as one row for each element of the result, along what is summed.
-static Rows getRows(const IndexSpace &space, size_t operand,
-                    const Frame &frame) {
+  Window ranges = findLabelRanges(space, result, frame);
+  auto walk = [&](ArrayRef<unsigned> loops, int64_t start) {
+    auto pick = [&](Index all) {
+      return llvm::map_to_vector(loops, [&](unsigned i) { return all[i]; });
+    };
+    return enumerateOffsets(pick(ranges.shape), pick(strides), start);
+  };
   SmallVector<unsigned> kept;
   for (const IndexSpace::Axis &axis : space.result)
     llvm::append_range(kept, axis);
-  const IndexSpace::Axes &axes = space.operands[operand];
-  return {walkLabels(space, kept, axes, frame),
-          walkLabels(space, space.getSummedLabels(), axes, frame)};
+  return {walk(kept, dot(ranges.origin, strides) -
+                         dot(tensor.origin, tensor.strides)),
+          walk(space.getSummedLabels(), 0)};
 }
 
 static void run(EinsumOp op, Frame &frame) {
   IndexSpace space = op.getIndexSpace();
   bool sums = !space.getSummedLabels().empty();
+  Tensor &product = frame.define(op);
   std::vector<std::pair<const Tensor *, Rows>> factors;
   for (auto [i, input] : llvm::enumerate(op.getInputs()))
-    factors.emplace_back(&frame[input], getRows(space, i, frame));
+    factors.emplace_back(&frame[input],
+                         getRows(space, i, frame[input], product, frame));
 
-  for (auto [i, result] : llvm::enumerate(frame.define(op).elements)) {
+  for (auto [i, result] : llvm::enumerate(product.elements)) {
     Element sum = 0.0;
     for (size_t j = 0; j < factors.front().second.steps.size(); ++j) {
       Element term = 1.0;
@@ -74,10 +75,11 @@ static void run(EinsumOp op, Frame &frame) {
 
 static void run(RearrangeOp op, Frame &frame) {
   const Tensor &input = frame[op.getInput()];
-  Offsets sources = getRows(op.getIndexSpace(), 0, frame).starts;
-  for (auto [result, source] :
-       llvm::zip_equal(frame.define(op).elements, sources))
-    result = input.elements[source];
+  Tensor &result = frame.define(op);
+  Rows sources = getRows(op.getIndexSpace(), 0, input, result, frame);
+  for (auto [element, source] :
+       llvm::zip_equal(result.elements, sources.starts))
+    element = input.elements[source];
 }
 
 //===----------------------------------------------------------------------===//
@@ -87,7 +89,7 @@ static void run(RearrangeOp op, Frame &frame) {
 static void run(MapOp op, Frame &frame) {
   Evaluator body(op.getBody(), frame);
   Tensor &result = frame.define(op);
-  forEachIndex(result.shape, [&](Index index, int64_t offset) {
+  result.forEachPosition([&](Index index, int64_t offset) {
     result.elements[offset] = body(index);
   });
 }
@@ -99,7 +101,7 @@ static void run(MaskOp op, Frame &frame) {
     fill.emplace(op.getFill(), frame);
   const Tensor &input = frame[op.getInput()];
   Tensor &result = frame.define(op);
-  forEachIndex(result.shape, [&](Index index, int64_t offset) {
+  result.forEachPosition([&](Index index, int64_t offset) {
     Element keeps = predicate(index), x = input.elements[offset];
     if (keeps.fault || keeps.excluded)
       x = (fill ? Element() : x).after(keeps);
@@ -123,7 +125,7 @@ static void run(DropoutOp op, Frame &frame) {
 
   const Tensor &input = frame[op.getInput()];
   Tensor &result = frame.define(op);
-  forEachIndex(result.shape, [&](Index index, int64_t offset) {
+  result.forEachPosition([&](Index index, int64_t offset) {
     uint32_t hash = mix(mix(seed) + uint32_t(seed >> 32));
     for (int64_t axis = 0; axis < std::ssize(index); ++axis)
       if (!llvm::is_contained(op.getSharedAxes(), axis))
@@ -147,7 +149,7 @@ static void run(UpdateOp op, Frame &frame) {
   Tensor &result = frame.define(op) = frame[op.getTarget()];
   for (Element &element : result.elements)
     element = element.orZero();
-  forEachIndex(source.shape, [&](Index index, int64_t offset) {
+  source.forEachPosition([&](Index index, int64_t offset) {
     if (predicate && !frame.observe((*predicate)(index)).integer)
       return;
     Element place = findOffset(result, position.evaluateAll(index), faults);
@@ -165,7 +167,7 @@ static void run(ScatterOp op, Frame &frame) {
   Evaluator position(op.getPosition(), frame);
   const Tensor &source = frame[op.getSource()];
   Tensor &result = frame.define(op);
-  forEachIndex(source.shape, [&](Index index, int64_t offset) {
+  source.forEachPosition([&](Index index, int64_t offset) {
     Element place =
         findOffset(result, position.evaluateAll(index), /*firstFault=*/1);
     const Element &term = source.elements[offset];

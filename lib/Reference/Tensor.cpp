@@ -1,5 +1,7 @@
 #include "Reference/Tensor.h"
 
+#include "Runtime/MemoryLimit.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -15,9 +17,16 @@ static uint64_t countElements(Index shape) {
   return count;
 }
 
-Tensor::Tensor(Extents extents, bool isReal)
-    : shape(std::move(extents)), isReal(isReal),
-      elements(countElements(shape)) {
+template <typename T>
+static std::vector<T> allocate(Index shape) {
+  uint64_t count = countElements(shape);
+  requireMemory(std::min<uint64_t>(count, INT64_MAX / sizeof(T)) * sizeof(T));
+  return std::vector<T>(count);
+}
+
+Tensor::Tensor(Window window, bool isReal)
+    : Window(std::move(window)), isReal(isReal),
+      elements(allocate<Element>(shape)) {
   for (size_t axis = 0; axis < shape.size(); ++axis)
     strides.push_back(elements.empty()
                           ? 0
@@ -31,22 +40,40 @@ Rows Tensor::getRows(Index axes) const {
   return {enumerateOffsets(across, strides), enumerateOffsets(along, strides)};
 }
 
-void forEachIndex(Index shape, llvm::function_ref<void(Index, int64_t)> visit) {
-  Extents index(shape.size(), 0);
+Tensor Tensor::crop(const Window &window) const {
+  Tensor part(window, isReal);
+  part.forEachPosition([&](Index position, int64_t offset) {
+    part.elements[offset] =
+        elements[dot(position, strides) - dot(origin, strides)];
+  });
+  return part;
+}
+
+void Window::forEachPosition(
+    llvm::function_ref<void(Index, int64_t)> visit) const {
+  Extents position = origin;
   for (uint64_t offset = 0, end = countElements(shape); offset < end;
        ++offset) {
-    visit(index, offset);
-    for (size_t axis = shape.size(); axis-- && ++index[axis] == shape[axis];)
-      index[axis] = 0;
+    visit(position, offset);
+    for (size_t axis = shape.size();
+         axis-- && ++position[axis] == origin[axis] + shape[axis];)
+      position[axis] = origin[axis];
   }
 }
 
-Offsets enumerateOffsets(Index shape, Index strides) {
-  Offsets offsets(countElements(shape));
-  forEachIndex(shape, [&](Index index, int64_t position) {
-    offsets[position] = std::inner_product(index.begin(), index.end(),
-                                           strides.begin(), int64_t{0});
-  });
+int64_t dot(Index index, Index strides) {
+  return std::inner_product(index.begin(), index.end(), strides.begin(),
+                            int64_t{0});
+}
+
+Offsets allocateOffsets(Index shape) { return allocate<int64_t>(shape); }
+
+Offsets enumerateOffsets(Index shape, Index strides, int64_t start) {
+  Offsets offsets = allocateOffsets(shape);
+  Window::whole(Extents(shape))
+      .forEachPosition([&](Index index, int64_t place) {
+        offsets[place] = start + dot(index, strides);
+      });
   return offsets;
 }
 

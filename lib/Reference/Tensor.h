@@ -54,27 +54,45 @@ struct Rows {
   Offsets starts, steps;
 };
 
-/// Dense and row-major.
-struct Tensor {
-  Tensor(Extents shape, bool isReal);
+/// A box of positions: along each axis, `shape` of them from `origin` on.
+struct Window {
+  static Window whole(Extents shape) { return {Extents(shape.size()), shape}; }
+  bool operator==(const Window &) const = default;
+
+  /// Visits every position, with its offset in row-major order.
+  void forEachPosition(
+      llvm::function_ref<void(Index position, int64_t offset)> visit) const;
+
+  Extents origin, shape;
+};
+
+/// A tensor's elements in a window, dense and row-major. The window is the
+/// whole tensor unless a result is being sampled.
+struct Tensor : Window {
+  Tensor(Window window, bool isReal);
 
   double getReal(int64_t offset) const {
     const Element &element = elements[offset];
     return isReal ? element.real : static_cast<double>(element.integer);
   }
   Rows getRows(Index axes) const;
+  /// A copy of the elements in a smaller window.
+  Tensor crop(const Window &window) const;
 
-  Extents shape, strides;
+  Extents strides;
   bool isReal;
   std::vector<Element> elements;
 };
 
-/// Visits every index with its offset, in row-major order.
-void forEachIndex(Index shape,
-                  llvm::function_ref<void(Index, int64_t offset)> visit);
+/// Of as many elements as `index` has.
+int64_t dot(Index index, Index strides);
 
-/// The dot product of every index with `strides`, in row-major order.
-Offsets enumerateOffsets(Index shape, Index strides);
+/// Room for one offset for each index.
+Offsets allocateOffsets(Index shape);
+
+/// `start` plus the dot product of every index with `strides`, in row-major
+/// order.
+Offsets enumerateOffsets(Index shape, Index strides, int64_t start = 0);
 
 } // namespace attn::reference
 

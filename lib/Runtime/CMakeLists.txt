@@ -12,6 +12,7 @@ add_library(AttnRuntime STATIC
   Kernel.cpp
   Layout.cpp
   Memory.cpp
+  MemoryLimit.cpp
   Placement.cpp
   Program.cpp
   Size.cpp

@@ -1,6 +1,7 @@
 #include "Runtime/Memory.h"
 
 #include "Runtime/Fail.h"
+#include "Runtime/MemoryLimit.h"
 #include "attn/abi.h"
 
 #include <algorithm>
@@ -22,7 +23,14 @@ std::shared_ptr<void> allocate(int64_t bytes) {
   if (isLarge)
     madvise(memory, bytes, MADV_HUGEPAGE);
 #endif
-  return {memory, std::free};
+  // One allocation holds the owner and the claim, which ends first.
+  struct Block {
+    std::unique_ptr<void, decltype(&std::free)> memory;
+    MemoryClaim claim;
+    Block(void *start, int64_t bytes)
+        : memory(start, std::free), claim(start, bytes) {}
+  };
+  return {std::make_shared<Block>(memory, bytes), memory};
 }
 
 void *getWorkspace(int64_t bytes) {

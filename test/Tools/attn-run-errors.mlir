@@ -22,8 +22,8 @@ attn.graph @typo(%x: float[N]) -> (out) {
 // RANK: error: w must have 1 axis, [N], but has shape [2, 3]
 // RUN: %{run} --inputs %t/mistyped %{says} TYPE
 // TYPE: error: w must be a float (f32, bf16, f16 or f64) but is i32
-// RUN: %{run} --inputs %t/unsupported %{says} U16
-// U16: w has the unsupported type U16
+// RUN: %{run} --inputs %t/unsupported %{says} COMPLEX
+// COMPLEX: w has the unsupported type C64
 // RUN: %{run} --inputs %t/good --inputs %t/only_x %{says} TWICE
 // TWICE: error: x is in both {{.*}}good and {{.*}}only_x
 

@@ -2,6 +2,9 @@
 
 #include "Runtime/Fail.h"
 
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/Signals.h>
+
 namespace attn::tool {
 
 namespace fs = llvm::sys::fs;
@@ -11,18 +14,23 @@ bool OutputFile::isStream(const std::string &path) {
 }
 
 OutputFile::OutputFile(std::string filePath) : path(std::move(filePath)) {
+  std::error_code error;
   if (isStream(path)) {
-    std::error_code error;
     stream = std::make_unique<llvm::raw_fd_ostream>(path, error);
     require(error);
     return;
   }
+  llvm::SmallString<256> destination; // Through any links.
   if (fs::real_path(path, destination))
     destination = path;
-  auto created = fs::TempFile::create(destination + ".%%%%%%.partial");
-  require(llvm::errorToErrorCode(created.takeError()));
-  temporary = std::move(*created);
-  stream = std::make_unique<llvm::raw_fd_ostream>(temporary->FD,
+  pending.emplace(destination.c_str(), fs::all_read | fs::all_write, error);
+  require(error);
+  if (!pending->getTemporaryName().empty())
+    llvm::sys::RemoveFileOnSignal(pending->getTemporaryName());
+  // A private file stays so. Some file systems have no permissions to set.
+  if (llvm::ErrorOr<fs::perms> old = fs::getPermissions(destination))
+    error = fs::setPermissions(pending->getDescriptor(), *old & fs::all_all);
+  stream = std::make_unique<llvm::raw_fd_ostream>(pending->getDescriptor(),
                                                   /*shouldClose=*/false);
 }
 
@@ -30,18 +38,17 @@ OutputFile::~OutputFile() {
   // A stream that is destroyed with an error ends the process.
   stream->flush();
   stream->clear_error();
-  if (temporary)
-    llvm::consumeError(temporary->discard());
+}
+
+void OutputFile::flush() {
+  stream->flush();
+  require(stream->error());
 }
 
 void OutputFile::commit() {
-  stream->flush();
-  require(stream->error());
-  if (!temporary)
-    return;
-  llvm::Error error = temporary->keep(destination);
-  temporary.reset();
-  require(llvm::errorToErrorCode(std::move(error)));
+  flush();
+  if (pending)
+    require(pending->commit());
 }
 
 void OutputFile::require(std::error_code error) const {

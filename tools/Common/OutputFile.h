@@ -1,8 +1,8 @@
 #ifndef ATTN_TOOLS_COMMON_OUTPUTFILE_H
 #define ATTN_TOOLS_COMMON_OUTPUTFILE_H
 
-#include <llvm/ADT/SmallString.h>
-#include <llvm/Support/FileSystem.h>
+#include "Cache/PendingFile.h"
+
 #include <llvm/Support/raw_ostream.h>
 
 namespace attn::tool {
@@ -21,15 +21,15 @@ public:
   static bool isStream(const std::string &path);
 
   llvm::raw_ostream &getStream() { return *stream; }
+  /// Throws if the disk is full, and changes nothing yet.
+  void flush();
   void commit();
 
 private:
   void require(std::error_code error) const;
 
   std::string path;
-  /// Where `path` leads, through any links.
-  llvm::SmallString<256> destination;
-  std::optional<llvm::sys::fs::TempFile> temporary;
+  std::optional<PendingFile> pending;
   std::unique_ptr<llvm::raw_fd_ostream> stream;
 };
 

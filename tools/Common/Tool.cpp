@@ -3,7 +3,9 @@
 #include "Runtime/Fail.h"
 #include "attn/DType.h"
 
+#include <csignal>
 #include <llvm/Config/llvm-config.h>
+#include <llvm/Support/Error.h>
 
 namespace attn::tool {
 
@@ -50,10 +52,22 @@ SizeValues parseSizes(const cl::list<std::string> &flag) {
   return sizes;
 }
 
+void flushStandardOutput() {
+  if (std::fflush(stdout) != 0)
+    fail("cannot write to standard output: {}",
+         llvm::errnoAsErrorCode().message());
+}
+
 int runMain(llvm::function_ref<void()> body) {
+  // A limit on the size of files is then an error like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     body();
+    flushStandardOutput();
     return 0;
+  } catch (const std::bad_alloc &) {
+    llvm::errs() << "error: out of memory\n";
+    return 1;
   } catch (const std::exception &error) {
     // The compiler's own messages start with a location and "error:".
     llvm::StringRef message = error.what();

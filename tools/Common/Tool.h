@@ -20,6 +20,9 @@ std::map<std::string, std::string>
 parseAssignments(const llvm::cl::list<std::string> &flag);
 SizeValues parseSizes(const llvm::cl::list<std::string> &flag);
 
+/// Throws if what was printed could not be written.
+void flushStandardOutput();
+
 /// The exit status of `body`, after printing what it throws.
 int runMain(llvm::function_ref<void()> body);
 

@@ -2,9 +2,11 @@
 #include "AOT/Object.h"
 #include "Common/OutputFile.h"
 #include "Common/Tool.h"
+#include "Compiler/SpecText.h"
 #include "Runtime/Fail.h"
 #include "attn/abi.h"
 
+#include <llvm/Support/FileSystem.h>
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/Path.h>
 
@@ -126,10 +128,6 @@ std::string getHeaderPath(const Flags &flags) {
 
 void serve(const Flags &flags) {
   aot::Promises promises = getPromises(flags);
-  auto file = llvm::MemoryBuffer::getFile(flags.spec);
-  if (!file)
-    fail("cannot read {}: {}", flags.spec.getValue(),
-         file.getError().message());
   Diagnostics diagnostics;
   auto require = [&](auto result) {
     if (!result)
@@ -138,7 +136,7 @@ void serve(const Flags &flags) {
   };
   std::unique_ptr<Spec> gradient,
       spec =
-          require(Spec::parse((*file)->getBuffer(), flags.spec, diagnostics));
+          require(Spec::parse(readSpec(flags.spec), flags.spec, diagnostics));
   std::string name =
       flags.name.empty() ? spec->getSignature().name : flags.name.getValue();
   if (flags.grad)
@@ -176,6 +174,9 @@ void serve(const Flags &flags) {
                                        : llvm::CodeGenFileType::AssemblyFile,
                                    diagnostics.text));
   llvm::errs() << diagnostics.text;
+  // Neither may change unless both can.
+  if (header)
+    header->flush();
   output.commit();
   if (header)
     header->commit();

@@ -48,6 +48,9 @@ struct Flags {
       cl::desc("Write the results to a safetensors file")};
   cl::opt<bool> check{"check", cl::cat(results),
                       cl::desc("Compare with the reference interpreter")};
+  cl::opt<double> checkSteps{
+      "check-steps", cl::init(5e9), cl::value_desc("n"), cl::cat(results),
+      cl::desc("Past this much work, --check samples rows (default: 5e9)")};
   cl::opt<std::string> expectedFile{
       "expect", cl::value_desc("file"), cl::cat(results),
       cl::desc("Compare with the tensors in a safetensors file")};
@@ -118,6 +121,7 @@ Request parseCommandLine(int argc, char **argv) {
   if (flags.expectedFile.getNumOccurrences())
     request.expectedFile = flags.expectedFile;
   request.check = flags.check;
+  request.checkSteps = getNonNegative(flags.checkSteps);
   if (flags.tolerance.getNumOccurrences())
     request.tolerance = getNonNegative(flags.tolerance);
   request.explain = flags.explain;

@@ -26,6 +26,7 @@ struct Request {
 
   std::optional<std::string> outputFile, expectedFile;
   bool check = false;
+  double checkSteps = 0;
   std::optional<double> tolerance;
   bool explain = false;
   std::optional<double> benchSeconds;

@@ -56,6 +56,13 @@ std::vector<int64_t> unflatten(int64_t index, Tensor::Dims shape) {
   return indices;
 }
 
+Tensor gather(const Tensor &tensor, const std::vector<int64_t> &offsets) {
+  Tensor values = Tensor::empty(DType::F64, {std::ssize(offsets)});
+  std::ranges::transform(offsets, values.data<double>(),
+                         [&](int64_t at) { return loadElement(tensor, at); });
+  return values;
+}
+
 } // namespace
 
 double getTolerance(Arguments inputs, const Results &results,
@@ -68,21 +75,29 @@ double getTolerance(Arguments inputs, const Results &results,
   return tolerance;
 }
 
-void compare(const Results &results, const Results &expected, double tolerance,
-             std::string_view source) {
+void compare(const Results &results, const Expectations &expected,
+             double tolerance) {
+  const std::string &source = expected.source;
   std::vector<std::string> failures;
-  for (const auto &[name, wanted] : expected) {
-    Tensor got = results[name];
+  for (const auto &[name, wanted, offsets] : expected.results) {
+    Tensor result = results[name];
+    Tensor got = offsets ? gather(result, *offsets) : result;
     if (!std::ranges::equal(got.shape(), wanted.shape()))
       fail("{} has shape {}, but {} in {}", name, got.shape(), wanted.shape(),
            source);
     auto [error, index] = findWorst(got, wanted);
-    double allowed = isFloatingPoint(got.type()) ? tolerance : 0;
-    fmt::print("{}: error {:.1e} against {} (tolerance {:.1e}): {}\n", name,
-               error, source, allowed, error <= allowed ? "ok" : "MISMATCH");
+    double allowed = isFloatingPoint(result.type()) ? tolerance : 0;
+    std::string share;
+    if (got.elementCount() < result.elementCount())
+      share = fmt::format(", in a sample of {} of its {} elements",
+                          got.elementCount(), result.elementCount());
+    fmt::print("{}: error {:.1e} against {}{} (tolerance {:.1e}): {}\n", name,
+               error, source, share, allowed,
+               error <= allowed ? "ok" : "MISMATCH");
     if (error > allowed)
       failures.push_back(fmt::format(
-          "{}{} is {:.9g}, not {:.9g}", name, unflatten(index, got.shape()),
+          "{}{} is {:.9g}, not {:.9g}", name,
+          unflatten(offsets ? (*offsets)[index] : index, result.shape()),
           loadElement(got, index), loadElement(wanted, index)));
   }
   if (!failures.empty())

@@ -9,10 +9,22 @@ namespace attn::run {
 double getTolerance(Arguments inputs, const Results &results,
                     bool hasGradients);
 
+/// What results should be.
+struct Expectations {
+  struct Result {
+    std::string name;
+    Tensor values;
+    /// Where the values belong, if they are only a sample.
+    std::optional<std::vector<int64_t>> offsets = std::nullopt;
+  };
+  /// Where they came from.
+  std::string source;
+  std::vector<Result> results;
+};
+
 /// Prints the error of each expected result, and throws if one is too large.
-/// `source` says where the expected results came from.
-void compare(const Results &results, const Results &expected, double tolerance,
-             std::string_view source);
+void compare(const Results &results, const Expectations &expected,
+             double tolerance);
 
 } // namespace attn::run
 

@@ -6,6 +6,7 @@
 #include "Runtime/Binding.h"
 #include "Runtime/Fail.h"
 #include "Runtime/Layout.h"
+#include "Runtime/MemoryLimit.h"
 
 #include <algorithm>
 #include <cstring>
@@ -23,6 +24,7 @@ Tensor allocateGuarded(DType type, Tensor::Dims shape, Side side) {
   constexpr size_t guard = 1 << 20;
   size_t bytes = rowMajorBytes(type, shape);
   size_t usable = llvm::alignTo(bytes, sysconf(_SC_PAGESIZE));
+  requireMemory(static_cast<int64_t>(usable));
   size_t total = guard + usable + guard;
   void *mapping =
       mmap(nullptr, total, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

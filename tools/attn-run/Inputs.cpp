@@ -38,7 +38,8 @@ Tensor parseScalar(const Parameter &input, const std::string &text,
 }
 
 std::optional<Tensor> readInput(std::vector<TensorFile> &files,
-                                const std::string &name) {
+                                const Parameter &input) {
+  const std::string &name = input.name;
   TensorFile *holder = nullptr;
   for (TensorFile &file : files) {
     if (!file.contains(name))
@@ -47,7 +48,8 @@ std::optional<Tensor> readInput(std::vector<TensorFile> &files,
       fail("{} is in both {} and {}", name, holder->getPath(), file.getPath());
     holder = &file;
   }
-  return holder ? std::optional(holder->read(name)) : std::nullopt;
+  return holder ? std::optional(adapt(holder->read(name), input))
+                : std::nullopt;
 }
 
 /// The input after the `earlier` ones, which determine its shape.
@@ -85,6 +87,26 @@ Tensor makeZeros(const Signature &signature, Arguments earlier) {
 }
 
 } // namespace
+
+Tensor adapt(Tensor tensor, const Parameter &parameter) {
+  bool isScalar = parameter.axes.empty();
+  bool isList = parameter.axes.size() == 1 &&
+                parameter.axes.front().size != Size::symbol(Size::leading);
+  if (tensor.rank() > 1 || tensor.elementCount() != 1 || !(isScalar || isList))
+    return tensor;
+  DType type = tensor.type(), declared = parameter.type.value_or(DType::F32);
+  // What Python's numbers become.
+  bool isLiteral = type == DType::I32 || type == DType::I64 ||
+                   (type == DType::F64 && declared != DType::F32);
+  bool converts = isScalar && isFloatingPoint(declared) && isLiteral;
+  Tensor adapted = Tensor::empty(converts ? declared : type,
+                                 std::vector<int64_t>(isList, 1));
+  if (converts)
+    storeElement(adapted, 0, loadElement(tensor, 0));
+  else
+    std::ranges::copy(getBytes(tensor), getBytes(adapted).begin());
+  return adapted;
+}
 
 Kernel differentiate(const Kernel &kernel, const Request &request,
                      std::vector<std::string> &zeros) {
@@ -129,7 +151,7 @@ std::vector<Argument> gatherInputs(const Signature &signature,
       tensors.emplace_back(
           parseScalar(input, scalar->second, request.floatType));
     else
-      tensors.push_back(readInput(files, input.name));
+      tensors.push_back(readInput(files, input));
   }
 
   if (request.randomSizes) {

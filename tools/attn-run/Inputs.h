@@ -2,8 +2,13 @@
 #define ATTN_RUN_INPUTS_H
 
 #include "CommandLine.h"
+#include "Runtime/Signature.h"
 
 namespace attn::run {
+
+/// Undoes what writers of files do to numbers: a scalar may have the shape [1]
+/// or the reverse, and a float scalar may be an integer or an f64.
+Tensor adapt(Tensor tensor, const Signature::Parameter &parameter);
 
 /// The signature's inputs, in order: from --set, else from the files, else
 /// made up.

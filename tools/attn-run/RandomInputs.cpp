@@ -83,14 +83,19 @@ void makeUpInputs(const Signature &signature, const SizeValues &sizes,
   solver.verify();
   int64_t indexBound = getIndexBound(signature, solver);
 
+  // All are allocated first, so that a lack of memory is found at once.
+  for (auto [position, input] : llvm::enumerate(signature.inputs))
+    if (!given[position])
+      inputs[position] =
+          Tensor::empty(input.type.value_or(floatType), solver.getShape(input));
+
   for (auto [position, input] : llvm::enumerate(signature.inputs)) {
-    if (inputs[position])
+    if (given[position])
       continue;
     // Its own stream, so that giving one input does not change the others.
     std::seed_seq seeds{seed, seed >> 32, uint64_t{position}};
     Engine engine(seeds);
-    Tensor tensor =
-        Tensor::empty(input.type.value_or(floatType), solver.getShape(input));
+    const Tensor &tensor = *inputs[position];
     if (tensor.type() == DType::Bool) {
       fill(tensor, std::bernoulli_distribution(0.8), engine);
     } else if (!isFloatingPoint(tensor.type())) {
@@ -103,7 +108,6 @@ void makeUpInputs(const Signature &signature, const SizeValues &sizes,
       int64_t fanIn = looksLikeWeight(signature, input) ? tensor.shape()[0] : 1;
       fill(tensor, std::normal_distribution(0.0, 1 / std::sqrt(fanIn)), engine);
     }
-    inputs[position] = std::move(tensor);
   }
 }
 

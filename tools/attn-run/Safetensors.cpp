@@ -33,6 +33,26 @@ std::optional<DType> parseType(llvm::StringRef name) {
   return std::nullopt;
 }
 
+/// A type of integer that attn lacks, which is read as i64.
+struct OtherInteger {
+  llvm::StringLiteral name;
+  int64_t bytes;
+  bool isSigned;
+};
+constexpr OtherInteger otherIntegers[] = {
+    {"I16", 2, true}, {"U16", 2, false}, {"U32", 4, false}, {"U64", 8, false}};
+
+/// Spreads out the integers that are packed at the start of an i64 tensor.
+void widen(const Tensor &tensor, const OtherInteger &type) {
+  for (int64_t i = tensor.elementCount(); i-- > 0;) {
+    uint64_t bits = 0;
+    std::memcpy(&bits, &getBytes(tensor)[i * type.bytes], type.bytes);
+    tensor.data<int64_t>()[i] = type.isSigned
+                                    ? llvm::SignExtend64(bits, 8 * type.bytes)
+                                    : static_cast<int64_t>(bits);
+  }
+}
+
 /// LLVM's parser recurses without limit.
 bool nestsTooDeeply(llvm::StringRef text) {
   int depth = 0;
@@ -139,7 +159,10 @@ std::vector<std::string> TensorFile::getNames() const {
 
 Tensor TensorFile::read(const std::string &name) {
   const Entry &entry = entries.at(name);
-  std::optional<DType> type = parseType(entry.type);
+  const OtherInteger *other = std::ranges::find(
+      otherIntegers, llvm::StringRef(entry.type), &OtherInteger::name);
+  bool isOther = other != std::end(otherIntegers);
+  std::optional<DType> type = isOther ? DType::I64 : parseType(entry.type);
   if (!type)
     fail("{}: {} has the unsupported type {}", path, name, entry.type);
   int64_t needed = 0;
@@ -148,11 +171,15 @@ Tensor TensorFile::read(const std::string &name) {
   } catch (const Error &error) {
     fail("{}: {}: {}", path, name, error.what());
   }
+  if (isOther)
+    needed = needed / bytesPerElement(*type) * other->bytes;
   if (needed != entry.end - entry.begin)
     fail("{}: {} has {} bytes, but {} {} needs {}", path, name,
          entry.end - entry.begin, entry.type, entry.shape, needed);
   Tensor tensor = Tensor::empty(*type, entry.shape);
-  readBytes(dataStart + entry.begin, getBytes(tensor));
+  readBytes(dataStart + entry.begin, getBytes(tensor).first(needed));
+  if (isOther)
+    widen(tensor, *other);
   return tensor;
 }
 

@@ -1,4 +1,5 @@
 #include "Benchmark.h"
+#include "Check.h"
 #include "CommandLine.h"
 #include "Common/OutputFile.h"
 #include "Common/Tool.h"
@@ -24,16 +25,17 @@ std::vector<Argument> getUpdatesInPlace(const Signature &signature,
   return results;
 }
 
-Results readExpected(const Kernel &kernel, const std::string &path) {
+Expectations readExpected(const Kernel &kernel, const std::string &path) {
   TensorFile file(path);
-  std::vector<Results::Entry> expected;
-  for (const std::string &name : kernel.resultNames())
-    if (file.contains(name))
-      expected.push_back({name, file.read(name)});
-  if (expected.empty())
+  Expectations expected{path, {}};
+  for (const Signature::Parameter &result : kernel.signature().results)
+    if (file.contains(result.name))
+      expected.results.push_back(
+          {result.name, adapt(file.read(result.name), result)});
+  if (expected.results.empty())
     fail("{} holds none of the results {}", path,
          fmt::join(kernel.resultNames(), ", "));
-  return Results(std::move(expected));
+  return expected;
 }
 
 void printTiming(const Kernel &kernel, Arguments inputs, const Results &results,
@@ -82,14 +84,12 @@ void serve(const Request &request) {
     output.emplace(*request.outputFile);
 
   // The reference goes first, as the kernel may overwrite an input.
-  std::vector<std::pair<std::string, Results>> expectations;
+  std::vector<Expectations> expectations;
   if (request.expectedFile)
-    expectations.emplace_back(*request.expectedFile,
-                              readExpected(kernel, *request.expectedFile));
+    expectations.push_back(readExpected(kernel, *request.expectedFile));
   if (request.check)
-    expectations.emplace_back(
-        "the reference", compile(kernel.text(), {.target = Target::Reference},
-                                 request.spec)(inputs));
+    expectations.push_back(
+        runReference(kernel, inputs, request.spec, request.checkSteps));
 
   Results results = request.guardPages
                         ? callBesideGuardPages(kernel, inputs, inPlace)
@@ -101,14 +101,14 @@ void serve(const Request &request) {
     for (const auto &[name, tensor] : results)
       fmt::print("{}: {}{}\n", name, toString(tensor.type()), tensor.shape());
 
-  for (const auto &[source, expected] : expectations)
-    compare(
-        results, expected,
-        request.tolerance.value_or(getTolerance(inputs, results, request.grad)),
-        source);
+  for (const Expectations &expected : expectations)
+    compare(results, expected,
+            request.tolerance.value_or(
+                getTolerance(inputs, results, request.grad)));
   if (request.benchSeconds)
     printTiming(kernel, inputs, results, request.options.target,
                 *request.benchSeconds, parseSeconds);
+  tool::flushStandardOutput();
   if (output)
     output->commit();
 }

@@ -36,7 +36,7 @@ for name, tensors in {
     "misshapen": good | {"w": w[:2]},
     "wrong_rank": good | {"w": x},
     "mistyped": good | {"w": w.astype(np.int32)},
-    "unsupported": good | {"w": w.astype(np.uint16)},
+    "unsupported": good | {"w": w.astype(np.complex64)},
     "out": {"out": out},
     "out_wrong": {"out": changed(out, (1, 2), 8.51)},
     "out_misshapen": {"out": out.T.copy()},
