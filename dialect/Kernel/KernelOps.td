@@ -139,17 +139,24 @@ def Kernel_ScatterAddOp : Kernel_Op<"scatter_add", [AttrSizedOperandSegments]> {
 }
 
 def Kernel_PrefetchOp : Kernel_Op<"prefetch"> {
-  let summary = "Prefetches the next `count` entries of a queue";
+  let summary = "Prefetches the next part of a queue of stretches of memory";
   let description = [{
-    An entry is an offset from the queue's own start, and may point anywhere.
-    `next` holds the position in the queue, and is advanced. In a vectorized
-    loop the op runs once for each vector.
+    The queue is a ring of `entries`. Each has a stretch for each of `bytes`,
+    given as an offset in words from the queue's own start, which may point
+    anywhere. `next` is a position in 256ths of an entry. The op prefetches one
+    of `parts` of each stretch from there, and adds `advance`. In an unrolled or
+    vectorized loop it runs once for each trip.
   }];
   let arguments = (ins MemRefRankOf<[Index], [1]>:$queue,
-                       MemRefRankOf<[Index], [0]>:$next, I64Attr:$count);
+                       MemRefRankOf<[Index], [0]>:$next, Index:$advance,
+                       DenseI64ArrayAttr:$bytes,
+                       ConfinedAttr<I32Attr, [IntPositive]>:$parts,
+                       ConfinedAttr<I32Attr, [IntPositive]>:$entries);
   let assemblyFormat = [{
-    $count `from` $queue `at` $next attr-dict `:` type($queue) `,` type($next)
+    $bytes `in` $parts `from` $entries `of` $queue `at` $next `by` $advance attr-dict
+    `:` type($queue) `,` type($next)
   }];
+  let extraClassDeclaration = "static constexpr int64_t whole = 256;";
 }
 
 def Kernel_DotOp : Kernel_Op<"dot", [NoMemoryEffect, HasParent<"SweepOp">]> {

@@ -84,7 +84,7 @@ static Specialization assumeAligned(const Signature &signature,
 static std::vector<SizeValues> findRowClasses(const Signature &signature,
                                               const SizeValues &fixed) {
   constexpr size_t maxClasses = 8;
-  constexpr int64_t samples[] = {1, 2, 16}, maxTrials = 100'000;
+  constexpr int64_t samples[] = {1, 2, 32}, maxTrials = 100'000;
   std::set<std::string> free;
   SizeValues many;
   for (const Size &rows : signature.rowCounts) {

@@ -41,6 +41,8 @@ void lowerAccumulatingSweep(Sweep &sweep, kernel::AccumulateOp consumer) {
     Task task(b, sweep.axes, blocks * chunks);
     Expr number = task.getNumber();
     Strip block = sweep.enterBlock(task, number / chunks, blockRows);
+    sweep.following =
+        sweep.locateBlock(min(number / chunks + 1, blocks - 1), blockRows);
     Expr stretch = select(isSplit, tiles.chunk, sweep.columns.size);
     Tile memory =
         states.advanced(select(isSplit, number, task.getWorker()) * floats);

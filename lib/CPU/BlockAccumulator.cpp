@@ -164,7 +164,8 @@ void BlockAccumulator::visitTile(const Strip &tile) {
     Patch patch{panel, tile, found.second};
     b.ifThen(live.any & (patch.columns.count > 0), [&] {
       b.ifThen(!prepared.get(), [&] {
-        layout->prepareTile(tile);
+        layout->prepareTile(
+            tile, sweep.endsWith(task, consumer.getKeep(), block, tile));
         prepared.set(true);
       });
       sweep.survey(equal(round, Quick), panel, patch.columns, live.all);

@@ -26,7 +26,7 @@ struct Sum {
   size_t weights;
   /// For a sum along the columns: the states, and a tile's values.
   Tile states = {};
-  std::optional<PackedColumns> tileValues = {};
+  std::optional<PackedValues> tileValues = {};
   /// For a transposed one: the results, and the block's values.
   const ColumnSums *results = nullptr;
   Tile blockValues = {};
@@ -65,8 +65,7 @@ private:
     return {task, sweep, sum.op, sum.states, block.begin, panel};
   }
   Liveness classify(const Strip &rows, const Strip &columns, Effort effort);
-  void checkValues(Sum &sum, const Tile &values, const Strip &outer,
-                   const Strip &inner);
+  void checkValues(Sum &sum, const Strip &lines);
   void packBlock();
   void packTile(const Strip &tile);
 
@@ -116,8 +115,7 @@ BlockSummer::BlockSummer(Task &task, const Sweep &sweep, const Strip &block,
     sum.states = task.scratch(
         b.getF32Type(), blockRows * PartialState::floatsPerRow(sweep, op));
     if (op.getValue())
-      sum.tileValues.emplace(task, sweep, op.getValue(), sum.width,
-                             sum.width.size);
+      sum.tileValues.emplace(task, sweep, op.getValue(), sum.width);
   }
   for (const Scatter &target : scatters) {
     findWeights({target.op.getValue(), {}, target.op.getGuard()});
@@ -172,16 +170,19 @@ Liveness BlockSummer::classify(const Strip &rows, const Strip &columns,
 //===----------------------------------------------------------------------===//
 
 /// A weight of zero hides a value only if that is finite.
-void BlockSummer::checkValues(Sum &sum, const Tile &values, const Strip &outer,
-                              const Strip &inner) {
+void BlockSummer::checkValues(Sum &sum, const Strip &lines) {
   if (!sum.op.getKeep())
     return;
   // Only an infinity or a NaN survives multiplication by zero.
   Tile residue = task.registers(b.getF32Type(), 1);
   residue.store(b, 0);
-  task.generic(
-      {{outer, inner}, inner.getRole(), tiles.lanesFor(inner.count, 4)},
-      [&](Point &at) { addTo(residue)(at, at.read(values) * 0.0); });
+  Value value = sum.op.getValue();
+  Strip outer = lines, inner = sum.width;
+  if (sweep.liesAlong(value, *lines.group, sum.width))
+    std::swap(outer, inner);
+  task.genericInRuns(
+      {{outer, inner}, inner.getRole(), tiles.lanesAlong(*inner.group, 4)},
+      Staged(), [&](Point &at) { addTo(residue)(at, at[value] * 0.0); });
   sum.isFinite->set(equal(residue.load(b), 0.0));
 }
 
@@ -191,18 +192,17 @@ void BlockSummer::packBlock() {
       continue;
     evaluateInto(task, sweep, sum.op.getValue(), block, sum.width,
                  sum.blockValues);
-    checkValues(sum, sum.blockValues, block, sum.width);
+    checkValues(sum, block);
   }
 }
 
 void BlockSummer::packTile(const Strip &tile) {
-  scores.prepareTile(tile);
+  scores.prepareTile(tile, /*isLast=*/false);
   for (Sum &sum : sums) {
     if (!sum.tileValues)
       continue;
-    sum.tileValues->pack(tile, sum.width);
-    auto [outer, inner] = sum.tileValues->inMemoryOrder(tile, sum.width);
-    checkValues(sum, sum.tileValues->get(tile, sum.width), outer, inner);
+    sum.tileValues->pack(tile);
+    checkValues(sum, tile);
   }
 }
 
@@ -244,10 +244,13 @@ void BlockSummer::addTotals(Sum &sum, const Patch &patch) {
 }
 
 void BlockSummer::addProducts(Sum &sum, const Patch &patch) {
-  multiply(task, sweep, sum.width, patch.panel, patch.columns,
-           sum.tileValues->get(patch.tile, sum.width),
-           getWeights(sum.weights, patch),
-           addTo(stateOf(sum, patch.panel).weighted));
+  multiply(
+      task, sweep, sum.width, patch.panel, patch.columns,
+      [&](const Strip &group) {
+        return sum.tileValues->get(patch.tile, group);
+      },
+      getWeights(sum.weights, patch),
+      addTo(stateOf(sum, patch.panel).weighted));
 }
 
 /// The same micro-kernel, with its lanes along the width. It broadcasts the
@@ -255,9 +258,11 @@ void BlockSummer::addProducts(Sum &sum, const Patch &patch) {
 void BlockSummer::addTransposedProducts(Sum &sum, const Patch &patch) {
   auto add = [&](const Strip &columns) {
     b.forRange(0, sum.width.size, tiles.panel, [&](const Expr &first) {
-      multiply(task, sweep, columns, Strip(sum.width, first, tiles.panel),
-               patch.panel, getWeights(sum.weights, patch), sum.blockValues,
-               addTo(sum.results->weighted));
+      multiply(
+          task, sweep, columns, Strip(sum.width, first, tiles.panel),
+          patch.panel,
+          [&](const Strip &) { return getWeights(sum.weights, patch); },
+          sum.blockValues, addTo(sum.results->weighted));
     });
   };
   // A group that is not full would add to columns outside the patch.
@@ -278,13 +283,12 @@ void BlockSummer::addCarefully(Sum &sum, const Patch &patch) {
                     : Loops{{sum.width, scores.allLanes(patch), patch.columns},
                             Role::Row,
                             tiles.panel};
-  Tile values =
-      transposed ? sum.blockValues : sum.tileValues->get(patch.tile, sum.width);
   auto add = addTo(transposed ? sum.results->weighted
                               : stateOf(sum, patch.panel).weighted);
   task.generic(loops, [&](Point &at) {
     Expr weight = at.read(getWeights(sum.weights, patch));
-    add(at, select(equal(weight, 0.0), 0.0, weight * at.read(values)));
+    Expr value = transposed ? at.read(sum.blockValues) : at[sum.op.getValue()];
+    add(at, select(equal(weight, 0.0), 0.0, weight * value));
   });
 }
 

@@ -14,6 +14,7 @@ attn_add_mlir_library(AttnCPU
   LineValues.cpp
   Loop.cpp
   Machine.cpp
+  NarrowIndices.cpp
   OutlineTasks.cpp
   Packing.cpp
   PanelScores.cpp

@@ -51,9 +51,9 @@ void chooseRowLanes(Tiles &tiles) {
   tiles.rowLanes = 1;
   tiles.panel = tiles.lanes * vectors;
   tiles.group = tiles.accumulators / vectors;
-  tiles.steps = 2;
+  tiles.steps = 4;
   tiles.columns = 96;
-  tiles.trim = 12;
+  tiles.trim = tiles.group;
   tiles.wholeDepth = 640;
   tiles.depthBlock = 256;
   tiles.chunk = 32 * tiles.columns;
@@ -62,6 +62,8 @@ void chooseRowLanes(Tiles &tiles) {
 void chooseColumnLanes(Tiles &tiles, std::optional<uint64_t> fewRows) {
   tiles.panel = static_cast<int64_t>(
       llvm::bit_ceil(std::min<uint64_t>(fewRows.value_or(4), 4)));
+  if (tiles.panel == 4)
+    tiles.tail = 2;
   tiles.columns = 64;
   tiles.trim = 16;
   tiles.chunk = 32 * tiles.columns;
@@ -80,13 +82,16 @@ Tiles chooseTiles(Operation *op, const Machine &machine) {
 
   // The other quarter of the registers holds operands.
   tiles.accumulators = machine.vectorRegisters * 3 / 4;
-  tiles.blockBytes = machine.cacheBytes / 2;
+  tiles.blockBytes = machine.cacheBytes / (sums.empty() ? 2 : 1);
   auto consumers = sweep.getBody()->getOps<kernel::AccumulateOp>();
   if (!consumers.empty() && tiles.tasks == 0 &&
       (sweep.getFewRows() || reducesAlongMemory(sweep, *consumers.begin())))
     chooseColumnLanes(tiles, sweep.getFewRows());
   else
     chooseRowLanes(tiles);
+  // Forward sweeps meet short inputs most, and wide panels waste most on them.
+  if (tiles.rowLanes && sums.size() == 1 && tiles.panel > 16)
+    tiles.tail = tiles.lanes;
   // With no register blocks to fill, tiles can follow sparse columns closely.
   if (tiles.rowLanes && !consumers.empty() &&
       selectsColumns(sweep, *consumers.begin())) {
@@ -96,7 +101,7 @@ Tiles chooseTiles(Operation *op, const Machine &machine) {
   // Wider tiles repack a long depth's rows less often.
   if (sums.empty() && hasDepthOver(sweep, tiles.wholeDepth))
     tiles.columns *= 2;
-  tiles.prefetch = tiles.columns;
+
   return tiles;
 }
 
@@ -120,6 +125,8 @@ struct ChooseTilesPass : impl::ChooseTilesBase<ChooseTilesPass> {
       return getOperation().emitError("lanes must be 4, 8 or 16");
     if (tiles.panel != 0 && !llvm::isPowerOf2_64(tiles.panel))
       return getOperation().emitError("panel must be a power of two");
+    if (tiles.tail >= tiles.panel)
+      tiles.tail = 0;
     if (tiles.rowLanes &&
         (tiles.panel % tiles.lanes != 0 || tiles.depthBlock % tiles.lanes != 0))
       return getOperation().emitError(
@@ -133,6 +140,9 @@ struct ChooseTilesPass : impl::ChooseTilesBase<ChooseTilesPass> {
       getOperation().emitError(llvm::toString(machine.takeError()));
       return signalPassFailure();
     }
+    if (llvm::is_contained(machine->features, "+avx2") &&
+        machine->vectorBytes == 32)
+      getOperation()->setAttr(shufflesName, UnitAttr::get(&getContext()));
     for (Operation &op : getOperation().getOps()) {
       if (!isa<kernel::LoopOp, kernel::SweepOp>(op))
         continue;

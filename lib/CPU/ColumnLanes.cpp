@@ -5,6 +5,7 @@
 #include "CPU/Layout.h"
 #include "CPU/LineValues.h"
 #include "CPU/Packing.h"
+#include "CPU/Prefetch.h"
 
 using namespace mlir;
 
@@ -20,8 +21,12 @@ public:
         addresses(
             task, sweep, sweep.columns, columnOperands(),
             [](Value) { return false; }, tiles.columns),
-        lookahead(task, sweep, value,
-                  elementsPerColumn() / (tiles.lanes * vectorsPerRow())) {
+        lookahead(Lookahead::ofColumns(task, sweep, value)) {
+    // All panels share the prefetching, so that memory is busy throughout.
+    slowness = 0;
+    for (int64_t panels : {2, 4})
+      slowness =
+          slowness + select(block.count > (panels - 1) * tiles.panel, 1, 0);
     Type f32 = task.b.getF32Type();
     for (const Sweep::Dot &dot : sweep.dots) {
       Expr stride = paddedStride(dot.depth.size);
@@ -35,9 +40,9 @@ public:
       scoreMemory.push_back(task.scratch(f32, tiles.columns * tiles.panel));
   }
 
-  void prepareTile(const Strip &tile) override {
+  void prepareTile(const Strip &tile, const Expr &isLast) override {
     addresses.compute(tile, tile.begin);
-    lookahead.fillAfter(tile);
+    lookahead.fillAfter(tile, isLast);
   }
 
   Staged produce(const Patch &patch) override {
@@ -45,13 +50,10 @@ public:
     for (size_t i = 0; i < sweep.dots.size(); ++i) {
       const Sweep::Dot &dot = sweep.dots[i];
 
-      Tile products = getScores(patch, i + 2);
-      task.fill({{allRows(patch), patch.tile.withCount(tiles.columns)},
-                 Role::Column,
-                 tiles.lanes},
-                products, 0);
-      multiply(patch, dot.column, dot.depth, packedRows[i], products);
-      staged[dot.product] = products;
+      Tile products = staged[dot.product] = getScores(patch, i + 2);
+      sweep.withWholePanel(patch.panel, [&](const Strip &rows) {
+        makeScores(patch, rows, dot, packedRows[i], products);
+      });
     }
     return staged;
   }
@@ -71,19 +73,8 @@ public:
 
   void consume(const Patch &patch, const Tile &weights, const Tile &sums,
                const Tile *rescale) override {
-    Expr stride = paddedStride(sweep.width.size);
-    Tile fresh = task.scratch(task.b.getF32Type(), stride * tiles.panel)
-                     .along(Role::Row, stride, patch.panel.begin)
-                     .along(Role::Width, 1);
-    Loops eachSum{{allRows(patch), sweep.width},
-                  Role::Width,
-                  tiles.lanesFor(sweep.width.size)};
-    task.fill(eachSum, fresh, 0);
-    multiply(patch, value, sweep.width, weights, fresh);
-    task.generic(eachSum, [&](Point &at) {
-      at.update(sums, [&](const Expr &before) {
-        return (rescale ? before * at.read(*rescale) : before) + at.read(fresh);
-      });
+    sweep.withWholePanel(patch.panel, [&](const Strip &rows) {
+      addProducts(patch, rows, weights, sums, rescale);
     });
   }
 
@@ -98,30 +89,110 @@ public:
 
 private:
   /// `sums += byRow * operand`, where `operand` varies along the columns and
-  /// `other`, and `sums` along one of them. Lanes follow the operand's memory.
-  void multiply(const Patch &patch, Value operand, const AxisGroup &other,
-                const Tile &byRow, const Tile &sums) const {
-    bool isTransposed =
-        !other.axes.empty() && sweep.liesAlong(operand, sweep.columns, other);
-    int64_t lanes = isTransposed
-                        ? tiles.lanes * std::min<int64_t>(vectorsPerRow(), 2)
-                        : tiles.lanesAlong(other, vectorsPerRow());
-    Loops loops{{other, patch.columns, allRows(patch)},
-                isTransposed ? Role::Column : other.role,
-                lanes,
-                Role::Row,
-                /*steps=*/2};
-    if (sums.has(Role::Column)) {
-      loops.strips = {patch.columns, allRows(patch), other};
-      loops.steps = isGuarded(operand) ? 1 : 8;
-    }
-    lookahead.rewindToEnd();
+  /// `other`. Each trip prefetches `elements`, unless that is zero.
+  void multiply(const Patch &patch, const Loops &loops, Value operand,
+                const AxisGroup &other, int64_t elements, const Tile &byRow,
+                const Tile &sums) const {
     task.genericInRuns(loops, stagedAddresses(patch), [&](Point &at) {
-      lookahead.take(isTransposed ? 0 : linesPerStep(other, lanes));
+      if (elements > 0 && lookahead.covers(operand, other))
+        lookahead.takeLike(elements, slowness);
       Expr term = at.read(byRow) * at[operand];
       at.update(sums, [&](const Expr &sum) { return sum + term; });
     });
   }
+
+  void makeScores(const Patch &patch, const Strip &rows, const Sweep::Dot &dot,
+                  const Tile &byRow, const Tile &products) const {
+    const Strip &columns = patch.columns;
+    const AxisGroup &depth = dot.depth;
+    if (isTransposed(dot.column, depth)) {
+      task.fill({{rows, patch.tile.withCount(tiles.columns)},
+                 Role::Column,
+                 tiles.lanes},
+                products, 0);
+      multiply(patch, alongColumns({columns, rows, depth}, rows), dot.column,
+               depth, 0, byRow, products);
+      return;
+    }
+
+    // Several columns share each load of the rows, and the shuffles that sum
+    // across lanes.
+    int64_t group = std::min<int64_t>(vectorsPerRow(rows), 4);
+    int64_t lanes = tiles.lanesAlong(depth, 1), steps = 1;
+    if (std::optional<int64_t> length = depth.size.getConstant();
+        length && *length >= lanes && !isGuarded(dot.column))
+      for (steps = elementsPerTrip() / group / tiles.lanes;
+           *length / lanes % steps != 0;)
+        --steps;
+    auto makeGroups = [&](const Expr &begin, const Expr &end, int64_t size) {
+      task.b.forRange(begin, end, size, [&](const Expr &first) {
+        Strip some(sweep.columns, first, size);
+        Tile sums = task.registers(task.b.getF32Type(), size * tiles.panel)
+                        .along(Role::Row, size, rows.begin)
+                        .along(Role::Column, 1, first);
+        Loops eachSum{{rows, some}, Role::Column, size, {Role::Row}};
+        // Adding to this zero changes nothing, so it takes no instruction.
+        task.fill(eachSum, sums, -0.0);
+        bool isWhole = size == group;
+        multiply(patch,
+                 {{rows, some, depth},
+                  Role::Depth,
+                  lanes,
+                  {Role::Row, Role::Column},
+                  isWhole ? steps : 1},
+                 dot.column, depth, isWhole ? size * lanes * steps : 0, byRow,
+                 sums);
+        task.generic(eachSum,
+                     [&](Point &at) { at.write(products, at.read(sums)); });
+      });
+    };
+    Expr border = columns.begin + columns.count / group * group;
+    makeGroups(columns.begin, border, group);
+    if (group > 1)
+      makeGroups(border, columns.end(), 1);
+  }
+
+  void addProducts(const Patch &patch, const Strip &rows, const Tile &weights,
+                   const Tile &sums, const Tile *rescale) const {
+    const AxisGroup &width = sweep.width;
+    Expr stride = paddedStride(width.size);
+    Tile fresh = task.scratch(task.b.getF32Type(), stride * tiles.panel)
+                     .along(Role::Row, stride, rows.begin)
+                     .along(Role::Width, 1);
+    Loops eachSum{{rows, width}, Role::Width, tiles.lanesFor(width.size, 4)};
+    task.fill(eachSum, fresh, 0);
+
+    Loops loops = alongColumns({width, patch.columns, rows}, rows);
+    if (!isTransposed(value, width)) {
+      loops.vector = Role::Width;
+      loops.lanes = tiles.lanesAlong(width, vectorsPerRow(rows));
+      loops.steps =
+          isGuarded(value)
+              ? 1
+              : std::clamp<int64_t>(elementsPerTrip() / loops.lanes, 1, 8);
+    }
+    multiply(patch, loops, value, width, loops.lanes * loops.steps, weights,
+             fresh);
+    task.generic(eachSum, [&](Point &at) {
+      at.update(sums, [&](const Expr &before) {
+        return (rescale ? before * at.read(*rescale) : before) + at.read(fresh);
+      });
+    });
+  }
+
+  bool isTransposed(Value operand, const AxisGroup &other) const {
+    return !other.axes.empty() &&
+           sweep.liesAlong(operand, sweep.columns, other);
+  }
+  Loops alongColumns(SmallVector<Strip, 3> strips, const Strip &rows) const {
+    return {std::move(strips),
+            Role::Column,
+            tiles.lanes * std::min<int64_t>(vectorsPerRow(rows), 2),
+            {Role::Row},
+            /*steps=*/2};
+  }
+  /// A few cache lines' worth.
+  int64_t elementsPerTrip() const { return 16 * tiles.lanes; }
 
   SmallVector<Value> columnOperands() const {
     SmallVector<Value> operands{value};
@@ -134,36 +205,15 @@ private:
     addresses.addTo(staged, patch.tile.begin);
     return staged;
   }
-  /// As far as that is known.
-  int64_t elementsPerColumn() const {
-    int64_t total = value ? sweep.width.size.getConstant().value_or(0) : 0;
-    for (const Sweep::Dot &dot : sweep.dots)
-      total += dot.depth.size.getConstant().value_or(0);
-    return total;
-  }
-  /// The products share the next tile's lines by their lengths, which keeps
-  /// memory busy throughout.
-  int64_t linesPerStep(const AxisGroup &along, int64_t lanes) const {
-    int64_t length = along.size.getConstant().value_or(0);
-    int64_t lines = lookahead.getLinesPerColumn();
-    if (length == 0 || along.axes.size() != 1)
-      return 0;
-    int64_t perStep =
-        llvm::divideCeilSigned(lines * lanes, elementsPerColumn());
-    int64_t steps = length / lanes + length % lanes;
-    return perStep * steps <= Lookahead::slack * lines ? perStep : 0;
-  }
   /// A guard is a branch, and unrolling round branches only causes spills.
   bool isGuarded(Value operand) const {
     return llvm::any_of(loadsBehind(sweep.axes, operand),
                         [](kernel::LoadOp load) { return load.getGuard(); });
   }
   /// Enough independent sums to hide the latency of a multiply-add.
-  int64_t vectorsPerRow() const {
-    return std::max<int64_t>(tiles.accumulators * 2 / 3 / tiles.panel, 1);
-  }
-  Strip allRows(const Patch &patch) const {
-    return patch.panel.withCount(tiles.panel);
+  int64_t vectorsPerRow(const Strip &rows) const {
+    return std::max<int64_t>(
+        tiles.accumulators * 2 / 3 / rows.count.getConstant().value_or(1), 1);
   }
 
   Task &task;
@@ -172,6 +222,7 @@ private:
   Value value;
   LineValues addresses;
   Lookahead lookahead;
+  Expr slowness;
   SmallVector<Tile> packedRows, scoreMemory;
 };
 

@@ -1,6 +1,7 @@
 #include "CPU/Lanes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -121,7 +122,7 @@ Lanes Widener::emit(Operation *op, ArrayRef<Lanes> operands) {
     return {};
   }
   if (auto hint = dyn_cast<kernel::PrefetchOp>(op)) {
-    prefetch(hint);
+    prefetch(hint, b(operands.back().value));
     return {};
   }
   if (auto check = dyn_cast<kernel::CheckOp>(op)) {
@@ -136,7 +137,7 @@ Lanes Widener::emit(Operation *op, ArrayRef<Lanes> operands) {
 }
 
 SmallVector<Value> Widener::reduce(vector::CombiningKind kind,
-                                   ValueRange vectors) {
+                                   ValueRange vectors, int64_t run) {
   auto combine = [&](Value x, Value y, ArrayRef<int64_t> first,
                      ArrayRef<int64_t> second) {
     Value left = vector::ShuffleOp::create(b, x, y, first);
@@ -149,25 +150,35 @@ SmallVector<Value> Widener::reduce(vector::CombiningKind kind,
                   llvm::to_vector(llvm::seq(width / 2, width)));
     return x;
   };
-  if (vectors.size() != 4 || lanes < 4)
+  if (vectors.size() % 4 != 0 || lanes < 4)
     return llvm::map_to_vector(vectors, [&](Value x) -> Value {
       return vector::ExtractOp::create(b, halve(x, lanes, 1), 0);
     });
 
   // Four vectors share their shuffles, as in a transposition.
-  int64_t width = std::min<int64_t>(lanes, 8);
   auto merge = [&](Value x, Value y, Quad first, Quad second) {
-    return combine(x, y, repeatForEachQuad(first, width),
-                   repeatForEachQuad(second, width));
+    return combine(x, y, repeatForEachQuad(first, lanes),
+                   repeatForEachQuad(second, lanes));
   };
-  auto x = llvm::map_to_vector(
-      vectors, [&](Value its) { return halve(its, lanes, width); });
-  Value front = merge(x[0], x[1], {0, 4, 1, 5}, {2, 6, 3, 7});
-  Value back = merge(x[2], x[3], {0, 4, 1, 5}, {2, 6, 3, 7});
-  Value all = halve(merge(front, back, {0, 1, 4, 5}, {2, 3, 6, 7}), width, 4);
-  return llvm::map_to_vector(llvm::seq<int64_t>(4), [&](int64_t lane) -> Value {
-    return vector::ExtractOp::create(b, all, lane);
-  });
+  SmallVector<Value> results;
+  for (ValueRange x = vectors; !x.empty(); x = x.drop_front(4)) {
+    Value front = merge(x[0], x[1], {0, 4, 1, 5}, {2, 6, 3, 7});
+    Value back = merge(x[2], x[3], {0, 4, 1, 5}, {2, 6, 3, 7});
+    Value all = halve(merge(front, back, {0, 1, 4, 5}, {2, 3, 6, 7}), lanes, 4);
+    for (int64_t lane = 0; lane < 4; lane += run)
+      results.push_back(
+          run == 1
+              ? vector::ExtractOp::create(b, all, lane).getResult()
+              : vector::ShuffleOp::create(
+                    b, all, all, llvm::to_vector(llvm::seq(lane, lane + run))));
+  }
+  return results;
+}
+
+Lanes Widener::reverse(const Lanes &x) {
+  Value vector = spread(x);
+  return varying(vector::ShuffleOp::create(
+      b, vector, vector, llvm::to_vector(llvm::reverse(llvm::seq(lanes)))));
 }
 
 Lanes Widener::address(const FlatMemory &memory, ArrayRef<Lanes> indices) {
@@ -208,6 +219,12 @@ Lanes Widener::load(const FlatMemory &memory, const Lanes &address,
   }
   if (!guard && address.isUniform())
     return {memref::LoadOp::create(b, memory.buffer, address.value)};
+
+  if (address.step == -1) {
+    Lanes last{b.value(b(address.value) - (lanes - 1)), 1};
+    Lanes mask = guard ? reverse(*guard) : Lanes();
+    return reverse(load(memory, last, guard ? &mask : nullptr));
+  }
 
   auto type = cast<VectorType>(widen(element));
   if (!guard && address.step == 1)
@@ -261,11 +278,6 @@ void Widener::add(const Lanes &x, const FlatMemory &memory,
     return;
   }
   if (address.step == -1) {
-    auto reverse = [&](const Lanes &y) {
-      Value vector = spread(y);
-      return varying(vector::ShuffleOp::create(
-          b, vector, vector, llvm::to_vector(llvm::reverse(llvm::seq(lanes)))));
-    };
     Lanes last{b.value(b(address.value) - (lanes - 1)), 1};
     Lanes mask = guard ? reverse(*guard) : Lanes();
     add(reverse(x), memory, last, guard ? &mask : nullptr);
@@ -283,14 +295,26 @@ void Widener::add(const Lanes &x, const FlatMemory &memory,
   }
 }
 
-void Widener::prefetch(kernel::PrefetchOp op) {
+void Widener::prefetch(kernel::PrefetchOp op, const Expr &advance) {
+  constexpr int64_t whole = kernel::PrefetchOp::whole, line = 64;
   Expr next = b(memref::LoadOp::create(b, op.getNext()));
-  for (uint64_t i = 0; i < op.getCount(); ++i) {
-    Value entry = memref::LoadOp::create(b, op.getQueue(), b.value(next + i));
-    memref::PrefetchOp::create(b, op.getQueue(), entry, /*isWrite=*/false,
-                               /*localityHint=*/2, /*isDataCache=*/true);
+  Expr entry = next / whole % op.getEntries() * op.getBytes().size();
+  for (auto [stream, bytes] : llvm::enumerate(op.getBytes())) {
+    Expr start =
+        b(memref::LoadOp::create(b, op.getQueue(), b.value(entry + stream)));
+    if (op.getParts() > 1)
+      start = start + next % whole * bytes / whole;
+    // Stretches need not start on a line.
+    int64_t length = llvm::divideCeilSigned(bytes, int64_t{op.getParts()});
+    for (int64_t offset = 0; offset < length + line; offset += line) {
+      Expr address =
+          b.indexCast(start + std::min(offset, length - 1), b.getI64Type());
+      Value pointer = LLVM::IntToPtrOp::create(
+          b, b.getType<LLVM::LLVMPointerType>(), address.getValue());
+      LLVM::Prefetch::create(b, pointer, /*rw=*/0, /*hint=*/2, /*cache=*/1);
+    }
   }
-  memref::StoreOp::create(b, b.value(next + op.getCount()), op.getNext());
+  memref::StoreOp::create(b, b.value(next + advance), op.getNext());
 }
 
 } // namespace attn::cpu

@@ -47,9 +47,10 @@ public:
     return {vector, lanes == 1 ? std::optional<int64_t>(0) : std::nullopt};
   }
 
-  /// Combines the lanes of each vector into a scalar.
+  /// Combines the lanes of each vector. The results come in runs of 1, or if
+  /// there are a multiple of four, in vectors of 2 or 4.
   llvm::SmallVector<mlir::Value> reduce(mlir::vector::CombiningKind kind,
-                                        mlir::ValueRange vectors);
+                                        mlir::ValueRange vectors, int64_t run);
 
   Lanes address(const FlatMemory &memory, llvm::ArrayRef<Lanes> indices);
   Lanes load(const FlatMemory &memory, const Lanes &address,
@@ -63,7 +64,8 @@ private:
 
   void add(const Lanes &x, const FlatMemory &memory, const Lanes &address,
            const Lanes *guard);
-  void prefetch(kernel::PrefetchOp op);
+  void prefetch(kernel::PrefetchOp op, const Expr &advance);
+  Lanes reverse(const Lanes &x);
 
   Emitter &b;
   int64_t lanes;

@@ -16,8 +16,8 @@ class Layout {
 public:
   virtual ~Layout() = default;
 
-  /// Work that all of a block's panels share.
-  virtual void prepareTile(const Strip &tile) = 0;
+  /// Work that all of a block's panels share. `isLast` only guides prefetching.
+  virtual void prepareTile(const Strip &tile, const Expr &isLast) = 0;
   /// Makes a patch's products. Gives what the body then finds in scratch.
   virtual Staged produce(const Patch &patch) = 0;
   /// Adds to `staged` whatever else `root` needs there, without looking below

@@ -8,9 +8,11 @@ namespace attn::cpu {
 
 void evaluateInto(Task &task, const Sweep &sweep, Value value,
                   const Strip &outer, const Strip &inner, const Tile &tile) {
-  int64_t lanes = sweep.tiles.lanesAlong(*inner.group);
-  task.genericInRuns({{outer, inner}, inner.getRole(), lanes}, Staged(),
-                     [&](Point &at) { at.write(tile, at[value]); });
+  int64_t lanes = sweep.tiles.lanesAlong(*inner.group, 4);
+  forEachRun(task.b, outer, [&](const Strip &run) {
+    task.genericInRuns({{run, inner}, inner.getRole(), lanes}, Staged(),
+                       [&](Point &at) { at.write(tile, at[value]); });
+  });
 }
 
 void transpose(Task &task, const Sweep &sweep, const Strip &first,
@@ -57,14 +59,85 @@ PackedColumns::PackedColumns(Task &task, const Sweep &sweep, Value value,
   memory = task.scratch(task.b.getF32Type(), stride * lines);
 }
 
-Tile PackedColumns::get(const Strip &tile, const Strip &otherStrip) const {
+Tile PackedColumns::get(const Strip &tile, const Strip &other) const {
   return memory.along(Role::Column, alongColumns ? 1 : stride, tile.begin)
-      .along(otherStrip.getRole(), alongColumns ? stride : 1, otherStrip.begin);
+      .along(other.getRole(), alongColumns ? stride : 1, other.begin);
 }
 
-void PackedColumns::pack(const Strip &tile, const Strip &otherStrip) const {
-  auto [outer, inner] = inMemoryOrder(tile, otherStrip);
-  evaluateInto(task, sweep, value, outer, inner, get(tile, otherStrip));
+void PackedColumns::pack(const Strip &tile, const Strip &other) const {
+  Tile into = get(tile, other);
+  evaluateInto(task, sweep, value, alongColumns ? other : tile,
+               alongColumns ? tile : other, into);
+}
+
+//===----------------------------------------------------------------------===//
+// PackedValues
+//===----------------------------------------------------------------------===//
+
+/// Cuts `whole` into groups of a constant size, up to `largest`.
+static void forEachGroup(Emitter &b, const Strip &whole, int64_t largest,
+                         function_ref<void(const Strip &)> body) {
+  auto emit = [&](const Expr &begin, const Expr &end, int64_t size) {
+    b.forRange(begin, end, size, [&](const Expr &first) {
+      body(Strip(*whole.group, first, size));
+    });
+  };
+  std::optional<int64_t> count = whole.count.getConstant();
+  if (!count) {
+    emit(whole.begin, whole.end(), largest);
+  } else if (*count > 0) {
+    // Groups of nearly equal size, so that none is too small to hide latency.
+    int64_t groups = llvm::divideCeilSigned(*count, largest);
+    int64_t size = *count / groups;
+    Expr border = whole.begin + *count % groups * (size + 1);
+    if (*count % groups != 0)
+      emit(whole.begin, border, size + 1);
+    emit(border, whole.end(), size);
+  }
+}
+
+PackedValues::PackedValues(Task &task, const Sweep &sweep, Value value,
+                           const AxisGroup &width)
+    : task(task), sweep(sweep), value(value), width(width),
+      lanes(static_cast<int64_t>(llvm::PowerOf2Ceil(sweep.tiles.group))) {
+  if (width.axes.size() != 1 || width.size.getConstant() < lanes ||
+      sweep.liesAlong(value, sweep.columns, width))
+    plain.emplace(task, sweep, value, width, width.size);
+  else
+    strips = task.scratch(task.b.getF32Type(),
+                          ceilDiv(width.size, sweep.tiles.group) *
+                              paddedStride(sweep.tiles.columns * lanes));
+}
+
+Strip PackedValues::widen(const Strip &group) const {
+  return {width, min(group.begin, width.size - lanes), lanes};
+}
+
+Tile PackedValues::get(const Strip &tile, const Strip &group) const {
+  if (plain)
+    return plain->get(tile, width);
+  // The larger groups come first.
+  Expr groups = ceilDiv(width.size, sweep.tiles.group);
+  Expr number = (group.count * groups > width.size).is(true)
+                    ? group.begin / group.count
+                    : groups - (width.size - group.begin) / group.count;
+  return strips.advanced(number * paddedStride(sweep.tiles.columns * lanes))
+      .along(Role::Column, lanes, tile.begin)
+      .along(Role::Width, 1, widen(group).begin);
+}
+
+void PackedValues::pack(const Strip &tile) const {
+  if (plain)
+    return plain->pack(tile, width);
+  // These stay in the first-level cache between strips, whatever their stride.
+  constexpr int64_t columnsAtOnce = 8;
+  forEachPart(task.b, tile, columnsAtOnce, [&](const Strip &columns, Expr) {
+    forEachGroup(task.b, width, sweep.tiles.group, [&](const Strip &group) {
+      Tile strip = get(tile, group);
+      task.generic({{columns, widen(group)}, Role::Width, lanes},
+                   [&](Point &at) { at.write(strip, at[value]); });
+    });
+  });
 }
 
 //===----------------------------------------------------------------------===//
@@ -72,40 +145,44 @@ void PackedColumns::pack(const Strip &tile, const Strip &otherStrip) const {
 //===----------------------------------------------------------------------===//
 
 void multiply(Task &task, const Sweep &sweep, const Strip &m,
-              const Strip &panel, const Strip &k, const Tile &a,
-              const Tile &panelOperand,
+              const Strip &panel, const Strip &k,
+              function_ref<Tile(const Strip &)> a, const Tile &panelOperand,
               function_ref<void(Point &, const Expr &)> finish,
-              const Lookahead *lookahead) {
+              function_ref<void()> prefetch) {
   Emitter &b = task.b;
-  int64_t lanes = sweep.tiles.panel;
-  Strip rows = panel.withCount(lanes);
-  auto emitGroups = [&](const Expr &begin, const Expr &end, int64_t size) {
-    b.forRange(begin, end, size, [&](const Expr &first) {
-      if (lookahead)
-        lookahead->takeColumn();
-      Strip group(*m.group, first, size);
-      Loops loops{{group, rows}, rows.getRole(), lanes, m.getRole()};
-      Tile sums = task.registers(b.getF32Type(), size * lanes)
-                      .along(m.getRole(), lanes, first)
-                      .along(rows.getRole(), 1, rows.begin);
-      task.fill(loops, sums, 0);
-      task.matmul(group, rows, k, a, panelOperand, sums, sweep.tiles.steps);
-      task.generic(loops, [&](Point &at) { finish(at, at.read(sums)); });
-    });
+  const Tiles &tiles = sweep.tiles;
+  // Branch predictors foresee the end of a loop of up to this many trips.
+  constexpr int64_t predictable = 32;
+  int64_t usual = k.count.getConstant().value_or(
+      k.getRole() == Role::Column ? tiles.columns : 0);
+  int64_t steps =
+      std::clamp<int64_t>(llvm::divideCeilSigned(usual, predictable),
+                          std::min<int64_t>(2, tiles.steps), tiles.steps);
+  auto multiplyBlock = [&](const Strip &group, const Strip &rows) {
+    int64_t lanes = rows.count.getConstant().value_or(0);
+    if (prefetch)
+      prefetch();
+    Tile sums = task.registers(b.getF32Type(),
+                               group.count.getConstant().value_or(0) * lanes)
+                    .along(m.getRole(), lanes, group.begin)
+                    .along(rows.getRole(), 1, rows.begin);
+    Tile broadcast = a(group);
+    // Starting from a product, not from zeros, lets the last block's stores
+    // drain behind this one's arithmetic.
+    task.generic(
+        {{group, rows, k.withCount(1)}, rows.getRole(), lanes, {m.getRole()}},
+        [&](Point &at) {
+          at.write(sums, at.read(broadcast) * at.read(panelOperand));
+        });
+    task.matmul(group, rows, Strip(*k.group, k.begin + 1, k.count - 1),
+                broadcast, panelOperand, sums, steps);
+    task.generic({{group, rows}, rows.getRole(), lanes, {m.getRole()}},
+                 [&](Point &at) { finish(at, at.read(sums)); });
   };
-
-  std::optional<int64_t> count = m.count.getConstant();
-  if (!count) {
-    emitGroups(m.begin, m.end(), sweep.tiles.group);
-  } else if (*count > 0) {
-    // Groups of nearly equal size, so that none is too small to hide latency.
-    int64_t groups = llvm::divideCeilSigned(*count, sweep.tiles.group);
-    int64_t size = *count / groups;
-    Expr border = m.begin + *count % groups * (size + 1);
-    if (*count % groups != 0)
-      emitGroups(m.begin, border, size + 1);
-    emitGroups(border, m.end(), size);
-  }
+  sweep.withWholePanel(panel, [&](const Strip &rows) {
+    forEachGroup(b, m, tiles.group,
+                 [&](const Strip &group) { multiplyBlock(group, rows); });
+  });
 }
 
 //===----------------------------------------------------------------------===//
@@ -114,9 +191,9 @@ void multiply(Task &task, const Sweep &sweep, const Strip &m,
 
 Producer::Producer(Task &task, const Sweep &sweep, const Sweep::Dot &dot,
                    const Strip &block, const Expr &blockRows, bool wholeBlock,
-                   const Lookahead &lookahead)
-    : task(task), sweep(sweep), dot(dot), lookahead(lookahead), block(block),
-      wholeBlock(wholeBlock || sweep.isBlocked(dot)),
+                   std::function<void()> prefetch)
+    : task(task), sweep(sweep), dot(dot), prefetch(std::move(prefetch)),
+      block(block), wholeBlock(wholeBlock || sweep.isBlocked(dot)),
       capacity(sweep.isBlocked(dot)
                    ? sweep.tiles.depthBlock
                    : roundUp(max(dot.depth.size, 1), sweep.tiles.lanes)),
@@ -159,20 +236,23 @@ void Producer::prepare(const Strip &tile,
   // An empty depth still takes one round, which gives zeros.
   b.forRange(0, max(dot.depth.size, 1), capacity, [&](const Expr &offset) {
     Strip depth = Strip(dot.depth).part(offset, capacity);
-    packRows(depth);
     packedColumns.pack(tile, depth);
     if (!wholeBlock)
       return;
+    packRows(depth);
+    Expr hasDepth = depth.count > 0;
     auto multiplyPanel = [&](const Strip &panel) {
       multiply(
-          task, sweep, tile, panel, depth, packedColumns.get(tile, depth),
+          task, sweep, tile, panel, depth.withCount(max(depth.count, 1)),
+          [&](const Strip &) { return packedColumns.get(tile, depth); },
           packedPanel(panel, depth),
-          [&](Point &at, const Expr &sum) {
+          [&](Point &at, Expr sum) {
+            sum = select(hasDepth, sum, 0.0);
             at.update(getProducts(panel, tile), [&](const Expr &before) {
               return offset.is(0) ? sum : select(offset > 0, before + sum, sum);
             });
           },
-          &lookahead);
+          prefetch);
     };
     forEachPart(b, block, sweep.tiles.panel, [&](const Strip &panel, Expr) {
       b.ifThen(isNeeded ? isNeeded(panel) : true,
@@ -181,18 +261,25 @@ void Producer::prepare(const Strip &tile,
   });
 }
 
+void Producer::startPanel(const Strip &panel) {
+  if (!wholeBlock)
+    packPanel(task, sweep, dot.row, panel, dot.depth, capacity,
+              packedPanel(panel, dot.depth));
+}
+
 void Producer::produce(const Strip &panel, const Strip &tile,
                        const Strip &columns) {
   if (wholeBlock)
     return;
   Strip depth(dot.depth);
   multiply(
-      task, sweep, columns, panel, depth, packedColumns.get(tile, depth),
+      task, sweep, columns, panel, depth.withCount(max(depth.count, 1)),
+      [&](const Strip &) { return packedColumns.get(tile, depth); },
       packedPanel(panel, depth),
       [&](Point &at, const Expr &sum) {
-        at.write(getProducts(panel, tile), sum);
+        at.write(getProducts(panel, tile), select(depth.count > 0, sum, 0.0));
       },
-      &lookahead);
+      prefetch);
 }
 
 } // namespace attn::cpu

@@ -5,7 +5,7 @@
 // evaluates an operand's expression into f32 scratch, so the micro-kernel is
 // the same whatever the operand's type, strides or gathers.
 
-#include "CPU/Prefetch.h"
+#include "CPU/Sweep.h"
 
 namespace attn::cpu {
 
@@ -31,14 +31,8 @@ class PackedColumns {
 public:
   PackedColumns(Task &task, const Sweep &sweep, mlir::Value value,
                 const AxisGroup &other, const Expr &capacity);
-  void pack(const Strip &tile, const Strip &otherStrip) const;
-  Tile get(const Strip &tile, const Strip &otherStrip) const;
-  /// The outer strip first.
-  std::pair<Strip, Strip> inMemoryOrder(const Strip &tile,
-                                        const Strip &otherStrip) const {
-    return alongColumns ? std::pair(otherStrip, tile)
-                        : std::pair(tile, otherStrip);
-  }
+  void pack(const Strip &tile, const Strip &other) const;
+  Tile get(const Strip &tile, const Strip &other) const;
 
 private:
   Task &task;
@@ -49,15 +43,39 @@ private:
   Tile memory;
 };
 
-/// Multiplies `a` by `panelOperand` over `k`, one register block at a time,
-/// and hands each element of the result to `finish`. Lanes run along `panel`.
-/// A count of `m` that is not
-/// constant is rounded up to whole groups.
+/// A tile's values, for products that sum over its columns. Where the width is
+/// known, each register block's share is one strip, to be read in order.
+class PackedValues {
+public:
+  PackedValues(Task &task, const Sweep &sweep, mlir::Value value,
+               const AxisGroup &width);
+  void pack(const Strip &tile) const;
+  /// The values at the width positions of one register block.
+  Tile get(const Strip &tile, const Strip &group) const;
+
+private:
+  /// The whole vector of width positions that a strip holds.
+  Strip widen(const Strip &group) const;
+
+  Task &task;
+  const Sweep &sweep;
+  mlir::Value value;
+  const AxisGroup &width;
+  int64_t lanes;
+  std::optional<PackedColumns> plain;
+  Tile strips;
+};
+
+/// Multiplies what `a` gives for each group of `m` by `panelOperand`, over `k`,
+/// which must not be empty. Hands each element of the result to `finish`. Lanes
+/// run along `panel`. A count of `m` that is not constant is rounded up to
+/// whole groups.
 void multiply(Task &task, const Sweep &sweep, const Strip &m,
-              const Strip &panel, const Strip &k, const Tile &a,
+              const Strip &panel, const Strip &k,
+              llvm::function_ref<Tile(const Strip &)> a,
               const Tile &panelOperand,
               llvm::function_ref<void(Point &, const Expr &)> finish,
-              const Lookahead *lookahead = nullptr);
+              llvm::function_ref<void()> prefetch = nullptr);
 
 /// Makes the products of one `kernel.dot` for a block of rows.
 class Producer {
@@ -66,11 +84,13 @@ public:
   /// tile's products. Otherwise `produce` makes them a panel at a time.
   Producer(Task &task, const Sweep &sweep, const Sweep::Dot &dot,
            const Strip &block, const Expr &blockRows, bool wholeBlock,
-           const Lookahead &lookahead);
+           std::function<void()> prefetch);
 
   /// `isNeeded` can spare the panels whose products nothing reads.
   void prepare(const Strip &tile,
                llvm::function_ref<Expr(const Strip &)> isNeeded = nullptr);
+  /// Must come before the first `produce` of a panel.
+  void startPanel(const Strip &panel);
   void produce(const Strip &panel, const Strip &tile, const Strip &columns);
   Tile getProducts(const Strip &someRows, const Strip &tile) const;
 
@@ -81,7 +101,7 @@ private:
   Task &task;
   const Sweep &sweep;
   const Sweep::Dot &dot;
-  const Lookahead &lookahead;
+  std::function<void()> prefetch;
   Strip block;
   bool wholeBlock;
   Expr capacity, productStride;

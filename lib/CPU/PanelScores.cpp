@@ -1,5 +1,7 @@
 #include "CPU/PanelScores.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
 using namespace mlir;
 
 namespace attn::cpu {
@@ -27,36 +29,73 @@ PanelScores::PanelScores(Task &task, const Sweep &sweep, ValueRange roots,
                          Value values, const Strip &block,
                          const Expr &blockRows)
     : task(task), sweep(sweep), tiles(sweep.tiles), block(block),
-      lookahead(task, sweep, values),
+      nextColumns(Lookahead::ofColumns(task, sweep, values)),
+      nextRows(Lookahead::ofRows(task, sweep)),
+      started(task.scratch(task.b.getIndexType(), blockRows / tiles.panel)),
+
       rowValues(findLineValues(roots, sweep.rows, blockRows)),
       columnValues(findLineValues(roots, sweep.columns, tiles.columns)) {
+  if (sweep.narrow.getFits())
+    isNarrow =
+        sweep
+            .classify(
+                task, sweep.narrow.getFits(), block,
+                Strip(sweep.columns).withCount(max(sweep.columns.size, 1)),
+                Effort::Indices)
+            .all;
   for (const Sweep::Dot &dot : sweep.dots)
     producers.emplace_back(task, sweep, dot, block, blockRows,
-                           /*wholeBlock=*/false, lookahead);
-  forEachPart(task.b, block, tiles.panel, [&](const Strip &panel, Expr) {
+                           /*wholeBlock=*/false, [this] { prefetch(); });
+  forEachPart(task.b, block, tiles.panel, [&](const Strip &, Expr number) {
+    started.advanced(number).store(task.b, 0);
+  });
+}
+
+/// Rows are read when they are first needed, which gives the panel before time
+/// to prefetch them.
+void PanelScores::startPanel(const Strip &panel) {
+  Tile flag = started.advanced((panel.begin - block.begin) / tiles.panel);
+  task.b.ifThen(equal(flag.load(task.b), 0), [&] {
+    flag.store(task.b, 1);
+    nextRows.fillAfter(panel, panel.end() >= block.end());
+    for (Producer &producer : producers)
+      producer.startPanel(panel);
     rowValues.compute(panel, block.begin);
     rowValues.pad(panel, tiles.panel, block.begin);
   });
 }
 
+void PanelScores::prefetch() const {
+  // A tile has a register block for every four columns or so.
+  constexpr int64_t columnsPerBlock = 4, rowsPerBlock = 2;
+  int64_t scale = tiles.panel / 16;
+  nextColumns.takeLines(
+      select(block.count > 2 * tiles.panel, 1, columnsPerBlock) *
+      std::max<int64_t>(scale, 1));
+  nextRows.takeLines(rowsPerBlock * std::max<int64_t>(scale, 1));
+}
+
 LineValues PanelScores::findLineValues(ValueRange roots, const AxisGroup &group,
                                        const Expr &capacity) const {
+  SmallVector<Value> all(roots);
+  llvm::append_range(all, llvm::make_second_range(sweep.narrow.getTwins()));
   return {task,
           sweep,
           group,
-          roots,
+          all,
           [&](Value value) { return isPackedMatrix(sweep, value); },
           capacity};
 }
 
-void PanelScores::prepareTile(const Strip &tile) {
-  lookahead.fillAfter(tile);
+void PanelScores::prepareTile(const Strip &tile, const Expr &isLast) {
+  nextColumns.fillAfter(tile, isLast);
   for (Producer &producer : producers)
     producer.prepare(tile);
   columnValues.compute(tile, tile.begin);
 }
 
 Staged PanelScores::produce(const Patch &patch) {
+  startPanel(patch.panel);
   Staged staged;
   for (auto [dot, producer] : llvm::zip(sweep.dots, producers)) {
     producer.produce(patch.panel, patch.tile, patch.columns);
@@ -104,12 +143,36 @@ void PanelScores::repeatLastRow(const Tile &memory, const Patch &patch) const {
 
 void PanelScores::forEachScore(const Patch &patch, const Staged &staged,
                                bool isShort, function_ref<void(Point &)> body) {
-  task.generic({{patch.columns, allLanes(patch)},
-                Role::Row,
-                tiles.panel,
-                std::nullopt,
-                isShort ? 4 : 1},
-               staged, body);
+  Loops loops{{patch.columns, allLanes(patch)},
+              Role::Row,
+              tiles.panel,
+              {},
+              isShort ? 4 : 1};
+  if (!sweep.narrow.getFits())
+    return task.generic(loops, staged, body);
+
+  Emitter &b = task.b;
+  auto branch = scf::IfOp::create(b, b.value(isNarrow, b.getI1Type()),
+                                  /*withElseRegion=*/true);
+  bool usesTwins = false;
+  b.setInsertionPointToStart(branch.thenBlock());
+  task.generic(loops, staged, [&](Point &at) {
+    SmallVector<Value> standIns;
+    for (auto [wide, twin] : sweep.narrow.getTwins()) {
+      at.assume(wide, at[twin]);
+      standIns.push_back(at[twin].getValue());
+    }
+    body(at);
+    usesTwins = llvm::any_of(standIns, [](Value x) { return !x.use_empty(); });
+  });
+  if (usesTwins) {
+    b.setInsertionPointToStart(branch.elseBlock());
+    task.generic(loops, staged, body);
+  } else {
+    b.setInsertionPoint(branch);
+    branch.getConditionMutable().assign(b.value(true, b.getI1Type()));
+  }
+  b.setInsertionPointAfter(branch);
 }
 
 Tile PanelScores::allocate() const {

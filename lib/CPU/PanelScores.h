@@ -4,6 +4,7 @@
 #include "CPU/Layout.h"
 #include "CPU/LineValues.h"
 #include "CPU/Packing.h"
+#include "CPU/Prefetch.h"
 
 #include <deque>
 
@@ -18,12 +19,15 @@ public:
               mlir::Value values, const Strip &block, const Expr &blockRows);
 
   /// These four are as in Layout.
-  void prepareTile(const Strip &tile);
+  void prepareTile(const Strip &tile, const Expr &isLast);
   Staged produce(const Patch &patch);
   void stage(const Patch &patch, mlir::Value root, mlir::ValueRange assumed,
              Staged &staged);
   void forEachScore(const Patch &patch, const Staged &staged, bool isShort,
                     llvm::function_ref<void(Point &)> body);
+
+  /// Takes one register block's share of the prefetching.
+  void prefetch() const;
 
   /// Scratch for a number at each score of a patch, and its tile there.
   Tile allocate() const;
@@ -41,13 +45,17 @@ public:
 private:
   LineValues findLineValues(mlir::ValueRange roots, const AxisGroup &group,
                             const Expr &capacity) const;
+  void startPanel(const Strip &panel);
   void repeatLastRow(const Tile &memory, const Patch &patch) const;
 
   Task &task;
   const Sweep &sweep;
   const Tiles &tiles;
   Strip block;
-  Lookahead lookahead;
+  Lookahead nextColumns, nextRows;
+  /// Whether each panel has met a tile yet.
+  Tile started;
+  Expr isNarrow = false;
   LineValues rowValues, columnValues;
   std::deque<Producer> producers;
 };

@@ -101,13 +101,17 @@ Expr PartialState::anyRow(function_ref<Expr(Point &)> test) const {
 
 Expr PartialState::hasSumThatIsNotFinite() const {
   // Only an infinity or a NaN survives multiplication by zero.
-  Tile residue = perRowRegisters();
+  // Gathering the products' bits is quicker than adding them up.
+  Emitter &b = task.b;
+  Tile residue = task.registers(b.getI32Type(), sweep.tiles.panel)
+                     .along(Role::Row, 1, panel.begin);
   task.fill(eachRow(), residue, 0);
   task.generic(eachSum(), [&](Point &at) {
-    Expr term = at.read(weighted) * 0.0;
-    at.update(residue, [&](const Expr &sum) { return sum + term; });
+    Expr bits = b.make<arith::BitcastOp>(b.getI32Type(),
+                                         (at.read(weighted) * 0.0).getValue());
+    at.update(residue, [&](const Expr &seen) { return seen | bits; });
   });
-  return anyRow([&](Point &at) { return !equal(at.read(residue), 0.0); });
+  return anyRow([&](Point &at) { return (at.read(residue) & INT32_MAX) > 0; });
 }
 
 void PartialState::finish() const {
@@ -157,7 +161,9 @@ void storeResults(Task &task, const Sweep &sweep, kernel::AccumulateOp consumer,
     return;
   const AxisGroup &width = sweep.widthOf(consumer);
   results[consumer.getWeighted()] = getWeighted();
-  perform({{lines, width}, Role::Width, tiles.lanesAlong(width)}, wide);
+  forEachRun(task.b, lines, [&](const Strip &run) {
+    perform({{run, width}, Role::Width, tiles.lanesAlong(width, 4)}, wide);
+  });
 }
 
 } // namespace attn::cpu

@@ -25,8 +25,9 @@ def TileKernels : Pass<"attn-cpu-tile", "mlir::func::FuncOp"> {
 def Vectorize : Pass<"attn-cpu-vectorize", "mlir::func::FuncOp"> {
   let summary = "Turn linalg ops on tiles into loops of vector ops";
   let dependentDialects = [
-    "mlir::arith::ArithDialect", "mlir::memref::MemRefDialect",
-    "mlir::scf::SCFDialect", "mlir::vector::VectorDialect"];
+    "mlir::arith::ArithDialect", "mlir::LLVM::LLVMDialect",
+    "mlir::memref::MemRefDialect", "mlir::scf::SCFDialect",
+    "mlir::vector::VectorDialect"];
 }
 
 def ExpandMath : Pass<"attn-cpu-expand-math", "mlir::func::FuncOp"> {

@@ -1,13 +1,17 @@
 #include "CPU/Prefetch.h"
 
 #include "CPU/Lanes.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 
 namespace attn::cpu {
 
+static constexpr int64_t whole = kernel::PrefetchOp::whole;
+
 SmallVector<kernel::LoadOp> findStreamedLoads(const Sweep &sweep, Value operand,
+                                              Role lines,
                                               const AxisGroup &along) {
   const kernel::Axes &axes = sweep.axes;
   auto gathers = [&](Value index) {
@@ -21,108 +25,155 @@ SmallVector<kernel::LoadOp> findStreamedLoads(const Sweep &sweep, Value operand,
   };
   return llvm::filter_to_vector(
       loadsBehind(axes, operand), [&](kernel::LoadOp load) {
-        return !along.axes.empty() && axes.varies(load, Role::Column) &&
+        return !along.axes.empty() && axes.varies(load, lines) &&
                axes.isContiguousAlong(load, along.axes.back()) &&
                llvm::none_of(load.getIndices(), gathers);
       });
 }
 
-static constexpr int64_t lineBytes = 64, entryBytes = 8;
-
-static int64_t bytesPerElement(kernel::LoadOp load) {
-  return load.getType().getIntOrFloatBitWidth() / 8;
+/// Zero for long or broken stretches, which are left to the hardware.
+static int64_t streamedLength(const AxisGroup &along) {
+  constexpr int64_t longest = 640;
+  int64_t length = along.size.getConstant().value_or(0);
+  return along.axes.size() == 1 && length <= longest ? length : 0;
 }
 
-Lookahead::Lookahead(Task &task, const Sweep &sweep, Value values,
-                     int64_t takesPerColumn)
-    : task(task), sweep(sweep), next(task.b, 0), end(task.b, 0) {
-  int64_t mostLines = 0;
-  auto add = [&](Value operand, const AxisGroup &along) {
-    // Long or broken stretches are left to the hardware.
-    constexpr int64_t longest = 640;
-    int64_t length = along.size.getConstant().value_or(0);
-    if (along.axes.size() != 1 || length == 0 || length > longest)
-      return;
-    for (kernel::LoadOp load : findStreamedLoads(sweep, operand, along)) {
-      int64_t lines =
-          llvm::divideCeilSigned(length * bytesPerElement(load), lineBytes);
-      streams.push_back({load, along.axes.front(), lines});
-      mostLines = std::max(mostLines, lines);
-    }
-  };
+static int64_t ringSize(int64_t entries) {
+  return static_cast<int64_t>(llvm::PowerOf2Ceil(entries));
+}
+
+static int64_t bytesPerElement(Value memref) {
+  return getElementTypeOrSelf(memref).getIntOrFloatBitWidth() / 8;
+}
+
+void Lookahead::addStreams(const Sweep &sweep, Value operand, Role lines,
+                           const AxisGroup &along,
+                           SmallVectorImpl<Stream> &streams) {
+  if (int64_t length = streamedLength(along))
+    for (kernel::LoadOp load : findStreamedLoads(sweep, operand, lines, along))
+      streams.push_back(
+          {load.getMemref(), load.getIndices(), along.axes.front(), length});
+}
+
+Lookahead Lookahead::ofColumns(Task &task, const Sweep &sweep, Value values) {
+  SmallVector<Stream> streams;
   for (const Sweep::Dot &dot : sweep.dots)
-    add(dot.column, dot.depth);
-  add(values, sweep.width);
-  if (!streams.empty())
-    repeats = std::max<int64_t>(
-        takesPerColumn / (mostLines * std::ssize(streams)), 1);
-  linesPerColumn = mostLines * std::ssize(streams) * repeats;
-  queue = task.scratch(task.b.getIndexType(),
-                       (1 + slack) * sweep.tiles.columns * linesPerColumn);
+    addStreams(sweep, dot.column, Role::Column, dot.depth, streams);
+  addStreams(sweep, values, Role::Column, sweep.width, streams);
+  return {task, sweep, sweep.columns, sweep.tiles.columns, streams};
 }
 
-void Lookahead::fillAfter(const Strip &tile) const {
+Lookahead Lookahead::ofRows(Task &task, const Sweep &sweep) {
+  const kernel::Axes &axes = sweep.axes;
+  SmallVector<Stream> streams;
+  for (const Sweep::Dot &dot : sweep.dots)
+    addStreams(sweep, dot.row, Role::Row, dot.depth, streams);
+  if (int64_t length = streamedLength(sweep.width)) {
+    Value axis = sweep.width.axes.front();
+    for (auto store : axes.getBody().getOps<kernel::StoreOp>()) {
+      ValueRange indices = store.getIndices();
+      if (!indices.empty() && indices.back() == axis &&
+          store.getMemref().getType().isLastDimUnitStride() &&
+          llvm::none_of(indices, [&](Value index) {
+            return axes.uses<kernel::LoadOp>(index);
+          }))
+        streams.push_back({store.getMemref(), indices, axis, length});
+    }
+  }
+  return {task, sweep, sweep.rows, sweep.tiles.panel, streams};
+}
+
+Lookahead::Lookahead(Task &task, const Sweep &sweep, const AxisGroup &lines,
+                     int64_t capacity, SmallVector<Stream> streams)
+    : task(task), sweep(sweep), lines(lines), capacity(capacity),
+      streams(std::move(streams)), next(task.b, 0), end(task.b, 0) {
+  queue = task.scratch(task.b.getIndexType(),
+                       ringSize(capacity) * std::ssize(this->streams));
+}
+
+void Lookahead::fillAfter(const Strip &current, const Expr &isLast) const {
   if (streams.empty())
     return;
   Emitter &b = task.b;
-  // With lanes along memory, the next chunk is another task's.
-  Expr limit =
-      sweep.tiles.rowLanes
-          ? sweep.columns.size
-          : min(roundUp(tile.end(), sweep.tiles.chunk), sweep.columns.size);
-  Expr first = min(tile.begin + sweep.tiles.prefetch, limit);
-  Strip columns(sweep.columns, first, min(limit - first, tile.count));
-  auto addressOf = [&](Value memref) {
-    return b.make<memref::ExtractAlignedPointerAsIndexOp>(memref);
-  };
-  SmallVector<FlatMemory> memories;
-  SmallVector<Expr> origins;
-  for (Stream stream : streams) {
-    memories.emplace_back(b, task.uniform(stream.load.getMemref()).getValue());
-    origins.push_back(addressOf(memories.back().buffer) -
-                      addressOf(queue.getBuffer()));
+  Expr batch = sweep.getBatchPosition(), first = current.end();
+  Expr count = min(lines.size - first, capacity);
+  if (const std::optional<Sweep::Place> &following = sweep.following) {
+    Expr start = lines.role == Role::Row ? following->row : 0;
+    batch = select(isLast, following->batch, batch);
+    first = select(isLast, start, first);
+    count = min(lines.size - first, capacity);
+  } else {
+    count = select(isLast, 0, count);
   }
 
-  // Streams take turns, since memory answers several at once faster.
-  // The width's role is only borrowed, to number a column's entries.
-  Strip entries(sweep.width, 0, linesPerColumn);
-  auto writeEntries = [&](Point &at) {
-    Expr turn = at.position(Role::Width), entry = 0;
-    for (size_t i = 0; i < streams.size(); ++i) {
-      Stream stream = streams[i];
+  SmallVector<FlatMemory> memories;
+  SmallVector<Expr> origins;
+  for (const Stream &stream : streams) {
+    memories.emplace_back(b, stream.memref);
+    origins.push_back(
+        b.make<memref::ExtractAlignedPointerAsIndexOp>(memories.back().buffer));
+  }
+  auto writeEntry = [&](Point &point) {
+    // The task's own uniform values are those of another batch index.
+    Evaluator at(b, sweep.axes);
+    at.bind(sweep.batch, batch);
+    for (Value axis : lines.axes)
+      at.assume(axis, point[axis]);
+    for (auto [i, stream] : llvm::enumerate(streams)) {
       at.assume(stream.axis, 0);
       Expr offset = memories[i].offset;
       for (auto [index, stride] :
-           llvm::zip(stream.load.getIndices(), memories[i].strides))
+           llvm::zip(stream.indices, memories[i].strides))
         offset = offset + at[index] * stride;
-      Expr start =
-          (origins[i] + offset * bytesPerElement(stream.load)) / entryBytes;
-      Expr line = min(turn / (streams.size() * repeats), stream.lines - 1);
-      entry = select(equal(turn % streams.size(), i),
-                     start + line * (lineBytes / entryBytes), entry);
+      point.write(queue.advanced(i).along(lines.role, streams.size(), first),
+                  origins[i] + offset * bytesPerElement(stream.memref));
     }
-    at.write(
-        queue.along(Role::Column, linesPerColumn, first).along(Role::Width, 1),
-        entry);
   };
-  forEachRun(b, columns, [&](const Strip &run) {
-    task.generic({{run, entries}, Role::Width, linesPerColumn}, writeEntries);
-  });
+  task.genericInRuns({{Strip(lines, first, count)}, lines.role, 1}, Staged(),
+                     writeEntry);
   next.set(0);
-  end.set(columns.count * linesPerColumn);
+  end.set(count * whole);
 }
 
-void Lookahead::takeColumn() const {
-  if (!streams.empty())
-    task.b.ifThen(next.get() < end.get(), [&] { take(linesPerColumn); });
+void Lookahead::take(int64_t parts, const Expr &advance) const {
+  Emitter &b = task.b;
+  kernel::PrefetchOp::create(
+      b, queue.getBuffer(), next.getSlot(), b.value(advance),
+      llvm::map_to_vector(streams,
+                          [](const Stream &stream) {
+                            return stream.length *
+                                   bytesPerElement(stream.memref);
+                          }),
+      parts, ringSize(capacity));
 }
 
-void Lookahead::rewindToEnd() const { next.set(min(next.get(), end.get())); }
+void Lookahead::takeLines(const Expr &count) const {
+  if (streams.empty())
+    return;
+  Expr first = next.get();
+  task.b.forRange(first, min(first + count * whole, end.get()), whole,
+                  [&](const Expr &) { take(1, whole); });
+}
 
-void Lookahead::take(int64_t lines) const {
-  if (lines > 0)
-    kernel::PrefetchOp::create(task.b, queue.getBuffer(), next.getSlot(),
-                               lines);
+void Lookahead::takeLike(int64_t elements, const Expr &slowness) const {
+  int64_t perLine = 0;
+  for (const Stream &stream : streams)
+    perLine += stream.length;
+  if (perLine == 0)
+    return;
+  auto parts = static_cast<int64_t>(llvm::bit_floor<uint64_t>(
+      std::clamp<int64_t>(perLine / elements, 1, 32)));
+  Emitter &b = task.b;
+  Expr advance =
+      b.make<arith::ShRUIOp>(b.value(whole / parts), b.value(slowness));
+  for (int64_t taken = 0; taken < elements; taken += perLine)
+    take(parts, advance);
+}
+
+bool Lookahead::covers(Value operand, const AxisGroup &along) const {
+  SmallVector<Stream> own;
+  addStreams(sweep, operand, lines.role, along, own);
+  return !own.empty();
 }
 
 } // namespace attn::cpu

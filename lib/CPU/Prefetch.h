@@ -5,43 +5,59 @@
 
 namespace attn::cpu {
 
-/// The loads behind a column operand that read each column as one stretch of
-/// memory along `along`.
+/// The loads behind an operand that read each of its `lines`, which are rows or
+/// columns, as one stretch of memory along `along`.
 llvm::SmallVector<kernel::LoadOp> findStreamedLoads(const Sweep &sweep,
                                                     mlir::Value operand,
+                                                    Role lines,
                                                     const AxisGroup &along);
 
-/// A queue of the cache lines that the next tile's operands lie in. The loops
-/// that work on this tile take a few at a time, since a burst of prefetches
-/// stalls as long as the loads that it is meant to hide.
+/// A queue of the memory that the next tile's columns, or the next panel's
+/// rows, lie in. The loops that work on this one take a little at a time, since
+/// a burst of prefetches stalls as long as the loads that it is meant to hide.
 class Lookahead {
 public:
-  /// Lines are repeated if there are too few to last for `takesPerColumn`.
-  Lookahead(Task &task, const Sweep &sweep, mlir::Value values = {},
-            int64_t takesPerColumn = 1);
+  /// For the producers' column operands, and for `values`.
+  static Lookahead ofColumns(Task &task, const Sweep &sweep,
+                             mlir::Value values = {});
+  /// For the producers' row operands, and for the results.
+  static Lookahead ofRows(Task &task, const Sweep &sweep);
 
-  int64_t getLinesPerColumn() const { return linesPerColumn; }
-  void fillAfter(const Strip &tile) const;
-  /// Prefetches one column's lines, if any are left.
-  void takeColumn() const;
+  /// Queues what follows a tile or a panel: more of the same, or if `isLast`,
+  /// the start of the next block.
+  void fillAfter(const Strip &current, const Expr &isLast) const;
+  /// Prefetches some whole rows or columns, if any are left.
+  void takeLines(const Expr &count) const;
 
-  /// For innermost loops, which cannot afford to test. After each `rewindToEnd`
-  /// they may take up to `slack` times a tile's lines.
-  static constexpr int64_t slack = 3;
-  void rewindToEnd() const;
-  void take(int64_t lines) const;
+  /// For innermost loops, which cannot afford to test. Prefetches about as much
+  /// as a trip reads, which is `elements` of the queued operands, and moves on
+  /// by that over 2^`slowness`.
+  void takeLike(int64_t elements, const Expr &slowness) const;
+
+  /// Whether the queue has any of a column operand's memory.
+  bool covers(mlir::Value operand, const AxisGroup &along) const;
 
 private:
   struct Stream {
-    kernel::LoadOp load;
+    mlir::Value memref;
+    mlir::ValueRange indices;
+    /// The axis that each stretch runs along.
     mlir::Value axis;
-    int64_t lines;
+    int64_t length;
   };
+  static void addStreams(const Sweep &sweep, mlir::Value operand, Role lines,
+                         const AxisGroup &along,
+                         llvm::SmallVectorImpl<Stream> &streams);
+
+  Lookahead(Task &task, const Sweep &sweep, const AxisGroup &lines,
+            int64_t capacity, llvm::SmallVector<Stream> streams);
+  void take(int64_t parts, const Expr &advance) const;
 
   Task &task;
   const Sweep &sweep;
+  const AxisGroup &lines;
+  int64_t capacity;
   llvm::SmallVector<Stream> streams;
-  int64_t linesPerColumn = 0, repeats = 1;
   Tile queue;
   Variable next, end;
 };

@@ -35,8 +35,8 @@ static void flattenAddress(Sweep &sweep, kernel::LoadOp load,
                            const AxisGroup &along) {
   const kernel::Axes &axes = sweep.axes;
   Emitter b(load.getLoc(), load);
-  FlatMemory memory(b, load.getMemref());
-  Expr start = memory.offset, rest = 0;
+  FlatMemory memory(sweep.b, load.getMemref());
+  Expr start = b(b.value(memory.offset)), rest = 0;
   for (auto [index, stride] : llvm::zip(load.getIndices(), memory.strides)) {
     Expr &part = axes.varies(index, along.role) ? rest : start;
     part = part + b(index) * stride;
@@ -61,9 +61,10 @@ void prepareBody(Sweep &sweep, Value values) {
   for (Sweep::Dot &dot : sweep.dots)
     scaleRowsInstead(dot);
   if (sweep.tiles.rowLanes)
-    return;
+    return sweep.narrow.addTwins();
   auto flatten = [&](Value operand, const AxisGroup &along) {
-    for (kernel::LoadOp load : findStreamedLoads(sweep, operand, along))
+    for (kernel::LoadOp load :
+         findStreamedLoads(sweep, operand, Role::Column, along))
       flattenAddress(sweep, load, along);
   };
   for (const Sweep::Dot &dot : sweep.dots)

@@ -12,7 +12,7 @@ class RowLanes : public Layout {
 public:
   RowLanes(Task &task, const Sweep &sweep, kernel::AccumulateOp consumer,
            const Strip &block, const Expr &blockRows)
-      : task(task), sweep(sweep),
+      : task(task), sweep(sweep), value(consumer.getValue()),
         scores(task, sweep,
                {consumer.getTerm(), consumer.getKeep(), consumer.getFactor()},
                consumer.getValue(), block, blockRows),
@@ -20,16 +20,15 @@ public:
             scores.mayOverwrite(0) &&
             !sweep.axes.uses<kernel::DotOp>(consumer.getFactor())) {
     if (consumer.getValue())
-      values.emplace(task, sweep, consumer.getValue(), sweep.width,
-                     sweep.width.size);
+      values.emplace(task, sweep, consumer.getValue(), sweep.width);
     for (Tile &memory : scoreMemory)
       memory = scores.allocate();
   }
 
-  void prepareTile(const Strip &tile) override {
-    scores.prepareTile(tile);
+  void prepareTile(const Strip &tile, const Expr &isLast) override {
+    scores.prepareTile(tile, isLast);
     if (values)
-      values->pack(tile, sweep.width);
+      values->pack(tile);
   }
 
   Staged produce(const Patch &patch) override { return scores.produce(patch); }
@@ -52,12 +51,16 @@ public:
 
   void consume(const Patch &patch, const Tile &weights, const Tile &sums,
                const Tile *rescale) override {
-    multiply(task, sweep, sweep.width, patch.panel, patch.columns,
-             packedValues(patch), weights, [&](Point &at, const Expr &sum) {
-               at.update(sums, [&](const Expr &before) {
-                 return (rescale ? before * at.read(*rescale) : before) + sum;
-               });
-             });
+    multiply(
+        task, sweep, sweep.width, patch.panel, patch.columns,
+        [&](const Strip &group) { return values->get(patch.tile, group); },
+        weights,
+        [&](Point &at, const Expr &sum) {
+          at.update(sums, [&](const Expr &before) {
+            return (rescale ? before * at.read(*rescale) : before) + sum;
+          });
+        },
+        [&] { scores.prefetch(); });
   }
 
   void forEachProduct(const Patch &patch,
@@ -65,19 +68,16 @@ public:
     task.generic({{sweep.width, scores.allLanes(patch), patch.columns},
                   Role::Row,
                   sweep.tiles.panel},
-                 [&](Point &at) { body(at, at.read(packedValues(patch))); });
+                 [&](Point &at) { body(at, at[value]); });
   }
 
 private:
-  Tile packedValues(const Patch &patch) const {
-    return values ? values->get(patch.tile, sweep.width) : Tile();
-  }
-
   Task &task;
   const Sweep &sweep;
+  Value value;
   PanelScores scores;
   bool scoresReplaceProducts;
-  std::optional<PackedColumns> values;
+  std::optional<PackedValues> values;
   Tile scoreMemory[2];
 };
 

@@ -3,6 +3,7 @@
 
 #include "CPU/Lowering.h"
 #include "CPU/Packing.h"
+#include "CPU/Prefetch.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 #include <deque>
@@ -44,18 +45,19 @@ void lowerStoringSweep(Sweep &sweep) {
   Strip block = sweep.enterBlock(task, task.getNumber() / stretches, blockRows);
   Strip range = Strip(sweep.columns)
                     .part(task.getNumber() % stretches * stretch, stretch);
-  Lookahead lookahead(task, sweep);
+  Lookahead lookahead = Lookahead::ofColumns(task, sweep);
   std::deque<Producer> producers;
   for (const Sweep::Dot &dot : sweep.dots)
     producers.emplace_back(task, sweep, dot, block, blockRows,
-                           /*wholeBlock=*/true, lookahead);
+                           /*wholeBlock=*/true,
+                           [&] { lookahead.takeLines(1); });
   Value needed = productsNeededWhere(sweep);
 
   forEachPart(b, range, tiles.columns, [&](const Strip &tile, const Expr &) {
     Liveness live = sweep.classify(task, needed, block, tile, Effort::Area);
     b.ifThen(live.any, [&] {
       sweep.survey(true, block, tile, live.all);
-      lookahead.fillAfter(tile);
+      lookahead.fillAfter(tile, /*isLast=*/false);
       for (Producer &producer : producers)
         producer.prepare(tile, [&](const Strip &panel) {
           Variable any(b, true, b.getI1Type());

@@ -51,17 +51,38 @@ Expr Sweep::packedDepth() const {
   return total;
 }
 
+void Sweep::withWholePanel(const Strip &panel,
+                           function_ref<void(const Strip &)> body) const {
+  b.ifThen(
+      tiles.tail > 0 ? panel.count > tiles.tail : true,
+      [&] { body(panel.withCount(tiles.panel)); },
+      [&] { body(panel.withCount(tiles.tail)); });
+}
+
 void Sweep::enterBatch(Task &task, const Expr &position) {
   batchPosition = position;
   task.enterBatch(batch, position);
 }
 
-Strip Sweep::enterBlock(Task &task, const Expr &number, const Expr &blockRows) {
+Sweep::Place Sweep::locateBlock(const Expr &number,
+                                const Expr &blockRows) const {
   Expr blocks = max(ceilDiv(rows.size, blockRows), 1);
-  enterBatch(task, number / blocks);
   // Later rows tend to see more columns, and long tasks should start first.
-  Expr block = blocks - 1 - number % blocks;
-  return Strip(rows).part(block * blockRows, blockRows);
+  return {number / blocks, (blocks - 1 - number % blocks) * blockRows};
+}
+
+Strip Sweep::enterBlock(Task &task, const Expr &number, const Expr &blockRows) {
+  Place place = locateBlock(number, blockRows);
+  enterBatch(task, place.batch);
+  return Strip(rows).part(place.row, blockRows);
+}
+
+Expr Sweep::endsWith(Task &task, Value predicate, const Strip &someRows,
+                     const Strip &tile) const {
+  Expr first = min(tile.end(), columns.size - 1);
+  Strip rest(columns, first, columns.size - first);
+  return (tile.end() >= columns.size) |
+         !classify(task, predicate, someRows, rest, Effort::Indices).any;
 }
 
 Strip Sweep::trim(const Strip &tile, const Liveness &whole,

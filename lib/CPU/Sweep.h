@@ -1,6 +1,7 @@
 #ifndef ATTN_CPU_SWEEP_H
 #define ATTN_CPU_SWEEP_H
 
+#include "CPU/NarrowIndices.h"
 #include "CPU/Scanner.h"
 #include "CPU/Tiles.h"
 
@@ -13,6 +14,11 @@ struct Sweep {
   struct Dot {
     mlir::Value row, column, product;
     AxisGroup depth;
+  };
+
+  /// Where a block starts.
+  struct Place {
+    Expr batch, row;
   };
 
   Sweep(Emitter &b, kernel::SweepOp op, const Tiles &tiles,
@@ -35,7 +41,14 @@ struct Sweep {
     return widths.at(consumer);
   }
 
+  /// Calls `body` with the rows rounded up to a panel, or to its tail if that
+  /// is enough.
+  void withWholePanel(const Strip &panel,
+                      llvm::function_ref<void(const Strip &)> body) const;
+
   void enterBatch(Task &task, const Expr &position);
+  const Expr &getBatchPosition() const { return batchPosition; }
+  Place locateBlock(const Expr &number, const Expr &blockRows) const;
   /// Enters the batch of the block with the given number, and gives its rows.
   Strip enterBlock(Task &task, const Expr &number, const Expr &blockRows);
   Expr blockCount(const Expr &blockRows) const {
@@ -52,6 +65,9 @@ struct Sweep {
                        llvm::function_ref<void(const Strip &)> body) const {
     attn::forEachLiveTile(b, range, tiles.columns, isLive, body);
   }
+  /// Whether `predicate` surely rules out all columns after a tile.
+  Expr endsWith(Task &task, mlir::Value predicate, const Strip &someRows,
+                const Strip &tile) const;
   /// Cuts dead columns from both ends of a tile, if it is mixed.
   Strip trim(const Strip &tile, const Liveness &whole,
              llvm::function_ref<Expr(const Strip &)> isLive) const;
@@ -70,6 +86,9 @@ struct Sweep {
   Tiles tiles;
   AxisGroup batch, rows, columns, width;
   llvm::SmallVector<Dot> dots;
+  NarrowIndices narrow{axes};
+  /// The block that the same worker is likely to take next, if that is known.
+  std::optional<Place> following;
 
 private:
   std::map<mlir::Operation *, AxisGroup> widths;

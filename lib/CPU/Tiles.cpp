@@ -9,6 +9,7 @@ ArrayRef<Tiles::Field> Tiles::getFields() {
                                      {"accumulators", &Tiles::accumulators},
                                      {"row_lanes", &Tiles::rowLanes},
                                      {"panel", &Tiles::panel},
+                                     {"tail", &Tiles::tail},
                                      {"group", &Tiles::group},
                                      {"steps", &Tiles::steps},
                                      {"columns", &Tiles::columns},
@@ -17,7 +18,7 @@ ArrayRef<Tiles::Field> Tiles::getFields() {
                                      {"depth_block", &Tiles::depthBlock},
                                      {"block_bytes", &Tiles::blockBytes},
                                      {"chunk", &Tiles::chunk},
-                                     {"prefetch", &Tiles::prefetch},
+
                                      {"tasks", &Tiles::tasks}};
   return fields;
 }

@@ -6,6 +6,9 @@
 
 namespace attn::cpu {
 
+/// Marks a function whose processor widens bf16 quickest by shuffles.
+inline constexpr llvm::StringLiteral shufflesName = "kernel.widens_by_shuffles";
+
 /// A kernel's tile sizes, as recorded in its `tiles` attribute.
 ///
 /// A task takes a *block* of rows and walks the columns one *tile* at a time.
@@ -19,9 +22,11 @@ struct Tiles : TileSizes<Tiles> {
   /// memory: the depth, the columns and the width in turn.
   int64_t rowLanes = 0;
   int64_t panel = 0;
+  /// A last panel with no more rows than this has micro-kernels of its own.
+  int64_t tail = 0;
   /// Columns, or width positions, in one register block.
   int64_t group = 0;
-  /// Steps of a micro-kernel's sum in each trip of its loop.
+  /// The most steps of a micro-kernel's sum in each trip of its loop.
   int64_t steps = 0;
   int64_t columns = 0;
   /// The step by which dead columns are cut from the ends of a tile.
@@ -33,8 +38,7 @@ struct Tiles : TileSizes<Tiles> {
   int64_t blockBytes = 0;
   /// Columns that are summed apart from the rest, which bounds rounding error.
   int64_t chunk = 0;
-  /// How many columns ahead to prefetch.
-  int64_t prefetch = 0;
+
   /// How many tasks to aim for where each needs partial sums of its own. It
   /// decides the order of those sums, so it must not follow the thread count.
   int64_t tasks = 0;

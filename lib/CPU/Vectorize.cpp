@@ -6,10 +6,10 @@
 #include "CPU/Passes.h"
 #include "CPU/Transpose.h"
 #include "Codegen/Task.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/SCF/Utils/Utils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -46,21 +46,26 @@ public:
               int64_t lanes, const Expr &begin, const Expr &end)
       : b(b), op(op), counts(counts), lanes(lanes), begin(begin), end(end),
         widener(b, lanes), vectorDim(hint(op, vectorDimName).value_or(0)),
-        unrolledDim(hint(op, unrolledDimName)), indices(counts.size()) {
-    if (unrolledDim)
-      copies = counts[*unrolledDim].getConstant().value_or(1);
+        indices(counts.size()) {
+    if (auto dims = op->getAttrOfType<DenseI64ArrayAttr>(unrolledDimsName))
+      for (int64_t dim : llvm::reverse(dims.asArrayRef())) {
+        unrolled.push_back(
+            {dim, counts[dim].getConstant().value_or(1), copies});
+        copies *= unrolled.back().count;
+        unrolledSet |= 1U << dim;
+      }
     findDependences();
   }
 
-  void emit() {
-    emitLevel(0);
-    if (std::optional<int64_t> steps = hint(op, stepsName);
-        steps && innermostLoop)
-      (void)loopUnrollByFactor(innermostLoop, *steps);
-  }
+  void emit() { emitLevel(0); }
 
 private:
   using DimSet = uint32_t;
+  /// Copies of the body are numbered with one digit for each such dimension.
+  struct Unrolled {
+    int64_t dim, count, place;
+    int64_t digitOf(int64_t copy) const { return copy / place % count; }
+  };
   struct Accumulator {
     OpOperand *output;
     int64_t copy;
@@ -73,16 +78,19 @@ private:
       dims |= 1U << cast<AffineDimExpr>(dim).getPosition();
     return dims;
   }
-  DimSet unrolledSet() const { return unrolledDim ? 1U << *unrolledDim : 0; }
-  DimSet allLoops() const {
-    return ((1U << counts.size()) - 1) & ~unrolledSet();
-  }
+
+  DimSet allLoops() const { return ((1U << counts.size()) - 1) & ~unrolledSet; }
   /// How many dimensions must be entered before something can be computed.
   unsigned levelOf(DimSet dims) const {
-    return std::bit_width(dims & ~unrolledSet());
+    return std::bit_width(dims & ~unrolledSet);
   }
-  int64_t copiesOf(DimSet dims) const {
-    return dims & unrolledSet() ? copies : 1;
+  /// The first copy that agrees with `copy` along `dims`.
+  int64_t firstLike(int64_t copy, DimSet dims) const {
+    int64_t first = 0;
+    for (const Unrolled &its : unrolled)
+      if (dims & 1U << its.dim)
+        first += its.digitOf(copy) * its.place;
+    return first;
   }
   bool reducesLanes(OpOperand &output) {
     return lanes > 1 && !(dimsOf(output) & 1U << vectorDim);
@@ -97,21 +105,24 @@ private:
 
   void findDependences();
   Lanes indexOf(unsigned dim, int64_t copy) {
-    return dim == unrolledDim ? Lanes{b.value(copy)} : indices[dim];
+    for (const Unrolled &its : unrolled)
+      if (its.dim == dim)
+        return {b.value(its.digitOf(copy))};
+    return indices[dim];
   }
   Lanes lookup(Value value, int64_t copy) {
-    auto found = values.find(value);
-    if (found == values.end())
-      return {value};
-    return found->second[found->second.size() == 1 ? 0 : copy];
+    auto found = values.find({value, firstLike(copy, valueDims.lookup(value))});
+    return found == values.end() ? Lanes{value} : found->second;
   }
   Lanes addressOf(const FlatMemory &memory, OpOperand &operand, int64_t copy);
 
   void emitLevel(unsigned level);
   void emitBody(unsigned level);
   void emitLoop(unsigned dim);
+  void emitTrips(unsigned dim, const Expr &from, const Expr &to, int64_t steps);
   void openOutput(OpOperand &output);
-  void closeOutput(OpOperand &output, ValueRange results);
+  void closeOutput(ArrayRef<Accumulator> results);
+  int64_t adjacentCopies(OpOperand &output, const FlatMemory &memory);
 
   Emitter &b;
   linalg::LinalgOp op;
@@ -120,15 +131,17 @@ private:
   Expr begin, end;
   Widener widener;
   int64_t vectorDim;
-  std::optional<int64_t> unrolledDim;
+  /// The lowest digit first.
+  SmallVector<Unrolled, 2> unrolled;
+  DimSet unrolledSet = 0;
   int64_t copies = 1;
+  bool startsTrip = true;
 
   DenseMap<Value, DimSet> valueDims;
   DenseMap<Operation *, DimSet> opDims;
-  DenseMap<Value, SmallVector<Lanes, 1>> values;
+  DenseMap<std::pair<Value, int64_t>, Lanes> values;
   SmallVector<Lanes> indices;
   SmallVector<Accumulator> accumulators;
-  scf::ForOp innermostLoop;
 };
 
 void NestEmitter::findDependences() {
@@ -161,7 +174,9 @@ Lanes NestEmitter::addressOf(const FlatMemory &memory, OpOperand &operand,
 void NestEmitter::openOutput(OpOperand &output) {
   FlatMemory memory(b, output.get());
   Value argument = op.getMatchingBlockArgument(&output);
-  for (int64_t copy = 0; copy < copiesOf(dimsOf(output)); ++copy) {
+  for (int64_t copy = 0; copy < copies; ++copy) {
+    if (firstLike(copy, dimsOf(output)) != copy)
+      continue;
     // Only a sum minds starting every lane from the same element.
     bool startsFromZero = argument.use_empty() ||
                           (reducesLanes(output) &&
@@ -173,29 +188,48 @@ void NestEmitter::openOutput(OpOperand &output) {
   }
 }
 
-void NestEmitter::closeOutput(OpOperand &output, ValueRange results) {
+/// How many consecutive copies have consecutive elements of `output`.
+int64_t NestEmitter::adjacentCopies(OpOperand &output,
+                                    const FlatMemory &memory) {
+  if (unrolled.empty())
+    return 1;
+  std::optional<unsigned> axis =
+      op.getMatchingIndexingMap(&output).getResultPosition(
+          b.getAffineDimExpr(unrolled.front().dim));
+  return axis && memory.strides[*axis].is(1) ? unrolled.front().count : 1;
+}
+
+void NestEmitter::closeOutput(ArrayRef<Accumulator> results) {
+  OpOperand &output = *results.front().output;
   FlatMemory memory(b, output.get());
-  vector::CombiningKind kind =
-      reducesLanes(output) ? combinerOf(output) : vector::CombiningKind();
-  SmallVector<Value> reduced;
-  if (reducesLanes(output))
-    reduced = widener.reduce(kind, results);
-  for (auto [copy, value] : llvm::enumerate(results)) {
-    Lanes address = addressOf(memory, output, static_cast<int64_t>(copy));
-    Lanes result =
-        reduced.empty() ? widener.varying(value) : Lanes{reduced[copy]};
-    if (!reduced.empty() && kind == vector::CombiningKind::ADD)
-      result.value =
-          (b(widener.load(memory, address).value) + b(result.value)).getValue();
-    widener.store(result, memory, address);
+  if (!reducesLanes(output)) {
+    for (const Accumulator &its : results)
+      widener.store(widener.varying(its.value), memory,
+                    addressOf(memory, output, its.copy));
+    return;
+  }
+  vector::CombiningKind kind = combinerOf(output);
+  int64_t run = std::gcd(adjacentCopies(output, memory), 4);
+  if (results.size() % 4 != 0 || lanes < 4)
+    run = 1;
+  Widener narrow(b, run);
+  SmallVector<Value> reduced = widener.reduce(
+      kind, llvm::map_to_vector(results, [](auto &x) { return x.value; }), run);
+  for (auto [number, value] : llvm::enumerate(reduced)) {
+    Lanes address = addressOf(memory, output, results[number * run].copy);
+    address.step = run > 1 ? 1 : 0;
+    Expr result = b(value);
+    if (kind == vector::CombiningKind::ADD)
+      result = b(narrow.load(memory, address).value) + result;
+    narrow.store(narrow.varying(result.getValue()), memory, address);
   }
 }
 
 void NestEmitter::emitBody(unsigned level) {
   // Unrolled copies go one after another, so that few values are live at once.
-  auto emitCopy = [&](int64_t copy, bool unrolled) {
+  for (int64_t copy = 0; copy < copies; ++copy) {
     auto isDue = [&](DimSet dims) {
-      return levelOf(dims) == level && (copiesOf(dims) > 1) == unrolled;
+      return levelOf(dims) == level && firstLike(copy, dims) == copy;
     };
     for (OpOperand *input : op.getDpsInputOperands()) {
       Value argument = op.getMatchingBlockArgument(input);
@@ -206,10 +240,11 @@ void NestEmitter::emitBody(unsigned level) {
         FlatMemory memory(b, input->get());
         element = widener.load(memory, addressOf(memory, *input, copy));
       }
-      values[argument].push_back(element);
+      values[{argument, copy}] = element;
     }
     for (Operation &inner : op.getBlock()->without_terminator()) {
-      if (!isDue(opDims[&inner]))
+      if (!isDue(opDims[&inner]) ||
+          (isa<kernel::PrefetchOp>(inner) && !startsTrip))
         continue;
       auto operands = llvm::map_to_vector(
           inner.getOperands(), [&](Value x) { return lookup(x, copy); });
@@ -217,12 +252,9 @@ void NestEmitter::emitBody(unsigned level) {
       Lanes result = index ? indexOf(index.getDim(), copy)
                            : widener.emit(&inner, operands);
       if (result.value)
-        values[inner.getResult(0)].push_back(result);
+        values[{inner.getResult(0), copy}] = result;
     }
-  };
-  emitCopy(0, /*unrolled=*/false);
-  for (int64_t copy = 0; copies > 1 && copy < copies; ++copy)
-    emitCopy(copy, /*unrolled=*/true);
+  }
 }
 
 void NestEmitter::emitLevel(unsigned level) {
@@ -234,8 +266,8 @@ void NestEmitter::emitLevel(unsigned level) {
   bool innermost = level == levelOf(allLoops());
   if (innermost)
     for (const Accumulator &its : accumulators)
-      values[op.getMatchingBlockArgument(its.output)].push_back(
-          widener.varying(its.value));
+      values[{op.getMatchingBlockArgument(its.output), its.copy}] =
+          widener.varying(its.value);
   emitBody(level);
   if (innermost)
     for (Accumulator &its : accumulators)
@@ -244,12 +276,12 @@ void NestEmitter::emitLevel(unsigned level) {
   else
     emitLoop(level);
 
-  for (size_t i = outerCount; i < accumulators.size();) {
-    OpOperand &output = *accumulators[i].output;
-    SmallVector<Value> results;
-    for (; i < accumulators.size() && accumulators[i].output == &output; ++i)
-      results.push_back(accumulators[i].value);
-    closeOutput(output, results);
+  for (auto own = ArrayRef(accumulators).drop_front(outerCount);
+       !own.empty();) {
+    auto results = own.take_while(
+        [&](const Accumulator &its) { return its.output == own[0].output; });
+    closeOutput(results);
+    own = own.drop_front(results.size());
   }
   accumulators.truncate(outerCount);
 }
@@ -258,12 +290,38 @@ void NestEmitter::emitLoop(unsigned dim) {
   bool isVector = dim == vectorDim;
   Expr from = isVector ? begin : 0, to = isVector ? end : counts[dim];
   int64_t step = isVector ? lanes : 1;
-  auto enter = [&](Value index) {
-    indices[dim] = {index, step > 1 ? 1 : 0};
+  if (unrolledSet & 1U << dim) {
     emitLevel(dim + 1);
+    return;
+  }
+  // One vector's worth of the last dimension takes no loop.
+  unsigned last = levelOf(allLoops()) - 1;
+  if (last == vectorDim && (end - begin).is(lanes))
+    --last;
+  int64_t steps = dim == last ? hint(op, stepsName).value_or(1) : 1;
+  Expr border =
+      steps == 1 ? to : from + (to - from) / (steps * step) * (steps * step);
+  emitTrips(dim, from, border, steps);
+  if (steps > 1)
+    emitTrips(dim, border, to, 1);
+}
+
+void NestEmitter::emitTrips(unsigned dim, const Expr &from, const Expr &to,
+                            int64_t steps) {
+  int64_t step = dim == vectorDim ? lanes : 1;
+  auto emitTrip = [&](const Expr &first) {
+    for (int64_t i = 0; i < steps; ++i) {
+      indices[dim] = {b.value(first + i * step), step > 1 ? 1 : 0};
+      if (steps > 1)
+        startsTrip = i == 0;
+      emitLevel(dim + 1);
+    }
+    if (steps > 1)
+      startsTrip = true;
   };
-  if (dim == unrolledDim || (to - from).is(step)) {
-    enter(b.value(from));
+  if (Expr length = to - from; length.is(0) || length.is(steps * step)) {
+    if (!length.is(0))
+      emitTrip(from);
     return;
   }
 
@@ -274,18 +332,17 @@ void NestEmitter::emitLoop(unsigned dim) {
     for (auto [accumulator, value] : llvm::zip(accumulators, from))
       accumulator.value = value;
   };
-  Value first = b.value(from), last = b.value(to), stride = b.value(step);
+  Value first = b.value(from), last = b.value(to),
+        stride = b.value(steps * step);
   auto loop =
       scf::ForOp::create(b, first, last, stride, carried(),
                          [](OpBuilder &, Location, Value, ValueRange) {});
   b.setInsertionPointToStart(loop.getBody());
   carry(loop.getRegionIterArgs());
-  enter(loop.getInductionVar());
+  emitTrip(b(loop.getInductionVar()));
   scf::YieldOp::create(b, carried());
   b.setInsertionPointAfter(loop);
   carry(loop.getResults());
-  if (dim + 1 == levelOf(allLoops()))
-    innermostLoop = loop;
 }
 
 /// Whole vectors first, then what is left one element at a time.

@@ -22,9 +22,13 @@ static void annotate(Operation *op, const Loops &loops) {
   set(lanesName, loops.lanes);
   if (loops.steps > 1)
     set(stepsName, loops.steps);
-  if (loops.unrolled)
-    set(unrolledDimName,
-        static_cast<int64_t>(dimensionOf(loops, *loops.unrolled)));
+  if (!loops.unrolled.empty())
+    op->setDiscardableAttr(
+        unrolledDimsName,
+        Builder(op).getDenseI64ArrayAttr(
+            llvm::map_to_vector(loops.unrolled, [&](Role role) {
+              return static_cast<int64_t>(dimensionOf(loops, role));
+            })));
 }
 
 //===----------------------------------------------------------------------===//
@@ -138,7 +142,7 @@ void Task::matmul(const Strip &m, const Strip &n, const Strip &k, const Tile &a,
            {{m, n, k},
             n.getRole(),
             n.count.getConstant().value_or(1),
-            m.getRole(),
+            {m.getRole()},
             steps});
 }
 

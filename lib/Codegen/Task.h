@@ -11,8 +11,8 @@ struct Loops {
   /// The role that runs along vector lanes, and how many of them to use.
   Role vector;
   int64_t lanes;
-  /// A role with a small constant count, to be kept in registers.
-  std::optional<Role> unrolled = std::nullopt;
+  /// Roles with small constant counts, to be kept in registers.
+  llvm::SmallVector<Role, 2> unrolled = {};
   /// How many iterations of the innermost loop to do in each trip.
   int64_t steps = 1;
 };
@@ -21,7 +21,7 @@ struct Loops {
 inline constexpr llvm::StringLiteral vectorDimName = "kernel.vector_dim",
                                      lanesName = "kernel.lanes",
                                      stepsName = "kernel.steps",
-                                     unrolledDimName = "kernel.unrolled_dim";
+                                     unrolledDimsName = "kernel.unrolled_dims";
 
 /// Values of a kernel's body that wait in scratch.
 using Staged = llvm::SmallDenseMap<mlir::Value, Tile, 4>;

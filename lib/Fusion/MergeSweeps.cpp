@@ -149,8 +149,7 @@ static bool canShare(SweepOp sweep, bool withScatters) {
     width |= sum ? axes.of(sum.getValue()) : 0;
   }
   // Each store, and each width axis, must show which sum it belongs to.
-  return !sums.empty() && !sweep.getFewRows() &&
-         !(axes.of(Role::Width) & ~width) &&
+  return !sums.empty() && !(axes.of(Role::Width) & ~width) &&
          llvm::all_of(sweep.getBody()->getOps<StoreOp>(), [&](StoreOp store) {
            return axes.findAccumulates(store).size() == 1;
          });
@@ -268,14 +267,17 @@ struct MergeSweepsPass : impl::MergeSweepsBase<MergeSweepsPass> {
     if (first->getNumOperands() + second->getNumOperands() > Axes::limit)
       return false;
     bool isInOrder = first->isBeforeInBlock(second);
+    // Few rows are quicker in a layout that merged sweeps do not have.
+    bool shareFewRows = first.getFewRows() && second.getFewRows();
     for (bool transposed : {false, true}) {
       Match match(second, first, transposed);
-      if ((transposed && sameRows) || !match.find() ||
+      if ((transposed ? sameRows : shareFewRows) || !match.find() ||
           !(isInOrder ? bringTogether(first, second)
                       : bringTogether(second, first)))
         continue;
       numberKernels();
       absorb(first, second, match);
+      first.removeFewRowsAttr();
       return true;
     }
     return false;

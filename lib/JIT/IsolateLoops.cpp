@@ -3,7 +3,9 @@
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/Instructions.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/CodeExtractor.h"
+#include "llvm/Transforms/Utils/LoopUtils.h"
 
 using namespace llvm;
 
@@ -31,6 +33,20 @@ static void findHotNests(Loop *loop, SmallVectorImpl<Loop *> &nests) {
     findHotNests(inner, nests);
 }
 
+/// The extractor stores each result where it is defined. Defining them in a
+/// block after the loop keeps those stores out of it.
+static SmallVector<BasicBlock *> withExit(Loop &nest, DominatorTree &dominators,
+                                          LoopInfo &loops) {
+  SmallVector<BasicBlock *> blocks(nest.blocks());
+  BasicBlock *last = nest.getExitingBlock(), *after = nest.getExitBlock();
+  if (last && after) {
+    blocks.push_back(
+        SplitBlockPredecessors(after, last, "", &dominators, &loops));
+    formLCSSA(nest, dominators, &loops, /*SE=*/nullptr);
+  }
+  return blocks;
+}
+
 void isolateHotLoops(Module &module) {
   for (Function *function : to_vector(make_pointer_range(module))) {
     if (function->isDeclaration())
@@ -42,10 +58,11 @@ void isolateHotLoops(Module &module) {
       for (Loop *inner : *outermost)
         findHotNests(inner, nests);
 
+    auto regions = map_to_vector(
+        nests, [&](Loop *nest) { return withExit(*nest, dominators, loops); });
     CodeExtractorAnalysisCache cache(*function);
-    for (Loop *nest : nests) {
-      Function *isolated =
-          CodeExtractor(nest->getBlocks()).extractCodeRegion(cache);
+    for (ArrayRef<BasicBlock *> region : regions) {
+      Function *isolated = CodeExtractor(region).extractCodeRegion(cache);
       if (!isolated)
         continue;
       isolated->setName(function->getName() + ".kernel");

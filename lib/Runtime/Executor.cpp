@@ -4,6 +4,7 @@
 #include "Runtime/Fail.h"
 #include "Runtime/Memory.h"
 
+#include <algorithm>
 #include <atomic>
 #include <pthread.h>
 
@@ -66,20 +67,42 @@ struct PooledCall : attn_call {
   const ThreadPool *pool;
 };
 
-/// The tasks of one launch, which workers take in order.
-struct Job {
+/// The tasks of one launch. When there are many, each worker starts on a share
+/// of its own, so that one task's prefetches serve the next, and then helps
+/// with the other shares.
+class Job {
+public:
+  Job(const attn_call *call, attn_task task, int64_t count)
+      : call(call), task(task), count(count),
+        shares(std::clamp<int64_t>(count / leastPerShare, 1,
+                                   std::min(call->workers, mostShares))) {}
+
   static void work(void *argument) {
     Job &job = *static_cast<Job *>(argument);
     KernelFloatMode mode;
-    int64_t worker = job.workers++;
-    for (int64_t index = job.next++; index < job.count; index = job.next++)
-      job.task(job.call, index, worker);
+    int64_t worker = job.workers.value++;
+    for (int64_t turn = 0; turn < job.shares; ++turn)
+      job.drain((worker + turn) % job.shares, worker);
   }
 
+private:
+  /// Long tasks come first, and fewer than this balance better in one queue.
+  static constexpr int64_t leastPerShare = 16, mostShares = 32;
+
+  void drain(int64_t share, int64_t worker) {
+    int64_t each = (count + shares - 1) / shares, first = share * each;
+    int64_t end = std::min(first + each, count);
+    for (int64_t index = 0; (index = first + taken[share].value++) < end;)
+      task(call, index, worker);
+  }
+
+  struct alignas(64) Counter {
+    std::atomic<int64_t> value = 0;
+  };
   const attn_call *call;
   attn_task task;
-  int64_t count;
-  alignas(64) std::atomic<int64_t> next = 0, workers = 0;
+  int64_t count, shares;
+  Counter workers, taken[mostShares];
 };
 
 thread_local int poolWaits = 0;
@@ -92,7 +115,7 @@ void launch(const attn_call *call, attn_task task, int64_t count) noexcept {
       task(call, index, 0);
     return;
   }
-  Job job{call, task, count};
+  Job job(call, task, count);
   if (const ThreadPool *pool = static_cast<const PooledCall *>(call)->pool) {
     ++poolWaits;
     pool->run(pool->context, Job::work, &job,

@@ -43,9 +43,9 @@ struct Signature {
   std::vector<Requirement> requirements;
 };
 
-/// Too few rows to fill a vector are rounded to 1 or 4; more give 0.
+/// Rows that would leave many lanes idle are rounded to 1 or 4; more give 0.
 constexpr int64_t classifyRows(int64_t rows) {
-  if (rows > 8)
+  if (rows > 24 || (rows > 12 && rows <= 16))
     return 0;
   return rows > 1 ? 4 : 1;
 }

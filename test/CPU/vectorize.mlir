@@ -6,7 +6,7 @@
 // CHECK: scf.yield
 // CHECK-COUNT-2: vector.store
 func.func @sums_stay_in_registers(%a: memref<2x?xf32>, %b: memref<?x16xf32>, %c: memref<2x16xf32>) {
-  linalg.matmul {kernel.lanes = 16, kernel.unrolled_dim = 0, kernel.vector_dim = 1}
+  linalg.matmul {kernel.lanes = 16, kernel.unrolled_dims = array<i64: 0>, kernel.vector_dim = 1}
       ins(%a, %b : memref<2x?xf32>, memref<?x16xf32>) outs(%c : memref<2x16xf32>)
   return
 }
