@@ -28,10 +28,14 @@ target_precompile_headers(AttnPrecompiled PRIVATE
   <mlir/Pass/Pass.h>
   <mlir/Pass/PassManager.h>)
 
-# attn_add_mlir_library(<name> <source>... [LINK <target>...] [DEPENDS <target>...])
+# attn_add_mlir_library(<name> <source>... [ALONE <source>...]
+#                       [LINK <target>...] [DEPENDS <target>...])
+# A unity build leaves out the ALONE sources, whose `using namespace` would make
+# the others' names ambiguous.
 function(attn_add_mlir_library name)
-  cmake_parse_arguments(ARG "" "" "LINK;DEPENDS" ${ARGN})
-  add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
+  cmake_parse_arguments(ARG "" "" "ALONE;LINK;DEPENDS" ${ARGN})
+  add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS} ${ARG_ALONE})
+  set_property(SOURCE ${ARG_ALONE} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
   target_link_libraries(${name} PUBLIC AttnOptions AttnMLIR ${ARG_LINK})
   target_precompile_headers(${name} REUSE_FROM AttnPrecompiled)
   if(ARG_DEPENDS)

@@ -83,7 +83,8 @@ configure() {
   if [[ ! -f $build/build.ninja ]]; then
     # What a failed attempt cached would hide tools installed since.
     rm -f "$build/CMakeCache.txt"
-    options+=(-G Ninja)
+    # Most of the time of compiling or linting a file goes on MLIR's headers.
+    options+=(-G Ninja -DCMAKE_UNITY_BUILD=ON)
     if has "clang++-$llvm"; then
       options+=("-DCMAKE_C_COMPILER=clang-$llvm" "-DCMAKE_CXX_COMPILER=clang++-$llvm")
       has "ld.lld-$llvm" && options+=(-DCMAKE_{EXE,MODULE}_LINKER_FLAGS="-fuse-ld=lld-$llvm")

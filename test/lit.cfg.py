@@ -19,7 +19,8 @@ for name in ["source_dir", "build_dir", "fmt_dir", "cmake"]:
 config.substitutions.append(("%python", config.python))
 
 config.environment["PYTHONPATH"] = os.path.join(config.test_source_root, "Examples")
-config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+# Without bytecode, each process would spend a second importing NumPy.
+config.environment["PYTHONPYCACHEPREFIX"] = os.path.join(config.build_dir, "test", "bytecode")
 config.environment["ATTN_CACHE_MB"] = "0"
 config.environment["ATTN_GUARD_PAGES"] = "1"
 # Tests run side by side, so no thread should spin while it waits.

@@ -4,9 +4,6 @@ using namespace mlir;
 
 namespace attn::graph {
 
-using Result = GraphBuilder::Result;
-using Results = GraphBuilder::Results;
-
 namespace {
 
 /// The labels of a tensor, and the one axis that an op works along.
@@ -62,7 +59,7 @@ DictionaryAttr GraphBuilder::getSizesAttr(const NamedSizes &sizes) {
   return builder.getDictionaryAttr(attributes);
 }
 
-Result GraphBuilder::finish(TensorOp op, bool hasValidRegions) {
+GraphBuilder::Result GraphBuilder::finish(TensorOp op, bool hasValidRegions) {
   FailureOr<SmallVector<Type>> types;
   if (hasValidRegions)
     types = op.inferTypes();
@@ -75,8 +72,8 @@ Result GraphBuilder::finish(TensorOp op, bool hasValidRegions) {
   return op->getResult(0);
 }
 
-Result GraphBuilder::einsum(StringRef pattern, ValueRange inputs,
-                            const NamedSizes &sizes) {
+GraphBuilder::Result GraphBuilder::einsum(StringRef pattern, ValueRange inputs,
+                                          const NamedSizes &sizes) {
   FailureOr<IndexSpace> space =
       IndexSpace::resolve(loc, pattern, inputs, sizes, /*broadcast=*/true);
   if (failed(space))
@@ -84,8 +81,8 @@ Result GraphBuilder::einsum(StringRef pattern, ValueRange inputs,
   return finish(create<EinsumOp>(inputs, space->str(), getSizesAttr(sizes)));
 }
 
-Result GraphBuilder::rearrange(StringRef pattern, Value input,
-                               const NamedSizes &sizes) {
+GraphBuilder::Result GraphBuilder::rearrange(StringRef pattern, Value input,
+                                             const NamedSizes &sizes) {
   if (!pattern.contains("->"))
     return emitError(loc) << "the pattern of a rearrange needs a '->'";
   FailureOr<IndexSpace> space =
@@ -95,8 +92,8 @@ Result GraphBuilder::rearrange(StringRef pattern, Value input,
   return finish(create<RearrangeOp>(input, space->str(), getSizesAttr(sizes)));
 }
 
-Result GraphBuilder::map(StringRef pattern, Expression body,
-                         const NamedSizes &sizes, Type wanted) {
+GraphBuilder::Result GraphBuilder::map(StringRef pattern, Expression body,
+                                       const NamedSizes &sizes, Type wanted) {
   FailureOr<Domain> domain = Domain::infer(loc, pattern, body, sizes);
   Type type = failed(domain)
                   ? Type()
@@ -108,8 +105,9 @@ Result GraphBuilder::map(StringRef pattern, Expression body,
                 buildIfGiven(op.getBody(), *domain, std::move(body), wanted));
 }
 
-Result GraphBuilder::mask(StringRef pattern, Value input, Expression predicate,
-                          std::optional<Expression> fill) {
+GraphBuilder::Result GraphBuilder::mask(StringRef pattern, Value input,
+                                        Expression predicate,
+                                        std::optional<Expression> fill) {
   FailureOr<Domain> domain = Domain::of(loc, pattern, input);
   if (failed(domain))
     return failure();
@@ -120,8 +118,9 @@ Result GraphBuilder::mask(StringRef pattern, Value input, Expression predicate,
                            typeOf(input).getComputeType()));
 }
 
-Result GraphBuilder::dropout(StringRef pattern, Value input, Expression rate,
-                             Expression seed, StringRef shared) {
+GraphBuilder::Result GraphBuilder::dropout(StringRef pattern, Value input,
+                                           Expression rate, Expression seed,
+                                           StringRef shared) {
   FailureOr<LabelledAxes> found = findAxes(loc, pattern, input, shared);
   if (failed(found))
     return failure();
@@ -132,8 +131,9 @@ Result GraphBuilder::dropout(StringRef pattern, Value input, Expression rate,
                                      builder.getI64Type()));
 }
 
-Result GraphBuilder::update(StringRef pattern, Expression target, Value source,
-                            std::optional<Expression> predicate) {
+GraphBuilder::Result GraphBuilder::update(StringRef pattern, Expression target,
+                                          Value source,
+                                          std::optional<Expression> predicate) {
   if (!target.tensor)
     return emitError(target.loc) << "expected a tensor to update";
   FailureOr<Domain> domain = Domain::of(loc, pattern, source);
@@ -147,8 +147,9 @@ Result GraphBuilder::update(StringRef pattern, Expression target, Value source,
               buildIfGiven(op.getPredicate(), *domain, std::move(predicate)));
 }
 
-Result GraphBuilder::scatter(StringRef pattern, Value source, Shape shape,
-                             std::vector<Expression> position) {
+GraphBuilder::Result GraphBuilder::scatter(StringRef pattern, Value source,
+                                           Shape shape,
+                                           std::vector<Expression> position) {
   if (position.size() != shape.size())
     return emitError(loc) << spellShape(shape) << " does not take "
                           << countOf(position.size(), "subscript",
@@ -165,11 +166,12 @@ Result GraphBuilder::scatter(StringRef pattern, Value source, Shape shape,
                                               std::move(position))));
 }
 
-Result GraphBuilder::stopGradient(Value input) {
+GraphBuilder::Result GraphBuilder::stopGradient(Value input) {
   return finish(create<StopGradientOp>(input));
 }
 
-Results GraphBuilder::softmax(ArrayRef<Scores> scores, unsigned statistics) {
+GraphBuilder::Results GraphBuilder::softmax(ArrayRef<Scores> scores,
+                                            unsigned statistics) {
   SmallVector<Value> inputs;
   SmallVector<Attribute> labels, axes;
   for (const auto &[pattern, tensor, over] : scores) {
@@ -189,17 +191,18 @@ Results GraphBuilder::softmax(ArrayRef<Scores> scores, unsigned statistics) {
   return op.getResults();
 }
 
-Result GraphBuilder::reduce(Reduction kind, StringRef pattern, Value input,
-                            StringRef over) {
+GraphBuilder::Result GraphBuilder::reduce(Reduction kind, StringRef pattern,
+                                          Value input, StringRef over) {
   FailureOr<LabelledAxes> found = findAxes(loc, pattern, input, over);
   if (failed(found))
     return failure();
   return finish(create<ReduceOp>(kind, input, found->labels, found->axes));
 }
 
-Result GraphBuilder::scan(Reduction kind, StringRef pattern, Value input,
-                          StringRef over, bool reverse, bool exclusive,
-                          Value segments) {
+GraphBuilder::Result GraphBuilder::scan(Reduction kind, StringRef pattern,
+                                        Value input, StringRef over,
+                                        bool reverse, bool exclusive,
+                                        Value segments) {
   FailureOr<LabelledAxis> found = findAxis(loc, pattern, input, over);
   if (failed(found))
     return failure();
@@ -207,8 +210,9 @@ Result GraphBuilder::scan(Reduction kind, StringRef pattern, Value input,
                                exclusive, segments));
 }
 
-Result GraphBuilder::slice(StringRef pattern, Value input, StringRef along,
-                           const Size &start, const std::optional<Size> &stop) {
+GraphBuilder::Result GraphBuilder::slice(StringRef pattern, Value input,
+                                         StringRef along, const Size &start,
+                                         const std::optional<Size> &stop) {
   FailureOr<LabelledAxis> found = findAxis(loc, pattern, input, along);
   if (failed(found))
     return failure();
@@ -229,9 +233,10 @@ static TypedAttr getFillAttr(Expression::Number number, Type type) {
   return builder.getI64IntegerAttr(integer ? *integer : value == 1);
 }
 
-Result GraphBuilder::pad(StringRef pattern, Value input, StringRef along,
-                         const Size &before, const Size &after,
-                         std::optional<Expression::Number> fill) {
+GraphBuilder::Result GraphBuilder::pad(StringRef pattern, Value input,
+                                       StringRef along, const Size &before,
+                                       const Size &after,
+                                       std::optional<Expression::Number> fill) {
   FailureOr<LabelledAxis> found = findAxis(loc, pattern, input, along);
   if (failed(found))
     return failure();
@@ -241,8 +246,8 @@ Result GraphBuilder::pad(StringRef pattern, Value input, StringRef along,
                               fillAttr));
 }
 
-Result GraphBuilder::concat(StringRef pattern, ValueRange inputs,
-                            StringRef along) {
+GraphBuilder::Result GraphBuilder::concat(StringRef pattern, ValueRange inputs,
+                                          StringRef along) {
   if (inputs.empty())
     return emitError(loc) << "a concat needs an operand";
   FailureOr<LabelledAxis> found = findAxis(loc, pattern, inputs[0], along);
@@ -251,7 +256,8 @@ Result GraphBuilder::concat(StringRef pattern, ValueRange inputs,
   return finish(create<ConcatOp>(inputs, found->labels, found->axis));
 }
 
-Results GraphBuilder::call(const Callee &callee, ValueRange inputs) {
+GraphBuilder::Results GraphBuilder::call(const Callee &callee,
+                                         ValueRange inputs) {
   FailureOr<CallBinding> binding = CallBinding::bind(loc, callee, inputs);
   if (failed(binding))
     return failure();

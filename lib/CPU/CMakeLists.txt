@@ -13,7 +13,6 @@ attn_add_mlir_library(AttnCPU
   Lanes.cpp
   LineValues.cpp
   Loop.cpp
-  Machine.cpp
   NarrowIndices.cpp
   OutlineTasks.cpp
   Packing.cpp
@@ -31,5 +30,6 @@ attn_add_mlir_library(AttnCPU
   Tiles.cpp
   Transpose.cpp
   Vectorize.cpp
+  ALONE Machine.cpp
   LINK AttnCodegen
   DEPENDS AttnCPUGenerated)

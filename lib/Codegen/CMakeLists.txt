@@ -2,7 +2,6 @@ attn_tablegen(AttnCodegenGenerated Passes.td
   Passes.h.inc "-gen-pass-decls -name Codegen")
 attn_add_mlir_library(AttnCodegen
   AbiFunction.cpp
-  Backend.cpp
   Classify.cpp
   ConvertToLLVM.cpp
   Emitter.cpp
@@ -13,5 +12,6 @@ attn_add_mlir_library(AttnCodegen
   PlanWorkspace.cpp
   Task.cpp
   Tile.cpp
+  ALONE Backend.cpp
   LINK AttnKernel
   DEPENDS AttnCodegenGenerated)

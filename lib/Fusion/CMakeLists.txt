@@ -13,7 +13,6 @@ attn_add_mlir_library(AttnFusion
   Inliner.cpp
   KernelBuilder.cpp
   Lengths.cpp
-  MergeSweeps.cpp
   Producers.cpp
   Rounding.cpp
   Scans.cpp
@@ -21,5 +20,6 @@ attn_add_mlir_library(AttnFusion
   Softmax.cpp
   Specialize.cpp
   Updates.cpp
+  ALONE MergeSweeps.cpp
   LINK AttnCodegen AttnGraph
   DEPENDS AttnFusionGenerated)

@@ -11,8 +11,6 @@ namespace attn::gpu {
 
 /// The swizzle's pattern repeats after so many bytes.
 static constexpr int64_t tileAlignment = 1024;
-/// The elements in 16 bytes.
-static constexpr int64_t chunk = 8;
 
 void multiply(const Sweep &sweep, const Matrix &left, const Matrix &right,
               Value sums, bool startsAtZero) {
@@ -81,6 +79,7 @@ Matrix Stage::asMatrix(const Expr &slot, bool sumsLines) const {
 void Stage::fill(const Point &at, const Expr &slot, const Stretch &lines,
                  const Stretch &features, int64_t threads,
                  bool isRolled) const {
+  constexpr int64_t chunk = 8;
   Domain domain{RegistersAttr::getRuns(b.getContext(), shape, threads, chunk,
                                        swizzle / 16),
                 {lines, features},

@@ -4,7 +4,6 @@ attn_add_mlir_library(AttnJIT
   CodeGen.cpp
   IsolateLoops.cpp
   Loader.cpp
-  Parallel.cpp
-  PrintAssembly.cpp
+  ALONE Parallel.cpp PrintAssembly.cpp
   LINK AttnCPU
   DEPENDS AttnJITGenerated)

@@ -10,8 +10,6 @@
 namespace attn::sim {
 namespace {
 
-constexpr uint32_t chunkBytes = SharedMemory::chunkBytes;
-
 Action decodeThreadCopy(Statement &s) {
   bool wholeChunks = s.require({"ca", "cg"});
   s.ignoreCaching();

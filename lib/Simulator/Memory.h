@@ -9,6 +9,9 @@
 
 namespace attn::sim {
 
+/// What asynchronous copies and matrix loads move at a time.
+inline constexpr uint32_t chunkBytes = 16;
+
 enum class Space { Generic, Global, Shared, Local, Parameter, Constant };
 enum class Access { Read, Write };
 
@@ -69,7 +72,6 @@ class SharedMemory {
 public:
   /// The system keeps the addresses below this.
   static constexpr uint32_t start = 1024;
-  static constexpr uint32_t chunkBytes = 16;
 
   /// Fills it with NaN, up to the address `end`.
   void reset(uint32_t end);

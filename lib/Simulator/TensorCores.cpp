@@ -12,7 +12,6 @@ namespace {
 
 /// A warp's share of a product has this many rows, and sums this many terms.
 constexpr int rows = 16, depth = 16, widest = 256;
-constexpr uint32_t chunkBytes = SharedMemory::chunkBytes;
 constexpr int chunkElements = 8;
 
 /// A row of A, or a column of B.

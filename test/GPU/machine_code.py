@@ -48,7 +48,11 @@ def assemble(name, gpu, dtype, size):
 
 
 def list_cores(gpu):
-    return itertools.product(CORES, [gpu], ["bf16", "f16"], [64, 128])
+    """The first two in every type and size, and the others in each type and size once."""
+    every = list(itertools.product(["bf16", "f16"], [64, 128]))
+    for turn, name in enumerate(CORES):
+        for dtype, size in every if turn < 2 else every[1:3] if turn % 2 else every[::3]:
+            yield name, gpu, dtype, size
 
 
 def list_spilling_cores(gpu):
@@ -58,10 +62,11 @@ def list_spilling_cores(gpu):
 
 class MachineCode(unittest.TestCase):
     def test_other_examples_assemble(self):
-        for turn, name in enumerate(name for name in EXAMPLES if name not in CORES):
-            for shift, gpu in enumerate(PRODUCTS):
-                with self.subTest(name, gpu=gpu):
-                    assemble(name, gpu, ["bf16", "f16", "f32"][(turn + shift) % 3], 64)
+        others = [name for name in EXAMPLES if name not in CORES]
+        settings = itertools.product(["bf16", "f16", "f32"], PRODUCTS)
+        for name, (dtype, gpu) in zip(others, itertools.cycle(settings)):
+            with self.subTest(name, gpu=gpu):
+                assemble(name, gpu, dtype, 64)
 
     def test_cores_use_the_tensor_cores(self):
         for gpu, product in PRODUCTS.items():

@@ -1,9 +1,11 @@
 set(environment
   PYTHONPATH=${PROJECT_BINARY_DIR}/python
-  PYTHONPYCACHEPREFIX=${CMAKE_CURRENT_BINARY_DIR}/bytecode
+  PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/test/bytecode
   ATTN_BUILD_DIR=${PROJECT_BINARY_DIR}
   ATTN_CACHE_MB=0
-  OMP_WAIT_POLICY=passive)
+  OMP_WAIT_POLICY=passive
+  # Inductor's own vector code is not under test, and its headers compile slowly.
+  TORCHINDUCTOR_VEC_ISA_OK=0)
 # A process for each, so that they run side by side.
 foreach(name dsl gpu jax kernel onnx package torch transformers)
   add_test(NAME python-${name} COMMAND ${Python_EXECUTABLE} -m pytest

@@ -1,5 +1,6 @@
 #include "Runtime/Binding.h"
 
+#include "Runtime/Symbols.h"
 #include "Support/Errors.h"
 
 namespace attn {
@@ -8,10 +9,6 @@ namespace {
 using Axis = Signature::Axis;
 using Parameter = Signature::Parameter;
 using testing::ElementsAre;
-
-const Size g = Size::symbol("G"), h = Size::symbol("H"), t = Size::symbol("T"),
-           d = Size::symbol("D"), x = Size::symbol("X"), y = Size::symbol("Y"),
-           dots = Size::symbol(Size::leading);
 
 Parameter declare(std::string name, std::initializer_list<Size> sizes,
                   std::optional<DType> type = {}) {

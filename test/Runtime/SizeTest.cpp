@@ -1,5 +1,7 @@
 #include "Runtime/Size.h"
 
+#include "Runtime/Symbols.h"
+
 #include <gtest/gtest.h>
 #include <limits>
 
@@ -8,7 +10,6 @@ namespace {
 
 using Function = Size::Function;
 
-const Size g = Size::symbol("G"), h = Size::symbol("H"), t = Size::symbol("T");
 constexpr int64_t largest = std::numeric_limits<int64_t>::max();
 
 TEST(Size, EqualSizesHaveOneForm) {
