@@ -102,6 +102,15 @@ def mask(graph, x):
     return graph.moved(x, text, x.axes)
 
 
+def choose(graph, x):
+    """Only the side that is chosen may exclude the result."""
+    scope = Scope(graph, x.axes)
+    masked = graph.moved(x, f'mask "{x.pattern}" {x} where ({scope.boolean(0)})', x.axes)
+    first, second = graph.shuffled([masked, x])
+    body = f"if {scope.boolean(0)} then {first} else {second}"
+    return map_to(graph, x.axes, body, x.kind, x.scale)
+
+
 def einsum(graph, x):
     known = [*graph.tensors[-6:], x]
     operands = [x]
@@ -195,7 +204,7 @@ def reduce(graph, x):
 
 def scan(graph, x):
     flags = " reverse" * graph.chance(0.4) + " exclusive" * graph.chance(0.4)
-    if graph.chance(0.3):
+    if graph.chance(0.3) and not any(axis.is_leading for axis in x.axes):
         starts = map_to(graph, x.axes, Scope(graph, x.axes).boolean(0), "bool")
         flags += f" segments {starts}"
     return fold(graph, x, "scan", graph.pick(x.pattern), x.axes, flags)
@@ -331,7 +340,8 @@ def call(graph, x):
 
 
 ALL = [pointwise, einsum] * 4 + [mask, softmax, rearrange, reduce] * 2
-ALL += [gather, scan, slice_, pad, blocks, concat, dropout, update, scatter, stop_gradient, call]
+ALL += [gather, choose, scan, slice_, pad, blocks, concat, dropout, update, scatter]
+ALL += [stop_gradient, call]
 
 
 def grow(graph, x, ops=ALL):

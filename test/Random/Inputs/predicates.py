@@ -111,6 +111,12 @@ class Predicate:
             return self.fill(INTEGER, depth)
         return self.load("int") if graph.chance(0.2) else graph.pick("qqqqtttth")
 
+    def periodic(self):
+        """Few other predicates keep part of each period, with tiles that lie across its end."""
+        graph, period = self.graph, self.graph.pick([8, 20, 37, 64])
+        position = graph.pick(["t", "t", "q", "(t + q)", "(t - q)", "(t div 2)", self.integer(1)])
+        return f"({position} mod {period} {graph.pick(COMPARISONS)} {graph.pick(range(period))})"
+
     def boolean(self, depth):
         graph = self.graph
         if depth > 0 and graph.chance(0.7):
@@ -119,6 +125,8 @@ class Predicate:
             return f"({template.format(*parts)})"
         if graph.chance(0.15):
             return self.load("bool") if graph.chance(0.7) else self.guarded_load(1)
+        if graph.chance(0.2):
+            return self.periodic()
         left = self.integer(graph.pick([0, 1, 1, 2]))
         if graph.chance(0.1):
             left = self.load("float") if graph.chance(0.5) else graph.pick(REAL).format(left)
