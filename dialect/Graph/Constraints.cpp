@@ -2,6 +2,7 @@
 // verifier. The numbers are those of docs/language.md.
 
 #include "Graph/GraphOps.h"
+#include "Graph/Limits.h"
 #include "Graph/Operators.h"
 #include "Graph/Pattern.h"
 
@@ -57,6 +58,13 @@ static InFlightDiagnostic emitMismatch(Location loc, char label, const Size &a,
                                        StringRef inB) {
   return emitError(loc) << "axis '" << label << "' is " << a.str() << " in "
                         << inA << " but " << b.str() << " in " << inB;
+}
+
+static LogicalResult checkOperandCount(Operation *op, size_t most) {
+  if (op->getNumOperands() > most)
+    return emitError(op->getLoc()) << op->getName().getStringRef()
+                                   << " has a limit of " << most << " operands";
+  return success();
 }
 
 static LogicalResult checkExtent(Operation *op, const Size &size) {
@@ -276,10 +284,8 @@ IndexSpace EinsumOp::getIndexSpace() { return *resolveIndexSpace(*this); }
 IndexSpace RearrangeOp::getIndexSpace() { return *resolveIndexSpace(*this); }
 
 Types EinsumOp::inferTypes() {
-  constexpr size_t maxOperands = 64;
-  if (getInputs().size() > maxOperands)
-    return mlir::emitError(getLoc())
-           << "an einsum has a limit of " << maxOperands << " operands";
+  if (failed(checkOperandCount(*this, maxEinsumOperands)))
+    return failure();
   FailureOr<IndexSpace> space = resolveIndexSpace(*this);
   if (failed(space))
     return failure();
@@ -317,6 +323,8 @@ Types SoftmaxOp::inferTypes() {
       getInputAxes().size() != count ||
       !llvm::is_contained({count, count + 1, count + 3}, getNumResults()))
     return emitOpError("needs labels, axes and a result for each input");
+  if (failed(checkOperandCount(*this, maxOperands)))
+    return failure();
   // softmax (C1)
   if (count == 1 && getAxes(0).empty())
     return mlir::emitError(getLoc())
@@ -405,6 +413,8 @@ Types PadOp::inferTypes() {
 Types ConcatOp::inferTypes() {
   if (getInputs().empty())
     return emitOpError("needs an operand");
+  if (failed(checkOperandCount(*this, maxOperands)))
+    return failure();
   Value first = getInputs().front();
   Size length;
   for (Value input : getInputs()) {

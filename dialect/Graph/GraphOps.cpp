@@ -2,6 +2,8 @@
 
 #include "Graph/GraphOps.h"
 
+#include "Graph/Limits.h"
+
 #include "mlir/IR/Builders.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringSet.h"
@@ -107,6 +109,22 @@ void GraphOp::setFeatures(const std::set<std::string> &symbols) {
       Builder(*this).getStrArrayAttr(llvm::to_vector_of<StringRef>(symbols)));
 }
 
+LogicalResult checkSignatureLimits(Location loc, TypeRange inputs,
+                                   size_t results) {
+  constexpr size_t maxTensors = 4096, maxSymbols = 256;
+  if (std::max(inputs.size(), results) > maxTensors)
+    return emitError(loc) << "a graph has a limit of " << maxTensors
+                          << " inputs, and as many results";
+  std::set<std::string> symbols;
+  for (Type input : inputs)
+    for (const Size &size : cast<TensorType>(input).getShape())
+      symbols.merge(size.symbols());
+  if (symbols.size() > maxSymbols)
+    return emitError(loc) << "a graph's inputs have a limit of " << maxSymbols
+                          << " names of sizes";
+  return success();
+}
+
 /// What the parser guarantees, and the generic form does not.
 static LogicalResult verifyStructure(GraphOp graph) {
   Block &block = graph.getBlock();
@@ -122,7 +140,8 @@ static LogicalResult verifyStructure(GraphOp graph) {
   if (results == 0 || graph.getResultNames().size() != results ||
       graph.getDeclaredTypes().size() != results)
     return graph.emitOpError("needs results, each with a name and a type");
-  return success();
+  return checkSignatureLimits(graph.getLoc(), block.getArgumentTypes(),
+                              results);
 }
 
 /// graph (C1)

@@ -5,6 +5,7 @@
 // and builds each op as soon as it has read it.
 
 #include "Graph/GraphOps.h"
+#include "Graph/Limits.h"
 #include "Graph/Parser.h"
 
 using namespace mlir;
@@ -127,6 +128,11 @@ ParseResult GraphParser::parseSignature() {
   if ((succeeded(parser.parseOptionalKeyword("sizes")) &&
        parseNamedSizes(parser, derived)) ||
       declareInputs())
+    return failure();
+  // Now, since calls of this graph are parsed before it is verified.
+  if (failed(
+          checkSignatureLimits(parser.getEncodedSourceLoc(parser.getNameLoc()),
+                               block.getArgumentTypes(), results.size())))
     return failure();
 
   for (const auto &[name, size] : derived) {

@@ -39,8 +39,13 @@ Location withoutNames(Location loc) {
 void setName(OpResult result, StringRef name) {
   Operation *op = result.getOwner();
   SmallVector<std::string> names;
-  for (Value other : op->getResults())
-    names.push_back(other == result ? name.str() : nameOf(other).substr(1));
+  // As nameOf would give them, but in one walk down the levels.
+  auto named = dyn_cast<NameLoc>(op->getLoc());
+  for (Value other : op->getResults()) {
+    names.push_back(named ? named.getName().str() : nameOf(other).substr(1));
+    named = named ? dyn_cast<NameLoc>(named.getChildLoc()) : named;
+  }
+  names[result.getResultNumber()] = name;
   op->setLoc(withNames(op->getLoc(), llvm::to_vector_of<StringRef>(names)));
 }
 

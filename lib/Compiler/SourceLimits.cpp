@@ -12,6 +12,8 @@ using namespace mlir;
 namespace attn {
 
 constexpr size_t maxImports = 64;
+/// LLVM converts a number in quadratic time, and with recursion.
+constexpr size_t maxWordLength = 1000;
 
 /// The next comment, string, name or other character.
 static StringRef takeToken(StringRef text) {
@@ -40,6 +42,15 @@ static bool takesParameters(StringRef token) {
                              "fused", "memref", "sparse", "tensor", "tuple",
                              "vector"},
                             token);
+}
+
+/// Such as `i16000000`, alone or in `4xi16000000`. Each number of that type in
+/// an attribute would take megabytes.
+static bool isWideIntegerType(StringRef token) {
+  StringRef type = token.substr(token.rfind('x') + 1);
+  (void)(type.consume_front("s") || type.consume_front("u"));
+  return !token.starts_with("%") && type.consume_front("i") &&
+         type.size() > 4 && llvm::all_of(type, llvm::isDigit);
 }
 
 LogicalResult checkSourceLimits(const llvm::SourceMgr &sources,
@@ -77,14 +88,17 @@ LogicalResult checkSourceLimits(const llvm::SourceMgr &sources,
                       << " levels";
     if (token == "attn.import" && ++imports > maxImports)
       return refuse() << "a spec has a limit of " << maxImports << " imports";
+    if (token.size() > maxWordLength && token.front() != '"')
+      return refuse() << "a name or a number has a limit of " << maxWordLength
+                      << " characters";
     // Text pasted from a page has curly quotes, and spaces that are not.
     if (!llvm::isASCII(token.front()))
       return refuse() << "only a comment can hold '" << token
                       << "', which is not ASCII";
-    // These nest in ways that the brackets do not show.
+    // These nest or grow in ways that the brackets do not show.
     if (llvm::is_contained({"affine_map", "affine_set", "distinct", "#"},
                            token) ||
-        (token == "!" && open.empty()))
+        (token == "!" && open.empty()) || isWideIntegerType(token))
       return refuse() << "a spec cannot hold '" << token << "'"
                       << (token == "#" ? "; a comment starts with '//'" : "");
   }

@@ -115,6 +115,20 @@ Analysis::findColumns(Value value,
   return best;
 }
 
+/// At how many different positions `op` reads `tensor` for one element. Each
+/// gets a copy of the tensor's code.
+static int64_t countPlaces(Operation *op, Value tensor) {
+  if (isa<ConcatOp>(op))
+    return llvm::count(op->getOperands(), tensor);
+  SmallVector<ValueRange> places;
+  op->walk([&](ExtractOp read) {
+    ValueRange place = read.getSubscripts();
+    if (read.getTensor() == tensor && !llvm::is_contained(places, place))
+      places.push_back(place);
+  });
+  return std::max<int64_t>(places.size(), 1);
+}
+
 void Analysis::describePointwise(OpResult value, Facts &its) const {
   /// Bounds the code that inlining can make, which could otherwise double with
   /// each op.
@@ -125,7 +139,8 @@ void Analysis::describePointwise(OpResult value, Facts &its) const {
     its.isMatrix |= isMatrix(read);
     its.isScores |= get(read).isScores;
     its.mayBeFaulty |= mayBeFaulty(read);
-    its.cost = std::min(its.cost + get(read).cost, 2 * inliningLimit);
+    its.cost = std::min(its.cost + countPlaces(op, read) * get(read).cost,
+                        2 * inliningLimit);
   }
   bool callsLibrary = false;
   op->walk([&](Operation *inner) {

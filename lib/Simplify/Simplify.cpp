@@ -4,9 +4,27 @@
 #include "mlir/IR/PatternMatch.h"
 #include "mlir/Transforms/CSE.h"
 
+#include <unordered_map>
+
 using namespace mlir;
 
 namespace attn::graph {
+
+/// Upstream's hash leaves out regions, so it is the same for nearly all maps.
+static size_t hashWithExpressions(Operation *op) {
+  auto hashTensor = [](Value value) {
+    return isa<TensorType>(value.getType()) ? hash_value(value)
+                                            : llvm::hash_code{};
+  };
+  llvm::hash_code hash{};
+  op->walk([&](Operation *part) {
+    hash = llvm::hash_combine(hash, OperationEquivalence::computeHash(
+                                        part, hashTensor,
+                                        OperationEquivalence::ignoreHashValue,
+                                        OperationEquivalence::IgnoreLocations));
+  });
+  return hash;
+}
 
 void simplify(GraphOp graph) {
   // Backwards, so that a whole dead chain goes in one pass.
@@ -15,10 +33,23 @@ void simplify(GraphOp graph) {
     if (isOpTriviallyDead(&op))
       op.erase();
 
-  // This compares regions and the tensors that they capture, and never folds.
   IRRewriter rewriter(graph.getContext());
-  DominanceInfo dominance;
-  eliminateCommonSubExpressions(rewriter, dominance, graph);
+  std::unordered_map<size_t, SmallVector<Operation *, 1>> seen;
+  for (Operation &op :
+       llvm::make_early_inc_range(graph.getBlock().without_terminator())) {
+    DominanceInfo dominance;
+    eliminateCommonSubExpressions(rewriter, dominance, &op);
+    // This compares regions and the tensors that they capture.
+    SmallVector<Operation *, 1> &alike = seen[hashWithExpressions(&op)];
+    Operation **same = llvm::find_if(alike, [&](Operation *earlier) {
+      return OperationEquivalence::isEquivalentTo(
+          earlier, &op, OperationEquivalence::IgnoreLocations);
+    });
+    if (same == alike.end())
+      alike.push_back(&op);
+    else
+      rewriter.replaceOp(&op, *same);
+  }
 }
 
 } // namespace attn::graph

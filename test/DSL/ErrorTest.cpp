@@ -45,6 +45,15 @@ TEST_F(DSLError, KeepsIndicesInTheirLambda) {
   EXPECT_ERROR(softmax(q + escaped), "depends on the indices");
 }
 
+TEST_F(DSLError, StatesTheLimits) {
+  Value sum = q;
+  for (int i = 0; i < 2000; ++i)
+    sum = softmax(sum).named(std::string(600, 'a'));
+  graph.result("out", sum);
+  EXPECT_ERROR(graph.compile(), "past the limit of 1 MiB");
+  EXPECT_ERROR(concat(std::vector<Value>(257, q), 0), "limit of 256 operands");
+}
+
 TEST_F(DSLError, KeepsGraphsApart) {
   Graph other("g");
   EXPECT_ERROR(q + other.input("x", {}), "different graphs");

@@ -22,7 +22,20 @@ def doubling(levels):
     return text
 
 
+def listed(item, count):
+    return ", ".join(item.format(i=i) for i in range(count))
+
+
+def with_inputs(item, count):
+    return graph("%x").replace("%x: f32[T]", "%x: f32[T], " + listed(item, count))
+
+
 specs = {
+    "digits": graph("%x * 0." + "9" * 1_000_000),
+    "wide_type": graph("%x").replace("(%x)", "(%x) {a = dense<1> : tensor<4xi16000000>}"),
+    "inputs": with_inputs("%x{i}: f32", 4096),
+    "symbols": with_inputs("%x{i}: f32[S{i}]", 256),
+    "operands": graph("%x").replace('map "t" (%x)', f'concat "t" {listed("%x", 257)} along "t"'),
     "longest": graph(" + ".join(["%x"] * 990)),
     "windows": "\ufeff" + graph("%x // a comment\n + 1").replace("\n", "\r\n"),
     "chain": graph(" + ".join(["%x"] * 100_000)),

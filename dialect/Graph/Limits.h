@@ -1,0 +1,22 @@
+// Bounds on what takes more than linear time, far above what models need.
+
+#ifndef ATTN_GRAPH_LIMITS_H
+#define ATTN_GRAPH_LIMITS_H
+
+#include "mlir/IR/Location.h"
+#include "mlir/IR/TypeRange.h"
+
+namespace attn::graph {
+
+constexpr size_t maxEinsumOperands = 64;
+/// Of a concat or a softmax.
+constexpr size_t maxOperands = 256;
+
+/// Refuses a graph with too many inputs, results or names of sizes.
+mlir::LogicalResult checkSignatureLimits(mlir::Location loc,
+                                         mlir::TypeRange inputs,
+                                         size_t results);
+
+} // namespace attn::graph
+
+#endif // ATTN_GRAPH_LIMITS_H
