@@ -57,3 +57,26 @@ install(TARGETS attn-python RUNTIME_DEPENDENCY_SET libraries LIBRARY ${in_wheel}
 install(RUNTIME_DEPENDENCY_SET libraries
   PRE_INCLUDE_REGEXES "^lib(gomp|zstd)\\." PRE_EXCLUDE_REGEXES .
   LIBRARY ${in_wheel})
+
+# The licences of what the wheel holds, as the packages that it is built from
+# ship them. Debian's refer to the common texts.
+set(licenses DESTINATION attn/licenses COMPONENT python EXCLUDE_FROM_ALL)
+set(ATTN_PACKAGE_DOCS /usr/share/doc CACHE PATH "Holds <package>/copyright")
+function(attn_install_license file name)
+  if(EXISTS "${file}")
+    file(REAL_PATH ${file} file)
+    install(FILES ${file} RENAME ${name}.txt ${licenses})
+  else()
+    message(WARNING "The wheel will lack the licence of ${name}: no ${file}")
+  endif()
+endfunction()
+foreach(name llvm-22-dev libmlir-22-dev libgomp1 libzstd1 libfmt-dev libdlpack-dev)
+  attn_install_license(${ATTN_PACKAGE_DOCS}/${name}/copyright ${name})
+endforeach()
+foreach(name Apache-2.0 GPL-2 GPL-3)
+  attn_install_license(${ATTN_PACKAGE_DOCS}/../common-licenses/${name} ${name})
+endforeach()
+foreach(name nanobind jaxlib)
+  file(GLOB_RECURSE file ${${name}_folder}-*.dist-info/LICENSE*)
+  attn_install_license("${file}" ${name})
+endforeach()

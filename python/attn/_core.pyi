@@ -2,6 +2,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 __version__: str
+_MAX_SPEC_BYTES: int
 
 # A name, whether it is a float, its rank, and the input that it updates.
 _Parameter = tuple[str, bool, int, int | None]
@@ -24,7 +25,7 @@ class ArrayLibrary:
 class Kernel:
     def __init__(
         self,
-        text: str,
+        text: bytes,
         name: str,
         target: int | None,
         cpu: str,
@@ -42,6 +43,7 @@ class Kernel:
     def warnings(self) -> list[str]: ...
     def statistics(self) -> tuple[int, int, float]: ...
     def name(self) -> str: ...
+    def text(self) -> str: ...
     def inputs(self) -> list[_Parameter]: ...
     def results(self) -> list[_Parameter]: ...
     def gradient(self, wrt: Sequence[str], of: Sequence[str], /) -> list[str]: ...

@@ -7,7 +7,6 @@ import sys
 import weakref
 from collections import namedtuple
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
 import ml_dtypes
@@ -51,7 +50,7 @@ class Statistics(NamedTuple):
 class Kernel:
     """A spec, ready to call from any number of threads. See `load`, `compile` and `kernel`."""
 
-    def __init__(self, text: str, name: str = "<spec>", **options: Unpack[Options]) -> None:
+    def __init__(self, text: str | bytes, name: str = "<spec>", **options: Unpack[Options]) -> None:
         if unknown := options.keys() - DEFAULTS.keys():
             raise TypeError(
                 f"there is no option '{min(unknown)}'; the options are {', '.join(DEFAULTS)}"
@@ -61,19 +60,19 @@ class Kernel:
         if target is not None and target not in TARGETS:
             raise Error(f"there is no target '{target}'; the targets are {', '.join(TARGETS)}")
         self._native = _core.Kernel(
-            text,
-            name,
+            text if isinstance(text, bytes) else text.encode(errors="replace"),
+            name.encode(errors="replace").decode(),
             None if target is None else TARGETS.index(target),
             options["cpu"],
             options["threads"],
             options["gpu"],
             options["cache"],
         )
-        self.text = text
+        self.text = self._native.text()
         self._file = name
         self._options = options
         # All that it takes to make this kernel again, so that traced programs can be saved.
-        self._key = json.dumps([text, name, options])
+        self._key = json.dumps([self.text, name, options])
         _living.setdefault(self._key, self)
         self._derived: dict[object, Any] = {}
 
@@ -210,7 +209,8 @@ def compile(text: str, *, name: str = "<spec>", **options: Unpack[Options]) -> K
 
 def load(path: str | os.PathLike[str], **options: Unpack[Options]) -> Kernel:
     """Parses and verifies the spec in a file."""
-    return Kernel(Path(path).read_text(encoding="utf-8"), os.fspath(path), **options)
+    with open(path, "rb") as file:
+        return Kernel(file.read(_core._MAX_SPEC_BYTES + 1), os.fspath(path), **options)
 
 
 _living: weakref.WeakValueDictionary[str, Kernel] = weakref.WeakValueDictionary()

@@ -1,6 +1,9 @@
 #include "Arrays.h"
 
 #include "Runtime/Fail.h"
+#include "Runtime/MemoryLimit.h"
+
+#include <forward_list>
 
 namespace attn::python {
 namespace {
@@ -155,12 +158,18 @@ nb::list call(Callable &callable, const ArrayLibrary &library,
   nb::list arrays;
   std::vector<Argument> results;
   results.reserve(wanted.size());
+  std::forward_list<MemoryClaim> claims;
   for (const auto &[type, shape] : wanted) {
     size_t i = results.size();
-    nb::object array = i < given.size() && !given[i].is_none()
-                           ? nb::borrow(given[i])
-                           : library.allocate(type, shape, gpu);
-    results.emplace_back(library.view(array, signature.results[i].name));
+    bool isGiven = i < given.size() && !given[i].is_none();
+    nb::object array =
+        isGiven ? nb::borrow(given[i]) : library.allocate(type, shape, gpu);
+    const Tensor &result =
+        results.emplace_back(library.view(array, signature.results[i].name))
+            .tensor;
+    if (int64_t bytes = result.elementCount() * bytesPerElement(type);
+        !isGiven && !gpu && bytes >= MemoryClaim::leastRemembered)
+      claims.emplace_front(result.data(), bytes);
     arrays.append(array);
   }
 

@@ -1,6 +1,7 @@
 // attn._core, whose types are in attn/_core.pyi.
 
 #include "Arrays.h"
+#include "Compiler/SpecText.h"
 #include "DSL.h"
 #include "Inspect.h"
 #include "Shapes.h"
@@ -31,10 +32,10 @@ auto list(const std::vector<Signature::Parameter> &parameters) {
   return all;
 }
 
-void construct(Callable *callable, std::string text, std::string name,
+void construct(Callable *callable, const nb::bytes &text, std::string name,
                std::optional<int> target, std::string cpu, int threads,
                std::string gpu, bool cache) {
-  new (callable) Callable(std::move(text), std::move(name),
+  new (callable) Callable({text.c_str(), text.size()}, std::move(name),
                           target ? std::optional(static_cast<Target>(*target))
                                  : std::nullopt,
                           {.cpu = std::move(cpu),
@@ -71,6 +72,7 @@ void bindKernel(nb::module_ &m) {
       .def("warnings", &getWarnings)
       .def("statistics", &getStatistics)
       .def("name", [](Callable &self) { return self.getSignature().name; })
+      .def("text", [](Callable &self) { return self.getKernel().text(); })
       .def("inputs",
            [](Callable &self) { return list(self.getSignature().inputs); })
       .def("results",
@@ -106,6 +108,7 @@ NB_MODULE(_core, m) {
   nb::exception<attn::Error> error(m, "Error", PyExc_RuntimeError);
   error.attr("__module__") = "attn";
   m.attr("__version__") = ATTN_VERSION;
+  m.attr("_MAX_SPEC_BYTES") = attn::maxSpecBytes;
 
   nb::class_<ArrayLibrary>(m, "ArrayLibrary")
       .def(nb::init<nb::object, nb::tuple, nb::object, nb::object>(), nb::arg(),

@@ -9,7 +9,7 @@ from harness.check import narrow
 from harness.inputs import Shape, make_inputs
 from harness.tool import invoke, refusal, report
 
-SAMPLE = re.compile(r"^(\w+): error .* in a sample of (\d+) of its (\d+) elements .*: ok$", re.MULTILINE)
+SAMPLE = re.compile(r"(\w+): error .* in a sample of (\d+) of its (\d+) elements .*: ok")
 # What is sampled must be exactly what the whole reference gives.
 EXACTLY = ["--target", "reference", "--check", "--tolerance", "0"]
 

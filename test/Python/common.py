@@ -1,6 +1,10 @@
+import os
+import subprocess
 from pathlib import Path
 
 import numpy as np
+import pytest
+from safetensors.numpy import save_file
 
 import attn
 
@@ -41,3 +45,14 @@ attn.graph @append(%cache: float[N,D], %k: float[S,D], %index: i32) -> (new_cach
   %next = attn.map "" (%index + S)
   attn.return %new, %next
 }"""
+
+
+def assert_attn_run_reads(path):
+    """The file has qkv() and a cap of 30 for the example softcap, in any way that rounds little."""
+    if "ATTN_BUILD_DIR" not in os.environ:
+        pytest.skip("needs a build of attn-run")
+    expected = path.with_name("expected")
+    save_file({"out": example("softcap", target="reference")(*qkv(), cap=30)}, expected)
+    tool = Path(os.environ["ATTN_BUILD_DIR"]) / "bin/attn-run"
+    flags = ["--inputs", path, "--expect", expected, "--target", "reference"]
+    subprocess.run([tool, ROOT / "examples/softcap.mlir", *flags], check=True)

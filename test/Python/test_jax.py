@@ -3,7 +3,16 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
-from common import APPEND, assert_close, causal_attention, example, normal, qkv
+import safetensors.flax
+from common import (
+    APPEND,
+    assert_attn_run_reads,
+    assert_close,
+    causal_attention,
+    example,
+    normal,
+    qkv,
+)
 from flax import linen, nnx
 
 import attn
@@ -178,3 +187,11 @@ def test_training_follows_the_same_curve():
     print(f"loss {ours[0]:.3f} to {ours[-1]:.3f}, at most {abs(ours - theirs).max():.1e} apart")
     assert ours[-1] < ours[0] / 2
     assert_close(ours, theirs, 1e-3)
+
+
+@pytest.mark.parametrize("cap", [jnp.int32(30), jnp.uint32(30), jnp.bfloat16(30)])
+def test_attn_run_reads_what_jax_saves(tmp_path, cap):
+    inputs = dict(zip("qkv", map(jnp.asarray, qkv()), strict=True), cap=cap)
+    others = {"key": jax.random.PRNGKey(0), "empty": jnp.zeros((0,), bool)}
+    safetensors.flax.save_file(inputs | others, tmp_path / "inputs", metadata={"format": "flax"})
+    assert_attn_run_reads(tmp_path / "inputs")

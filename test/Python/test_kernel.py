@@ -1,3 +1,4 @@
+import os
 import pickle
 import struct
 import threading
@@ -10,7 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 import ml_dtypes
 import numpy as np
 import pytest
-from common import APPEND, assert_close, causal_attention, example, normal, qkv
+from common import APPEND, ROOT, assert_close, causal_attention, example, normal, qkv
+from harness.editors import save_every_way
 
 import attn
 
@@ -165,3 +167,30 @@ def test_mask_picture_joins_a_chain_of_masks():
     assert len(picture.masks) == 1
     assert np.array_equal(picture[0, 1].masks[0], np.tri(200, 300, 100, bool) & allowed)
     assert len(repr(picture).splitlines()) == 65
+
+
+def test_a_spec_as_editors_save_it(tmp_path):
+    expected = example("causal", target="reference")(*qkv())
+    path = tmp_path / os.fsdecode("d'été ".encode() + b"\xe9.mlir")
+    for content in save_every_way((ROOT / "examples/causal.mlir").read_text()).values():
+        path.write_bytes(content)
+        kernel = attn.load(path, target="reference")
+        assert np.array_equal(kernel(*qkv()), expected)
+        assert attn.compile(kernel.text).name == "causal"
+    assert attn.compile("\ufeff" + kernel.text, target="reference").show_mask(*qkv())
+
+
+def test_limits(monkeypatch):
+    with pytest.raises(attn.Error, match="limit of 1 MiB"):
+        attn.load("/dev/zero")
+    with pytest.raises(attn.Error, match="has an unexpected"):
+        attn.compile(APPEND.replace('""', '"é"'))
+
+    outer = attn.compile("""attn.graph @f(%x: f32[N]) -> (a, b) {
+      %y = attn.map "mn" (%x[m] * %x[n])
+      attn.return %y, %y }""")
+    with open("/proc/self/statm") as file:
+        resident = int(file.read().split()[1]) * os.sysconf("SC_PAGESIZE") >> 20
+    monkeypatch.setenv("ATTN_MEMORY_MB", str(resident + 1000))
+    with pytest.raises(attn.Error, match="out of memory: 550 MiB"):
+        outer(np.ones(12000, np.float32))

@@ -40,3 +40,7 @@ print(open("/proc/self/maps").read())
     mapped = subprocess.check_output([sys.executable, "-c", job], env=environment, text=True)
     assert "libLLVM" not in mapped and "libMLIR" not in mapped
     assert f"{tmp_path}/attn/libgomp" in mapped
+    if os.path.exists("/etc/debian_version"):
+        licenses = "".join(path.read_text() for path in (tmp_path / "attn/licenses").iterdir())
+        for part in ["LLVM Exceptions", "RUNTIME LIBRARY EXCEPTION", "Zstd", "Wenzel Jakob"]:
+            assert part in licenses

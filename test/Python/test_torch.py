@@ -5,9 +5,19 @@ import sys
 from pathlib import Path
 
 import pytest
+import safetensors.torch
 import torch
 import torch.nn.functional as F
-from common import APPEND, ROOT, assert_close, causal_attention, example, normal, qkv
+from common import (
+    APPEND,
+    ROOT,
+    assert_attn_run_reads,
+    assert_close,
+    causal_attention,
+    example,
+    normal,
+    qkv,
+)
 
 import attn
 from attn.torch import scaled_dot_product_attention
@@ -240,3 +250,16 @@ def test_sharded_example():
     command += ["--standalone", "--local-addr=127.0.0.1", ROOT / "examples/python/sharded.py"]
     output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, timeout=300)
     assert output.stdout.count("matches the unsharded result") == 2
+
+
+@pytest.mark.parametrize("cap", [30, 30.0, [30.0]])
+def test_attn_run_reads_what_pytorch_saves(tmp_path, cap):
+    q, k, v = map(torch.from_numpy, qkv())
+    others = {
+        "fp8": torch.zeros(3, dtype=torch.float8_e4m3fn),
+        "model.rotary": torch.zeros(3, dtype=torch.complex64),
+        "empty": torch.zeros(0, 5, dtype=torch.bfloat16),
+    }
+    inputs = {"q": q.double(), "k": k, "v": v, "cap": torch.tensor(cap)}
+    safetensors.torch.save_file(inputs | others, tmp_path / "é", metadata={"format": "pt"})
+    assert_attn_run_reads(tmp_path / "é")

@@ -58,7 +58,9 @@ class Specs(unittest.TestCase):
             for name, content in save_every_way(SCALE.replace("%gain +", "%gian +")).items():
                 with self.subTest(name):
                     (folder / "spec").write_bytes(content)
-                    done = subprocess.run(["attn-run", folder / "spec"], capture_output=True)
+                    done = subprocess.run(
+                        ["attn-run", folder / "spec"], capture_output=True, check=False
+                    )
                     line = 3 if name in ("tabs", "no final newline", "a final comment") else 5
                     self.assertIn(f"spec:{line}:34: error: unknown value", done.stderr.decode())
 
