@@ -38,17 +38,27 @@ void lowerAccumulatingSweep(Sweep &sweep, kernel::AccumulateOp consumer) {
       b, MemRefType::get(ShapedType::kDynamic, b.getF32Type()),
       b.value(count * floats)));
   {
-    Task task(b, sweep.axes, blocks * chunks);
-    Expr number = task.getNumber();
-    Strip block = sweep.enterBlock(task, number / chunks, blockRows);
-    sweep.following =
-        sweep.locateBlock(min(number / chunks + 1, blocks - 1), blockRows);
-    Expr stretch = select(isSplit, tiles.chunk, sweep.columns.size);
-    Tile memory =
-        states.advanced(select(isSplit, number, task.getWorker()) * floats);
-    Strip range = Strip(sweep.columns).part(number % chunks * stretch, stretch);
-    accumulateBlock(task, sweep, consumer, block, blockRows, range, memory,
-                    /*finishes=*/!isSplit);
+    // A task costs a few hundred cycles to start, so it takes several items if
+    // they are many and small.
+    Expr items = blocks * chunks;
+    Expr isSmall =
+        sweep.dots.empty() ? true : sweep.columns.size <= tiles.columns;
+    Expr perTask =
+        select(isSmall, max(min(items / sweep.wantedTasks(64), 16), 1), 1);
+    Task task(b, sweep.axes, ceilDiv(items, perTask));
+    Expr first = task.getNumber() * perTask;
+    b.forRange(first, min(first + perTask, items), 1, [&](const Expr &number) {
+      Strip block = sweep.enterBlock(task, number / chunks, blockRows);
+      sweep.following =
+          sweep.locateBlock(min(number / chunks + 1, blocks - 1), blockRows);
+      Expr stretch = select(isSplit, tiles.chunk, sweep.columns.size);
+      Tile memory =
+          states.advanced(select(isSplit, number, task.getWorker()) * floats);
+      Strip range =
+          Strip(sweep.columns).part(number % chunks * stretch, stretch);
+      accumulateBlock(task, sweep, consumer, block, blockRows, range, memory,
+                      /*finishes=*/!isSplit);
+    });
   }
   if (isSplit.is(false))
     return;

@@ -180,9 +180,11 @@ void BlockSummer::checkValues(Sum &sum, const Strip &lines) {
   Strip outer = lines, inner = sum.width;
   if (sweep.liesAlong(value, *lines.group, sum.width))
     std::swap(outer, inner);
-  task.genericInRuns(
-      {{outer, inner}, inner.getRole(), tiles.lanesAlong(*inner.group, 4)},
-      Staged(), [&](Point &at) { addTo(residue)(at, at[value] * 0.0); });
+  forEachRun(b, outer, [&](const Strip &run) {
+    task.genericInRuns(
+        {{run, inner}, inner.getRole(), tiles.lanesAlong(*inner.group, 4)},
+        Staged(), [&](Point &at) { addTo(residue)(at, at[value] * 0.0); });
+  });
   sum.isFinite->set(equal(residue.load(b), 0.0));
 }
 
@@ -302,11 +304,36 @@ void BlockSummer::scatter(const Scatter &target, const Patch &patch,
                 });
   Tile terms = getWeights(
       findWeights({target.op.getValue(), {}, target.op.getGuard()}), patch);
-  task.genericInRuns({{patch.panel, patch.columns}, Role::Row, tiles.lanes},
-                     isEven ? Staged() : staged, [&](Point &at) {
-                       Expr term = at.read(terms);
-                       target.add(at, part, term, full | !equal(term, 0.0));
-                     });
+  auto add = [&](Point &at, const Tile &from) {
+    Expr term = at.read(from);
+    target.add(at, part, term, full | !equal(term, 0.0));
+  };
+  if (!isEven || sweep.columns.axes.empty()) {
+    task.genericInRuns({{patch.panel, patch.columns}, Role::Row, tiles.lanes},
+                       isEven ? Staged() : staged,
+                       [&](Point &at) { add(at, terms); });
+    return;
+  }
+
+  // Neighbouring columns often have overlapping targets, and a load that
+  // straddles a recent store must wait for it. So they are taken far apart.
+  forEachRun(b, patch.columns, [&](const Strip &run) {
+    SmallVector<Expr> start = sweep.columns.split(run.begin);
+    b.forRange(0, min(run.count, tiles.lanes), 1, [&](const Expr &phase) {
+      Strip some(sweep.columns, 0, ceilDiv(run.count - phase, tiles.lanes));
+      Tile from = terms.every(Role::Column, run.begin + phase, tiles.lanes);
+      task.genericInRuns(
+          {{patch.panel, some}, Role::Row, tiles.lanes}, Staged(),
+          [&](Point &at) {
+            SmallVector<Expr> indices = start;
+            indices.back() =
+                start.back() + phase + at.position(Role::Column) * tiles.lanes;
+            for (auto [axis, index] : llvm::zip(sweep.columns.axes, indices))
+              at.assume(axis, index);
+            add(at, from);
+          });
+    });
+  });
 }
 
 void BlockSummer::visitTile(const Strip &tile) {

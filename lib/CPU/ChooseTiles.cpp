@@ -14,12 +14,16 @@ namespace {
 
 using kernel::Role;
 
+bool isPlainReduction(kernel::SweepOp sweep, kernel::AccumulateOp consumer) {
+  return sweep.getBody()->getOps<kernel::DotOp>().empty() &&
+         !consumer.getValue();
+}
+
 /// Whether a sweep is a plain reduction of data that lies along its columns.
 bool reducesAlongMemory(kernel::SweepOp sweep, kernel::AccumulateOp consumer) {
   kernel::Axes axes(sweep);
   SmallVector<Value> columns = axes.withRole(Role::Column);
-  if (columns.empty() || consumer.getValue() ||
-      !sweep.getBody()->getOps<kernel::DotOp>().empty())
+  if (columns.empty() || !isPlainReduction(sweep, consumer))
     return false;
   return llvm::any_of(sweep.getBody()->getOps<kernel::LoadOp>(),
                       [&](kernel::LoadOp load) {
@@ -31,17 +35,20 @@ bool reducesAlongMemory(kernel::SweepOp sweep, kernel::AccumulateOp consumer) {
 /// Whether a sweep is a plain reduction that keeps or drops whole columns.
 bool selectsColumns(kernel::SweepOp sweep, kernel::AccumulateOp consumer) {
   kernel::Axes axes(sweep);
-  return sweep.getBody()->getOps<kernel::DotOp>().empty() &&
-         !consumer.getValue() &&
+  return isPlainReduction(sweep, consumer) &&
          axes.varies(consumer.getKeep(), Role::Column) &&
          !axes.varies(consumer.getKeep(), Role::Row);
 }
 
 bool hasDepthOver(kernel::SweepOp sweep, int64_t limit) {
   kernel::Axes axes(sweep);
-  return llvm::any_of(axes.withRole(Role::Depth), [&](Value axis) {
-    return getConstantIntValue(axes.getExtent(axis)) > limit;
-  });
+  // An axis that is not innermost is most likely a few heads.
+  return llvm::any_of(
+      sweep.getBody()->getOps<kernel::DotOp>(), [&](kernel::DotOp dot) {
+        return !dot.getDepth().empty() &&
+               getConstantIntValue(axes.getExtent(dot.getDepth().back()))
+                       .value_or(INT64_MAX) > limit;
+      });
 }
 
 void chooseRowLanes(Tiles &tiles) {
@@ -98,9 +105,23 @@ Tiles chooseTiles(Operation *op, const Machine &machine) {
     tiles.columns = 32;
     tiles.trim = 2;
   }
+  // Without products, wider panels share the work on each one's state.
+  if (tiles.rowLanes && sums.size() == 1 && !consumers.empty() &&
+      isPlainReduction(sweep, *consumers.begin())) {
+    kernel::Axes axes(op);
+    SmallVector<Value> rows = axes.withRole(Role::Row);
+    int64_t length =
+        rows.empty()
+            ? 1
+            : getConstantIntValue(axes.getExtent(rows.back())).value_or(1);
+    tiles.panel = std::max(tiles.panel, std::gcd(length, 8 * tiles.lanes));
+    tiles.tail = 0;
+  }
   // Wider tiles repack a long depth's rows less often.
-  if (sums.empty() && hasDepthOver(sweep, tiles.wholeDepth))
-    tiles.columns *= 2;
+  if (sums.empty() && hasDepthOver(sweep, tiles.wholeDepth)) {
+    tiles.columns *= 3;
+    tiles.depthBlock /= 2;
+  }
 
   return tiles;
 }

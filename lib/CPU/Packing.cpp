@@ -8,7 +8,9 @@ namespace attn::cpu {
 
 void evaluateInto(Task &task, const Sweep &sweep, Value value,
                   const Strip &outer, const Strip &inner, const Tile &tile) {
-  int64_t lanes = sweep.tiles.lanesAlong(*inner.group, 4);
+  // Only features are sure to come in whole runs.
+  int64_t lanes = sweep.tiles.lanesAlong(
+      *inner.group, inner.getRole() > Role::Column ? 4 : 2);
   forEachRun(task.b, outer, [&](const Strip &run) {
     task.genericInRuns({{run, inner}, inner.getRole(), lanes}, Staged(),
                        [&](Point &at) { at.write(tile, at[value]); });
@@ -131,12 +133,15 @@ void PackedValues::pack(const Strip &tile) const {
     return plain->pack(tile, width);
   // These stay in the first-level cache between strips, whatever their stride.
   constexpr int64_t columnsAtOnce = 8;
-  forEachPart(task.b, tile, columnsAtOnce, [&](const Strip &columns, Expr) {
+  auto packColumns = [&](const Strip &columns) {
     forEachGroup(task.b, width, sweep.tiles.group, [&](const Strip &group) {
       Tile strip = get(tile, group);
       task.generic({{columns, widen(group)}, Role::Width, lanes},
                    [&](Point &at) { at.write(strip, at[value]); });
     });
+  };
+  forEachPart(task.b, tile, columnsAtOnce, [&](const Strip &columns, Expr) {
+    forEachRun(task.b, columns, packColumns);
   });
 }
 

@@ -6,23 +6,28 @@ using namespace mlir;
 
 namespace attn::cpu {
 
-/// Whether `value` is a lone matrix load, at most converted, that is better
-/// packed than gathered lane by lane.
+/// Whether `value` is better packed than gathered lane by lane: it has no
+/// products, and its matrices all lie along the columns or all along the rows.
 static bool isPackedMatrix(const Sweep &sweep, Value value) {
   const kernel::Axes &axes = sweep.axes;
-  if (!axes.varies(value, Role::Row) || !axes.varies(value, Role::Column) ||
-      !(value.getType().isF32() || value.getType().isInteger(1)))
+  auto isMatrix = [&](Value x) {
+    return axes.varies(x, Role::Row) && axes.varies(x, Role::Column);
+  };
+  if (!isMatrix(value) ||
+      !(value.getType().isF32() || value.getType().isInteger(1)) ||
+      axes.uses<kernel::DotOp>(value))
     return false;
-  for (Operation *op = value.getDefiningOp(); op && !isa<kernel::DotOp>(op);) {
-    if (auto load = dyn_cast<kernel::LoadOp>(op))
-      return !axes.uses<kernel::DotOp>(load) &&
-             (axes.isContiguousAlong(load, sweep.columns.axes.back()) ||
-              axes.isContiguousAlong(load, sweep.rows.axes.back()));
-    auto varying = llvm::filter_to_vector(
-        op->getOperands(), [&](Value x) { return !axes.isUniform(x); });
-    op = varying.size() == 1 ? varying[0].getDefiningOp() : nullptr;
-  }
-  return false;
+  auto loads = llvm::filter_to_vector(loadsBehind(axes, value), isMatrix);
+  auto allLieAlong = [&](const AxisGroup &group) {
+    Value axis = group.axes.back();
+    auto varying = llvm::filter_to_vector(loads, [&](kernel::LoadOp load) {
+      return axes.of(load) & axes.of(axis);
+    });
+    return !varying.empty() && llvm::all_of(varying, [&](kernel::LoadOp load) {
+      return axes.isContiguousAlong(load, axis);
+    });
+  };
+  return allLieAlong(sweep.columns) || allLieAlong(sweep.rows);
 }
 
 PanelScores::PanelScores(Task &task, const Sweep &sweep, ValueRange roots,
@@ -114,11 +119,12 @@ void PanelScores::stage(const Patch &patch, Value root, ValueRange assumed,
     if (!isPackedMatrix(sweep, part))
       return true;
     // Starting on a whole vector keeps scalar remainders to the last tile.
-    Expr skipped =
-        (patch.columns.begin - patch.tile.begin) / tiles.lanes * tiles.lanes;
+    int64_t step =
+        sweep.liesAlong(part, sweep.rows, sweep.columns) ? 1 : tiles.lanes;
+    Expr skipped = (patch.columns.begin - patch.tile.begin) / step * step;
     Strip columns = patch.tile.part(
         skipped,
-        roundUp(patch.columns.end() - patch.tile.begin, tiles.lanes) - skipped);
+        roundUp(patch.columns.end() - patch.tile.begin, step) - skipped);
     Tile memory = allocate(), packed = locate(memory, patch);
     packPanel(task, sweep, part, patch.panel, columns, tiles.columns, packed);
     repeatLastRow(memory, patch);

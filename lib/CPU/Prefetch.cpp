@@ -52,7 +52,35 @@ void Lookahead::addStreams(const Sweep &sweep, Value operand, Role lines,
   if (int64_t length = streamedLength(along))
     for (kernel::LoadOp load : findStreamedLoads(sweep, operand, lines, along))
       streams.push_back(
-          {load.getMemref(), load.getIndices(), along.axes.front(), length});
+          {load.getMemref(), load.getIndices(), &along, 0, length});
+}
+
+void Lookahead::addStores(const Sweep &sweep, const Strip &along,
+                          int64_t length, SmallVectorImpl<Stream> &streams) {
+  const kernel::Axes &axes = sweep.axes;
+  if (length == 0 || along.group->axes.empty())
+    return;
+  for (auto store : axes.getBody().getOps<kernel::StoreOp>()) {
+    ValueRange indices = store.getIndices();
+    if (!indices.empty() && indices.back() == along.group->axes.back() &&
+        store.getMemref().getType().isLastDimUnitStride() &&
+        llvm::none_of(indices, [&](Value index) {
+          return axes.uses<kernel::LoadOp>(index);
+        }))
+      streams.push_back(
+          {store.getMemref(), indices, along.group, along.begin, length});
+  }
+}
+
+Lookahead Lookahead::ofStores(Task &task, const Sweep &sweep,
+                              const Strip &block) {
+  // As many rows as a block is likely to have.
+  constexpr int64_t usual = 256;
+  SmallVector<Stream> streams;
+  addStores(sweep, block,
+            std::min(usual, sweep.rows.size.getConstant().value_or(usual)),
+            streams);
+  return {task, sweep, sweep.columns, sweep.tiles.columns, streams};
 }
 
 Lookahead Lookahead::ofColumns(Task &task, const Sweep &sweep, Value values) {
@@ -64,22 +92,10 @@ Lookahead Lookahead::ofColumns(Task &task, const Sweep &sweep, Value values) {
 }
 
 Lookahead Lookahead::ofRows(Task &task, const Sweep &sweep) {
-  const kernel::Axes &axes = sweep.axes;
   SmallVector<Stream> streams;
   for (const Sweep::Dot &dot : sweep.dots)
     addStreams(sweep, dot.row, Role::Row, dot.depth, streams);
-  if (int64_t length = streamedLength(sweep.width)) {
-    Value axis = sweep.width.axes.front();
-    for (auto store : axes.getBody().getOps<kernel::StoreOp>()) {
-      ValueRange indices = store.getIndices();
-      if (!indices.empty() && indices.back() == axis &&
-          store.getMemref().getType().isLastDimUnitStride() &&
-          llvm::none_of(indices, [&](Value index) {
-            return axes.uses<kernel::LoadOp>(index);
-          }))
-        streams.push_back({store.getMemref(), indices, axis, length});
-    }
-  }
+  addStores(sweep, sweep.width, streamedLength(sweep.width), streams);
   return {task, sweep, sweep.rows, sweep.tiles.panel, streams};
 }
 
@@ -94,7 +110,6 @@ Lookahead::Lookahead(Task &task, const Sweep &sweep, const AxisGroup &lines,
 void Lookahead::fillAfter(const Strip &current, const Expr &isLast) const {
   if (streams.empty())
     return;
-  Emitter &b = task.b;
   Expr batch = sweep.getBatchPosition(), first = current.end();
   Expr count = min(lines.size - first, capacity);
   if (const std::optional<Sweep::Place> &following = sweep.following) {
@@ -105,6 +120,13 @@ void Lookahead::fillAfter(const Strip &current, const Expr &isLast) const {
   } else {
     count = select(isLast, 0, count);
   }
+  fill(batch, Strip(lines, first, count));
+}
+
+void Lookahead::fill(const Expr &batch, const Strip &some) const {
+  if (streams.empty())
+    return;
+  Emitter &b = task.b;
 
   SmallVector<FlatMemory> memories;
   SmallVector<Expr> origins;
@@ -120,19 +142,19 @@ void Lookahead::fillAfter(const Strip &current, const Expr &isLast) const {
     for (Value axis : lines.axes)
       at.assume(axis, point[axis]);
     for (auto [i, stream] : llvm::enumerate(streams)) {
-      at.assume(stream.axis, 0);
+      at.bind(*stream.group, stream.first);
       Expr offset = memories[i].offset;
       for (auto [index, stride] :
            llvm::zip(stream.indices, memories[i].strides))
         offset = offset + at[index] * stride;
-      point.write(queue.advanced(i).along(lines.role, streams.size(), first),
-                  origins[i] + offset * bytesPerElement(stream.memref));
+      point.write(
+          queue.advanced(i).along(lines.role, streams.size(), some.begin),
+          origins[i] + offset * bytesPerElement(stream.memref));
     }
   };
-  task.genericInRuns({{Strip(lines, first, count)}, lines.role, 1}, Staged(),
-                     writeEntry);
+  task.genericInRuns({{some}, lines.role, 1}, Staged(), writeEntry);
   next.set(0);
-  end.set(count * whole);
+  end.set(some.count * whole);
 }
 
 void Lookahead::take(int64_t parts, const Expr &advance) const {

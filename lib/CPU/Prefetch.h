@@ -23,6 +23,10 @@ public:
   /// For the producers' row operands, and for the results.
   static Lookahead ofRows(Task &task, const Sweep &sweep);
 
+  /// For the part of each column that a block stores.
+  static Lookahead ofStores(Task &task, const Sweep &sweep, const Strip &block);
+
+  void fill(const Expr &batch, const Strip &some) const;
   /// Queues what follows a tile or a panel: more of the same, or if `isLast`,
   /// the start of the next block.
   void fillAfter(const Strip &current, const Expr &isLast) const;
@@ -41,13 +45,17 @@ private:
   struct Stream {
     mlir::Value memref;
     mlir::ValueRange indices;
-    /// The axis that each stretch runs along.
-    mlir::Value axis;
+    /// Each stretch runs along `group`, for `length` elements from `first`.
+    const AxisGroup *group;
+    Expr first;
     int64_t length;
   };
   static void addStreams(const Sweep &sweep, mlir::Value operand, Role lines,
                          const AxisGroup &along,
                          llvm::SmallVectorImpl<Stream> &streams);
+
+  static void addStores(const Sweep &sweep, const Strip &along, int64_t length,
+                        llvm::SmallVectorImpl<Stream> &streams);
 
   Lookahead(Task &task, const Sweep &sweep, const AxisGroup &lines,
             int64_t capacity, llvm::SmallVector<Stream> streams);

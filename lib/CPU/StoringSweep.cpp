@@ -30,12 +30,20 @@ static Value productsNeededWhere(const Sweep &sweep) {
 void lowerStoringSweep(Sweep &sweep) {
   Emitter &b = sweep.b;
   const Tiles &tiles = sweep.tiles;
+  Value needed = productsNeededWhere(sweep);
+  // Each task packs operands again, so even work is cut as little as it can be.
+  Expr isDeep = false;
+  for (const Sweep::Dot &dot : sweep.dots)
+    isDeep = isDeep | (dot.depth.size > tiles.wholeDepth);
+  Expr wanted =
+      needed ? sweep.wantedTasks()
+             : select(isDeep, sweep.wantedTasks(1), sweep.wantedTasks(2));
   // Columns are independent, so they are cut before the rows are.
   Expr tileCount = max(ceilDiv(sweep.columns.size, tiles.columns), 1);
   Expr blockRows = sweep.blockRows(max(sweep.packedDepth(), tiles.columns),
-                                   ceilDiv(sweep.wantedTasks(), tileCount));
+                                   ceilDiv(wanted, tileCount));
   Expr blocks = sweep.blockCount(blockRows);
-  Expr cuts = ceilDiv(sweep.wantedTasks(), max(blocks, 1));
+  Expr cuts = ceilDiv(wanted, max(blocks, 1));
   Expr stretch = max(roundUp(ceilDiv(sweep.columns.size, cuts), tiles.group),
                      tiles.columns);
   Expr stretches = ceilDiv(sweep.columns.size, stretch);
@@ -46,18 +54,21 @@ void lowerStoringSweep(Sweep &sweep) {
   Strip range = Strip(sweep.columns)
                     .part(task.getNumber() % stretches * stretch, stretch);
   Lookahead lookahead = Lookahead::ofColumns(task, sweep);
+  Lookahead results = Lookahead::ofStores(task, sweep, block);
   std::deque<Producer> producers;
   for (const Sweep::Dot &dot : sweep.dots)
     producers.emplace_back(task, sweep, dot, block, blockRows,
-                           /*wholeBlock=*/true,
-                           [&] { lookahead.takeLines(1); });
-  Value needed = productsNeededWhere(sweep);
+                           /*wholeBlock=*/true, [&] {
+                             lookahead.takeLines(1);
+                             results.takeLines(1);
+                           });
 
   forEachPart(b, range, tiles.columns, [&](const Strip &tile, const Expr &) {
     Liveness live = sweep.classify(task, needed, block, tile, Effort::Area);
     b.ifThen(live.any, [&] {
       sweep.survey(true, block, tile, live.all);
       lookahead.fillAfter(tile, /*isLast=*/false);
+      results.fill(sweep.getBatchPosition(), tile);
       for (Producer &producer : producers)
         producer.prepare(tile, [&](const Strip &panel) {
           Variable any(b, true, b.getI1Type());
@@ -71,8 +82,11 @@ void lowerStoringSweep(Sweep &sweep) {
     Staged products;
     for (auto [dot, producer] : llvm::zip(sweep.dots, producers))
       products[dot.product] = producer.getProducts(block, tile);
-    task.genericInRuns({{tile, block}, Role::Row, tiles.lanesAlong(sweep.rows)},
-                       products, [&](Point &at) { at.performEffects(); });
+    forEachRun(b, tile, [&](const Strip &run) {
+      task.genericInRuns(
+          {{run, block}, Role::Row, tiles.lanesAlong(sweep.rows)}, products,
+          [&](Point &at) { at.performEffects(); });
+    });
   });
 }
 

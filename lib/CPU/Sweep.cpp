@@ -20,9 +20,9 @@ Expr Sweep::cachedPanels(const Expr &floatsPerRow) const {
   return tiles.blockBytes / (max(floatsPerRow, 16) * (4 * tiles.panel));
 }
 
-Expr Sweep::wantedTasks() const {
+Expr Sweep::wantedTasks(int64_t perWorker) const {
   Expr workers = b(kernel::WorkersOp::create(b));
-  return select(workers > 1, workers * 4, 1);
+  return select(workers > 1, workers * perWorker, 1);
 }
 
 Expr Sweep::blockRows(const Expr &floatsPerRow,

@@ -32,7 +32,7 @@ struct Sweep {
   /// How many panels the cache holds.
   Expr cachedPanels(const Expr &floatsPerRow) const;
   /// Enough tasks for the workers to even out their loads.
-  Expr wantedTasks() const;
+  Expr wantedTasks(int64_t perWorker = 4) const;
   /// The elements that one packed row takes, over all producers.
   Expr packedDepth() const;
   bool isBlocked(const Dot &dot) const;

@@ -41,6 +41,7 @@ private:
   std::optional<Interval> ofOp(mlir::Operation *op);
   std::optional<Interval> ofComparison(mlir::arith::CmpIOp op);
   Interval ofSelect(mlir::arith::SelectOp op);
+  Interval ofCommonBits(const Interval &x, const Interval &y);
   Interval ofArithmetic(mlir::Operation *op);
   std::optional<Interval> ofDivision(mlir::Operation *op);
 

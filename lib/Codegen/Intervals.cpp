@@ -92,6 +92,8 @@ std::optional<Interval> Classifier::ofOp(Operation *op) {
     return monotonic(max);
   if (isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op))
     return ofArithmetic(op);
+  if (isa<arith::AndIOp>(op) && !isMatrix(result))
+    return ofCommonBits(operand(0), operand(1));
   if (isa<math::AbsIOp>(op)) {
     Interval x = operand(0);
     Expr wraps = equal(x.low, lowest);
@@ -99,6 +101,26 @@ std::optional<Interval> Classifier::ofOp(Operation *op) {
                     select(wraps, highest, max(0 - x.low, x.high)), x.bits};
   }
   return ofDivision(op);
+}
+
+/// Bounds `x & y` by the leading bits that all of an interval shares.
+Interval Classifier::ofCommonBits(const Interval &x, const Interval &y) {
+  auto unknownBits = [&](const Interval &z) {
+    Expr differing = b.make<arith::XOrIOp>(z.low.getValue(), z.high.getValue());
+    Expr shared = b.make<math::CountLeadingZerosOp>((differing | 1).getValue());
+    return select(
+        equal(differing, 0), 0,
+        b.make<arith::ShRUIOp>(widen(-1).getValue(), shared.getValue()));
+  };
+  Expr xBits = unknownBits(x), yBits = unknownBits(y);
+  Expr ones = (x.low - (x.low & xBits)) & (y.low - (y.low & yBits));
+  Expr possible = (x.low | xBits) & (y.low | yBits);
+  // Unless one is surely not negative, the sign may be among the unknown bits.
+  Expr xHigh = select(x.low >= 0, x.high, highest);
+  Expr yHigh = select(y.low >= 0, y.high, highest);
+  Expr isNatural = (x.low >= 0) | (y.low >= 0);
+  return {select(isNatural, ones, lowest),
+          select(isNatural, min(possible, min(xHigh, yHigh)), highest)};
 }
 
 std::optional<Interval> Classifier::ofComparison(arith::CmpIOp op) {

@@ -57,6 +57,17 @@ Tile Tile::advanced(const Expr &elements) const {
   return tile;
 }
 
+Tile Tile::every(Role role, const Expr &first, int64_t step) const {
+  Tile tile = *this;
+  for (Dimension &its : tile.dimensions) {
+    if (its.role != role)
+      continue;
+    tile.offset = offset + (first - its.origin) * its.stride;
+    its = {role, its.stride * step, 0};
+  }
+  return tile;
+}
+
 bool Tile::has(Role role) const {
   return llvm::any_of(dimensions, [&](auto &its) { return its.role == role; });
 }

@@ -65,6 +65,8 @@ public:
 
   /// Adds a dimension whose first element holds position `origin`.
   Tile along(Role role, Expr stride, Expr origin = 0) const;
+  /// The tile whose position `i` along `role` is this one's `first + i * step`.
+  Tile every(Role role, const Expr &first, int64_t step) const;
   Tile advanced(const Expr &elements) const;
   bool has(Role role) const;
   mlir::Value getBuffer() const { return buffer; }

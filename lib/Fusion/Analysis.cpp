@@ -152,7 +152,10 @@ void Analysis::describePointwise(OpResult value, Facts &its) const {
   its.mayExclude = graph::mayBeExcluded(
       value, [&](Value read) { return mayBeExcluded(read); });
   if (auto softmax = dyn_cast<SoftmaxOp>(op)) {
-    its.isMatrix = softmax.isWeights(value);
+    // A part with no axes of its own has one weight for each row.
+    its.isMatrix = softmax.isWeights(value) &&
+                   (!softmax.getAxes(value.getResultNumber()).empty() ||
+                    isMatrix(op->getOperand(value.getResultNumber())));
     its.isScores &= its.isMatrix;
   }
 

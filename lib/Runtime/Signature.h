@@ -45,7 +45,8 @@ struct Signature {
 
 /// Rows that would leave many lanes idle are rounded to 1 or 4; more give 0.
 constexpr int64_t classifyRows(int64_t rows) {
-  if (rows > 24 || (rows > 12 && rows <= 16))
+  // Few rows go four at a time, each a fifth slower than in a panel of 16.
+  if (rows > 64 || (rows + 3) / 4 * 5 > (rows + 15) / 16 * 16)
     return 0;
   return rows > 1 ? 4 : 1;
 }
