@@ -159,6 +159,17 @@ def Kernel_PrefetchOp : Kernel_Op<"prefetch"> {
   let extraClassDeclaration = "static constexpr int64_t whole = 256;";
 }
 
+def Kernel_PairDotOp : Kernel_Op<"pair_dot", [Pure, SameOperandsAndResultType]> {
+  let summary = "Adds two products of bf16 numbers to a sum";
+  let description = [{
+    The bits of each f32 in `x` and in `y` are those of two bf16 numbers. The
+    high halves multiply, as do the low ones.
+  }];
+  let arguments = (ins AnyType:$sum, AnyType:$x, AnyType:$y);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$sum `,` $x `,` $y attr-dict `:` type($result)";
+}
+
 def Kernel_DotOp : Kernel_Op<"dot", [NoMemoryEffect, HasParent<"SweepOp">]> {
   let summary = "Sums a row operand times a column operand over depth axes";
   let arguments = (ins F32:$row, F32:$column, Variadic<Index>:$depth);

@@ -3,6 +3,8 @@
 
 #include "CPU/BlockSummer.h"
 
+#include "CPU/MicroKernel.h"
+#include "CPU/PackedValues.h"
 #include "CPU/PanelScores.h"
 #include "CPU/PartialState.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -246,13 +248,13 @@ void BlockSummer::addTotals(Sum &sum, const Patch &patch) {
 }
 
 void BlockSummer::addProducts(Sum &sum, const Patch &patch) {
-  multiply(
-      task, sweep, sum.width, patch.panel, patch.columns,
-      [&](const Strip &group) {
-        return sum.tileValues->get(patch.tile, group);
-      },
-      getWeights(sum.weights, patch),
-      addTo(stateOf(sum, patch.panel).weighted));
+  multiply(task, sweep,
+           {sum.width, patch.panel, patch.columns,
+            [&](const Strip &group) {
+              return sum.tileValues->get(patch.tile, group);
+            },
+            getWeights(sum.weights, patch)},
+           addTo(stateOf(sum, patch.panel).weighted));
 }
 
 /// The same micro-kernel, with its lanes along the width. It broadcasts the
@@ -260,11 +262,11 @@ void BlockSummer::addProducts(Sum &sum, const Patch &patch) {
 void BlockSummer::addTransposedProducts(Sum &sum, const Patch &patch) {
   auto add = [&](const Strip &columns) {
     b.forRange(0, sum.width.size, tiles.panel, [&](const Expr &first) {
-      multiply(
-          task, sweep, columns, Strip(sum.width, first, tiles.panel),
-          patch.panel,
-          [&](const Strip &) { return getWeights(sum.weights, patch); },
-          sum.blockValues, addTo(sum.results->weighted));
+      multiply(task, sweep,
+               {columns, Strip(sum.width, first, tiles.panel), patch.panel,
+                [&](const Strip &) { return getWeights(sum.weights, patch); },
+                sum.blockValues},
+               addTo(sum.results->weighted));
     });
   };
   // A group that is not full would add to columns outside the patch.

@@ -9,17 +9,21 @@ attn_add_mlir_library(AttnCPU
   ColumnLanes.cpp
   ColumnSums.cpp
   ConvertToLLVM.cpp
+  ExpandBF16.cpp
   ExpandMath.cpp
   Lanes.cpp
   LineValues.cpp
   Loop.cpp
+  MicroKernel.cpp
   NarrowIndices.cpp
   OutlineTasks.cpp
+  PackedValues.cpp
   Packing.cpp
   PanelScores.cpp
   PartialState.cpp
   Prefetch.cpp
   Prepare.cpp
+  Producer.cpp
   RowLanes.cpp
   Scanner.cpp
   Scatter.cpp

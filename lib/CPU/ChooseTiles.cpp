@@ -96,6 +96,7 @@ Tiles chooseTiles(Operation *op, const Machine &machine) {
     chooseColumnLanes(tiles, sweep.getFewRows());
   else
     chooseRowLanes(tiles);
+  tiles.pairs = tiles.rowLanes && machine.hasQuickPairs;
   // Forward sweeps meet short inputs most, and wide panels waste most on them.
   if (tiles.rowLanes && sums.size() == 1 && tiles.panel > 16)
     tiles.tail = tiles.lanes;
@@ -133,6 +134,8 @@ struct ChooseTilesPass : impl::ChooseTilesBase<ChooseTilesPass> {
     constexpr int64_t largestSize = 1 << 24;
     for (StringRef text : overrides) {
       auto [name, number] = text.split(':');
+      if (name == "cpu")
+        continue;
       int64_t *field = tiles.find(name), value = 0;
       if (!field || number.getAsInteger(10, value) || value <= 0 ||
           value > largestSize)
@@ -146,6 +149,9 @@ struct ChooseTilesPass : impl::ChooseTilesBase<ChooseTilesPass> {
       return getOperation().emitError("lanes must be 4, 8 or 16");
     if (tiles.panel != 0 && !llvm::isPowerOf2_64(tiles.panel))
       return getOperation().emitError("panel must be a power of two");
+    // Pairs of columns must not straddle the edge of a patch.
+    if (tiles.columns % 2 != 0 || tiles.trim % 2 != 0)
+      tiles.pairs = 0;
     if (tiles.tail >= tiles.panel)
       tiles.tail = 0;
     if (tiles.rowLanes &&
@@ -155,15 +161,32 @@ struct ChooseTilesPass : impl::ChooseTilesBase<ChooseTilesPass> {
     return success();
   }
 
+  std::optional<Machine> findMachine(StringRef name) {
+    llvm::Expected<Machine> machine = Machine::get(name);
+    if (machine)
+      return std::move(*machine);
+    getOperation().emitError(llvm::toString(machine.takeError()));
+    return std::nullopt;
+  }
+
   void runOnOperation() override {
-    llvm::Expected<Machine> machine = Machine::get(cpu);
-    if (!machine) {
-      getOperation().emitError(llvm::toString(machine.takeError()));
+    StringRef planned = cpu;
+    for (StringRef text : overrides)
+      if (text.consume_front("cpu:"))
+        planned = text;
+    std::optional<Machine> actual = findMachine(cpu);
+    std::optional<Machine> machine =
+        actual ? findMachine(planned) : std::nullopt;
+    if (!actual || !machine)
       return signalPassFailure();
-    }
-    if (llvm::is_contained(machine->features, "+avx2") &&
-        machine->vectorBytes == 32)
-      getOperation()->setAttr(shufflesName, UnitAttr::get(&getContext()));
+    auto mark = [&](StringRef name) {
+      getOperation()->setAttr(name, UnitAttr::get(&getContext()));
+    };
+    if (llvm::is_contained(actual->features, "+avx2") &&
+        actual->vectorBytes == 32)
+      mark(shufflesName);
+    if (actual->hasQuickPairs)
+      mark(pairsName);
     for (Operation &op : getOperation().getOps()) {
       if (!isa<kernel::LoopOp, kernel::SweepOp>(op))
         continue;

@@ -1,8 +1,9 @@
+#include "CPU/ExpandBF16.h"
 #include "CPU/Passes.h"
-#include "CPU/Tiles.h"
 #include "Codegen/Math.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -124,41 +125,6 @@ LogicalResult expandConversion(arith::SIToFPOp op, PatternRewriter &rewriter) {
   return success();
 }
 
-/// AVX2 would take two instructions to widen eight bf16 numbers. A broadcast is
-/// only a load, and one shuffle within its halves does the rest.
-void widenByShuffles(arith::ExtFOp op) {
-  constexpr int64_t lanes = 8;
-  auto load = op.getIn().getDefiningOp<vector::LoadOp>();
-  if (!load || !getElementTypeOrSelf(load).isBF16())
-    return;
-  int64_t count = load.getVectorType().getNumElements();
-  if (count % lanes != 0)
-    return;
-  SmallVector<int64_t> repeat, spread;
-  for (int64_t lane = 0; lane < 2 * lanes; ++lane)
-    repeat.push_back(lane % lanes);
-  for (int64_t lane = 0; lane < lanes; ++lane)
-    spread.append({2 * lanes, lane + lane / (lanes / 2) * lanes});
-
-  Emitter b(op.getLoc(), load);
-  auto vectorOf = [&](Type element) { return VectorType::get(lanes, element); };
-  Value zeros = b.value(0, VectorType::get(2 * lanes, b.getI16Type()));
-  Value result = b.value(0, op.getType());
-  for (int64_t first = 0; first < count; first += lanes) {
-    Value part =
-        vector::LoadOp::create(b, vectorOf(b.getBF16Type()), load.getBase(),
-                               b.value(b(load.getIndices()[0]) + first));
-    part = arith::BitcastOp::create(b, vectorOf(b.getI16Type()), part);
-    part = vector::ShuffleOp::create(b, part, part, repeat);
-    part = vector::ShuffleOp::create(b, part, zeros, spread);
-    part = vector::BitCastOp::create(b, vectorOf(b.getF32Type()), part);
-    result =
-        b.createOrFold<vector::InsertStridedSliceOp>(part, result, first, 1);
-  }
-  op.replaceAllUsesWith(result);
-  op.erase();
-}
-
 /// No processor divides vectors of integers, but f64 does it exactly for those
 /// that fit in 31 bits, as indices nearly always do.
 void addQuickDivision(Operation *op) {
@@ -207,8 +173,7 @@ struct ExpandMathPass : impl::ExpandMathBase<ExpandMathPass> {
   void runOnOperation() override {
     getOperation().walk(splitCast);
     getOperation().walk(addQuickDivision);
-    if (getOperation()->hasAttr(shufflesName))
-      getOperation().walk(widenByShuffles);
+    expandBF16(getOperation());
     RewritePatternSet patterns(&getContext());
     patterns.add(expandExp2)
         .add(expandTanh)

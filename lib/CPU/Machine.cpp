@@ -43,6 +43,9 @@ Expected<Machine> Machine::get(StringRef name) {
     machine.vectorBytes = 64;
     machine.vectorRegisters = 32;
     machine.cacheBytes *= 2;
+    // Intel's processors have the instruction too, but gain nothing by it.
+    machine.hasQuickPairs = is_contained(machine.features, "+avx512bf16") &&
+                            StringRef(machine.name).starts_with("znver");
   } else if (is_contained(machine.features, "+avx")) {
     machine.vectorBytes = 32;
   }

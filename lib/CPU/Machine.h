@@ -20,6 +20,8 @@ struct Machine {
   std::vector<std::string> features;
   int64_t vectorBytes = 16;
   int64_t vectorRegisters = 16;
+  /// Whether a bf16 dot product does twice the work of a multiply-add.
+  bool hasQuickPairs = false;
   /// One core's own second-level cache.
   int64_t cacheBytes = int64_t{512} << 10;
   /// Of this machine, whichever of them the process may use.

@@ -103,7 +103,7 @@ Staged PanelScores::produce(const Patch &patch) {
   startPanel(patch.panel);
   Staged staged;
   for (auto [dot, producer] : llvm::zip(sweep.dots, producers)) {
-    producer.produce(patch.panel, patch.tile, patch.columns);
+    producer.produce(patch);
     staged[dot.product] = producer.getProducts(patch.panel, patch.tile);
   }
   rowValues.addTo(staged, block.begin);

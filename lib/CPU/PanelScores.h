@@ -3,8 +3,8 @@
 
 #include "CPU/Layout.h"
 #include "CPU/LineValues.h"
-#include "CPU/Packing.h"
 #include "CPU/Prefetch.h"
+#include "CPU/Producer.h"
 
 #include <deque>
 

@@ -33,8 +33,9 @@ def Vectorize : Pass<"attn-cpu-vectorize", "mlir::func::FuncOp"> {
 def ExpandMath : Pass<"attn-cpu-expand-math", "mlir::func::FuncOp"> {
   let summary = "Replace what would be library calls with vector arithmetic";
   let dependentDialects = [
-    "mlir::arith::ArithDialect", "mlir::math::MathDialect",
-    "mlir::scf::SCFDialect", "mlir::vector::VectorDialect"];
+    "mlir::arith::ArithDialect", "mlir::LLVM::LLVMDialect",
+    "mlir::math::MathDialect", "mlir::scf::SCFDialect",
+    "mlir::vector::VectorDialect"];
 }
 
 def OutlineTasks : Pass<"attn-cpu-outline-tasks", "mlir::ModuleOp"> {

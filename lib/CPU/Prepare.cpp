@@ -22,6 +22,8 @@ static void scaleRowsInstead(Sweep::Dot &dot) {
   float magnitude = std::abs(scale.convertToFloat());
   if (std::isnan(magnitude) || magnitude > 1 || magnitude < 0x1p-16F)
     return;
+  if (dot.isPaired && scale.getExactLog2Abs() == INT_MIN)
+    return;
   Emitter b(op.getLoc(), op);
   dot.row = (b(dot.row) * scale.convertToDouble()).getValue();
   op.getRowMutable().assign(dot.row);

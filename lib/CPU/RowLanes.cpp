@@ -1,12 +1,27 @@
 // Lanes along the rows. Row statistics need no horizontal reductions, and both
 // products share one micro-kernel over packed operands.
 
+#include "CPU/MicroKernel.h"
+#include "CPU/PackedValues.h"
 #include "CPU/PanelScores.h"
 
 using namespace mlir;
 
 namespace attn::cpu {
 namespace {
+
+/// Whether a softmax's weights can be bf16, as its values and its results are.
+bool mayRoundWeights(const Sweep &sweep, kernel::AccumulateOp consumer) {
+  auto keepsMore = [&](kernel::StoreOp store) {
+    return sweep.axes.varies(store.getValue(), Role::Width) &&
+           !store.getValue().getType().isBF16();
+  };
+  return sweep.tiles.pairs && isWidenedBF16(consumer.getValue()) &&
+         consumer.getCombiner() == kernel::Combiner::Softmax &&
+         !consumer.getFactor() &&
+         llvm::none_of(sweep.axes.getBody().getOps<kernel::StoreOp>(),
+                       keepsMore);
+}
 
 class RowLanes : public Layout {
 public:
@@ -20,7 +35,8 @@ public:
             scores.mayOverwrite(0) &&
             !sweep.axes.uses<kernel::DotOp>(consumer.getFactor())) {
     if (consumer.getValue())
-      values.emplace(task, sweep, consumer.getValue(), sweep.width);
+      values.emplace(task, sweep, consumer.getValue(), sweep.width,
+                     mayRoundWeights(sweep, consumer));
     for (Tile &memory : scoreMemory)
       memory = scores.allocate();
   }
@@ -51,10 +67,15 @@ public:
 
   void consume(const Patch &patch, const Tile &weights, const Tile &sums,
                const Tile *rescale) override {
+    Strip columns = patch.columns;
+    if (values->isPaired())
+      columns = pairUp(task, weights, columns, patch.tile.begin,
+                       scores.allLanes(patch));
     multiply(
-        task, sweep, sweep.width, patch.panel, patch.columns,
-        [&](const Strip &group) { return values->get(patch.tile, group); },
-        weights,
+        task, sweep,
+        {sweep.width, patch.panel, columns,
+         [&](const Strip &group) { return values->get(patch.tile, group); },
+         weights, values->isPaired()},
         [&](Point &at, const Expr &sum) {
           at.update(sums, [&](const Expr &before) {
             return (rescale ? before * at.read(*rescale) : before) + sum;

@@ -2,8 +2,8 @@
 // rows the result's innermost axis, so lanes follow the result's memory.
 
 #include "CPU/Lowering.h"
-#include "CPU/Packing.h"
 #include "CPU/Prefetch.h"
+#include "CPU/Producer.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 #include <deque>

@@ -1,5 +1,7 @@
 #include "CPU/Sweep.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
 using namespace mlir;
 
 namespace attn::cpu {
@@ -12,6 +14,11 @@ Sweep::Sweep(Emitter &b, kernel::SweepOp op, const Tiles &tiles,
   for (kernel::DotOp dot : op.getBody()->getOps<kernel::DotOp>())
     dots.push_back({dot.getRow(), dot.getColumn(), dot,
                     AxisGroup(b, axes, Role::Depth, dot.getDepth())});
+  for (Dot &dot : dots)
+    dot.isPaired = tiles.pairs && isWidenedBF16(dot.row) &&
+                   isWidenedBF16(dot.column) && !dot.depth.axes.empty() &&
+                   (dot.depth.extents.back() % 2).is(0) &&
+                   !liesAlong(dot.column, columns, dot.depth);
   for (auto sum : op.getBody()->getOps<kernel::AccumulateOp>())
     widths.emplace(sum, AxisGroup(b, axes, Role::Width, axes.getWidth(sum)));
 }
@@ -129,6 +136,11 @@ bool Sweep::liesAlong(Value value, const AxisGroup &group,
     });
   };
   return countAlong(group.axes.back()) > countAlong(other.axes.back());
+}
+
+bool isWidenedBF16(Value value) {
+  auto widening = value.getDefiningOp<arith::ExtFOp>();
+  return widening && widening.getIn().getType().isBF16();
 }
 
 Expr paddedStride(const Expr &count) {

@@ -14,6 +14,8 @@ struct Sweep {
   struct Dot {
     mlir::Value row, column, product;
     AxisGroup depth;
+    /// Whether the operands are packed as pairs of bf16 numbers.
+    bool isPaired = false;
   };
 
   /// Where a block starts.
@@ -95,6 +97,8 @@ private:
   std::optional<int64_t> surveyNumber;
   Expr batchPosition;
 };
+
+bool isWidenedBF16(mlir::Value value);
 
 /// A row length for scratch that keeps successive rows in different cache sets.
 Expr paddedStride(const Expr &count);

@@ -12,6 +12,7 @@ ArrayRef<Tiles::Field> Tiles::getFields() {
                                      {"tail", &Tiles::tail},
                                      {"group", &Tiles::group},
                                      {"steps", &Tiles::steps},
+                                     {"pairs", &Tiles::pairs},
                                      {"columns", &Tiles::columns},
                                      {"trim", &Tiles::trim},
                                      {"whole_depth", &Tiles::wholeDepth},

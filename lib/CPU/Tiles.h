@@ -6,8 +6,10 @@
 
 namespace attn::cpu {
 
-/// Marks a function whose processor widens bf16 quickest by shuffles.
-inline constexpr llvm::StringLiteral shufflesName = "kernel.widens_by_shuffles";
+/// Mark a function whose processor widens bf16 quickest by shuffles, or has an
+/// instruction for `kernel.pair_dot`.
+inline constexpr llvm::StringLiteral shufflesName = "kernel.widens_by_shuffles",
+                                     pairsName = "kernel.has_pair_dot";
 
 /// A kernel's tile sizes, as recorded in its `tiles` attribute.
 ///
@@ -28,6 +30,8 @@ struct Tiles : TileSizes<Tiles> {
   int64_t group = 0;
   /// The most steps of a micro-kernel's sum in each trip of its loop.
   int64_t steps = 0;
+  /// Whether products of bf16 numbers take two steps in each instruction.
+  int64_t pairs = 0;
   int64_t columns = 0;
   /// The step by which dead columns are cut from the ends of a tile.
   int64_t trim = 0;

@@ -36,17 +36,14 @@ std::optional<T> take(llvm::Expected<T> result, Diagnostics &diagnostics) {
 
 StringRef getTileVariable() { return std::getenv("ATTN_TILES"); }
 
-/// The processor to choose tiles for and the sizes to force, for tuning:
+/// The sizes to force, and a processor to choose the others for, in tuning:
 /// ATTN_TILES=cpu:znver4,columns:64
-std::pair<std::string, SmallVector<std::string>>
-getTileSettings(StringRef cpu) {
-  SmallVector<std::string> forced;
+SmallVector<std::string> getTileSettings(bool isForGPU) {
+  SmallVector<std::string> settings;
   for (StringRef setting : llvm::split(getTileVariable(), ','))
-    if (setting.consume_front("cpu:"))
-      cpu = setting;
-    else if (!setting.empty())
-      forced.push_back(setting.str());
-  return {cpu.str(), forced};
+    if (!setting.empty() && !(isForGPU && setting.starts_with("cpu:")))
+      settings.push_back(setting.str());
+  return settings;
 }
 
 std::vector<std::string> getStrings(ModuleOp module, StringRef name) {
@@ -104,11 +101,11 @@ OwningOpRef<ModuleOp> Spec::State::lower(const Specialization &facts,
   FailureOr<fusion::Fused> fused =
       fusion::fuse(graph::getEntry(*lowered), facts);
   if (failed(fused) || failed(runPasses(*lowered, [&](OpPassManager &passes) {
-        auto [tilesFor, forced] = getTileSettings(cpu);
+        SmallVector<std::string> forced = getTileSettings(isForGPU);
         if (isForGPU)
           addGPUTilePasses(passes, facts.gpu, forced);
         else
-          addTilePasses(passes, tilesFor, forced);
+          addTilePasses(passes, cpu, forced);
       })))
     return nullptr;
   if (report)

@@ -77,3 +77,31 @@ func.func @transposes_by_shuffles(%x: memref<16x8xf32>, %y: memref<8x16xf32>) {
       permutation = [1, 0] {kernel.lanes = 8}
   return
 }
+
+// Eight sums across lanes share their shuffles, and are stored in pairs.
+// CHECK-LABEL: @two_unrolled_dimensions
+// CHECK: scf.for {{.*}} step %c8
+// CHECK-COUNT-8: arith.mulf {{.*}} vector<8xf32>
+// CHECK: scf.yield
+// CHECK-COUNT-4: vector.store {{.*}} vector<2xf32>
+func.func @two_unrolled_dimensions(%a: memref<4x64xf32>, %b: memref<2x64xf32>, %c: memref<4x2xf32>) {
+  linalg.matmul indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>,
+                                 affine_map<(m, n, k) -> (m, n)>]
+      {kernel.lanes = 8, kernel.unrolled_dims = array<i64: 0, 1>, kernel.vector_dim = 2}
+      ins(%a, %b : memref<4x64xf32>, memref<2x64xf32>) outs(%c : memref<4x2xf32>)
+  return
+}
+
+// CHECK-LABEL: @backwards_is_a_shuffle
+// CHECK-NOT: vector.gather
+// CHECK: vector.shuffle {{.*}} [7, 6, 5, 4, 3, 2, 1, 0]
+func.func @backwards_is_a_shuffle(%x: memref<?xf32>, %y: memref<16xf32>, %last: index) {
+  linalg.generic #each outs(%y : memref<16xf32>) {
+  ^bb0(%old: f32):
+    %i = linalg.index 0 : index
+    %j = arith.subi %last, %i : index
+    %value = kernel.load %x[%j] : memref<?xf32>
+    linalg.yield %value : f32
+  }
+  return
+}

@@ -20,6 +20,7 @@ class Machine(unittest.TestCase):
         for name, shape, dtype in [
             ("dense", PREFILL, np.float32),
             ("dense", DECODE, np.float32),
+            ("causal", DECODE._replace(Q=3), bfloat16),
             ("document", PREFILL, bfloat16),
             ("masked", PREFILL, np.float16),
             ("softcap", PREFILL, np.float32),

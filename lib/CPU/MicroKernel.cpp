@@ -1,0 +1,89 @@
+#include "CPU/MicroKernel.h"
+
+using namespace mlir;
+
+namespace attn::cpu {
+
+void forEachGroup(Emitter &b, const Strip &whole, int64_t largest,
+                  function_ref<void(const Strip &)> body) {
+  auto emit = [&](const Expr &begin, const Expr &end, int64_t size) {
+    b.forRange(begin, end, size, [&](const Expr &first) {
+      body(Strip(*whole.group, first, size));
+    });
+  };
+  std::optional<int64_t> count = whole.count.getConstant();
+  if (!count) {
+    emit(whole.begin, whole.end(), largest);
+  } else if (*count > 0) {
+    // Groups of nearly equal size, so that none is too small to hide latency.
+    int64_t groups = llvm::divideCeilSigned(*count, largest);
+    int64_t size = *count / groups;
+    Expr border = whole.begin + *count % groups * (size + 1);
+    if (*count % groups != 0)
+      emit(whole.begin, border, size + 1);
+    emit(border, whole.end(), size);
+  }
+}
+
+/// Sets `sums`, which is one register block.
+static void multiplyBlock(Task &task, const Tiles &tiles,
+                          const Product &product, const Strip &group,
+                          const Strip &rows, const Tile &sums) {
+  const Strip &k = product.k;
+  // Branch predictors foresee the end of a loop of up to this many trips.
+  constexpr int64_t predictable = 32;
+  int64_t usual = k.count.getConstant().value_or(
+      k.getRole() == Role::Column ? tiles.columns : 0);
+  int64_t steps =
+      std::clamp<int64_t>(llvm::divideCeilSigned(usual, predictable),
+                          std::min<int64_t>(2, tiles.steps), tiles.steps);
+  Tile broadcast = product.broadcast(group);
+  Loops loops{{group, rows},
+              rows.getRole(),
+              rows.count.getConstant().value_or(0),
+              {group.getRole()}};
+
+  if (product.isPaired) {
+    task.fill(loops, sums, 0);
+    loops.strips.push_back(k);
+    loops.steps = steps;
+    task.generic(loops, [&](Point &at) {
+      Expr x = at.read(broadcast), y = at.read(product.panelOperand);
+      at.update(sums, [&](const Expr &sum) {
+        return task.b.make<kernel::PairDotOp>(sum.getValue(), y.getValue(),
+                                              x.getValue());
+      });
+    });
+    return;
+  }
+
+  // Starting from a product, not from zeros, lets the last block's stores
+  // drain behind this one's arithmetic.
+  loops.strips.push_back(k.withCount(1));
+  task.generic(loops, [&](Point &at) {
+    at.write(sums, at.read(broadcast) * at.read(product.panelOperand));
+  });
+  task.matmul(group, rows, Strip(*k.group, k.begin + 1, k.count - 1), broadcast,
+              product.panelOperand, sums, steps);
+}
+
+void multiply(Task &task, const Sweep &sweep, const Product &product,
+              function_ref<void(Point &, const Expr &)> finish,
+              function_ref<void()> prefetch) {
+  sweep.withWholePanel(product.panel, [&](const Strip &rows) {
+    int64_t lanes = rows.count.getConstant().value_or(0);
+    forEachGroup(task.b, product.m, sweep.tiles.group, [&](const Strip &group) {
+      if (prefetch)
+        prefetch();
+      Tile sums = task.registers(task.b.getF32Type(),
+                                 group.count.getConstant().value_or(0) * lanes)
+                      .along(group.getRole(), lanes, group.begin)
+                      .along(rows.getRole(), 1, rows.begin);
+      multiplyBlock(task, sweep.tiles, product, group, rows, sums);
+      task.generic({{group, rows}, rows.getRole(), lanes, {group.getRole()}},
+                   [&](Point &at) { finish(at, at.read(sums)); });
+    });
+  });
+}
+
+} // namespace attn::cpu

@@ -1,0 +1,110 @@
+#include "CPU/Producer.h"
+
+#include "CPU/MicroKernel.h"
+
+using namespace mlir;
+
+namespace attn::cpu {
+
+Producer::Producer(Task &task, const Sweep &sweep, const Sweep::Dot &dot,
+                   const Strip &block, const Expr &blockRows, bool wholeBlock,
+                   std::function<void()> prefetch)
+    : task(task), sweep(sweep), dot(dot), prefetch(std::move(prefetch)),
+      block(block), wholeBlock(wholeBlock || sweep.isBlocked(dot)),
+      capacity(sweep.isBlocked(dot)
+                   ? sweep.tiles.depthBlock
+                   : roundUp(max(dot.depth.size, 1), sweep.tiles.lanes)),
+      productStride(this->wholeBlock ? paddedStride(blockRows)
+                                     : sweep.tiles.panel),
+      packedColumns(task, sweep, dot.column, dot.depth, capacity, dot.isPaired),
+      rowsArePacked(task.b, false, task.b.getI1Type()) {
+  const Tiles &tiles = sweep.tiles;
+  Type f32 = task.b.getF32Type();
+  rowMemory = task.scratch(f32, capacity * blockRows);
+  productMemory =
+      task.scratch(f32, productStride * (tiles.columns + tiles.group));
+}
+
+Tile Producer::packedPanel(const Strip &panel, const Strip &depth) const {
+  return rowMemory.advanced((panel.begin - block.begin) * capacity)
+      .along(Role::Depth, sweep.tiles.panel, depth.begin)
+      .along(Role::Row, 1, panel.begin);
+}
+
+Tile Producer::getProducts(const Strip &someRows, const Strip &tile) const {
+  return productMemory.along(Role::Column, productStride, tile.begin)
+      .along(Role::Row, 1, wholeBlock ? block.begin : someRows.begin);
+}
+
+void Producer::packRows(const Strip &panel, const Strip &depth) const {
+  Tile packed = packedPanel(panel, depth);
+  packPanel(task, sweep, dot.row, panel, depth, capacity, packed);
+  if (dot.isPaired)
+    pairUp(task, packed, depth, depth.begin,
+           panel.withCount(sweep.tiles.panel));
+}
+
+/// An empty depth still takes one step, whose result is dropped.
+void Producer::multiplyPanel(
+    const Patch &patch, const Strip &depth,
+    function_ref<void(Point &, const Expr &)> finish) const {
+  Tile columns = packedColumns.get(patch.tile, depth);
+  Expr steps = max(depth.count / (dot.isPaired ? 2 : 1), 1),
+       hasDepth = depth.count > 0;
+  multiply(
+      task, sweep,
+      {patch.columns, patch.panel, depth.withCount(steps),
+       [&](const Strip &) { return columns; }, packedPanel(patch.panel, depth),
+       dot.isPaired},
+      [&](Point &at, const Expr &sum) {
+        finish(at, select(hasDepth, sum, 0.0));
+      },
+      prefetch);
+}
+
+void Producer::packBlock(const Strip &depth) {
+  Emitter &b = task.b;
+  b.ifThen(!rowsArePacked.get(), [&] {
+    forEachPart(b, block, sweep.tiles.panel,
+                [&](const Strip &panel, Expr) { packRows(panel, depth); });
+    rowsArePacked.set(dot.depth.size <= capacity);
+  });
+}
+
+void Producer::prepare(const Strip &tile,
+                       function_ref<Expr(const Strip &)> isNeeded) {
+  Emitter &b = task.b;
+  // An empty depth still takes one round, which gives zeros.
+  b.forRange(0, max(dot.depth.size, 1), capacity, [&](const Expr &offset) {
+    Strip depth = Strip(dot.depth).part(offset, capacity);
+    packedColumns.pack(tile, depth);
+    if (!wholeBlock)
+      return;
+    packBlock(depth);
+    forEachPart(b, block, sweep.tiles.panel, [&](const Strip &panel, Expr) {
+      b.ifThen(isNeeded ? isNeeded(panel) : true, [&] {
+        multiplyPanel(
+            {panel, tile, tile}, depth, [&](Point &at, const Expr &sum) {
+              at.update(getProducts(panel, tile), [&](const Expr &before) {
+                return offset.is(0) ? sum
+                                    : select(offset > 0, before + sum, sum);
+              });
+            });
+      });
+    });
+  });
+}
+
+void Producer::startPanel(const Strip &panel) {
+  if (!wholeBlock)
+    packRows(panel, dot.depth);
+}
+
+void Producer::produce(const Patch &patch) {
+  if (!wholeBlock)
+    multiplyPanel(patch, dot.depth, [&](Point &at, const Expr &sum) {
+      at.write(getProducts(patch.panel, patch.tile), sum);
+    });
+}
+
+} // namespace attn::cpu
