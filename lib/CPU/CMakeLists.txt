@@ -6,6 +6,7 @@ attn_add_mlir_library(AttnCPU
   BlockSummer.cpp
   CheckingSweep.cpp
   ChooseTiles.cpp
+  Closure.cpp
   ColumnLanes.cpp
   ColumnSums.cpp
   ConvertToLLVM.cpp

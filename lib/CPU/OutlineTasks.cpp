@@ -1,8 +1,10 @@
+#include "CPU/Closure.h"
 #include "CPU/Passes.h"
 #include "Codegen/AbiFunction.h"
 #include "Kernel/KernelOps.h"
 #include "attn/abi.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -53,11 +55,14 @@ void lowerSurvey(AbiFunction &task, kernel::SurveyOp survey) {
   survey.erase();
 }
 
-LLVM::LLVMFuncOp outlineTask(func::FuncOp original, kernel::LaunchOp launch,
-                             size_t number, SmallVector<Attribute> &messages) {
-  AbiFunction task(original, ".task" + Twine(number),
-                   LLVM::LLVMVoidType::get(original.getContext()), 2);
+LLVM::LLVMFuncOp outlineTask(const AbiFunction &entry, kernel::LaunchOp launch,
+                             const Closure &closure, size_t number,
+                             SmallVector<Attribute> &messages) {
+  AbiFunction task(entry.original, ".task" + Twine(number),
+                   LLVM::LLVMVoidType::get(launch.getContext()), 2);
   task.function.setLinkage(LLVM::Linkage::Internal);
+  task.reservedBytes = entry.reservedBytes;
+  closure.read(task);
   SetVector<Value> captured;
   getUsedValuesDefinedAbove(launch.getRegion(), captured);
   for (Value value : captured)
@@ -78,20 +83,42 @@ LLVM::LLVMFuncOp outlineTask(func::FuncOp original, kernel::LaunchOp launch,
   return task.function;
 }
 
+/// Gives an earlier task with the same code in place of `task`, if there is
+/// one.
+LLVM::LLVMFuncOp deduplicate(LLVM::LLVMFuncOp task,
+                             SmallVector<LLVM::LLVMFuncOp> &distinct) {
+  for (LLVM::LLVMFuncOp earlier : distinct)
+    if (OperationEquivalence::isRegionEquivalentTo(
+            &earlier.getBody(), &task.getBody(),
+            OperationEquivalence::IgnoreLocations)) {
+      task.erase();
+      return earlier;
+    }
+  return distinct.emplace_back(task);
+}
+
 void outlineTasks(func::FuncOp original, SmallVector<Attribute> &messages) {
   Type nothing = LLVM::LLVMVoidType::get(original.getContext());
   AbiFunction entry(original, entrySuffix, nothing);
   Emitter &b = entry.b;
   auto launchType = LLVM::LLVMFunctionType::get(
       nothing, {entry.pointer, entry.pointer, entry.i64});
-  for (auto [number, launch] :
-       llvm::enumerate(original.getOps<kernel::LaunchOp>())) {
+  std::vector<Closure> closures = Closure::plan(original);
+  for (const Closure &closure : closures)
+    entry.reservedBytes = std::max<int64_t>(
+        entry.reservedBytes,
+        llvm::alignTo(closure.getBytes(), ATTN_WORKSPACE_ALIGNMENT));
+  SmallVector<LLVM::LLVMFuncOp> distinct;
+  for (auto [number, launch, closure] :
+       llvm::enumerate(original.getOps<kernel::LaunchOp>(), closures)) {
     Expr allowed =
         messages.empty()
             ? true
             : equal(b(entry.load(entry.i64, entry.failedCheck(), 0)), 0);
     Value count = entry.toInteger(entry.import(launch.getTasks()));
-    LLVM::LLVMFuncOp task = outlineTask(original, launch, number, messages);
+    LLVM::LLVMFuncOp task = deduplicate(
+        outlineTask(entry, launch, closure, number, messages), distinct);
+    closure.write(entry);
     b.ifThen(allowed, [&] {
       LLVM::CallOp::create(
           b, launchType,
@@ -101,7 +128,7 @@ void outlineTasks(func::FuncOp original, SmallVector<Attribute> &messages) {
   }
   LLVM::ReturnOp::create(b, ValueRange());
 
-  addWorkspaceFunction(original);
+  addWorkspaceFunction(original, entry.reservedBytes);
   original.erase();
 }
 

@@ -40,9 +40,10 @@ def ExpandMath : Pass<"attn-cpu-expand-math", "mlir::func::FuncOp"> {
 
 def OutlineTasks : Pass<"attn-cpu-outline-tasks", "mlir::ModuleOp"> {
   let summary = "Give a function the entry points and the tasks of abi.h";
+  // These include what convertToLLVM needs.
   let dependentDialects = [
-    "mlir::arith::ArithDialect", "mlir::LLVM::LLVMDialect",
-    "mlir::scf::SCFDialect"];
+    "mlir::arith::ArithDialect", "mlir::cf::ControlFlowDialect",
+    "mlir::LLVM::LLVMDialect", "mlir::scf::SCFDialect"];
 }
 
 def ConvertToLLVM : Pass<"attn-cpu-to-llvm", "mlir::ModuleOp"> {

@@ -50,31 +50,37 @@ Value AbiFunction::toInteger(Value index) {
   return b.indexCast(b(index), i64).getValue();
 }
 
-/// The arguments are the tensors, then the sizes.
-Value AbiFunction::importArgument(BlockArgument argument) {
-  size_t number = argument.getArgNumber();
-  auto type = dyn_cast<MemRefType>(argument.getType());
-  if (!type) {
-    number -=
-        llvm::count_if(original.getArgumentTypes(), llvm::IsaPred<MemRefType>);
-    Value sizes = field(pointer, offsetof(attn_call, sizes));
-    return toIndex(load(i64, sizes, number * sizeof(int64_t)));
-  }
-  Value tensors = field(pointer, offsetof(attn_call, tensors));
-  size_t view = number * sizeof(attn_view);
+Value AbiFunction::findView(BlockArgument tensor) {
+  return address(field(pointer, offsetof(attn_call, tensors)),
+                 tensor.getArgNumber() * sizeof(attn_view));
+}
+
+Value AbiFunction::readView(BlockArgument tensor, Value view) {
+  auto type = cast<MemRefType>(tensor.getType());
   auto loadAxes = [&](size_t member) {
     return llvm::map_to_vector(llvm::seq(type.getRank()), [&](int64_t axis) {
-      return load(i64, tensors, view + member + axis * sizeof(int64_t));
+      return load(i64, view, member + axis * sizeof(int64_t));
     });
   };
   SmallVector<Value> sizes;
   if (llvm::any_of(
-          argument.getUsers(),
+          tensor.getUsers(),
           llvm::IsaPred<memref::DimOp, memref::ExtractStridedMetadataOp>))
     sizes = loadAxes(offsetof(attn_view, shape));
   SmallVector<Value> strides = loadAxes(offsetof(attn_view, strides));
-  Value data = load(pointer, tensors, view + offsetof(attn_view, data));
+  Value data = load(pointer, view, offsetof(attn_view, data));
   return makeMemRef(b, type, data, b.value(0, i64), sizes, strides);
+}
+
+/// The arguments are the tensors, then the sizes.
+Value AbiFunction::importArgument(BlockArgument argument) {
+  if (isa<MemRefType>(argument.getType()))
+    return readView(argument, findView(argument));
+  size_t number =
+      argument.getArgNumber() -
+      llvm::count_if(original.getArgumentTypes(), llvm::IsaPred<MemRefType>);
+  Value sizes = field(pointer, offsetof(attn_call, sizes));
+  return toIndex(load(i64, sizes, number * sizeof(int64_t)));
 }
 
 Value AbiFunction::import(Value value) {
@@ -86,7 +92,8 @@ Value AbiFunction::import(Value value) {
   } else if (isa<kernel::WorkersOp>(op)) {
     imported.map(value, toIndex(field(i64, offsetof(attn_call, workers))));
   } else if (auto workspace = dyn_cast<kernel::WorkspaceOp>(op)) {
-    Value data = field(pointer, offsetof(attn_call, workspace));
+    Value data =
+        address(field(pointer, offsetof(attn_call, workspace)), reservedBytes);
     Value offset = b.value(0, i64);
     imported.map(value, makeMemRef(b, workspace.getType(), data, offset, {},
                                    b.value(1, i64)));
@@ -100,12 +107,13 @@ Value AbiFunction::import(Value value) {
   return imported.lookup(value);
 }
 
-void addWorkspaceFunction(func::FuncOp original) {
+void addWorkspaceFunction(func::FuncOp original, int64_t reservedBytes) {
   AbiFunction sizer(original, workspaceSuffix,
                     IntegerType::get(original.getContext(), 64));
   Value bytes = sizer.b.value(0);
   for (auto workspace : original.getOps<kernel::WorkspaceOp>())
     bytes = sizer.import(workspace.getBytes());
+  bytes = sizer.b.value(sizer.b(bytes) + reservedBytes);
   LLVM::ReturnOp::create(sizer.b, sizer.toInteger(bytes));
 }
 

@@ -17,6 +17,12 @@ public:
               mlir::Type result, unsigned moreArguments = 0);
 
   mlir::Value import(mlir::Value value);
+  /// Makes `import(value)` give `own`.
+  void bind(mlir::Value value, mlir::Value own) { imported.map(value, own); }
+
+  /// The address of a tensor's `attn_view`, and the memref that one describes.
+  mlir::Value findView(mlir::BlockArgument tensor);
+  mlir::Value readView(mlir::BlockArgument tensor, mlir::Value view);
 
   /// Offsets are in bytes.
   mlir::Value address(mlir::Value base, size_t offset);
@@ -32,6 +38,8 @@ public:
   mlir::Type i64, pointer;
   mlir::LLVM::LLVMFuncOp function;
   mlir::Value call;
+  /// How much of the call's workspace comes before the function's own.
+  int64_t reservedBytes = 0;
 
 private:
   mlir::Value importArgument(mlir::BlockArgument argument);
@@ -40,7 +48,8 @@ private:
 };
 
 /// Adds the `attn_workspace_bytes` of a function whose workspace is planned.
-void addWorkspaceFunction(mlir::func::FuncOp original);
+void addWorkspaceFunction(mlir::func::FuncOp original,
+                          int64_t reservedBytes = 0);
 
 /// A memref from a pointer and i64 values. `sizes` may be empty if no one asks.
 mlir::Value makeMemRef(Emitter &b, mlir::MemRefType type, mlir::Value data,

@@ -2,6 +2,7 @@
 
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/TargetRegistry.h"
+#include "llvm/PassInfo.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/SmallVectorMemoryBuffer.h"
 #include "llvm/Support/TargetSelect.h"
@@ -35,7 +36,9 @@ createBackend(const Triple &triple, StringRef processor, StringRef features,
                                   Reloc::PIC_, CodeModel::Small, level));
 }
 
-Error runLLVMPasses(Module &module, TargetMachine &target, StringRef pipeline) {
+template <typename Unit>
+static Error runOnEach(ArrayRef<Unit *> units, TargetMachine &target,
+                       StringRef pipeline) {
   LoopAnalysisManager loops;
   FunctionAnalysisManager functions;
   CGSCCAnalysisManager components;
@@ -46,18 +49,49 @@ Error runLLVMPasses(Module &module, TargetMachine &target, StringRef pipeline) {
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
-  ModulePassManager passes;
+  PassManager<Unit> passes;
   if (Error error = builder.parsePassPipeline(passes, pipeline))
     return error;
-  passes.run(module, modules);
+  for (Unit *unit : units)
+    passes.run(*unit,
+               std::get<AnalysisManager<Unit> &>(std::tie(functions, modules)));
   return Error::success();
 }
 
-Expected<std::unique_ptr<MemoryBuffer>>
-emitCode(Module &module, TargetMachine &target, CodeGenFileType fileType) {
+Error runLLVMPasses(Module &module, TargetMachine &target, StringRef pipeline) {
+  return runOnEach<Module>(&module, target, pipeline);
+}
+
+Error runLLVMPasses(ArrayRef<Function *> functions, TargetMachine &target,
+                    StringRef pipeline) {
+  return runOnEach(functions, target, pipeline);
+}
+
+namespace {
+
+/// LLVM's own switches for these passes hold for the whole process.
+struct SkippingPassManager : legacy::PassManager {
+  void add(Pass *pass) override {
+    const PassInfo *info = Pass::lookupPassInfo(pass->getPassID());
+    if (info && is_contained(skipped, info->getPassArgument()))
+      delete pass;
+    else
+      PassManager::add(pass);
+  }
+
+  ArrayRef<StringRef> skipped;
+};
+
+} // namespace
+
+Expected<std::unique_ptr<MemoryBuffer>> emitCode(Module &module,
+                                                 TargetMachine &target,
+                                                 CodeGenFileType fileType,
+                                                 ArrayRef<StringRef> skipped) {
   SmallVector<char> code;
   raw_svector_ostream stream(code);
-  legacy::PassManager passes;
+  SkippingPassManager passes;
+  passes.skipped = skipped;
   if (target.addPassesToEmitFile(passes, stream, nullptr, fileType))
     return createStringError("this LLVM cannot emit code for " +
                              target.getTargetCPU());

@@ -19,10 +19,15 @@ createBackend(const llvm::Triple &triple, llvm::StringRef processor,
 /// `pipeline` is written as for LLVM's opt.
 llvm::Error runLLVMPasses(llvm::Module &module, llvm::TargetMachine &target,
                           llvm::StringRef pipeline);
+llvm::Error runLLVMPasses(llvm::ArrayRef<llvm::Function *> functions,
+                          llvm::TargetMachine &target,
+                          llvm::StringRef pipeline);
 
+/// `skipped` names passes of the code generator, as LLVM's llc does.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 emitCode(llvm::Module &module, llvm::TargetMachine &target,
-         llvm::CodeGenFileType fileType);
+         llvm::CodeGenFileType fileType,
+         llvm::ArrayRef<llvm::StringRef> skipped = {});
 
 } // namespace attn
 

@@ -1,5 +1,6 @@
 // The part of Spec that makes machine code.
 
+#include "CPU/ConvertToLLVM.h"
 #include "CPU/Passes.h"
 #include "Compiler/Explain.h"
 #include "Compiler/Pipeline.h"
@@ -174,7 +175,7 @@ std::optional<Executable> Spec::emit(const Specialization &specialization,
   std::scoped_lock lock(state->mutex);
   OwningOpRef<ModuleOp> lowered =
       state->lower(specialization, machine.name, nullptr, diagnostics);
-  if (!lowered)
+  if (!lowered || failed(cpu::convertToLLVM(*lowered)))
     return std::nullopt;
   if (llvm::Error error =
           unit.add(*lowered, machine, state->signature.name, prefix))

@@ -38,7 +38,6 @@ void addLoweringPasses(OpPassManager &passes, bool survey) {
   kernels.addPass(cpu::createExpandMath());
   kernels.addPass(createCSEPass());
   passes.addPass(cpu::createOutlineTasks());
-  passes.addPass(cpu::createConvertToLLVM());
 }
 
 void addGPUTilePasses(OpPassManager &passes, StringRef gpu,
@@ -126,6 +125,7 @@ void registerPipelines() {
         options.addFusionPasses(passes, {});
         addTilePasses(passes, options.cpu, {});
         addLoweringPasses(passes, /*survey=*/false);
+        passes.addPass(cpu::createConvertToLLVM());
       });
   PassPipelineRegistration<GPUOptions>(
       "attn-gpu-pipeline", "Lower a spec all the way to PTX and host code",

@@ -8,7 +8,7 @@ namespace attn {
 /// From a graph as it is written to one that is ready to fuse.
 void addGraphPasses(mlir::OpPassManager &passes);
 
-/// From fused kernels to the LLVM dialect. `cpu` is empty for the host, and
+/// From fused kernels to outlined tasks. `cpu` is empty for the host, and
 /// `tiles` lists sizes to force.
 void addTilePasses(mlir::OpPassManager &passes, llvm::StringRef cpu,
                    llvm::ArrayRef<std::string> tiles);

@@ -27,8 +27,8 @@ struct Spec::State {
   remember(llvm::StringRef question, Diagnostics &diagnostics,
            llvm::function_ref<std::optional<std::string>()> findAnswer);
 
-  /// The LLVM dialect, or null. With a `report`, the code surveys its tiles for
-  /// it. The caller holds `mutex`.
+  /// The functions of abi.h, or null. With a `report`, the code surveys its
+  /// tiles for it. The caller holds `mutex`.
   mlir::OwningOpRef<mlir::ModuleOp> lower(const Specialization &facts,
                                           llvm::StringRef cpu, Report *report,
                                           Diagnostics &diagnostics);

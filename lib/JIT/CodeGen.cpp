@@ -3,6 +3,7 @@
 #include "Codegen/Backend.h"
 #include "JIT/IsolateLoops.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Linker/Linker.h"
 
 using namespace llvm;
@@ -18,6 +19,10 @@ createTarget(const cpu::Machine &machine) {
                        CodeGenOptLevel::Less);
 }
 
+static bool isIsolatedLoop(const Function *function) {
+  return function->getCallingConv() == CallingConv::Fast;
+}
+
 /// Loops arrive tiled, unrolled and vectorized, so a few clean-ups do all that
 /// the standard pipeline would, in a fraction of its time.
 static Error optimize(Module &module, TargetMachine &target) {
@@ -27,8 +32,15 @@ static Error optimize(Module &module, TargetMachine &target) {
                         "simplifycfg,instcombine<no-verify-fixpoint>)"))
     return error;
   isolateHotLoops(module);
-  return runLLVMPasses(module, target,
-                       "function(loop-mssa(loop-rotate,licm),simplifycfg)");
+  if (Error error = runLLVMPasses(
+          module, target,
+          "mergefunc,function(loop-mssa(loop-rotate,licm),simplifycfg)"))
+    return error;
+  // On the loops around the micro-kernels, this would take a third of the code
+  // generator's time and gain nothing.
+  return runLLVMPasses(
+      filter_to_vector(make_pointer_range(module), isIsolatedLoop), target,
+      "loop(canon-freeze,loop-reduce)");
 }
 
 static void setTarget(Function &function, const cpu::Machine &machine) {
@@ -79,7 +91,8 @@ Unit::generateCode(const cpu::Machine &machine, CodeGenFileType fileType) {
   if (Error error = optimize(*module, **target))
     return error;
 
-  return emitCode(*module, **target, fileType);
+  return emitCode(*module, **target, fileType,
+                  /*skipped=*/{"canon-freeze", "loop-reduce"});
 }
 
 } // namespace attn::jit

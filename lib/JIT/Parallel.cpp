@@ -1,19 +1,19 @@
 #include "JIT/Parallel.h"
 
+#include "CPU/ConvertToLLVM.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "llvm/Support/ThreadPool.h"
-
-#include <deque>
 
 using namespace mlir;
 
 namespace attn::jit {
 
-/// Modules of about equal size, each declaring what the others define.
+/// Moves the functions into modules of about equal size, each of which declares
+/// what the others define.
 static SmallVector<OwningOpRef<ModuleOp>> split(ModuleOp module,
                                                 size_t maxParts) {
   /// Less than this does not pay for setting up a code generator.
-  constexpr size_t opsPerPart = 500;
+  constexpr size_t opsPerPart = 150;
   SmallVector<std::pair<size_t, LLVM::LLVMFuncOp>> functions;
   for (auto function : module.getOps<LLVM::LLVMFuncOp>()) {
     size_t ops = 0;
@@ -31,40 +31,50 @@ static SmallVector<OwningOpRef<ModuleOp>> split(ModuleOp module,
   for (auto [ops, function] : functions) {
     size_t owner = std::ranges::min_element(loads) - loads.begin();
     loads[owner] += ops;
-    for (auto [number, part] : llvm::enumerate(parts)) {
-      LLVM::LLVMFuncOp copy =
-          number == owner ? function.clone() : function.cloneWithoutRegions();
-      copy.setLinkage(LLVM::Linkage::External);
-      part->push_back(copy);
-    }
+    function->remove();
+    function.setLinkage(LLVM::Linkage::External);
+    for (auto [number, part] : llvm::enumerate(parts))
+      part->push_back(number == owner ? function
+                                      : function.cloneWithoutRegions());
   }
   return parts;
 }
 
+static llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+generateObject(OwningOpRef<ModuleOp> part, const cpu::Machine &machine) {
+  if (failed(cpu::convertToLLVM(*part)))
+    return llvm::createStringError("cannot lower the kernel to LLVM's dialect");
+  Unit unit;
+  if (llvm::Error error = unit.translate(*part))
+    return error;
+  part = nullptr;
+  return unit.generateCode(machine, llvm::CodeGenFileType::ObjectFile);
+}
+
 llvm::Expected<Objects> generateObjects(ModuleOp module,
                                         const cpu::Machine &machine) {
-  std::deque<Unit> units;
-  for (auto &part :
-       split(module, llvm::hardware_concurrency().compute_thread_count()))
-    if (llvm::Error error = units.emplace_back().translate(*part))
-      return error;
-
-  Objects objects(units.size());
-  std::vector<std::string> errors(units.size());
+  auto parts =
+      split(module, llvm::hardware_concurrency().compute_thread_count());
+  Objects objects(parts.size());
+  std::vector<std::string> errors(parts.size());
   auto generate = [&](size_t i) {
-    auto object =
-        units[i].generateCode(machine, llvm::CodeGenFileType::ObjectFile);
+    auto object = generateObject(std::move(parts[i]), machine);
     if (object)
       objects[i] = (*object)->getBuffer();
     else
       errors[i] = llvm::toString(object.takeError());
   };
-  // A pool of its own, since a shared one would not survive a fork.
+
+  MLIRContext &context = *module.getContext();
+  // A pool of its own, since a shared one would not survive a fork. The context
+  // takes locks for as long as it has one.
   llvm::DefaultThreadPool pool;
-  for (size_t i = 1; i < units.size(); ++i)
+  context.setThreadPool(pool);
+  for (size_t i = 1; i < parts.size(); ++i)
     pool.async(generate, i);
   generate(0);
   pool.wait();
+  context.disableMultithreading();
   for (const std::string &error : errors)
     if (!error.empty())
       return llvm::createStringError(error);

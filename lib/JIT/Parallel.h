@@ -7,8 +7,9 @@ namespace attn::jit {
 
 using Objects = std::vector<std::string>;
 
-/// Shares a module's functions among threads, each of which makes an object
-/// file. LLVM's code generator takes most of a compilation's time.
+/// Takes the functions out of a module whose tasks are outlined, and shares
+/// them among threads, each of which makes an object file. That takes most of a
+/// compilation's time. The module's context must not have threads of its own.
 llvm::Expected<Objects> generateObjects(mlir::ModuleOp module,
                                         const cpu::Machine &machine);
 
