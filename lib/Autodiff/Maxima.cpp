@@ -16,14 +16,33 @@ static Formula shareOf(const Formula &amount, Value ties) {
 Maximum::Maximum(Writer &writer, ReduceOp op)
     : writer(writer), op(op),
       domain{op.getLabels().str(), shapeOf(op.getInput())} {
-  Formula least = Formula::read(op, domain.indicesWithout(op.getAxes()));
-  // Another sweep may round a product differently from the one that found it.
-  if (writer.analysis.isTiled(op.getInput()))
-    least = least - call("abs", least) * 0x1p-18;
-  wins = writer.name(op, "", ".wins").map(domain, at(op.getInput()) >= least);
+  Value least = writer.analysis.isTiled(op.getInput()) ? findThreshold() : op;
+  wins = writer.name(op, "", ".wins").map(domain, reaches(least));
   writer.name(op, "", ".ties");
-  ties = writer.sum(domain, writer.map(domain, call("f32", at(wins))),
+  ties = count(at(wins));
+}
+
+Formula Maximum::reaches(Value least) const {
+  return at(op.getInput()) >=
+         Formula::read(least, domain.indicesWithout(op.getAxes()));
+}
+
+Value Maximum::count(const Formula &test) {
+  return writer.sum(domain, writer.map(domain, call("f32", test)),
                     op.getAxes());
+}
+
+/// Another sweep may round a score differently from the one that found the
+/// maximum. Where its terms cancel, that is by much more than the score's own
+/// precision, so a score with no close rival gets a wide margin.
+Value Maximum::findThreshold() {
+  Domain rows = domain.without(op.getAxes());
+  Formula top = at(op), size = call("abs", top);
+  Formula wide = call("max", size, 1.0) * 0x1p-12;
+  writer.name(op, "", ".rivals");
+  Value rivals = count(reaches(writer.map(rows, top - 2.0 * wide)));
+  return writer.name(op, "", ".least")
+      .store(rows, top - call("if", at(rivals) > 1.0, size * 0x1p-18, wide));
 }
 
 Formula Maximum::share(Value amount) const { return shareOf(at(amount), ties); }

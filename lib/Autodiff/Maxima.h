@@ -15,10 +15,13 @@ public:
   mlir::Value pushForward(mlir::Value tangent, llvm::StringRef prefix);
 
 private:
+  Formula reaches(mlir::Value least) const;
+  mlir::Value count(const Formula &test);
+  mlir::Value findThreshold();
   Formula share(mlir::Value amount) const;
 
   Writer &writer;
-  graph::ReduceOp op;
+  mutable graph::ReduceOp op;
   Domain domain;
   mlir::Value wins, ties;
 };

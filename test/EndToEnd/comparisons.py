@@ -4,7 +4,8 @@
 import unittest
 
 import numpy as np
-from harness.check import assert_gives, narrow
+from harness.check import assert_close, assert_gives, narrow
+from harness.tool import run
 
 
 class Products(unittest.TestCase):
@@ -21,6 +22,24 @@ class Products(unittest.TestCase):
         normal = np.random.default_rng(0).standard_normal
         inputs = narrow({"x": normal((40, 50)), "gain": normal(40), "c": normal(40)})
         assert_gives(spec, inputs, {"out": np.ones(40)})
+
+
+class Scores(unittest.TestCase):
+    def test_a_maximum_near_zero_has_a_gradient(self):
+        spec = """attn.graph @top(%q: float[B,Q,D], %k: float[B,T,D]) -> (out) {
+          %s = attn.einsum "bqd,btd->bqt" %q, %k
+          %z = attn.map "bqt" (%s / 3)
+          %out = attn.reduce max "bqt" %z over "t"
+          attn.return %out
+        }"""
+        normal = np.random.default_rng(0).standard_normal
+        q, best = normal((2, 20, 1, 24))
+        # The best key is at right angles to the query, so its score is all rounding.
+        best -= q * (q @ best.mT) / (q @ q.mT)
+        inputs = narrow({"q": q, "k": np.concatenate([-q, best], 1), "d_out": np.ones((20, 1))})
+        results = run(spec, inputs, "--grad")
+        d_k = np.concatenate([0 * q, q / 3], 1)
+        assert_close(results, {"out": np.zeros((20, 1)), "d_q": best / 3, "d_k": d_k})
 
 
 unittest.main()
