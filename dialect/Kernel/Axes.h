@@ -29,6 +29,10 @@ public:
   bool varies(mlir::Value value, Role role) const {
     return of(value) & of(role);
   }
+  /// Whether `value` varies along both the rows and the columns.
+  bool isMatrix(mlir::Value value) const {
+    return varies(value, Role::Row) && varies(value, Role::Column);
+  }
   /// Whether `value` is the same throughout one batch index.
   bool isUniform(mlir::Value value) const {
     return !(of(value) & ~of(Role::Batch));

@@ -24,8 +24,10 @@ void lowerAccumulatingSweep(Sweep &sweep, kernel::AccumulateOp consumer) {
     chunks = select(panels < enoughPanels, chunks, 1);
   }
   Expr isSplit = chunks > 1;
+  // Loaded lengths may leave most of the work to a few batch indices.
+  Expr wanted = sweep.wantedTasks(sweep.axes.uses<kernel::LoadOp>(consumer.getKeep()) ? 32 : 4);
   Expr blockRows = sweep.blockRows(sweep.packedDepth() + sweep.width.size,
-                                   ceilDiv(sweep.wantedTasks(), chunks));
+                                   ceilDiv(wanted, chunks));
   Expr blocks = sweep.blockCount(blockRows);
 
   // One block of states for each task, or if they finish, for each worker.

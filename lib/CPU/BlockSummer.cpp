@@ -201,7 +201,7 @@ void BlockSummer::packBlock() {
 }
 
 void BlockSummer::packTile(const Strip &tile) {
-  scores.prepareTile(tile, /*isLast=*/false);
+  scores.prepareTile(tile, tile.end() >= sweep.columns.size);
   for (Sum &sum : sums) {
     if (!sum.tileValues)
       continue;

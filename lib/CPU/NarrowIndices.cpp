@@ -22,7 +22,7 @@ void NarrowIndices::addTwins() {
        llvm::to_vector(llvm::make_pointer_range(axes.getBody()))) {
     auto comparison = dyn_cast<arith::CmpIOp>(op);
     if (!(comparison ? isSigned(comparison) : isa<arith::SIToFPOp>(op)) ||
-        !isMatrix(op->getResult(0)) || !isWide(op->getOperand(0)) ||
+        !axes.isMatrix(op->getResult(0)) || !isWide(op->getOperand(0)) ||
         !llvm::all_of(op->getOperands(),
                       [&](Value x) { return isIndexArithmetic(x); }))
       continue;
@@ -32,10 +32,6 @@ void NarrowIndices::addTwins() {
     });
     twins.emplace_back(op->getResult(0), cloneOn(op, operands));
   }
-}
-
-bool NarrowIndices::isMatrix(Value value) const {
-  return axes.varies(value, Role::Row) && axes.varies(value, Role::Column);
 }
 
 /// Whether interval arithmetic can bound `value` without reading memory. A long
@@ -69,7 +65,7 @@ Value NarrowIndices::cloneOn(Operation *op, ValueRange operands) {
 Value NarrowIndices::lowBits(Value value) {
   if (Value known = low.lookup(value))
     return known;
-  Operation *op = isMatrix(value) ? value.getDefiningOp() : nullptr;
+  Operation *op = axes.isMatrix(value) ? value.getDefiningOp() : nullptr;
   Value result;
   if (isa_and_nonnull<arith::IndexCastOp>(op) && isWide(op->getOperand(0)))
     result = lowBits(op->getOperand(0));

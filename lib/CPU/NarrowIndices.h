@@ -23,7 +23,7 @@ public:
   }
 
 private:
-  bool isMatrix(mlir::Value value) const;
+  
   bool isIndexArithmetic(mlir::Value value) const;
   mlir::Value lowBits(mlir::Value value);
   mlir::Value exactly(mlir::Value value);

@@ -11,7 +11,7 @@ namespace attn::cpu {
 static bool isPackedMatrix(const Sweep &sweep, Value value) {
   const kernel::Axes &axes = sweep.axes;
   auto isMatrix = [&](Value x) {
-    return axes.varies(x, Role::Row) && axes.varies(x, Role::Column);
+    return axes.isMatrix(x);
   };
   if (!isMatrix(value) ||
       !(value.getType().isF32() || value.getType().isInteger(1)) ||

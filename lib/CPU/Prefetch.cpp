@@ -60,12 +60,15 @@ void Lookahead::addStores(const Sweep &sweep, const Strip &along,
   const kernel::Axes &axes = sweep.axes;
   if (length == 0 || along.group->axes.empty())
     return;
+  kernel::Axes::Set unknown = along.getRole() == Role::Width ? axes.of(Role::Column) | axes.of(Role::Width) : 0;
+  for (Value axis : along.group->axes)
+    unknown &= ~axes.of(axis);
   for (auto store : axes.getBody().getOps<kernel::StoreOp>()) {
     ValueRange indices = store.getIndices();
     if (!indices.empty() && indices.back() == along.group->axes.back() &&
         store.getMemref().getType().isLastDimUnitStride() &&
         llvm::none_of(indices, [&](Value index) {
-          return axes.uses<kernel::LoadOp>(index);
+          return axes.uses<kernel::LoadOp>(index) || (axes.of(index) & unknown);
         }))
       streams.push_back(
           {store.getMemref(), indices, along.group, along.begin, length});
@@ -95,7 +98,9 @@ Lookahead Lookahead::ofRows(Task &task, const Sweep &sweep) {
   SmallVector<Stream> streams;
   for (const Sweep::Dot &dot : sweep.dots)
     addStreams(sweep, dot.row, Role::Row, dot.depth, streams);
-  addStores(sweep, sweep.width, streamedLength(sweep.width), streams);
+  for (auto sum : sweep.axes.getBody().getOps<kernel::AccumulateOp>())
+    if (const AxisGroup &width = sweep.widthOf(sum); !sum.getTransposed())
+      addStores(sweep, width, streamedLength(width), streams);
   return {task, sweep, sweep.rows, sweep.tiles.panel, streams};
 }
 

@@ -31,10 +31,23 @@ static void scaleRowsInstead(Sweep::Dot &dot) {
   product.erase();
 }
 
-/// Gives `load` one index, made of a part that stays the same along `along` and
-/// a part that does not. The first can then be found once for each column.
-static void flattenAddress(Sweep &sweep, kernel::LoadOp load,
-                           const AxisGroup &along) {
+/// Gives `load` one index, which is the sum of two parts. With `mayDropGuard`,
+/// what must not be read reads an input's first elements instead, which saves a
+/// branch.
+static void setAddress(Emitter &b, kernel::LoadOp load, const FlatMemory &memory,
+                       Expr guarded, const Expr &rest, bool mayDropGuard) {
+  if (Value guard = load.getGuard();
+      guard && mayDropGuard && isa<BlockArgument>(load.getMemref())) {
+    guarded = select(b(guard), guarded, 0);
+    load.getGuardMutable().clear();
+  }
+  load.getMemrefMutable().assign(memory.buffer);
+  load.getIndicesMutable().assign(b.value(guarded + rest));
+}
+
+/// Parts the address into what stays the same along `along` and what does not.
+/// The first can then be found once for each column.
+static void flattenStream(Sweep &sweep, kernel::LoadOp load, const AxisGroup &along) {
   const kernel::Axes &axes = sweep.axes;
   Emitter b(load.getLoc(), load);
   FlatMemory memory(sweep.b, load.getMemref());
@@ -43,31 +56,77 @@ static void flattenAddress(Sweep &sweep, kernel::LoadOp load,
     Expr &part = axes.varies(index, along.role) ? rest : start;
     part = part + b(index) * stride;
   }
-  // A column that must not be read reads an input's first instead, which saves
-  // a branch for each vector. Even an empty input has room for a short one.
+  // Even an empty input has room for a short column.
   constexpr int64_t longest = ATTN_EMPTY_BYTES / sizeof(int64_t);
-  std::optional<int64_t> length = along.size.getConstant();
-  if (Value guard = load.getGuard();
-      guard && !axes.varies(guard, along.role) &&
-      isa<BlockArgument>(load.getMemref()) && along.axes.size() == 1 &&
-      load.getIndices().back() == along.axes.front() && length &&
-      *length <= longest) {
-    start = select(b(guard), start, 0);
-    load.getGuardMutable().clear();
+  bool isShort = along.axes.size() == 1 && load.getIndices().back() == along.axes.front() &&
+                 along.size.getConstant().value_or(INT64_MAX) <= longest;
+  setAddress(b, load, memory, start, rest, isShort && !axes.varies(load.getGuard(), along.role));
+}
+
+namespace {
+
+/// An index as a sum of what varies along the rows and along the columns.
+struct SplitIndex {
+  Expr row, column;
+};
+
+} // namespace
+
+static std::optional<SplitIndex> separate(Emitter &b, const kernel::Axes &axes, Value index, int levels = 8) {
+  if (!axes.isMatrix(index)) {
+    Expr whole = b.indexCast(b(index), b.getIndexType()), zero = b.constant(0, {});
+    return axes.varies(index, Role::Row) ? SplitIndex{whole, zero} : SplitIndex{zero, whole};
   }
-  load.getMemrefMutable().assign(memory.buffer);
-  load.getIndicesMutable().assign(b.value(start + rest));
+  Operation *op = index.getDefiningOp();
+  if (levels == 0 || !isa<arith::IndexCastOp, arith::AddIOp, arith::SubIOp, arith::MulIOp>(op) ||
+      op->getOperand(0).getType().isInteger(32))
+    return std::nullopt;
+  std::optional<SplitIndex> x = separate(b, axes, op->getOperand(0), levels - 1);
+  if (!x || isa<arith::IndexCastOp>(op))
+    return x;
+  std::optional<SplitIndex> y = separate(b, axes, op->getOperand(1), levels - 1);
+  if (!y || (isa<arith::MulIOp>(op) && !axes.isUniform(op->getOperand(1))))
+    return std::nullopt;
+  if (isa<arith::MulIOp>(op))
+    return SplitIndex{x->row * y->column, x->column * y->column};
+  return isa<arith::AddIOp>(op) ? SplitIndex{x->row + y->row, x->column + y->column}
+                                : SplitIndex{x->row - y->row, x->column - y->column};
+}
+
+/// Leaves a gather one addition for each score, if its address is a row's part
+/// plus a column's, as in a table of relative positions.
+static void flattenGather(Sweep &sweep, kernel::LoadOp load) {
+  const kernel::Axes &axes = sweep.axes;
+  if (!isa<FloatType>(load.getType()) || !axes.isMatrix(load) ||
+      axes.varies(load, Role::Depth) || axes.varies(load, Role::Width) ||
+      axes.isContiguousAlong(load, sweep.rows.axes.back()) ||
+      axes.isContiguousAlong(load, sweep.columns.axes.back()) ||
+      !(axes.of(load) & axes.of(sweep.columns.axes.back())))
+    return;
+  Emitter b(load.getLoc(), load);
+  FlatMemory memory(sweep.b, load.getMemref());
+  SplitIndex address{b.constant(0, {}), b(b.value(memory.offset))};
+  for (auto [index, stride] : llvm::zip(load.getIndices(), memory.strides)) {
+    std::optional<SplitIndex> parts = separate(b, axes, index);
+    if (!parts)
+      return;
+    address = {address.row + parts->row * stride, address.column + parts->column * stride};
+  }
+  setAddress(b, load, memory, address.row + address.column, 0, /*mayDropGuard=*/true);
 }
 
 void prepareBody(Sweep &sweep, Value values) {
   for (Sweep::Dot &dot : sweep.dots)
     scaleRowsInstead(dot);
-  if (sweep.tiles.rowLanes)
+  if (sweep.tiles.rowLanes) {
+    for (auto load : sweep.axes.getBody().getOps<kernel::LoadOp>())
+      flattenGather(sweep, load);
     return sweep.narrow.addTwins();
+  }
   auto flatten = [&](Value operand, const AxisGroup &along) {
     for (kernel::LoadOp load :
          findStreamedLoads(sweep, operand, Role::Column, along))
-      flattenAddress(sweep, load, along);
+      flattenStream(sweep, load, along);
   };
   for (const Sweep::Dot &dot : sweep.dots)
     flatten(dot.column, dot.depth);

@@ -51,9 +51,6 @@ private:
   Expr scanTable(kernel::LoadOp table, const Scanner::Bounds &bounds,
                  Scanner::Read read);
 
-  bool isMatrix(mlir::Value value) const {
-    return axes.varies(value, Role::Row) && axes.varies(value, Role::Column);
-  }
   Expr widen(const Expr &value) {
     mlir::Type i64 = b.getI64Type();
     mlir::Value from = b.value(value, i64);

@@ -92,7 +92,7 @@ std::optional<Interval> Classifier::ofOp(Operation *op) {
     return monotonic(max);
   if (isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op))
     return ofArithmetic(op);
-  if (isa<arith::AndIOp>(op) && !isMatrix(result))
+  if (isa<arith::AndIOp>(op) && !axes.isMatrix(result))
     return ofCommonBits(operand(0), operand(1));
   if (isa<math::AbsIOp>(op)) {
     Interval x = operand(0);
@@ -126,7 +126,7 @@ Interval Classifier::ofCommonBits(const Interval &x, const Interval &y) {
 std::optional<Interval> Classifier::ofComparison(arith::CmpIOp op) {
   // One scan of a comparison says more than the bounds of a matrix would.
   auto isMatrixLoad = [&](Value x) {
-    return isMatrix(x) && axes.uses<kernel::LoadOp>(x) && !isWide(x);
+    return axes.isMatrix(x) && axes.uses<kernel::LoadOp>(x) && !isWide(x);
   };
   if (op.getLhs().getType().isInteger(1) ||
       llvm::any_of(op.getOperands(), isMatrixLoad))

@@ -20,12 +20,12 @@ kernel::LoadOp Classifier::findTable(Value value) const {
   auto load = sources.size() == 1 ? sources[0].getDefiningOp<kernel::LoadOp>()
                                   : nullptr;
   auto repeats = [&](Value index) {
-    return isMatrix(index) ||
+    return axes.isMatrix(index) ||
            llvm::any_of(
                llvm::concat<const Value>(rows.group->axes, columns.group->axes),
                [&](Value axis) { return !axes.stepAlong(index, axis); });
   };
-  return load && isMatrix(value) && llvm::any_of(load.getIndices(), repeats)
+  return load && axes.isMatrix(value) && llvm::any_of(load.getIndices(), repeats)
              ? load
              : nullptr;
 }
@@ -76,7 +76,7 @@ Expr Classifier::scanTable(kernel::LoadOp table, const Scanner::Bounds &bounds,
 Interval Classifier::scan(Value value) {
   if (effort == Effort::Indices || axes.uses<kernel::DotOp>(value))
     return anything(value.getType());
-  bool mayEvaluate = !isMatrix(value) || effort == Effort::Area;
+  bool mayEvaluate = !axes.isMatrix(value) || effort == Effort::Area;
   kernel::LoadOp table = findTable(value);
   if (!mayEvaluate && !table)
     return anything(value.getType());
