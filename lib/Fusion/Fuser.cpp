@@ -79,6 +79,8 @@ bool Fuser::emitKernel(KernelBuilder::Form form, Value tensor,
                        function_ref<void(Inliner &)> build) {
   llvm::SaveAndRestore enter(reader, tensor);
   while (true) {
+    // A kernel that this one reads may be the first to store its producers.
+    size_t before = mustStore.size();
     KernelBuilder kernel(function, form, withoutNames(tensor.getLoc()));
     Inliner inliner(*this, kernel);
     build(inliner);
@@ -89,7 +91,6 @@ bool Fuser::emitKernel(KernelBuilder::Form form, Value tensor,
       kernel.finish();
       return true;
     }
-    size_t before = mustStore.size();
     mustStore.insert_range(inliner.getProducers());
     if (mustStore.size() == before)
       return false;
