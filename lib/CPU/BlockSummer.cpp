@@ -32,8 +32,8 @@ struct Sum {
   /// For a transposed one: the results, and the block's values.
   const ColumnSums *results = nullptr;
   Tile blockValues = {};
-  /// Whether all the values that are packed now are finite.
-  std::optional<Variable> isFinite = {};
+  /// Of the lines that are packed now, those outside this range are finite.
+  std::optional<Variable> firstBad = {}, endOfBad = {};
 };
 
 SmallVector<Value> getRoots(const Sweep &sweep) {
@@ -68,6 +68,7 @@ private:
   }
   Liveness classify(const Strip &rows, const Strip &columns, Effort effort);
   void checkValues(Sum &sum, const Strip &lines);
+  Expr areFinite(Sum &sum, const Strip &lines);
   void packBlock();
   void packTile(const Strip &tile);
 
@@ -105,7 +106,8 @@ BlockSummer::BlockSummer(Task &task, const Sweep &sweep, const Strip &block,
     Sum &sum = sums.emplace_back(
         Sum{op, sweep.widthOf(op),
             findWeights({op.getTerm(), op.getFactor(), op.getKeep()})});
-    sum.isFinite.emplace(b, true, b.getI1Type());
+    sum.firstBad.emplace(b, 0);
+    sum.endOfBad.emplace(b, 0);
     if (op.getTransposed()) {
       Expr width = ColumnSums::paddedWidth(sweep, op);
       sum.results = &columnSums.consume_front();
@@ -175,6 +177,26 @@ Liveness BlockSummer::classify(const Strip &rows, const Strip &columns,
 void BlockSummer::checkValues(Sum &sum, const Strip &lines) {
   if (!sum.op.getKeep())
     return;
+  Variable size(b, lines.count), isSettled(b, false, b.getI1Type());
+  // A second look, at a few lines at a time, finds where the bad ones are.
+  constexpr int64_t few = 2;
+  b.whileLoop([&] { return !isSettled.get(); },
+              [&] {
+                Expr step = size.get();
+                sum.firstBad->set(lines.end());
+                sum.endOfBad->set(0);
+                forEachPart(b, lines, step, [&](const Strip &some, Expr) {
+                  b.ifThen(!areFinite(sum, some), [&] {
+                    sum.firstBad->set(min(sum.firstBad->get(), some.begin));
+                    sum.endOfBad->set(some.end());
+                  });
+                });
+                isSettled.set(equal(sum.endOfBad->get(), 0) | (step <= few));
+                size.set(few);
+              });
+}
+
+Expr BlockSummer::areFinite(Sum &sum, const Strip &lines) {
   // Only an infinity or a NaN survives multiplication by zero.
   Tile residue = task.registers(b.getF32Type(), 1);
   residue.store(b, 0);
@@ -187,7 +209,7 @@ void BlockSummer::checkValues(Sum &sum, const Strip &lines) {
         {{run, inner}, inner.getRole(), tiles.lanesAlong(*inner.group, 4)},
         Staged(), [&](Point &at) { addTo(residue)(at, at[value] * 0.0); });
   });
-  sum.isFinite->set(equal(residue.load(b), 0.0));
+  return equal(residue.load(b), 0.0);
 }
 
 void BlockSummer::packBlock() {
@@ -362,8 +384,11 @@ void BlockSummer::visitTile(const Strip &tile) {
         addTotals(sum, patch);
       if (!sum.op.getValue())
         continue;
+      const Strip &lines = sum.op.getTransposed() ? patch.panel : patch.columns;
+      Expr isFinite = (lines.end() <= sum.firstBad->get()) |
+                      (lines.begin >= sum.endOfBad->get());
       b.ifThen(
-          sum.op.getKeep() ? full | sum.isFinite->get() : true,
+          sum.op.getKeep() ? full | isFinite : true,
           [&] {
             if (sum.op.getTransposed())
               addTransposedProducts(sum, patch);

@@ -51,7 +51,7 @@ void ColumnSums::mergeFrom(const ColumnSums &other,
 
 void ColumnSums::finish(const Strip &columns) const {
   storeResults(task, sweep, consumer, columns, {{consumer.getTotal(), total}},
-               [&] { return weighted; });
+               [&](const Strip &, const Expr &) { return weighted; });
 }
 
 } // namespace attn::cpu

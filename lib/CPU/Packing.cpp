@@ -39,18 +39,33 @@ void transpose(Task &task, const Sweep &sweep, const Strip &first,
       ->setDiscardableAttr(lanesName, b.getI64IntegerAttr(lanes));
 }
 
+void forEachSlice(Emitter &b, const Strip &strip, const Expr &capacity,
+                  function_ref<void(const Strip &, const Expr &)> body) {
+  constexpr int64_t size = 64;
+  std::optional<int64_t> count = strip.count.getConstant();
+  if (count > 2 * size && *count % size == 0)
+    forEachPart(b, strip, size,
+                [&](const Strip &slice, Expr) { body(slice, size); });
+  else
+    body(strip, capacity);
+}
+
 void packPanel(Task &task, const Sweep &sweep, Value value, const Strip &panel,
                const Strip &other, const Expr &capacity, const Tile &into) {
   if (sweep.liesAlong(value, sweep.rows, *other.group)) {
     evaluateInto(task, sweep, value, other, panel, into);
     return;
   }
-  Expr stride = paddedStride(capacity);
-  Tile byRow = task.scratch(task.b.getF32Type(), stride * sweep.tiles.panel)
-                   .along(Role::Row, stride, panel.begin)
-                   .along(other.getRole(), 1, other.begin);
-  evaluateInto(task, sweep, value, panel, other, byRow);
-  transpose(task, sweep, panel, other, byRow, into);
+  forEachSlice(
+      task.b, other, capacity, [&](const Strip &slice, const Expr &room) {
+        Expr stride = paddedStride(room);
+        Tile byRow =
+            task.scratch(task.b.getF32Type(), stride * sweep.tiles.panel)
+                .along(Role::Row, stride, panel.begin)
+                .along(other.getRole(), 1, slice.begin);
+        evaluateInto(task, sweep, value, panel, slice, byRow);
+        transpose(task, sweep, panel, slice, byRow, into);
+      });
 }
 
 Strip pairUp(Task &task, const Tile &tile, const Strip &k, const Expr &origin,

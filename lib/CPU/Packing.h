@@ -18,6 +18,11 @@ void evaluateInto(Task &task, const Sweep &sweep, mlir::Value value,
 void transpose(Task &task, const Sweep &sweep, const Strip &first,
                const Strip &second, const Tile &from, const Tile &to);
 
+/// Cuts a long strip so that a panel of each slice stays in the first-level
+/// cache. `body` also gets the most positions that a slice has.
+void forEachSlice(Emitter &b, const Strip &strip, const Expr &capacity,
+                  llvm::function_ref<void(const Strip &, const Expr &)> body);
+
 /// Evaluates `value` over a panel and up to `capacity` positions of `other`,
 /// into a tile that is contiguous along the rows.
 void packPanel(Task &task, const Sweep &sweep, mlir::Value value,

@@ -100,38 +100,43 @@ Expr PartialState::anyRow(function_ref<Expr(Point &)> test) const {
 }
 
 Expr PartialState::hasSumThatIsNotFinite() const {
-  // Only an infinity or a NaN survives multiplication by zero.
-  // Gathering the products' bits is quicker than adding them up.
+  // Only an infinity or a NaN survives multiplication by zero, and gathering
+  // the products' bits is quicker than adding them up.
   Emitter &b = task.b;
-  Tile residue = task.registers(b.getI32Type(), sweep.tiles.panel)
-                     .along(Role::Row, 1, panel.begin);
-  task.fill(eachRow(), residue, 0);
-  task.generic(eachSum(), [&](Point &at) {
+  Tile residue = task.registers(b.getI32Type(), 1);
+  residue.store(b, 0);
+  // A value that spoils one row's sum spoils them all.
+  Loops loops{{panel.withCount(1), width}, Role::Width, 1};
+  if (!sweep.tiles.rowLanes)
+    loops.lanes = sweep.tiles.lanesFor(width.size);
+  task.generic(loops, [&](Point &at) {
     Expr bits = b.make<arith::BitcastOp>(b.getI32Type(),
                                          (at.read(weighted) * 0.0).getValue());
     at.update(residue, [&](const Expr &seen) { return seen | bits; });
   });
-  return anyRow([&](Point &at) { return (at.read(residue) & INT32_MAX) > 0; });
+  return (residue.load(b) & INT32_MAX) > 0;
 }
 
 void PartialState::finish() const {
   kernel::AccumulateOp op = consumer;
   Staged results{{op.getMax(), max}, {op.getTotal(), total}};
-  storeResults(task, sweep, op, panel, results, [&] {
-    if (!sweep.tiles.rowLanes)
-      return weighted;
-    Expr stride = paddedStride(paddedWidth(sweep, op));
-    Tile byRow = task.scratch(task.b.getF32Type(), stride * sweep.tiles.panel)
-                     .along(Role::Row, stride, panel.begin)
-                     .along(Role::Width, 1);
-    transpose(task, sweep, width, panel, weighted, byRow);
-    return byRow;
-  });
+  storeResults(task, sweep, op, panel, results,
+               [&](const Strip &slice, const Expr &room) {
+                 if (!sweep.tiles.rowLanes)
+                   return weighted;
+                 Expr stride = paddedStride(room);
+                 Tile byRow = task.scratch(task.b.getF32Type(),
+                                           stride * sweep.tiles.panel)
+                                  .along(Role::Row, stride, panel.begin)
+                                  .along(Role::Width, 1, slice.begin);
+                 transpose(task, sweep, slice, panel, weighted, byRow);
+                 return byRow;
+               });
 }
 
 void storeResults(Task &task, const Sweep &sweep, kernel::AccumulateOp consumer,
                   const Strip &lines, Staged results,
-                  function_ref<Tile()> getWeighted) {
+                  function_ref<Tile(const Strip &, const Expr &)> getWeighted) {
   const kernel::Axes &axes = sweep.axes;
   const Tiles &tiles = sweep.tiles;
   DenseSet<Operation *> narrow, wide;
@@ -160,10 +165,15 @@ void storeResults(Task &task, const Sweep &sweep, kernel::AccumulateOp consumer,
   if (wide.empty())
     return;
   const AxisGroup &width = sweep.widthOf(consumer);
-  results[consumer.getWeighted()] = getWeighted();
-  forEachRun(task.b, lines, [&](const Strip &run) {
-    perform({{run, width}, Role::Width, tiles.lanesAlong(width, 4)}, wide);
-  });
+  forEachSlice(task.b, width, paddedWidth(sweep, consumer),
+               [&](const Strip &slice, const Expr &room) {
+                 results[consumer.getWeighted()] = getWeighted(slice, room);
+                 forEachRun(task.b, lines, [&](const Strip &run) {
+                   perform(
+                       {{run, slice}, Role::Width, tiles.lanesAlong(width, 4)},
+                       wide);
+                 });
+               });
 }
 
 } // namespace attn::cpu

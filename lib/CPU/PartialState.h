@@ -42,10 +42,11 @@ private:
 
 /// Runs the stores that take the results of `consumer`, for some of its rows or
 /// columns. `results` has those without a width, and `getWeighted` gives the
-/// others, contiguous along it.
-void storeResults(Task &task, const Sweep &sweep, kernel::AccumulateOp consumer,
-                  const Strip &lines, Staged results,
-                  llvm::function_ref<Tile()> getWeighted);
+/// others for a slice of it, contiguous along that.
+void storeResults(
+    Task &task, const Sweep &sweep, kernel::AccumulateOp consumer,
+    const Strip &lines, Staged results,
+    llvm::function_ref<Tile(const Strip &, const Expr &room)> getWeighted);
 
 } // namespace attn::cpu
 
