@@ -3,6 +3,7 @@
 
 #include "CPU/BlockSummer.h"
 
+#include "CPU/Diagonals.h"
 #include "CPU/MicroKernel.h"
 #include "CPU/PackedValues.h"
 #include "CPU/PanelScores.h"
@@ -332,31 +333,19 @@ void BlockSummer::scatter(const Scatter &target, const Patch &patch,
     Expr term = at.read(from);
     target.add(at, part, term, full | !equal(term, 0.0));
   };
-  if (!isEven || sweep.columns.axes.empty()) {
-    task.genericInRuns({{patch.panel, patch.columns}, Role::Row, tiles.lanes},
-                       isEven ? Staged() : staged,
-                       [&](Point &at) { add(at, terms); });
+  if (llvm::all_of(target.op.getIndices(), [&](Value index) {
+        return followsDiagonals(sweep, index);
+      })) {
+    Diagonals::forEachIn(task, sweep, patch, [&](const Diagonals &diagonals) {
+      diagonals.sumFrom(terms);
+      diagonals.forEach(add);
+    });
     return;
   }
-
-  // Neighbouring columns often have overlapping targets, and a load that
-  // straddles a recent store must wait for it. So they are taken far apart.
-  forEachRun(b, patch.columns, [&](const Strip &run) {
-    SmallVector<Expr> start = sweep.columns.split(run.begin);
-    b.forRange(0, min(run.count, tiles.lanes), 1, [&](const Expr &phase) {
-      Strip some(sweep.columns, 0, ceilDiv(run.count - phase, tiles.lanes));
-      Tile from = terms.every(Role::Column, run.begin + phase, tiles.lanes);
-      task.genericInRuns(
-          {{patch.panel, some}, Role::Row, tiles.lanes}, Staged(),
-          [&](Point &at) {
-            SmallVector<Expr> indices = start;
-            indices.back() =
-                start.back() + phase + at.position(Role::Column) * tiles.lanes;
-            for (auto [axis, index] : llvm::zip(sweep.columns.axes, indices))
-              at.assume(axis, index);
-            add(at, from);
-          });
-    });
+  forEachRun(b, patch.columns, [&](const Strip &columns) {
+    task.genericInRuns({{patch.panel, columns}, Role::Row, tiles.lanes},
+                       isEven ? Staged() : staged,
+                       [&](Point &at) { add(at, terms); });
   });
 }
 

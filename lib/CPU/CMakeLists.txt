@@ -10,6 +10,7 @@ attn_add_mlir_library(AttnCPU
   ColumnLanes.cpp
   ColumnSums.cpp
   ConvertToLLVM.cpp
+  Diagonals.cpp
   ExpandBF16.cpp
   ExpandMath.cpp
   Lanes.cpp
@@ -28,6 +29,7 @@ attn_add_mlir_library(AttnCPU
   RowLanes.cpp
   Scanner.cpp
   Scatter.cpp
+  StagedMatrices.cpp
   StoringSweep.cpp
   SummingSweep.cpp
   Sweep.cpp

@@ -1,34 +1,11 @@
 #include "CPU/PanelScores.h"
 
+#include "CPU/StagedMatrices.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 
 namespace attn::cpu {
-
-/// Whether `value` is better packed than gathered lane by lane: it has no
-/// products, and its matrices all lie along the columns or all along the rows.
-static bool isPackedMatrix(const Sweep &sweep, Value value) {
-  const kernel::Axes &axes = sweep.axes;
-  auto isMatrix = [&](Value x) {
-    return axes.isMatrix(x);
-  };
-  if (!isMatrix(value) ||
-      !(value.getType().isF32() || value.getType().isInteger(1)) ||
-      axes.uses<kernel::DotOp>(value))
-    return false;
-  auto loads = llvm::filter_to_vector(loadsBehind(axes, value), isMatrix);
-  auto allLieAlong = [&](const AxisGroup &group) {
-    Value axis = group.axes.back();
-    auto varying = llvm::filter_to_vector(loads, [&](kernel::LoadOp load) {
-      return axes.of(load) & axes.of(axis);
-    });
-    return !varying.empty() && llvm::all_of(varying, [&](kernel::LoadOp load) {
-      return axes.isContiguousAlong(load, axis);
-    });
-  };
-  return allLieAlong(sweep.columns) || allLieAlong(sweep.rows);
-}
 
 PanelScores::PanelScores(Task &task, const Sweep &sweep, ValueRange roots,
                          Value values, const Strip &block,
@@ -88,7 +65,7 @@ LineValues PanelScores::findLineValues(ValueRange roots, const AxisGroup &group,
           sweep,
           group,
           all,
-          [&](Value value) { return isPackedMatrix(sweep, value); },
+          [&](Value value) { return isWorthStaging(sweep, value); },
           capacity};
 }
 
@@ -116,17 +93,10 @@ void PanelScores::stage(const Patch &patch, Value root, ValueRange assumed,
   sweep.axes.walkBack(root, [&](Value part) {
     if (staged.contains(part) || llvm::is_contained(assumed, part))
       return false;
-    if (!isPackedMatrix(sweep, part))
+    if (!isWorthStaging(sweep, part))
       return true;
-    // Starting on a whole vector keeps scalar remainders to the last tile.
-    int64_t step =
-        sweep.liesAlong(part, sweep.rows, sweep.columns) ? 1 : tiles.lanes;
-    Expr skipped = (patch.columns.begin - patch.tile.begin) / step * step;
-    Strip columns = patch.tile.part(
-        skipped,
-        roundUp(patch.columns.end() - patch.tile.begin, step) - skipped);
     Tile memory = allocate(), packed = locate(memory, patch);
-    packPanel(task, sweep, part, patch.panel, columns, tiles.columns, packed);
+    stageMatrix(task, sweep, part, patch, packed);
     repeatLastRow(memory, patch);
     staged[part] = packed;
     return false;

@@ -1,5 +1,6 @@
 #include "CPU/Prepare.h"
 
+#include "CPU/Diagonals.h"
 #include "CPU/Lanes.h"
 #include "CPU/Prefetch.h"
 #include "attn/abi.h"
@@ -34,8 +35,9 @@ static void scaleRowsInstead(Sweep::Dot &dot) {
 /// Gives `load` one index, which is the sum of two parts. With `mayDropGuard`,
 /// what must not be read reads an input's first elements instead, which saves a
 /// branch.
-static void setAddress(Emitter &b, kernel::LoadOp load, const FlatMemory &memory,
-                       Expr guarded, const Expr &rest, bool mayDropGuard) {
+static void setAddress(Emitter &b, kernel::LoadOp load,
+                       const FlatMemory &memory, Expr guarded, const Expr &rest,
+                       bool mayDropGuard) {
   if (Value guard = load.getGuard();
       guard && mayDropGuard && isa<BlockArgument>(load.getMemref())) {
     guarded = select(b(guard), guarded, 0);
@@ -47,7 +49,8 @@ static void setAddress(Emitter &b, kernel::LoadOp load, const FlatMemory &memory
 
 /// Parts the address into what stays the same along `along` and what does not.
 /// The first can then be found once for each column.
-static void flattenStream(Sweep &sweep, kernel::LoadOp load, const AxisGroup &along) {
+static void flattenStream(Sweep &sweep, kernel::LoadOp load,
+                          const AxisGroup &along) {
   const kernel::Axes &axes = sweep.axes;
   Emitter b(load.getLoc(), load);
   FlatMemory memory(sweep.b, load.getMemref());
@@ -58,9 +61,11 @@ static void flattenStream(Sweep &sweep, kernel::LoadOp load, const AxisGroup &al
   }
   // Even an empty input has room for a short column.
   constexpr int64_t longest = ATTN_EMPTY_BYTES / sizeof(int64_t);
-  bool isShort = along.axes.size() == 1 && load.getIndices().back() == along.axes.front() &&
+  bool isShort = along.axes.size() == 1 &&
+                 load.getIndices().back() == along.axes.front() &&
                  along.size.getConstant().value_or(INT64_MAX) <= longest;
-  setAddress(b, load, memory, start, rest, isShort && !axes.varies(load.getGuard(), along.role));
+  setAddress(b, load, memory, start, rest,
+             isShort && !axes.varies(load.getGuard(), along.role));
 }
 
 namespace {
@@ -72,25 +77,33 @@ struct SplitIndex {
 
 } // namespace
 
-static std::optional<SplitIndex> separate(Emitter &b, const kernel::Axes &axes, Value index, int levels = 8) {
+static std::optional<SplitIndex> separate(Emitter &b, const kernel::Axes &axes,
+                                          Value index, int levels = 8) {
   if (!axes.isMatrix(index)) {
-    Expr whole = b.indexCast(b(index), b.getIndexType()), zero = b.constant(0, {});
-    return axes.varies(index, Role::Row) ? SplitIndex{whole, zero} : SplitIndex{zero, whole};
+    Expr whole = b.indexCast(b(index), b.getIndexType()),
+         zero = b.constant(0, {});
+    return axes.varies(index, Role::Row) ? SplitIndex{whole, zero}
+                                         : SplitIndex{zero, whole};
   }
   Operation *op = index.getDefiningOp();
-  if (levels == 0 || !isa<arith::IndexCastOp, arith::AddIOp, arith::SubIOp, arith::MulIOp>(op) ||
+  if (levels == 0 ||
+      !isa<arith::IndexCastOp, arith::AddIOp, arith::SubIOp, arith::MulIOp>(
+          op) ||
       op->getOperand(0).getType().isInteger(32))
     return std::nullopt;
-  std::optional<SplitIndex> x = separate(b, axes, op->getOperand(0), levels - 1);
+  std::optional<SplitIndex> x =
+      separate(b, axes, op->getOperand(0), levels - 1);
   if (!x || isa<arith::IndexCastOp>(op))
     return x;
-  std::optional<SplitIndex> y = separate(b, axes, op->getOperand(1), levels - 1);
+  std::optional<SplitIndex> y =
+      separate(b, axes, op->getOperand(1), levels - 1);
   if (!y || (isa<arith::MulIOp>(op) && !axes.isUniform(op->getOperand(1))))
     return std::nullopt;
   if (isa<arith::MulIOp>(op))
     return SplitIndex{x->row * y->column, x->column * y->column};
-  return isa<arith::AddIOp>(op) ? SplitIndex{x->row + y->row, x->column + y->column}
-                                : SplitIndex{x->row - y->row, x->column - y->column};
+  return isa<arith::AddIOp>(op)
+             ? SplitIndex{x->row + y->row, x->column + y->column}
+             : SplitIndex{x->row - y->row, x->column - y->column};
 }
 
 /// Leaves a gather one addition for each score, if its address is a row's part
@@ -99,6 +112,7 @@ static void flattenGather(Sweep &sweep, kernel::LoadOp load) {
   const kernel::Axes &axes = sweep.axes;
   if (!isa<FloatType>(load.getType()) || !axes.isMatrix(load) ||
       axes.varies(load, Role::Depth) || axes.varies(load, Role::Width) ||
+      followsDiagonals(sweep, load) ||
       axes.isContiguousAlong(load, sweep.rows.axes.back()) ||
       axes.isContiguousAlong(load, sweep.columns.axes.back()) ||
       !(axes.of(load) & axes.of(sweep.columns.axes.back())))
@@ -110,9 +124,11 @@ static void flattenGather(Sweep &sweep, kernel::LoadOp load) {
     std::optional<SplitIndex> parts = separate(b, axes, index);
     if (!parts)
       return;
-    address = {address.row + parts->row * stride, address.column + parts->column * stride};
+    address = {address.row + parts->row * stride,
+               address.column + parts->column * stride};
   }
-  setAddress(b, load, memory, address.row + address.column, 0, /*mayDropGuard=*/true);
+  setAddress(b, load, memory, address.row + address.column, 0,
+             /*mayDropGuard=*/true);
 }
 
 void prepareBody(Sweep &sweep, Value values) {
