@@ -334,7 +334,7 @@ void BlockSummer::scatter(const Scatter &target, const Patch &patch,
     target.add(at, part, term, full | !equal(term, 0.0));
   };
   if (llvm::all_of(target.op.getIndices(), [&](Value index) {
-        return followsDiagonals(sweep, index);
+        return followsDiagonals(sweep.axes, index);
       })) {
     Diagonals::forEachIn(task, sweep, patch, [&](const Diagonals &diagonals) {
       diagonals.sumFrom(terms);

@@ -4,20 +4,28 @@ using namespace mlir;
 
 namespace attn::cpu {
 
-bool followsDiagonals(const Sweep &sweep, Value value) {
-  if (sweep.rows.axes.empty() || sweep.columns.axes.empty())
+bool followsDiagonals(const kernel::Axes &axes, Value value) {
+  SmallVector<Value> rows = axes.withRole(Role::Row), columns = axes.withRole(Role::Column);
+  if (rows.empty() || columns.empty())
     return false;
-  const kernel::Axes &axes = sweep.axes;
   bool follows = true;
   axes.walkBack(value, [&](Value part) {
-    std::optional<int64_t> down = axes.stepAlong(part, sweep.rows.axes.back()),
+    std::optional<int64_t> down = axes.stepAlong(part, rows.back()),
                            across =
-                               axes.stepAlong(part, sweep.columns.axes.back());
+                               axes.stepAlong(part, columns.back());
     if (down && across)
       follows &= static_cast<uint64_t>(*down) + *across == 0;
     return follows && !(down && across);
   });
   return follows;
+}
+
+Strip crossDiagonals(const Strip &rows, const Strip &columns) {
+  Expr above = columns.count - 1;
+  Strip longer(*rows.group, 0, above + rows.count);
+  longer.runStart = rows.group->split(rows.begin);
+  longer.runStart.back() = longer.runStart.back() - above;
+  return longer;
 }
 
 Diagonals::Diagonals(Task &task, const Sweep &sweep, const Strip &rows,
@@ -35,10 +43,6 @@ void Diagonals::forEachIn(Task &task, const Sweep &sweep, const Patch &patch,
   });
 }
 
-Strip Diagonals::all() const {
-  return {sweep.rows, 0, columns.count - 1 + rows.count};
-}
-
 Tile Diagonals::byElement() const {
   return memory.advanced(columns.count - 1)
       .along(Role::Row, 1, rows.begin)
@@ -46,11 +50,7 @@ Tile Diagonals::byElement() const {
 }
 
 void Diagonals::forEach(function_ref<void(Point &, const Tile &)> body) const {
-  // Each diagonal meets the first column, if need be above the first row.
-  Strip longer = all();
-  longer.runStart = sweep.rows.split(rows.begin);
-  longer.runStart.back() = longer.runStart.back() - (columns.count - 1);
-  task.generic({{longer}, Role::Row, sweep.tiles.lanes}, [&](Point &at) {
+  task.generic({{crossDiagonals(rows, columns)}, Role::Row, sweep.tiles.lanes}, [&](Point &at) {
     at.bind(sweep.columns, columns.begin);
     body(at, memory.along(Role::Row, 1));
   });
@@ -64,7 +64,7 @@ void Diagonals::spreadInto(const Tile &matrix) const {
 
 void Diagonals::sumFrom(const Tile &matrix) const {
   int64_t lanes = sweep.tiles.lanes;
-  task.fill({{all()}, Role::Row, lanes}, memory.along(Role::Row, 1), 0);
+  task.fill({{crossDiagonals(rows, columns)}, Role::Row, lanes}, memory.along(Role::Row, 1), 0);
   // Neighbouring columns add to overlapping vectors, and a load that straddles
   // a recent store must wait for it. So they are taken a vector apart.
   task.b.forRange(0, min(columns.count, lanes), 1, [&](const Expr &phase) {

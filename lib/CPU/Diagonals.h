@@ -7,7 +7,12 @@ namespace attn::cpu {
 
 /// Whether `value` is the same along each diagonal, as whatever depends only on
 /// the distance from row to column is.
-bool followsDiagonals(const Sweep &sweep, mlir::Value value);
+bool followsDiagonals(const kernel::Axes &axes, mlir::Value value);
+
+/// For a run of rows and a run of columns, rows that meet the first column once
+/// on each diagonal. They may begin above the matrix, so only what follows
+/// diagonals can be evaluated there.
+Strip crossDiagonals(const Strip &rows, const Strip &columns);
 
 /// A number for each diagonal of a run of rows and a run of columns.
 class Diagonals {
@@ -16,7 +21,7 @@ public:
   static void forEachIn(Task &task, const Sweep &sweep, const Patch &patch,
                         llvm::function_ref<void(const Diagonals &)> body);
 
-  /// Visits each diagonal. Only values that follow diagonals may be asked for.
+  /// Visits each diagonal, as `crossDiagonals` does.
   void
   forEach(llvm::function_ref<void(Point &, const Tile &numbers)> body) const;
   /// Gives each element of `matrix` its diagonal's number.
@@ -27,7 +32,7 @@ public:
 private:
   Diagonals(Task &task, const Sweep &sweep, const Strip &rows,
             const Strip &columns);
-  Strip all() const;
+  
   Tile byElement() const;
 
   Task &task;

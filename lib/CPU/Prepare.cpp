@@ -112,7 +112,7 @@ static void flattenGather(Sweep &sweep, kernel::LoadOp load) {
   const kernel::Axes &axes = sweep.axes;
   if (!isa<FloatType>(load.getType()) || !axes.isMatrix(load) ||
       axes.varies(load, Role::Depth) || axes.varies(load, Role::Width) ||
-      followsDiagonals(sweep, load) ||
+      followsDiagonals(sweep.axes, load) ||
       axes.isContiguousAlong(load, sweep.rows.axes.back()) ||
       axes.isContiguousAlong(load, sweep.columns.axes.back()) ||
       !(axes.of(load) & axes.of(sweep.columns.axes.back())))

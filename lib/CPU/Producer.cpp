@@ -37,10 +37,14 @@ Tile Producer::getProducts(const Strip &someRows, const Strip &tile) const {
 }
 
 void Producer::packRows(const Strip &panel, const Strip &depth) const {
-  Tile packed = packedPanel(panel, depth);
-  packPanel(task, sweep, dot.row, panel, depth, capacity, packed);
+  packPanel(task, sweep, dot.row, panel, depth, capacity,
+            packedPanel(panel, depth));
+  pairRows(panel, depth);
+}
+
+void Producer::pairRows(const Strip &panel, const Strip &depth) const {
   if (dot.isPaired)
-    pairUp(task, packed, depth, depth.begin,
+    pairUp(task, packedPanel(panel, depth), depth, depth.begin,
            panel.withCount(sweep.tiles.panel));
 }
 
@@ -64,9 +68,24 @@ void Producer::multiplyPanel(
 
 void Producer::packBlock(const Strip &depth) {
   Emitter &b = task.b;
-  b.ifThen(!rowsArePacked.get(), [&] {
+  auto forEachPanel = [&](function_ref<void(const Strip &)> body) {
     forEachPart(b, block, sweep.tiles.panel,
-                [&](const Strip &panel, Expr) { packRows(panel, depth); });
+                [&](const Strip &panel, Expr) { body(panel); });
+  };
+  b.ifThen(!rowsArePacked.get(), [&] {
+    if (!sweep.liesAlong(dot.row, sweep.rows, dot.depth)) {
+      forEachPanel([&](const Strip &panel) { packRows(panel, depth); });
+    } else {
+      // Memory is read in a few streams, not a line from each of many pages.
+      constexpr int64_t streams = 8;
+      forEachPart(b, depth, streams, [&](const Strip &some, Expr) {
+        forEachPanel([&](const Strip &panel) {
+          evaluateInto(task, sweep, dot.row, some, panel,
+                       packedPanel(panel, depth));
+        });
+      });
+      forEachPanel([&](const Strip &panel) { pairRows(panel, depth); });
+    }
     rowsArePacked.set(dot.depth.size <= capacity);
   });
 }

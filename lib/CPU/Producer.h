@@ -25,6 +25,7 @@ public:
 
 private:
   void packRows(const Strip &panel, const Strip &depth) const;
+  void pairRows(const Strip &panel, const Strip &depth) const;
   void packBlock(const Strip &depth);
   void
   multiplyPanel(const Patch &patch, const Strip &depth,

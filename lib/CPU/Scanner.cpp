@@ -1,5 +1,7 @@
 #include "CPU/Scanner.h"
 
+#include "CPU/Diagonals.h"
+
 using namespace mlir;
 
 namespace attn::cpu {
@@ -50,6 +52,17 @@ void VectorScanner::includePoint(const Bounds &bounds, Read read) {
 void VectorScanner::includeTile(const Bounds &bounds, Value value, Read read) {
   Loops loops =
       loopsOver(value, bounds.low.getElementType().getIntOrFloatBitWidth());
+  if (task.axes.isMatrix(value) && followsDiagonals(task.axes, value)) {
+    forEachRun(task.b, rows, [&](const Strip &rowRun) {
+      forEachRun(task.b, columns, [&](const Strip &columnRun) {
+        include({{crossDiagonals(rowRun, columnRun)}, Role::Row, loops.lanes}, bounds, [&](Evaluator &at) {
+          at.bind(*columns.group, columnRun.begin);
+          return read(at);
+        });
+      });
+    });
+    return;
+  }
   // One element speaks for a run along which the value stays the same.
   Strip inner = loops.strips.back();
   bool variesInRun =

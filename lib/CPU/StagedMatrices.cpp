@@ -45,12 +45,12 @@ bool isWorthStaging(const Sweep &sweep, Value value) {
          !sweep.axes.uses<kernel::DotOp>(value) &&
          (allLieAlong(sweep, value, sweep.columns) ||
           allLieAlong(sweep, value, sweep.rows) ||
-          (followsDiagonals(sweep, value) && isCostly(sweep, value)));
+          (followsDiagonals(sweep.axes, value) && isCostly(sweep, value)));
 }
 
 void stageMatrix(Task &task, const Sweep &sweep, Value value,
                  const Patch &patch, const Tile &into) {
-  if (followsDiagonals(sweep, value)) {
+  if (followsDiagonals(sweep.axes, value)) {
     Diagonals::forEachIn(task, sweep, patch, [&](const Diagonals &diagonals) {
       diagonals.forEach([&](Point &at, const Tile &numbers) {
         at.write(numbers, at[value]);
