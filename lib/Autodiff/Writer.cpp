@@ -152,10 +152,10 @@ static NamedSizes getNeededSizes(const IndexSpace &space) {
     for (const IndexSpace::Axis &axis : axes) {
       if (axis.size() < 2)
         continue;
-      // One label of a group may follow by division.
+      // One label of a group may follow by division, unless it is repeated.
       const unsigned *found = llvm::find_if(
           axis, [&](unsigned label) { return !known.contains(label); });
-      if (found != axis.end()) {
+      if (found != axis.end() && llvm::count(axis, *found) == 1) {
         IndexSpace::Axis others = axis;
         others.erase(others.begin() + (found - axis.begin()));
         Shape parts = space.getShape({axis, others});

@@ -65,6 +65,10 @@ class Rules(unittest.TestCase):
             )
         )
 
+    def test_a_letter_twice_in_a_group(self):
+        spec = graph('einsum "(tt),t->" %x, %y', shapes="%x: float[T*T], %y: float[T]")
+        assert_gradients_match_differences(spec, {"x": X[0, :9], "y": Y[0, :3]})
+
     def test_moves(self):
         self.check(
             graph(
