@@ -181,10 +181,10 @@ static Step getStep(Operation *op, const Operands &operands, Frame &frame) {
         return constant(frame.evaluate(size.getSize()));
       })
       .Case([&](graph::ExtractOp read) -> Step {
-        return [operands, &tensor = frame[read.getTensor()],
+        return [operands, &frame, &tensor = frame[read.getTensor()],
                 faults = frame.addFaults(op->getParentOp(), read.getTensor())] {
           Element offset =
-              findOffset(tensor, ArrayRef(operands).drop_front(), faults);
+              frame.locate(tensor, ArrayRef(operands).drop_front(), faults);
           bool isValid = !offset.fault && !offset.excluded;
           return isValid ? tensor.elements[offset.integer]
                          : Element().after(offset);

@@ -1,5 +1,9 @@
 #include "Reference/Frame.h"
 
+#include "Reference/Evaluator.h"
+
+#include <fmt/format.h>
+
 using namespace mlir;
 
 namespace attn::reference {
@@ -21,6 +25,7 @@ void Frame::reset(DenseMap<Value, Window> parts) {
   windows = std::move(parts);
   tensors.clear();
   faultMessages.clear();
+  faultsOfIndices.clear();
 }
 
 Tensor &Frame::define(Value value) {
@@ -48,6 +53,26 @@ uint32_t Frame::addFaults(Operation *op, Value tensor) {
         op, "an index into axis " + Twine(axis) + " of " + sigil +
                 graph::nameOf(tensor).substr(1) + " is out of range"));
   return first;
+}
+
+Element Frame::locate(const Tensor &tensor,
+                      ArrayRef<const Element *> subscripts,
+                      uint32_t firstFault) {
+  // Most bad reads are never observed, and each message takes memory.
+  constexpr size_t mostNamed = 1 << 16;
+  Element offset = findOffset(tensor, subscripts, firstFault);
+  uint32_t axis = offset.fault - firstFault;
+  if (axis >= subscripts.size() || faultsOfIndices.size() >= mostNamed)
+    return offset;
+  int64_t index = subscripts[axis]->integer;
+  auto [entry, isNew] = faultsOfIndices.try_emplace({offset.fault, index},
+                                                    faultMessages.size() + 1);
+  if (isNew)
+    faultMessages.push_back(fmt::format("{}: it is {}, and the size is {}",
+                                        faultMessages[offset.fault - 1], index,
+                                        tensor.shape[axis]));
+  offset.fault = entry->second;
+  return offset;
 }
 
 Element Frame::observe(Element element) const {

@@ -44,6 +44,11 @@ public:
   /// Numbers the faults that `op` may have in subscripting `tensor`: the one
   /// for axis `a` is the result plus `a`.
   uint32_t addFaults(mlir::Operation *op, mlir::Value tensor);
+  /// Where `subscripts` point in `tensor`, as by `findOffset`, but with a fault
+  /// that names the index.
+  Element locate(const Tensor &tensor,
+                 llvm::ArrayRef<const Element *> subscripts,
+                 uint32_t firstFault);
   /// The element as a result sees it. Ends the run if it is faulty.
   Element observe(Element element) const;
 
@@ -53,6 +58,8 @@ private:
   llvm::DenseMap<mlir::Value, Window> windows;
   llvm::DenseMap<mlir::Value, std::unique_ptr<Tensor>> tensors;
   std::vector<std::string> faultMessages;
+  /// By the fault of an axis and an index.
+  std::map<std::pair<uint32_t, int64_t>, uint32_t> faultsOfIndices;
 };
 
 /// "file:line: `problem` in %name".

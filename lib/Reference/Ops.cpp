@@ -152,7 +152,7 @@ static void run(UpdateOp op, Frame &frame) {
   source.forEachPosition([&](Index index, int64_t offset) {
     if (predicate && !frame.observe((*predicate)(index)).integer)
       return;
-    Element place = findOffset(result, position.evaluateAll(index), faults);
+    Element place = frame.locate(result, position.evaluateAll(index), faults);
     if (place.excluded)
       return;
     frame.observe(place);

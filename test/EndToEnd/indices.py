@@ -24,6 +24,8 @@ class OutOfRange(unittest.TestCase):
             for page in [len(inputs["k"]), -1, 2**31 - 1]:
                 inputs["pages"][0, 9] = page
                 self.assert_refused("paged", inputs, "[kv]")
+                named = f"it is {page}, and the size is {len(inputs['k'])}"
+                self.assertIn(named, refusal("paged", narrow(inputs), "--target", "reference"))
 
     def test_a_length_past_the_page_table(self):
         for shape in LAYOUTS:
