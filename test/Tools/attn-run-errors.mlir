@@ -42,6 +42,8 @@ attn.graph @typo(%x: float[N]) -> (out) {
 // DEEP: nests deeper than the limit of 32
 // RUN: %{run} --inputs %t/no_shape %{says} FIELD
 // FIELD: missing value at x.shape
+// RUN: %{run} --inputs %t/float_shape %{says} WHOLE
+// WHOLE: expected uint64_t at x.shape[0]
 // RUN: %{run} --inputs %t/backwards %{says} OFFSETS
 // OFFSETS: x has the invalid data_offsets [4, 0]
 // RUN: %{run} --inputs %t/overlapping %{says} OVERLAP

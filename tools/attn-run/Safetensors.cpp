@@ -122,17 +122,19 @@ void TensorFile::parseHeader(llvm::StringRef text) {
     if (name == "__metadata__")
       continue;
     Entry &entry = entries[name];
-    std::vector<int64_t> offsets;
+    // For int64_t LLVM would convert floats too, even those out of range.
+    std::vector<uint64_t> shape, offsets;
     json::Path::Root root(name);
     json::ObjectMapper fields(value, root);
     if (!fields || !fields.map("dtype", entry.type) ||
-        !fields.map("shape", entry.shape) ||
-        !fields.map("data_offsets", offsets))
+        !fields.map("shape", shape) || !fields.map("data_offsets", offsets))
       fail("{}: {}", path, llvm::toString(root.getError()));
-    if (offsets.size() != 2 || offsets[0] < 0 || offsets[0] > offsets[1])
+    if (offsets.size() != 2 || offsets[0] > offsets[1] ||
+        offsets[1] > INT64_MAX)
       fail("{}: {} has the invalid data_offsets {}", path, name, offsets);
-    entry.begin = offsets[0];
-    entry.end = offsets[1];
+    entry.shape.assign(shape.begin(), shape.end());
+    entry.begin = static_cast<int64_t>(offsets[0]);
+    entry.end = static_cast<int64_t>(offsets[1]);
   }
 }
 

@@ -67,6 +67,7 @@ for name, content in {
     "not_json": forged("{"),
     "deep": forged("[" * 100_000),
     "no_shape": forged({"x": {"dtype": "F32", "data_offsets": [0, 4]}}),
+    "float_shape": forged({"x": entry([2.0**63], 0, 4)}),
     "backwards": forged({"x": entry([1], 4, 0)}),
     "overlapping": forged({"x": entry([2], 0, 8), "w": entry([2], 4, 12)}),
     "oversized": forged({"x": entry([100, 100], 0, 8)}),
