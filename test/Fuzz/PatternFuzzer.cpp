@@ -3,6 +3,7 @@
 // The input's first line is the pattern, its second the letters of `over` or
 // `along`, and the rest picks the operands' sizes.
 
+#include "Context.h"
 #include "Graph/Builder.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -36,20 +37,10 @@ static Shape chooseShape(StringRef term, StringRef &choices) {
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
-  // A context never frees its types, but a new one costs more than a run.
-  static std::unique_ptr<MLIRContext> context;
-  static size_t runs = 0;
-  if (runs++ % 1000 == 0) {
-    context = std::make_unique<MLIRContext>(MLIRContext::Threading::DISABLED);
-    context->loadDialect<GraphDialect>();
-  }
-  bool hasReported = false;
-  ScopedDiagnosticHandler handler(context.get(),
-                                  [&](Diagnostic &) { hasReported = true; });
-
+  fuzz::Context context;
   auto [pattern, rest] = StringRef(data, size).split('\n');
   auto [letters, choices] = rest.split('\n');
-  OpBuilder builder(context.get());
+  OpBuilder builder(&context.get());
   Location loc = builder.getUnknownLoc();
   OwningOpRef<ModuleOp> module = ModuleOp::create(loc);
   builder.setInsertionPointToEnd(module->getBody());
@@ -67,9 +58,10 @@ extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
 
   GraphBuilder ops(builder, withNames(loc, {"y"}));
   auto expect = [&](LogicalResult built) {
-    if (failed(built) ? !hasReported : failed(verify(&block->back())))
+    if (failed(built))
+      context.expectReport();
+    else if (failed(verify(&block->back())))
       std::abort();
-    hasReported = false;
   };
   NamedSizes sizes;
   for (char letter : letters)

@@ -12,6 +12,9 @@ root = Path(__file__).parents[2]
 manual = (root / "docs/language.md").read_text()
 specs = [path.read_text() for path in sorted(root.glob("examples/*.mlir"))]
 specs += re.findall(r"```mlir\n(.*?)```", manual, re.DOTALL)
+# These reach the messages, and MLIR's generic form.
+for path in sorted(root.glob("test/Graph/invalid-*.mlir")):
+    specs += path.read_text().split("// -----")
 specs = [re.sub(r"//.*\n", "", spec) for spec in specs]
 patterns = re.findall(r'attn\.\w+ (?:\w+ )?"(.*?)"(?:.*?(?:over|along) "(.*?)")?', "\n".join(specs))
 types = [np.float32, np.float64, np.bool_, np.int16, np.int64, np.uint32, np.complex64]

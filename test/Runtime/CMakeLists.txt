@@ -2,6 +2,7 @@ attn_add_unit_tests(runtime-tests
   BindingTest.cpp
   ExecutorTest.cpp
   LayoutTest.cpp
+  MemoryLimitTest.cpp
   SizeTest.cpp
   TensorTest.cpp
   LINK AttnDLPack AttnRuntime)
