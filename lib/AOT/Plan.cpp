@@ -1,6 +1,6 @@
 #include "AOT/Plan.h"
 
-#include "Runtime/Binding.h"
+#include "Runtime/Binding/Binding.h"
 #include "Runtime/Fail.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -127,7 +127,8 @@ Plan::Plan(std::string name, const Spec &spec, const Promises &promises)
     if (!promises.sizes.contains(symbol))
       missing.push_back(symbol);
   if (!missing.empty())
-    fail("--sizes needs a value for {}", fmt::join(missing, ", "));
+    fail("--sizes needs every feature size; add {}=<n>",
+         fmt::join(missing, "=<n>,"));
   for (const std::string &symbol : llvm::make_first_range(promises.sizes))
     signature.featureSizes.insert(symbol);
 

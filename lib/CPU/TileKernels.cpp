@@ -1,5 +1,6 @@
 #include "CPU/Lowering.h"
 #include "CPU/Passes.h"
+#include "Codegen/ReplaceKernels.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -31,25 +32,19 @@ struct TileKernelsPass : impl::TileKernelsBase<TileKernelsPass> {
 
   void runOnOperation() override {
     int64_t number = 0;
-    for (Operation &op : llvm::make_early_inc_range(getOperation().getOps())) {
-      if (!isa<kernel::LoopOp, kernel::SweepOp>(op))
-        continue;
-      std::optional<Tiles> tiles = Tiles::read(&op);
-      if (!tiles) {
-        op.emitOpError("has no tile sizes; run attn-cpu-choose-tiles first");
-        return signalPassFailure();
-      }
-      Emitter b(op.getLoc(), &op);
+    auto lower = [&](Emitter &b, Operation *op, const Tiles &tiles) {
       if (auto loop = dyn_cast<kernel::LoopOp>(op)) {
-        lowerLoop(b, loop, *tiles);
+        lowerLoop(b, loop, tiles);
       } else {
-        Sweep sweep(b, cast<kernel::SweepOp>(op), *tiles,
+        Sweep sweep(b, cast<kernel::SweepOp>(op), tiles,
                     survey ? std::optional(number) : std::nullopt);
         lowerSweep(sweep);
       }
-      op.erase();
       ++number;
-    }
+    };
+    if (failed(replaceKernels<Tiles>(getOperation(), "attn-cpu-choose-tiles",
+                                     lower)))
+      signalPassFailure();
   }
 };
 

@@ -6,6 +6,7 @@ attn_add_mlir_library(AttnCodegen
   ConvertToLLVM.cpp
   Emitter.cpp
   Evaluator.cpp
+  Generic.cpp
   Intervals.cpp
   LoadedBounds.cpp
   Math.cpp

@@ -1,5 +1,6 @@
 #include "Codegen/Task.h"
 
+#include "Codegen/Generic.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -75,10 +76,8 @@ void Task::enterBatch(const AxisGroup &batch, const Expr &position) {
 void Task::generic(const Loops &loops, const Staged &staged,
                    function_ref<void(Point &)> body) {
   Point point(*this, loops, staged);
-  auto op = linalg::GenericOp::create(b, TypeRange(), ValueRange(),
-                                      ValueRange(), ArrayRef<AffineMap>(),
-                                      ArrayRef<utils::IteratorType>());
-  point.block = b.createBlock(&op.getRegion());
+  linalg::GenericOp op = beginGeneric(b);
+  point.block = op.getBody();
   body(point);
   linalg::YieldOp::create(
       b, llvm::map_to_vector(point.outputs, [](auto &x) { return x.yielded; }));
@@ -103,18 +102,9 @@ void Task::generic(const Loops &loops, const Staged &staged,
         AffineMap::get(loops.strips.size(), 0, results, b.getContext()));
     return operand.tile.view(b, loops.strips);
   };
-  op.getInputsMutable().assign(llvm::map_to_vector(point.inputs, viewOf));
-  op.getOutputsMutable().assign(llvm::map_to_vector(point.outputs, viewOf));
-  op.setIndexingMapsAttr(b.getAffineMapArrayAttr(maps));
-  op.setIteratorTypesAttr(b.getArrayAttr(
-      llvm::map_to_vector(loops.strips, [&](const Strip &strip) -> Attribute {
-        bool parallel = llvm::all_of(point.outputs, [&](auto &x) {
-          return x.tile.has(strip.getRole());
-        });
-        return linalg::IteratorTypeAttr::get(
-            b.getContext(), parallel ? utils::IteratorType::parallel
-                                     : utils::IteratorType::reduction);
-      })));
+  auto inputs = llvm::map_to_vector(point.inputs, viewOf);
+  auto outputs = llvm::map_to_vector(point.outputs, viewOf);
+  finishGeneric(op, inputs, outputs, maps);
   annotate(op, loops);
   b.setInsertionPointAfter(op);
 }

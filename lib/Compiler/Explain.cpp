@@ -3,7 +3,7 @@
 #include "GPU/Passes.h"
 
 #include "CPU/Tiles.h"
-#include "Runtime/Executor.h"
+#include "Runtime/CPU/Executor.h"
 #include "attn/Error.h"
 #include "llvm/Support/SaveAndRestore.h"
 

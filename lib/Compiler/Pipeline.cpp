@@ -6,7 +6,6 @@
 #include "GPU/Lowering/Passes.h"
 #include "GPU/Passes.h"
 #include "Simplify/Passes.h"
-#include "mlir/Conversion/NVGPUToNVVM/NVGPUToNVVM.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Transforms/Passes.h"
 
@@ -60,9 +59,7 @@ static void addLaunchPasses(OpPassManager &passes, StringRef gpu) {
   // This also drops dead code, whose operands would become parameters.
   functions.addPass(createCSEPass());
   passes.addPass(gpu::createOutlineKernels({gpu.str()}));
-  OpPassManager &kernels = passes.nest<mlir::gpu::GPUModuleOp>();
-  kernels.addPass(createConvertNVGPUToNVVMPass());
-  kernels.addPass(gpu::createConvertToNVVM());
+  passes.addNestedPass<mlir::gpu::GPUModuleOp>(gpu::createConvertToNVVM());
   passes.addPass(gpu::createEmitPTX({gpu.str()}));
   passes.addPass(cpu::createConvertToLLVM());
 }

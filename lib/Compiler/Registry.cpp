@@ -15,7 +15,6 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
@@ -34,8 +33,8 @@ void registerDialects(DialectRegistry &registry) {
               cf::ControlFlowDialect, func::FuncDialect, linalg::LinalgDialect,
               LLVM::LLVMDialect, math::MathDialect, memref::MemRefDialect,
               scf::SCFDialect, vector::VectorDialect>();
-  registry.insert<mlir::gpu::GPUDialect, nvgpu::NVGPUDialect, NVVM::NVVMDialect,
-                  tile::TileDialect>();
+  registry
+      .insert<mlir::gpu::GPUDialect, NVVM::NVVMDialect, tile::TileDialect>();
   registerGPUDialectTranslation(registry);
   registerNVVMDialectTranslation(registry);
   registerBuiltinDialectTranslation(registry);

@@ -1,33 +1,35 @@
 attn_tablegen(AttnGPUGenerated Passes.td
   Passes.h.inc "-gen-pass-decls -name GPU")
 attn_add_mlir_library(AttnGPU
-  Accumulator.cpp
-  Body.cpp
   ChooseTiles.cpp
+  Machine.cpp
+  Packing.cpp
+  Prepare.cpp
+  TileKernels.cpp
+  Analysis/Body.cpp
+  Analysis/Form.cpp
   Distribute/Distribute.cpp
   Distribute/Generic.cpp
   Distribute/Memory.cpp
   Distribute/Places.cpp
   Distribute/Products.cpp
-  Element.cpp
-  Form.cpp
-  Launch.cpp
-  Lockstep.cpp
-  Loop.cpp
-  Machine.cpp
-  Parts.cpp
-  Plan.cpp
-  Point.cpp
-  Prepare.cpp
-  Producer.cpp
-  RowSums.cpp
-  ScalarSweeps.cpp
-  Scanner.cpp
-  Scores.cpp
-  Stage.cpp
-  Stages.cpp
-  Sweep.cpp
-  Threads.cpp
-  TileKernels.cpp
+  Emit/Element.cpp
+  Emit/Launch.cpp
+  Emit/Point.cpp
+  Emit/Scanner.cpp
+  Emit/Threads.cpp
+  Schedules/Lockstep.cpp
+  Schedules/Loop.cpp
+  Schedules/Producer.cpp
+  Schedules/RedoRow.cpp
+  Schedules/ScalarSweeps.cpp
+  Sweep/Accumulator.cpp
+  Sweep/Parts.cpp
+  Sweep/Plan.cpp
+  Sweep/RowSums.cpp
+  Sweep/Scores.cpp
+  Sweep/Stage.cpp
+  Sweep/Stages.cpp
+  Sweep/Sweep.cpp
   LINK AttnCodegen AttnTile
   DEPENDS AttnGPUGenerated)

@@ -1,6 +1,6 @@
 #include "GPU/Machine.h"
 #include "GPU/Passes.h"
-#include "GPU/Stages.h"
+#include "GPU/Sweep/Stages.h"
 
 using namespace mlir;
 

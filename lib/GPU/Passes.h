@@ -16,9 +16,6 @@ namespace attn::gpu {
 inline constexpr llvm::StringLiteral packsName = "kernel.packs",
                                      minBlocksName = "attn.min_blocks";
 
-/// What `attn-gpu-distribute` does.
-void distributeTiles(mlir::func::FuncOp function);
-
 } // namespace attn::gpu
 
 #endif // ATTN_GPU_PASSES_H

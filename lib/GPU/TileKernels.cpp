@@ -1,5 +1,6 @@
-#include "GPU/Kernels.h"
+#include "Codegen/ReplaceKernels.h"
 #include "GPU/Passes.h"
+#include "GPU/Schedules/Kernels.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
@@ -8,7 +9,6 @@ using namespace mlir;
 namespace attn::gpu {
 
 #define GEN_PASS_DEF_TILEKERNELS
-#define GEN_PASS_DEF_DISTRIBUTE
 #include "GPU/Passes.h.inc"
 
 namespace {
@@ -30,28 +30,18 @@ void lowerSweep(const Sweep &sweep) {
 
 struct TileKernelsPass : impl::TileKernelsBase<TileKernelsPass> {
   void runOnOperation() override {
-    for (Operation &op : llvm::make_early_inc_range(getOperation().getOps())) {
-      if (!isa<kernel::LoopOp, kernel::SweepOp>(op))
-        continue;
-      std::optional<Tiles> tiles = Tiles::read(&op);
-      if (!tiles) {
-        op.emitOpError("has no tile sizes; run attn-gpu-choose-tiles first");
-        return signalPassFailure();
-      }
-      Emitter b(op.getLoc(), &op);
+    auto lower = [&](Emitter &b, Operation *op, const Tiles &tiles) {
       if (auto loop = dyn_cast<kernel::LoopOp>(op)) {
-        lowerLoop(b, loop, *tiles);
+        lowerLoop(b, loop, tiles);
       } else {
         Form form(cast<kernel::SweepOp>(op));
-        lowerSweep(Sweep(b, form, *tiles));
+        lowerSweep(Sweep(b, form, tiles));
       }
-      op.erase();
-    }
+    };
+    if (failed(replaceKernels<Tiles>(getOperation(), "attn-gpu-choose-tiles",
+                                     lower)))
+      signalPassFailure();
   }
-};
-
-struct DistributePass : impl::DistributeBase<DistributePass> {
-  void runOnOperation() override { distributeTiles(getOperation()); }
 };
 
 } // namespace

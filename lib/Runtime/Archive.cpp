@@ -1,6 +1,6 @@
 #include "Runtime/Archive.h"
 
-#include "Runtime/SizeSolver.h"
+#include "Runtime/Binding/SizeSolver.h"
 
 namespace attn {
 

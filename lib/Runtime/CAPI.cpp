@@ -2,7 +2,7 @@
 
 #include "Runtime/CAPI.h"
 
-#include "Runtime/Binding.h"
+#include "Runtime/Binding/Binding.h"
 
 #include <algorithm>
 

@@ -1,24 +1,24 @@
 add_library(AttnRuntime STATIC
   Archive.cpp
-  Arguments.cpp
-  Binding.cpp
   CAPI.cpp
   Code.cpp
-  CUDADevice.cpp
-  CUDADriver.cpp
-  DeviceExecutor.cpp
-  DLPack.cpp
-  Executor.cpp
   Kernel.cpp
-  Layout.cpp
   Memory.cpp
   MemoryLimit.cpp
-  Placement.cpp
   Program.cpp
   Size.cpp
-  SizeSolver.cpp
-  Staging.cpp
-  Tensor.cpp)
+  Binding/Arguments.cpp
+  Binding/Binding.cpp
+  Binding/SizeSolver.cpp
+  CPU/Executor.cpp
+  GPU/CUDADevice.cpp
+  GPU/CUDADriver.cpp
+  GPU/DeviceExecutor.cpp
+  GPU/Placement.cpp
+  GPU/Staging.cpp
+  Tensor/DLPack.cpp
+  Tensor/Layout.cpp
+  Tensor/Tensor.cpp)
 target_link_libraries(AttnRuntime
   PUBLIC AttnOptions
   PRIVATE AttnDLPack Threads::Threads ${CMAKE_DL_LIBS})
@@ -29,7 +29,7 @@ target_compile_definitions(AttnRuntime PRIVATE FMT_HEADER_ONLY)
 target_compile_definitions(AttnRuntime PRIVATE ATTN_VERSION="${PROJECT_VERSION}")
 if(ATTN_OPENMP)
   target_link_libraries(AttnRuntime PRIVATE OpenMP::OpenMP_CXX)
-  target_sources(AttnRuntime PRIVATE OpenMPPool.cpp)
+  target_sources(AttnRuntime PRIVATE CPU/OpenMPPool.cpp)
 else()
-  target_sources(AttnRuntime PRIVATE OwnPool.cpp)
+  target_sources(AttnRuntime PRIVATE CPU/OwnPool.cpp)
 endif()

@@ -3,7 +3,7 @@
 #include "Runtime/Code.h"
 
 #include "Runtime/CAPI.h"
-#include "Runtime/Placement.h"
+#include "Runtime/GPU/Placement.h"
 #include "Runtime/Program.h"
 
 #include <algorithm>

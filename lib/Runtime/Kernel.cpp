@@ -1,9 +1,9 @@
 #include "attn/Kernel.h"
 
-#include "Runtime/Binding.h"
-#include "Runtime/Executor.h"
+#include "Runtime/Binding/Binding.h"
+#include "Runtime/CPU/Executor.h"
 #include "Runtime/Fail.h"
-#include "Runtime/Placement.h"
+#include "Runtime/GPU/Placement.h"
 #include "Runtime/Program.h"
 
 #include <algorithm>

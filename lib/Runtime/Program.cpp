@@ -1,8 +1,8 @@
 #include "Runtime/Program.h"
 
-#include "Runtime/CUDADevice.h"
-#include "Runtime/Executor.h"
+#include "Runtime/CPU/Executor.h"
 #include "Runtime/Fail.h"
+#include "Runtime/GPU/CUDADevice.h"
 
 #include <algorithm>
 #include <atomic>

@@ -1,7 +1,7 @@
 #ifndef ATTN_RUNTIME_PROGRAM_H
 #define ATTN_RUNTIME_PROGRAM_H
 
-#include "Runtime/DeviceExecutor.h"
+#include "Runtime/GPU/DeviceExecutor.h"
 #include "Runtime/Source.h"
 #include "attn/Kernel.h"
 

@@ -2,7 +2,7 @@
 #ifndef ATTN_SIMULATOR_MEMORY_H
 #define ATTN_SIMULATOR_MEMORY_H
 
-#include "Runtime/Device.h"
+#include "Runtime/GPU/Device.h"
 #include "Simulator/Program.h"
 
 #include <deque>

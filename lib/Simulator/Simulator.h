@@ -1,7 +1,7 @@
 #ifndef ATTN_SIMULATOR_SIMULATOR_H
 #define ATTN_SIMULATOR_SIMULATOR_H
 
-#include "Runtime/Device.h"
+#include "Runtime/GPU/Device.h"
 
 #include <string_view>
 

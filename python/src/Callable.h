@@ -1,7 +1,7 @@
 #ifndef ATTN_PYTHON_CALLABLE_H
 #define ATTN_PYTHON_CALLABLE_H
 
-#include "Runtime/Binding.h"
+#include "Runtime/Binding/Binding.h"
 #include "attn/Kernel.h"
 
 #include <atomic>

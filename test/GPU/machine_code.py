@@ -39,8 +39,8 @@ def assemble(name, gpu, dtype, size):
         ptx, cubin = folder / "code.ptx", folder / "code.cubin"
         flags = ["--target", "cuda", "--gpu", gpu, "--float", dtype, "--emit", "ptx", "-o", ptx]
         command = ["attn-compile", EXAMPLES[name], *flags]
-        features = re.search(r"needs a value for (.*)", output_of(*command)[1])[1].split(", ")
-        succeed(*command, "--sizes", ",".join(f"{feature}={size}" for feature in features))
+        missing = re.search(r"; add (.*)", output_of(*command)[1])[1]
+        succeed(*command, "--sizes", missing.replace("<n>", str(size)))
         assert ".extern .func" not in ptx.read_text()
         said = succeed("ptxas", "-v", "-arch", gpu, ptx, "-o", cubin)
         code = succeed("cuobjdump", "-sass", cubin) if name in CORES else ""

@@ -1,4 +1,4 @@
-#include "Runtime/Binding.h"
+#include "Runtime/Binding/Binding.h"
 
 #include "Runtime/Symbols.h"
 #include "Support/Errors.h"

@@ -1,8 +1,8 @@
-#include "Runtime/CUDADevice.h"
+#include "Runtime/GPU/CUDADevice.h"
 
+#include "Runtime/GPU/Placement.h"
+#include "Runtime/GPU/Staging.h"
 #include "Runtime/MockDriver.h"
-#include "Runtime/Placement.h"
-#include "Runtime/Staging.h"
 #include "Support/Errors.h"
 
 namespace attn {

@@ -1,4 +1,4 @@
-#include "Runtime/Executor.h"
+#include "Runtime/CPU/Executor.h"
 
 #include "Support/Errors.h"
 

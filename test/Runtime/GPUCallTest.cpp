@@ -1,8 +1,8 @@
 // Calls of the cuda target, through the mock driver.
 
-#include "Runtime/CUDADevice.h"
+#include "Runtime/GPU/CUDADevice.h"
+#include "Runtime/GPU/Staging.h"
 #include "Runtime/MockDriver.h"
-#include "Runtime/Staging.h"
 #include "Support/Errors.h"
 #include "attn/attn.h"
 

@@ -1,4 +1,4 @@
-#include "Runtime/Layout.h"
+#include "Runtime/Tensor/Layout.h"
 
 #include <algorithm>
 #include <gmock/gmock.h>

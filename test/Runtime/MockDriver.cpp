@@ -2,7 +2,7 @@
 
 #include "Runtime/MockDriver.h"
 
-#include "Runtime/CUDADriver.h"
+#include "Runtime/GPU/CUDADriver.h"
 #include "Simulator/Simulator.h"
 #include "attn/Error.h"
 

@@ -1,6 +1,6 @@
 #include "Benchmark.h"
 
-#include "Runtime/Staging.h"
+#include "Runtime/GPU/Staging.h"
 
 #include <algorithm>
 #include <vector>

@@ -1,7 +1,7 @@
 #include "Check.h"
 
 #include "Compiler/Spec.h"
-#include "Runtime/Binding.h"
+#include "Runtime/Binding/Binding.h"
 #include "Runtime/Fail.h"
 
 #include <algorithm>

@@ -3,10 +3,10 @@
 #include "GuardPages.h"
 
 #include "Elements.h"
-#include "Runtime/Binding.h"
+#include "Runtime/Binding/Binding.h"
 #include "Runtime/Fail.h"
-#include "Runtime/Layout.h"
 #include "Runtime/MemoryLimit.h"
+#include "Runtime/Tensor/Layout.h"
 
 #include <algorithm>
 #include <cstring>

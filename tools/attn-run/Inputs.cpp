@@ -2,9 +2,9 @@
 
 #include "Elements.h"
 #include "RandomInputs.h"
-#include "Runtime/Arguments.h"
+#include "Runtime/Binding/Arguments.h"
+#include "Runtime/Binding/SizeSolver.h"
 #include "Runtime/Fail.h"
-#include "Runtime/SizeSolver.h"
 #include "Safetensors.h"
 
 namespace attn::run {

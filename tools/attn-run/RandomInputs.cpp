@@ -1,8 +1,8 @@
 #include "RandomInputs.h"
 
 #include "Elements.h"
+#include "Runtime/Binding/SizeSolver.h"
 #include "Runtime/Fail.h"
-#include "Runtime/SizeSolver.h"
 
 #include <cmath>
 #include <llvm/ADT/SmallVectorExtras.h>

@@ -5,7 +5,7 @@
 
 #include "Elements.h"
 #include "Runtime/Fail.h"
-#include "Runtime/Layout.h"
+#include "Runtime/Tensor/Layout.h"
 
 #include <llvm/Support/Endian.h>
 #include <llvm/Support/EndianStream.h>

@@ -1,10 +1,15 @@
 #include "GPU/Distribute/Lowering.h"
 #include "GPU/Passes.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 
 namespace attn::gpu {
+
+#define GEN_PASS_DEF_DISTRIBUTE
+#include "GPU/Passes.h.inc"
+
 namespace {
 
 bool isInRegisters(Value tile) {
@@ -50,8 +55,6 @@ bool distribute(Emitter &b, Registers &registers, Operation *op) {
   return true;
 }
 
-} // namespace
-
 void distributeTiles(func::FuncOp function) {
   Emitter b(function.getLoc(), function.getContext());
   Registers registers(b);
@@ -71,4 +74,9 @@ void distributeTiles(func::FuncOp function) {
     op->erase();
 }
 
+struct DistributePass : impl::DistributeBase<DistributePass> {
+  void runOnOperation() override { distributeTiles(getOperation()); }
+};
+
+} // namespace
 } // namespace attn::gpu

@@ -1,7 +1,7 @@
 #ifndef ATTN_GPU_DISTRIBUTE_PLACES_H
 #define ATTN_GPU_DISTRIBUTE_PLACES_H
 
-#include "GPU/Threads.h"
+#include "GPU/Emit/Threads.h"
 
 namespace attn::gpu {
 

@@ -1,8 +1,8 @@
 #include "GPU/Lowering/DeviceFunction.h"
 
+#include "GPU/Emit/Threads.h"
 #include "GPU/Lowering/Passes.h"
 #include "GPU/Passes.h"
-#include "GPU/Threads.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"

@@ -7,10 +7,10 @@
 // CHECK-NEXT: .target sm_80
 // CHECK-LABEL: .entry attn_a_b_0(
 // CHECK-NOT:    .local
-// CHECK:        cp.async.cg.shared.global [%r
-// CHECK:        cp.async.wait_group 0
-// CHECK:        ldmatrix.sync.aligned.m8n8.x4.shared.b16
-// CHECK:        mma.sync.aligned.m16n8k16
+// CHECK:        ld.global
+// CHECK:        st.shared
+// CHECK:        bar.sync
+// CHECK:        ld.shared
 // CHECK:        shfl.sync.bfly
 // CHECK:        st.global
 !tile = memref<16x16xf16, #gpu.address_space<workgroup>>
@@ -22,7 +22,6 @@ func.func @"a.b"(%x: memref<?x16xf16, strided<[?, 1]>>, %n: index) {
   %one = arith.constant 1 : i32
   %width = arith.constant 32 : i32
   %bytes = arith.constant 512 : i32
-  %zeros = arith.constant dense<0.0> : vector<2x2xf32>
   %out = memref.alloc(%n) : memref<?xf32>
   gpu.launch blocks(%b, %by, %bz) in (%gx = %n, %gy = %c1, %gz = %c1)
              threads(%t, %ty, %tz) in (%sx = %c32, %sy = %c1, %sz = %c1)
@@ -30,18 +29,11 @@ func.func @"a.b"(%x: memref<?x16xf16, strided<[?, 1]>>, %n: index) {
     %slot = memref.alloca() : memref<f32>
     %memory = gpu.dynamic_shared_memory : !shared
     %tile = memref.view %memory[%c0][] : !shared to !tile
-    %copy = nvgpu.device_async_copy %x[%t, %c0], %tile[%t, %c0], 8 {bypassL1}
-        : memref<?x16xf16, strided<[?, 1]>> to !tile
-    %group = nvgpu.device_async_create_group %copy
-    nvgpu.device_async_wait %group
+    %loaded = memref.load %x[%t, %c0] : memref<?x16xf16, strided<[?, 1]>>
+    memref.store %loaded, %tile[%t, %c0] : !tile
     gpu.barrier
-    %a = nvgpu.ldmatrix %tile[%t, %c0] {numTiles = 4 : i32, transpose = false}
-        : !tile -> vector<4x2xf16>
-    %row = vector.extract %a[0] : vector<2xf16> from vector<4x2xf16>
-    %k = vector.broadcast %row : vector<2xf16> to vector<2x2xf16>
-    %s = nvgpu.mma.sync(%a, %k, %zeros) {mmaShape = [16, 8, 16]}
-        : (vector<4x2xf16>, vector<2x2xf16>, vector<2x2xf32>) -> vector<2x2xf32>
-    %mine = vector.extract %s[1, 1] : f32 from vector<2x2xf32>
+    %half = memref.load %tile[%c1, %c0] : !tile
+    %mine = arith.extf %half : f16 to f32
     memref.store %mine, %slot[] : memref<f32>
     %kept = memref.load %slot[] : memref<f32>
     %other, %valid = gpu.shuffle xor %kept, %one, %width : f32

@@ -1,0 +1,61 @@
+#ifndef ATTN_GPU_ANALYSIS_BODY_H
+#define ATTN_GPU_ANALYSIS_BODY_H
+
+#include "Codegen/Evaluator.h"
+#include "mlir/Interfaces/InferIntRangeInterface.h"
+
+namespace attn::gpu {
+
+/// How closely a function's sums of products follow f32: the number of bf16
+/// pieces that carry as many bits as its results have.
+int64_t getPrecision(mlir::Operation *kernel);
+inline constexpr int64_t fullPrecision = 3;
+/// The attribute of a function that needs more pieces than its types say.
+inline constexpr llvm::StringLiteral precisionName = "kernel.precision";
+
+/// A load, a store or a scatter.
+struct Access {
+  /// `memref` is null for any other op.
+  explicit Access(mlir::Operation *op);
+
+  mlir::TypedValue<mlir::MemRefType> memref;
+  mlir::ValueRange indices;
+  mlir::Value guard, stored;
+  bool adds = false;
+};
+
+/// The 16-bit elements in a chunk of 16 bytes, which a thread copies at once.
+inline constexpr int64_t chunk = 8;
+
+/// Whether each row of a memref is a whole number of aligned chunks.
+bool isAligned(mlir::Value memref);
+
+/// What a GPU needs to know of a kernel's body, beyond its axes.
+class Body : public kernel::Axes {
+public:
+  using Axes::Axes;
+
+  /// Whether an integer is sure to fit in 32 bits.
+  bool isNarrow(mlir::Value value) const;
+
+  /// Whether all positions of a group of axes follow each other in memory.
+  bool isDense(const Access &access, llvm::ArrayRef<mlir::Value> group) const;
+  /// Whether `length` positions of a group of axes, from a multiple of
+  /// `length`, are adjacent in memory, aligned, and under one guard.
+  bool isRun(const Access &access, llvm::ArrayRef<mlir::Value> group,
+             int64_t length) const;
+  /// Whether the last of these axes is sure to end where such a run does.
+  bool endsWithRun(llvm::ArrayRef<mlir::Value> group, int64_t length) const;
+  /// How many positions some axes have, if that is a constant.
+  std::optional<int64_t> getSize(llvm::ArrayRef<mlir::Value> group) const;
+
+private:
+  mlir::ConstantIntRanges getRange(mlir::Value value) const;
+  bool isMultiple(mlir::Value index, mlir::Value axis, int64_t of) const;
+
+  mutable llvm::DenseMap<mlir::Value, mlir::ConstantIntRanges> ranges;
+};
+
+} // namespace attn::gpu
+
+#endif // ATTN_GPU_ANALYSIS_BODY_H

@@ -1,0 +1,240 @@
+#include "GPU/Analysis/Form.h"
+
+using namespace mlir;
+
+namespace attn::gpu {
+
+/// The terms in a tensor-core instruction.
+static constexpr int64_t instructionDepth = 16;
+
+SmallVector<Expr> splitIntoPieces(Expr value, Type type, int64_t pieces,
+                                  bool keepsInfinity) {
+  Emitter &b = *value.getEmitter();
+  SmallVector<Expr> result;
+  while (true) {
+    result.push_back(b.make<arith::TruncFOp>(type, value.getValue()));
+    if (std::ssize(result) == pieces)
+      return result;
+    Expr taken =
+        b.make<arith::ExtFOp>(value.getType(), result.back().getValue());
+    value = keepsInfinity ? select(equal(value, taken), 0.0, value - taken)
+                          : value - taken;
+  }
+}
+
+/// The 16-bit values that `value` is the exact sum of, largest first.
+static SmallVector<Value, 3> findPieces(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (isa_and_nonnull<arith::ExtFOp>(op))
+    return {op->getOperand(0)};
+  if (!op || !op->hasAttr(piecesName))
+    return {};
+  SmallVector<Value, 3> pieces = findPieces(op->getOperand(0));
+  pieces.append(findPieces(op->getOperand(1)));
+  return pieces;
+}
+
+static bool isF16(Value value) {
+  SmallVector<Value, 3> pieces = findPieces(value);
+  return pieces.size() == 1 && pieces[0].getType().isF16();
+}
+
+/// bf16 holds every integer of 8 bits.
+static bool isByte(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (!isa_and_nonnull<arith::SIToFPOp, arith::UIToFPOp, arith::ExtSIOp,
+                       arith::ExtUIOp>(op))
+    return false;
+  Value from = op->getOperand(0);
+  return from.getType().getIntOrFloatBitWidth() <= 8 || isByte(from);
+}
+
+Operand Form::describe(Value value, AxisList lines, AxisList features,
+                       bool inF16) const {
+  Builder b(value.getContext());
+  Operand operand{value,
+                  inF16 ? b.getF16Type() : b.getBF16Type(),
+                  precision,
+                  std::move(lines),
+                  std::move(features),
+                  false,
+                  {}};
+  SmallVector<Value, 3> pieces = findPieces(value);
+  bool isExact = !pieces.empty() && pieces[0].getType() == operand.type;
+  if (isExact)
+    operand.pieces = std::ssize(pieces);
+  else if (isByte(value))
+    operand.pieces = 1;
+  else if (isF16(value))
+    operand.pieces = std::min<int64_t>(precision, 2);
+
+  auto countAlong = [&](const AxisList &group) {
+    return llvm::count_if(loadsBehind(body, value), [&](kernel::LoadOp load) {
+      auto varies = [&](Value axis) { return body.of(load) & body.of(axis); };
+      return llvm::any_of(operand.lines, varies) &&
+             llvm::any_of(operand.features, varies) &&
+             body.isContiguousAlong(load, group.back());
+    });
+  };
+  operand.isTransposed =
+      countAlong(operand.lines) > countAlong(operand.features);
+  if (isExact && llvm::all_of(pieces, [&](Value piece) {
+        auto load = piece.getDefiningOp<kernel::LoadOp>();
+        return load && body.isRun(Access(load), operand.getMinorAxes(), chunk);
+      }))
+    for (Value piece : pieces)
+      operand.copies.push_back(piece.getDefiningOp<kernel::LoadOp>());
+  return operand;
+}
+
+void Form::orderAxes() {
+  Body::Set tested = body.of(keep) | body.of(fill.unfilled);
+  for (bool isTested : {true, false})
+    for (Value axis : body.withRole(Role::Row))
+      if (static_cast<bool>(tested & body.of(axis)) == isTested)
+        rows.push_back(axis);
+
+  // Such an axis shares an index with a batch axis.
+  auto isRepeat = [&](Value axis) {
+    return !(tested & body.of(axis)) &&
+           llvm::any_of(
+               body.getBody().getOps<kernel::LoadOp>(), [&](auto load) {
+                 return llvm::any_of(load.getIndices(), [&](Value index) {
+                   return (body.of(index) & body.of(axis)) &&
+                          body.varies(index, Role::Batch) &&
+                          !body.uses<kernel::LoadOp>(index);
+                 });
+               });
+  };
+  AxisList all(body.withRole(Role::Column));
+  for (Value axis : all)
+    (hasProducts() && axis != all.back() && isRepeat(axis) ? repeats : columns)
+        .push_back(axis);
+}
+
+Form::Form(kernel::SweepOp op) : op(op), body(op), precision(getPrecision(op)) {
+  Block &block = body.getBody();
+  auto accumulates = llvm::to_vector(block.getOps<kernel::AccumulateOp>());
+  SetVector<Value> keeps;
+  for (kernel::AccumulateOp accumulate : accumulates)
+    keeps.insert(accumulate.getKeep());
+  for (Operation &effect : block)
+    if (Access access(&effect); access.stored && accumulates.empty())
+      keeps.insert(access.guard);
+  if (keeps.size() == 1)
+    keep = keeps[0];
+  if (accumulates.size() == 1)
+    fill = findFill(accumulates[0]);
+  orderAxes();
+
+  for (kernel::DotOp dot : block.getOps<kernel::DotOp>()) {
+    bool inF16 = isF16(dot.getRow()) && isF16(dot.getColumn());
+    dots.push_back({dot, describe(dot.getRow(), rows, dot.getDepth(), inF16),
+                    describe(dot.getColumn(), columns, dot.getDepth(), inF16)});
+  }
+  for (kernel::AccumulateOp accumulate : accumulates) {
+    Consumer &consumer = consumers.emplace_back();
+    consumer.op = accumulate;
+    AxisList width(body.getWidth(accumulate));
+    consumer.values.features = width;
+    if (Value value = accumulate.getValue()) {
+      // Only the weights of a softmax are sure to lie in f16's range.
+      bool inF16 = precision == 2 && isF16(value) &&
+                   consumer.is(kernel::Combiner::Softmax);
+      consumer.values = describe(value, columns, width, inF16);
+      consumer.weightPieces = inF16 ? 1 : precision;
+    }
+  }
+}
+
+bool Form::hasProducts() const {
+  Block &block = body.getBody();
+  return body.of(Role::Width) || !block.getOps<kernel::DotOp>().empty() ||
+         llvm::any_of(block.getOps<kernel::AccumulateOp>(), [](auto consumer) {
+           return consumer.getValue() != nullptr;
+         });
+}
+
+SmallVector<const Operand *> Form::getOperands() const {
+  SmallVector<const Operand *> operands;
+  for (const Dot &dot : dots)
+    operands.append({&dot.row, &dot.column});
+  for (const Consumer &consumer : consumers)
+    if (consumer.values.value)
+      operands.push_back(&consumer.values);
+  return operands;
+}
+
+bool Form::isAllCopied() const {
+  return llvm::none_of(getOperands(), [](const Operand *operand) {
+    return operand->copies.empty();
+  });
+}
+
+SmallVector<Value> Form::findLineValues(Role role) const {
+  SetVector<Value> found;
+  auto visit = [&](Value value) {
+    if (value.getDefiningOp<kernel::DotOp>() || !body.varies(value, role))
+      return false;
+    if (body.of(value) & ~(body.of(role) | body.of(Role::Batch)) ||
+        body.uses<kernel::DotOp>(value))
+      return true;
+    found.insert(value);
+    return false;
+  };
+  for (const Consumer &consumer : consumers)
+    for (Value root :
+         std::array<Value, 3>{consumer.op.getTerm(), consumer.op.getKeep(),
+                              consumer.op.getFactor()})
+      body.walkBack(root, visit);
+  return found.takeVector();
+}
+
+static int64_t padded(int64_t size) {
+  return llvm::divideCeilSigned(std::max<int64_t>(size, 1), instructionDepth) *
+         instructionDepth;
+}
+
+int64_t Form::getTileDepth(const Dot &dot, const Tiles &tiles) const {
+  return std::min(padded(body.getSize(dot.row.features).value_or(tiles.depth)),
+                  tiles.depth);
+}
+
+bool Form::isStepped(const Tiles &tiles) const {
+  return llvm::any_of(dots, [&](const Dot &dot) {
+    std::optional<int64_t> depth = body.getSize(dot.row.features);
+    return !depth || *depth > tiles.depth;
+  });
+}
+
+int64_t Form::getTileWidth(const Consumer &consumer, const Tiles &tiles) const {
+  std::optional<int64_t> width = body.getSize(consumer.values.features);
+  if (!width)
+    return tiles.width;
+  int64_t shares = llvm::divideCeilSigned(padded(*width), tiles.width);
+  return padded(llvm::divideCeilSigned(*width, shares));
+}
+
+const Form::Dot *Form::findTwin(const Consumer &consumer,
+                                const Tiles &tiles) const {
+  const Operand &values = consumer.values;
+  auto isSame = [&](const Dot &dot) {
+    const Operand &other = dot.column;
+    auto readsAlike = [&](kernel::LoadOp x, kernel::LoadOp y) {
+      return x.getMemref() == y.getMemref() && x.getGuard() == y.getGuard() &&
+             x.getIndices().drop_back() == y.getIndices().drop_back() &&
+             x.getIndices().back() == values.features.back() &&
+             y.getIndices().back() == other.features.back();
+    };
+    return values.features.size() == 1 && other.features.size() == 1 &&
+           body.getSize(values.features) == body.getSize(other.features) &&
+           getTileWidth(consumer, tiles) == getTileDepth(dot, tiles) &&
+           llvm::equal(values.copies, other.copies, readsAlike);
+  };
+  if (values.copies.empty() || isStepped(tiles))
+    return nullptr;
+  const Dot *twin = llvm::find_if(dots, isSame);
+  return twin == dots.end() ? nullptr : twin;
+}
+
+} // namespace attn::gpu

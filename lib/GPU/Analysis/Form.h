@@ -1,0 +1,105 @@
+#ifndef ATTN_GPU_ANALYSIS_FORM_H
+#define ATTN_GPU_ANALYSIS_FORM_H
+
+#include "Codegen/Softmax.h"
+#include "GPU/Analysis/Body.h"
+#include "GPU/Tiles.h"
+
+namespace attn::gpu {
+
+using AxisList = llvm::SmallVector<mlir::Value, 4>;
+
+/// Marks the additions that put the pieces of a stored operand together.
+inline constexpr llvm::StringLiteral piecesName = "kernel.pieces";
+
+/// A matrix as tensor cores take it: a sum of one to three pieces of 16 bits,
+/// each rounded from what the earlier ones left.
+struct Operand {
+  /// A *line* is a row or a column of the sweep, and its *features* are the
+  /// depth or the width. A tile's own rows are lines unless it is transposed.
+  const AxisList &getMajorAxes() const {
+    return isTransposed ? features : lines;
+  }
+  const AxisList &getMinorAxes() const {
+    return isTransposed ? lines : features;
+  }
+
+  mlir::Value value;
+  mlir::Type type;
+  int64_t pieces = 1;
+  AxisList lines, features;
+  bool isTransposed = false;
+  /// The load of each piece, if they can be copied as they lie.
+  llvm::SmallVector<kernel::LoadOp, 3> copies;
+};
+
+/// Rounds an f32 to pieces. Unless `keepsInfinity`, an infinity becomes NaN.
+llvm::SmallVector<Expr> splitIntoPieces(Expr value, mlir::Type type,
+                                        int64_t pieces, bool keepsInfinity);
+
+/// A sweep as the GPU sees it, before any code is emitted.
+struct Form {
+  struct Dot {
+    mutable kernel::DotOp op;
+    Operand row, column;
+  };
+  struct Consumer {
+    bool is(kernel::Combiner combiner) const {
+      return op.getCombiner() == combiner;
+    }
+
+    mutable kernel::AccumulateOp op;
+    /// Its `value` is null if the consumer has none.
+    Operand values;
+    int64_t weightPieces = 1;
+  };
+
+  explicit Form(kernel::SweepOp op);
+  Form(const Form &) = delete;
+  Form &operator=(const Form &) = delete;
+
+  bool hasProducts() const;
+  llvm::SmallVector<const Operand *> getOperands() const;
+  /// Whether no operand has to be computed.
+  bool isAllCopied() const;
+
+  /// The values that vary along `role` alone, where the weights take them up.
+  llvm::SmallVector<mlir::Value> findLineValues(Role role) const;
+
+  /// The features of each tile, padded to whole instructions.
+  int64_t getTileDepth(const Dot &dot, const Tiles &tiles) const;
+  int64_t getTileWidth(const Consumer &consumer, const Tiles &tiles) const;
+  /// Whether some depth takes several steps.
+  bool isStepped(const Tiles &tiles) const;
+  /// The dot whose column tile a consumer's values are as well, or null.
+  const Dot *findTwin(const Consumer &consumer, const Tiles &tiles) const;
+
+  bool hasTwins(const Tiles &tiles) const {
+    return llvm::any_of(
+        consumers, [&](auto &its) { return findTwin(its, tiles) != nullptr; });
+  }
+
+  kernel::SweepOp op;
+  Body body;
+  /// See `getPrecision`.
+  int64_t precision;
+  /// Rows that the predicates cannot tell apart are neighbours.
+  AxisList rows;
+  /// Column axes that repeat the whole matrix, such as the heads of a group,
+  /// and the others. A tile stays within one repeat.
+  AxisList repeats, columns;
+  llvm::SmallVector<Dot, 2> dots;
+  llvm::SmallVector<Consumer, 2> consumers;
+  /// Where any consumer or scatter has work; null for everywhere.
+  mlir::Value keep;
+  Fill fill;
+
+private:
+  void orderAxes();
+  Operand describe(mlir::Value value, AxisList lines, AxisList features,
+                   bool inF16) const;
+};
+
+} // namespace attn::gpu
+
+#endif // ATTN_GPU_ANALYSIS_FORM_H

@@ -1,0 +1,111 @@
+#include "GPU/Emit/Point.h"
+
+#include "Tile/TileOps.h"
+
+using namespace mlir;
+
+namespace attn::gpu {
+
+Memory::Memory(Emitter &b, Value memref) {
+  Type i64 = b.getI64Type();
+  int64_t bytes = getElementTypeOrSelf(memref).getIntOrFloatBitWidth() / 8;
+  auto inBytes = [&](OpFoldResult elements) {
+    std::optional<int64_t> known = getConstantIntValue(elements);
+    return b.indexCast(known ? Expr(*known) : b(cast<Value>(elements)), i64) *
+           bytes;
+  };
+  auto layout = memref::ExtractStridedMetadataOp::create(b, memref);
+  start =
+      b.indexCast(b.make<memref::ExtractAlignedPointerAsIndexOp>(memref), i64);
+  start = start + inBytes(layout.getConstifiedMixedOffset());
+  for (OpFoldResult stride : layout.getConstifiedMixedStrides())
+    strides.push_back(inBytes(stride));
+}
+
+Expr Point::bindClamped(const AxisGroup &group, const Expr &position) {
+  bind(group, min(position, group.size - 1));
+  Expr isInside = position < group.size;
+  actOnlyIf(isInside);
+  return isInside;
+}
+
+Expr Point::getAddress(const Access &access) {
+  Memory memory(b, access.memref);
+  Expr address = memory.start;
+  // What changes least comes first, so that elements can share it.
+  for (bool uniform : {true, false})
+    for (auto [index, stride] : llvm::zip(access.indices, memory.strides))
+      if (body.isUniform(index) == uniform)
+        address =
+            address + b.indexCast((*this)[index], stride.getType()) * stride;
+  return address;
+}
+
+Expr Point::getGuard(const Access &access) {
+  Expr guard = access.guard ? (*this)[access.guard] : true;
+  Body::Set along = 0;
+  for (Value index : access.indices)
+    along |= body.of(index);
+  for (const Limit &limit : limits)
+    if (along & limit.axes)
+      guard = guard & limit.holds;
+  return access.stored ? guard & isActive : guard;
+}
+
+/// 64-bit arithmetic takes twice the instructions, and far more to divide or
+/// to convert. Gives whether it could be avoided.
+bool Point::performNarrow(Operation *op) {
+  auto isWide = [](Value value) {
+    return value.getType().isIndex() || value.getType().isInteger(64);
+  };
+  auto isNarrow = [&](Value value) { return body.isNarrow(value); };
+  bool wraps = isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op);
+  if (!wraps && !isa<arith::CmpIOp, arith::SIToFPOp, arith::MinSIOp,
+                     arith::MaxSIOp, arith::FloorDivSIOp, math::AbsIOp>(op))
+    return false;
+  Value result = op->getResult(0);
+  if (!isWide(op->getOperand(0)) || (isWide(result) && !isNarrow(result)) ||
+      (!wraps && !llvm::all_of(op->getOperands(), isNarrow)))
+    return false;
+
+  Type i32 = b.getI32Type();
+  auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+    return b.indexCast((*this)[operand], i32).getValue();
+  });
+  Operation *copy = b.clone(*op);
+  copy->setOperands(operands);
+  Value narrow = copy->getResult(0);
+  if (isWide(result)) {
+    narrow.setType(i32);
+  }
+  assume(result, b.indexCast(b(narrow), result.getType()));
+  return true;
+}
+
+void Point::perform(Operation *op) {
+  if (auto check = dyn_cast<kernel::CheckOp>(op)) {
+    Expr failed = (*this)[check.getFailed()];
+    kernel::CheckOp::create(b, (failed & isActive).getValue(),
+                            check.getMessageAttr());
+    return;
+  }
+  Access access(op);
+  if (!access.memref) {
+    if (!performNarrow(op))
+      Evaluator::perform(op);
+    return;
+  }
+  Value stored = access.stored ? (*this)[access.stored].getValue() : Value();
+  Value address = getAddress(access).getValue();
+  Expr holds = getGuard(access);
+  Value guard = holds.is(true) ? Value() : b.value(holds, b.getI1Type());
+  if (stored)
+    tile::StoreOp::create(b, stored, address, guard, isInRuns(access),
+                          isInRows(access), access.adds);
+  else
+    assume(op->getResult(0),
+           b(tile::LoadOp::create(b, op->getResult(0).getType(), address, guard,
+                                  isInRuns(access), isInRows(access))));
+}
+
+} // namespace attn::gpu

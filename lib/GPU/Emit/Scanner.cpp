@@ -1,0 +1,49 @@
+#include "GPU/Emit/Scanner.h"
+
+#include "GPU/Emit/Threads.h"
+
+using namespace mlir;
+
+namespace attn::gpu {
+
+static void include(const Scanner::Bounds &bounds, const Expr &element) {
+  Emitter &b = *element.getEmitter();
+  bounds.low.store(b, min(bounds.low.load(b), element));
+  bounds.high.store(b, max(bounds.high.load(b), element));
+}
+
+void TeamScanner::includePoint(const Bounds &bounds, Read read) {
+  Point point(&at);
+  include(bounds, read(point));
+}
+
+void TeamScanner::includeTile(const Bounds &bounds, Value value, Read read) {
+  // So many loads are in flight along the columns, and along the rows.
+  constexpr int64_t abreast = 4, deep = 4;
+  Emitter &b = at.b;
+  bool isArea =
+      at.body.varies(value, Role::Row) && at.body.varies(value, Role::Column);
+  const Strip &inner = at.body.varies(value, Role::Column) ? columns : rows;
+  Expr lane = b.indexCast(laneNumber(b) % team, inner.group->size.getType());
+  auto bind = [](Point &point, const Strip &strip, const Expr &offset) {
+    point.bind(*strip.group, strip.begin + min(offset, strip.count - 1));
+  };
+  b.forRange(0, isArea ? rows.count : 1, deep, [&](const Expr &row) {
+    b.forRange(lane, inner.count, team * abreast, [&](const Expr &offset) {
+      for (int64_t i = 0; i < (isArea ? deep : 1); ++i) {
+        Point line(&at);
+        if (isArea)
+          bind(line, rows, row + i);
+        for (int64_t j = 0; j < abreast; ++j) {
+          Point point(&line);
+          bind(point, inner, offset + j * team);
+          include(bounds, read(point));
+        }
+      }
+    });
+  });
+  bounds.low.store(b, combineLanes(bounds.low.load(b), team, min));
+  bounds.high.store(b, combineLanes(bounds.high.load(b), team, max));
+}
+
+} // namespace attn::gpu

@@ -1,0 +1,19 @@
+#ifndef ATTN_GPU_PACKING_H
+#define ATTN_GPU_PACKING_H
+
+#include "Kernel/KernelOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+/// Puts operands in memory as the 16-bit pieces that tensor cores take.
+namespace attn::gpu {
+
+/// A temporary that only tensor cores read is rounded when it is written.
+void storeInPieces(mlir::memref::AllocOp alloc);
+
+/// Stores a sweep's computed operands ahead of it. Otherwise each block of rows
+/// would compute the column operands again, and could not fetch them ahead.
+void packOperands(kernel::SweepOp sweep);
+
+} // namespace attn::gpu
+
+#endif // ATTN_GPU_PACKING_H

@@ -1,0 +1,142 @@
+// The schedule for all GPUs. A step is one stretch of the depth for one tile,
+// and the copies of later steps are under way while it is computed.
+
+#include "GPU/Sweep/Accumulator.h"
+#include "GPU/Sweep/Stages.h"
+
+using namespace mlir;
+
+namespace attn::gpu {
+namespace {
+
+class Lockstep {
+public:
+  Lockstep(Launch &launch, const Sweep &sweep, const Plan &plan,
+           const Parts *parts, const Expr &partCount)
+      : launch(launch), sweep(sweep), b(sweep.b), tiles(sweep.tiles),
+        plan(plan), parts(parts), isStepped(sweep.form.isStepped(tiles)),
+        stages(launch, sweep), task(sweep, launch.block, partCount),
+        walk(plan.open(task, partCount)), scores(sweep, task) {}
+  void emit();
+
+private:
+  ColumnTile getTile(const Expr &step) const {
+    return sweep.decode(plan.getEntry(walk, step / sweep.depthSteps));
+  }
+  Expr isLastOfTile(const Expr &step) const {
+    return equal((step + 1) % sweep.depthSteps, 0);
+  }
+  auto fillSlot(const Expr &slot) const {
+    return [this, slot](const Stage &stage, Point &at, const Stretch &lines,
+                        const Stretch &features) {
+      stage.fill(at, slot, lines, features, launch.threads, /*isRolled=*/false);
+    };
+  }
+  void load(const Expr &step);
+  void addToDots(const Expr &step);
+  void compute(const Expr &step);
+
+  Launch &launch;
+  const Sweep &sweep;
+  Emitter &b;
+  const Tiles &tiles;
+  const Plan &plan;
+  const Parts *parts;
+  bool isStepped;
+  Stages stages;
+  Task task;
+  Plan::Walk walk;
+  Scores scores;
+  std::optional<Accumulator> accumulator;
+};
+
+void Lockstep::load(const Expr &step) {
+  auto fill = fillSlot(step % tiles.stages);
+  ColumnTile tile = getTile(step);
+  if (isStepped)
+    stages.loadRows(task, step % sweep.depthSteps, fill);
+  stages.loadColumns(task, tile, step % sweep.depthSteps, fill);
+  b.ifThen(isLastOfTile(step), [&] { stages.loadValues(task, tile, fill); });
+}
+
+void Lockstep::addToDots(const Expr &step) {
+  ArrayRef<Value> products = scores.getProducts();
+  Expr slot = step % tiles.stages;
+  if (sweep.form.precision < fullPrecision) {
+    stages.startDots(slot, slot, products, /*startsAtZero=*/false);
+    return waitForProducts(sweep, products);
+  }
+  auto added = llvm::map_to_vector(products, [&](Value) {
+    return allocateTile(b, scores.layout, b.getF32Type());
+  });
+  stages.startDots(slot, slot, added, /*startsAtZero=*/true);
+  waitForProducts(sweep, added);
+  Element::forEach(task.at, {scores.layout}, [&](Element &at) {
+    for (auto [sum, term] : llvm::zip(products, added))
+      at.write(sum, at.read(sum) + at.read(term));
+  });
+}
+
+void Lockstep::compute(const Expr &step) {
+  Expr slot = step % tiles.stages;
+  ColumnTile tile = getTile(step);
+  if (isStepped) {
+    addToDots(step);
+  } else {
+    stages.startDots(0, slot, scores.getProducts(), /*startsAtZero=*/true);
+    waitForProducts(sweep, scores.getProducts());
+  }
+  if (!accumulator)
+    return;
+  b.ifThen(isLastOfTile(step), [&] {
+    accumulator->weigh(tile);
+    accumulator->rescale();
+    accumulator->roundWeights();
+    accumulator->startProducts(
+        [&](size_t consumer) { return stages.getValues(consumer, slot); });
+    accumulator->finishProducts();
+    if (isStepped)
+      for (Value product : scores.getProducts())
+        fillTile(b, product, 0);
+  });
+}
+
+void Lockstep::emit() {
+  if (parts)
+    accumulator.emplace(sweep, task, scores);
+  if (!isStepped)
+    stages.loadRows(task, 0, fillSlot(0));
+  for (Value product : scores.getProducts())
+    fillTile(b, product, 0);
+
+  Expr steps = walk.count * sweep.depthSteps;
+  int64_t ahead = tiles.stages - 1;
+  b.forRange(0, steps + ahead, 1, [&](const Expr &step) {
+    waitForFetches(b, ahead - 1);
+    if (tiles.wgmma && !sweep.form.isAllCopied())
+      fenceForAsyncReaders(b);
+    syncBlock(b);
+    b.ifThen(step < steps, [&] { load(step); });
+    commitFetches(b);
+    b.ifThen(step >= ahead, [&] { compute(step - ahead); });
+  });
+  waitForFetches(b, 0);
+
+  if (accumulator)
+    return accumulator->finish(launch.block, plan, *parts);
+  b.ifThen(walk.count > 0, [&] {
+    scores.forEach(getTile(0), /*isWhole=*/false,
+                   [](Element &at) { at.performEffects(); });
+  });
+}
+
+} // namespace
+
+void lowerInLockstep(const Sweep &sweep, const Plan &plan, const Parts *parts) {
+  Expr count = parts ? parts->getCount() : sweep.tileCount;
+  Launch launch(sweep.b, sweep.limit(Task::count(sweep, count)),
+                sweep.tiles.warps * warpSize, sweep.tiles.residents);
+  Lockstep(launch, sweep, plan, parts, count).emit();
+}
+
+} // namespace attn::gpu

@@ -1,0 +1,99 @@
+// The slow path for a row whose sums on the tensor cores are not finite.
+
+#include "GPU/Schedules/Kernels.h"
+#include "GPU/Sweep/RowSums.h"
+
+using namespace mlir;
+
+namespace attn::gpu {
+
+/// Each lane finds the products of its own column.
+static void assumeProducts(const Sweep &sweep, Point &at) {
+  Emitter &b = sweep.b;
+  for (auto [dot, depth] : llvm::zip(sweep.form.dots, sweep.depths)) {
+    Variable sum(b, 0, b.getF32Type());
+    b.forRange(0, depth.size, 1, [&](const Expr &position) {
+      Point term(&at);
+      term.bind(depth, position);
+      Expr x = term[dot.row.value];
+      sum.set(sum.get() + x * term[dot.column.value]);
+    });
+    at.assume(dot.op, sum.get());
+  }
+}
+
+/// Adds the kept ones of a column for each lane, with lanes along the width.
+static void addColumns(const Sweep &sweep, const RowSums &sums,
+                       const Point &tile, const Expr &first, const Expr &end) {
+  Emitter &b = sweep.b;
+  Value keep = sweep.form.keep;
+  Point at(&tile);
+  Expr column = first + laneNumber(b);
+  at.bindClamped(sweep.columns, column);
+  Expr isLive = column < end;
+  if (keep && !sweep.body.uses<kernel::DotOp>(keep))
+    isLive = isLive & at[keep];
+  b.ifThen(anyLane(isLive), [&] {
+    assumeProducts(sweep, at);
+    for (auto [number, consumer] : llvm::enumerate(sweep.form.consumers)) {
+      kernel::AccumulateOp op = consumer.op;
+      Expr term = at[op.getTerm()];
+      Expr factor = op.getFactor() ? at[op.getFactor()] : Expr();
+      Variable left(b, ballot(isLive & sums.keeps(number, at)));
+      b.whileLoop([&] { return !equal(left.get(), 0); },
+                  [&] {
+                    Expr lane = b.make<math::CountTrailingZerosOp>(
+                        left.get().getValue());
+                    left.set(left.get() & (left.get() - 1));
+                    Point other(&tile);
+                    other.bind(sweep.columns, first + lane);
+                    SmallVector<Expr> values =
+                        sums.evaluateAcross(number, other, op.getValue());
+                    if (op.getFactor())
+                      for (Expr &value : values)
+                        value = value * shuffleFrom(factor, lane);
+                    sums.addColumn(number, shuffleFrom(term, lane), values);
+                  });
+    }
+  });
+}
+
+void redoRow(const Sweep &sweep, const Plan &plan, const Parts &parts,
+             const Task &task, const Plan::Walk &walk, const Expr &row) {
+  Emitter &b = sweep.b;
+  Expr lane = laneNumber(b);
+  Point at(&task.at);
+  at.bind(sweep.rows, row);
+  RowSums sums(sweep, [&](size_t consumer) {
+    Stretch own = sweep.getWidth(consumer, task.widthShare);
+    int64_t count =
+        sweep.form.getTileWidth(sweep.form.consumers[consumer], sweep.tiles);
+    SmallVector<Expr> places;
+    for (int64_t i = 0; i < count; i += warpSize)
+      places.push_back(
+          select(lane + i < count, own.begin + lane + i, own.group->size));
+    return places;
+  });
+
+  // The parts' ranges meet, so they take in the tiles that the plan left out.
+  auto getBorder = [&](const Expr &step) {
+    Variable border(b, sweep.tileCount);
+    b.ifThen(walk.first + step < walk.live,
+             [&] { border.set(plan.getEntry(walk, step) / 2); });
+    return border.get();
+  };
+  Expr begin = select(equal(task.part, 0), 0, getBorder(0));
+  b.forRange(begin, getBorder(walk.count), 1, [&](const Expr &number) {
+    Point tile(&at);
+    Expr first = sweep.enter(tile, sweep.decode(number * 2)).begin;
+    Expr end = min(first + sweep.tiles.columns, sweep.columns.size);
+    b.forRange(first, end, warpSize, [&](const Expr &column) {
+      addColumns(sweep, sums, tile, column, end);
+    });
+  });
+  parts.forEachOutput([&](const Output &output) {
+    sums.write(at, output, equal(lane, 0) & equal(task.widthShare, 0));
+  });
+}
+
+} // namespace attn::gpu

@@ -1,0 +1,60 @@
+#ifndef ATTN_GPU_SWEEP_STAGE_H
+#define ATTN_GPU_SWEEP_STAGE_H
+
+#include "GPU/Sweep/Sweep.h"
+
+namespace attn::gpu {
+
+/// A matrix in pieces, each a tile in registers or in shared memory.
+struct Matrix {
+  llvm::SmallVector<mlir::Value, 3> pieces;
+  /// Whether the product sums over its rows rather than its columns.
+  bool sumsRows = false;
+};
+
+/// Starts `sums += left · right`, leaving out the products of small pieces.
+void multiply(const Sweep &sweep, const Matrix &left, const Matrix &right,
+              mlir::Value sums, bool startsAtZero);
+/// Makes products one group.
+void closeProducts(const Sweep &sweep);
+/// Waits until at most `pending` groups are running.
+void waitForProducts(const Sweep &sweep, llvm::ArrayRef<mlir::Value> sums,
+                     int64_t pending = 0);
+
+/// Room in shared memory for some tiles of one operand.
+class Stage {
+public:
+  Stage(Launch &launch, const Operand &operand, int64_t lines, int64_t features,
+        int64_t slots);
+  /// What one slot takes.
+  static int64_t getBytes(const Operand &operand, int64_t lines,
+                          int64_t features);
+
+  Matrix asMatrix(const Expr &slot, bool sumsLines) const;
+
+  /// `threads` threads fetch or compute a tile together.
+  void fill(const Point &at, const Expr &slot, const Stretch &lines,
+            const Stretch &features, int64_t threads, bool isRolled) const;
+
+  /// Whether the copy engine can do that: if the tile is a box of a tensor.
+  bool isBox(const Body &body) const;
+  /// One thread starts the copy of `getBoxBytes`.
+  void copyBox(Point &at, const Expr &slot, const Stretch &lines,
+               const Stretch &features, const MBarrier &barrier) const;
+  int64_t getBoxBytes() const {
+    return operand.pieces * shape[0] * shape[1] * 2;
+  }
+
+private:
+  llvm::SmallVector<mlir::Value, 3> getTiles(const Expr &slot) const;
+
+  Emitter &b;
+  const Operand &operand;
+  tile::Offset shape;
+  int64_t swizzle, slotBytes;
+  Expr start;
+};
+
+} // namespace attn::gpu
+
+#endif // ATTN_GPU_SWEEP_STAGE_H

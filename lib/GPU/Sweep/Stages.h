@@ -1,0 +1,64 @@
+#ifndef ATTN_GPU_SWEEP_STAGES_H
+#define ATTN_GPU_SWEEP_STAGES_H
+
+#include "GPU/Sweep/Scores.h"
+#include "GPU/Sweep/Stage.h"
+
+namespace attn::gpu {
+
+/// The shared memory that a sweep's operands take.
+int64_t getSharedBytes(const Form &form, const Tiles &tiles);
+
+/// Loaded values that a producer finds once for each column of a tile, so that
+/// the other warps need not wait for global memory.
+class ColumnValues {
+public:
+  ColumnValues(Launch &launch, const Sweep &sweep);
+
+  bool isEmpty() const { return values.empty(); }
+  /// By one warpgroup.
+  void fill(const Task &task, const ColumnTile &tile, const Expr &slot) const;
+  void stageIn(Scores &scores, const Expr &slot) const;
+
+private:
+  llvm::SmallVector<mlir::Value> getTiles(const Expr &slot) const;
+
+  const Sweep &sweep;
+  llvm::SmallVector<mlir::Value> values;
+  Expr start;
+};
+
+/// The stages of all of a sweep's operands.
+class Stages {
+public:
+  /// Brings one tile into a stage.
+  using Load = llvm::function_ref<void(
+      const Stage &, Point &at, const Stretch &lines, const Stretch &features)>;
+
+  Stages(Launch &launch, const Sweep &sweep);
+
+  /// `step` counts along the depth.
+  void loadRows(const Task &task, const Expr &step, Load load) const;
+  void loadColumns(const Task &task, const ColumnTile &tile, const Expr &step,
+                   Load load) const;
+  void loadValues(const Task &task, const ColumnTile &tile, Load load) const;
+
+  /// Starts each dot's product into `sums`, as one group.
+  void startDots(const Expr &rowSlot, const Expr &columnSlot,
+                 llvm::ArrayRef<mlir::Value> sums, bool startsAtZero) const;
+  Matrix getValues(size_t consumer, const Expr &slot) const;
+
+  /// One for each dot, and one for each consumer with values of its own.
+  std::deque<Stage> rows, columns, values;
+
+private:
+  Stretch getDepth(size_t dot, const Expr &step) const;
+
+  const Sweep &sweep;
+  /// For each consumer.
+  llvm::SmallVector<const Stage *, 2> sources;
+};
+
+} // namespace attn::gpu
+
+#endif // ATTN_GPU_SWEEP_STAGES_H

@@ -1,0 +1,141 @@
+#include "GPU/Sweep/Sweep.h"
+
+#include "Runtime/GPU/GPULimits.h"
+
+using namespace mlir;
+
+namespace attn::gpu {
+
+Sweep::Sweep(Emitter &b, Form &form, const Tiles &tiles)
+    : b(b), form(form), body(form.body), tiles(tiles),
+      positionType(form.hasProducts() ? Type(b.getI32Type())
+                                      : b.getIndexType()),
+      batch(makeGroup(Role::Batch, body.withRole(Role::Batch))),
+      rows(makeGroup(Role::Row, form.rows)),
+      repeats(makeGroup(Role::Column, form.repeats)),
+      columns(makeGroup(Role::Column, form.columns)) {
+  for (const Form::Dot &dot : form.dots)
+    depths.push_back(makeGroup(Role::Depth, dot.row.features));
+  for (const Form::Consumer &consumer : form.consumers)
+    widths.push_back(makeGroup(Role::Width, consumer.values.features));
+  if (!form.hasProducts())
+    return;
+
+  rowBlocks = ceilDiv(rows.size, tiles.rows);
+  tilesPerRepeat = ceilDiv(columns.size, tiles.columns);
+  tileCount = repeats.size * tilesPerRepeat;
+  depthSteps = widthShares = b.constant(1, positionType);
+  for (const AxisGroup &depth : depths)
+    depthSteps = max(depthSteps, ceilDiv(depth.size, tiles.depth));
+  for (auto [consumer, width] : llvm::zip(form.consumers, widths))
+    widthShares = max(widthShares,
+                      ceilDiv(width.size, form.getTileWidth(consumer, tiles)));
+}
+
+Expr Sweep::limit(const Expr &blocks) const {
+  auto sizeOf = [&](const AxisGroup &group) {
+    return AxisGroup(b, body, group.role, group.axes).size;
+  };
+  Expr allColumns = sizeOf(repeats) * sizeOf(columns);
+  Expr tasks = sizeOf(batch) * ceilDiv(sizeOf(rows), tiles.rows);
+  if (form.consumers.empty())
+    tasks = tasks * ceilDiv(allColumns, tiles.columns);
+  Expr largest = max(max(sizeOf(rows), allColumns), tasks);
+  for (const AxisGroup &features :
+       llvm::concat<const AxisGroup>(depths, widths))
+    largest = max(largest, sizeOf(features));
+  return select(largest < gpuSizeLimit, b.indexCast(blocks, b.getIndexType()),
+                INT64_MAX);
+}
+
+AxisGroup Sweep::makeGroup(Role role, ValueRange axes) const {
+  AxisGroup group(b, body, role, axes);
+  for (Expr &extent : group.extents)
+    extent = b.indexCast(extent, positionType);
+  group.size = b.indexCast(group.size, positionType);
+  return group;
+}
+
+ColumnTile Sweep::decode(const Expr &entry) const {
+  Expr number = entry / 2, isMixed = equal(entry % 2, 1);
+  if (repeats.axes.empty())
+    return {0, number, isMixed};
+  return {number / tilesPerRepeat, number % tilesPerRepeat, isMixed};
+}
+
+Stretch Sweep::enter(Point &at, const ColumnTile &tile) const {
+  at.bind(repeats, tile.repeat);
+  return Stretch::numbered(columns, tile.number, tiles.columns);
+}
+
+Stretch Sweep::getWidth(size_t consumer, const Expr &share) const {
+  int64_t count = form.getTileWidth(form.consumers[consumer], tiles);
+  return {&widths[consumer], share * count,
+          equal(widths[consumer].size, widthShares * count).is(true)};
+}
+
+/// Whether later rows seem to keep fewer columns. It only guides the order.
+static bool narrowsDownwards(const Form &form) {
+  const Body &body = form.body;
+  int64_t growth = 0;
+  for (Value predicate : {form.keep, form.fill.unfilled})
+    body.walkBack(predicate, [&](Value value) {
+      auto test = value.getDefiningOp<arith::CmpIOp>();
+      if (!test || form.rows.empty() || !body.varies(value, Role::Column))
+        return !test;
+      using enum arith::CmpIPredicate;
+      int64_t slope = body.stepAlong(test.getRhs(), form.rows[0]).value_or(0) -
+                      body.stepAlong(test.getLhs(), form.rows[0]).value_or(0);
+      growth += llvm::is_contained({slt, sle}, test.getPredicate())   ? slope
+                : llvm::is_contained({sgt, sge}, test.getPredicate()) ? -slope
+                                                                      : 0;
+      return false;
+    });
+  return growth < 0;
+}
+
+/// How many batch positions to walk abreast, so that the longest tasks of all
+/// start first: as many as the second-level cache has room for.
+static Expr getSection(const Sweep &sweep) {
+  constexpr int64_t cacheBytes = 24 << 20;
+  const Form &form = sweep.form;
+  if (!form.keep && !form.fill.unfilled)
+    return 1;
+  int64_t features = 0;
+  for (const Form::Dot &dot : form.dots)
+    features += form.getTileDepth(dot, sweep.tiles) * dot.column.pieces;
+  for (const Form::Consumer &consumer : form.consumers)
+    features +=
+        form.getTileWidth(consumer, sweep.tiles) * consumer.values.pieces;
+  int64_t tileBytes = 2 * std::max<int64_t>(features, 1) * sweep.tiles.columns;
+  return min(max(cacheBytes / tileBytes / max(sweep.tileCount, 1), 1),
+             max(sweep.batch.size, 1));
+}
+
+Task::Task(const Sweep &sweep, const Expr &number, const Expr &parts)
+    : at(sweep.b, sweep.body) {
+  Expr section = getSection(sweep);
+  SmallVector<Expr> digits = delinearize(number, {0, parts, sweep.widthShares});
+  Expr place = digits[0];
+  part = digits[1];
+  widthShare = digits[2];
+  // The odd batch positions go first, where their imbalance is made up for.
+  Expr odd =
+      sweep.batch.size - (ceilDiv(sweep.batch.size, section) - 1) * section;
+
+  Expr isOdd = place < odd * sweep.rowBlocks;
+  SmallVector<Expr> first = delinearize(place, {0, odd});
+  SmallVector<Expr> later = delinearize(max(place - odd * sweep.rowBlocks, 0),
+                                        {0, sweep.rowBlocks, section});
+  Expr position = select(isOdd, first[1], odd + later[0] * section + later[2]);
+  rowBlock = select(isOdd, first[0], later[1]);
+  if (!narrowsDownwards(sweep.form))
+    rowBlock = sweep.rowBlocks - 1 - rowBlock;
+
+  at.bind(sweep.batch, position);
+
+  at.evaluateKnown();
+  rows = Stretch::numbered(sweep.rows, rowBlock, sweep.tiles.rows);
+}
+
+} // namespace attn::gpu

@@ -1,0 +1,73 @@
+#ifndef ATTN_GPU_SWEEP_SWEEP_H
+#define ATTN_GPU_SWEEP_SWEEP_H
+
+#include "GPU/Analysis/Form.h"
+#include "GPU/Emit/Element.h"
+#include "GPU/Emit/Launch.h"
+
+#include <deque>
+
+namespace attn::gpu {
+
+/// One tile of a sweep's columns.
+struct ColumnTile {
+  Expr repeat;
+  /// Its number within the repeat.
+  Expr number;
+  /// False if each of its columns exists and is kept in each row.
+  Expr isMixed;
+};
+
+/// A sweep that is being lowered: its axes by role, and its tile sizes.
+/// Positions are i32 if it has products, and else indices.
+struct Sweep {
+  Sweep(Emitter &b, Form &form, const Tiles &tiles);
+  Sweep(const Sweep &) = delete;
+  Sweep &operator=(const Sweep &) = delete;
+
+  /// `blocks`, or more than the runtime accepts if positions would overflow.
+  Expr limit(const Expr &blocks) const;
+  AxisGroup makeGroup(Role role, mlir::ValueRange axes) const;
+  /// `entry` is twice the tile's number over all repeats, plus one if mixed.
+  ColumnTile decode(const Expr &entry) const;
+  /// Binds the tile's repeat in `at`, and gives its columns.
+  Stretch enter(Point &at, const ColumnTile &tile) const;
+  Expr isRagged(const ColumnTile &tile) const {
+    return (tile.number + 1) * tiles.columns > columns.size;
+  }
+  RegistersAttr getLayout(int64_t columnCount) const {
+    return RegistersAttr::getProduct(b.getContext(), {tiles.rows, columnCount},
+                                     tiles.warps);
+  }
+  /// The part of a consumer's width that a task with this share takes.
+  Stretch getWidth(size_t consumer, const Expr &share) const;
+
+  Emitter &b;
+  Form &form;
+  Body &body;
+  Tiles tiles;
+  mlir::Type positionType;
+  AxisGroup batch, rows, repeats, columns;
+  /// One for each dot, and one for each consumer.
+  std::deque<AxisGroup> depths, widths;
+  /// These are unset without products. The last two are at least 1.
+  Expr rowBlocks, tilesPerRepeat, tileCount, depthSteps, widthShares;
+};
+
+/// What one block does at a time: some rows against a part of the columns.
+struct Task {
+  /// Long tasks come first, and neighbours read the same column operands.
+  Task(const Sweep &sweep, const Expr &number, const Expr &parts);
+  static Expr count(const Sweep &sweep, const Expr &parts) {
+    return sweep.batch.size * sweep.rowBlocks * sweep.widthShares * parts;
+  }
+
+  /// Knows what is the same throughout the task.
+  Point at;
+  Expr rowBlock, part, widthShare;
+  Stretch rows;
+};
+
+} // namespace attn::gpu
+
+#endif // ATTN_GPU_SWEEP_SWEEP_H

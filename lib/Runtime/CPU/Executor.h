@@ -1,0 +1,26 @@
+#ifndef ATTN_RUNTIME_CPU_EXECUTOR_H
+#define ATTN_RUNTIME_CPU_EXECUTOR_H
+
+#include "Runtime/Executable.h"
+#include "attn/Resources.h"
+
+namespace attn {
+
+/// Runs `executable` on the `sizes` and `tensors` of `call`, supplying the
+/// rest. Zero `threads` takes OpenMP's default. Throws if a check fails.
+void execute(const Executable &executable, attn_call call, int threads,
+             const Resources &resources = {});
+
+int64_t getWorkspaceBytes(const Executable &executable, attn_call call,
+                          int threads, const Resources &resources);
+
+/// Gives `threads`, or throws if it is out of range.
+int checkThreadCount(int threads, int least);
+
+/// Whether this thread is inside a call that waits for the caller's pool. The
+/// pool may meanwhile hand it other work, which may call a kernel too.
+bool isWaitingForPool();
+
+} // namespace attn
+
+#endif // ATTN_RUNTIME_CPU_EXECUTOR_H
