@@ -10,3 +10,5 @@ target_link_libraries(attn-overhead PRIVATE attn::attn)
 
 add_executable(attn-call EXCLUDE_FROM_ALL attn-call.cpp)
 target_link_libraries(attn-call PRIVATE attn::attn)
+
+add_subdirectory(gpu)

@@ -13,7 +13,7 @@ if(NOT ATTN_BUILD_COMPILER)
 endif()
 
 # MLIR's headers are nine tenths of a file's compile time.
-add_library(AttnPrecompiled OBJECT ${PROJECT_SOURCE_DIR}/cmake/Precompiled.cpp)
+add_library(AttnPrecompiled OBJECT ${PROJECT_SOURCE_DIR}/cmake/Empty.cpp)
 target_link_libraries(AttnPrecompiled PRIVATE AttnOptions AttnMLIR)
 target_precompile_headers(AttnPrecompiled PRIVATE
   <fmt/format.h>

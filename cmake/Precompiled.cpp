@@ -1,1 +1,0 @@
-// The precompiled header needs one source file to belong to.
