@@ -1,5 +1,5 @@
 # RUN: %python %s
-"""The specs and commands of the README and the architecture and GPU pages work as written."""
+"""The specs and commands of the README and of the reference pages work as written."""
 
 import shlex
 import subprocess
@@ -35,6 +35,19 @@ class Manual(unittest.TestCase):
         shown = ["kernel.sweep", "linalg.matmul", "%zmm", "tile.copy_box"]
         for arguments, text in zip(commands("architecture.md", "attn-opt"), shown, strict=True):
             self.assertIn(text, run("attn-opt", *arguments))
+
+    def test_gradient_commands(self):
+        check, explain = commands("gradients.md", "attn-run")
+        self.assertRegex(run("attn-run", *check), r"d_v: .*: ok")
+        self.assertIn("d_table", run("attn-run", *explain))
+        (arguments,) = commands("gradients.md", "attn-opt")
+        self.assertIn("%d_out", run("attn-opt", *arguments))
+
+    def test_compiling_ahead_of_time(self):
+        ((*arguments, output),) = commands("ahead-of-time.md", "attn-compile")
+        with scratch() as folder:
+            run("attn-compile", *arguments, folder / output)
+            self.assertIn("attn::Tensor window(", (folder / "window.h").read_text())
 
     def test_gpu_commands(self):
         (arguments,) = commands("gpu.md", "attn-run")
