@@ -10,19 +10,23 @@
 
 namespace attn {
 
-std::shared_ptr<void> allocate(int64_t bytes) {
-  constexpr int64_t hugePage = int64_t{2} << 20;
-  bool isLarge = bytes >= 2 * hugePage;
-  void *memory = nullptr;
-  if (posix_memalign(&memory,
-                     isLarge ? hugePage : int64_t{ATTN_WORKSPACE_ALIGNMENT},
-                     std::max<int64_t>(bytes, 1)) != 0)
-    fail("out of memory: cannot allocate {} bytes", bytes);
+void adviseHugePages(void *memory, int64_t bytes) {
 #ifdef MADV_HUGEPAGE
-  // With small pages, first touching a result can cost as much as computing it.
-  if (isLarge)
-    madvise(memory, bytes, MADV_HUGEPAGE);
+  size_t space = bytes;
+  if (std::align(hugePageBytes, hugePageBytes, memory, space))
+    madvise(memory, space, MADV_HUGEPAGE);
 #endif
+}
+
+std::shared_ptr<void> allocate(int64_t bytes) {
+  bool isLarge = bytes >= leastForHugePages;
+  void *memory = nullptr;
+  if (posix_memalign(
+          &memory, isLarge ? hugePageBytes : int64_t{ATTN_WORKSPACE_ALIGNMENT},
+          std::max<int64_t>(bytes, 1)) != 0)
+    fail("out of memory: cannot allocate {} bytes", bytes);
+  if (isLarge)
+    adviseHugePages(memory, bytes);
   // One allocation holds the owner and the claim, which ends first.
   struct Block {
     std::unique_ptr<void, decltype(&std::free)> memory;

@@ -7,6 +7,12 @@
 
 namespace attn {
 
+constexpr int64_t hugePageBytes = int64_t{2} << 20;
+constexpr int64_t leastForHugePages = 2 * hugePageBytes;
+
+/// With small pages, first touching a result can cost as much as computing it.
+void adviseHugePages(void *memory, int64_t bytes);
+
 /// Unset memory that starts on a cache line. Throws if there is too little.
 std::shared_ptr<void> allocate(int64_t bytes);
 

@@ -19,6 +19,7 @@ class ArrayLibrary:
         dtypes: tuple[Any, ...],
         empty: Callable[..., Any],
         stream: Callable[[int], tuple[int, bool]] | None,
+        empty_on_gpu: Callable[..., Any] | None,
         /,
     ) -> None: ...
 

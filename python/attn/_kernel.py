@@ -23,7 +23,7 @@ DTYPES = tuple(
 )
 TARGETS = ("cpu", "reference", "cuda", "cuda-sim")
 
-NUMPY = _core.ArrayLibrary(np.ndarray, DTYPES, np.empty, None)
+NUMPY = _core.ArrayLibrary(np.ndarray, DTYPES, np.empty, None, None)
 Arrays = tuple[Any, ...]
 
 
@@ -75,6 +75,7 @@ class Kernel:
         self._key = json.dumps([self.text, name, options])
         _living.setdefault(self._key, self)
         self._derived: dict[object, Any] = {}
+        self._pairs: dict[tuple[int, ...], list[Kernel]] = {}
 
         inputs, results = self._native.inputs(), self._native.results()
         self.name = self._native.name()
@@ -199,7 +200,11 @@ class Kernel:
     def _training_pair(self, wrt: Sequence[int]) -> list["Kernel"]:
         """Forward gives the results and residuals. Backward takes the inputs, the residuals and
         the gradients of the float results, and gives those of the inputs at `wrt`."""
-        return self._derive("training_pair", tuple(self.input_names[i] for i in wrt), ())
+        key = tuple(wrt)
+        if key not in self._pairs:
+            names = tuple(self.input_names[i] for i in wrt)
+            self._pairs[key] = self._derive("training_pair", names, ())
+        return self._pairs[key]
 
 
 def compile(text: str, *, name: str = "<spec>", **options: Unpack[Options]) -> Kernel:

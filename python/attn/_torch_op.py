@@ -18,21 +18,22 @@ DTYPES = (
 _CPU = torch.device("cpu")
 
 
-def _empty(shape: tuple[int, ...], dtype: torch.dtype, gpu: int | None = None) -> Tensor:
-    device = _CPU if gpu is None else torch.device("cuda", gpu)
-    return torch.empty(size=shape, dtype=dtype, device=device)
+def _empty_on_gpu(shape: tuple[int, ...], dtype: torch.dtype, gpu: int) -> Tensor:
+    return torch.empty(size=shape, dtype=dtype, device=torch.device("cuda", gpu))
 
 
 def _stream(gpu: int) -> tuple[int, bool]:
     return torch._C._cuda_getCurrentRawStream(gpu), torch.cuda.is_current_stream_capturing()
 
 
-_TORCH = _core.ArrayLibrary(Tensor, DTYPES, _empty, _stream)
+# What torch.compile's own code allocates with, in a third of the time of torch.empty.
+_empty = torch._C._dynamo.guards._empty_strided_cpu
+_TORCH = _core.ArrayLibrary(Tensor, DTYPES, _empty, _stream, _empty_on_gpu)
 
 
 def call(kernel: Kernel, inputs: Arrays, given: Arrays) -> Sequence[Tensor]:
     wrt = _find_plain_wrt(inputs + given)
-    if wrt is not None and not given:
+    if wrt and not given:
         return _call_plainly(kernel, wrt, inputs)
     if wrt == []:
         results = kernel._native.call(_TORCH, inputs, given)
@@ -94,7 +95,7 @@ def _call_plainly(kernel: Kernel, wrt: list[int], inputs: Arrays) -> Sequence[Te
     if not wrt:
         return kernel._native.call(_TORCH, inputs, ())
     results: Sequence[Tensor] = _Recorded.apply(kernel, wrt, *inputs)
-    return results[: len(kernel.result_names)]
+    return results
 
 
 def _dispatch(key: str, inputs: Arrays) -> list[Tensor]:
@@ -159,12 +160,13 @@ def _(
 
 def _save(ctx: Any, kernel: Kernel, wrt: Sequence[int], inputs: Arrays, output: Any) -> None:
     ctx.kernel, ctx.wrt = kernel, wrt
-    ctx.numbers = {i: x for i, x in enumerate(inputs) if not isinstance(x, Tensor)}
-    tensors = [x if isinstance(x, Tensor) else None for x in inputs]
+    ctx.numbers, tensors = {}, list(inputs)
+    for i, x in enumerate(inputs):
+        if not isinstance(x, Tensor):
+            ctx.numbers[i], tensors[i] = x, None
     count = len(kernel.result_names)
     ctx.results = [(x.shape, x.dtype, x.device) for x in output[:count]]
     ctx.save_for_backward(*tensors, *output[count:])
-    ctx.mark_non_differentiable(*output[count:])
     ctx.set_materialize_grads(False)
 
 
@@ -197,6 +199,7 @@ def _find_gradients(
 
 def _setup(ctx: Any, inputs: tuple[str, Sequence[int], Arrays], output: Any) -> None:
     _save(ctx, find_kernel(inputs[0]), inputs[1], inputs[2], output)
+    ctx.mark_non_differentiable(*output[len(ctx.kernel.result_names) :])
 
 
 def _backward(ctx: Any, d_results: Sequence[Tensor | None]) -> tuple[Any, ...]:
@@ -212,9 +215,10 @@ class _Recorded(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def forward(ctx: Any, kernel: Kernel, wrt: list[int], *inputs: Any) -> tuple[Tensor, ...]:
-        output = tuple(_choose(kernel, wrt)._native.call(_TORCH, inputs, ()))
+        output = _choose(kernel, wrt)._native.call(_TORCH, inputs, ())
         _save(ctx, kernel, wrt, inputs, output)
-        return output
+        # The residuals need only be saved, and each tensor that is returned costs time.
+        return tuple(output[: len(kernel.result_names)])
 
     @staticmethod
     def backward(ctx: Any, *d_results: Tensor | None) -> tuple[Tensor | None, ...]:

@@ -1,6 +1,8 @@
 #include "Arrays.h"
 
 #include "Runtime/Fail.h"
+#include "Runtime/Layout.h"
+#include "Runtime/Memory.h"
 #include "Runtime/MemoryLimit.h"
 
 #include <forward_list>
@@ -77,13 +79,24 @@ Tensor viewBuffer(nb::handle array, DType type, const std::string &name) {
   return {buffer.buf, type, shape, strides};
 }
 
+nb::object makeTuple(Tensor::Dims extents) {
+  nb::object tuple = nb::steal(PyTuple_New(std::ssize(extents)));
+  for (Py_ssize_t axis = 0; axis < std::ssize(extents); ++axis)
+    PyTuple_SetItem(tuple.ptr(), axis, PyLong_FromLongLong(extents[axis]));
+  return tuple;
+}
+
+void *getData(nb::handle tensor) {
+  return PyLong_AsVoidPtr(tensor.attr(getAttributes().dataPointer)().ptr());
+}
+
 Tensor viewTorch(nb::handle tensor, DType type, const std::string &name) {
   const Attributes &names = getAttributes();
   bool isOnHost = tensor.attr(names.isCPU).is(Py_True);
   if (!isOnHost && !tensor.attr(names.isCUDA).is(Py_True))
     fail("{} is on {}, not on the CPU or a CUDA GPU", name,
          nb::str(tensor.attr("device")).c_str());
-  Tensor view(PyLong_AsVoidPtr(tensor.attr(names.dataPointer)().ptr()), type,
+  Tensor view(getData(tensor), type,
               Extents::of(tensor.attr(names.shape), name),
               Extents::of(tensor.attr(names.stride)(), name));
   return isOnHost ? view
@@ -133,11 +146,19 @@ Tensor ArrayLibrary::view(nb::handle value, const std::string &name) const {
 
 nb::object ArrayLibrary::allocate(DType elementType, Tensor::Dims shape,
                                   std::optional<int> gpu) const {
-  nb::object extents = nb::steal(PyTuple_New(std::ssize(shape)));
-  for (Py_ssize_t axis = 0; axis < std::ssize(shape); ++axis)
-    PyTuple_SetItem(extents.ptr(), axis, PyLong_FromLongLong(shape[axis]));
   nb::handle dtype = dtypes[static_cast<size_t>(elementType)];
-  return gpu ? empty(extents, dtype, *gpu) : empty(extents, dtype);
+  if (gpu)
+    return emptyOnGPU(makeTuple(shape), dtype, *gpu);
+  if (stream.is_none())
+    return empty(makeTuple(shape), dtype);
+  int64_t bytes = rowMajorBytes(elementType, shape), strides[ATTN_MAX_RANK];
+  setRowMajorStrides(shape, strides);
+  nb::object tensor = empty(makeTuple(shape),
+                            makeTuple(std::span(strides, shape.size())), dtype);
+  // NumPy does this itself.
+  if (bytes >= leastForHugePages)
+    adviseHugePages(getData(tensor), bytes);
+  return tensor;
 }
 
 nb::list call(Callable &callable, const ArrayLibrary &library,

@@ -16,11 +16,14 @@ struct ArrayLibrary {
   nb::object type;
   /// The library's dtype for each DType, in order.
   nb::tuple dtypes;
-  /// `empty(shape, dtype)`, with the number of a GPU last if there is one.
+  /// NumPy's `empty(shape, dtype)`, or PyTorch's `empty(shape, strides,
+  /// dtype)`.
   nb::object empty;
   /// `stream(gpu)` gives the current stream, and whether a graph is capturing
   /// it. It is None for NumPy, whose arrays are read as buffers.
   nb::object stream;
+  /// `emptyOnGPU(shape, dtype, gpu)`, or None for NumPy.
+  nb::object emptyOnGPU;
 
   /// Views an array, or copies a number. `name` is for messages.
   Tensor view(nb::handle value, const std::string &name) const;

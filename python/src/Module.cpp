@@ -111,8 +111,9 @@ NB_MODULE(_core, m) {
   m.attr("_MAX_SPEC_BYTES") = attn::maxSpecBytes;
 
   nb::class_<ArrayLibrary>(m, "ArrayLibrary")
-      .def(nb::init<nb::object, nb::tuple, nb::object, nb::object>(), nb::arg(),
-           nb::arg(), nb::arg(), nb::arg().none());
+      .def(
+          nb::init<nb::object, nb::tuple, nb::object, nb::object, nb::object>(),
+          nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none());
   bindKernel(m);
   bindDSL(m);
   m.def("isolate_masks", &isolateMasks);
