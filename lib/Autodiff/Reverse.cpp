@@ -96,6 +96,12 @@ void Reverse::findVarying(ArrayRef<Operation *> ops, ValueRange inputs) {
 }
 
 Term Reverse::addUp(Value tensor, ArrayRef<Term> parts) {
+  // One expression for a tensor with many readers would pass the limit.
+  constexpr size_t mostParts = 16;
+  if (size_t half = parts.size() / 2; parts.size() > mostParts)
+    return addUp(tensor, {addUp(tensor, parts.take_front(half)),
+                          addUp(tensor, parts.drop_front(half))});
+
   const fusion::Analysis &analysis = writer.analysis;
   auto mayBeExcluded = [&](const Term &part) {
     return analysis.mayBeExcluded(part.value);

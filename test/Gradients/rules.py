@@ -152,6 +152,11 @@ class Conventions(unittest.TestCase):
         ops = '%c = attn.stop_gradient %x\n%y = attn.map "t" (%x * %c)'
         self.assert_gradient(ops, [2, 3], [1, 1], [2, 3])
 
+    def test_a_value_with_many_readers(self):
+        lines = [f'%s{i + 1} = attn.map "t" (%s{i} + %x)' for i in range(599)]
+        ops = "\n".join(['%s0 = attn.map "t" (%x)', *lines, '%y = attn.map "t" (%s599)'])
+        self.assert_gradient(ops, [2, 3], [1, 2], [600, 1200])
+
     def test_an_arm_that_is_not_chosen(self):
         op = '%y = attn.map "t" (if %x == 0 then 0 else 1 / %x)'
         self.assert_gradient(op, [0, 2], [1, 1], [0, -0.25])
