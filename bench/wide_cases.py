@@ -11,8 +11,14 @@ from cases import Case, ints, qkv
 from tensors import FLOATS, Tensors
 
 EXAMPLES = {
-    "dense": 6, "causal": 5, "window": 2, "padded": 2,
-    "document": 1, "alibi": 1, "softcap": 1, "masked": 1,
+    "dense": 6,
+    "causal": 5,
+    "window": 2,
+    "padded": 2,
+    "document": 1,
+    "alibi": 1,
+    "softcap": 1,
+    "masked": 1,
 }
 HEAD_SIZES = {16: 2, 32: 3, 40: 1, 48: 1, 64: 8, 80: 2, 96: 2, 128: 8, 192: 1, 256: 2, 512: 1}
 # These keep a case to about 30 ms on two cores, also for a peer that skips nothing.

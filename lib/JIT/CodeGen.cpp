@@ -4,7 +4,10 @@
 #include "JIT/IsolateLoops.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/Linker/Linker.h"
+#include "llvm/Transforms/Utils/Cloning.h"
 
 using namespace llvm;
 
@@ -19,8 +22,11 @@ createTarget(const cpu::Machine &machine) {
                        CodeGenOptLevel::Less);
 }
 
-static bool isIsolatedLoop(const Function *function) {
-  return function->getCallingConv() == CallingConv::Fast;
+static SmallVector<Function *> getIsolatedLoops(Module &module) {
+  return filter_to_vector(make_pointer_range(module), [](Function *function) {
+    return !function->isDeclaration() &&
+           function->getCallingConv() == CallingConv::Fast;
+  });
 }
 
 /// Loops arrive tiled, unrolled and vectorized, so a few clean-ups do all that
@@ -32,15 +38,9 @@ static Error optimize(Module &module, TargetMachine &target) {
                         "simplifycfg,instcombine<no-verify-fixpoint>)"))
     return error;
   isolateHotLoops(module);
-  if (Error error = runLLVMPasses(
-          module, target,
-          "mergefunc,function(loop-mssa(loop-rotate,licm),simplifycfg)"))
-    return error;
-  // On the loops around the micro-kernels, this would take a third of the code
-  // generator's time and gain nothing.
   return runLLVMPasses(
-      filter_to_vector(make_pointer_range(module), isIsolatedLoop), target,
-      "loop(canon-freeze,loop-reduce)");
+      module, target,
+      "mergefunc,function(loop-mssa(loop-rotate,licm),simplifycfg)");
 }
 
 static void setTarget(Function &function, const cpu::Machine &machine) {
@@ -78,20 +78,53 @@ Error Unit::add(mlir::ModuleOp source, const cpu::Machine &machine,
   return Error::success();
 }
 
-Expected<std::unique_ptr<MemoryBuffer>>
-Unit::generateCode(const cpu::Machine &machine, CodeGenFileType fileType) {
-  Expected<std::unique_ptr<TargetMachine>> target = createTarget(machine);
-  if (!target)
-    return target.takeError();
+Error Unit::prepare(const cpu::Machine &machine) {
+  if (target)
+    return Error::success();
+  if (Error error = createTarget(machine).moveInto(target))
+    return error;
   module->setTargetTriple(machine.triple);
-  module->setDataLayout((*target)->createDataLayout());
+  module->setDataLayout(target->createDataLayout());
   for (Function &function : *module)
     if (!function.isDeclaration() && !function.hasFnAttribute("target-cpu"))
       setTarget(function, machine);
-  if (Error error = optimize(*module, **target))
-    return error;
+  return optimize(*module, *target);
+}
 
-  return emitCode(*module, **target, fileType,
+Error Unit::splitOffLoops(const cpu::Machine &machine, Unit &loops) {
+  if (Error error = prepare(machine))
+    return error;
+  SmallVector<Function *> moved = getIsolatedLoops(*module);
+  for (Function *loop : moved)
+    loop->setLinkage(GlobalValue::ExternalLinkage);
+  ValueToValueMapTy copies;
+  std::unique_ptr<Module> copy =
+      CloneModule(*module, copies, [&](const GlobalValue *value) {
+        return is_contained(moved, value);
+      });
+  for (Function *loop : moved)
+    loop->deleteBody();
+
+  // Bitcode is the way from one context to another.
+  SmallString<0> bitcode;
+  raw_svector_ostream stream(bitcode);
+  WriteBitcodeToFile(*copy, stream);
+  if (Error error = parseBitcodeFile({bitcode, "loops"}, loops.context)
+                        .moveInto(loops.module))
+    return error;
+  return createTarget(machine).moveInto(loops.target);
+}
+
+Expected<std::unique_ptr<MemoryBuffer>>
+Unit::generateCode(const cpu::Machine &machine, CodeGenFileType fileType) {
+  if (Error error = prepare(machine))
+    return error;
+  // On the loops around the micro-kernels, these passes would take a third of
+  // the code generator's time and gain nothing.
+  if (Error error = runLLVMPasses(getIsolatedLoops(*module), *target,
+                                  "loop(canon-freeze,loop-reduce)"))
+    return error;
+  return emitCode(*module, *target, fileType,
                   /*skipped=*/{"canon-freeze", "loop-reduce"});
 }
 

@@ -40,44 +40,64 @@ static SmallVector<OwningOpRef<ModuleOp>> split(ModuleOp module,
   return parts;
 }
 
-static llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
-generateObject(OwningOpRef<ModuleOp> part, const cpu::Machine &machine) {
-  if (failed(cpu::convertToLLVM(*part)))
-    return llvm::createStringError("cannot lower the kernel to LLVM's dialect");
-  Unit unit;
-  if (llvm::Error error = unit.translate(*part))
-    return error;
-  part = nullptr;
-  return unit.generateCode(machine, llvm::CodeGenFileType::ObjectFile);
-}
+namespace {
+
+/// A part's tasks, or their micro-kernels.
+struct Job {
+  /// Takes a part as far as LLVM IR, and leaves its micro-kernels to `loops`.
+  llvm::Error start(OwningOpRef<ModuleOp> part, const cpu::Machine &machine,
+                    Job &loops) {
+    if (failed(cpu::convertToLLVM(*part)))
+      return llvm::createStringError(
+          "cannot lower the kernel to LLVM's dialect");
+    if (llvm::Error failure = unit->translate(*part))
+      return failure;
+    return unit->splitOffLoops(machine, *loops.unit);
+  }
+
+  void finish(const cpu::Machine &machine) {
+    auto code = unit->generateCode(machine, llvm::CodeGenFileType::ObjectFile);
+    if (code)
+      object = (*code)->getBuffer();
+    else
+      error = llvm::toString(code.takeError());
+    unit.reset();
+  }
+
+  std::unique_ptr<Unit> unit = std::make_unique<Unit>();
+  std::string object, error;
+};
+
+} // namespace
 
 llvm::Expected<Objects> generateObjects(ModuleOp module,
                                         const cpu::Machine &machine) {
   auto parts =
       split(module, llvm::hardware_concurrency().compute_thread_count());
-  Objects objects(parts.size());
-  std::vector<std::string> errors(parts.size());
-  auto generate = [&](size_t i) {
-    auto object = generateObject(std::move(parts[i]), machine);
-    if (object)
-      objects[i] = (*object)->getBuffer();
-    else
-      errors[i] = llvm::toString(object.takeError());
-  };
-
-  MLIRContext &context = *module.getContext();
+  std::vector<Job> jobs(2 * parts.size());
   // A pool of its own, since a shared one would not survive a fork. The context
   // takes locks for as long as it has one.
   llvm::DefaultThreadPool pool;
-  context.setThreadPool(pool);
-  for (size_t i = 1; i < parts.size(); ++i)
-    pool.async(generate, i);
-  generate(0);
+  module.getContext()->setThreadPool(pool);
+  for (size_t i = 0; i < parts.size(); ++i)
+    pool.async([&, i] {
+      Job &tasks = jobs[2 * i], &loops = jobs[2 * i + 1];
+      tasks.error =
+          llvm::toString(tasks.start(std::move(parts[i]), machine, loops));
+      if (!tasks.error.empty())
+        return;
+      pool.async([&] { loops.finish(machine); });
+      tasks.finish(machine);
+    });
   pool.wait();
-  context.disableMultithreading();
-  for (const std::string &error : errors)
-    if (!error.empty())
-      return llvm::createStringError(error);
+  module.getContext()->disableMultithreading();
+
+  Objects objects;
+  for (Job &job : jobs) {
+    if (!job.error.empty())
+      return llvm::createStringError(job.error);
+    objects.push_back(std::move(job.object));
+  }
   return objects;
 }
 
