@@ -121,7 +121,8 @@ private:
     int64_t lanes = tiles.lanesAlong(depth, 1), steps = 1;
     if (std::optional<int64_t> length = depth.size.getConstant();
         length && *length >= lanes && !isGuarded(dot.column))
-      for (steps = elementsPerTrip() / group / tiles.lanes;
+      for (steps =
+               std::max<int64_t>(elementsPerTrip(dot.column) / group / tiles.lanes, 1);
            *length / lanes % steps != 0;)
         --steps;
     auto makeGroups = [&](const Expr &begin, const Expr &end, int64_t size) {
@@ -169,7 +170,7 @@ private:
       loops.steps =
           isGuarded(value)
               ? 1
-              : std::clamp<int64_t>(elementsPerTrip() / loops.lanes, 1, 8);
+              : std::clamp<int64_t>(elementsPerTrip(value) / loops.lanes, 1, 8);
     }
     multiply(patch, loops, value, width, loops.lanes * loops.steps, weights,
              fresh);
@@ -191,8 +192,12 @@ private:
             {Role::Row},
             /*steps=*/2};
   }
-  /// A few cache lines' worth.
-  int64_t elementsPerTrip() const { return 16 * tiles.lanes; }
+  /// Reading f32 is bound by memory, which does best with a line or two of
+  /// prefetches at a time. Narrower types are bound by instructions.
+  int64_t elementsPerTrip(Value operand) const {
+    bool isWide = llvm::any_of(loadsBehind(sweep.axes, operand), [](kernel::LoadOp load) { return load.getType().isF32(); });
+    return (isWide ? 4 : 16) * tiles.lanes;
+  }
 
   SmallVector<Value> columnOperands() const {
     SmallVector<Value> operands{value};
