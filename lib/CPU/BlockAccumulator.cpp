@@ -29,14 +29,16 @@ public:
   BlockAccumulator(Task &task, const Sweep &sweep,
                    kernel::AccumulateOp consumer, const Strip &block,
                    const Expr &blockRows, const Tile &memory,
-                   const Expr &finishes)
+                   const Expr &siblingFloats, const Expr &finishes)
       : task(task), b(task.b), sweep(sweep), tiles(sweep.tiles),
         consumer(consumer), fill(findFill(consumer)), block(block),
-        memory(memory), finishes(finishes),
+        memory(memory), blockRows(blockRows), siblingFloats(siblingFloats),
+        finishes(finishes),
         layout((tiles.rowLanes ? createRowLanes : createColumnLanes)(
             task, sweep, consumer, block, blockRows)) {
     panelFacts =
-        task.scratch(b.getIndexType(), blockRows / tiles.panel * factCount);
+        task.scratch(b.getIndexType(), blockRows * sweep.siblings.getMost() /
+                                           tiles.panel * factCount);
     if (mayCrossChunks())
       earlierMemory =
           task.scratch(b.getF32Type(),
@@ -50,10 +52,17 @@ private:
   enum Fact : int64_t { NextRound, OpenChunk, HasEarlier, factCount };
   Tile fact(const Strip &panel, Fact which) const {
     return panelFacts.advanced(
-        (panel.begin - block.begin) / tiles.panel * factCount + which);
+        (sweep.siblings.getCurrent() * blockRows + panel.begin - block.begin) /
+            tiles.panel * factCount +
+        which);
   }
   PartialState stateIn(const Tile &where, const Strip &panel) const {
-    return {task, sweep, consumer, where, block.begin, panel};
+    return {task,
+            sweep,
+            consumer,
+            where.advanced(sweep.siblings.getCurrent() * siblingFloats),
+            block.begin,
+            panel};
   }
   /// With lanes along memory, each chunk is always a task of its own.
   bool mayCrossChunks() const {
@@ -83,7 +92,7 @@ private:
   Fill fill;
   Strip block;
   Tile memory, earlierMemory, panelFacts;
-  Expr finishes;
+  Expr blockRows, siblingFloats, finishes;
   std::unique_ptr<Layout> layout;
   Expr round;
 };
@@ -97,14 +106,19 @@ void BlockAccumulator::forEachPanelOfRound(
 }
 
 void BlockAccumulator::run(const Strip &range) {
-  forEachPart(b, block, tiles.panel, [&](const Strip &panel, Expr) {
-    fact(panel, NextRound).store(b, Quick);
+  sweep.forEachSibling(task, [&] {
+    forEachPart(b, block, tiles.panel, [&](const Strip &panel, Expr) {
+      fact(panel, NextRound).store(b, Quick);
+    });
   });
+  auto forAllPanels = [&](function_ref<void(const Strip &)> body) {
+    sweep.forEachSibling(task, [&] { forEachPanelOfRound(body); });
+  };
   Variable nextRound(b, Quick), lastRound(b, Quick);
   auto runRound = [&] {
     round = nextRound.get();
     nextRound.set(round + 1);
-    forEachPanelOfRound([&](const Strip &panel) {
+    forAllPanels([&](const Strip &panel) {
       stateIn(memory, panel).clear();
       fact(panel, OpenChunk).store(b, -1);
       fact(panel, HasEarlier).store(b, 0);
@@ -114,8 +128,10 @@ void BlockAccumulator::run(const Strip &range) {
         [&](const Strip &columns) {
           return classify(block, columns, Effort::Lines).any;
         },
-        [&](const Strip &tile) { visitTile(tile); });
-    forEachPanelOfRound([&](const Strip &panel) {
+        [&](const Strip &tile) {
+          sweep.forEachSibling(task, [&] { visitTile(tile); });
+        });
+    forAllPanels([&](const Strip &panel) {
       PartialState state = stateIn(memory, panel);
       if (mayCrossChunks())
         b.ifThen(fact(panel, HasEarlier).load(b) > 0,
@@ -329,8 +345,10 @@ Expr BlockAccumulator::roundNeeded(const PartialState &state) {
 void accumulateBlock(Task &task, const Sweep &sweep,
                      kernel::AccumulateOp consumer, const Strip &block,
                      const Expr &blockRows, const Strip &range,
-                     const Tile &memory, const Expr &finishes) {
-  BlockAccumulator(task, sweep, consumer, block, blockRows, memory, finishes)
+                     const Tile &memory, const Expr &siblingFloats,
+                     const Expr &finishes) {
+  BlockAccumulator(task, sweep, consumer, block, blockRows, memory,
+                   siblingFloats, finishes)
       .run(range);
 }
 

@@ -29,6 +29,7 @@ attn_add_mlir_library(AttnCPU
   RowLanes.cpp
   Scanner.cpp
   Scatter.cpp
+  Siblings.cpp
   StagedMatrices.cpp
   StoringSweep.cpp
   SummingSweep.cpp

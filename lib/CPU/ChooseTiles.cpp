@@ -66,14 +66,14 @@ void chooseRowLanes(Tiles &tiles) {
   tiles.chunk = 32 * tiles.columns;
 }
 
-void chooseColumnLanes(Tiles &tiles, std::optional<uint64_t> fewRows) {
+void chooseColumnLanes(Tiles &tiles, kernel::SweepOp sweep) {
   tiles.panel = static_cast<int64_t>(
-      llvm::bit_ceil(std::min<uint64_t>(fewRows.value_or(4), 4)));
+      llvm::bit_ceil(std::min<uint64_t>(sweep.getFewRows().value_or(4), 4)));
   if (tiles.panel == 4)
     tiles.tail = 2;
   tiles.columns = 64;
-  tiles.trim = 16;
-  tiles.chunk = 32 * tiles.columns;
+ tiles.trim = 16;
+ tiles.chunk = 32 * tiles.columns;
 }
 
 Tiles chooseTiles(Operation *op, const Machine &machine) {
@@ -93,7 +93,7 @@ Tiles chooseTiles(Operation *op, const Machine &machine) {
   auto consumers = sweep.getBody()->getOps<kernel::AccumulateOp>();
   if (!consumers.empty() && tiles.tasks == 0 &&
       (sweep.getFewRows() || reducesAlongMemory(sweep, *consumers.begin())))
-    chooseColumnLanes(tiles, sweep.getFewRows());
+    chooseColumnLanes(tiles, sweep);
   else
     chooseRowLanes(tiles);
   tiles.pairs = tiles.rowLanes && machine.hasQuickPairs;

@@ -21,7 +21,8 @@ public:
         addresses(
             task, sweep, sweep.columns, columnOperands(),
             [](Value) { return false; }, tiles.columns),
-        lookahead(Lookahead::ofColumns(task, sweep, value)) {
+        lookahead(Lookahead::ofColumns(task, sweep, value)),
+        blockRows(blockRows) {
     // All panels share the prefetching, so that memory is busy throughout.
     slowness = 0;
     for (int64_t panels : {2, 4})
@@ -30,11 +31,15 @@ public:
     Type f32 = task.b.getF32Type();
     for (const Sweep::Dot &dot : sweep.dots) {
       Expr stride = paddedStride(dot.depth.size);
-      packedRows.push_back(task.scratch(f32, stride * blockRows)
-                               .along(Role::Row, stride, block.begin)
-                               .along(Role::Depth, 1));
-      evaluateInto(task, sweep, dot.row, block, dot.depth, packedRows.back());
+      rowMemory.push_back(
+          task.scratch(f32, stride * blockRows * sweep.siblings.getMost())
+              .along(Role::Row, stride, block.begin)
+              .along(Role::Depth, 1));
     }
+    sweep.forEachSibling(task, [&] {
+      for (auto [i, dot] : llvm::enumerate(sweep.dots))
+        evaluateInto(task, sweep, dot.row, block, dot.depth, packedRows(i));
+    });
     // The two tiles of `getScores`, then one for each dot's products.
     for (size_t i = 0; i < sweep.dots.size() + 2; ++i)
       scoreMemory.push_back(task.scratch(f32, tiles.columns * tiles.panel));
@@ -52,7 +57,7 @@ public:
 
       Tile products = staged[dot.product] = getScores(patch, i + 2);
       sweep.withWholePanel(patch.panel, [&](const Strip &rows) {
-        makeScores(patch, rows, dot, packedRows[i], products);
+        makeScores(patch, rows, dot, packedRows(i), products);
       });
     }
     return staged;
@@ -121,8 +126,8 @@ private:
     int64_t lanes = tiles.lanesAlong(depth, 1), steps = 1;
     if (std::optional<int64_t> length = depth.size.getConstant();
         length && *length >= lanes && !isGuarded(dot.column))
-      for (steps =
-               std::max<int64_t>(elementsPerTrip(dot.column) / group / tiles.lanes, 1);
+      for (steps = std::max<int64_t>(
+               elementsPerTrip(dot.column) / group / tiles.lanes, 1);
            *length / lanes % steps != 0;)
         --steps;
     auto makeGroups = [&](const Expr &begin, const Expr &end, int64_t size) {
@@ -156,13 +161,6 @@ private:
   void addProducts(const Patch &patch, const Strip &rows, const Tile &weights,
                    const Tile &sums, const Tile *rescale) const {
     const AxisGroup &width = sweep.width;
-    Expr stride = paddedStride(width.size);
-    Tile fresh = task.scratch(task.b.getF32Type(), stride * tiles.panel)
-                     .along(Role::Row, stride, rows.begin)
-                     .along(Role::Width, 1);
-    Loops eachSum{{rows, width}, Role::Width, tiles.lanesFor(width.size, 4)};
-    task.fill(eachSum, fresh, 0);
-
     Loops loops = alongColumns({width, patch.columns, rows}, rows);
     if (!isTransposed(value, width)) {
       loops.vector = Role::Width;
@@ -172,13 +170,36 @@ private:
               ? 1
               : std::clamp<int64_t>(elementsPerTrip(value) / loops.lanes, 1, 8);
     }
-    multiply(patch, loops, value, width, loops.lanes * loops.steps, weights,
-             fresh);
-    task.generic(eachSum, [&](Point &at) {
-      at.update(sums, [&](const Expr &before) {
-        return (rescale ? before * at.read(*rescale) : before) + at.read(fresh);
+    // A tile's products are summed apart first, which bounds rounding error.
+    auto addSlice = [&](const Strip &slice, const Tile &memory,
+                        const Expr &stride, const Loops &eachSum) {
+      Tile fresh = memory.along(Role::Row, stride, rows.begin)
+                       .along(Role::Width, 1, slice.begin);
+      task.fill(eachSum, fresh, 0);
+      loops.strips[0] = slice;
+      multiply(patch, loops, value, width, loops.lanes * loops.steps, weights,
+               fresh);
+      task.generic(eachSum, [&](Point &at) {
+        at.update(sums, [&](const Expr &before) {
+          return (rescale ? before * at.read(*rescale) : before) +
+                 at.read(fresh);
+        });
       });
-    });
+    };
+
+    Type f32 = task.b.getF32Type();
+    int64_t lanes = loops.lanes;
+    if (loops.vector == Role::Width && width.axes.size() == 1 &&
+        (width.size % lanes).is(0)) {
+      forEachPart(task.b, width, lanes, [&](const Strip &slice, Expr) {
+        addSlice(slice, task.registers(f32, lanes * tiles.panel), lanes,
+                 {{rows, slice}, Role::Width, lanes, {Role::Row}});
+      });
+      return;
+    }
+    Expr stride = paddedStride(width.size);
+    addSlice(width, task.scratch(f32, stride * tiles.panel), stride,
+             {{rows, width}, Role::Width, tiles.lanesFor(width.size, 4)});
   }
 
   bool isTransposed(Value operand, const AxisGroup &other) const {
@@ -195,10 +216,17 @@ private:
   /// Reading f32 is bound by memory, which does best with a line or two of
   /// prefetches at a time. Narrower types are bound by instructions.
   int64_t elementsPerTrip(Value operand) const {
-    bool isWide = llvm::any_of(loadsBehind(sweep.axes, operand), [](kernel::LoadOp load) { return load.getType().isF32(); });
+    bool isWide =
+        llvm::any_of(loadsBehind(sweep.axes, operand), [](kernel::LoadOp load) {
+          return load.getType().isF32();
+        });
     return (isWide ? 4 : 16) * tiles.lanes;
   }
 
+  Tile packedRows(size_t dot) const {
+    return rowMemory[dot].advanced(sweep.siblings.getCurrent() * blockRows *
+                                   paddedStride(sweep.dots[dot].depth.size));
+  }
   SmallVector<Value> columnOperands() const {
     SmallVector<Value> operands{value};
     for (const Sweep::Dot &dot : sweep.dots)
@@ -228,7 +256,8 @@ private:
   LineValues addresses;
   Lookahead lookahead;
   Expr slowness;
-  SmallVector<Tile> packedRows, scoreMemory;
+  Expr blockRows;
+  SmallVector<Tile> rowMemory, scoreMemory;
 };
 
 } // namespace

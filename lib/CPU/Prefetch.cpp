@@ -38,10 +38,6 @@ static int64_t streamedLength(const AxisGroup &along) {
   return along.axes.size() == 1 && length <= longest ? length : 0;
 }
 
-static int64_t ringSize(int64_t entries) {
-  return static_cast<int64_t>(llvm::PowerOf2Ceil(entries));
-}
-
 static int64_t bytesPerElement(Value memref) {
   return getElementTypeOrSelf(memref).getIntOrFloatBitWidth() / 8;
 }
@@ -60,7 +56,9 @@ void Lookahead::addStores(const Sweep &sweep, const Strip &along,
   const kernel::Axes &axes = sweep.axes;
   if (length == 0 || along.group->axes.empty())
     return;
-  kernel::Axes::Set unknown = along.getRole() == Role::Width ? axes.of(Role::Column) | axes.of(Role::Width) : 0;
+  kernel::Axes::Set unknown = along.getRole() == Role::Width
+                                  ? axes.of(Role::Column) | axes.of(Role::Width)
+                                  : 0;
   for (Value axis : along.group->axes)
     unknown &= ~axes.of(axis);
   for (auto store : axes.getBody().getOps<kernel::StoreOp>()) {
@@ -109,7 +107,13 @@ Lookahead::Lookahead(Task &task, const Sweep &sweep, const AxisGroup &lines,
     : task(task), sweep(sweep), lines(lines), capacity(capacity),
       streams(std::move(streams)), next(task.b, 0), end(task.b, 0) {
   queue = task.scratch(task.b.getIndexType(),
-                       ringSize(capacity) * std::ssize(this->streams));
+                       ringSize() * std::ssize(this->streams));
+}
+
+int64_t Lookahead::ringSize() const {
+  // A sibling's share may start and end in the middle of a line.
+  int64_t margin = sweep.siblings.getMost().is(1) ? 0 : 2 * Siblings::limit;
+  return static_cast<int64_t>(llvm::PowerOf2Ceil(capacity + margin));
 }
 
 void Lookahead::fillAfter(const Strip &current, const Expr &isLast) const {
@@ -140,26 +144,40 @@ void Lookahead::fill(const Expr &batch, const Strip &some) const {
     origins.push_back(
         b.make<memref::ExtractAlignedPointerAsIndexOp>(memories.back().buffer));
   }
-  auto writeEntry = [&](Point &point) {
-    // The task's own uniform values are those of another batch index.
-    Evaluator at(b, sweep.axes);
-    at.bind(sweep.batch, batch);
-    for (Value axis : lines.axes)
-      at.assume(axis, point[axis]);
-    for (auto [i, stream] : llvm::enumerate(streams)) {
-      at.bind(*stream.group, stream.first);
-      Expr offset = memories[i].offset;
-      for (auto [index, stride] :
-           llvm::zip(stream.indices, memories[i].strides))
-        offset = offset + at[index] * stride;
-      point.write(
-          queue.advanced(i).along(lines.role, streams.size(), some.begin),
-          origins[i] + offset * bytesPerElement(stream.memref));
-    }
-  };
-  task.genericInRuns({{some}, lines.role, 1}, Staged(), writeEntry);
-  next.set(0);
-  end.set(some.count * whole);
+  // Each sibling takes its share of all their lines, in the order of memory.
+  Expr siblings = sweep.siblings.countFrom(batch);
+  Expr skipped = min(sweep.siblings.getCurrent(), siblings - 1) * some.count;
+  Expr first = skipped / siblings;
+  Strip share(lines, some.begin + first,
+              ceilDiv(skipped + some.count, siblings) - first);
+  SmallVector<Expr> start = sweep.batch.split(batch);
+  b.forRange(0, siblings, 1, [&](const Expr &sibling) {
+    SmallVector<Tile> entries;
+    for (size_t i = 0; i < streams.size(); ++i)
+      entries.push_back(
+          queue.advanced(sibling * streams.size() + i)
+              .along(lines.role, siblings * streams.size(), share.begin));
+    task.genericInRuns({{share}, lines.role, 1}, Staged(), [&](Point &point) {
+      // The task's own uniform values are those of another batch index.
+      Evaluator at(b, sweep.axes);
+      for (auto [axis, index] : llvm::zip(sweep.batch.axes, start))
+        at.assume(axis,
+                  axis == sweep.batch.axes.back() ? index + sibling : index);
+      for (Value axis : lines.axes)
+        at.assume(axis, point[axis]);
+      for (auto [i, stream] : llvm::enumerate(streams)) {
+        at.bind(*stream.group, stream.first);
+        Expr offset = memories[i].offset;
+        for (auto [index, stride] :
+             llvm::zip(stream.indices, memories[i].strides))
+          offset = offset + at[index] * stride;
+        point.write(entries[i],
+                    origins[i] + offset * bytesPerElement(stream.memref));
+      }
+    });
+  });
+  next.set(skipped % siblings * whole);
+  end.set((skipped % siblings + some.count) * whole);
 }
 
 void Lookahead::take(int64_t parts, const Expr &advance) const {
@@ -171,7 +189,7 @@ void Lookahead::take(int64_t parts, const Expr &advance) const {
                             return stream.length *
                                    bytesPerElement(stream.memref);
                           }),
-      parts, ringSize(capacity));
+      parts, ringSize());
 }
 
 void Lookahead::takeLines(const Expr &count) const {

@@ -59,6 +59,7 @@ private:
 
   Lookahead(Task &task, const Sweep &sweep, const AxisGroup &lines,
             int64_t capacity, llvm::SmallVector<Stream> streams);
+  int64_t ringSize() const;
   void take(int64_t parts, const Expr &advance) const;
 
   Task &task;

@@ -75,7 +75,8 @@ Sweep::Place Sweep::locateBlock(const Expr &number,
                                 const Expr &blockRows) const {
   Expr blocks = max(ceilDiv(rows.size, blockRows), 1);
   // Later rows tend to see more columns, and long tasks should start first.
-  return {number / blocks, (blocks - 1 - number % blocks) * blockRows};
+  return {siblings.locate(number / blocks),
+          (blocks - 1 - number % blocks) * blockRows};
 }
 
 Strip Sweep::enterBlock(Task &task, const Expr &number, const Expr &blockRows) {
@@ -117,8 +118,10 @@ void Sweep::survey(const Expr &isFirstVisit, const Strip &someRows,
   if (!surveyNumber)
     return;
   SmallVector<Expr> facts{
-      *surveyNumber,     batchPosition,     someRows.begin,    someRows.count,
-      someColumns.begin, someColumns.count, select(full, 1, 0)};
+      *surveyNumber,     batchPosition + siblings.getCurrent(),
+      someRows.begin,    someRows.count,
+      someColumns.begin, someColumns.count,
+      select(full, 1, 0)};
   b.ifThen(isFirstVisit, [&] {
     kernel::SurveyOp::create(
         b, llvm::map_to_vector(facts, [&](Expr &x) { return b.value(x); }));

@@ -3,6 +3,7 @@
 
 #include "CPU/NarrowIndices.h"
 #include "CPU/Scanner.h"
+#include "CPU/Siblings.h"
 #include "CPU/Tiles.h"
 
 #include <map>
@@ -49,12 +50,16 @@ struct Sweep {
                       llvm::function_ref<void(const Strip &)> body) const;
 
   void enterBatch(Task &task, const Expr &position);
+  /// That of the first sibling.
   const Expr &getBatchPosition() const { return batchPosition; }
+  void forEachSibling(Task &task, llvm::function_ref<void()> body) const {
+    siblings.forEach(task, batchPosition, body);
+  }
   Place locateBlock(const Expr &number, const Expr &blockRows) const;
   /// Enters the batch of the block with the given number, and gives its rows.
   Strip enterBlock(Task &task, const Expr &number, const Expr &blockRows);
   Expr blockCount(const Expr &blockRows) const {
-    return batch.size * ceilDiv(rows.size, blockRows);
+    return siblings.countGroups() * ceilDiv(rows.size, blockRows);
   }
 
   Liveness classify(Task &task, mlir::Value predicate, const Strip &someRows,
@@ -89,6 +94,7 @@ struct Sweep {
   AxisGroup batch, rows, columns, width;
   llvm::SmallVector<Dot> dots;
   NarrowIndices narrow{axes};
+  Siblings siblings{batch};
   /// The block that the same worker is likely to take next, if that is known.
   std::optional<Place> following;
 

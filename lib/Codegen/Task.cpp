@@ -3,6 +3,7 @@
 #include "Codegen/Generic.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
@@ -38,7 +39,7 @@ static void annotate(Operation *op, const Loops &loops) {
 
 Task::Task(Emitter &b, const kernel::Axes &axes, const Expr &count)
     : b(b), axes(axes), launch(kernel::LaunchOp::create(b, b.value(count))),
-      uniforms(b, axes) {
+      ownUniforms(b, axes) {
   Type index = b.getIndexType();
   b.createBlock(&launch->getRegion(0), {}, {index, index},
                 {b.getLoc(), b.getLoc()});
@@ -69,8 +70,16 @@ Tile Task::registers(Type element, int64_t elements) {
 }
 
 void Task::enterBatch(const AxisGroup &batch, const Expr &position) {
-  uniforms.bind(batch, position);
-  uniforms.evaluateKnown();
+  uniforms->bind(batch, position);
+  uniforms->evaluateKnown();
+}
+
+void Task::inBatch(const AxisGroup &batch, const Expr &position,
+                   function_ref<void()> body) {
+  Evaluator other(b, axes);
+  llvm::SaveAndRestore enter(uniforms, &other);
+  enterBatch(batch, position);
+  body();
 }
 
 void Task::generic(const Loops &loops, const Staged &staged,

@@ -48,9 +48,12 @@ public:
 
   /// Fixes the batch axes for the rest of the task.
   void enterBatch(const AxisGroup &batch, const Expr &position);
+  /// Fixes them otherwise for just what `body` emits.
+  void inBatch(const AxisGroup &batch, const Expr &position,
+               llvm::function_ref<void()> body);
   /// A value that varies along batch axes only.
-  Expr uniform(mlir::Value value) const { return uniforms.find(value); }
-  const Evaluator &getUniforms() const { return uniforms; }
+  Expr uniform(mlir::Value value) const { return uniforms->find(value); }
+  const Evaluator &getUniforms() const { return *uniforms; }
 
   /// Emits a `linalg.generic` whose operands are the tiles that `body` touches.
   void generic(const Loops &loops, const Staged &staged,
@@ -71,7 +74,7 @@ public:
 
 private:
   mlir::Operation *launch;
-  Evaluator uniforms;
+  Evaluator ownUniforms, *uniforms = &ownUniforms;
 };
 
 /// One iteration of a `linalg.generic` that is being built.
