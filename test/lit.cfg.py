@@ -43,3 +43,8 @@ for cpu in ["x86-64", "haswell", "skylake-avx512"]:
         config.available_features.add("host-runs-" + cpu)
     else:
         lit_config.note(f"skipping the tests of --cpu {cpu}, whose code this host cannot run")
+
+if config.sanitized:
+    lit_config.note("skipping the tests that load libattn into Python, which lacks the sanitizers")
+else:
+    config.available_features.add("python-loads-libattn")

@@ -1,3 +1,4 @@
+# REQUIRES: python-loads-libattn
 # RUN: %python %s
 """Results and gradients against a formula where kernels go wrong, on the CPU and in the simulator.
 
