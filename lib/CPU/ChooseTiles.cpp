@@ -32,14 +32,6 @@ bool reducesAlongMemory(kernel::SweepOp sweep, kernel::AccumulateOp consumer) {
                       });
 }
 
-/// Whether a sweep is a plain reduction that keeps or drops whole columns.
-bool selectsColumns(kernel::SweepOp sweep, kernel::AccumulateOp consumer) {
-  kernel::Axes axes(sweep);
-  return isPlainReduction(sweep, consumer) &&
-         axes.varies(consumer.getKeep(), Role::Column) &&
-         !axes.varies(consumer.getKeep(), Role::Row);
-}
-
 bool hasDepthOver(kernel::SweepOp sweep, int64_t limit) {
   kernel::Axes axes(sweep);
   // An axis that is not innermost is most likely a few heads.
@@ -72,8 +64,25 @@ void chooseColumnLanes(Tiles &tiles, kernel::SweepOp sweep) {
   if (tiles.panel == 4)
     tiles.tail = 2;
   tiles.columns = 64;
- tiles.trim = 16;
- tiles.chunk = 32 * tiles.columns;
+  tiles.trim = 16;
+  tiles.chunk = 32 * tiles.columns;
+}
+
+/// With no register blocks to fill, wider panels share the work on each one's
+/// state, and tiles can follow sparse columns closely.
+void adaptToReduction(Tiles &tiles, kernel::SweepOp sweep,
+                      kernel::AccumulateOp consumer) {
+  kernel::Axes axes(sweep);
+  if (SmallVector<Value> rows = axes.withRole(Role::Row); !rows.empty()) {
+    int64_t length =
+        getConstantIntValue(axes.getExtent(rows.back())).value_or(1);
+    tiles.panel = std::max(tiles.panel, std::gcd(length, 8 * tiles.lanes));
+  }
+  if (axes.varies(consumer.getKeep(), Role::Column) &&
+      !axes.varies(consumer.getKeep(), Role::Row)) {
+    tiles.columns = 32;
+    tiles.trim = 2;
+  }
 }
 
 Tiles chooseTiles(Operation *op, const Machine &machine) {
@@ -96,34 +105,20 @@ Tiles chooseTiles(Operation *op, const Machine &machine) {
     chooseColumnLanes(tiles, sweep);
   else
     chooseRowLanes(tiles);
-  tiles.pairs = tiles.rowLanes && machine.hasQuickPairs;
-  // Forward sweeps meet short inputs most, and wide panels waste most on them.
-  if (tiles.rowLanes && sums.size() == 1 && tiles.panel > 16)
-    tiles.tail = tiles.lanes;
-  // With no register blocks to fill, tiles can follow sparse columns closely.
-  if (tiles.rowLanes && !consumers.empty() &&
-      selectsColumns(sweep, *consumers.begin())) {
-    tiles.columns = 32;
-    tiles.trim = 2;
-  }
-  // Without products, wider panels share the work on each one's state.
-  if (tiles.rowLanes && sums.size() == 1 && !consumers.empty() &&
-      isPlainReduction(sweep, *consumers.begin())) {
-    kernel::Axes axes(op);
-    SmallVector<Value> rows = axes.withRole(Role::Row);
-    int64_t length =
-        rows.empty()
-            ? 1
-            : getConstantIntValue(axes.getExtent(rows.back())).value_or(1);
-    tiles.panel = std::max(tiles.panel, std::gcd(length, 8 * tiles.lanes));
-    tiles.tail = 0;
-  }
-  // Wider tiles repack a long depth's rows less often.
+  if (!tiles.rowLanes)
+    return tiles;
+
+  tiles.pairs = machine.hasQuickPairs;
   if (sums.empty() && hasDepthOver(sweep, tiles.wholeDepth)) {
+    // Wider tiles repack a long depth's rows less often.
     tiles.columns *= 3;
     tiles.depthBlock /= 2;
+  } else if (tiles.tasks == 0 && !consumers.empty()) {
+    if (isPlainReduction(sweep, *consumers.begin()))
+      adaptToReduction(tiles, sweep, *consumers.begin());
+    else if (tiles.panel > 16)
+      tiles.tail = tiles.lanes;
   }
-
   return tiles;
 }
 

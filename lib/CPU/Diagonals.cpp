@@ -5,14 +5,14 @@ using namespace mlir;
 namespace attn::cpu {
 
 bool followsDiagonals(const kernel::Axes &axes, Value value) {
-  SmallVector<Value> rows = axes.withRole(Role::Row), columns = axes.withRole(Role::Column);
+  SmallVector<Value> rows = axes.withRole(Role::Row),
+                     columns = axes.withRole(Role::Column);
   if (rows.empty() || columns.empty())
     return false;
   bool follows = true;
   axes.walkBack(value, [&](Value part) {
     std::optional<int64_t> down = axes.stepAlong(part, rows.back()),
-                           across =
-                               axes.stepAlong(part, columns.back());
+                           across = axes.stepAlong(part, columns.back());
     if (down && across)
       follows &= static_cast<uint64_t>(*down) + *across == 0;
     return follows && !(down && across);
@@ -50,10 +50,11 @@ Tile Diagonals::byElement() const {
 }
 
 void Diagonals::forEach(function_ref<void(Point &, const Tile &)> body) const {
-  task.generic({{crossDiagonals(rows, columns)}, Role::Row, sweep.tiles.lanes}, [&](Point &at) {
-    at.bind(sweep.columns, columns.begin);
-    body(at, memory.along(Role::Row, 1));
-  });
+  task.generic({{crossDiagonals(rows, columns)}, Role::Row, sweep.tiles.lanes},
+               [&](Point &at) {
+                 at.bind(sweep.columns, columns.begin);
+                 body(at, memory.along(Role::Row, 1));
+               });
 }
 
 void Diagonals::spreadInto(const Tile &matrix) const {
@@ -64,7 +65,8 @@ void Diagonals::spreadInto(const Tile &matrix) const {
 
 void Diagonals::sumFrom(const Tile &matrix) const {
   int64_t lanes = sweep.tiles.lanes;
-  task.fill({{crossDiagonals(rows, columns)}, Role::Row, lanes}, memory.along(Role::Row, 1), 0);
+  task.fill({{crossDiagonals(rows, columns)}, Role::Row, lanes},
+            memory.along(Role::Row, 1), 0);
   // Neighbouring columns add to overlapping vectors, and a load that straddles
   // a recent store must wait for it. So they are taken a vector apart.
   task.b.forRange(0, min(columns.count, lanes), 1, [&](const Expr &phase) {

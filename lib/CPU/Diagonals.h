@@ -32,7 +32,7 @@ public:
 private:
   Diagonals(Task &task, const Sweep &sweep, const Strip &rows,
             const Strip &columns);
-  
+
   Tile byElement() const;
 
   Task &task;

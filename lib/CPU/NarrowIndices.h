@@ -23,7 +23,6 @@ public:
   }
 
 private:
-  
   bool isIndexArithmetic(mlir::Value value) const;
   mlir::Value lowBits(mlir::Value value);
   mlir::Value exactly(mlir::Value value);

@@ -14,17 +14,12 @@ PanelScores::PanelScores(Task &task, const Sweep &sweep, ValueRange roots,
       nextColumns(Lookahead::ofColumns(task, sweep, values)),
       nextRows(Lookahead::ofRows(task, sweep)),
       started(task.scratch(task.b.getIndexType(), blockRows / tiles.panel)),
-
       rowValues(findLineValues(roots, sweep.rows, blockRows)),
       columnValues(findLineValues(roots, sweep.columns, tiles.columns)) {
-  if (sweep.narrow.getFits())
-    isNarrow =
-        sweep
-            .classify(
-                task, sweep.narrow.getFits(), block,
-                Strip(sweep.columns).withCount(max(sweep.columns.size, 1)),
-                Effort::Indices)
-            .all;
+  if (Value fits = sweep.narrow.getFits()) {
+    Strip columns(sweep.columns, 0, max(sweep.columns.size, 1));
+    isNarrow = sweep.classify(task, fits, block, columns, Effort::Indices).all;
+  }
   for (const Sweep::Dot &dot : sweep.dots)
     producers.emplace_back(task, sweep, dot, block, blockRows,
                            /*wholeBlock=*/false, [this] { prefetch(); });
@@ -48,13 +43,11 @@ void PanelScores::startPanel(const Strip &panel) {
 }
 
 void PanelScores::prefetch() const {
-  // A tile has a register block for every four columns or so.
-  constexpr int64_t columnsPerBlock = 4, rowsPerBlock = 2;
-  int64_t scale = tiles.panel / 16;
-  nextColumns.takeLines(
-      select(block.count > 2 * tiles.panel, 1, columnsPerBlock) *
-      std::max<int64_t>(scale, 1));
-  nextRows.takeLines(rowsPerBlock * std::max<int64_t>(scale, 1));
+  // A patch has a register block for every four columns or so, or half as many
+  // with wide panels. Few panels must each take more of the next tile.
+  int64_t share = std::max<int64_t>(tiles.panel / 16, 1);
+  nextColumns.takeLines(select(block.count > 2 * tiles.panel, 1, 4) * share);
+  nextRows.takeLines(2 * share);
 }
 
 LineValues PanelScores::findLineValues(ValueRange roots, const AxisGroup &group,

@@ -55,10 +55,11 @@ void VectorScanner::includeTile(const Bounds &bounds, Value value, Read read) {
   if (task.axes.isMatrix(value) && followsDiagonals(task.axes, value)) {
     forEachRun(task.b, rows, [&](const Strip &rowRun) {
       forEachRun(task.b, columns, [&](const Strip &columnRun) {
-        include({{crossDiagonals(rowRun, columnRun)}, Role::Row, loops.lanes}, bounds, [&](Evaluator &at) {
-          at.bind(*columns.group, columnRun.begin);
-          return read(at);
-        });
+        include({{crossDiagonals(rowRun, columnRun)}, Role::Row, loops.lanes},
+                bounds, [&](Evaluator &at) {
+                  at.bind(*columns.group, columnRun.begin);
+                  return read(at);
+                });
       });
     });
     return;

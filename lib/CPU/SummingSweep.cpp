@@ -108,7 +108,9 @@ void SummingSweep::runItem(Task &task, const Expr &batch, const Expr &split,
              [&](const Expr &first) {
                Expr next = first + splits * blockRows;
                Expr isDone = next >= sweep.rows.size;
-               sweep.following = {min(select(isDone, batch + 1, batch), sweep.batch.size - 1), select(isDone, 0, next)};
+               sweep.following = {
+                   min(select(isDone, batch + 1, batch), sweep.batch.size - 1),
+                   select(isDone, 0, next)};
                sumBlock(task, sweep, Strip(sweep.rows).part(first, blockRows),
                         blockRows, columnSums, scatters, part);
              });

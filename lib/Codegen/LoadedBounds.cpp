@@ -25,7 +25,8 @@ kernel::LoadOp Classifier::findTable(Value value) const {
                llvm::concat<const Value>(rows.group->axes, columns.group->axes),
                [&](Value axis) { return !axes.stepAlong(index, axis); });
   };
-  return load && axes.isMatrix(value) && llvm::any_of(load.getIndices(), repeats)
+  return load && axes.isMatrix(value) &&
+                 llvm::any_of(load.getIndices(), repeats)
              ? load
              : nullptr;
 }
