@@ -1,9 +1,9 @@
 #include "Arrays.h"
 
 #include "Runtime/Fail.h"
-#include "Runtime/Layout.h"
 #include "Runtime/Memory.h"
 #include "Runtime/MemoryLimit.h"
+#include "Runtime/Tensor/Layout.h"
 
 #include <forward_list>
 
