@@ -4,11 +4,14 @@ attn_add_unit_tests(api-tests
   CallTest.cpp
   CompileTest.cpp
   GradientTest.cpp
-  CostTest.cpp
   PoolTest.cpp
   ThreadTest.cpp
   ViewTest.cpp
   LINK attn::attn)
+# It replaces malloc, and so does ASan.
+if(NOT ATTN_SANITIZE)
+  target_sources(api-tests PRIVATE CostTest.cpp)
+endif()
 
 # The first block of code on each of these pages is a whole program, which checks itself.
 set(pages c cpp dsl)
