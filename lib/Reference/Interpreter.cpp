@@ -24,6 +24,7 @@ private:
   Parts getAllResults();
   void compute(const Parts &wanted, const Plan &plan);
   Offsets locate(Value value, size_t view) const;
+  void clear(Value value, size_t view);
   Sample sample(size_t result, double steps, double stepsForOneRow);
 
   graph::GraphOp graph;
@@ -63,6 +64,20 @@ Offsets Interpreter::locate(Value value, size_t view) const {
                      dot(position.drop_front(isMerged), strides);
   });
   return offsets;
+}
+
+/// An empty value has a result that is not, if it is summed along the empty
+/// axes.
+void Interpreter::clear(Value value, size_t view) {
+  Extents shape = frame[value].shape;
+  if (graph::typeOf(value).hasLeadingAxis())
+    shape.insert(shape.erase(shape.begin()), leadingAxes.begin(),
+                 leadingAxes.end());
+  for (auto [axis, size] : llvm::enumerate(shape))
+    if (views[view].strides[axis] == 0)
+      size = 1;
+  for (int64_t offset : enumerateOffsets(shape, views[view].strides))
+    store(views[view].data, offset, frame.getStorage(view), 0.0);
 }
 
 Parts Interpreter::getAllResults() {
@@ -126,6 +141,8 @@ void Interpreter::run() {
   for (auto [i, output] : llvm::enumerate(graph.getOutputs())) {
     DenseMap<int64_t, double> sums;
     bool adds = isSummed(graph, i);
+    if (adds && places[i].empty())
+      clear(output, firstResult + i);
     for (auto [element, offset] :
          llvm::zip_equal(frame[output].elements, places[i]))
       store(views[firstResult + i].data, offset,

@@ -248,4 +248,15 @@ class Hopper(HalfCases, Cases, unittest.TestCase):
     target, gpu = "cuda-sim", "sm_90a"
 
 
+class Broadcasts(unittest.TestCase):
+    def test_along_an_empty_axis(self):
+        spec = """attn.graph @f(%x: float[N], %gain: float[N|1]) -> (out) {
+          %out = attn.map "n" (%x * %gain)
+          attn.return %out
+        }"""
+        call = narrow({"x": np.ones(0), "gain": np.ones(1), "d_out": np.ones(0)})
+        for target in ["cpu", "reference"]:
+            self.assertEqual(Kernel(spec, target, wrt=())(call)["d_gain"], [0])
+
+
 unittest.main()
