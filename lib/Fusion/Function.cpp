@@ -174,12 +174,20 @@ void Function::append(Operation *kernel, KernelSummary summary) {
   kernels.emplace_back(kernel, std::move(summary));
 }
 
-int64_t Function::classifyRowCount(const Size &rows) {
+int64_t Function::classifyRowCount(const Size &rows, const Size &columns) {
   if (std::optional<int64_t> known = rows.asConstant())
     return classifyRows(*known);
-  if (!llvm::is_contained(rowCounts, rows))
-    rowCounts.push_back(rows);
-  auto found = facts.fewRows.find(rows.str());
+  // Past eight rows, only more columns than rows pay for another compilation.
+  // So a sequence that attends to itself keeps its code as it grows.
+  constexpr int64_t surelyFew = 8, many = 1024;
+  Size excess =
+      Size::apply(Size::Function::Min, {rows - surelyFew, rows + 1 - columns});
+  Size count = Size::apply(Size::Function::Max, {rows, excess * many});
+  if (!count.isValid())
+    count = rows;
+  if (!llvm::is_contained(rowCounts, count))
+    rowCounts.push_back(count);
+  auto found = facts.fewRows.find(count.str());
   return found == facts.fewRows.end() ? 0 : found->second;
 }
 

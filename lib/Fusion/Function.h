@@ -47,7 +47,7 @@ public:
   mlir::Operation *getEnd() { return op.front().getTerminator(); }
   void append(mlir::Operation *kernel, KernelSummary summary);
   /// The class of a sweep's row count, as by classifyRows.
-  int64_t classifyRowCount(const Size &rows);
+  int64_t classifyRowCount(const Size &rows, const Size &columns);
 
   /// Drops what nothing reads, and moves checks ahead of all that they can.
   Fused finish();

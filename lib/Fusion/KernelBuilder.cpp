@@ -340,17 +340,19 @@ void KernelBuilder::finish() {
   for (Operation *op : ops)
     summary.fused.push_back(graph::nameOf(op->getResult(0)));
 
-  Size rows = 1;
+  Size rows = 1, columns = 1;
   for (auto [axis, its] :
        llvm::zip(axes.getBody().getArguments(), summary.axes)) {
     its.role = axes.getRole(axis);
     if (its.role == Role::Row)
       rows = rows * its.size;
+    else if (its.role == Role::Column)
+      columns = columns * its.size;
   }
   // Only products gain from a second layout, and each costs a compilation.
   if (!axes.getBody().getOps<kernel::AccumulateOp>().empty() &&
       (summary.productsPerElement != 0 || rows.asConstant()))
-    if (int64_t few = function.classifyRowCount(rows))
+    if (int64_t few = function.classifyRowCount(rows, columns))
       cast<kernel::SweepOp>(axes.getKernel()).setFewRows(few);
 
   roundComparedProducts(axes);
