@@ -23,8 +23,10 @@ static Expr hasSiblings(const Sweep &sweep, kernel::AccumulateOp consumer) {
   Value axis = sweep.batch.axes.back();
   const Sweep::Dot &dot = sweep.dots.front();
   auto loads = findStreamedLoads(sweep, dot.column, Role::Column, dot.depth);
-  if (loads.empty() || (axes.of(axis) & (axes.of(consumer.getKeep()) |
-                                         axes.of(findFill(consumer).unfilled))))
+  // The workspace's size cannot depend on the strides of what lies in it.
+  if (loads.empty() || !isa<BlockArgument>(loads.front().getMemref()) ||
+      (axes.of(axis) &
+       (axes.of(consumer.getKeep()) | axes.of(findFill(consumer).unfilled))))
     return false;
   FlatMemory memory(sweep.b, loads.front().getMemref());
   Expr distance = 0;

@@ -5,7 +5,7 @@ import unittest
 
 import numpy as np
 from harness.check import narrow
-from harness.tool import cpu_only, run
+from harness.tool import cpu_only, report, run
 
 SPEC = """attn.graph @f(%q: float[B,G,Q,D], %k: float[{0},D], %v: float[{0},E], %length: i32[B])
     -> (out) {{
@@ -37,6 +37,15 @@ class Siblings(unittest.TestCase):
             for threads in ["1", "2"]:
                 together = run(SPEC.format("B,T,G", "btg"), inputs, "--threads", threads)
                 np.testing.assert_array_equal(together["out"], apart)
+
+    def test_keys_in_the_workspace(self):
+        spec = SPEC.format("B,T,G", "btg").replace(
+            '%s = attn.einsum "bgqd,btgd->bgqt" %q, %k',
+            '%sums = attn.scan sum "btgd" %k over "d"\n'
+            '%s = attn.einsum "bgqd,btgd->bgqt" %q, %sums',
+        )
+        sizes = "--random=B=1,G=3,Q=1,T=70,D=8,E=8"
+        self.assertIn(": ok", report(spec, {"length": np.int32([66])}, sizes, "--check"))
 
 
 unittest.main()
