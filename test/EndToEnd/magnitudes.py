@@ -42,7 +42,7 @@ class Scores(unittest.TestCase):
     @not_simulated
     def test_a_million_keys_of_which_one_dominates(self):
         count = 2**20
-        for queries, lanes in [(1, "memory"), (33, "the rows")]:
+        for queries, lanes in [(1, "memory"), (32, "the rows")]:
             for dominant in [0, count - 1]:
                 with self.subTest(lanes=lanes, dominant=dominant):
                     scores = np.where(np.arange(count) == dominant, 14, 0.1)

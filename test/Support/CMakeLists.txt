@@ -15,6 +15,8 @@ function(attn_add_unit_tests name)
   # A precompiled header fits only code built the same way, and not -fPIE.
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
   target_compile_options(${name} PRIVATE -fPIC)
+  # What malloc caches for a thread would count as memory in use.
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
-    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTIES TIMEOUT 300)
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTIES TIMEOUT 300
+    ENVIRONMENT GLIBC_TUNABLES=glibc.malloc.tcache_count=0)
 endfunction()
