@@ -3,6 +3,7 @@
 import functools
 import os
 import random
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ REFUSALS = ["out of range", "between 0 and 1"]
 # The spacing of each type's numbers.
 ROUNDING = {np.dtype(bfloat16): 2**-7, np.dtype(np.float16): 2**-10}
 F32_TOLERANCE = 1e-4
+HOST_HAS_PAIRS = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
 
 
 class Verdict(NamedTuple):
@@ -67,11 +69,14 @@ def call_on_views(kernel, case, inputs):
 
 
 def choose_tolerance(case, inputs):
-    """Half precision is exact in f32. But a GPU rounds its weights, and an update its values."""
+    """Half precision is exact in f32. But tensor cores and bf16 dot products round the weights,
+    and an update its values."""
     has_update = any(line.text.startswith("update") for line in case.lines)
+    types = {x.dtype for x in inputs.values()}
     if case.machine.target == "cpu" and not has_update:
-        return F32_TOLERANCE
-    return max([F32_TOLERANCE] + [4 * ROUNDING.get(x.dtype, 0) for x in inputs.values()])
+        has_pairs = "znver4" in case.machine.tiles or HOST_HAS_PAIRS
+        types &= {np.dtype(bfloat16)} if has_pairs else set()
+    return max([F32_TOLERANCE] + [4 * ROUNDING.get(x, 0) for x in types])
 
 
 def measure_errors(got, expected, tolerance):
