@@ -3,6 +3,7 @@
 #include "CPU/Diagonals.h"
 #include "CPU/Lanes.h"
 #include "CPU/Prefetch.h"
+#include "Codegen/Softmax.h"
 #include "attn/abi.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"
@@ -131,12 +132,32 @@ static void flattenGather(Sweep &sweep, kernel::LoadOp load) {
              /*mayDropGuard=*/true);
 }
 
+static DenseSet<Value> findPartsOfPredicates(const kernel::Axes &axes) {
+  DenseSet<Value> parts;
+  auto add = [&](Value predicate) {
+    axes.walkBack(predicate,
+                  [&](Value part) { return parts.insert(part).second; });
+  };
+  for (Operation *op : axes.getSums()) {
+    if (auto sum = dyn_cast<kernel::AccumulateOp>(op)) {
+      add(sum.getKeep());
+      add(findFill(sum).unfilled);
+    } else {
+      add(cast<kernel::ScatterAddOp>(op).getGuard());
+    }
+  }
+  return parts;
+}
+
 void prepareBody(Sweep &sweep, Value values) {
   for (Sweep::Dot &dot : sweep.dots)
     scaleRowsInstead(dot);
   if (sweep.tiles.rowLanes) {
+    // The classifier reads a table wherever its indices and guard allow.
+    DenseSet<Value> classified = findPartsOfPredicates(sweep.axes);
     for (auto load : sweep.axes.getBody().getOps<kernel::LoadOp>())
-      flattenGather(sweep, load);
+      if (!classified.contains(load))
+        flattenGather(sweep, load);
     return sweep.narrow.addTwins();
   }
   auto flatten = [&](Value operand, const AxisGroup &along) {

@@ -54,6 +54,16 @@ class Tables(unittest.TestCase):
         text = report(SPEC.format(*BLOCKS), make_inputs(table, 96), "--explain")
         self.assertGreater(float(re.search(r"([\d.]+)% dead", text)[1]), 75)
 
+    def test_padding_behind_a_mask_is_not_scanned(self):
+        spec = """attn.graph @f(%x: float[T,A], %y: float[A,C], %v: float[T,E]) -> (out) {
+          %p = attn.softmax "ta" %x over "a"
+          %w = attn.einsum "ac,ta->atc" %y, %p
+          %padded = attn.pad "atc" %w along "a" after 3 excluded
+          %o = attn.einsum "atc,te->ace" %padded, %v
+          attn.return %o
+        }"""
+        self.assertIn(": ok", report(spec, {}, "--random=T=1,A=1,C=3,E=2", "--check"))
+
     def test_a_table_that_is_too_small(self):
         inputs = make_inputs(np.zeros((H, 6, 7), bool), 96)
         self.assertIn("axis 2 of table", refusal(SPEC.format(*BLOCKS), inputs))
