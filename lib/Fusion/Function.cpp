@@ -229,7 +229,7 @@ void Function::dropUnreadTemporaries() {
   eraseDeadCode(op);
 }
 
-void Function::moveChecksFirst() {
+SmallVector<unsigned> Function::moveChecksFirst() {
   // A result may be the memory of the input that it updates.
   DenseMap<Value, Value> aliases;
   for (auto [number, result] : llvm::enumerate(signature.results))
@@ -261,11 +261,16 @@ void Function::moveChecksFirst() {
   for (auto *list : {&first, &rest})
     for (auto &[kernel, summary] : llvm::reverse(*list))
       append(kernel, std::move(summary));
+
+  SmallVector<unsigned> early;
+  for (unsigned number = 0; number < signature.results.size(); ++number)
+    if (Value result = getResult(number).memref;
+        writtenLater.contains(aliases.lookup_or(result, result)))
+      early.push_back(number);
+  return early;
 }
 
 Fused Function::finish() {
-  dropUnreadTemporaries();
-  moveChecksFirst();
   Fused fused{{}, {}, std::move(rowCounts)};
   DenseMap<Value, std::string> names;
   for (const Buffer &tensor : tensors)

@@ -27,6 +27,10 @@ public:
   const Buffer &getResult(unsigned number) const {
     return tensors[inputCount + number];
   }
+  /// Makes `buffer` stand for a result, and returns what did before.
+  Buffer exchangeResult(unsigned number, Buffer buffer) {
+    return std::exchange(tensors[inputCount + number], std::move(buffer));
+  }
   llvm::ArrayRef<mlir::Value> getLeadingSizes() const { return leadingSizes; }
 
   /// An index that every kernel can use.
@@ -49,15 +53,16 @@ public:
   /// The class of a sweep's row count, as by classifyRows.
   int64_t classifyRowCount(const Size &rows, const Size &columns);
 
-  /// Drops what nothing reads, and moves checks ahead of all that they can.
+  void dropUnreadTemporaries();
+  /// Moves checks ahead of all that they can, and returns the numbers of the
+  /// results that are still written before one.
+  llvm::SmallVector<unsigned> moveChecksFirst();
   Fused finish();
   void erase() { op.erase(); }
 
 private:
   Expr emitAtom(const Size::Atom &atom);
   Expr emitTerm(const Size::Term &term);
-  void dropUnreadTemporaries();
-  void moveChecksFirst();
 
   const Specialization &facts;
   Signature signature;

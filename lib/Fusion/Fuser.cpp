@@ -217,7 +217,15 @@ void Fuser::emitInto(Value tensor, const Buffer &buffer) {
   emitLoop(tensor, buffer);
 }
 
-FailureOr<Fused> Fuser::run() {
+FailureOr<Fused> Fuser::run(ArrayRef<unsigned> staged) {
+  SmallVector<Buffer> destinations;
+  for (unsigned number : staged) {
+    const Buffer &result = function.getResult(number);
+    destinations.push_back(function.exchangeResult(
+        number,
+        function.allocate("new " + result.name,
+                          shapeOf(graph.getOutputs()[number]), result.type)));
+  }
   for (Value input : graph.getInputs())
     stored[input] =
         function.getInput(cast<BlockArgument>(input).getArgNumber());
@@ -237,11 +245,22 @@ FailureOr<Fused> Fuser::run() {
     for (auto [number, tensor] : llvm::enumerate(graph.getOutputs()))
       if (turnOf(tensor) == turn)
         emitResult(number);
+  for (auto [number, result] : llvm::zip_equal(staged, destinations))
+    emitCopy(graph.getOutputs()[number],
+             function.exchangeResult(number, result), result);
   if (hasFailed) {
     function.erase();
     return failure();
   }
-  return function.finish();
+
+  function.dropUnreadTemporaries();
+  SmallVector<unsigned> early = function.moveChecksFirst();
+  // These are written from a temporary already.
+  llvm::erase_if(early, [&](unsigned n) { return isBroadcastResult(n); });
+  if (early.empty() || !staged.empty())
+    return function.finish();
+  function.erase();
+  return Fuser(graph, function.getFacts()).run(early);
 }
 
 FailureOr<Fused> fuse(GraphOp graph, const Specialization &facts) {

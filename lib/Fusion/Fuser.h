@@ -26,7 +26,9 @@ public:
   Fuser(graph::GraphOp graph, const Specialization &facts)
       : analysis(graph), function(graph, facts), graph(graph) {}
 
-  mlir::FailureOr<Fused> run();
+  /// A refused call changes nothing, so a result that a check depends on is
+  /// `staged`: made in the workspace, and copied out after the checks.
+  mlir::FailureOr<Fused> run(llvm::ArrayRef<unsigned> staged = {});
 
   Buffer getStored(mlir::Value tensor);
   Statistics getStatistics(graph::SoftmaxOp op, unsigned input);

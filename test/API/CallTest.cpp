@@ -74,5 +74,28 @@ TEST_P(Call, UpdatesInPlaceOrIntoACopy) {
   EXPECT_THAT(memory, ElementsAre(1, 2, 8, 9));
 }
 
+TEST_P(Call, KeepsAnUpdatedTableIfItsNewEntryIsRefused) {
+  Kernel extend = compile(R"(
+    attn.graph @extend(%table: i32[N], %page: i32[S], %pool: float[P])
+        -> (next, out) {
+      %next = attn.update "s" %table[N - S + s] = %page
+      %out = attn.map "n" (%pool[%next[n]])
+      attn.return %next, %out
+    })",
+                          {.target = GetParam()});
+  std::vector<int32_t> entries = {2, 0}, added = {3};
+  std::vector<float> values = {5, 6, 7}, read = {0, 0};
+  Tensor table(entries.data(), {2}), page(added.data(), {1}),
+      pool(values.data(), {3}), out(read.data(), {2});
+  EXPECT_ERROR(extend.run({table, page, pool}, {table, out}), "pool");
+  EXPECT_THAT(entries, ElementsAre(2, 0));
+  EXPECT_THAT(read, ElementsAre(0, 0));
+
+  added[0] = 1;
+  extend.run({table, page, pool}, {table, out});
+  EXPECT_THAT(entries, ElementsAre(2, 1));
+  EXPECT_THAT(read, ElementsAre(7, 6));
+}
+
 } // namespace
 } // namespace attn::test

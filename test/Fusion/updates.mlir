@@ -70,3 +70,18 @@ attn.graph @loaded_positions_are_ordered(%cache: float[N], %x: float[S], %at: i3
   %o = attn.update "s" %cache[%at[s]] = %x
   attn.return %o
 }
+
+// -----
+
+// CHECK-LABEL: @a_table_is_replaced_after_its_check(
+// CHECK: %[[NEW:.*]] = memref.alloc
+// CHECK-NOT: kernel.store %{{.*}}, %arg
+// CHECK: kernel.check
+// CHECK: kernel.store %{{.*}}, %arg4
+// CHECK: kernel.load %[[NEW]]
+// CHECK: kernel.store %{{.*}}, %arg3
+attn.graph @a_table_is_replaced_after_its_check(%table: i32[N], %page: i32[S], %pool: float[P]) -> (next, out) {
+  %next = attn.update "s" %table[N - S + s] = %page
+  %out = attn.map "n" (%pool[%next[n]])
+  attn.return %next, %out
+}
