@@ -161,33 +161,41 @@ Liveness BlockAccumulator::classify(const Strip &rows, const Strip &columns,
 }
 
 void BlockAccumulator::visitTile(const Strip &tile) {
-  auto findLive = [&](const Strip &rows) {
-    Liveness live = classify(rows, tile, Effort::Area);
-    return std::pair(live, sweep.trim(tile, live, [&](const Strip &some) {
-      return classify(rows, some, Effort::Lines).any;
-    }));
-  };
-  // A predicate that is the same for all rows is classified once.
-  std::optional<std::pair<Liveness, Strip>> shared;
-  if (tiles.rowLanes && !sweep.axes.varies(consumer.getKeep(), Role::Row) &&
-      !sweep.axes.varies(fill.unfilled, Role::Row))
-    shared = findLive(block);
-
   Variable prepared(b, false, b.getI1Type());
+  auto visit = [&](const Patch &patch, const Expr &full) {
+    b.ifThen(!prepared.get(), [&] {
+      layout->prepareTile(
+          tile, sweep.endsWith(task, consumer.getKeep(), block, tile));
+      prepared.set(true);
+    });
+    sweep.survey(equal(round, Quick), patch.panel, patch.columns, full);
+    if (mayCrossChunks())
+      closeEarlierChunk(patch);
+    accumulate(patch, full);
+  };
+  auto forEachLivePart =
+      [&](const Strip &rows,
+          function_ref<void(const Strip &, const Expr &)> body) {
+        sweep.forEachLivePart(
+            tile,
+            [&](const Strip &some) {
+              return classify(rows, some, Effort::Area);
+            },
+            body);
+      };
+
+  // A predicate that is the same for all rows is classified once.
+  if (tiles.rowLanes && !sweep.axes.varies(consumer.getKeep(), Role::Row) &&
+      !sweep.axes.varies(fill.unfilled, Role::Row)) {
+    forEachLivePart(block, [&](const Strip &columns, const Expr &full) {
+      forEachPanelOfRound(
+          [&](const Strip &panel) { visit({panel, tile, columns}, full); });
+    });
+    return;
+  }
   forEachPanelOfRound([&](const Strip &panel) {
-    auto found = shared ? *shared : findLive(panel);
-    const Liveness &live = found.first;
-    Patch patch{panel, tile, found.second};
-    b.ifThen(live.any & (patch.columns.count > 0), [&] {
-      b.ifThen(!prepared.get(), [&] {
-        layout->prepareTile(
-            tile, sweep.endsWith(task, consumer.getKeep(), block, tile));
-        prepared.set(true);
-      });
-      sweep.survey(equal(round, Quick), panel, patch.columns, live.all);
-      if (mayCrossChunks())
-        closeEarlierChunk(patch);
-      accumulate(patch, live.all);
+    forEachLivePart(panel, [&](const Strip &columns, const Expr &full) {
+      visit({panel, tile, columns}, full);
     });
   });
 }

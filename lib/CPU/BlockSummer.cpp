@@ -388,12 +388,12 @@ void BlockSummer::visitTile(const Strip &tile) {
     }
   };
   forEachPart(b, block, tiles.panel, [&](const Strip &panel, Expr) {
-    Liveness live = classify(panel, tile, Effort::Area);
-    Strip columns = sweep.trim(tile, live, [&](const Strip &some) {
-      return classify(panel, some, Effort::Lines).any;
-    });
-    b.ifThen(live.any & (columns.count > 0),
-             [&] { visit({panel, tile, columns}, live.all); });
+    sweep.forEachLivePart(
+        tile,
+        [&](const Strip &some) { return classify(panel, some, Effort::Area); },
+        [&](const Strip &columns, const Expr &full) {
+          visit({panel, tile, columns}, full);
+        });
   });
 }
 

@@ -1,5 +1,6 @@
 #include "CPU/Machine.h"
 #include "CPU/Passes.h"
+#include "CPU/Prepare.h"
 #include "CPU/Tiles.h"
 #include "Kernel/Axes.h"
 
@@ -41,6 +42,12 @@ bool hasDepthOver(kernel::SweepOp sweep, int64_t limit) {
                getConstantIntValue(axes.getExtent(dot.getDepth().back()))
                        .value_or(INT64_MAX) > limit;
       });
+}
+
+bool loadsMaskForEachScore(const kernel::Axes &axes) {
+  return llvm::any_of(findPartsOfPredicates(axes), [&](Value part) {
+    return part.getDefiningOp<kernel::LoadOp>() && axes.isMatrix(part);
+  });
 }
 
 void chooseRowLanes(Tiles &tiles) {
@@ -109,6 +116,9 @@ Tiles chooseTiles(Operation *op, const Machine &machine) {
     return tiles;
 
   tiles.pairs = machine.hasQuickPairs;
+  // Each step of trimming then scans a vector of the mask's bytes.
+  if (loadsMaskForEachScore(kernel::Axes(op)))
+    tiles.trim = machine.vectorBytes / 2;
   if (sums.empty() && hasDepthOver(sweep, tiles.wholeDepth)) {
     // Wider tiles repack a long depth's rows less often.
     tiles.columns *= 3;

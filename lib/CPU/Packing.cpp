@@ -14,13 +14,17 @@ void evaluateInto(Task &task, const Sweep &sweep, Value value,
   int64_t lanes = sweep.tiles.lanesAlong(
       *inner.group, inner.getRole() > Role::Column ? 4 : 2);
   forEachRun(task.b, outer, [&](const Strip &run) {
-    task.genericInRuns(
-        {{run, inner}, inner.getRole(), lanes}, Staged(), [&](Point &at) {
-          Expr element = at[value];
-          if (Type type = tile.getElementType(); type.isBF16())
-            element = task.b.make<arith::TruncFOp>(type, element.getValue());
-          at.write(tile, element);
-        });
+    task.genericInRuns({.strips = {run, inner},
+                        .vector = inner.getRole(),
+                        .lanes = lanes,
+                        .isIdempotent = true},
+                       Staged(), [&](Point &at) {
+                         Expr element = at[value];
+                         if (Type type = tile.getElementType(); type.isBF16())
+                           element = task.b.make<arith::TruncFOp>(
+                               type, element.getValue());
+                         at.write(tile, element);
+                       });
   });
 }
 

@@ -132,7 +132,7 @@ static void flattenGather(Sweep &sweep, kernel::LoadOp load) {
              /*mayDropGuard=*/true);
 }
 
-static DenseSet<Value> findPartsOfPredicates(const kernel::Axes &axes) {
+DenseSet<Value> findPartsOfPredicates(const kernel::Axes &axes) {
   DenseSet<Value> parts;
   auto add = [&](Value predicate) {
     axes.walkBack(predicate,

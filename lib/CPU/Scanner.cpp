@@ -16,14 +16,12 @@ Loops VectorScanner::loopsOver(Value value, unsigned resultBits) const {
   llvm::erase_if(strips, [&](const Strip &strip) {
     return !axes.varies(value, strip.getRole());
   });
-  // The widest number on the way decides how many lanes are worth having.
-  unsigned widest = resultBits;
+  // The widest number on the way decides how many lanes are worth having. A
+  // whole vector of bytes would be more than a panel or a short tile holds.
+  unsigned widest = std::max(resultBits, 16U);
   if (strips.size() == 2 &&
-      llvm::any_of(loadsBehind(axes, value), liesAlongRows)) {
+      llvm::any_of(loadsBehind(axes, value), liesAlongRows))
     std::swap(strips[0], strips[1]);
-    // A panel has too few rows for a whole vector of bytes.
-    widest = std::max(widest, 16U);
-  }
   Role vector = strips.back().getRole();
   axes.walkBack(value, [&](Value part) {
     Type type = part.getType();
@@ -33,7 +31,10 @@ Loops VectorScanner::loopsOver(Value value, unsigned resultBits) const {
           type.isIndex() ? 32U : std::min(32U, type.getIntOrFloatBitWidth()));
     return !part.getDefiningOp<kernel::LoadOp>();
   });
-  return {strips, vector, vectorBytes * 8 / widest};
+  return {.strips = strips,
+          .vector = vector,
+          .lanes = vectorBytes * 8 / widest,
+          .isIdempotent = true};
 }
 
 void VectorScanner::include(const Loops &loops, const Bounds &bounds,

@@ -1,5 +1,6 @@
 #include "CPU/Sweep.h"
 
+#include "CPU/Prepare.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
@@ -93,24 +94,44 @@ Expr Sweep::endsWith(Task &task, Value predicate, const Strip &someRows,
          !classify(task, predicate, someRows, rest, Effort::Indices).any;
 }
 
-Strip Sweep::trim(const Strip &tile, const Liveness &whole,
-                  function_ref<Expr(const Strip &)> isLive) const {
-  if (whole.all.is(true))
-    return tile;
-  Variable first(b, 0), last(b, tile.count);
-  b.ifThen(whole.any & !whole.all, [&] {
-    first.set(tile.count);
-    last.set(0);
-    forEachPart(
-        b, tile, tiles.trim, [&](const Strip &part, const Expr &number) {
-          Expr live = isLive(part);
-          Expr offset = number * tiles.trim;
-          first.set(select(live, min(first.get(), offset), first.get()));
-          last.set(select(live, offset + part.count, last.get()));
+void Sweep::forEachLivePart(
+    const Strip &tile, function_ref<Liveness(const Strip &)> classify,
+    function_ref<void(const Strip &, const Expr &)> body) const {
+  if (findPartsOfPredicates(axes).empty())
+    return body(tile, true);
+  Variable done(b, 0), leap(b, tile.count), start(b, 0), end(b, 0);
+  Variable isFull(b, true, b.getI1Type()), grows(b, true, b.getI1Type());
+  // A mixed stretch is halved down to one step. After a dead or full one, all
+  // the rest of the tile is tried.
+  auto takeStretch = [&] {
+    Strip stretch = tile.part(done.get(), leap.get());
+    Liveness live = classify(stretch);
+    Expr isMixed = live.any & !live.all;
+    b.ifThen(
+        isMixed & (stretch.count > tiles.trim),
+        [&] { leap.set(roundUp(stretch.count / 2, tiles.trim)); },
+        [&] {
+          Expr isEmpty = equal(start.get(), end.get());
+          Expr next = done.get() + stretch.count;
+          done.set(next);
+          leap.set(select(isMixed, tiles.trim, tile.count));
+          start.set(select(isEmpty & !live.any, next, start.get()));
+          end.set(select(isEmpty | live.any, next, end.get()));
+          isFull.set(isFull.get() & !isMixed);
+          grows.set(isEmpty | live.any);
         });
-  });
-  Expr offset = first.get();
-  return {columns, tile.begin + offset, last.get() - offset};
+  };
+  auto takePart = [&] {
+    start.set(done.get());
+    end.set(done.get());
+    isFull.set(true);
+    grows.set(true);
+    b.whileLoop([&] { return grows.get() & (done.get() < tile.count); },
+                takeStretch);
+    Strip part(columns, tile.begin + start.get(), end.get() - start.get());
+    b.ifThen(part.count > 0, [&] { body(part, isFull.get()); });
+  };
+  b.whileLoop([&] { return done.get() < tile.count; }, takePart);
 }
 
 void Sweep::survey(const Expr &isFirstVisit, const Strip &someRows,

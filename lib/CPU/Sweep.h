@@ -75,9 +75,11 @@ struct Sweep {
   /// Whether `predicate` surely rules out all columns after a tile.
   Expr endsWith(Task &task, mlir::Value predicate, const Strip &someRows,
                 const Strip &tile) const;
-  /// Cuts dead columns from both ends of a tile, if it is mixed.
-  Strip trim(const Strip &tile, const Liveness &whole,
-             llvm::function_ref<Expr(const Strip &)> isLive) const;
+  /// Visits a full tile whole, and a mixed one in the parts between its dead
+  /// columns. `body` is told whether the part is full.
+  void forEachLivePart(
+      const Strip &tile, llvm::function_ref<Liveness(const Strip &)> classify,
+      llvm::function_ref<void(const Strip &, const Expr &)> body) const;
   /// Reports a live part of a tile, if a survey was asked for.
   void survey(const Expr &isFirstVisit, const Strip &someRows,
               const Strip &someColumns, const Expr &full) const;

@@ -58,6 +58,11 @@ public:
   }
 
   void emit() { emitLevel(0); }
+  /// For a range of at least one vector: the last one is moved back to fit.
+  void emitOverlapping() {
+    lastStart = end - lanes;
+    emit();
+  }
 
 private:
   using DimSet = uint32_t;
@@ -129,6 +134,7 @@ private:
   ArrayRef<Expr> counts;
   int64_t lanes;
   Expr begin, end;
+  std::optional<Expr> lastStart;
   Widener widener;
   int64_t vectorDim;
   /// The lowest digit first.
@@ -311,7 +317,10 @@ void NestEmitter::emitTrips(unsigned dim, const Expr &from, const Expr &to,
   int64_t step = dim == vectorDim ? lanes : 1;
   auto emitTrip = [&](const Expr &first) {
     for (int64_t i = 0; i < steps; ++i) {
-      indices[dim] = {b.value(first + i * step), step > 1 ? 1 : 0};
+      Expr index = first + i * step;
+      if (lastStart && dim == vectorDim)
+        index = min(index, *lastStart);
+      indices[dim] = {b.value(index), step > 1 ? 1 : 0};
       if (steps > 1)
         startsTrip = i == 0;
       emitLevel(dim + 1);
@@ -345,11 +354,19 @@ void NestEmitter::emitTrips(unsigned dim, const Expr &from, const Expr &to,
   carry(loop.getResults());
 }
 
-/// Whole vectors first, then what is left one element at a time.
+/// Whole vectors first. What is left takes one more vector if that may overlap
+/// the one before, or else one element at a time.
 void vectorizeNest(Emitter &b, linalg::LinalgOp op, int64_t lanes) {
   SmallVector<Expr> counts = loopCounts(b, op);
   Expr count = counts[hint(op, vectorDimName).value_or(0)];
   Expr whole = count / lanes * lanes;
+  if (op->hasAttr(idempotentName) && lanes > 1 && !(count % lanes).is(0)) {
+    b.ifThen(
+        count >= lanes,
+        [&] { NestEmitter(b, op, counts, lanes, 0, count).emitOverlapping(); },
+        [&] { NestEmitter(b, op, counts, 1, 0, count).emit(); });
+    return;
+  }
   if (!whole.is(0))
     NestEmitter(b, op, counts, lanes, 0, whole).emit();
   if (lanes > 1)

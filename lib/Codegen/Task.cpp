@@ -24,6 +24,8 @@ static void annotate(Operation *op, const Loops &loops) {
   set(lanesName, loops.lanes);
   if (loops.steps > 1)
     set(stepsName, loops.steps);
+  if (loops.isIdempotent)
+    op->setDiscardableAttr(idempotentName, Builder(op).getUnitAttr());
   if (!loops.unrolled.empty())
     op->setDiscardableAttr(
         unrolledDimsName,

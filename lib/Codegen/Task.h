@@ -15,12 +15,15 @@ struct Loops {
   llvm::SmallVector<Role, 2> unrolled = {};
   /// How many iterations of the innermost loop to do in each trip.
   int64_t steps = 1;
+  /// Whether an iteration may run twice, so that vectors can overlap.
+  bool isIdempotent = false;
 };
 
 /// Attributes that carry `Loops` on a linalg op.
 inline constexpr llvm::StringLiteral vectorDimName = "kernel.vector_dim",
                                      lanesName = "kernel.lanes",
                                      stepsName = "kernel.steps",
+                                     idempotentName = "kernel.idempotent",
                                      unrolledDimsName = "kernel.unrolled_dims";
 
 /// Values of a kernel's body that wait in scratch.
