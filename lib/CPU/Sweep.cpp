@@ -86,6 +86,32 @@ Strip Sweep::enterBlock(Task &task, const Expr &number, const Expr &blockRows) {
   return Strip(rows).part(place.row, blockRows);
 }
 
+Liveness Sweep::classify(Task &task, Value predicate, const Strip &someRows,
+                         const Strip &someColumns, Effort effort) const {
+  auto classifyRows = [&](const Strip &strip) {
+    VectorScanner scanner(task, strip, someColumns, tiles.vectorBytes());
+    return attn::classify(scanner, predicate, effort);
+  };
+  if (effort == Effort::Indices || !tiles.rowLanes || rows.axes.size() < 2 ||
+      !(axes.of(predicate) & axes.of(rows.axes.back())))
+    return classifyRows(someRows);
+
+  // The last rows of one head and the first of the next would have all the
+  // others between their bounds, so they are classified apart.
+  Expr length = max(rows.extents.back(), 1);
+  Expr head = select(someRows.count < length, length - someRows.begin % length,
+                     someRows.count);
+  Variable any(b, false, b.getI1Type()), all(b, true, b.getI1Type());
+  b.forRange(0, select(head < someRows.count, 2, 1), 1, [&](const Expr &half) {
+    Expr isFirst = equal(half, 0);
+    Liveness live = classifyRows(someRows.part(
+        select(isFirst, 0, head), select(isFirst, head, someRows.count)));
+    any.set(any.get() | live.any);
+    all.set(all.get() & live.all);
+  });
+  return {any.get(), all.get()};
+}
+
 Expr Sweep::endsWith(Task &task, Value predicate, const Strip &someRows,
                      const Strip &tile) const {
   Expr first = min(tile.end(), columns.size - 1);

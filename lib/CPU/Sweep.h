@@ -63,10 +63,7 @@ struct Sweep {
   }
 
   Liveness classify(Task &task, mlir::Value predicate, const Strip &someRows,
-                    const Strip &someColumns, Effort effort) const {
-    VectorScanner scanner(task, someRows, someColumns, tiles.vectorBytes());
-    return attn::classify(scanner, predicate, effort);
-  }
+                    const Strip &someColumns, Effort effort) const;
   void forEachLiveTile(const Strip &range,
                        llvm::function_ref<Expr(const Strip &)> isLive,
                        llvm::function_ref<void(const Strip &)> body) const {
