@@ -33,7 +33,7 @@ struct Tiles : TileSizes<Tiles> {
   /// Whether products of bf16 numbers take two steps in each instruction.
   int64_t pairs = 0;
   int64_t columns = 0;
-  /// The step by which dead columns are cut from the ends of a tile.
+  /// The step by which dead columns are cut from a mixed tile.
   int64_t trim = 0;
   /// A longer or unknown depth is walked in blocks.
   int64_t wholeDepth = 0;

@@ -30,6 +30,23 @@ func.func @contiguous_with_a_scalar_remainder(%x: memref<?xf32>, %y: memref<?xf3
   return
 }
 
+// CHECK-LABEL: @last_vector_overlaps
+// CHECK: scf.if
+// CHECK: %[[LAST:.*]] = arith.subi %{{.*}}, %c8
+// CHECK: scf.for %[[I:.*]] = {{.*}} step %c8
+// CHECK: %[[AT:.*]] = arith.minsi %[[I]], %[[LAST]]
+// CHECK: vector.store %{{.*}}[%[[AT]]]
+// CHECK-NOT: scf.for
+// CHECK: else
+// CHECK: scf.for {{.*}} step %c1
+func.func @last_vector_overlaps(%y: memref<?xf32>, %value: f32) {
+  linalg.generic #each outs(%y : memref<?xf32>) attrs = {kernel.idempotent} {
+  ^bb0(%old: f32):
+    linalg.yield %value : f32
+  }
+  return
+}
+
 // CHECK-LABEL: @strided_is_gathered
 // CHECK: vector.gather
 func.func @strided_is_gathered(%x: memref<?xf32, strided<[?]>>, %y: memref<16xf32>) {

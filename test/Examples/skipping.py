@@ -46,6 +46,11 @@ class DeadTiles(unittest.TestCase):
     def test_boolean_tensor(self):
         self.assert_skips(explain("masked", mask=np.tri(T, dtype=bool)[None, None]), 1 / 2)
 
+    def test_gaps_inside_a_tile(self):
+        stripes = (np.arange(T)[:, None] // 32 + np.arange(T) // 32) % 2 == 0
+        explanation = explain("masked", mask=stripes[None, None])
+        self.assert_skips(explanation, 1 / 2)
+
     def test_finite_fill(self):
         mask = np.tri(T, dtype=bool)[None, None]
         sizes = "MQ=8,M=8,H=1,D=8,E=8,N=8,Q=4096"
