@@ -1,5 +1,5 @@
 add_executable(attn-limits EXCLUDE_FROM_ALL attn-limits.cpp)
-target_link_libraries(attn-limits PRIVATE AttnRuntime OpenMP::OpenMP_CXX)
+target_link_libraries(attn-limits PRIVATE AttnRuntime)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_compile_options(attn-limits PRIVATE -march=native)
 endif()

@@ -5,12 +5,16 @@
 // Each timing repeats for SECONDS. The BYTES are allocated as a tensor is, and
 // read again and again, so a few come from a cache.
 
+#include "Runtime/CPU/DefaultPool.h"
 #include "Runtime/Memory.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstdlib>
 #include <fmt/format.h>
-#include <omp.h>
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int omp_get_thread_num();
 
 namespace {
 
@@ -37,16 +41,28 @@ void hide(Vector &value) {
 #endif
 }
 
+template <typename Work>
+void runOnAllThreads(Work &&work) {
+  auto call = [](void *any) {
+    (*static_cast<std::remove_reference_t<Work> *>(any))(omp_get_thread_num());
+  };
+  attn::runOnDefaultPool(call, &work, attn::countDefaultThreads());
+}
+
+double getSeconds() {
+  auto now = std::chrono::steady_clock::now();
+  return std::chrono::duration<double>(now.time_since_epoch()).count();
+}
+
 /// The shortest time that all threads take to run `work` side by side.
 template <typename Work>
 double timeBest(double seconds, Work work) {
   double best = 1e30;
-  double stop = omp_get_wtime() + seconds;
-  for (int round = 0; round < 3 || omp_get_wtime() < stop; ++round) {
-    double start = omp_get_wtime();
-#pragma omp parallel
-    work(omp_get_thread_num());
-    best = std::min(best, omp_get_wtime() - start);
+  double stop = getSeconds() + seconds;
+  for (int round = 0; round < 3 || getSeconds() < stop; ++round) {
+    double start = getSeconds();
+    runOnAllThreads(work);
+    best = std::min(best, getSeconds() - start);
   }
   return best;
 }
@@ -65,7 +81,7 @@ double measureFlops(double duration) {
       }
     }
   });
-  return 2.0 * lanes * chains * steps * omp_get_max_threads() / seconds;
+  return 2.0 * lanes * chains * steps * attn::countDefaultThreads() / seconds;
 }
 
 /// Prefetchers differ in how many streams they need to keep memory busy.
@@ -88,17 +104,18 @@ double measureReading(double duration, const Vector *data,
     hide(total);
   });
   return double{sizeof(Vector)} * length * Streams * passes *
-         omp_get_max_threads() / seconds;
+         attn::countDefaultThreads() / seconds;
 }
 
 double measureBandwidth(double duration, int64_t bytes) {
-  bytes = std::max(bytes, int64_t{4096} * omp_get_max_threads());
+  bytes = std::max(bytes, int64_t{4096} * attn::countDefaultThreads());
   std::shared_ptr<void> memory = attn::allocate(bytes);
   auto *data = static_cast<Vector *>(memory.get());
-  int64_t count = bytes / sizeof(Vector) / omp_get_max_threads();
+  int64_t count = bytes / sizeof(Vector) / attn::countDefaultThreads();
   // Each thread touches its share first, which places it on that thread's node.
-#pragma omp parallel
-  std::fill_n(data + omp_get_thread_num() * count, count, Vector{} + 1);
+  runOnAllThreads([&](int thread) {
+    std::fill_n(data + thread * count, count, Vector{} + 1);
+  });
   return std::max({measureReading<1>(duration / 3, data, count),
                    measureReading<2>(duration / 3, data, count),
                    measureReading<4>(duration / 3, data, count)});
@@ -112,6 +129,6 @@ int main(int argc, char **argv) {
   int64_t bytes = argc > 2 ? std::strtoll(argv[2], nullptr, 10) : 1 << 30;
   fmt::print(R"({{"threads": {}, "flops": {:.4g}, "bandwidth": {:.4g}}})"
              "\n",
-             omp_get_max_threads(), measureFlops(seconds),
+             attn::countDefaultThreads(), measureFlops(seconds),
              measureBandwidth(seconds, bytes));
 }

@@ -1,8 +1,5 @@
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
-if(ATTN_OPENMP)
-  find_package(OpenMP REQUIRED COMPONENTS CXX)
-endif()
 
 find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 add_library(AttnDLPack INTERFACE)

@@ -18,9 +18,7 @@ attn_make_public(attn_runtime runtime)
 target_link_libraries(attn_runtime PRIVATE -pthread ${CMAKE_DL_LIBS}
   $<$<LINK_LANGUAGE:C>:stdc++> -lm)
 if(ATTN_OPENMP)
-  # The user's compiler may not be ours, but it has GCC's library.
-  target_link_libraries(attn_runtime PRIVATE
-    $<BUILD_INTERFACE:OpenMP::OpenMP_CXX> $<INSTALL_INTERFACE:gomp>)
+  target_link_libraries(attn_runtime PRIVATE gomp)
 endif()
 
 if(NOT ATTN_BUILD_COMPILER)

@@ -26,9 +26,7 @@ nanobind_add_module(attn-python STABLE_ABI NB_SUPPRESS_WARNINGS NOMINSIZE
   $<TARGET_OBJECTS:AttnRuntime>)
 target_compile_definitions(attn-python PRIVATE ATTN_VERSION="${PROJECT_VERSION}")
 target_include_directories(attn-python SYSTEM PRIVATE ${jaxlib_folder}/include)
-# GCC's OpenMP comes first, as that is the one whose threads PyTorch uses.
-target_link_libraries(attn-python PRIVATE
-  $<$<BOOL:${ATTN_OPENMP}>:gomp> AttnPythonInspect)
+target_link_libraries(attn-python PRIVATE AttnPythonInspect)
 # JAX and Triton bring other versions of LLVM, so ours must not show.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/src/Exports.map)
 target_link_options(attn-python PRIVATE

@@ -7,10 +7,9 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$root/build
 llvm=22
 
-# g++ brings the C++ library that clang uses.
+# g++ brings the C++ library that clang uses, and libgomp.
 build_packages=(cmake ninja-build ccache g++ libfmt-dev libdlpack-dev
-  "clang-$llvm" "lld-$llvm" "llvm-$llvm-dev" "libmlir-$llvm-dev" "mlir-$llvm-tools"
-  "libomp-$llvm-dev")
+  "clang-$llvm" "lld-$llvm" "llvm-$llvm-dev" "libmlir-$llvm-dev" "mlir-$llvm-tools")
 test_packages=(libgtest-dev libgmock-dev "llvm-$llvm-tools" qemu-user python3-venv
   python3-dev file dpkg-dev g++-aarch64-linux-gnu)
 
@@ -94,7 +93,7 @@ configure() {
     fi
   fi
   cmake -S "$root" -B "$build" --log-level=WARNING "${options[@]}" || die "cannot configure attn.
-It needs CMake, Ninja, a C++20 compiler with OpenMP, LLVM and MLIR $llvm (set MLIR_DIR if they are
+It needs CMake, Ninja, a C++20 compiler, libgomp, LLVM and MLIR $llvm (set MLIR_DIR if they are
 not found), fmt and the DLPack header. The tests also need GoogleTest, FileCheck and Python 3."
 } >&2
 

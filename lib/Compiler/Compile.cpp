@@ -9,6 +9,7 @@
 #include "GPU/Machine.h"
 #include "JIT/Loader.h"
 #include "Runtime/Archive.h"
+#include "Runtime/CPU/Unpinned.h"
 #include "attn/Kernel.h"
 
 using namespace mlir;
@@ -138,6 +139,7 @@ std::optional<Executable> Spec::State::compile(const Specialization &facts,
   bool wasStored = true;
   auto generate = [&]() -> std::optional<std::string> {
     wasStored = false;
+    Unpinned onAllCores;
     OwningOpRef<ModuleOp> lowered =
         lower(facts, options.cpu, report, diagnostics);
     std::optional<jit::Objects> objects;

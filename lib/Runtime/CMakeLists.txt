@@ -11,6 +11,7 @@ add_library(AttnRuntime STATIC
   Binding/Binding.cpp
   Binding/SizeSolver.cpp
   CPU/Executor.cpp
+  CPU/Unpinned.cpp
   GPU/CUDADevice.cpp
   GPU/CUDADriver.cpp
   GPU/DeviceExecutor.cpp
@@ -28,7 +29,8 @@ target_compile_options(AttnRuntime PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2>)
 target_compile_definitions(AttnRuntime PRIVATE FMT_HEADER_ONLY)
 target_compile_definitions(AttnRuntime PRIVATE ATTN_VERSION="${PROJECT_VERSION}")
 if(ATTN_OPENMP)
-  target_link_libraries(AttnRuntime PRIVATE OpenMP::OpenMP_CXX)
+  # GCC's OpenMP is the one whose threads PyTorch uses.
+  target_link_libraries(AttnRuntime PRIVATE gomp)
   target_sources(AttnRuntime PRIVATE CPU/OpenMPPool.cpp)
 else()
   target_sources(AttnRuntime PRIVATE CPU/OwnPool.cpp)

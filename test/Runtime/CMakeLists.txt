@@ -5,6 +5,7 @@ attn_add_unit_tests(runtime-tests
   MemoryLimitTest.cpp
   SizeTest.cpp
   TensorTest.cpp
+  UnpinnedTest.cpp
   LINK AttnDLPack AttnRuntime)
 
 # A program that links this finds it in place of NVIDIA's driver.

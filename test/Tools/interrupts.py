@@ -59,6 +59,10 @@ class Interrupts(unittest.TestCase):
                 )
                 self.assertIn("error: cannot write out", process.stderr.read())
                 self.assertEqual(process.wait(), 1)
+                # LLVM's OpenMP, which may stand in for GCC's, could not size its file either.
+                # Left empty, that would crash the next process that gets this id.
+                for path in Path("/dev/shm").glob(f"__KMP_REGISTERED_LIB_{process.pid}_*"):
+                    path.unlink()
                 self.assert_untouched()
 
     def test_no_room_for_the_header(self):

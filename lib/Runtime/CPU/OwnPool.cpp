@@ -65,6 +65,8 @@ int countDefaultThreads() {
   return static_cast<int>(std::max(count, 1U));
 }
 
+std::vector<int> listPinnedCores() { return {}; }
+
 void runOnDefaultPool(void (*work)(void *), void *argument, int threads) {
   static Pool &pool = *new Pool; // Its threads outlive main.
   if (!pool.run(work, argument, threads - 1))
