@@ -32,7 +32,7 @@ class Case:
 def count_work(example: str, inputs: Tensors) -> Work | None:
     """Counts only the pairs, and the keys, that a mask leaves. None for a whole layer."""
     if example == "projection":
-        return Work(2 * inputs["x"].size * inputs["w"].shape[1], inputs["x"].nbytes)
+        return Work(2 * inputs["x"].size * inputs["w"].shape[1], inputs["w"].nbytes)
     if "q" not in inputs:
         return None
     keys = float(inputs["length"].mean()) if example == "paged" else inputs["k"].shape[2]
@@ -150,6 +150,9 @@ CORES = {
 EXTRAS = {
     "projection": Case(
         "projection", lambda: {"x": normal(2048, 256), "w": weight(256, 256)}, ("matmul",)
+    ),
+    "one_token": Case(
+        "projection", lambda: {"x": normal(1, 4096), "w": weight(4096, 4096)}, ("matmul",)
     ),
     "causal": Case("causal", lambda: qkv(1, 8, 8, 2048, 2048, 64)),
     "causal_as_tensor": Case(

@@ -32,6 +32,7 @@ attn_add_mlir_library(AttnCPU
   Siblings.cpp
   StagedMatrices.cpp
   StoringSweep.cpp
+  StreamedProducts.cpp
   SummingSweep.cpp
   Sweep.cpp
   TileKernels.cpp

@@ -3,6 +3,7 @@
 #include "CPU/Prepare.h"
 #include "CPU/Tiles.h"
 #include "Kernel/Axes.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 
@@ -41,6 +42,23 @@ bool hasDepthOver(kernel::SweepOp sweep, int64_t limit) {
         return !dot.getDepth().empty() &&
                getConstantIntValue(axes.getExtent(dot.getDepth().back()))
                        .value_or(INT64_MAX) > limit;
+      });
+}
+
+/// Whether the row operands cost no more than a vector load to evaluate.
+bool hasPlainRows(kernel::SweepOp sweep) {
+  kernel::Axes axes(sweep);
+  SmallVector<Value> rows = axes.withRole(Role::Row);
+  return llvm::all_of(
+      sweep.getBody()->getOps<kernel::DotOp>(), [&](kernel::DotOp dot) {
+        Value operand = dot.getRow();
+        if (auto widening = operand.getDefiningOp<arith::ExtFOp>())
+          operand = widening.getIn();
+        auto load = operand.getDefiningOp<kernel::LoadOp>();
+        auto liesAlong = [&](ValueRange group) {
+          return !group.empty() && axes.isContiguousAlong(load, group.back());
+        };
+        return load && (liesAlong(rows) || liesAlong(dot.getDepth()));
       });
 }
 
@@ -119,6 +137,8 @@ Tiles chooseTiles(Operation *op, const Machine &machine) {
   // Each step of trimming then scans a vector of the mask's bytes.
   if (loadsMaskForEachScore(kernel::Axes(op)))
     tiles.trim = machine.vectorBytes / 2;
+  if (sums.empty())
+    tiles.streamed = hasPlainRows(sweep) ? 8 : 2;
   if (sums.empty() && hasDepthOver(sweep, tiles.wholeDepth)) {
     // Wider tiles repack a long depth's rows less often.
     tiles.columns *= 3;

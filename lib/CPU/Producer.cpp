@@ -1,6 +1,7 @@
 #include "CPU/Producer.h"
 
 #include "CPU/MicroKernel.h"
+#include "CPU/StreamedProducts.h"
 
 using namespace mlir;
 
@@ -11,6 +12,7 @@ Producer::Producer(Task &task, const Sweep &sweep, const Sweep::Dot &dot,
                    std::function<void()> prefetch)
     : task(task), sweep(sweep), dot(dot), prefetch(std::move(prefetch)),
       block(block), wholeBlock(wholeBlock || sweep.isBlocked(dot)),
+      streams(wholeBlock ? shouldStream(sweep) : false),
       capacity(sweep.isBlocked(dot)
                    ? sweep.tiles.depthBlock
                    : roundUp(max(dot.depth.size, 1), sweep.tiles.lanes)),
@@ -20,9 +22,10 @@ Producer::Producer(Task &task, const Sweep &sweep, const Sweep::Dot &dot,
       rowsArePacked(task.b, false, task.b.getI1Type()) {
   const Tiles &tiles = sweep.tiles;
   Type f32 = task.b.getF32Type();
-  rowMemory = task.scratch(f32, capacity * blockRows);
+  rowMemory = task.scratch(f32, select(streams, 0, capacity * blockRows));
   productMemory =
-      task.scratch(f32, productStride * (tiles.columns + tiles.group));
+      task.scratch(f32, productStride * select(streams, tiles.streamed,
+                                               tiles.columns + tiles.group));
 }
 
 Tile Producer::packedPanel(const Strip &panel, const Strip &depth) const {
@@ -76,9 +79,7 @@ void Producer::packBlock(const Strip &depth) {
     if (!sweep.liesAlong(dot.row, sweep.rows, dot.depth)) {
       forEachPanel([&](const Strip &panel) { packRows(panel, depth); });
     } else {
-      // Memory is read in a few streams, not a line from each of many pages.
-      constexpr int64_t streams = 8;
-      forEachPart(b, depth, streams, [&](const Strip &some, Expr) {
+      forEachPart(b, depth, Tiles::memoryStreams, [&](const Strip &some, Expr) {
         forEachPanel([&](const Strip &panel) {
           evaluateInto(task, sweep, dot.row, some, panel,
                        packedPanel(panel, depth));
@@ -92,6 +93,16 @@ void Producer::packBlock(const Strip &depth) {
 
 void Producer::prepare(const Strip &tile,
                        function_ref<Expr(const Strip &)> isNeeded) {
+  task.b.ifThen(
+      streams,
+      [&] {
+        streamProducts(task, sweep, dot, block, tile, getProducts(block, tile));
+      },
+      [&] { packAndMultiply(tile, isNeeded); });
+}
+
+void Producer::packAndMultiply(const Strip &tile,
+                               function_ref<Expr(const Strip &)> isNeeded) {
   Emitter &b = task.b;
   // An empty depth still takes one round, which gives zeros.
   b.forRange(0, max(dot.depth.size, 1), capacity, [&](const Expr &offset) {

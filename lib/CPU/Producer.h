@@ -24,6 +24,8 @@ public:
   Tile getProducts(const Strip &someRows, const Strip &tile) const;
 
 private:
+  void packAndMultiply(const Strip &tile,
+                       llvm::function_ref<Expr(const Strip &)> isNeeded);
   void packRows(const Strip &panel, const Strip &depth) const;
   void pairRows(const Strip &panel, const Strip &depth) const;
   void packBlock(const Strip &depth);
@@ -38,7 +40,7 @@ private:
   std::function<void()> prefetch;
   Strip block;
   bool wholeBlock;
-  Expr capacity, productStride;
+  Expr streams, capacity, productStride;
   Tile rowMemory, productMemory;
   PackedColumns packedColumns;
   Variable rowsArePacked;

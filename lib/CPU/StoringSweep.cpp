@@ -4,6 +4,7 @@
 #include "CPU/Lowering.h"
 #include "CPU/Prefetch.h"
 #include "CPU/Producer.h"
+#include "CPU/StreamedProducts.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 #include <deque>
@@ -42,6 +43,7 @@ void lowerStoringSweep(Sweep &sweep) {
   Expr tileCount = max(ceilDiv(sweep.columns.size, tiles.columns), 1);
   Expr blockRows = sweep.blockRows(max(sweep.packedDepth(), tiles.columns),
                                    ceilDiv(wanted, tileCount));
+  blockRows = select(shouldStream(sweep), streamedBlockRows(sweep), blockRows);
   Expr blocks = sweep.blockCount(blockRows);
   Expr cuts = ceilDiv(wanted, max(blocks, 1));
   Expr stretch = max(roundUp(ceilDiv(sweep.columns.size, cuts), tiles.group),

@@ -15,6 +15,7 @@ ArrayRef<Tiles::Field> Tiles::getFields() {
                                      {"pairs", &Tiles::pairs},
                                      {"columns", &Tiles::columns},
                                      {"trim", &Tiles::trim},
+                                     {"streamed", &Tiles::streamed},
                                      {"whole_depth", &Tiles::wholeDepth},
                                      {"depth_block", &Tiles::depthBlock},
                                      {"block_bytes", &Tiles::blockBytes},

@@ -35,6 +35,8 @@ struct Tiles : TileSizes<Tiles> {
   int64_t columns = 0;
   /// The step by which dead columns are cut from a mixed tile.
   int64_t trim = 0;
+  /// With no more columns than this, stored products read their rows in place.
+  int64_t streamed = 0;
   /// A longer or unknown depth is walked in blocks.
   int64_t wholeDepth = 0;
   int64_t depthBlock = 0;
@@ -49,6 +51,8 @@ struct Tiles : TileSizes<Tiles> {
 
   /// Enough work to pay for handing out a task.
   static constexpr int64_t pointsPerTask = 16384;
+  /// Memory is read in a few streams, not a line from each of many pages.
+  static constexpr int64_t memoryStreams = 8;
 
   static llvm::ArrayRef<Field> getFields();
 

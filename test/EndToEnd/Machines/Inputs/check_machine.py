@@ -31,6 +31,7 @@ class Machine(unittest.TestCase):
             ("int8_cache", DECODE, np.float16),
             ("shared_prefix", DECODE, np.float32),
             ("projection", PREFILL._replace(D=701, E=77), np.float32),
+            ("projection", PREFILL._replace(T=3, D=701, E=277), np.float32),
         ]:
             with self.subTest(name, shape=shape):
                 inputs = narrow(make_inputs(name, shape), dtype)
