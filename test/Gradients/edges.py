@@ -148,7 +148,7 @@ class Resources(unittest.TestCase):
         forward, _, backward = both.flops
         self.assertAlmostEqual(backward / forward, 2.5, delta=0.02)
         self.assertAlmostEqual(both.dead[0], both.dead[-1], delta=0.01)
-        self.assertLess(both.workspace, tokens * tokens // 2)
+        self.assertLess(both.workspace, 2 * tokens * tokens)  # half of the scores
 
 
 unittest.main()

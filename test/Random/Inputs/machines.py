@@ -10,7 +10,7 @@ CPU_TILES = [
     "",
     "",
     "columns:24,chunk:48,block_bytes:4096",
-    "columns:24,chunk:48,block_bytes:4096,whole_depth:4,depth_block:8",
+    "columns:24,chunk:48,block_bytes:4096,whole_depth:4,depth_block:16",
     "cpu:znver4",
     "cpu:skylake-avx512,columns:24,chunk:48",
     "cpu:neoverse-v1,columns:48,chunk:48",
