@@ -174,14 +174,21 @@ void Function::append(Operation *kernel, KernelSummary summary) {
   kernels.emplace_back(kernel, std::move(summary));
 }
 
-int64_t Function::classifyRowCount(const Size &rows, const Size &columns) {
+int64_t Function::classifyRowCount(const Size &rows, const Size &columns,
+                                   const Size &products) {
   if (std::optional<int64_t> known = rows.asConstant())
     return classifyRows(*known);
   // Past eight rows, only more columns than rows pay for another compilation.
-  // So a sequence that attends to itself keeps its code as it grows.
-  constexpr int64_t surelyFew = 8, many = 1024;
-  Size excess =
-      Size::apply(Size::Function::Min, {rows - surelyFew, rows + 1 - columns});
+  // So a sequence that attends to itself keeps its code as it grows. Past
+  // twelve, short products do not pay for their sums across lanes.
+  constexpr int64_t surelyFew = 8, fewForAnyProducts = 12, leastProducts = 96,
+                    many = 1024;
+  Size tooShort =
+      Size::apply(Size::Function::Min,
+                  {rows - fewForAnyProducts, Size(leastProducts) - products});
+  Size unsuited =
+      Size::apply(Size::Function::Max, {rows + 1 - columns, tooShort});
+  Size excess = Size::apply(Size::Function::Min, {rows - surelyFew, unsuited});
   Size count = Size::apply(Size::Function::Max, {rows, excess * many});
   if (!count.isValid())
     count = rows;

@@ -51,7 +51,8 @@ public:
   mlir::Operation *getEnd() { return op.front().getTerminator(); }
   void append(mlir::Operation *kernel, KernelSummary summary);
   /// The class of a sweep's row count, as by classifyRows.
-  int64_t classifyRowCount(const Size &rows, const Size &columns);
+  int64_t classifyRowCount(const Size &rows, const Size &columns,
+                           const Size &products);
 
   void dropUnreadTemporaries();
   /// Moves checks ahead of all that they can, and returns the numbers of the

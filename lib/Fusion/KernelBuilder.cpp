@@ -352,7 +352,8 @@ void KernelBuilder::finish() {
   // Only products gain from a second layout, and each costs a compilation.
   if (!axes.getBody().getOps<kernel::AccumulateOp>().empty() &&
       (summary.productsPerElement != 0 || rows.asConstant()))
-    if (int64_t few = function.classifyRowCount(rows, columns))
+    if (int64_t few = function.classifyRowCount(rows, columns,
+                                                summary.productsPerElement))
       cast<kernel::SweepOp>(axes.getKernel()).setFewRows(few);
 
   roundComparedProducts(axes);
