@@ -142,10 +142,10 @@ def Kernel_PrefetchOp : Kernel_Op<"prefetch"> {
   let summary = "Prefetches the next part of a queue of stretches of memory";
   let description = [{
     The queue is a ring of `entries`. Each has a stretch for each of `bytes`,
-    given as an offset in words from the queue's own start, which may point
-    anywhere. `next` is a position in 256ths of an entry. The op prefetches one
-    of `parts` of each stretch from there, and adds `advance`. In an unrolled or
-    vectorized loop it runs once for each trip.
+    given by its address, which may point anywhere. `next` is a position in
+    256ths of an entry. The op prefetches one of `parts` of each stretch from
+    there, and adds `advance`. In an unrolled or vectorized loop it runs once for
+    each trip.
   }];
   let arguments = (ins MemRefRankOf<[Index], [1]>:$queue,
                        MemRefRankOf<[Index], [0]>:$next, Index:$advance,

@@ -4,8 +4,8 @@
 #include "CPU/Lanes.h"
 #include "CPU/Lowering.h"
 #include "CPU/PartialState.h"
-#include "CPU/Prefetch.h"
 #include "CPU/Prepare.h"
+#include "CPU/Streams.h"
 #include "Codegen/Softmax.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -55,6 +55,7 @@ public:
 
 private:
   Expr countSiblings() const;
+  Expr countItemsPerTask(const Expr &items);
   Strip getChunk(const Expr &number) const {
     return Strip(sweep.columns).part(number * tiles.chunk, tiles.chunk);
   }
@@ -111,6 +112,27 @@ Expr AccumulatingSweep::countSiblings() const {
   return select(isInterleaved, ceilDiv(length, groups), 1);
 }
 
+Expr AccumulatingSweep::countItemsPerTask(const Expr &items) {
+  // In multiply-adds, of which a core does about 50,000 in a microsecond. Each
+  // row and each score also costs a few dozen.
+  constexpr int64_t worthWaking = 450'000, worthBalancing = 10'000'000;
+  Expr work = sweep.batch.size *
+              roundUp(sweep.rows.size, std::max<int64_t>(tiles.panel, 4)) *
+              (sweep.columns.size + 16) *
+              (sweep.packedDepth() + sweep.width.size + 16);
+  // Equal shares keep each worker's prefetches and results in its own cache.
+  Expr workers = sweep.wantedTasks(1);
+  Expr isShortAndEven = (work < worthBalancing * workers) &
+                        equal(blocksPerBatch * chunks, 1) &
+                        !sweep.axes.uses<kernel::LoadOp>(consumer.getKeep());
+  // A task costs a few hundred cycles to start.
+  Expr isSmall =
+      sweep.dots.empty() ? true : sweep.columns.size <= tiles.columns;
+  Expr usual = select(isSmall, min(items / sweep.wantedTasks(64), 16), 1);
+  return select(work < worthWaking, items,
+                select(isShortAndEven, ceilDiv(items, workers), usual));
+}
+
 Expr AccumulatingSweep::offsetOf(const Strip &block, const Expr &chunk) const {
   Expr number =
       sweep.getBatchPosition() * blocksPerBatch + block.begin / blockRows;
@@ -164,13 +186,8 @@ void AccumulatingSweep::lower() {
   {
     llvm::SaveAndRestore together(sweep.siblings,
                                   Siblings(sweep.batch, siblings));
-    // A task costs a few hundred cycles to start, so it takes several items if
-    // they are many and small.
     Expr items = sweep.blockCount(blockRows) * chunks;
-    Expr isSmall =
-        sweep.dots.empty() ? true : sweep.columns.size <= tiles.columns;
-    Expr perTask =
-        select(isSmall, max(min(items / sweep.wantedTasks(64), 16), 1), 1);
+    Expr perTask = max(countItemsPerTask(items), 1);
     Task task(b, sweep.axes, ceilDiv(items, perTask));
     Expr first = task.getNumber() * perTask;
     b.forRange(first, min(first + perTask, items), 1,

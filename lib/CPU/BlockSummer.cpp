@@ -120,7 +120,7 @@ BlockSummer::BlockSummer(Task &task, const Sweep &sweep, const Strip &block,
     sum.states = task.scratch(
         b.getF32Type(), blockRows * PartialState::floatsPerRow(sweep, op));
     if (op.getValue())
-      sum.tileValues.emplace(task, sweep, op.getValue(), sum.width);
+      sum.tileValues.emplace(task, sweep, op.getValue(), sum.width, block);
   }
   for (const Scatter &target : scatters) {
     findWeights({target.op.getValue(), {}, target.op.getGuard()});

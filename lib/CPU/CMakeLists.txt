@@ -13,6 +13,7 @@ attn_add_mlir_library(AttnCPU
   Diagonals.cpp
   ExpandBF16.cpp
   ExpandMath.cpp
+  InPlace.cpp
   Lanes.cpp
   LineValues.cpp
   Loop.cpp
@@ -23,7 +24,8 @@ attn_add_mlir_library(AttnCPU
   Packing.cpp
   PanelScores.cpp
   PartialState.cpp
-  Prefetch.cpp
+  PrefetchQueue.cpp
+  PrefetchStack.cpp
   Prepare.cpp
   Producer.cpp
   RowLanes.cpp
@@ -33,6 +35,7 @@ attn_add_mlir_library(AttnCPU
   StagedMatrices.cpp
   StoringSweep.cpp
   StreamedProducts.cpp
+  Streams.cpp
   SummingSweep.cpp
   Sweep.cpp
   TileKernels.cpp

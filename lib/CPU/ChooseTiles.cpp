@@ -74,13 +74,15 @@ void chooseRowLanes(Tiles &tiles) {
   int64_t vectors = tiles.accumulators / tiles.lanes >= 6 ? 4 : 2;
   tiles.rowLanes = 1;
   tiles.panel = tiles.lanes * vectors;
-  tiles.group = tiles.accumulators / vectors;
+  // Eight columns keep the pipes as busy as more would, and divide most sizes,
+  // which leaves fewer micro-kernels to compile.
+  tiles.group = std::min<int64_t>(tiles.accumulators / vectors, 8);
   tiles.steps = 4;
-  tiles.columns = 96;
+  tiles.columns = 16 * tiles.group;
   tiles.trim = tiles.group;
   tiles.wholeDepth = 640;
   tiles.depthBlock = 256;
-  tiles.chunk = 32 * tiles.columns;
+  tiles.chunk = 3072;
 }
 
 void chooseColumnLanes(Tiles &tiles, kernel::SweepOp sweep) {

@@ -5,7 +5,7 @@
 #include "CPU/Layout.h"
 #include "CPU/LineValues.h"
 #include "CPU/Packing.h"
-#include "CPU/Prefetch.h"
+#include "CPU/PrefetchQueue.h"
 
 using namespace mlir;
 
@@ -21,7 +21,7 @@ public:
         addresses(
             task, sweep, sweep.columns, columnOperands(),
             [](Value) { return false; }, tiles.columns),
-        lookahead(Lookahead::ofColumns(task, sweep, value)),
+        lookahead(task, sweep, Streams::ofColumns(sweep, value)),
         blockRows(blockRows) {
     // All panels share the prefetching, so that memory is busy throughout.
     slowness = 0;
@@ -99,7 +99,7 @@ private:
                 const AxisGroup &other, int64_t elements, const Tile &byRow,
                 const Tile &sums) const {
     task.genericInRuns(loops, stagedAddresses(patch), [&](Point &at) {
-      if (elements > 0 && lookahead.covers(operand, other))
+      if (elements > 0 && lookahead.getStreams().covers(operand, other))
         lookahead.takeLike(elements, slowness);
       Expr term = at.read(byRow) * at[operand];
       at.update(sums, [&](const Expr &sum) { return sum + term; });
@@ -254,7 +254,7 @@ private:
   const Tiles &tiles;
   Value value;
   LineValues addresses;
-  Lookahead lookahead;
+  PrefetchQueue lookahead;
   Expr slowness;
   Expr blockRows;
   SmallVector<Tile> rowMemory, scoreMemory;

@@ -28,12 +28,15 @@ void forEachGroup(Emitter &b, const Strip &whole, int64_t largest,
 /// Sets `sums`, which is one register block.
 static void multiplyBlock(Task &task, const Tiles &tiles,
                           const Product &product, const Strip &group,
-                          const Strip &rows, const Tile &sums) {
+                          const Strip &rows, const Tile &sums,
+                          const PrefetchStack *prefetches) {
   const Strip &k = product.k;
   // Branch predictors foresee the end of a loop of up to this many trips.
   constexpr int64_t predictable = 32;
   int64_t usual = k.count.getConstant().value_or(
-      k.getRole() == Role::Column ? tiles.columns : 0);
+      k.getRole() == Role::Column  ? tiles.columns
+      : k.getRole() == Role::Depth ? tiles.depthBlock
+                                   : 0);
   int64_t steps =
       std::clamp<int64_t>(llvm::divideCeilSigned(usual, predictable),
                           std::min<int64_t>(2, tiles.steps), tiles.steps);
@@ -43,43 +46,59 @@ static void multiplyBlock(Task &task, const Tiles &tiles,
               rows.count.getConstant().value_or(0),
               {group.getRole()}};
 
-  if (product.isPaired) {
-    task.fill(loops, sums, 0);
-    loops.strips.push_back(k);
-    loops.steps = steps;
-    task.generic(loops, [&](Point &at) {
+  Emitter &b = task.b;
+  auto add = [&](const Strip &some, int64_t unrolled) {
+    if (!product.isPaired)
+      return task.matmul(group, rows, some, broadcast, product.panelOperand,
+                         sums, unrolled);
+    Loops paired = loops;
+    paired.strips.push_back(some);
+    paired.steps = unrolled;
+    task.generic(paired, [&](Point &at) {
       Expr x = at.read(broadcast), y = at.read(product.panelOperand);
       at.update(sums, [&](const Expr &sum) {
-        return task.b.make<kernel::PairDotOp>(sum.getValue(), y.getValue(),
-                                              x.getValue());
+        return b.make<kernel::PairDotOp>(sum.getValue(), y.getValue(),
+                                         x.getValue());
       });
     });
-    return;
-  }
+  };
 
-  // Starting from a product, not from zeros, lets the last block's stores
-  // drain behind this one's arithmetic.
-  loops.strips.push_back(k.withCount(1));
-  task.generic(loops, [&](Point &at) {
-    at.write(sums, at.read(broadcast) * at.read(product.panelOperand));
+  Strip rest = k;
+  if (product.isPaired) {
+    task.fill(loops, sums, 0);
+  } else {
+    // Starting from a product, not from zeros, lets the last block's stores
+    // drain behind this one's arithmetic.
+    Loops first = loops;
+    first.strips.push_back(k.withCount(1));
+    task.generic(first, [&](Point &at) {
+      at.write(sums, at.read(broadcast) * at.read(product.panelOperand));
+    });
+    rest = Strip(*k.group, k.begin + 1, k.count - 1);
+  }
+  if (!prefetches)
+    return add(rest, steps);
+
+  std::function<void()> prefetch = prefetches->share(usual / steps, steps);
+  Expr bulk = rest.count / steps * steps;
+  b.forRange(0, bulk, steps, [&](const Expr &offset) {
+    prefetch();
+    add(Strip(*k.group, rest.begin + offset, steps), steps);
   });
-  task.matmul(group, rows, Strip(*k.group, k.begin + 1, k.count - 1), broadcast,
-              product.panelOperand, sums, steps);
+  add(Strip(*k.group, rest.begin + bulk, rest.count - bulk), 1);
 }
 
 void multiply(Task &task, const Sweep &sweep, const Product &product,
               function_ref<void(Point &, const Expr &)> finish,
-              function_ref<void()> prefetch) {
+              const PrefetchStack *prefetches) {
   sweep.withWholePanel(product.panel, [&](const Strip &rows) {
     int64_t lanes = rows.count.getConstant().value_or(0);
     forEachGroup(task.b, product.m, sweep.tiles.group, [&](const Strip &group) {
-      if (prefetch)
-        prefetch();
       Tile sums = task.registers(task.b.getF32Type(),
                                  group.count.getConstant().value_or(0) * lanes)
                       .along(group.getRole(), lanes, group.begin)
                       .along(rows.getRole(), 1, rows.begin);
-      multiplyBlock(task, sweep.tiles, product, group, rows, sums);
+      multiplyBlock(task, sweep.tiles, product, group, rows, sums, prefetches);
       task.generic({{group, rows}, rows.getRole(), lanes, {group.getRole()}},
                    [&](Point &at) { finish(at, at.read(sums)); });
     });

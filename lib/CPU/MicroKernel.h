@@ -1,7 +1,7 @@
 #ifndef ATTN_CPU_MICROKERNEL_H
 #define ATTN_CPU_MICROKERNEL_H
 
-#include "CPU/Sweep.h"
+#include "CPU/PrefetchStack.h"
 
 namespace attn::cpu {
 
@@ -25,7 +25,7 @@ struct Product {
 /// to `finish`.
 void multiply(Task &task, const Sweep &sweep, const Product &product,
               llvm::function_ref<void(Point &, const Expr &)> finish,
-              llvm::function_ref<void()> prefetch = nullptr);
+              const PrefetchStack *prefetches = nullptr);
 
 } // namespace attn::cpu
 

@@ -10,7 +10,8 @@ namespace attn::cpu {
 class PackedValues {
 public:
   PackedValues(Task &task, const Sweep &sweep, mlir::Value value,
-               const AxisGroup &width, bool mayPair = false);
+               const AxisGroup &width, const Strip &block,
+               bool mayPair = false);
   /// Whether each two columns share an element, as from `pairUp`.
   bool isPaired() const { return pairs; }
   void pack(const Strip &tile) const;
@@ -20,6 +21,10 @@ public:
 private:
   /// The whole vector of width positions that a strip holds.
   Strip widen(const Strip &group) const;
+  Tile getStrip(const Strip &tile, const Strip &group) const;
+  void packStrips(const Strip &tile) const;
+  void packPairs(const Strip &tile, const Strip &columns,
+                 const Strip &positions, const Tile &into) const;
 
   Task &task;
   const Sweep &sweep;
@@ -29,6 +34,8 @@ private:
   bool pairs = false;
   std::optional<PackedColumns> plain;
   Tile strips;
+  std::optional<InPlace> source;
+  Expr isInPlace = false;
 };
 
 } // namespace attn::cpu

@@ -33,9 +33,7 @@ void transpose(Task &task, const Sweep &sweep, const Strip &first,
   Emitter &b = task.b;
   int64_t lanes = sweep.tiles.lanes;
   auto whole = [&](const Strip &strip) {
-    return strip.withCount(strip.getRole() == Role::Row
-                               ? sweep.tiles.panel
-                               : roundUp(strip.count, lanes));
+    return strip.withCount(roundUp(strip.count, lanes));
   };
   Value source = from.view(b, {whole(first), whole(second)});
   Value target = to.view(b, {whole(second), whole(first)});
@@ -72,6 +70,17 @@ void packPanel(Task &task, const Sweep &sweep, Value value, const Strip &panel,
       });
 }
 
+Expr joinBF16(const Expr &low, const Expr &high, bool rounds) {
+  Emitter &b = *low.getEmitter();
+  Type i32 = b.getI32Type();
+  auto bitsOf = [&](const Expr &x) {
+    return b.make<arith::BitcastOp>(i32, x.getValue()) + (rounds ? 0x8000 : 0);
+  };
+  Expr bits = b.make<arith::ShRUIOp>(bitsOf(low).getValue(), b.value(16, i32));
+  bits = bits | (bitsOf(high) & -0x10000);
+  return b.make<arith::BitcastOp>(b.getF32Type(), bits.getValue());
+}
+
 Strip pairUp(Task &task, const Tile &tile, const Strip &k, const Expr &origin,
              const Strip &lanes) {
   Emitter &b = task.b;
@@ -87,13 +96,8 @@ Strip pairUp(Task &task, const Tile &tile, const Strip &k, const Expr &origin,
        odd = tile.every(role, origin + 1, 2),
        both = tile.every(role, origin, 1);
   task.generic(loopsOver(pairs), [&](Point &at) {
-    Type i32 = b.getI32Type();
-    auto round = [&](const Tile &from) {
-      return b.make<arith::BitcastOp>(i32, at.read(from).getValue()) + 0x8000;
-    };
-    Expr low = b.make<arith::ShRUIOp>(round(even).getValue(), b.value(16, i32));
-    Expr bits = low | (round(odd) & -0x10000);
-    at.write(both, b.make<arith::BitcastOp>(b.getF32Type(), bits.getValue()));
+    Expr low = at.read(even), high = at.read(odd);
+    at.write(both, joinBF16(low, high, /*rounds=*/true));
   });
   return {*k.group, origin + pairs.begin, pairs.count};
 }
@@ -106,6 +110,11 @@ PackedColumns::PackedColumns(Task &task, const Sweep &sweep, Value value,
   // A last group that is not full reads past the end of either dimension.
   Expr columns = sweep.tiles.columns;
   stride = paddedStride(alongColumns ? columns : capacity / (isPaired ? 2 : 1));
+  if (!alongColumns && (other.size <= capacity).is(true))
+    source = InPlace::find(task, sweep, value, other);
+  // A constant stride saves the micro-kernel a register for each column.
+  if (source)
+    stride = other.size;
   Expr lines = (alongColumns ? capacity : columns) + sweep.tiles.group;
   Emitter &b = task.b;
   if (!isPaired) {
@@ -122,7 +131,27 @@ PackedColumns::PackedColumns(Task &task, const Sweep &sweep, Value value,
   halves = viewAs(b.getBF16Type(), stride * lines * 2);
 }
 
+Expr PackedColumns::isInPlace(const Strip &tile) const {
+  if (!source)
+    return false;
+  // A last group that is not full must not leave the tensor.
+  const Tiles &tiles = sweep.tiles;
+  Expr reach = tiles.trim % tiles.group == 0 ? roundUp(tile.count, tiles.group)
+                                             : tile.count + tiles.group;
+  return equal(source->stride, stride) &
+         (tile.begin + reach <= sweep.columns.size);
+}
+
 Tile PackedColumns::get(const Strip &tile, const Strip &other) const {
+  if (!source)
+    return getPacked(tile, other);
+  return Tile::choose(
+      task.b, isInPlace(tile),
+      source->start.along(Role::Column, stride).along(other.getRole(), 1),
+      getPacked(tile, other));
+}
+
+Tile PackedColumns::getPacked(const Strip &tile, const Strip &other) const {
   return memory.along(Role::Column, alongColumns ? 1 : stride, tile.begin)
       .along(other.getRole(), alongColumns ? stride : 1, other.begin);
 }
@@ -131,9 +160,11 @@ void PackedColumns::pack(const Strip &tile, const Strip &other) const {
   Tile into = halves.getBuffer()
                   ? halves.along(Role::Column, stride * 2, tile.begin)
                         .along(other.getRole(), 1, other.begin)
-                  : get(tile, other);
-  evaluateInto(task, sweep, value, alongColumns ? other : tile,
-               alongColumns ? tile : other, into);
+                  : getPacked(tile, other);
+  task.b.ifThen(!isInPlace(tile), [&] {
+    evaluateInto(task, sweep, value, alongColumns ? other : tile,
+                 alongColumns ? tile : other, into);
+  });
 }
 
 } // namespace attn::cpu

@@ -5,7 +5,7 @@
 // evaluates an operand's expression into f32 scratch, so the micro-kernel is
 // the same whatever the operand's type, strides or gathers.
 
-#include "CPU/Sweep.h"
+#include "CPU/InPlace.h"
 
 namespace attn::cpu {
 
@@ -29,6 +29,10 @@ void packPanel(Task &task, const Sweep &sweep, mlir::Value value,
                const Strip &panel, const Strip &other, const Expr &capacity,
                const Tile &into);
 
+/// The f32 whose halves are two numbers as bf16, which they must be already
+/// unless it `rounds`.
+Expr joinBF16(const Expr &low, const Expr &high, bool rounds = false);
+
 /// Rounds each two neighbours along `k` to bf16 and puts them in one element,
 /// at half their distance from `origin`. Pads an odd count with a zero. Gives
 /// the positions of the pairs. `origin` must be an even distance before `k`.
@@ -37,7 +41,7 @@ Strip pairUp(Task &task, const Tile &tile, const Strip &k, const Expr &origin,
 
 /// A tile's worth of an operand that varies along the columns and one other
 /// group. The micro-kernel broadcasts its elements, so any layout will do, and
-/// it keeps that of memory.
+/// it keeps that of memory. What already lies so is not copied.
 class PackedColumns {
 public:
   PackedColumns(Task &task, const Sweep &sweep, mlir::Value value,
@@ -47,10 +51,14 @@ public:
   Tile get(const Strip &tile, const Strip &other) const;
 
 private:
+  Tile getPacked(const Strip &tile, const Strip &other) const;
+  Expr isInPlace(const Strip &tile) const;
+
   Task &task;
   const Sweep &sweep;
   mlir::Value value;
   bool alongColumns;
+  std::optional<InPlace> source;
   Expr stride;
   /// Paired elements are written as bf16, through `halves`.
   Tile memory, halves;

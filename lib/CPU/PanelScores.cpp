@@ -11,8 +11,9 @@ PanelScores::PanelScores(Task &task, const Sweep &sweep, ValueRange roots,
                          Value values, const Strip &block,
                          const Expr &blockRows)
     : task(task), sweep(sweep), tiles(sweep.tiles), block(block),
-      nextColumns(Lookahead::ofColumns(task, sweep, values)),
-      nextRows(Lookahead::ofRows(task, sweep)),
+      columnStreams(Streams::ofColumns(sweep, values)),
+      rowStreams(Streams::ofRows(sweep)),
+      prefetches(task, sweep, columnStreams, rowStreams),
       started(task.scratch(task.b.getIndexType(), blockRows / tiles.panel)),
       rowValues(findLineValues(roots, sweep.rows, blockRows)),
       columnValues(findLineValues(roots, sweep.columns, tiles.columns)) {
@@ -22,7 +23,7 @@ PanelScores::PanelScores(Task &task, const Sweep &sweep, ValueRange roots,
   }
   for (const Sweep::Dot &dot : sweep.dots)
     producers.emplace_back(task, sweep, dot, block, blockRows,
-                           /*wholeBlock=*/false, [this] { prefetch(); });
+                           /*wholeBlock=*/false, prefetches);
   forEachPart(task.b, block, tiles.panel, [&](const Strip &, Expr number) {
     started.advanced(number).store(task.b, 0);
   });
@@ -34,20 +35,12 @@ void PanelScores::startPanel(const Strip &panel) {
   Tile flag = started.advanced((panel.begin - block.begin) / tiles.panel);
   task.b.ifThen(equal(flag.load(task.b), 0), [&] {
     flag.store(task.b, 1);
-    nextRows.fillAfter(panel, panel.end() >= block.end());
+    prefetches.setUpper(rowStreams.after(panel, panel.end() >= block.end()));
     for (Producer &producer : producers)
       producer.startPanel(panel);
     rowValues.compute(panel, block.begin);
     rowValues.pad(panel, tiles.panel, block.begin);
   });
-}
-
-void PanelScores::prefetch() const {
-  // A patch has a register block for every four columns or so, or half as many
-  // with wide panels. Few panels must each take more of the next tile.
-  int64_t share = std::max<int64_t>(tiles.panel / 16, 1);
-  nextColumns.takeLines(select(block.count > 2 * tiles.panel, 1, 4) * share);
-  nextRows.takeLines(2 * share);
 }
 
 LineValues PanelScores::findLineValues(ValueRange roots, const AxisGroup &group,
@@ -63,7 +56,7 @@ LineValues PanelScores::findLineValues(ValueRange roots, const AxisGroup &group,
 }
 
 void PanelScores::prepareTile(const Strip &tile, const Expr &isLast) {
-  nextColumns.fillAfter(tile, isLast);
+  prefetches.setLower(columnStreams.after(tile, isLast));
   for (Producer &producer : producers)
     producer.prepare(tile);
   columnValues.compute(tile, tile.begin);

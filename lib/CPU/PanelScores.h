@@ -3,7 +3,7 @@
 
 #include "CPU/Layout.h"
 #include "CPU/LineValues.h"
-#include "CPU/Prefetch.h"
+#include "CPU/PrefetchStack.h"
 #include "CPU/Producer.h"
 
 #include <deque>
@@ -26,8 +26,8 @@ public:
   void forEachScore(const Patch &patch, const Staged &staged, bool isShort,
                     llvm::function_ref<void(Point &)> body);
 
-  /// Takes one register block's share of the prefetching.
-  void prefetch() const;
+  /// For the consumers' micro-kernels to take from as well.
+  const PrefetchStack &getPrefetches() const { return prefetches; }
 
   /// Scratch for a number at each score of a patch, and its tile there.
   Tile allocate() const;
@@ -52,7 +52,8 @@ private:
   const Sweep &sweep;
   const Tiles &tiles;
   Strip block;
-  Lookahead nextColumns, nextRows;
+  Streams columnStreams, rowStreams;
+  PrefetchStack prefetches;
   /// Whether each panel has met a tile yet.
   Tile started;
   Expr isNarrow = false;

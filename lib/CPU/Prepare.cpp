@@ -2,7 +2,7 @@
 
 #include "CPU/Diagonals.h"
 #include "CPU/Lanes.h"
-#include "CPU/Prefetch.h"
+#include "CPU/Streams.h"
 #include "Codegen/Softmax.h"
 #include "attn/abi.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"

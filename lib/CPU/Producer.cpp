@@ -9,9 +9,9 @@ namespace attn::cpu {
 
 Producer::Producer(Task &task, const Sweep &sweep, const Sweep::Dot &dot,
                    const Strip &block, const Expr &blockRows, bool wholeBlock,
-                   std::function<void()> prefetch)
-    : task(task), sweep(sweep), dot(dot), prefetch(std::move(prefetch)),
-      block(block), wholeBlock(wholeBlock || sweep.isBlocked(dot)),
+                   const PrefetchStack &prefetches)
+    : task(task), sweep(sweep), dot(dot), prefetches(prefetches), block(block),
+      wholeBlock(wholeBlock || sweep.isBlocked(dot)),
       streams(wholeBlock ? shouldStream(sweep) : false),
       capacity(sweep.isBlocked(dot)
                    ? sweep.tiles.depthBlock
@@ -66,7 +66,7 @@ void Producer::multiplyPanel(
       [&](Point &at, const Expr &sum) {
         finish(at, select(hasDepth, sum, 0.0));
       },
-      prefetch);
+      &prefetches);
 }
 
 void Producer::packBlock(const Strip &depth) {

@@ -3,6 +3,7 @@
 
 #include "CPU/Layout.h"
 #include "CPU/Packing.h"
+#include "CPU/PrefetchStack.h"
 
 namespace attn::cpu {
 
@@ -13,7 +14,7 @@ public:
   /// tile's products. Otherwise `produce` makes them a panel at a time.
   Producer(Task &task, const Sweep &sweep, const Sweep::Dot &dot,
            const Strip &block, const Expr &blockRows, bool wholeBlock,
-           std::function<void()> prefetch);
+           const PrefetchStack &prefetches);
 
   /// `isNeeded` can spare the panels whose products nothing reads.
   void prepare(const Strip &tile,
@@ -37,7 +38,7 @@ private:
   Task &task;
   const Sweep &sweep;
   const Sweep::Dot &dot;
-  std::function<void()> prefetch;
+  const PrefetchStack &prefetches;
   Strip block;
   bool wholeBlock;
   Expr streams, capacity, productStride;

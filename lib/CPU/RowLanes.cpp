@@ -35,7 +35,7 @@ public:
             scores.mayOverwrite(0) &&
             !sweep.axes.uses<kernel::DotOp>(consumer.getFactor())) {
     if (consumer.getValue())
-      values.emplace(task, sweep, consumer.getValue(), sweep.width,
+      values.emplace(task, sweep, consumer.getValue(), sweep.width, block,
                      mayRoundWeights(sweep, consumer));
     for (Tile &memory : scoreMemory)
       memory = scores.allocate();
@@ -81,7 +81,7 @@ public:
             return (rescale ? before * at.read(*rescale) : before) + sum;
           });
         },
-        [&] { scores.prefetch(); });
+        &scores.getPrefetches());
   }
 
   void forEachProduct(const Patch &patch,

@@ -2,7 +2,7 @@
 // rows the result's innermost axis, so lanes follow the result's memory.
 
 #include "CPU/Lowering.h"
-#include "CPU/Prefetch.h"
+#include "CPU/PrefetchStack.h"
 #include "CPU/Producer.h"
 #include "CPU/StreamedProducts.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -55,22 +55,20 @@ void lowerStoringSweep(Sweep &sweep) {
   Strip block = sweep.enterBlock(task, task.getNumber() / stretches, blockRows);
   Strip range = Strip(sweep.columns)
                     .part(task.getNumber() % stretches * stretch, stretch);
-  Lookahead lookahead = Lookahead::ofColumns(task, sweep);
-  Lookahead results = Lookahead::ofStores(task, sweep, block);
+  Streams operands = Streams::ofColumns(sweep);
+  PrefetchStack prefetches(task, sweep, operands,
+                           Streams::ofStores(sweep, block));
   std::deque<Producer> producers;
   for (const Sweep::Dot &dot : sweep.dots)
     producers.emplace_back(task, sweep, dot, block, blockRows,
-                           /*wholeBlock=*/true, [&] {
-                             lookahead.takeLines(1);
-                             results.takeLines(1);
-                           });
+                           /*wholeBlock=*/true, prefetches);
 
   forEachPart(b, range, tiles.columns, [&](const Strip &tile, const Expr &) {
     Liveness live = sweep.classify(task, needed, block, tile, Effort::Area);
     b.ifThen(live.any, [&] {
       sweep.survey(true, block, tile, live.all);
-      lookahead.fillAfter(tile, /*isLast=*/false);
-      results.fill(sweep.getBatchPosition(), tile);
+      prefetches.setLower(operands.after(tile, /*isLast=*/false));
+      prefetches.setUpper({sweep.getBatchPosition(), tile});
       for (Producer &producer : producers)
         producer.prepare(tile, [&](const Strip &panel) {
           Variable any(b, true, b.getI1Type());

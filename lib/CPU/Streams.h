@@ -1,5 +1,5 @@
-#ifndef ATTN_CPU_PREFETCH_H
-#define ATTN_CPU_PREFETCH_H
+#ifndef ATTN_CPU_STREAMS_H
+#define ATTN_CPU_STREAMS_H
 
 #include "CPU/Sweep.h"
 
@@ -12,33 +12,38 @@ llvm::SmallVector<kernel::LoadOp> findStreamedLoads(const Sweep &sweep,
                                                     Role lines,
                                                     const AxisGroup &along);
 
-/// A queue of the memory that the next tile's columns, or the next panel's
-/// rows, lie in. The loops that work on this one take a little at a time, since
-/// a burst of prefetches stalls as long as the loads that it is meant to hide.
-class Lookahead {
+/// The memory that is worth prefetching for each row, or for each column: one
+/// stretch in each of some tensors.
+class Streams {
 public:
   /// For the producers' column operands, and for `values`.
-  static Lookahead ofColumns(Task &task, const Sweep &sweep,
-                             mlir::Value values = {});
+  static Streams ofColumns(const Sweep &sweep, mlir::Value values = {});
   /// For the producers' row operands, and for the results.
-  static Lookahead ofRows(Task &task, const Sweep &sweep);
-
+  static Streams ofRows(const Sweep &sweep);
   /// For the part of each column that a block stores.
-  static Lookahead ofStores(Task &task, const Sweep &sweep, const Strip &block);
+  static Streams ofStores(const Sweep &sweep, const Strip &block);
 
-  void fill(const Expr &batch, const Strip &some) const;
-  /// Queues what follows a tile or a panel: more of the same, or if `isLast`,
-  /// the start of the next block.
-  void fillAfter(const Strip &current, const Expr &isLast) const;
-  /// Prefetches some whole rows or columns, if any are left.
-  void takeLines(const Expr &count) const;
+  /// Some lines of one batch index.
+  struct Lines {
+    Expr batch;
+    Strip strip;
+  };
+  /// What follows a tile or a panel: more of the same, or if `isLast`, the
+  /// start of the next block.
+  Lines after(const Strip &current, const Expr &isLast) const;
+  /// Hands `body` the address of each stretch, for each line of the batch index
+  /// that is `sibling` further on.
+  void forEachLine(
+      Task &task, const Lines &some, const Expr &sibling,
+      llvm::function_ref<void(Point &, llvm::ArrayRef<Expr>)> body) const;
 
-  /// For innermost loops, which cannot afford to test. Prefetches about as much
-  /// as a trip reads, which is `elements` of the queued operands, and moves on
-  /// by that over 2^`slowness`.
-  void takeLike(int64_t elements, const Expr &slowness) const;
-
-  /// Whether the queue has any of a column operand's memory.
+  bool empty() const { return streams.empty(); }
+  /// The size of each stretch.
+  llvm::SmallVector<int64_t> getBytes() const;
+  int64_t countElements() const;
+  /// The most lines in a tile or a panel.
+  int64_t getCapacity() const;
+  /// Whether any of an operand's memory is among them.
   bool covers(mlir::Value operand, const AxisGroup &along) const;
 
 private:
@@ -50,27 +55,17 @@ private:
     Expr first;
     int64_t length;
   };
-  static void addStreams(const Sweep &sweep, mlir::Value operand, Role lines,
-                         const AxisGroup &along,
-                         llvm::SmallVectorImpl<Stream> &streams);
 
-  static void addStores(const Sweep &sweep, const Strip &along, int64_t length,
-                        llvm::SmallVectorImpl<Stream> &streams);
+  Streams(const Sweep &sweep, const AxisGroup &lines)
+      : sweep(sweep), lines(lines) {}
+  void addLoads(mlir::Value operand, const AxisGroup &along);
+  void addStores(const Strip &along, int64_t length);
 
-  Lookahead(Task &task, const Sweep &sweep, const AxisGroup &lines,
-            int64_t capacity, llvm::SmallVector<Stream> streams);
-  int64_t ringSize() const;
-  void take(int64_t parts, const Expr &advance) const;
-
-  Task &task;
   const Sweep &sweep;
   const AxisGroup &lines;
-  int64_t capacity;
   llvm::SmallVector<Stream> streams;
-  Tile queue;
-  Variable next, end;
 };
 
 } // namespace attn::cpu
 
-#endif // ATTN_CPU_PREFETCH_H
+#endif // ATTN_CPU_STREAMS_H

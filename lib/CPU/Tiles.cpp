@@ -20,7 +20,6 @@ ArrayRef<Tiles::Field> Tiles::getFields() {
                                      {"depth_block", &Tiles::depthBlock},
                                      {"block_bytes", &Tiles::blockBytes},
                                      {"chunk", &Tiles::chunk},
-
                                      {"tasks", &Tiles::tasks}};
   return fields;
 }

@@ -1,5 +1,6 @@
 #include "Codegen/Tile.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
@@ -65,6 +66,22 @@ Tile Tile::every(Role role, const Expr &first, int64_t step) const {
     tile.offset = offset + (first - its.origin) * its.stride;
     its = {role, its.stride * step, 0};
   }
+  return tile;
+}
+
+Tile Tile::choose(Emitter &b, const Expr &condition, const Tile &first,
+                  const Tile &second) {
+  auto either = [&](const Expr &x, const Expr &y) {
+    return x.getConstant() && x.getConstant() == y.getConstant()
+               ? x
+               : select(condition, x, y);
+  };
+  Tile tile(b.createOrFold<arith::SelectOp>(b.value(condition, b.getI1Type()),
+                                            first.buffer, second.buffer),
+            either(first.offset, second.offset));
+  for (auto [x, y] : llvm::zip_equal(first.dimensions, second.dimensions))
+    tile.dimensions.push_back(
+        {x.role, either(x.stride, y.stride), either(x.origin, y.origin)});
   return tile;
 }
 

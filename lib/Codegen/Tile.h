@@ -68,6 +68,9 @@ public:
   /// The tile whose position `i` along `role` is this one's `first + i * step`.
   Tile every(Role role, const Expr &first, int64_t step) const;
   Tile advanced(const Expr &elements) const;
+  /// One of two tiles that have the same element type and roles.
+  static Tile choose(Emitter &b, const Expr &condition, const Tile &first,
+                     const Tile &second);
   bool has(Role role) const;
   mlir::Value getBuffer() const { return buffer; }
   mlir::Type getElementType() const;
