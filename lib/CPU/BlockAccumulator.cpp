@@ -225,11 +225,9 @@ void BlockAccumulator::evaluateTerms(const Patch &patch, Staged staged,
   if (!full)
     for (Value predicate : {keep, fill.unfilled})
       layout->stage(patch, predicate, {}, staged);
-  Value visible = fill.unfilled
-                      ? consumer.getTerm().getDefiningOp()->getOperand(1)
-                      : consumer.getTerm();
   layout->forEachScore(
-      patch, staged, /*isShort=*/full && staged.contains(visible),
+      patch, staged,
+      /*isShort=*/full && staged.contains(findUnfilledTerm(consumer)),
       [&](Point &at) {
         for (Value predicate : {keep, fill.unfilled})
           if (full && predicate)
@@ -241,10 +239,7 @@ void BlockAccumulator::evaluateTerms(const Patch &patch, Staged staged,
           // Adding zero keeps LLVM from making a slow masked store.
           term = full ? term : select(kept, term, -INFINITY) + 0.0;
           at.write(layout->getScores(patch, 0), term);
-          // A NaN need not reach the maximum: it reaches the weights anyway.
-          at.update(running, [&](const Expr &before) {
-            return b.make<arith::MaxNumFOp>(term.getValue(), before.getValue());
-          });
+          keepLarger(at, running, term);
           break;
         case Combiner::Max:
           term = select(kept, term, -INFINITY);
@@ -281,10 +276,23 @@ void BlockAccumulator::accumulate(const Patch &patch, const Expr &full) {
     at.write(added, 0);
   });
   const Tile &running = sums ? added : largest;
-  b.ifThen(
-      sums && mayNeedCare() ? full & (round < Careful) : full,
-      [&] { evaluateTerms(patch, staged, /*full=*/true, running); },
-      [&] { evaluateTerms(patch, staged, /*full=*/false, running); });
+  auto evaluateMixed = [&] {
+    evaluateTerms(patch, staged, /*full=*/false, running);
+  };
+  if (std::optional<Tile> found = layout->getLargest(patch)) {
+    auto takeFound = [&] {
+      task.generic(eachRow, [&](Point &at) {
+        keepLarger(at, largest, at.read(*found));
+      });
+    };
+    b.ifThen(full & equal(patch.columns.count % tiles.group, 0), takeFound,
+             evaluateMixed);
+  } else {
+    b.ifThen(
+        sums && mayNeedCare() ? full & (round < Careful) : full,
+        [&] { evaluateTerms(patch, staged, /*full=*/true, running); },
+        evaluateMixed);
+  }
 
   if (isSoftmax())
     layout->forEachScore(patch, staged, /*isShort=*/false, [&](Point &at) {

@@ -2,6 +2,7 @@
 #define ATTN_CPU_LAYOUT_H
 
 #include "CPU/Sweep.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 namespace attn::cpu {
 
@@ -9,6 +10,14 @@ namespace attn::cpu {
 struct Patch {
   Strip panel, tile, columns;
 };
+
+/// For a softmax. A NaN need not reach its maximum, as it reaches the weights.
+inline void keepLarger(Point &at, const Tile &largest, const Expr &score) {
+  at.update(largest, [&](const Expr &before) {
+    return at.b.make<mlir::arith::MaxNumFOp>(score.getValue(),
+                                             before.getValue());
+  });
+}
 
 /// All of an accumulating sweep that depends on which way its lanes run: how
 /// operands are read, and how scores and sums lie in scratch.
@@ -20,6 +29,11 @@ public:
   virtual void prepareTile(const Strip &tile, const Expr &isLast) = 0;
   /// Makes a patch's products. Gives what the body then finds in scratch.
   virtual Staged produce(const Patch &patch) = 0;
+  /// Where a softmax's terms are just products, `produce` may leave them in
+  /// scores 0, and here each row's largest over whole register blocks.
+  virtual std::optional<Tile> getLargest(const Patch &patch) {
+    return std::nullopt;
+  }
   /// Adds to `staged` whatever else `root` needs there, without looking below
   /// the values in `assumed`.
   virtual void stage(const Patch &patch, mlir::Value root,

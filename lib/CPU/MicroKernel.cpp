@@ -99,7 +99,12 @@ void multiply(Task &task, const Sweep &sweep, const Product &product,
                       .along(group.getRole(), lanes, group.begin)
                       .along(rows.getRole(), 1, rows.begin);
       multiplyBlock(task, sweep.tiles, product, group, rows, sums, prefetches);
-      task.generic({{group, rows}, rows.getRole(), lanes, {group.getRole()}},
+      // Steps, unlike unrolled roles, may be reduced over.
+      task.generic({{rows, group},
+                    rows.getRole(),
+                    lanes,
+                    {},
+                    group.count.getConstant().value_or(1)},
                    [&](Point &at) { finish(at, at.read(sums)); });
     });
   });

@@ -62,11 +62,12 @@ void PanelScores::prepareTile(const Strip &tile, const Expr &isLast) {
   columnValues.compute(tile, tile.begin);
 }
 
-Staged PanelScores::produce(const Patch &patch) {
+Staged PanelScores::produce(const Patch &patch,
+                            const std::optional<Tile> &largest) {
   startPanel(patch.panel);
   Staged staged;
   for (auto [dot, producer] : llvm::zip(sweep.dots, producers)) {
-    producer.produce(patch);
+    producer.produce(patch, staged.empty() ? largest : std::nullopt);
     staged[dot.product] = producer.getProducts(patch.panel, patch.tile);
   }
   rowValues.addTo(staged, block.begin);

@@ -18,9 +18,9 @@ public:
   PanelScores(Task &task, const Sweep &sweep, mlir::ValueRange roots,
               mlir::Value values, const Strip &block, const Expr &blockRows);
 
-  /// These four are as in Layout.
+  /// These four are as in Layout. `largest` is for the first dot's products.
   void prepareTile(const Strip &tile, const Expr &isLast);
-  Staged produce(const Patch &patch);
+  Staged produce(const Patch &patch, const std::optional<Tile> &largest = {});
   void stage(const Patch &patch, mlir::Value root, mlir::ValueRange assumed,
              Staged &staged);
   void forEachScore(const Patch &patch, const Staged &staged, bool isShort,

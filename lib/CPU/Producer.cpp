@@ -130,11 +130,18 @@ void Producer::startPanel(const Strip &panel) {
     packRows(panel, dot.depth);
 }
 
-void Producer::produce(const Patch &patch) {
-  if (!wholeBlock)
-    multiplyPanel(patch, dot.depth, [&](Point &at, const Expr &sum) {
-      at.write(getProducts(patch.panel, patch.tile), sum);
-    });
+void Producer::produce(const Patch &patch, const std::optional<Tile> &largest) {
+  if (wholeBlock)
+    return;
+  int64_t lanes = sweep.tiles.panel;
+  if (largest)
+    task.fill({{patch.panel.withCount(lanes)}, Role::Row, lanes}, *largest,
+              -INFINITY);
+  multiplyPanel(patch, dot.depth, [&](Point &at, const Expr &sum) {
+    at.write(getProducts(patch.panel, patch.tile), sum);
+    if (largest)
+      keepLarger(at, *largest, sum);
+  });
 }
 
 } // namespace attn::cpu

@@ -21,7 +21,8 @@ public:
                llvm::function_ref<Expr(const Strip &)> isNeeded = nullptr);
   /// Must come before the first `produce` of a panel.
   void startPanel(const Strip &panel);
-  void produce(const Patch &patch);
+  /// `largest` gets each row's largest product, if it is given.
+  void produce(const Patch &patch, const std::optional<Tile> &largest);
   Tile getProducts(const Strip &someRows, const Strip &tile) const;
 
 private:

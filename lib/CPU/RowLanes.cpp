@@ -4,6 +4,7 @@
 #include "CPU/MicroKernel.h"
 #include "CPU/PackedValues.h"
 #include "CPU/PanelScores.h"
+#include "Codegen/Softmax.h"
 
 using namespace mlir;
 
@@ -39,6 +40,10 @@ public:
                      mayRoundWeights(sweep, consumer));
     for (Tile &memory : scoreMemory)
       memory = scores.allocate();
+    if (scoresReplaceProducts &&
+        consumer.getCombiner() == kernel::Combiner::Softmax &&
+        findUnfilledTerm(consumer) == sweep.dots.front().product)
+      largest = task.scratch(task.b.getF32Type(), sweep.tiles.panel);
   }
 
   void prepareTile(const Strip &tile, const Expr &isLast) override {
@@ -47,7 +52,15 @@ public:
       values->pack(tile);
   }
 
-  Staged produce(const Patch &patch) override { return scores.produce(patch); }
+  Staged produce(const Patch &patch) override {
+    return scores.produce(patch, getLargest(patch));
+  }
+
+  std::optional<Tile> getLargest(const Patch &patch) override {
+    if (!largest.getBuffer())
+      return std::nullopt;
+    return largest.along(Role::Row, 1, patch.panel.begin);
+  }
 
   void stage(const Patch &patch, Value root, ValueRange assumed,
              Staged &staged) override {
@@ -99,7 +112,7 @@ private:
   PanelScores scores;
   bool scoresReplaceProducts;
   std::optional<PackedValues> values;
-  Tile scoreMemory[2];
+  Tile scoreMemory[2], largest;
 };
 
 } // namespace

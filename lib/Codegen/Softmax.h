@@ -46,8 +46,15 @@ inline Fill findFill(kernel::AccumulateOp consumer) {
   return {choice.getCondition(), fill.convertToFloat()};
 }
 
-/// The same for a score that is computed again, and so may round to a little
-/// more than the maximum that was found before.
+/// A consumer's term wherever it is not a fill.
+inline mlir::Value findUnfilledTerm(kernel::AccumulateOp consumer) {
+  mlir::Value term = consumer.getTerm();
+  return findFill(consumer).unfilled ? term.getDefiningOp()->getOperand(1)
+                                     : term;
+}
+
+/// `softmaxWeight` for a score that is computed again, and so may round to a
+/// little more than the maximum that was found before.
 inline Expr weightAgain(Emitter &b, const Expr &score, const Expr &max) {
   return softmaxWeight(b, select(score > max, max, score), max);
 }

@@ -30,6 +30,11 @@ class Scores(unittest.TestCase):
             for ends in [(-200, 0), (0, -200)]:
                 assert_follows_formula("dense", with_scores(shape, np.linspace(*ends, shape.T)))
 
+    def test_one_score_far_above_the_rest_in_any_column(self):
+        for keys in [48, 53]:
+            shape = Shape(B=keys, H=1, G=1, Q=37, T=keys)
+            assert_follows_formula("dense", with_scores(shape, 500 * np.eye(keys)[:, None]))
+
     def test_a_tiny_scale_of_tiny_queries(self):
         spec = EXAMPLES["dense"].read_text().replace("%s / sqrt(D)", "%s * 1.0e-30")
         for shape in LAYOUTS:
