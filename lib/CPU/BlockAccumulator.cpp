@@ -285,8 +285,10 @@ void BlockAccumulator::accumulate(const Patch &patch, const Expr &full) {
         keepLarger(at, largest, at.read(*found));
       });
     };
-    b.ifThen(full & equal(patch.columns.count % tiles.group, 0), takeFound,
-             evaluateMixed);
+    const Expr &count = patch.columns.count;
+    Expr excess = select(patch.panel.count > tiles.tail, count % tiles.group,
+                         count % tiles.widestGroup());
+    b.ifThen(full & equal(excess, 0), takeFound, evaluateMixed);
   } else {
     b.ifThen(
         sums && mayNeedCare() ? full & (round < Careful) : full,

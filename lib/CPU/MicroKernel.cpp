@@ -91,14 +91,16 @@ static void multiplyBlock(Task &task, const Tiles &tiles,
 void multiply(Task &task, const Sweep &sweep, const Product &product,
               function_ref<void(Point &, const Expr &)> finish,
               const PrefetchStack *prefetches) {
+  const Tiles &tiles = sweep.tiles;
   sweep.withWholePanel(product.panel, [&](const Strip &rows) {
     int64_t lanes = rows.count.getConstant().value_or(0);
-    forEachGroup(task.b, product.m, sweep.tiles.group, [&](const Strip &group) {
+    int64_t largest = lanes == tiles.tail ? tiles.widestGroup() : tiles.group;
+    forEachGroup(task.b, product.m, largest, [&](const Strip &group) {
       Tile sums = task.registers(task.b.getF32Type(),
                                  group.count.getConstant().value_or(0) * lanes)
                       .along(group.getRole(), lanes, group.begin)
                       .along(rows.getRole(), 1, rows.begin);
-      multiplyBlock(task, sweep.tiles, product, group, rows, sums, prefetches);
+      multiplyBlock(task, tiles, product, group, rows, sums, prefetches);
       // Steps, unlike unrolled roles, may be reduced over.
       task.generic({{rows, group},
                     rows.getRole(),

@@ -6,6 +6,9 @@ using namespace mlir;
 
 namespace attn::cpu {
 
+/// Whether a register block takes half of a cache line of values, or more.
+static bool hasWideGroups(const Tiles &tiles) { return tiles.group >= 8; }
+
 /// Register blocks share the cache lines of values that are not packed, and
 /// read them again for each panel. That costs most if blocks are narrow, and
 /// if all the columns fall in one set of the first-level cache.
@@ -14,58 +17,74 @@ static Expr isQuickerInPlace(const Tiles &tiles, const Strip &block,
   constexpr int64_t fewRows = 32, floatsPerCacheWay = 1024;
   Expr isShort = block.count <= fewRows;
   Expr isSpread = !equal(stride & (floatsPerCacheWay - 1), 0);
-  return tiles.group >= 8 ? isShort | isSpread : isShort & isSpread;
+  return hasWideGroups(tiles) ? isShort | isSpread : isShort & isSpread;
 }
 
 PackedValues::PackedValues(Task &task, const Sweep &sweep, Value value,
                            const AxisGroup &width, const Strip &block,
                            bool mayPair)
-    : task(task), sweep(sweep), value(value), width(width),
-      lanes(static_cast<int64_t>(llvm::PowerOf2Ceil(sweep.tiles.group))) {
+    : task(task), sweep(sweep), value(value), width(width) {
+  const Tiles &tiles = sweep.tiles;
+  auto lanes = static_cast<int64_t>(llvm::PowerOf2Ceil(tiles.group));
   if (width.axes.size() != 1 || width.size.getConstant() < lanes ||
-      sweep.liesAlong(value, sweep.columns, width))
-    plain.emplace(task, sweep, value, width, width.size);
-  else
-    strips = task.scratch(task.b.getF32Type(),
-                          ceilDiv(width.size, sweep.tiles.group) *
-                              paddedStride(sweep.tiles.columns * lanes));
-  pairs = mayPair && !plain;
-  if (!plain)
-    source = InPlace::find(task, sweep, value, width);
+      sweep.liesAlong(value, sweep.columns, width)) {
+    irregular.emplace(task, sweep, value, width, width.size);
+    return;
+  }
+  pairs = mayPair;
+  // All register blocks must have the same strips.
+  if (!hasWideGroups(tiles) && !pairs && tiles.tail == 0)
+    stripLanes = lanes;
+  memory = task.scratch(task.b.getF32Type(),
+                        stripLanes ? ceilDiv(width.size, tiles.group) *
+                                         paddedStride(tiles.columns * lanes)
+                                   : tiles.columns * paddedStride(width.size));
+  source = InPlace::find(task, sweep, value, width);
   if (source)
-    isInPlace = isQuickerInPlace(sweep.tiles, block, source->stride);
+    isInPlace = isQuickerInPlace(tiles, block, source->stride);
 }
 
 Strip PackedValues::widen(const Strip &group) const {
-  return {width, min(group.begin, width.size - lanes), lanes};
+  return {width, min(group.begin, width.size - stripLanes), stripLanes};
 }
 
 Tile PackedValues::get(const Strip &tile, const Strip &group) const {
-  if (plain)
-    return plain->get(tile, width);
+  if (irregular)
+    return irregular->get(tile, width);
   if (!source)
-    return getStrip(tile, group);
+    return getPacked(tile, group);
   return Tile::choose(
       task.b, isInPlace,
       source->start.along(Role::Column, source->stride).along(Role::Width, 1),
-      getStrip(tile, group));
+      getPacked(tile, group));
 }
 
-Tile PackedValues::getStrip(const Strip &tile, const Strip &group) const {
+Tile PackedValues::getPacked(const Strip &tile, const Strip &group) const {
+  if (!stripLanes)
+    return memory.along(Role::Column, paddedStride(width.size), tile.begin)
+        .along(Role::Width, 1);
   // The larger groups come first.
   Expr groups = ceilDiv(width.size, sweep.tiles.group);
   Expr number = (group.count * groups > width.size).is(true)
                     ? group.begin / group.count
                     : groups - (width.size - group.begin) / group.count;
-  return strips.advanced(number * paddedStride(sweep.tiles.columns * lanes))
-      .along(Role::Column, lanes, tile.begin)
+  return memory
+      .advanced(number * paddedStride(sweep.tiles.columns * stripLanes))
+      .along(Role::Column, stripLanes, tile.begin)
       .along(Role::Width, 1, widen(group).begin);
 }
 
 void PackedValues::pack(const Strip &tile) const {
-  if (plain)
-    return plain->pack(tile, width);
-  task.b.ifThen(!isInPlace, [&] { packStrips(tile); });
+  if (irregular)
+    return irregular->pack(tile, width);
+  task.b.ifThen(!isInPlace, [&] {
+    if (stripLanes)
+      packStrips(tile);
+    else if (pairs)
+      packPairs(tile);
+    else
+      evaluateInto(task, sweep, value, tile, width, getPacked(tile, width));
+  });
 }
 
 void PackedValues::packStrips(const Strip &tile) const {
@@ -73,25 +92,23 @@ void PackedValues::packStrips(const Strip &tile) const {
   constexpr int64_t columnsAtOnce = 8;
   auto packColumns = [&](const Strip &columns) {
     forEachGroup(task.b, width, sweep.tiles.group, [&](const Strip &group) {
-      Tile strip = getStrip(tile, group);
-      if (pairs)
-        return packPairs(tile, columns, widen(group), strip);
-      task.generic({{columns, widen(group)}, Role::Width, lanes},
+      Tile strip = getPacked(tile, group);
+      task.generic({{columns, widen(group)}, Role::Width, stripLanes},
                    [&](Point &at) { at.write(strip, at[value]); });
     });
   };
   forEachPart(task.b, tile, columnsAtOnce, [&](const Strip &columns, Expr) {
-    if (pairs)
-      return packColumns(columns);
     forEachRun(task.b, columns, packColumns);
   });
 }
 
-void PackedValues::packPairs(const Strip &tile, const Strip &columns,
-                             const Strip &positions, const Tile &into) const {
-  Strip both(sweep.columns, tile.begin + (columns.begin - tile.begin) / 2,
-             ceilDiv(columns.count, 2));
-  task.generic({{both, positions}, Role::Width, lanes}, [&](Point &point) {
+void PackedValues::packPairs(const Strip &tile) const {
+  Tile into = getPacked(tile, width);
+  Loops loops{.strips = {tile.withCount(ceilDiv(tile.count, 2)), width},
+              .vector = Role::Width,
+              .lanes = sweep.tiles.lanesAlong(width),
+              .isIdempotent = true};
+  task.generic(loops, [&](Point &point) {
     auto valueAt = [&](const Expr &column) {
       Evaluator at(task.b, sweep.axes, &task.getUniforms());
       at.bind(sweep.columns, column);
@@ -100,8 +117,8 @@ void PackedValues::packPairs(const Strip &tile, const Strip &columns,
     };
     // A last column that is alone meets itself, with a weight of zero.
     Expr even = 2 * point.position(Role::Column) - tile.begin;
-    point.write(
-        into, joinBF16(valueAt(even), valueAt(min(even + 1, tile.end() - 1))));
+    Expr low = valueAt(even), high = valueAt(min(even + 1, tile.end() - 1));
+    point.write(into, joinBF16(low, high));
   });
 }
 

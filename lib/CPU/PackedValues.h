@@ -5,8 +5,9 @@
 
 namespace attn::cpu {
 
-/// A tile's values, for products that sum over its columns. Where the width is
-/// known, each register block's share is one strip, to be read in order.
+/// A tile's values, for products that sum over its columns. They are packed a
+/// column at a time, unless register blocks are so narrow that each one's share
+/// is better as a *strip*, to be read in order.
 class PackedValues {
 public:
   PackedValues(Task &task, const Sweep &sweep, mlir::Value value,
@@ -21,19 +22,20 @@ public:
 private:
   /// The whole vector of width positions that a strip holds.
   Strip widen(const Strip &group) const;
-  Tile getStrip(const Strip &tile, const Strip &group) const;
+  Tile getPacked(const Strip &tile, const Strip &group) const;
   void packStrips(const Strip &tile) const;
-  void packPairs(const Strip &tile, const Strip &columns,
-                 const Strip &positions, const Tile &into) const;
+  void packPairs(const Strip &tile) const;
 
   Task &task;
   const Sweep &sweep;
   mlir::Value value;
   const AxisGroup &width;
-  int64_t lanes;
+  /// For values that do not lie along one width axis of a known size.
+  std::optional<PackedColumns> irregular;
+  /// Zero if there are no strips.
+  int64_t stripLanes = 0;
   bool pairs = false;
-  std::optional<PackedColumns> plain;
-  Tile strips;
+  Tile memory;
   std::optional<InPlace> source;
   Expr isInPlace = false;
 };

@@ -1,5 +1,6 @@
 #include "CPU/Packing.h"
 
+#include "CPU/Prepare.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -115,7 +116,7 @@ PackedColumns::PackedColumns(Task &task, const Sweep &sweep, Value value,
   // A constant stride saves the micro-kernel a register for each column.
   if (source)
     stride = other.size;
-  Expr lines = (alongColumns ? capacity : columns) + sweep.tiles.group;
+  Expr lines = (alongColumns ? capacity : columns) + sweep.tiles.widestGroup();
   Emitter &b = task.b;
   if (!isPaired) {
     memory = task.scratch(b.getF32Type(), stride * lines);
@@ -136,8 +137,16 @@ Expr PackedColumns::isInPlace(const Strip &tile) const {
     return false;
   // A last group that is not full must not leave the tensor.
   const Tiles &tiles = sweep.tiles;
-  Expr reach = tiles.trim % tiles.group == 0 ? roundUp(tile.count, tiles.group)
-                                             : tile.count + tiles.group;
+  int64_t alignment =
+      findPartsOfPredicates(sweep.axes).empty() ? 0 : tiles.trim;
+  auto reachOf = [&](int64_t group) {
+    return alignment % group == 0 ? roundUp(tile.count, group)
+                                  : tile.count + group;
+  };
+  Expr hasTail =
+      (sweep.rows.size + (tiles.panel - 1)) % tiles.panel < tiles.tail;
+  Expr reach =
+      select(hasTail, reachOf(tiles.widestGroup()), reachOf(tiles.group));
   return equal(source->stride, stride) &
          (tile.begin + reach <= sweep.columns.size);
 }

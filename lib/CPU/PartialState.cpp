@@ -12,7 +12,8 @@ using kernel::Combiner;
 /// Room for a last register block, and for transposing whole vectors.
 static Expr paddedWidth(const Sweep &sweep, kernel::AccumulateOp consumer) {
   const Expr &width = sweep.widthOf(consumer).size;
-  return roundUp(width.getConstant() ? width : width + sweep.tiles.group,
+  return roundUp(width.getConstant() ? width
+                                     : width + sweep.tiles.widestGroup(),
                  sweep.tiles.lanes);
 }
 

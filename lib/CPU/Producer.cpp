@@ -23,9 +23,9 @@ Producer::Producer(Task &task, const Sweep &sweep, const Sweep::Dot &dot,
   const Tiles &tiles = sweep.tiles;
   Type f32 = task.b.getF32Type();
   rowMemory = task.scratch(f32, select(streams, 0, capacity * blockRows));
-  productMemory =
-      task.scratch(f32, productStride * select(streams, tiles.streamed,
-                                               tiles.columns + tiles.group));
+  productMemory = task.scratch(
+      f32, productStride * select(streams, tiles.streamed,
+                                  tiles.columns + tiles.widestGroup()));
 }
 
 Tile Producer::packedPanel(const Strip &panel, const Strip &depth) const {

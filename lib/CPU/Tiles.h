@@ -58,6 +58,8 @@ struct Tiles : TileSizes<Tiles> {
 
   /// How many partial sums of `floats` elements each to allow; at least one.
   static Expr affordableCopies(const Expr &floats);
+  /// A tail has as many accumulators as a whole panel, so its groups are wider.
+  int64_t widestGroup() const { return tail > 0 ? 2 * group : group; }
   int64_t vectorBytes() const { return lanes * 4; }
   /// Lanes for a loop over `count` elements: at most `vectors` registers'
   /// worth, and leaving no remainder if that can be known.
