@@ -32,8 +32,17 @@ class Scores(unittest.TestCase):
 
     def test_one_score_far_above_the_rest_in_any_column(self):
         for keys in [48, 53]:
-            shape = Shape(B=keys, H=1, G=1, Q=37, T=keys)
-            assert_follows_formula("dense", with_scores(shape, 500 * np.eye(keys)[:, None]))
+            inputs = make_inputs("dense", Shape(B=keys, H=1, G=1, Q=37, T=keys, D=4))
+            inputs["q"][:] = [2, 0, 0, 0]
+            inputs["k"][..., 0] = 500 * np.eye(keys)[:, None]
+            assert_follows_formula("dense", inputs)
+
+    def test_higher_scores_just_past_the_last_kept_one(self):
+        lengths = np.arange(1, 65, dtype=np.int32)
+        inputs = make_inputs("padded", Shape(B=64, H=1, G=1, Q=37, T=100, D=4))
+        inputs["length"], inputs["q"][:] = lengths, [2, 0, 0, 0]
+        inputs["k"][..., 0] = 500 * (np.arange(100) >= lengths[:, None, None])
+        assert_follows_formula("padded", inputs)
 
     def test_a_tiny_scale_of_tiny_queries(self):
         spec = EXAMPLES["dense"].read_text().replace("%s / sqrt(D)", "%s * 1.0e-30")
