@@ -78,11 +78,11 @@ void chooseRowLanes(Tiles &tiles) {
   // which leaves fewer micro-kernels to compile.
   tiles.group = std::min<int64_t>(tiles.accumulators / vectors, 8);
   tiles.steps = 4;
-  tiles.columns = 16 * tiles.group;
+  tiles.columns = 96;
   tiles.trim = tiles.group;
   tiles.wholeDepth = 640;
   tiles.depthBlock = 256;
-  tiles.chunk = 3072;
+  tiles.chunk = 32 * tiles.columns;
 }
 
 void chooseColumnLanes(Tiles &tiles, kernel::SweepOp sweep) {
