@@ -13,8 +13,9 @@ struct InPlace {
   static std::optional<InPlace> find(Task &task, const Sweep &sweep,
                                      mlir::Value value, const AxisGroup &other);
 
-  /// Its first element, and the distance between columns.
+  /// The first element.
   Tile start;
+  /// From one column to the next.
   Expr stride;
 };
 
