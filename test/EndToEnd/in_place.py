@@ -11,7 +11,7 @@ import numpy as np
 from harness.check import assert_close, formula, narrow
 from harness.inputs import Shape, make_inputs
 from harness.library import Kernel
-from harness.tool import EXAMPLES
+from harness.tool import EXAMPLES, cpu_only
 from harness.views import View
 
 
@@ -32,6 +32,7 @@ LAYOUTS = {
 
 
 class InPlace(unittest.TestCase):
+    @cpu_only
     def test_strides_and_lengths_around_a_register_block(self):
         for name in ["causal", "masked"]:
             kernel = Kernel(EXAMPLES[name].read_text())
