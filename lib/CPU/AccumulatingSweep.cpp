@@ -1,7 +1,7 @@
 // Shares out among tasks a sweep whose consumer is a kernel.accumulate.
 
 #include "CPU/BlockAccumulator.h"
-#include "CPU/Lanes.h"
+#include "CPU/InPlace.h"
 #include "CPU/Lowering.h"
 #include "CPU/PartialState.h"
 #include "CPU/Prepare.h"
@@ -29,16 +29,11 @@ static Expr hasSiblings(const Sweep &sweep, kernel::AccumulateOp consumer) {
        (axes.of(consumer.getKeep()) | axes.of(findFill(consumer).unfilled))))
     return false;
   FlatMemory memory(sweep.b, loads.front().getMemref());
-  Expr distance = 0;
-  for (auto [index, stride] :
-       llvm::zip(loads.front().getIndices(), memory.strides)) {
-    std::optional<int64_t> step = axes.stepAlong(index, axis);
-    if (!step)
-      return false;
-    distance = distance + stride * *step;
-  }
+  std::optional<Expr> distance = findStride(axes, loads.front(), memory, axis);
+  if (!distance)
+    return false;
   // Queries, keys and values may alternate too.
-  return (distance > 0) & (distance <= 3 * dot.depth.size);
+  return (*distance > 0) & (*distance <= 3 * dot.depth.size);
 }
 
 namespace {

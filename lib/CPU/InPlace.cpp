@@ -1,11 +1,22 @@
 #include "CPU/InPlace.h"
 
-#include "CPU/Lanes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 
 namespace attn::cpu {
+
+std::optional<Expr> findStride(const kernel::Axes &axes, kernel::LoadOp load,
+                               const FlatMemory &memory, Value axis) {
+  Expr distance = 0;
+  for (auto [index, stride] : llvm::zip(load.getIndices(), memory.strides)) {
+    std::optional<int64_t> step = axes.stepAlong(index, axis);
+    if (!step)
+      return std::nullopt;
+    distance = distance + stride * *step;
+  }
+  return distance;
+}
 
 std::optional<InPlace> InPlace::find(Task &task, const Sweep &sweep,
                                      Value value, const AxisGroup &other) {
@@ -16,29 +27,22 @@ std::optional<InPlace> InPlace::find(Task &task, const Sweep &sweep,
       other.size.getConstant() < 1 ||
       !axes.isContiguousAlong(load, other.axes.front()))
     return std::nullopt;
-  SmallVector<int64_t> steps;
-  for (Value index : load.getIndices()) {
-    std::optional<int64_t> step =
-        axes.stepAlong(index, sweep.columns.axes.front());
-    if (!step)
-      return std::nullopt;
-    steps.push_back(*step);
-  }
-
   Emitter &b = task.b;
+  FlatMemory memory(b, load.getMemref());
+  std::optional<Expr> stride =
+      findStride(axes, load, memory, sweep.columns.axes.front());
+  if (!stride)
+    return std::nullopt;
+
   Evaluator at(b, axes, &task.getUniforms());
   at.bind(sweep.columns, 0);
   at.bind(other, 0);
-  FlatMemory memory(b, load.getMemref());
-  Expr offset = memory.offset, stride = 0;
-  for (auto [index, step, distance] :
-       llvm::zip(load.getIndices(), steps, memory.strides)) {
+  Expr offset = memory.offset;
+  for (auto [index, distance] : llvm::zip(load.getIndices(), memory.strides))
     offset = offset + at[index] * distance;
-    stride = stride + distance * step;
-  }
   Value buffer = b.createOrFold<memref::CastOp>(
       MemRefType::get(ShapedType::kDynamic, b.getF32Type()), memory.buffer);
-  return InPlace{Tile(buffer, offset), stride};
+  return InPlace{Tile(buffer, offset), *stride};
 }
 
 } // namespace attn::cpu

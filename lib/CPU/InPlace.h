@@ -1,9 +1,15 @@
 #ifndef ATTN_CPU_INPLACE_H
 #define ATTN_CPU_INPLACE_H
 
+#include "CPU/Lanes.h"
 #include "CPU/Sweep.h"
 
 namespace attn::cpu {
+
+/// How many elements of its `memory` a load moves on with each step along
+/// `axis`, if that is always the same.
+std::optional<Expr> findStride(const kernel::Axes &axes, kernel::LoadOp load,
+                               const FlatMemory &memory, mlir::Value axis);
 
 /// A column operand that a micro-kernel can read where it lies, since it is an
 /// f32 tensor whose columns are contiguous and evenly spaced.
