@@ -148,7 +148,8 @@ class Resources(unittest.TestCase):
         forward, _, backward = both.flops
         self.assertAlmostEqual(backward / forward, 2.5, delta=0.02)
         self.assertAlmostEqual(both.dead[0], both.dead[-1], delta=0.01)
-        self.assertLess(both.workspace, 2 * tokens * tokens)  # half of the scores
+        # Partial sums are padded to a panel, which is twice as wide with AVX-512.
+        self.assertLess(both.workspace, tokens * tokens * 3 // 4)
 
 
 unittest.main()
