@@ -48,6 +48,13 @@ static bool buildIfGiven(Region &region, const Domain &domain,
          succeeded(buildExpression(region, domain, std::move(*value), wanted));
 }
 
+NamedSizes labelSizes(StringRef labels, ArrayRef<Size> shape) {
+  NamedSizes sizes;
+  for (auto [label, size] : llvm::zip(labels, shape))
+    sizes.emplace(std::string{label}, size);
+  return sizes;
+}
+
 Type GraphBuilder::getProvisionalType() {
   return builder.getType<TensorType>(builder.getF32Type(), Shape());
 }
@@ -120,11 +127,14 @@ GraphBuilder::Result GraphBuilder::mask(StringRef pattern, Value input,
 
 GraphBuilder::Result GraphBuilder::dropout(StringRef pattern, Value input,
                                            Expression rate, Expression seed,
-                                           StringRef shared) {
+                                           StringRef shared,
+                                           std::optional<int64_t> stream) {
   FailureOr<LabelledAxes> found = findAxes(loc, pattern, input, shared);
   if (failed(found))
     return failure();
-  auto op = create<DropoutOp>(input, found->labels, found->axes);
+  auto op = create<DropoutOp>(input, found->labels, found->axes,
+                              stream ? builder.getI64IntegerAttr(*stream)
+                                     : IntegerAttr());
   return finish(op, buildIfGiven(op.getRate(), Domain(), std::move(rate),
                                  builder.getF32Type()) &&
                         buildIfGiven(op.getSeed(), Domain(), std::move(seed),

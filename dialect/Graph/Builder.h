@@ -33,7 +33,8 @@ public:
   Result mask(llvm::StringRef pattern, mlir::Value input, Expression predicate,
               std::optional<Expression> fill = std::nullopt);
   Result dropout(llvm::StringRef pattern, mlir::Value input, Expression rate,
-                 Expression seed, llvm::StringRef shared = "");
+                 Expression seed, llvm::StringRef shared = "",
+                 std::optional<int64_t> stream = std::nullopt);
   /// `target` is a tensor with subscripts.
   Result update(llvm::StringRef pattern, Expression target, mlir::Value source,
                 std::optional<Expression> predicate = std::nullopt);
@@ -73,6 +74,9 @@ private:
   mlir::OpBuilder &builder;
   mlir::Location loc;
 };
+
+/// Gives each size of `shape` to the letter in its place in `labels`.
+NamedSizes labelSizes(llvm::StringRef labels, llvm::ArrayRef<Size> shape);
 
 } // namespace attn::graph
 

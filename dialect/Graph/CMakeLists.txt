@@ -29,10 +29,12 @@ attn_add_mlir_library(AttnGraph
   Calls.cpp
   Constraints.cpp
   Domain.cpp
+  Elementwise.cpp
   Exclusion.cpp
   Expression.cpp
   ExpressionParser.cpp
   ExpressionPrinter.cpp
+  Formula.cpp
   GraphDialect.cpp
   GraphOps.cpp
   GraphParser.cpp

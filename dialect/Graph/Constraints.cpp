@@ -169,7 +169,7 @@ LogicalResult ExpressionChecker::check(Region &region, size_t valueCount) {
     if (size && failed(checkExtent(&op, size.getSize())))
       return failure();
   }
-  return success();
+  return checkExpressionLimits(block);
 }
 
 LogicalResult ExpressionChecker::check(Region &region, Type type,
@@ -225,6 +225,9 @@ Types DropoutOp::inferTypes() {
       failed(checker.check(getRate(), getF32(*this), "the rate")) ||
       failed(checker.check(getSeed(), getI64(*this), "the seed")))
     return failure();
+  if (getStream() > UINT32_MAX) // (C2)
+    return mlir::emitError(getLoc())
+           << "a stream must be from 0 to " << UINT32_MAX;
   return oneResult(*this, getF32(*this), shapeOf(getInput()));
 }
 

@@ -3,7 +3,9 @@
 #include "Graph/Expression.h"
 
 #include "Graph/GraphOps.h"
+#include "Graph/Limits.h"
 #include "Graph/Operators.h"
+#include "Graph/Parser.h"
 
 #include "llvm/ADT/StringSwitch.h"
 
@@ -309,6 +311,29 @@ Value Emitter::emit(const Expression &expression, Scalar wanted) {
     value = emitCall(expression,
                      isFloat(expression.type) ? wanted : expression.type);
   return convert(loc, value, wanted);
+}
+
+LogicalResult checkExpressionLimits(Block &expression) {
+  // One term takes several ops: its subscripts, conversions and operator.
+  constexpr size_t mostOps = size_t{32} * maxExpressionSize,
+                   deepest = size_t{4} * maxExpressionSize;
+  struct Tree {
+    size_t ops = 0, depth = 0;
+  };
+  DenseMap<Operation *, Tree> trees;
+  for (Operation &op : expression) {
+    Tree tree{1, 1};
+    for (Value operand : op.getOperands()) {
+      Tree part = trees.lookup(operand.getDefiningOp());
+      tree = {tree.ops + part.ops, std::max(tree.depth, part.depth + 1)};
+    }
+    if (tree.ops > mostOps || tree.depth > deepest)
+      return emitError(op.getLoc())
+             << "the expression is past the limit of " << maxExpressionSize
+             << " terms; split it into several ops";
+    trees[&op] = tree;
+  }
+  return success();
 }
 
 LogicalResult buildExpression(Region &region, const Domain &domain,

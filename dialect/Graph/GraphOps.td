@@ -178,12 +178,15 @@ def Graph_MaskOp : Graph_TensorOp<"mask"> {
 def Graph_DropoutOp : Graph_TensorOp<"dropout"> {
   let summary = "Zeroes elements at random and rescales the others";
   let description = [{
-    `%y = attn.dropout "bhqt" %p rate (%rate) seed (%seed) shared "bh"`
+    `%y = attn.dropout "bhqt" %p rate (%rate) seed (%seed) shared "bh" stream 1`
 
-    The regions take no indices, and yield an f32 and an i64.
+    The regions take no indices, and yield an f32 and an i64. Dropouts of
+    different streams are independent. Inlining gives a stream of its own to
+    each that has none.
   }];
   let arguments = (ins Graph_TensorType:$input, StrAttr:$labels,
-                       DenseI64ArrayAttr:$shared_axes);
+                       DenseI64ArrayAttr:$shared_axes,
+                       OptionalAttr<I64Attr>:$stream);
   let regions = (region SizedRegion<1>:$rate, SizedRegion<1>:$seed);
 }
 

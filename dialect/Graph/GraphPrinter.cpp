@@ -127,6 +127,8 @@ void GraphPrinter::print(DropoutOp op) {
   printClause("rate", op.getRate(), "");
   printClause("seed", op.getSeed(), "");
   printAxes("shared", op.getLabels(), op.getSharedAxes());
+  if (op.getStream())
+    os << " stream " << *op.getStream();
 }
 
 void GraphPrinter::print(UpdateOp op) {

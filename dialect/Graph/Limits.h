@@ -3,6 +3,7 @@
 #ifndef ATTN_GRAPH_LIMITS_H
 #define ATTN_GRAPH_LIMITS_H
 
+#include "mlir/IR/Block.h"
 #include "mlir/IR/Location.h"
 #include "mlir/IR/TypeRange.h"
 
@@ -16,6 +17,11 @@ constexpr size_t maxOperands = 256;
 mlir::LogicalResult checkSignatureLimits(mlir::Location loc,
                                          mlir::TypeRange inputs,
                                          size_t results);
+
+/// Refuses an expression that no text within the limits could give. In the
+/// generic form a value may have many readers, and so be far larger when it is
+/// written out.
+mlir::LogicalResult checkExpressionLimits(mlir::Block &expression);
 
 } // namespace attn::graph
 

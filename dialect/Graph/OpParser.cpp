@@ -149,12 +149,14 @@ Values OpParser::mask() {
 
 Values OpParser::dropout() {
   std::optional<Expression> rate, seed;
+  std::optional<int64_t> stream;
   if (parseInput() || parser.parseKeyword("rate") ||
       parseExpression(rate, "") || parser.parseKeyword("seed") ||
-      parseExpression(seed, "") || (accept("shared") && parseLetters()))
+      parseExpression(seed, "") || (accept("shared") && parseLetters()) ||
+      (accept("stream") && parser.parseInteger(stream.emplace())))
     return failure();
-  return all(
-      ops.dropout(pattern, input, std::move(*rate), std::move(*seed), axes));
+  return all(ops.dropout(pattern, input, std::move(*rate), std::move(*seed),
+                         axes, stream));
 }
 
 Values OpParser::update() {

@@ -2,7 +2,6 @@ attn_tablegen(AttnAutodiffGenerated Passes.td
   Passes.h.inc "-gen-pass-decls -name Autodiff")
 attn_add_mlir_library(AttnAutodiff
   Derive.cpp
-  Formula.cpp
   Maxima.cpp
   Partials.cpp
   Passes.cpp

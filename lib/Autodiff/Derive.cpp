@@ -306,6 +306,7 @@ void Deriver::run() {
     addGradients();
   ports.write();
   simplify(graph);
+  allowMixedSums(graph);
   static constexpr StringLiteral suffixes[] = {"_gradient", "_forward",
                                                "_backward", "_tangent"};
   graph.setSymName((graph.getName() + suffixes[static_cast<int>(kind)]).str());
@@ -363,7 +364,8 @@ LogicalResult derive(GraphOp graph, Derivative kind, ArrayRef<std::string> wrt,
     return failure();
   FailureOr<SmallVector<unsigned>> results =
       choose(graph, "result", graph.getResultNames(), graph.getOutputs(), of);
-  if (failed(results) || failed(orderContractions(graph)))
+  if (failed(results) || failed(checkMixedSums(graph)) ||
+      failed(expandMaskedWeights(graph)) || failed(orderContractions(graph)))
     return failure();
   simplify(graph);
   recordStorage(graph);

@@ -2,11 +2,10 @@
 
 #include "Autodiff/Partials.h"
 
-#include "Autodiff/Writer.h"
-
 #include <numbers>
 
 using namespace mlir;
+using namespace attn::graph;
 
 namespace attn::autodiff {
 

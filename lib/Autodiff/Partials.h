@@ -1,7 +1,7 @@
 #ifndef ATTN_AUTODIFF_PARTIALS_H
 #define ATTN_AUTODIFF_PARTIALS_H
 
-#include "Autodiff/Formula.h"
+#include "Autodiff/Writer.h"
 
 namespace attn::autodiff {
 

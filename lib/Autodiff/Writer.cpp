@@ -87,8 +87,7 @@ Value Writer::take(GraphBuilder::Result result, StringRef hint) {
 
 Expression Writer::spell(const Domain &domain, const Formula &formula) const {
   // Shared parts are written out, which can make far more than the original.
-  unsigned parts = 0;
-  if (formula.contains([&](auto &) { return ++parts > maxExpressionSize; })) {
+  if (formula.hasMoreTermsThan(maxExpressionSize)) {
     emitError(loc) << "the derivative of this expression is past the limit of "
                    << maxExpressionSize << " terms; split it into several ops";
     throw Refusal();
@@ -97,10 +96,9 @@ Expression Writer::spell(const Domain &domain, const Formula &formula) const {
 }
 
 Value Writer::map(const Domain &domain, const Formula &body, StringRef hint) {
-  NamedSizes sizes;
-  for (auto [label, size] : llvm::zip_equal(domain.labels, domain.shape))
-    sizes.emplace(std::string{label}, size);
-  return take(ops().map(domain.labels, spell(domain, body), sizes), hint);
+  return take(ops().map(domain.labels, spell(domain, body),
+                        labelSizes(domain.labels, domain.shape)),
+              hint);
 }
 
 Value Writer::map(const Domain &domain, const Formula &body) {

@@ -1,11 +1,13 @@
 #ifndef ATTN_AUTODIFF_WRITER_H
 #define ATTN_AUTODIFF_WRITER_H
 
-#include "Autodiff/Formula.h"
 #include "Fusion/Analysis.h"
 #include "Graph/Builder.h"
+#include "Graph/Formula.h"
 
 namespace attn::autodiff {
+
+using graph::Formula;
 
 /// Ends a derivation, after an error has been reported. It never leaves
 /// `derive`.

@@ -15,20 +15,37 @@ static const StringMap<bool> &hostFeatures() {
   return features;
 }
 
+/// LLVM lists only the newest of a family for some names, such as AVX2 but not
+/// AVX for x86-64-v3.
+static StringMap<bool> getX86Features(StringRef name) {
+  SmallVector<StringRef> listed;
+  X86::getFeaturesForCPU(name, listed);
+  StringMap<bool> features;
+  for (StringRef feature : listed) {
+    features[feature] = true;
+    X86::updateImpliedFeatures(feature, /*Enabled=*/true, features);
+  }
+  return features;
+}
+
+static std::vector<std::string> spell(const StringMap<bool> &features) {
+  std::vector<std::string> spelled;
+  for (const auto &feature : features)
+    spelled.push_back((feature.second ? "+" : "-") + feature.first().str());
+  llvm::sort(spelled);
+  return spelled;
+}
+
 Expected<Machine> Machine::get(StringRef name) {
   Machine machine;
   machine.name = name.empty() ? sys::getHostCPUName() : name;
   machine.triple = Triple(sys::getProcessTriple());
   machine.cores = sysconf(_SC_NPROCESSORS_CONF);
   if (name.empty()) {
-    for (const auto &feature : hostFeatures())
-      machine.features.push_back((feature.second ? "+" : "-") +
-                                 feature.first().str());
+    machine.features = spell(hostFeatures());
   } else if (X86::parseArchX86(name, /*Only64Bit=*/true) != X86::CK_None) {
     machine.triple.setArch(Triple::x86_64);
-    SmallVector<StringRef> features;
-    X86::getFeaturesForCPU(name, features, /*NeedPlus=*/true);
-    machine.features.assign(features.begin(), features.end());
+    machine.features = spell(getX86Features(name));
   } else if (AArch64::parseCpu(name)) {
     machine.triple.setArch(Triple::aarch64);
   } else {

@@ -374,8 +374,26 @@ void vectorizeNest(Emitter &b, linalg::LinalgOp op, int64_t lanes) {
              [&] { NestEmitter(b, op, counts, 1, whole, count).emit(); });
 }
 
+/// The emitter walks buffers whose subscripts are the loops' own indices.
+LogicalResult checkIsSupported(linalg::LinalgOp op) {
+  auto refuse = [&] { return op.emitOpError("cannot be vectorized: "); };
+  if (!op.hasPureBufferSemantics())
+    return refuse() << "it is not on buffers";
+  if (op.getNumLoops() == 0 || op.getNumLoops() >= 32)
+    return refuse() << "it does not have from 1 to 31 loops";
+  for (AffineMap map : op.getIndexingMapsArray())
+    if (!llvm::all_of(map.getResults(), llvm::IsaPred<AffineDimExpr>))
+      return refuse() << "a subscript is not a loop's own index";
+  return success();
+}
+
 struct VectorizePass : impl::VectorizeBase<VectorizePass> {
   void runOnOperation() override {
+    auto check = [](linalg::LinalgOp op) {
+      return WalkResult(checkIsSupported(op));
+    };
+    if (getOperation().walk(check).wasInterrupted())
+      return signalPassFailure();
     getOperation().walk<WalkOrder::PreOrder>([](Operation *op) {
       Emitter b(op->getLoc(), op);
       int64_t lanes = hint(op, lanesName).value_or(1);

@@ -15,6 +15,8 @@ namespace attn {
 
 void addGraphPasses(OpPassManager &passes) {
   passes.addPass(graph::createInlinePass());
+  passes.addPass(graph::createCheckMixedSumsPass());
+  passes.addPass(graph::createExpandMaskedWeightsPass());
   passes.addPass(graph::createOrderContractionsPass());
   passes.addPass(graph::createSimplifyPass());
 }

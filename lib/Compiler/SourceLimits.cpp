@@ -15,6 +15,10 @@ constexpr size_t maxImports = 64;
 /// LLVM converts a number in quadratic time, and with recursion.
 constexpr size_t maxWordLength = 1000;
 
+static bool isInName(char c) {
+  return llvm::isAlnum(c) || StringRef("_$.%").contains(c);
+}
+
 /// The next comment, string, name or other character.
 static StringRef takeToken(StringRef text) {
   if (text.starts_with("//"))
@@ -29,9 +33,6 @@ static StringRef takeToken(StringRef text) {
   }
   if (!llvm::isASCII(text.front()))
     return text.take_front(llvm::getNumBytesForUTF8(text.front()));
-  auto isInName = [](char c) {
-    return llvm::isAlnum(c) || StringRef("_$.%").contains(c);
-  };
   return isInName(text.front()) ? text.take_while(isInName) : text.take_front();
 }
 
@@ -53,6 +54,44 @@ static bool isWideIntegerType(StringRef token) {
          type.size() > 4 && llvm::all_of(type, llvm::isDigit);
 }
 
+namespace {
+
+/// Follows the aliases that `attn-opt` prints for locations. One may hold
+/// others, and so nest or grow in a way that its own brackets do not show.
+class LocationAliases {
+public:
+  static constexpr size_t maxSize = 1000;
+
+  /// Takes in a `#` that `rest` follows. False if it starts neither such an
+  /// alias nor an attribute of a graph's generic form.
+  bool visitHash(StringRef rest) {
+    StringRef name = rest.take_while(isInName), number = name;
+    if (!number.consume_front("loc") || !llvm::all_of(number, llvm::isDigit))
+      return name == "attn" || name.starts_with("attn.") ||
+             name.starts_with("arith.");
+    rest = rest.drop_front(name.size()).ltrim();
+    if (rest.consume_front("=")) {
+      defined = &sizes[name];
+      return rest.ltrim().starts_with("loc(");
+    }
+    grow(sizes.lookup(name));
+    return true;
+  }
+  void grow(size_t size) {
+    if (defined)
+      *defined += size;
+  }
+  bool isTooLarge() const { return defined && *defined > maxSize; }
+  void endDefinition() { defined = nullptr; }
+
+private:
+  /// How many brackets each has, once it is written out.
+  llvm::StringMap<size_t> sizes;
+  size_t *defined = nullptr;
+};
+
+} // namespace
+
 LogicalResult checkSourceLimits(const llvm::SourceMgr &sources,
                                 MLIRContext &context) {
   const llvm::MemoryBuffer &buffer =
@@ -71,16 +110,21 @@ LogicalResult checkSourceLimits(const llvm::SourceMgr &sources,
 
   std::string open;
   size_t imports = 0;
+  LocationAliases aliases;
   for (; !(text = text.ltrim()).empty(); text = text.substr(token.size())) {
     token = takeToken(text);
     if (token.starts_with("//"))
       continue;
     if (token == "(" || token == "[" || token == "{" ||
-        (token == "<" && takesParameters(previous)))
+        (token == "<" && takesParameters(previous))) {
       open += token;
-    else if (!open.empty() &&
-             StringRef(open.back() == '<' ? ">" : ")]}").contains(token))
+      aliases.grow(1);
+    } else if (!open.empty() &&
+               StringRef(open.back() == '<' ? ">" : ")]}").contains(token)) {
       open.pop_back();
+      if (open.empty())
+        aliases.endDefinition();
+    }
     previous = token;
 
     if (open.size() > graph::maxNesting)
@@ -96,11 +140,14 @@ LogicalResult checkSourceLimits(const llvm::SourceMgr &sources,
       return refuse() << "only a comment can hold '" << token
                       << "', which is not ASCII";
     // These nest or grow in ways that the brackets do not show.
-    if (llvm::is_contained({"affine_map", "affine_set", "distinct", "#"},
-                           token) ||
+    if (llvm::is_contained({"affine_map", "affine_set", "distinct"}, token) ||
+        (token == "#" && !aliases.visitHash(text.drop_front())) ||
         (token == "!" && open.empty()) || isWideIntegerType(token))
       return refuse() << "a spec cannot hold '" << token << "'"
                       << (token == "#" ? "; a comment starts with '//'" : "");
+    if (aliases.isTooLarge())
+      return refuse() << "a location has a limit of "
+                      << LocationAliases::maxSize << " parts";
   }
   return success();
 }

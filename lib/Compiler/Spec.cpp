@@ -8,6 +8,7 @@
 #include "Compiler/SpecState.h"
 #include "Compiler/SpecText.h"
 #include "Reference/Interpreter.h"
+#include "Reference/Rounding.h"
 #include "Runtime/Archive.h"
 #include "Simplify/Passes.h"
 
@@ -220,6 +221,29 @@ bool Spec::sample(const Specialization &specialization, const attn_call &call,
                                     state->signature, specialization, call,
                                     steps, samples),
                   diagnostics);
+}
+
+bool Spec::measureTerms(const Specialization &specialization,
+                        const attn_call &call, double steps,
+                        std::vector<double> &terms,
+                        Diagnostics &diagnostics) const {
+  std::scoped_lock lock(state->mutex);
+  return succeeded(state->parse(diagnostics)) &&
+         succeeds(reference::measureTerms(graph::getEntry(*state->module),
+                                          state->signature, specialization,
+                                          call, steps, terms),
+                  diagnostics);
+}
+
+bool Spec::findCoarsestTypes(const Specialization &specialization,
+                             std::vector<DType> &types,
+                             Diagnostics &diagnostics) const {
+  std::scoped_lock lock(state->mutex);
+  if (failed(state->parse(diagnostics)))
+    return false;
+  types = reference::findCoarsestTypes(graph::getEntry(*state->module),
+                                       specialization);
+  return true;
 }
 
 } // namespace attn

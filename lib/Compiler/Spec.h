@@ -41,6 +41,15 @@ public:
               double steps, std::vector<reference::Sample> &samples,
               Diagnostics &diagnostics) const;
 
+  /// As `reference::measureTerms`.
+  bool measureTerms(const Specialization &specialization, const attn_call &call,
+                    double steps, std::vector<double> &terms,
+                    Diagnostics &diagnostics) const;
+  /// As `reference::findCoarsestTypes`.
+  bool findCoarsestTypes(const Specialization &specialization,
+                         std::vector<DType> &types,
+                         Diagnostics &diagnostics) const;
+
   /// The text that was parsed.
   std::string_view getText() const;
   /// The text of the spec of a derivative. `wrt` names inputs and `of` names

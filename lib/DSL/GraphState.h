@@ -31,6 +31,9 @@ public:
     Origin origin;
   };
 
+  /// The graph that this thread last gave an input or an op.
+  static inline thread_local std::weak_ptr<GraphState> latest;
+
   mlir::MLIRContext context;
   llvm::SourceMgr noSources;
   Diagnostics diagnostics;

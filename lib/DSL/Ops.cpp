@@ -202,11 +202,17 @@ Value concat(Span<Value> parts, int axis, Location where) {
 
 Value dropout(const Value &x, const Value &rate, const Value &seed,
               const Axes &shared, Location where) {
+  return dropout(x, rate, seed, shared, std::nullopt, where);
+}
+
+Value dropout(const Value &x, const Value &rate, const Value &seed,
+              const Axes &shared, std::optional<int64_t> stream,
+              Location where) {
   Site site({x, rate, seed}, where);
   return site.wrap(site.build().dropout(labelsOf(x), site.getTensor(x),
                                         site.getExpression(rate, ""),
                                         site.getExpression(seed, ""),
-                                        spell(x, shared, where)),
+                                        spell(x, shared, where), stream),
                    labelsOf(x));
 }
 

@@ -23,9 +23,11 @@ Body::Body(const IndexFunction &function, size_t rank, const Origin &origin)
 }
 
 Site::Site(std::shared_ptr<GraphState> state, Origin where)
-    : graph(std::move(state)), origin(std::move(where)) {
+    : graph(state ? std::move(state) : GraphState::latest.lock()),
+      origin(std::move(where)) {
   if (!graph)
-    origin.fail("an op needs an operand that depends on an input");
+    origin.fail("an op needs a graph; declare an input first");
+  GraphState::latest = graph;
 }
 
 mlir::Value Site::getTensor(const Value &value, mlir::Type wanted) const {

@@ -18,7 +18,8 @@ struct Body {
   uint64_t lambda;
 };
 
-/// Where one op is added: the graph of its operands and the user's line.
+/// Where one op is added: the graph of its operands and the user's line. An op
+/// whose operands read no input joins the graph that this thread last added to.
 class Site {
 public:
   Site(std::shared_ptr<GraphState> graph, Origin origin);

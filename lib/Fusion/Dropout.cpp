@@ -45,7 +45,8 @@ Expr Inliner::dropoutFactor(DropoutOp op, ArrayRef<Index> indices) {
   };
 
   Expr seed = ExpressionInliner(*this, op.getSeed(), op, {}).run().value;
-  Expr hash = mix(mix(low(seed)) + low(shiftRight(seed, 32)));
+  Expr hash = mix(mix(low(seed)) + low(shiftRight(seed, 32)) +
+                  mix(word(op.getStream().value_or(0))));
   for (auto [axis, index] : llvm::enumerate(indices))
     if (!llvm::is_contained(op.getSharedAxes(), static_cast<int64_t>(axis)))
       hash = mix(hash + (b.indexCast(kernel.flatten(index), i32) + 1) *

@@ -8,6 +8,7 @@ attn_add_mlir_library(AttnGPU
   TileKernels.cpp
   Analysis/Body.cpp
   Analysis/Form.cpp
+  Analysis/Precision.cpp
   Distribute/Distribute.cpp
   Distribute/Generic.cpp
   Distribute/Memory.cpp

@@ -1,6 +1,7 @@
 // Rewrites of whole sweeps that suit them to tensor cores.
 
 #include "GPU/Analysis/Body.h"
+#include "GPU/Analysis/Precision.h"
 #include "GPU/Packing.h"
 #include "GPU/Passes.h"
 
@@ -114,12 +115,15 @@ struct PreparePass : impl::PrepareBase<PreparePass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     auto sweeps = llvm::to_vector(function.getOps<kernel::SweepOp>());
-    if (llvm::any_of(sweeps, keepsSignedSum) && getPrecision(sweeps[0]) == 1)
-      function->setAttr(precisionName, Builder(function).getI64IntegerAttr(2));
+    int64_t precision = choosePrecision(function);
+    if (precision == 1 && llvm::any_of(sweeps, keepsSignedSum))
+      precision = 2;
+    function->setAttr(precisionName,
+                      Builder(function).getI64IntegerAttr(precision));
     for (kernel::SweepOp sweep : sweeps) {
       transposeIfStoresAlongRows(sweep);
       scaleProductsInstead(sweep);
-      if (getPrecision(sweep) < fullPrecision)
+      if (precision < fullPrecision)
         approximateScores(sweep);
     }
     llvm::for_each(llvm::to_vector(function.getOps<memref::AllocOp>()),

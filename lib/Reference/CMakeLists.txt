@@ -3,6 +3,7 @@ attn_add_mlir_library(AttnReference
   Frame.cpp
   Interpreter.cpp
   Ops.cpp
+  Rounding.cpp
   Storage.cpp
   Tensor.cpp
   Windows.cpp

@@ -67,7 +67,8 @@ Element findOffset(const Tensor &tensor, ArrayRef<const Element *> subscripts,
 
 namespace {
 
-/// Makes a step of a function on numbers. The result has its operands' flags.
+/// Makes a step of a function on numbers. The result has its operands' flags,
+/// and a strong zero is read as a plain one.
 struct Lifter {
   template <typename T>
   static T get(const Element *element) {
@@ -79,13 +80,15 @@ struct Lifter {
   template <typename Result, typename A>
   Step operator()(Result (*function)(A)) const {
     return [function, a = operands[0]] {
-      return Element(function(get<A>(a))).after(*a);
+      return Element(function(get<A>(a))).after(a->plain());
     };
   }
   template <typename Result, typename A, typename B>
   Step operator()(Result (*function)(A, B)) const {
     return [function, a = operands[0], b = operands[1]] {
-      return Element(function(get<A>(a), get<B>(b))).after(*a).after(*b);
+      return Element(function(get<A>(a), get<B>(b)))
+          .after(a->plain())
+          .after(b->plain());
     };
   }
   const Operands &operands;
@@ -166,8 +169,8 @@ static Step getComparison(const Operands &operands, Outcomes holds) {
                    : x == y ? holds.equal
                    : x > y  ? holds.greater
                             : holds.unordered)
-        .after(*a)
-        .after(*b);
+        .after(a->plain())
+        .after(b->plain());
   };
 }
 
@@ -225,6 +228,45 @@ static Step getStep(Operation *op, const Operands &operands, Frame &frame) {
       .Default([&](Operation *) { return getArithmetic(op, operands); });
 }
 
+/// Makes the result of `step` a strong zero wherever that of `op` is one.
+static Step keepStrongZeros(Operation *op, const Operands &operands,
+                            Step step) {
+  bool isSum = isa<arith::AddFOp, arith::SubFOp>(op);
+  if (!isSum && !isa<arith::MulFOp, arith::DivFOp, arith::NegFOp, arith::ExtFOp,
+                     arith::TruncFOp>(op))
+    return step;
+  const Element *a = operands.front(),
+                *b = isa<arith::DivFOp>(op) ? a : operands.back();
+  return [=, step = std::move(step)] {
+    bool isZero = isSum ? a->isStrongZero && b->isStrongZero
+                        : a->isStrongZero || b->isStrongZero;
+    return isZero ? Element::makeStrongZero() : step();
+  };
+}
+
+/// Makes `step` carry `Element::terms` from the operands of `op` to its result.
+static Step trackTerms(Operation *op, const Operands &operands, Step step) {
+  if (!isa<FloatType>(op->getResult(0).getType()) || operands.empty() ||
+      isa<graph::ExtractOp, arith::SelectOp>(op))
+    return step;
+  bool multiplies = isa<arith::MulFOp>(op), divides = isa<arith::DivFOp>(op);
+  bool passesOn =
+      isa<arith::AddFOp, arith::SubFOp, arith::NegFOp, arith::ExtFOp,
+          arith::TruncFOp, arith::MinimumFOp, arith::MaximumFOp, math::AbsFOp>(
+          op);
+  return
+      [=, a = operands.front(), b = operands.back(), step = std::move(step)] {
+        Element result = step();
+        double inherited = multiplies ? multiply(*a, *b).terms
+                           : divides  ? a->terms / std::abs(b->real)
+                           : passesOn ? std::max(a->terms, b->terms)
+                                      : 0;
+        result.terms =
+            static_cast<float>(std::max(std::abs(result.real), inherited));
+        return result;
+      };
+}
+
 Evaluator::Evaluator(Region &expression, Frame &frame) {
   Block &block = expression.front();
   slots.resize(block.getNumArguments() + block.getOperations().size() - 1);
@@ -240,7 +282,10 @@ Evaluator::Evaluator(Region &expression, Frame &frame) {
   for (Value index : block.getArguments())
     assignSlot(index);
   for (Operation &op : block.without_terminator()) {
-    steps.push_back(getStep(&op, getOperands(op), frame));
+    Operands operands = getOperands(op);
+    steps.push_back(keepStrongZeros(
+        &op, operands,
+        trackTerms(&op, operands, getStep(&op, operands, frame))));
     assignSlot(op.getResult(0));
   }
   yielded = getOperands(block.back());

@@ -65,8 +65,8 @@ Element Frame::locate(const Tensor &tensor,
   if (axis >= subscripts.size() || faultsOfIndices.size() >= mostNamed)
     return offset;
   int64_t index = subscripts[axis]->integer;
-  auto [entry, isNew] = faultsOfIndices.try_emplace({offset.fault, index},
-                                                    faultMessages.size() + 1);
+  auto [entry, isNew] = faultsOfIndices.try_emplace(
+      {uint32_t{offset.fault}, index}, faultMessages.size() + 1);
   if (isNew)
     faultMessages.push_back(fmt::format("{}: it is {}, and the size is {}",
                                         faultMessages[offset.fault - 1], index,

@@ -19,12 +19,14 @@ public:
 
   void run();
   std::vector<Sample> sample(double steps);
+  std::vector<double> measureTerms(double steps);
 
 private:
   Parts getAllResults();
   void compute(const Parts &wanted, const Plan &plan);
   Offsets locate(Value value, size_t view) const;
   void clear(Value value, size_t view);
+  double findLargestTerms(size_t result);
   Sample sample(size_t result, double steps, double stepsForOneRow);
 
   graph::GraphOp graph;
@@ -152,6 +154,24 @@ void Interpreter::run() {
   }
 }
 
+/// Among the elements of a result that the frame holds. A fill has none.
+double Interpreter::findLargestTerms(size_t result) {
+  Value output = graph.getOutputs()[result];
+  DenseMap<int64_t, Element> sums;
+  double largest = 0;
+  for (auto [element, offset] :
+       llvm::zip_equal(frame[output].elements,
+                       locate(output, graph.getInputs().size() + result))) {
+    Element stored = element.orZero();
+    if (isSummed(graph, result))
+      stored = sums[offset] = addTerm(sums[offset], stored);
+    if (frame[output].isReal && std::isfinite(stored.terms) &&
+        !isFill(stored.real))
+      largest = std::max<double>(largest, stored.terms);
+  }
+  return largest;
+}
+
 static bool fits(const Plan &plan, double steps) {
   return plan.steps <= steps &&
          plan.bytes <= static_cast<double>(findAvailableMemory());
@@ -200,6 +220,7 @@ Sample Interpreter::sample(size_t result, double steps, double stepsForOneRow) {
                            ? element.real
                            : static_cast<double>(element.integer);
     }
+    sample.terms = std::max(sample.terms, findLargestTerms(result));
     if (frame[output].shape == whole.shape)
       break;
   }
@@ -217,6 +238,19 @@ std::vector<Sample> Interpreter::sample(double steps) {
     for (size_t result = 0; result < count; ++result)
       samples.push_back(sample(result, steps / double(4 * count), steps));
   return samples;
+}
+
+std::vector<double> Interpreter::measureTerms(double steps) {
+  std::vector<double> terms;
+  for (const Sample &its : sample(steps))
+    terms.push_back(its.terms);
+  if (!terms.empty())
+    return terms;
+  Parts results = getAllResults();
+  compute(results, makePlan(graph.getBlock(), results, frame));
+  for (size_t result = 0; result < results.size(); ++result)
+    terms.push_back(findLargestTerms(result));
+  return terms;
 }
 
 static llvm::Error catchErrors(function_ref<void()> body) try {
@@ -241,6 +275,16 @@ llvm::Error sample(graph::GraphOp graph, const Signature &signature,
                    double steps, std::vector<Sample> &samples) {
   return catchErrors([&] {
     samples = Interpreter(graph, signature, specialization, call).sample(steps);
+  });
+}
+
+llvm::Error measureTerms(graph::GraphOp graph, const Signature &signature,
+                         const Specialization &specialization,
+                         const attn_call &call, double steps,
+                         std::vector<double> &terms) {
+  return catchErrors([&] {
+    terms =
+        Interpreter(graph, signature, specialization, call).measureTerms(steps);
   });
 }
 

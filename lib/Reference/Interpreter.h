@@ -22,6 +22,13 @@ llvm::Error sample(graph::GraphOp graph, const Signature &signature,
                    const Specialization &specialization, const attn_call &call,
                    double steps, std::vector<Sample> &samples);
 
+/// For each result, the size of the terms that are summed into it. It is from a
+/// sample if `sample` would take one, and 0 if even one row costs too much.
+llvm::Error measureTerms(graph::GraphOp graph, const Signature &signature,
+                         const Specialization &specialization,
+                         const attn_call &call, double steps,
+                         std::vector<double> &terms);
+
 } // namespace attn::reference
 
 #endif // ATTN_REFERENCE_INTERPRETER_H

@@ -61,13 +61,12 @@ static void run(EinsumOp op, Frame &frame) {
       Element term = 1.0;
       for (const auto &[tensor, rows] : factors) {
         int64_t offset = rows.starts[i] + rows.steps[j];
-        term.real *= tensor->getReal(offset);
-        term = term.after(tensor->elements[offset]);
+        term = multiply(term, tensor->getRealElement(offset));
       }
       if (!sums)
         sum = term;
       else if (!term.excluded)
-        sum = Element(sum.real + term.real).after(sum).after(term);
+        sum = addTerm(sum, term);
     }
     result = sum;
   }
@@ -126,14 +125,14 @@ static void run(DropoutOp op, Frame &frame) {
   const Tensor &input = frame[op.getInput()];
   Tensor &result = frame.define(op);
   result.forEachPosition([&](Index index, int64_t offset) {
-    uint32_t hash = mix(mix(seed) + uint32_t(seed >> 32));
+    uint32_t hash =
+        mix(mix(seed) + uint32_t(seed >> 32) + mix(op.getStream().value_or(0)));
     for (int64_t axis = 0; axis < std::ssize(index); ++axis)
       if (!llvm::is_contained(op.getSharedAxes(), axis))
         hash = mix(hash + (uint32_t(index[axis]) + 1) * 0x9e3779b9);
     float uniform = float(hash >> 8) * 0x1p-24f;
     double factor = uniform >= rate ? 1 / (1.0 - rate) : 0;
-    result.elements[offset] =
-        Element(input.getReal(offset) * factor).after(input.elements[offset]);
+    result.elements[offset] = multiply(input.getRealElement(offset), factor);
   });
 }
 
@@ -170,11 +169,11 @@ static void run(ScatterOp op, Frame &frame) {
   source.forEachPosition([&](Index index, int64_t offset) {
     Element place =
         findOffset(result, position.evaluateAll(index), /*firstFault=*/1);
-    const Element &term = source.elements[offset];
+    Element term = source.getRealElement(offset);
     if (place.excluded || place.fault || term.excluded)
       return;
     Element &sum = result.elements[place.integer];
-    sum = Element(sum.real + source.getReal(offset)).after(sum).after(term);
+    sum = addTerm(sum, term);
   });
 }
 
@@ -201,6 +200,8 @@ static std::array<Element, 3> normalize(ArrayRef<Element *> row) {
   for (Element *score : row)
     if (!score->excluded)
       *score = Element(std::exp(score->real - top.real) / total).after(top);
+    else
+      *score = Element::makeStrongZero();
   return {Element(top.real + std::log(total)).after(top), top,
           Element(total).after(top)};
 }
@@ -212,7 +213,7 @@ static void run(SoftmaxOp op, Frame &frame) {
     const Tensor &scores = frame[input];
     Tensor &result = frame.define(weights);
     for (auto [offset, element] : llvm::enumerate(result.elements))
-      element = Element(scores.getReal(offset)).after(scores.elements[offset]);
+      element = scores.getRealElement(offset).plain();
     parts.emplace_back(&result, result.getRows(op.getAxes(i)));
   }
 
@@ -239,15 +240,16 @@ static Element getIdentity(Reduction kind, bool isReal) {
 
 static Element accumulate(Reduction kind, bool isReal, Element total,
                           Element x) {
+  x = x.plain();
   if (x.excluded)
     return total;
-  Element next;
+  if (kind == Reduction::Sum && isReal)
+    return addTerm(total, x);
+  Element next = int64_t(uint64_t(total.integer) + x.integer);
   if (kind == Reduction::Max)
     next = isReal ? Element(maximum(total.real, x.real))
                   : Element(std::max(total.integer, x.integer));
-  else
-    next = isReal ? Element(total.real + x.real)
-                  : Element(int64_t(uint64_t(total.integer) + x.integer));
+  next.terms = std::max(total.terms, x.terms);
   return next.after(total).after(x);
 }
 

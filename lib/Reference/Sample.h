@@ -6,12 +6,18 @@
 
 namespace attn::reference {
 
+/// A mask's -1e30, however it was rounded, would hide every other error if it
+/// set the scale of a comparison.
+inline bool isFill(double value) { return value <= -1e29; }
+
 /// Some rows of one result, which run along its last axis. It has none if even
 /// one costs too much.
 struct Sample {
   /// Each element's offset in the result's view, and its value as stored there.
   std::vector<int64_t> offsets;
   std::vector<double> values;
+  /// The largest `Element::terms` among them.
+  double terms = 0;
 };
 
 } // namespace attn::reference

@@ -80,7 +80,9 @@ void store(void *data, int64_t offset, DType type, Element element) {
 Element roundTo(DType type, Element element) {
   int64_t widest;
   store(&widest, 0, type, element);
-  return load(&widest, 0, type).after(element);
+  Element rounded = load(&widest, 0, type).after(element);
+  rounded.terms = element.terms;
+  return rounded;
 }
 
 } // namespace attn::reference

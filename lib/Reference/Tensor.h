@@ -5,6 +5,8 @@
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/ADT/SmallVector.h"
 
+#include <algorithm>
+#include <cmath>
 #include <vector>
 
 namespace attn::reference {
@@ -13,7 +15,7 @@ using Extents = llvm::SmallVector<int64_t>;
 using Index = llvm::ArrayRef<int64_t>;
 using Offsets = std::vector<int64_t>;
 
-/// A number, and the two flags that travel with it.
+/// A number, and the flags that travel with it.
 struct Element {
   /// The type of the tensor or of the op says which is in use. A boolean is the
   /// integer 0 or 1.
@@ -22,8 +24,14 @@ struct Element {
     int64_t integer = 0;
   };
   /// The number of the bad read that this element depends on, or 0.
-  uint32_t fault = 0;
-  bool excluded = false;
+  uint32_t fault : 30 = 0;
+  bool excluded : 1 = false;
+  /// A masked weight: a zero that stays one in any product. It is `excluded`
+  /// too, so that sums skip it.
+  bool isStrongZero : 1 = false;
+  /// The size of the numbers that were rounded on the way to this one, added in
+  /// quadrature. It is far above `real` where terms have cancelled.
+  float terms = 0;
 
   Element() = default;
   Element(double value) : real(value) {}
@@ -36,9 +44,16 @@ struct Element {
     return element;
   }
 
-  /// This number, with the flags of `other` added to its own.
+  static Element makeStrongZero() {
+    Element element = makeExcluded();
+    element.isStrongZero = true;
+    return element;
+  }
+
+  /// This number, with the exclusion and the fault of `other` added to its own.
   Element after(const Element &other) const {
     Element result = *this;
+    result.isStrongZero = false;
     result.fault = fault ? fault : other.fault;
     result.excluded |= other.excluded;
     return result;
@@ -46,7 +61,29 @@ struct Element {
 
   /// What a result or an update sees.
   Element orZero() const { return excluded ? Element() : *this; }
+  /// What all but products see.
+  Element plain() const { return isStrongZero ? Element() : *this; }
 };
+
+/// Of two reals.
+inline Element multiply(const Element &a, const Element &b) {
+  if (a.isStrongZero || b.isStrongZero)
+    return Element::makeStrongZero();
+  Element product = Element(a.real * b.real).after(a).after(b);
+  product.terms = static_cast<float>(
+      std::max({std::abs(product.real), a.terms * std::abs(b.real),
+                b.terms * std::abs(a.real)}));
+  return product;
+}
+
+/// The next partial sum of some reals.
+inline Element addTerm(const Element &sum, const Element &term) {
+  Element next = Element(sum.real + term.real).after(sum).after(term);
+  double own = std::max<double>(term.terms, std::abs(term.real));
+  next.terms =
+      static_cast<float>(std::sqrt(double{sum.terms} * sum.terms + own * own));
+  return next;
+}
 
 /// A tensor seen as rows, each of which runs along some of its axes: element
 /// `j` of row `i` is at `starts[i] + steps[j]`.
@@ -74,6 +111,12 @@ struct Tensor : Window {
   double getReal(int64_t offset) const {
     const Element &element = elements[offset];
     return isReal ? element.real : static_cast<double>(element.integer);
+  }
+  /// The same, with its flags.
+  Element getRealElement(int64_t offset) const {
+    Element element = elements[offset];
+    element.real = getReal(offset);
+    return element;
   }
   Rows getRows(Index axes) const;
   /// A copy of the elements in a smaller window.

@@ -46,13 +46,6 @@ private:
 
 static std::string bareName(Value tensor) { return nameOf(tensor).substr(1); }
 
-static NamedSizes labelSizes(ArrayRef<Size> shape) {
-  NamedSizes sizes;
-  for (auto [label, size] : llvm::zip(getDefaultLabels(shape.size()), shape))
-    sizes.emplace(std::string{label}, size);
-  return sizes;
-}
-
 /// "(ab)cd" for the labels "abcd" and a count of 2.
 static std::string groupFront(StringRef labels, size_t count) {
   return ("(" + labels.take_front(count) + ")" + labels.drop_front(count))
@@ -72,7 +65,7 @@ Inliner::Result Inliner::broadcast(Value tensor, const Shape &shape) {
         size == 1 ? Expression::literal(loc, int64_t{0})
                   : Expression{Expression::Kind::Index, loc, {label}});
   return buildNamed(bareName(tensor) + ".broadcast")
-      .map(labels, std::move(read), labelSizes(shape));
+      .map(labels, std::move(read), labelSizes(labels, shape));
 }
 
 Inliner::Result Inliner::mergeLeadingAxes(Value tensor) {
@@ -91,7 +84,7 @@ Inliner::Result Inliner::splitLeadingAxes(Value tensor) {
   StringRef labels = getDefaultLabels(count + shapeOf(tensor).size() - 1);
   return buildNamed(bareName(tensor))
       .rearrange(groupFront(labels, count) + "->" + labels.str(), tensor,
-                 labelSizes(binding.leadingAxes));
+                 labelSizes(labels, binding.leadingAxes));
 }
 
 /// Keeps the innermost callee and the outermost call, so that neither names nor
@@ -187,6 +180,7 @@ LogicalResult inlineCalls(ModuleOp module) {
   SymbolTableCollection symbols;
   size_t inlinedOps = 0;
   for (GraphOp graph : findNeededGraphs(module, entry, symbols)) {
+    migrateDropouts(graph);
     for (CallOp call : llvm::to_vector(graph.getBlock().getOps<CallOp>())) {
       GraphOp callee = call.findCallee(symbols);
       callee.walk([&](Operation *) { ++inlinedOps; });
@@ -204,6 +198,7 @@ LogicalResult inlineCalls(ModuleOp module) {
       return failure();
   }
 
+  numberDropouts(entry);
   for (Operation &op : llvm::make_early_inc_range(module.getOps()))
     if (isa<GraphOp, ImportOp>(op) && &op != entry)
       op.erase();

@@ -20,8 +20,36 @@ namespace attn::graph {
 ///     %f.out = ...
 ///     %y = attn.rearrange "(ab)c->abc" %f.out sizes (a = B, b = H)
 ///
+/// It also numbers the dropouts, since each call has its own copies of them.
 /// The module is unusable after a failure.
 mlir::LogicalResult inlineCalls(mlir::ModuleOp module);
+
+/// Gives the least unused stream to each dropout that has none, in order.
+void numberDropouts(GraphOp graph);
+
+/// Puts all dropouts on stream 0 if `graph` is a derivative that was saved
+/// before there were streams.
+void migrateDropouts(GraphOp graph);
+
+/// Refuses a sum of terms under different masks that reaches a contraction, a
+/// reduction or a result with no softmax or exp between.
+mlir::LogicalResult checkMixedSums(GraphOp graph);
+
+/// Makes a graph pass that check, with the same results. A derivative may hold
+/// such sums on purpose.
+void allowMixedSums(GraphOp graph);
+
+/// Leaves a softmax's masked weights only where an excluded element would do
+/// the same. For weights %p and %r,
+///
+///     %w = attn.map "qt" (%p + %r)
+///
+/// becomes
+///
+///     %w = attn.map "qt" ((if present(%p) then %p else 0.0) +
+///                         (if present(%r) then %r else 0.0))
+///     %w_1 = attn.mask "qt" %w where (present(%p) or present(%r))
+mlir::LogicalResult expandMaskedWeights(GraphOp graph);
 
 /// Removes the ops that no result needs, and those that repeat an earlier one.
 void simplify(GraphOp graph);

@@ -7,6 +7,15 @@ def InlinePass : Pass<"attn-inline", "::mlir::ModuleOp"> {
   let summary = "Replace calls by their callees and keep only the entry graph";
 }
 
+def CheckMixedSumsPass : Pass<"attn-check-mixed-sums", "::mlir::ModuleOp"> {
+  let summary = "Refuse a sum that would lose a term to another term's mask";
+}
+
+def ExpandMaskedWeightsPass
+    : Pass<"attn-expand-masked-weights", "::mlir::ModuleOp"> {
+  let summary = "Spell out where a softmax's masked weights read as 0";
+}
+
 def SimplifyPass : Pass<"attn-simplify", "::mlir::ModuleOp"> {
   let summary = "Remove the unused and the repeated ops of each graph";
 }

@@ -89,8 +89,11 @@ def scan(
     *,
     reverse: bool = False,
     exclusive: bool = False,
+    segments: Value | None = None,
 ) -> Value:
-    return Value(_core.scan(_is_max(kind), unwrap(x), axis, reverse, exclusive))
+    """The scan starts afresh wherever `segments` is true."""
+    starts = None if segments is None else unwrap(segments)
+    return Value(_core.scan(_is_max(kind), unwrap(x), axis, reverse, exclusive, starts))
 
 
 def slice(x: Value, axis: int, start: Extent = 0, stop: Extent | None = None) -> Value:
@@ -109,8 +112,11 @@ def concat(parts: Sequence[Value], axis: int) -> Value:
     return Value(_core.concat([unwrap(part) for part in parts], axis))
 
 
-def dropout(x: Value, rate: Operand, seed: Operand, shared: Axes = ()) -> Value:
-    return Value(_core.dropout(unwrap(x), unwrap(rate), unwrap(seed), _axes(shared)))
+def dropout(
+    x: Value, rate: Operand, seed: Operand, shared: Axes = (), stream: int | None = None
+) -> Value:
+    """Dropouts are independent, unless they are given the same `stream` and seed."""
+    return Value(_core.dropout(unwrap(x), unwrap(rate), unwrap(seed), _axes(shared), stream))
 
 
 def stop_gradient(x: Value) -> Value:
@@ -121,6 +127,13 @@ def update(target: IndexFunction, source: Value, only_if: IndexFunction | None =
     """An input with `source` written into it: `update(lambda s, d: cache[start + s, d], k)`."""
     predicate = None if only_if is None else _wrap(only_if)
     return Value(_core.update(_wrap(target), unwrap(source), predicate))
+
+
+def scatter(source: Value, shape: Sequence[Extent], position: Sequence[IndexFunction]) -> Value:
+    """Zeros of this shape, with each element of `source` added at the position that its indices
+    give, one subscript for each axis: `scatter(w, [n], [lambda t: ids[t]])`."""
+    sizes = [unwrap_size(size) for size in shape]
+    return Value(_core.scatter(unwrap(source), sizes, [_wrap(each) for each in position]))
 
 
 def call(name: str, /, *arguments: Operand) -> Value:

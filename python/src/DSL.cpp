@@ -6,6 +6,7 @@
 #include "Runtime/Signature.h"
 #include "attn/dsl.h"
 
+#include <algorithm>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -154,14 +155,21 @@ void bindArithmetic(nb::module_ &m) {
   m.def("reduce", [](bool isMax, const Value &x, const Axes &over) {
     return dsl::reduce(choose(isMax), x, over, Caller());
   });
-  m.def("scan", [](bool isMax, const Value &x, int axis, bool reverse,
-                   bool exclusive) {
-    return dsl::scan(choose(isMax), x, axis, {reverse, exclusive}, Caller());
-  });
-  m.def("dropout", [](const Value &x, const Value &rate, const Value &seed,
-                      const Axes &shared) {
-    return dsl::dropout(x, rate, seed, shared, Caller());
-  });
+  m.def(
+      "scan",
+      [](bool isMax, const Value &x, int axis, bool reverse, bool exclusive,
+         const std::optional<Value> &segments) {
+        return dsl::scan(choose(isMax), x, axis, {reverse, exclusive, segments},
+                         Caller());
+      },
+      nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+  m.def(
+      "dropout",
+      [](const Value &x, const Value &rate, const Value &seed,
+         const Axes &shared, std::optional<int64_t> stream) {
+        return dsl::dropout(x, rate, seed, shared, stream, Caller());
+      },
+      nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
   m.def("stop_gradient",
         [](const Value &x) { return dsl::stopGradient(x, Caller()); });
   m.def("call", [](std::string_view name, const Values &arguments) {
@@ -200,6 +208,12 @@ void bindMoves(nb::module_ &m) {
                            Caller());
       },
       nb::arg(), nb::arg(), nb::arg().none());
+  m.def("scatter", [](const Value &source, const std::vector<Extent> &shape,
+                      const std::vector<Function> &position) {
+    std::vector<dsl::IndexFunction> subscripts;
+    std::ranges::transform(position, std::back_inserter(subscripts), wrap);
+    return dsl::scatter(source, shape, subscripts, Caller());
+  });
 }
 
 } // namespace

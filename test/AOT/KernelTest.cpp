@@ -122,9 +122,7 @@ TEST(AheadOfTime, GivesGradients) {
     in.expectAnswer(got.out);
     for (const auto &[name, tensor] :
          {std::pair("d_q", got.d_q), {"d_v", got.d_v}})
-      EXPECT_THAT(toVector(tensor),
-                  testing::Pointwise(testing::FloatNear(1e-4F),
-                                     toVector(expected[name])));
+      expectClose(toVector(tensor), toVector(expected[name]), 1e-4F);
   }
 }
 

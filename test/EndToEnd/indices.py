@@ -5,7 +5,7 @@ import unittest
 
 import numpy as np
 from harness.catalogue import RECORDINGS
-from harness.check import TARGETS, assert_follows_formula, assert_gives, narrow
+from harness.check import assert_close, TARGETS, assert_follows_formula, assert_gives, narrow
 from harness.inputs import LAYOUTS, make_inputs
 from harness.tool import refusal, run
 from safetensors.numpy import load_file
@@ -79,7 +79,7 @@ class OutOfRange(unittest.TestCase):
         clean = run("flax_decode", inputs)["out"]
         inputs["cache_k"][:, inputs["index"] :] = np.inf
         inputs["cache_v"][:, inputs["index"] :] = np.nan
-        np.testing.assert_allclose(run("flax_decode", inputs)["out"], clean, atol=2e-5)
+        assert_close({"out": run("flax_decode", inputs)["out"]}, {"out": clean})
 
 
 unittest.main()

@@ -22,9 +22,10 @@ class Sampling(unittest.TestCase):
             steps = (low * high) ** 0.5
             done = invoke(name, inputs, *EXACTLY, "--check-steps", str(steps), *flags)
             self.assertNotIn("MISMATCH", done.stdout)
+            is_too_few = "cannot check" in done.stderr
             if SAMPLE.search(done.stdout):
-                return self.assertEqual(done.returncode, 0, done.stderr)
-            low, high = (steps, high) if "not checked" in done.stderr else (low, steps)
+                return self.assertEqual(done.returncode, int(is_too_few), done.stderr)
+            low, high = (steps, high) if is_too_few else (low, steps)
         self.fail(f"nothing was sampled\n{done.stdout}{done.stderr}")
 
     def test_cores_and_their_gradients(self):
@@ -53,8 +54,8 @@ class Sampling(unittest.TestCase):
 
     def test_what_cannot_be_sampled_is_named(self):
         flags = ["--random", "B=1,H=1,G=1,Q=64,T=64,D=4,E=4", "--grad", *EXACTLY, "--check-steps"]
-        self.assertIn("warning: d_k is not checked", invoke("dense", {}, *flags, "1e5").stderr)
-        self.assertIn("can check no result", refusal("dense", {}, *flags, "1"))
+        self.assertIn("cannot check d_k", refusal("dense", {}, *flags, "1e5"))
+        self.assertIn("cannot check out", refusal("dense", {}, *flags, "1"))
 
 
 unittest.main()

@@ -213,6 +213,15 @@ attn.graph @f(%x: float[B,T]) -> (out) {
 
 // -----
 
+// dropout (C2)
+attn.graph @f(%x: float[B,T]) -> (out) {
+  // expected-error @below {{a stream must be from 0 to 4294967295}}
+  %y = attn.dropout "bt" %x rate (0.1) seed (1) stream -1
+  attn.return %y
+}
+
+// -----
+
 // update (C1)
 attn.graph @f(%cache: float[N], %x: float[T], %n: i32[T]) -> (out) {
   // expected-error @below {{expected a tensor to update}}

@@ -9,6 +9,38 @@ def evaluate(function, x):
     return attn.kernel(x="float[N,T]")(function).with_options(target="reference")(x)
 
 
+def test_ops_on_a_table_made_only_from_indices():
+    def averages(x):
+        counts = attn.reduce("sum", attn.map(x.shape, lambda i, j: j <= i), -1)
+        decay = attn.softmax(attn.map(x.shape, lambda j: -1.0 * j))
+        return attn.map(x.shape, lambda i, j: x[i, j] * decay[i, j] / counts[i])
+
+    x, decay = normal(3, 6), np.exp(-np.arange(6))
+    assert_close(evaluate(averages, x), x * decay / decay.sum() / np.arange(1, 4)[:, None])
+
+
+def test_scatter():
+    x = normal(3, 6)
+    out = evaluate(lambda x: attn.scatter(x, [x.shape[0], 4], [lambda i, _: i, lambda j: j % 4]), x)
+    assert_close(out, x[:, :4] + np.pad(x[:, 4:], [(0, 0), (0, 2)]))
+
+
+def test_a_scan_in_segments():
+    def sums(x):
+        return attn.scan("sum", x, 1, segments=attn.map(x.shape, lambda j: j % 3 == 0))
+
+    x = normal(2, 6)
+    assert_close(evaluate(sums, x), x.reshape(2, 2, 3).cumsum(-1).reshape(2, 6))
+
+
+@pytest.mark.parametrize(("stream", "kept"), [(None, 0.25), (3, 0.5)])
+def test_dropouts_are_independent_unless_they_share_a_stream(stream, kept):
+    def twice(x):
+        return attn.dropout(attn.dropout(x, 0.5, 1, stream=stream), 0.5, 1, stream=stream)
+
+    assert (evaluate(twice, np.ones((100, 100), "f4")) != 0).mean() == pytest.approx(kept, abs=0.02)
+
+
 def test_a_variant_matches_its_spec():
     @attn.kernel(q="float[B,H,Q,D]", k="float[B,G,T,D]", v="float[B,G,T,E]", width="i32")
     def window(q, k, v, width):

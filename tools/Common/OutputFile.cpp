@@ -13,6 +13,15 @@ bool OutputFile::isStream(const std::string &path) {
   return path == "-" || (fs::exists(path) && !fs::is_regular_file(path));
 }
 
+void OutputFile::refuseToReplace(const std::string &path,
+                                 llvm::ArrayRef<std::string> inputs) {
+  for (const std::string &input : inputs)
+    if (!isStream(path) && fs::equivalent(path, input))
+      fail("writing {} would overwrite {}, which is also read; name another "
+           "file",
+           path, input);
+}
+
 OutputFile::OutputFile(std::string filePath) : path(std::move(filePath)) {
   std::error_code error;
   if (isStream(path)) {

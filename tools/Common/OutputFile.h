@@ -3,6 +3,7 @@
 
 #include "Cache/PendingFile.h"
 
+#include <llvm/ADT/ArrayRef.h>
 #include <llvm/Support/raw_ostream.h>
 
 namespace attn::tool {
@@ -19,6 +20,10 @@ public:
   /// Whether `path` is standard output, a device or a pipe, which are written
   /// to and not replaced.
   static bool isStream(const std::string &path);
+
+  /// Throws if `path` is one of the files that the tool reads, by any name.
+  static void refuseToReplace(const std::string &path,
+                              llvm::ArrayRef<std::string> inputs);
 
   llvm::raw_ostream &getStream() { return *stream; }
   /// Throws if the disk is full, and changes nothing yet.

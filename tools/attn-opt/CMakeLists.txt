@@ -1,2 +1,2 @@
 add_executable(attn-opt attn-opt.cpp)
-target_link_libraries(attn-opt PRIVATE AttnCompiler)
+target_link_libraries(attn-opt PRIVATE AttnCompiler AttnToolCommon)

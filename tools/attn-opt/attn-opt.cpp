@@ -1,3 +1,5 @@
+#include "Common/OutputFile.h"
+#include "Common/Tool.h"
 #include "Compiler/Registry.h"
 #include "Compiler/SpecText.h"
 
@@ -21,6 +23,10 @@ int main(int argc, char **argv) {
   if (config.shouldShowDialects() || config.shouldListPasses())
     return failed(MlirOptMain(llvm::outs(), nullptr, registry, config));
 
+  if (attn::tool::runMain([&] {
+        attn::tool::OutputFile::refuseToReplace(outputPath, inputPath);
+      }) != 0)
+    return 1;
   std::string error;
   auto input = mlir::openInputFile(inputPath, &error);
   auto output = input ? mlir::openOutputFile(outputPath, &error) : nullptr;

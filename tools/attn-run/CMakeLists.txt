@@ -12,5 +12,6 @@ add_executable(attn-run
   CommandLine.cpp
   Compare.cpp
   GuardPages.cpp
-  Inputs.cpp)
+  Inputs.cpp
+  NearMisses.cpp)
 target_link_libraries(attn-run PRIVATE AttnRunTensors)

@@ -1,7 +1,5 @@
 #include "Check.h"
 
-#include "Compiler/Spec.h"
-#include "Runtime/Binding/Binding.h"
 #include "Runtime/Fail.h"
 
 #include <algorithm>
@@ -9,22 +7,33 @@
 
 namespace attn::run {
 
-Expectations runReference(const Kernel &kernel, Arguments inputs,
-                          const std::string &specName, double steps) {
-  const Signature &signature = kernel.signature();
-  TensorList tensors;
+static Binding bindInputs(const Signature &signature, Arguments inputs,
+                          TensorList &tensors) {
   orderArguments(signature, inputs, {}, tensors);
   Binding binding(signature, tensors);
   tensors.resize(signature.inputs.size()); // Sampling writes no result.
+  return binding;
+}
 
-  Diagnostics diagnostics;
-  std::vector<reference::Sample> samples;
-  std::unique_ptr<Spec> spec =
-      Spec::parse(kernel.text(), specName, diagnostics);
-  if (!spec || !spec->sample(binding.getSpecialization(),
-                             binding.attach(signature, tensors), steps, samples,
-                             diagnostics))
+Reference::Reference(const Kernel &kernel, Arguments inputs, std::string name,
+                     double steps)
+    : kernel(kernel), inputs(inputs), specName(std::move(name)), steps(steps),
+      spec(Spec::parse(kernel.text(), specName, diagnostics)),
+      binding(bindInputs(kernel.signature(), inputs, tensors)) {
+  require(spec != nullptr);
+}
+
+void Reference::require(bool succeeded) const {
+  if (!succeeded)
     throw Error(diagnostics.text);
+}
+
+Expectations Reference::run() {
+  const Signature &signature = kernel.signature();
+  std::vector<reference::Sample> samples;
+  require(spec->sample(binding.getSpecialization(),
+                       binding.attach(signature, tensors), steps, samples,
+                       diagnostics));
 
   Expectations expectations{"the reference", {}};
   if (samples.empty()) {
@@ -37,10 +46,7 @@ Expectations runReference(const Kernel &kernel, Arguments inputs,
   for (auto [i, result, sample] : llvm::enumerate(signature.results, samples)) {
     if (sample.offsets.empty() &&
         !llvm::is_contained(binding.describe(tensors.size() + i).shape, 0)) {
-      fmt::print(stderr,
-                 "warning: {} is not checked: even one row of it needs more "
-                 "than --check-steps or the memory allows\n",
-                 result.name);
+      expectations.tooCostly.push_back(result.name);
       continue;
     }
     Tensor values = Tensor::empty(DType::F64, {std::ssize(sample.values)});
@@ -48,9 +54,22 @@ Expectations runReference(const Kernel &kernel, Arguments inputs,
     expectations.results.push_back(
         {result.name, values, std::move(sample.offsets)});
   }
-  if (expectations.results.empty())
-    fail("--check can check no result at these sizes");
   return expectations;
+}
+
+std::vector<DType> Reference::findCoarsestTypes() {
+  std::vector<DType> types;
+  require(
+      spec->findCoarsestTypes(binding.getSpecialization(), types, diagnostics));
+  return types;
+}
+
+const std::vector<double> &Reference::measureTerms() {
+  if (terms.empty())
+    require(spec->measureTerms(binding.getSpecialization(),
+                               binding.attach(kernel.signature(), tensors),
+                               steps, terms, diagnostics));
+  return terms;
 }
 
 } // namespace attn::run

@@ -2,13 +2,40 @@
 #define ATTN_RUN_CHECK_H
 
 #include "Compare.h"
+#include "Compiler/Spec.h"
+#include "Runtime/Binding/Binding.h"
 
 namespace attn::run {
 
-/// What the reference interpreter gives: all of it, or some rows of each
-/// result if all would take more than `steps`, or more memory than there is.
-Expectations runReference(const Kernel &kernel, Arguments inputs,
-                          const std::string &specName, double steps);
+/// What the interpreter can say of one call.
+class Reference {
+public:
+  /// If a whole run would take more than `steps`, or more memory than there is,
+  /// it computes some rows of each result.
+  Reference(const Kernel &kernel, Arguments inputs, std::string specName,
+            double steps);
+
+  /// The results that the call should give.
+  Expectations run();
+  /// For each result, the least precise type that it may be rounded to.
+  std::vector<DType> findCoarsestTypes();
+  /// For each result, the size of the terms that are summed into it, or 0 if
+  /// even one row costs too much.
+  const std::vector<double> &measureTerms();
+
+private:
+  void require(bool succeeded) const;
+
+  const Kernel &kernel;
+  Arguments inputs;
+  std::string specName;
+  double steps;
+  Diagnostics diagnostics;
+  std::unique_ptr<Spec> spec;
+  TensorList tensors;
+  Binding binding;
+  std::vector<double> terms;
+};
 
 } // namespace attn::run
 

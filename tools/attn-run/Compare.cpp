@@ -1,6 +1,7 @@
 #include "Compare.h"
 
 #include "Elements.h"
+#include "Reference/Sample.h"
 #include "Runtime/Fail.h"
 
 #include <algorithm>
@@ -10,31 +11,36 @@
 namespace attn::run {
 namespace {
 
-double getTolerance(DType type) {
-  if (type == DType::BF16)
-    return 2e-2;
-  return type == DType::F16 ? 3e-3 : 2e-5;
-}
-
-/// A mask's -1e30, however it was rounded, would hide every other error if it
-/// set the scale.
-bool isFill(double value) { return value <= -1e29; }
+using reference::isFill;
 
 struct Difference {
   double error = 0;
   int64_t index = 0;
 };
 
-/// The largest |got - expected| / max(1, max |expected|). NaNs and infinities
-/// must be of the same kind.
-Difference findWorst(const Tensor &got, const Tensor &expected) {
-  int64_t count = expected.elementCount();
-  double scale = 1;
-  for (int64_t i = 0; i < count; ++i)
-    if (double value = loadElement(expected, i);
+double findLargest(const Tensor &tensor) {
+  double largest = 0;
+  for (int64_t i = 0, count = tensor.elementCount(); i < count; ++i)
+    if (double value = loadElement(tensor, i);
         std::isfinite(value) && !isFill(value))
-      scale = std::max(scale, std::abs(value));
+      largest = std::max(largest, std::abs(value));
+  return largest;
+}
 
+/// The least scale that a result of `type` can be held to. Below it, numbers
+/// lose digits or are flushed to zero.
+double getLeastScale(DType type, double tolerance) {
+  if (!isFloatingPoint(type))
+    return 1;
+  double spacing =
+      type == DType::F16 ? 0x1p-24 : std::numeric_limits<float>::min();
+  return tolerance == 0 ? spacing : spacing / std::min(tolerance, 1.0);
+}
+
+/// The largest |got - expected| / scale. NaNs and infinities must be of the
+/// same kind.
+Difference findWorst(const Tensor &got, const Tensor &expected, double scale) {
+  int64_t count = expected.elementCount();
   Difference worst;
   for (int64_t i = 0; i < count; ++i) {
     double a = loadElement(got, i), b = loadElement(expected, i);
@@ -65,18 +71,18 @@ Tensor gather(const Tensor &tensor, const std::vector<int64_t> &offsets) {
 
 } // namespace
 
-double getTolerance(Arguments inputs, const Results &results,
-                    bool hasGradients) {
-  double tolerance = hasGradients ? 1e-4 : 0;
-  for (const Argument &input : inputs)
-    tolerance = std::max(tolerance, getTolerance(input.tensor.type()));
-  for (const Results::Entry &result : results)
-    tolerance = std::max(tolerance, getTolerance(result.tensor.type()));
-  return tolerance;
+double getTolerance(DType type, bool isGradient) {
+  if (type == DType::BF16)
+    return 2e-2;
+  if (type == DType::F16)
+    return 3e-3;
+  return isGradient ? 1e-4 : 2e-5;
 }
 
 void compare(const Results &results, const Expectations &expected,
-             double tolerance) {
+             const Tolerances &tolerances) {
+  // A result this much smaller than its terms is what their cancelling leaves.
+  constexpr double cancellation = 100;
   const std::string &source = expected.source;
   std::vector<std::string> failures;
   for (const auto &[name, wanted, offsets] : expected.results) {
@@ -85,12 +91,25 @@ void compare(const Results &results, const Expectations &expected,
     if (!std::ranges::equal(got.shape(), wanted.shape()))
       fail("{} has shape {}, but {} in {}", name, got.shape(), wanted.shape(),
            source);
-    auto [error, index] = findWorst(got, wanted);
-    double allowed = isFloatingPoint(result.type()) ? tolerance : 0;
+    size_t number = std::ranges::find(results, name, &Results::Entry::name) -
+                    results.begin();
+    double allowed =
+        isFloatingPoint(result.type()) ? tolerances.relative[number] : 0;
+    double scale =
+        std::max(findLargest(wanted), getLeastScale(result.type(), allowed));
+    Difference worst = findWorst(got, wanted, scale);
     std::string share;
+    if (worst.error > allowed && allowed > 0 && std::isfinite(worst.error)) {
+      if (double terms = tolerances.measureTerms(number);
+          terms > cancellation * scale) {
+        worst = findWorst(got, wanted, terms);
+        share = ", relative to terms that cancel";
+      }
+    }
+    auto [error, index] = worst;
     if (got.elementCount() < result.elementCount())
-      share = fmt::format(", in a sample of {} of its {} elements",
-                          got.elementCount(), result.elementCount());
+      share += fmt::format(", in a sample of {} of its {} elements",
+                           got.elementCount(), result.elementCount());
     fmt::print("{}: error {:.1e} against {}{} (tolerance {:.1e}): {}\n", name,
                error, source, share, allowed,
                error <= allowed ? "ok" : "MISMATCH");
@@ -102,6 +121,10 @@ void compare(const Results &results, const Expectations &expected,
   }
   if (!failures.empty())
     fail("the results differ from {}: {}", source, fmt::join(failures, "; "));
+  if (!expected.tooCostly.empty())
+    fail("--check cannot check {}: even one row needs more than --check-steps "
+         "or the memory allows",
+         fmt::join(expected.tooCostly, ", "));
 }
 
 } // namespace attn::run

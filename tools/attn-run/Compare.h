@@ -3,11 +3,20 @@
 
 #include "attn/Kernel.h"
 
+#include <functional>
+
 namespace attn::run {
 
-/// The error that the least precise type among these tensors allows.
-double getTolerance(Arguments inputs, const Results &results,
-                    bool hasGradients);
+/// The relative error of a result that is rounded to `type` on the way.
+double getTolerance(DType type, bool isGradient);
+
+/// How far each of a call's results may be off, by its position.
+struct Tolerances {
+  std::vector<double> relative;
+  /// The size of the terms that a result sums. It takes a run of the
+  /// interpreter, so it is only asked for a result that would otherwise fail.
+  std::function<double(size_t result)> measureTerms;
+};
 
 /// What results should be.
 struct Expectations {
@@ -20,11 +29,14 @@ struct Expectations {
   /// Where they came from.
   std::string source;
   std::vector<Result> results;
+  /// The results of which even one row costs too much to compute.
+  std::vector<std::string> tooCostly = {};
 };
 
-/// Prints the error of each expected result, and throws if one is too large.
+/// Prints the error of each expected result, and throws if one is too large or
+/// is unknown.
 void compare(const Results &results, const Expectations &expected,
-             double tolerance);
+             const Tolerances &tolerances);
 
 } // namespace attn::run
 

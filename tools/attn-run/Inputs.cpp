@@ -1,6 +1,7 @@
 #include "Inputs.h"
 
 #include "Elements.h"
+#include "NearMisses.h"
 #include "RandomInputs.h"
 #include "Runtime/Binding/Arguments.h"
 #include "Runtime/Binding/SizeSolver.h"
@@ -86,6 +87,23 @@ Tensor makeZeros(const Signature &signature, Arguments earlier) {
        fmt::join(needed, ", "), found);
 }
 
+/// Made-up data must not stand in for a tensor that a file has by another name.
+void checkMayBeMadeUp(const std::string &name, const Kernel &kernel,
+                      const std::vector<TensorFile> &files) {
+  for (const TensorFile &file : files)
+    refuseNearMiss(file, name, kernel);
+  auto holdsInput = [&](const TensorFile &file) {
+    return llvm::any_of(kernel.inputNames(), [&](const std::string &input) {
+      return file.contains(input);
+    });
+  };
+  auto holdsAnything = [](const TensorFile &file) {
+    return !file.getNames().empty();
+  };
+  if (llvm::any_of(files, holdsAnything) && llvm::none_of(files, holdsInput))
+    reportMissing(name, kernel.inputNames(), files);
+}
+
 } // namespace
 
 Tensor adapt(Tensor tensor, const Parameter &parameter) {
@@ -120,6 +138,9 @@ Kernel differentiate(const Kernel &kernel, const Request &request,
     if (request.scalars.contains(name.str()) ||
         llvm::any_of(files, [&](auto &x) { return x.contains(name.str()); }))
       given.push_back(floats.back());
+    else
+      for (const TensorFile &file : files)
+        refuseNearMiss(file, name.str(), ofAll);
   }
   if (given.empty() && !request.randomSizes) {
     fmt::print(stderr,
@@ -133,9 +154,9 @@ Kernel differentiate(const Kernel &kernel, const Request &request,
              : kernel.gradient({request.wrt, given});
 }
 
-std::vector<Argument> gatherInputs(const Signature &signature,
-                                   const Request &request,
+std::vector<Argument> gatherInputs(const Kernel &kernel, const Request &request,
                                    const std::vector<std::string> &zeros) {
+  const Signature &signature = kernel.signature();
   std::vector<std::string> names = getNames(signature.inputs);
   for (const auto &[name, text] : request.scalars)
     if (!llvm::is_contained(names, name))
@@ -155,6 +176,9 @@ std::vector<Argument> gatherInputs(const Signature &signature,
   }
 
   if (request.randomSizes) {
+    for (auto [name, tensor] : llvm::zip_equal(names, tensors))
+      if (!tensor)
+        checkMayBeMadeUp(name, kernel, files);
     for (const auto &[name, value] : *request.randomSizes)
       if (!llvm::is_contained(signature.sizes, name))
         fmt::print(stderr,

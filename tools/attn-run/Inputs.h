@@ -12,8 +12,7 @@ Tensor adapt(Tensor tensor, const Signature::Parameter &parameter);
 
 /// The signature's inputs, in order: from --set, else from the files, else
 /// made up.
-std::vector<Argument> gatherInputs(const Signature &signature,
-                                   const Request &request,
+std::vector<Argument> gatherInputs(const Kernel &kernel, const Request &request,
                                    const std::vector<std::string> &zeros);
 
 /// The kernel that --grad runs. It takes the gradients of results that are

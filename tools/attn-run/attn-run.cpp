@@ -6,6 +6,7 @@
 #include "Compare.h"
 #include "GuardPages.h"
 #include "Inputs.h"
+#include "NearMisses.h"
 #include "Runtime/Fail.h"
 #include "Runtime/Signature.h"
 #include "Safetensors.h"
@@ -32,10 +33,23 @@ Expectations readExpected(const Kernel &kernel, const std::string &path) {
     if (file.contains(result.name))
       expected.results.push_back(
           {result.name, adapt(file.read(result.name), result)});
+    else
+      refuseNearMiss(file, result.name, kernel);
   if (expected.results.empty())
     fail("{} holds none of the results {}", path,
          fmt::join(kernel.resultNames(), ", "));
   return expected;
+}
+
+/// The results from `firstGradient` on are gradients.
+Tolerances findTolerances(Reference &reference, const Request &request,
+                          size_t firstGradient) {
+  Tolerances tolerances{
+      {}, [&](size_t result) { return reference.measureTerms()[result]; }};
+  for (auto [result, type] : llvm::enumerate(reference.findCoarsestTypes()))
+    tolerances.relative.push_back(request.tolerance.value_or(
+        getTolerance(type, result >= firstGradient)));
+  return tolerances;
 }
 
 void printTiming(const Kernel &kernel, Arguments inputs, const Results &results,
@@ -60,14 +74,21 @@ void printWarnings(const Kernel &kernel) {
 }
 
 void serve(const Request &request) {
+  if (request.outputFile) {
+    std::vector<std::string> read = request.inputFiles;
+    read.push_back(request.spec);
+    if (request.expectedFile)
+      read.push_back(*request.expectedFile);
+    tool::OutputFile::refuseToReplace(*request.outputFile, read);
+  }
   Stopwatch parsing;
   Kernel kernel = compileFile(request.spec, request.options);
+  size_t firstGradient = kernel.signature().results.size();
   std::vector<std::string> zeros;
   if (request.grad)
     kernel = differentiate(kernel, request, zeros);
   double parseSeconds = parsing.getSeconds();
-  std::vector<Argument> inputs =
-      gatherInputs(kernel.signature(), request, zeros);
+  std::vector<Argument> inputs = gatherInputs(kernel, request, zeros);
   std::vector<Argument> inPlace = getUpdatesInPlace(kernel.signature(), inputs);
 
   if (request.explain) {
@@ -85,11 +106,13 @@ void serve(const Request &request) {
 
   // The reference goes first, as the kernel may overwrite an input.
   std::vector<Expectations> expectations;
+  std::optional<Reference> reference;
+  if (request.expectedFile || request.check)
+    reference.emplace(kernel, inputs, request.spec, request.checkSteps);
   if (request.expectedFile)
     expectations.push_back(readExpected(kernel, *request.expectedFile));
   if (request.check)
-    expectations.push_back(
-        runReference(kernel, inputs, request.spec, request.checkSteps));
+    expectations.push_back(reference->run());
 
   Results results = request.guardPages
                         ? callBesideGuardPages(kernel, inputs, inPlace)
@@ -101,10 +124,11 @@ void serve(const Request &request) {
     for (const auto &[name, tensor] : results)
       fmt::print("{}: {}{}\n", name, toString(tensor.type()), tensor.shape());
 
-  for (const Expectations &expected : expectations)
-    compare(results, expected,
-            request.tolerance.value_or(
-                getTolerance(inputs, results, request.grad)));
+  if (reference) {
+    Tolerances tolerances = findTolerances(*reference, request, firstGradient);
+    for (const Expectations &expected : expectations)
+      compare(results, expected, tolerances);
+  }
   if (request.benchSeconds)
     printTiming(kernel, inputs, results, request.options.target,
                 *request.benchSeconds, parseSeconds);

@@ -124,6 +124,10 @@ Value concat(Span<Value> parts, int axis, Location where = Location::here());
 
 Value dropout(const Value &x, const Value &rate, const Value &seed,
               const Axes &shared = {}, Location where = Location::here());
+/// Dropouts are independent, unless they are given the same stream and seed.
+Value dropout(const Value &x, const Value &rate, const Value &seed,
+              const Axes &shared, std::optional<std::int64_t> stream,
+              Location where = Location::here());
 
 /// An input with `source` written into it. For the indices of `source`,
 /// `target` gives the element to overwrite, such as `cache(b, start + s, d)`,

@@ -7,15 +7,13 @@ using namespace mlir;
 
 namespace attn::gpu {
 
-int64_t getPrecision(Operation *kernel) {
-  auto function = kernel->getParentOfType<func::FuncOp>();
-  if (auto raised = function->getAttrOfType<IntegerAttr>(precisionName))
-    return raised.getInt();
-  // Results take the type of the first float input.
-  for (Type type : function.getArgumentTypes())
-    if (auto element = dyn_cast<FloatType>(getElementTypeOrSelf(type)))
-      return element.isBF16() ? 1 : element.isF16() ? 2 : fullPrecision;
-  return fullPrecision;
+bool isByte(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (!isa_and_nonnull<arith::SIToFPOp, arith::UIToFPOp, arith::ExtSIOp,
+                       arith::ExtUIOp>(op))
+    return false;
+  Value from = op->getOperand(0);
+  return from.getType().getIntOrFloatBitWidth() <= 8 || isByte(from);
 }
 
 Access::Access(Operation *op) {

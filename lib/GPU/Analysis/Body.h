@@ -6,12 +6,8 @@
 
 namespace attn::gpu {
 
-/// How closely a function's sums of products follow f32: the number of bf16
-/// pieces that carry as many bits as its results have.
-int64_t getPrecision(mlir::Operation *kernel);
-inline constexpr int64_t fullPrecision = 3;
-/// The attribute of a function that needs more pieces than its types say.
-inline constexpr llvm::StringLiteral precisionName = "kernel.precision";
+/// Whether `value` is an integer of 8 bits, all of which bf16 holds.
+bool isByte(mlir::Value value);
 
 /// A load, a store or a scatter.
 struct Access {

@@ -39,16 +39,6 @@ static bool isF16(Value value) {
   return pieces.size() == 1 && pieces[0].getType().isF16();
 }
 
-/// bf16 holds every integer of 8 bits.
-static bool isByte(Value value) {
-  Operation *op = value.getDefiningOp();
-  if (!isa_and_nonnull<arith::SIToFPOp, arith::UIToFPOp, arith::ExtSIOp,
-                       arith::ExtUIOp>(op))
-    return false;
-  Value from = op->getOperand(0);
-  return from.getType().getIntOrFloatBitWidth() <= 8 || isByte(from);
-}
-
 Operand Form::describe(Value value, AxisList lines, AxisList features,
                        bool inF16) const {
   Builder b(value.getContext());

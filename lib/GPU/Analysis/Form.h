@@ -3,6 +3,7 @@
 
 #include "Codegen/Softmax.h"
 #include "GPU/Analysis/Body.h"
+#include "GPU/Analysis/Precision.h"
 #include "GPU/Tiles.h"
 
 namespace attn::gpu {

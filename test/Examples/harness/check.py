@@ -30,7 +30,7 @@ def assert_close(results, expected, slack=1):
     for name, got in results.items():
         want = np.asarray(expected[name], np.float64)
         assert got.shape == want.shape, f"{name} is {got.shape}, not {want.shape}"
-        scale = np.abs(want[np.isfinite(want)]).max(initial=1)
+        scale = np.abs(want[np.isfinite(want)]).max(initial=0)
         bound = slack * scale * TOLERANCES.get(got.dtype, 0)
         np.testing.assert_allclose(got.astype(np.float64), want, rtol=0, atol=bound, err_msg=name)
 

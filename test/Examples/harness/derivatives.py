@@ -69,7 +69,7 @@ def assert_gradients_match_differences(spec, inputs, prefix="d_"):
         for step in STEPS:
             changes = differences(spec, inputs, {name: direction}, step)
             wanted, size = sum(inner(call[prefix + result], x) for result, x in changes.items())
-            if abs(got - wanted) <= 3e-3 * max(size, 1):
+            if abs(got - wanted) <= 3e-3 * size:
                 break
         else:
             raise AssertionError(f"{prefix}{name} gives {got}, not {wanted}")
@@ -84,7 +84,7 @@ def assert_tangents_match_gradients(spec, inputs, tolerance=1e-5):
     wanted, size = sum(inner(gradients["d_" + x], forward["t_" + x]) for x in floats(inputs))
     results = [name[2:] for name in tangents if name.startswith("t_")]
     got, other = sum(inner(backward["d_" + y], tangents["t_" + y]) for y in results)
-    assert abs(got - wanted) <= tolerance * max(size, other, 1), f"{got} is not {wanted}"
+    assert abs(got - wanted) <= tolerance * max(size, other), f"{got} is not {wanted}"
     return forward
 
 

@@ -78,9 +78,9 @@ def scramble(x):
     return x ^ x >> 15
 
 
-def uniform(seed, shape):
+def uniform(seed, shape, stream=0):
     """Dropout's random numbers, as docs/language.md defines them."""
-    state = np.uint64(scramble(scramble(seed) + (seed >> 32)))
+    state = np.uint64(scramble(scramble(seed) + (seed >> 32) + scramble(stream)))
     for index in np.indices(shape, np.uint64, sparse=True):
         state = scramble(state + (index + 1) * 0x9E3779B9)
     return (state >> 8) / 2**24

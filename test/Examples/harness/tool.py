@@ -70,6 +70,15 @@ def run(spec, inputs, *flags):
         return load_file(folder / "out")
 
 
+def is_left_by_cancelling(spec, inputs, name, got, tolerance, *flags):
+    """Whether a result should be zero, or nearly, and is so beside the terms that cancel in it."""
+    with scratch() as folder:
+        save_file({name: np.array(got, order="C")}, folder / "got")
+        flags = ["--expect", folder / "got", "--tolerance", str(tolerance), *flags]
+        done = invoke(spec, inputs, "--target", "reference", *flags)
+    return done.returncode == 0 and "terms that cancel" in done.stdout
+
+
 def refusal(spec, inputs, *flags):
     """The message of a call that must fail and leave its output file alone."""
     with scratch() as folder:

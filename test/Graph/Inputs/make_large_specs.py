@@ -30,7 +30,29 @@ def with_inputs(item, count):
     return graph("%x").replace("%x: f32[T]", "%x: f32[T], " + listed(item, count))
 
 
+def with_locations(form):
+    aliases = "".join(f"#loc{i + 1} = loc({form.format(f'#loc{i}')})\n" for i in range(2000))
+    return '#loc0 = loc("f":1:1)\n' + aliases + graph("%x") + " loc(#loc2000)"
+
+
+def doubled_in_generic_form(times):
+    sums = "".join(f"%a{i + 1} = arith.addf %a{i}, %a{i} : f32\n" for i in range(times))
+    return f"""
+    "attn.graph"() <{{sym_name = "f", input_names = [], result_names = ["out"],
+        broadcast_axes = array<i32>, declared_types = [none]}}> ({{
+      %y = "attn.map"() <{{labels = ""}}> ({{
+        %a0 = arith.constant 1.0 : f32
+        {sums} attn.yield %a{times} : f32
+      }}) : () -> !attn.tensor<f32>
+      "attn.return"(%y) : (!attn.tensor<f32>) -> ()
+    }}) : () -> ()"""
+
+
 specs = {
+    "doubled_location": with_locations("callsite({0} at {0})"),
+    "nested_location": with_locations('"x"({0})'),
+    "alias": "#loc1 = [1]\n" + graph("%x"),
+    "shared_terms": doubled_in_generic_form(100),
     "digits": graph("%x * 0." + "9" * 1_000_000),
     "wide_type": graph("%x").replace("(%x)", "(%x) {a = dense<1> : tensor<4xi16000000>}"),
     "inputs": with_inputs("%x{i}: f32", 4096),

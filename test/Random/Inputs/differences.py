@@ -74,8 +74,10 @@ def find_wrong_derivative(case):
         results = kernel(changes.data() | moved)
         return sum((x * cotangents[name])[counts[name]].sum() for name, x in results.items())
 
+    # What rounding leaves in a difference, even where the true slope is zero.
+    noise = 1e-14 * sum(np.linalg.norm(x[counts[name]]) for name, x in bases.items())
     for step in STEPS:
         wanted = (move(step) - move(-step)) / (2 * step)
-        if abs(products.sum() - wanted) <= 1e-3 * max(np.linalg.norm(products), 1):
+        if abs(products.sum() - wanted) <= 1e-3 * np.linalg.norm(products) + noise / step:
             return None
     return f"the gradient gives a slope of {products.sum()}, and differences {wanted}"

@@ -3,12 +3,14 @@
 import functools
 import os
 import random
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from differences import find_wrong_derivative
 from harness.library import CallError, Kernel
+from harness.tool import is_left_by_cancelling
 from harness.views import View, make_workspace
 from ml_dtypes import bfloat16
 
@@ -28,7 +30,7 @@ class Verdict(NamedTuple):
 
     @property
     def is_failure(self):
-        return self.kind not in ("agree", "both refuse", "stricter", "ill-conditioned")
+        return self.kind not in ("agree", "both refuse", "mixed sum", "stricter", "ill-conditioned")
 
 
 # Cases that differ only in their data share a compilation.
@@ -85,7 +87,7 @@ def measure_errors(got, expected, tolerance):
         return np.where(got == expected, 0, np.inf)
     x, y = got.astype(np.float64), expected.astype(np.float64)
     # A fill would hide every other error if it set the scale.
-    scale = np.abs(y[np.isfinite(y) & (y > -900)]).max(initial=1)
+    scale = np.abs(y[np.isfinite(y) & (y > -900)]).max(initial=0)
     allowed = tolerance * scale + ROUNDING.get(got.dtype, 1e-6) * np.abs(y)
     errors = np.nan_to_num(np.abs(x - y) / allowed, nan=np.inf)
     return np.where((x == y) | (np.isnan(x) & np.isnan(y)), 0, errors)
@@ -112,6 +114,9 @@ def compare_results(case, reference, inputs, results, expected):
         errors = measure_errors(results[name], wanted, tolerance)
         if errors.max(initial=0) <= 1:
             continue
+        flags = ["--grad", "--wrt", ",".join(case.wrt)] * bool(case.wrt)
+        if is_left_by_cancelling(case.spec(), inputs, name, results[name], tolerance, *flags):
+            continue
         worst = tuple(map(int, np.unravel_index(errors.argmax(), errors.shape)))
         detail = f"{name}{list(worst)} is {results[name][worst]}, not {wanted[worst]}"
         if not is_ill_conditioned(reference, inputs, name, results[name], wanted, tolerance):
@@ -132,6 +137,12 @@ def judge(case):
         reference = compile_for(case.spec(), case.wrt, Machine("reference"))
         expected = reference(inputs)
     except CallError as error:
+        if "under different masks" in str(error) and not case.wrt:
+            return Verdict("mixed sum")
+        if "under different masks" in str(error):
+            # The derivative of a graph that is accepted must be too.
+            forward = judge(replace(case, wrt=()))
+            return forward if forward.kind == "mixed sum" else Verdict("invalid", str(error))
         if not is_refusal(expected := error):
             return Verdict("invalid", str(error))
 

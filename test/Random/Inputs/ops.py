@@ -111,6 +111,18 @@ def choose(graph, x):
     return map_to(graph, x.axes, body, x.kind, x.scale)
 
 
+def combine(graph, x):
+    """Meets another tensor of the same shape, which may be under other masks."""
+    require(x.kind == "float")
+    y = graph.pick([y for y in [*graph.tensors, x] if (y.kind, y.axes) == (x.kind, x.axes)])
+    body = graph.pick(
+        ["{0} + {1}", "0.5 * {0} - 0.25 * {1}", "{0} * tanh({1})", "({0} + {1}) * {0} + 0.5",
+         "-{0} / (2 + abs({1})) + {1}", "exp(0.25 * ({0} - {1}))", "if {2} then {0} else {1} + {0}"]
+    )  # fmt: skip
+    condition = Scope(graph, x.axes).boolean(1) if "{2}" in body else ""
+    return map_to(graph, x.axes, body.format(x, y, condition), scale=x.scale + y.scale + 1)
+
+
 def einsum(graph, x):
     known = [*graph.tensors[-6:], x]
     operands = [x]
@@ -341,7 +353,7 @@ def call(graph, x):
 
 ALL = [pointwise, einsum] * 4 + [mask, softmax, rearrange, reduce] * 2
 ALL += [gather, choose, scan, slice_, pad, blocks, concat, dropout, update, scatter]
-ALL += [stop_gradient, call]
+ALL += [combine, stop_gradient, call]
 
 
 def grow(graph, x, ops=ALL):

@@ -136,7 +136,17 @@ class Attention:
             parts, shapes = [*parts, f'"{sink.pattern}" {sink}'], [*shapes, rows]
         results = ops.normalise(graph, parts, shapes, rows)
         graph.tensors += results
-        return results[: len(scores)]
+        return [
+            self.mix(weights, s) if graph.chance(0.15) else weights
+            for weights, s in zip(results, scores, strict=False)
+        ]
+
+    def mix(self, weights, scores):
+        """Meets the weights of the same scores under one more mask."""
+        graph, s = self.graph, ops.grow(self.graph, scores, [ops.mask])
+        other = graph.op(f'softmax "{s.pattern}" {s} over "{s.pattern[-1]}"', s.axes)
+        graph.tensors.append(self.decorate(other, [ops.pointwise, ops.mask, ops.dropout], 0.3))
+        return ops.grow(graph, weights, [ops.combine])
 
     def fill_low(self, s):
         """The ways in which frameworks mask."""

@@ -1,11 +1,10 @@
-#include "Autodiff/Formula.h"
+#include "Graph/Formula.h"
 
 #include "Graph/Operators.h"
 
 using namespace mlir;
-using namespace attn::graph;
 
-namespace attn::autodiff {
+namespace attn::graph {
 
 Formula::Formula(Node node) {
   for (const Formula &operand : node.operands)
@@ -46,7 +45,7 @@ Formula Formula::apply(StringRef name, ArrayRef<Formula> operands) {
 // From regions, and back
 //===----------------------------------------------------------------------===//
 
-static Formula raiseConstant(TypedAttr literal) {
+Formula Formula::literal(TypedAttr literal) {
   if (auto real = dyn_cast<FloatAttr>(literal))
     return literal.getType().isF64() ? call("f64", real.getValueAsDouble())
                                      : real.getValueAsDouble();
@@ -68,7 +67,7 @@ static Formula raiseConversion(Operation *op, const Formula &operand) {
 
 static Formula raise(Operation *op, ArrayRef<Formula> operands) {
   if (auto constant = dyn_cast<arith::ConstantOp>(op))
-    return raiseConstant(constant.getValue());
+    return Formula::literal(constant.getValue());
   if (auto size = dyn_cast<SizeOp>(op))
     return size.getSize();
   if (auto read = dyn_cast<ExtractOp>(op))
@@ -85,7 +84,7 @@ SmallVector<Formula> raiseAll(Region &expression) {
   auto lookUp = [&](ValueRange values) {
     SmallVector<Formula> found;
     for (Value value : values)
-      if (!isa<graph::TensorType>(value.getType()))
+      if (!isa<TensorType>(value.getType()))
         found.push_back(known.at(value));
     return found;
   };
@@ -134,6 +133,18 @@ bool Formula::contains(function_ref<bool(const Formula &)> matches) const {
   return matches(*this) || llvm::any_of(getOperands(), [&](const Formula &x) {
            return x.contains(matches);
          });
+}
+
+bool Formula::hasMoreTermsThan(size_t limit) const {
+  size_t terms = 0;
+  return contains([&](const Formula &) { return ++terms > limit; });
+}
+
+size_t Formula::countFactors() const {
+  if (is("*"))
+    return 2;
+  return (is("-") && !isSum()) ||
+         llvm::is_contained({"/", "f64", "f32", "bf16", "f16"}, getName());
 }
 
 bool Formula::isSameAs(const Formula &other) const {
@@ -198,4 +209,4 @@ SmallVector<Formula> selectAxes(const IndexSpace &space,
   });
 }
 
-} // namespace attn::autodiff
+} // namespace attn::graph

@@ -1,25 +1,26 @@
 // Expressions as values, so that a rule reads like its equation.
 
-#ifndef ATTN_AUTODIFF_FORMULA_H
-#define ATTN_AUTODIFF_FORMULA_H
+#ifndef ATTN_GRAPH_FORMULA_H
+#define ATTN_GRAPH_FORMULA_H
 
 #include "Graph/Expression.h"
 #include "Graph/GraphOps.h"
 
-namespace attn::autodiff {
+namespace attn::graph {
 
 /// An immutable expression that shares its parts. Indices go by their numbers,
 /// and every read has all its subscripts.
 class Formula {
 public:
-  using Kind = graph::Expression::Kind;
-  using Number = graph::Expression::Number;
+  using Kind = Expression::Kind;
+  using Number = Expression::Number;
 
   Formula(int value) : Formula(Number(int64_t{value})) {}
   Formula(double value) : Formula(Number(value)) {}
   Formula(const Size &size);
   explicit Formula(Number number);
 
+  static Formula literal(mlir::TypedAttr literal);
   static Formula index(size_t axis);
   static Formula read(mlir::Value tensor, llvm::ArrayRef<Formula> subscripts);
   /// The element at the op's own indices.
@@ -42,12 +43,20 @@ public:
   /// One bit for each index that occurs.
   uint32_t getIndices() const { return node->indices; }
   bool contains(llvm::function_ref<bool(const Formula &)> matches) const;
+  /// Counts a shared part each time that it would be written out.
+  bool hasMoreTermsThan(size_t limit) const;
+  bool isSum() const {
+    return (is("+") || is("-")) && getOperands().size() == 2;
+  }
+  /// How many of the leading operands make the result zero if they are: those
+  /// of a product, a quotient, a negation or a cast to a float.
+  size_t countFactors() const;
   bool isSameAs(const Formula &other) const;
 
   Formula withIndices(llvm::ArrayRef<Formula> replacements) const;
   /// The expression that a user would write in an op with this domain.
-  graph::Expression spell(mlir::Location loc, llvm::StringRef labels,
-                          llvm::ArrayRef<Size> shape) const;
+  Expression spell(mlir::Location loc, llvm::StringRef labels,
+                   llvm::ArrayRef<Size> shape) const;
 
 private:
   struct Node {
@@ -106,10 +115,10 @@ Formula where(llvm::ArrayRef<Formula> conditions, const Formula &value);
 /// The row-major position of `indices` in `shape`.
 Formula flatten(llvm::ArrayRef<Formula> indices, llvm::ArrayRef<Size> shape);
 /// The subscripts of a tensor with these `axes`, given each label's position.
-llvm::SmallVector<Formula> selectAxes(const graph::IndexSpace &space,
-                                      const graph::IndexSpace::Axes &axes,
+llvm::SmallVector<Formula> selectAxes(const IndexSpace &space,
+                                      const IndexSpace::Axes &axes,
                                       llvm::ArrayRef<Formula> labels);
 
-} // namespace attn::autodiff
+} // namespace attn::graph
 
-#endif // ATTN_AUTODIFF_FORMULA_H
+#endif // ATTN_GRAPH_FORMULA_H

@@ -1,0 +1,72 @@
+#include "Reference/Rounding.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace mlir;
+
+namespace attn::reference {
+
+static DType coarser(DType a, DType b) {
+  for (DType type : {DType::BF16, DType::F16})
+    if (a == type || b == type)
+      return type;
+  return DType::F32;
+}
+
+namespace {
+
+/// The coarsest types that a tensor is computed from.
+struct Sources {
+  DType inputs = DType::F32;
+  /// Empty if it comes from no einsum.
+  std::optional<DType> factors = std::nullopt;
+  DType roundings = DType::F32;
+
+  DType getData() const { return factors.value_or(inputs); }
+  void add(const Sources &other) {
+    inputs = coarser(inputs, other.inputs);
+    roundings = coarser(roundings, other.roundings);
+    if (other.factors)
+      factors = coarser(factors.value_or(DType::F32), *other.factors);
+  }
+};
+
+} // namespace
+
+std::vector<DType> findCoarsestTypes(graph::GraphOp graph,
+                                     const Specialization &specialization) {
+  auto getStorage = [&](size_t tensor) {
+    return specialization.tensors[tensor].type;
+  };
+  DenseMap<Value, Sources> known;
+  for (BlockArgument input : graph.getInputs())
+    known[input].inputs = getStorage(input.getArgNumber());
+
+  for (Operation &op : graph.getBlock().without_terminator()) {
+    Sources sources;
+    for (Value read : graph::getReadTensors(&op)) {
+      Sources its = known.lookup(read);
+      if (isa<graph::EinsumOp>(op))
+        its.factors = its.getData();
+      sources.add(its);
+    }
+    op.walk([&](arith::TruncFOp cast) {
+      sources.add({.roundings = *graph::getDType(cast.getType())});
+    });
+    if (auto update = dyn_cast<graph::UpdateOp>(op))
+      if (BlockArgument input = update.getUpdatedInput())
+        sources.add({.roundings = getStorage(input.getArgNumber())});
+    for (Value result : op.getResults())
+      known[result] = sources;
+  }
+
+  std::vector<DType> types;
+  for (auto [number, output] : llvm::enumerate(graph.getOutputs())) {
+    Sources sources = known.lookup(output);
+    types.push_back(coarser(getStorage(graph.getInputs().size() + number),
+                            coarser(sources.getData(), sources.roundings)));
+  }
+  return types;
+}
+
+} // namespace attn::reference

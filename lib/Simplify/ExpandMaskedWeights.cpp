@@ -1,0 +1,313 @@
+// Where a softmax's score is excluded, its weight is a strong zero: it stays
+// zero in a product, even with NaN, and reads as a plain 0 anywhere else. The
+// stages after this one know only excluded elements, which behave so in
+// products and sums over an axis. So each other use gets an explicit test.
+
+#include "Graph/Builder.h"
+#include "Graph/Elementwise.h"
+#include "Graph/Parser.h"
+#include "Graph/Ranges.h"
+#include "Simplify/Passes.h"
+
+using namespace mlir;
+
+namespace attn::graph {
+namespace {
+
+/// A part of an expression, rewritten.
+struct Expanded {
+  /// The number, wherever it is not a strong zero.
+  Formula value;
+  /// False at a strong zero, and never excluded or faulty itself. Empty if
+  /// there can be none.
+  std::optional<Formula> nonzero = std::nullopt;
+  /// Whether `value` is excluded at each strong zero.
+  bool excludesZeros = true;
+  bool isChanged = false;
+
+  /// With a plain 0 in place of each strong one.
+  Expanded plain() const {
+    if (!nonzero)
+      return *this;
+    return {.value = where(*nonzero, value), .isChanged = true};
+  }
+};
+
+class WeightExpander {
+public:
+  explicit WeightExpander(GraphOp graph) : graph(graph), builder(graph) {}
+
+  LogicalResult run();
+
+private:
+  Expanded expand(const Formula &formula) const;
+  Expanded expandRead(const Formula &read) const;
+  Expanded expandChoice(const Expanded &condition, const Expanded &a,
+                        const Expanded &b) const;
+  Formula orTrue(const Formula &test) const;
+
+  bool mayReadAbsent(Operation *op) const;
+  FailureOr<Expression> spell(const Formula &formula, Value domain,
+                              StringRef labels) const;
+  FailureOr<Value> map(Value like, const Twine &suffix, const Formula &body);
+  LogicalResult rewrite(Region &region, bool keepsZeros);
+  LogicalResult readAsPlainZeros(OpOperand &operand);
+  LogicalResult noteZeros(Value tensor, const Formula &nonzero);
+  LogicalResult visit(Operation *op);
+
+  GraphOp graph;
+  OpBuilder builder;
+  /// For each tensor with strong zeros, the booleans that are false at them.
+  llvm::MapVector<Value, Value> nonzeros;
+  /// The tensors with faults, or with exclusions that are not strong zeros.
+  DenseSet<Value> absent;
+  /// Whether the op at hand reads such elements. If not, `present` alone finds
+  /// its strong zeros.
+  bool readsAbsent = false;
+};
+
+} // namespace
+
+//===----------------------------------------------------------------------===//
+// Expressions
+//===----------------------------------------------------------------------===//
+
+/// What is excluded or faulty is no strong zero, and keeps its own flags.
+Formula WeightExpander::orTrue(const Formula &test) const {
+  return readsAbsent ? call("or", !call("present", test), test) : test;
+}
+
+Expanded WeightExpander::expandRead(const Formula &read) const {
+  SmallVector<Formula> subscripts;
+  bool isChanged = false;
+  for (const Formula &subscript : read.getOperands()) {
+    Expanded expanded = expand(subscript);
+    subscripts.push_back(expanded.value);
+    isChanged |= expanded.isChanged;
+  }
+  Expanded result{.value = Formula::read(read.getTensor(), subscripts),
+                  .isChanged = isChanged};
+  if (Value nonzero = nonzeros.lookup(read.getTensor()))
+    result.nonzero = readsAbsent ? orTrue(Formula::read(nonzero, subscripts))
+                                 : call("present", result.value);
+  return result;
+}
+
+Expanded WeightExpander::expandChoice(const Expanded &condition,
+                                      const Expanded &a,
+                                      const Expanded &b) const {
+  Expanded result{.value = call("if", condition.value, a.value, b.value),
+                  .excludesZeros = a.excludesZeros && b.excludesZeros,
+                  .isChanged =
+                      condition.isChanged || a.isChanged || b.isChanged};
+  // A derived graph has been through this pass, and needs no second test.
+  bool isTested = a.nonzero && a.nonzero->isSameAs(condition.value);
+  if ((!a.nonzero || isTested) && !b.nonzero)
+    return result;
+  Formula always{Formula::Number(true)};
+  result.nonzero =
+      orTrue(call("if", condition.value, a.nonzero.value_or(always),
+                  b.nonzero.value_or(always)));
+  return result;
+}
+
+Expanded WeightExpander::expand(const Formula &formula) const {
+  if (formula.getTensor())
+    return expandRead(formula);
+  if (formula.getOperands().empty())
+    return {formula};
+  auto operands = llvm::map_to_vector<3>(
+      formula.getOperands(), [&](const Formula &x) { return expand(x); });
+  if (formula.is("if"))
+    return expandChoice(operands[0], operands[1], operands[2]);
+  if (formula.is("present")) {
+    const Expanded &x = operands[0];
+    Formula test = call("present", x.value);
+    return {.value = x.nonzero && !x.excludesZeros
+                         ? call("and", *x.nonzero, test)
+                         : test,
+            .isChanged = x.isChanged};
+  }
+
+  Expanded result{0};
+  if (formula.isSum() && operands[0].nonzero && operands[1].nonzero) {
+    result.nonzero = call("or", *operands[0].nonzero, *operands[1].nonzero);
+    result.excludesZeros = false;
+  }
+  SmallVector<Formula> values;
+  for (auto [number, operand] : llvm::enumerate(operands)) {
+    if (number >= formula.countFactors())
+      operand = operand.plain();
+    if (operand.nonzero)
+      result.nonzero = result.nonzero
+                           ? call("and", *result.nonzero, *operand.nonzero)
+                           : operand.nonzero;
+    result.excludesZeros &= !operand.nonzero || operand.excludesZeros;
+    result.isChanged |= operand.isChanged;
+    values.push_back(operand.value);
+  }
+  result.value = Formula::apply(formula.getName(), values);
+  return result;
+}
+
+//===----------------------------------------------------------------------===//
+// Ops
+//===----------------------------------------------------------------------===//
+
+/// The tensor whose axes the indices of `op`'s expressions run over.
+static Value getDomain(Operation *op) {
+  if (auto update = dyn_cast<UpdateOp>(op))
+    return update.getSource();
+  return isa<ScatterOp>(op) ? op->getOperand(0) : op->getResult(0);
+}
+
+bool WeightExpander::mayReadAbsent(Operation *op) const {
+  return llvm::any_of(getReadTensors(op),
+                      [&](Value read) { return absent.contains(read); }) ||
+         llvm::any_of(op->getRegions(), [&](Region &region) {
+           return !Ranges(region, shapeOf(getDomain(op))).areReadsInRange();
+         });
+}
+
+FailureOr<Expression> WeightExpander::spell(const Formula &formula,
+                                            Value domain,
+                                            StringRef labels) const {
+  if (formula.hasMoreTermsThan(maxExpressionSize))
+    return emitError(domain.getLoc())
+           << "testing for masked weights takes the expression of "
+           << nameOf(domain) << " past the limit of " << maxExpressionSize
+           << " terms; split it into several ops";
+  return formula.spell(withoutNames(domain.getLoc()), labels, shapeOf(domain));
+}
+
+/// A map with the axes of `like`, just after the op that makes it.
+FailureOr<Value> WeightExpander::map(Value like, const Twine &suffix,
+                                     const Formula &body) {
+  StringRef labels = getDefaultLabels(typeOf(like).getRank());
+  FailureOr<Expression> written = spell(body, like, labels);
+  if (failed(written))
+    return failure();
+  builder.setInsertionPointAfterValue(like);
+  std::string name = (nameOf(like).substr(1) + suffix).str();
+  return GraphBuilder(builder, withNames(like.getLoc(), {name}))
+      .map(labels, *std::move(written), labelSizes(labels, shapeOf(like)));
+}
+
+LogicalResult WeightExpander::rewrite(Region &region, bool keepsZeros) {
+  SmallVector<Expanded> yields;
+  for (const Formula &yielded : raiseAll(region))
+    yields.push_back(keepsZeros ? expand(yielded) : expand(yielded).plain());
+  if (llvm::none_of(yields, std::mem_fn(&Expanded::isChanged)))
+    return success();
+
+  Operation *op = region.getParentOp();
+  Value tensor = getDomain(op);
+  StringRef labels = op->getAttrOfType<StringAttr>("labels");
+  std::vector<Expression> written;
+  for (const Expanded &expanded : yields) {
+    FailureOr<Expression> expression = spell(expanded.value, tensor, labels);
+    if (failed(expression))
+      return failure();
+    written.push_back(*std::move(expression));
+  }
+  Domain domain;
+  if (region.getNumArguments() > 0)
+    domain = *Domain::of(op->getLoc(), labels, tensor);
+  Type type = getYielded(region).front().getType();
+  region.getBlocks().clear();
+  return written.size() == 1
+             ? buildExpression(region, domain, std::move(written[0]), type)
+             : buildSubscripts(region, domain, std::move(written));
+}
+
+LogicalResult WeightExpander::readAsPlainZeros(OpOperand &operand) {
+  Value tensor = operand.get();
+  Expanded element = expand(at(tensor));
+  if (!element.nonzero)
+    return success();
+  FailureOr<Value> plain = map(tensor, ".plain", element.plain().value);
+  if (failed(plain))
+    return failure();
+  (*plain).getDefiningOp()->moveBefore(operand.getOwner());
+  operand.set(*plain);
+  return success();
+}
+
+LogicalResult WeightExpander::noteZeros(Value tensor, const Formula &nonzero) {
+  FailureOr<Value> booleans =
+      map(tensor, ".nonzero",
+          absent.contains(tensor) ? nonzero : call("present", at(tensor)));
+  if (succeeded(booleans))
+    nonzeros[tensor] = *booleans;
+  return booleans;
+}
+
+static bool takesMaximum(Operation *op) {
+  auto kind = op->getAttrOfType<ReductionAttr>("kind");
+  return isa<SoftmaxOp>(op) || (kind && kind.getValue() == Reduction::Max);
+}
+
+LogicalResult WeightExpander::visit(Operation *op) {
+  readsAbsent = mayReadAbsent(op);
+  auto softmax = dyn_cast<SoftmaxOp>(op);
+  auto mask = dyn_cast<MaskOp>(op);
+  auto pad = dyn_cast<PadOp>(op);
+  if ((readsAbsent && !softmax) || (mask && mask.excludes()) ||
+      (pad && pad.excludes()))
+    absent.insert_range(op->getResults());
+  if (softmax)
+    for (Value weights : softmax.getWeights())
+      if (failed(noteZeros(weights, 0)))
+        return failure();
+  if (llvm::none_of(getReadTensors(op),
+                    [&](Value read) { return nonzeros.contains(read); }))
+    return success();
+
+  if (takesMaximum(op))
+    for (OpOperand &operand : op->getOpOperands())
+      if (failed(readAsPlainZeros(operand)))
+        return failure();
+  std::optional<Formula> element = describeElement(op);
+  for (Region &region : op->getRegions())
+    if (!region.empty() &&
+        failed(rewrite(region, /*keepsZeros=*/isa<MapOp>(op) ||
+                                   (mask && &region == &mask.getFill()))))
+      return failure();
+  Expanded expanded = element ? expand(*element) : Expanded{0};
+  if (!expanded.nonzero)
+    return success();
+
+  Value result = op->getResult(0);
+  if (!expanded.excludesZeros) {
+    // Tiles in which every term is zero can then be skipped.
+    StringRef labels = op->getAttrOfType<StringAttr>("labels");
+    FailureOr<Expression> predicate = spell(*expanded.nonzero, result, labels);
+    if (failed(predicate))
+      return failure();
+    builder.setInsertionPointAfter(op);
+    Value masked = *GraphBuilder(builder, op->getLoc())
+                        .mask(labels, result, *std::move(predicate));
+    result.replaceAllUsesExcept(masked, masked.getDefiningOp());
+    if (absent.contains(result))
+      absent.insert(masked);
+    result = masked;
+  }
+  return noteZeros(result, *expanded.nonzero);
+}
+
+LogicalResult WeightExpander::run() {
+  for (Operation *op : llvm::to_vector(
+           llvm::make_pointer_range(graph.getBlock().without_terminator())))
+    if (failed(visit(op)))
+      return failure();
+  for (Value booleans : llvm::make_second_range(llvm::reverse(nonzeros)))
+    if (booleans.use_empty())
+      booleans.getDefiningOp()->erase();
+  return success();
+}
+
+LogicalResult expandMaskedWeights(GraphOp graph) {
+  return WeightExpander(graph).run();
+}
+
+} // namespace attn::graph

@@ -1,0 +1,40 @@
+# RUN: %python %s
+"""A 16-bit input does not make f32 products coarse, wherever it stands in the signature."""
+
+import unittest
+
+import numpy as np
+from harness import maths
+from harness.check import assert_close
+from harness.tool import run
+from ml_dtypes import bfloat16
+
+SPEC = """
+attn.graph @biased({}) -> (out: f32, same: like %bias) {{
+  %s = attn.einsum "qd,td->qt" %q, %k
+  %z = attn.map "qt" (%s / sqrt(D) + %bias)
+  %p = attn.softmax "qt" %z over "t"
+  %o = attn.einsum "qt,td->qd" %p, %v
+  attn.return %o, %bias
+}}"""
+SHAPES = {"bias": "QT", "q": "QD", "k": "TD", "v": "TD"}
+SIZES = {"Q": 40, "T": 70, "D": 32}
+
+
+class MixedTypes(unittest.TestCase):
+    def test_in_either_order(self):
+        normal = np.random.default_rng(0).standard_normal
+        for narrow in [{"bias"}, {"bias", "k", "v"}]:
+            inputs = {
+                name: normal([SIZES[x] for x in axes]).astype(bfloat16 if name in narrow else "f4")
+                for name, axes in SHAPES.items()
+            }
+            bias, q, k, v = (x.astype(float) for x in inputs.values())
+            expected = {"out": maths.softmax(q @ k.T / 32**0.5 + bias, True) @ v, "same": bias}
+            for order in [list(SHAPES), ["q", "k", "v", "bias"]]:
+                signature = ", ".join(f"%{x}: float[{','.join(SHAPES[x])}]" for x in order)
+                with self.subTest(narrow=narrow, order=order):
+                    assert_close(run(SPEC.format(signature), inputs), expected)
+
+
+unittest.main()
