@@ -30,6 +30,26 @@ static bool isUsedLinearly(const fusion::Analysis &analysis, Value weights,
   return true;
 }
 
+/// Whether `scores` are just scaled products, perhaps with some excluded. Any
+/// others may be -inf on purpose, as a bias or a fill makes them.
+static bool areScaledProducts(const fusion::Analysis &analysis, Value scores) {
+  while (!Contraction::of(scores)) {
+    Operation *op = scores.getDefiningOp();
+    if (auto mask = dyn_cast_if_present<MaskOp>(op); mask && mask.excludes()) {
+      scores = mask.getInput();
+      continue;
+    }
+    SmallVector<Value> factors =
+        op ? fusion::getLinearOperands(op) : SmallVector<Value>();
+    auto *next =
+        llvm::find_if(factors, [&](Value x) { return analysis.isMatrix(x); });
+    if (next == factors.end())
+      return false;
+    scores = *next;
+  }
+  return true;
+}
+
 /// The maximum and the total are kept apart, since their log-sum would lose the
 /// total where all scores are -1e30.
 static void recompute(Writer &writer, SoftmaxOp op, IRMapping &again,
@@ -51,8 +71,10 @@ static void recompute(Writer &writer, SoftmaxOp op, IRMapping &again,
     Value result =
         writer.map(domain, call("weight", score, Formula::read(max, row)) *
                                Formula::read(scale, row));
-    // This test would keep every tile from being full.
-    if (!isUsedLinearly(writer.analysis, weights, original))
+    // This test keeps every tile from being full, so plain attention goes
+    // without.
+    if (!areScaledProducts(writer.analysis, scores) ||
+        !isUsedLinearly(writer.analysis, weights, original))
       result = writer.mask(domain, result, call("<>", score, -HUGE_VAL));
     again.map(weights, result);
   }

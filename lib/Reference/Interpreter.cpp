@@ -27,7 +27,8 @@ private:
   Offsets locate(Value value, size_t view) const;
   void clear(Value value, size_t view);
   double findLargestTerms(size_t result);
-  Sample sample(size_t result, double steps, double stepsForOneRow);
+  Sample sample(size_t result, double steps, double stepsForOneRow,
+                size_t rowRank);
 
   graph::GraphOp graph;
   const attn_view *views;
@@ -178,13 +179,15 @@ static bool fits(const Plan &plan, double steps) {
 }
 
 /// Takes the first and the last row, and then others until `steps` are spent.
-Sample Interpreter::sample(size_t result, double steps, double stepsForOneRow) {
+/// A row runs along the last `rowRank` axes.
+Sample Interpreter::sample(size_t result, double steps, double stepsForOneRow,
+                           size_t rowRank) {
   constexpr int mostRows = 256;
   Value output = graph.getOutputs()[result];
   size_t view = graph.getInputs().size() + result;
   Window whole = frame.getWhole(output);
   SmallVector<size_t> narrowed;
-  for (size_t axis = 0; axis + 1 < whole.shape.size(); ++axis)
+  for (size_t axis = 0; axis + rowRank < whole.shape.size(); ++axis)
     if (!isSummed(graph, result) ||
         !graph.mayBroadcast(graph.getLikeInput(result).getArgNumber(), axis))
       narrowed.push_back(axis);
@@ -234,9 +237,15 @@ Sample Interpreter::sample(size_t result, double steps, double stepsForOneRow) {
 std::vector<Sample> Interpreter::sample(double steps) {
   std::vector<Sample> samples;
   size_t count = graph.getOutputs().size();
-  if (!fits(makePlan(graph.getBlock(), getAllResults(), frame), steps))
-    for (size_t result = 0; result < count; ++result)
-      samples.push_back(sample(result, steps / double(4 * count), steps));
+  if (fits(makePlan(graph.getBlock(), getAllResults(), frame), steps))
+    return samples;
+  double share = steps / double(4 * count);
+  for (size_t result = 0; result < count; ++result) {
+    samples.push_back(sample(result, share, steps, /*rowRank=*/1));
+    // The last axis may be the queries, as in a log-sum-exp.
+    if (samples.back().offsets.empty())
+      samples.back() = sample(result, share, steps, /*rowRank=*/0);
+  }
   return samples;
 }
 

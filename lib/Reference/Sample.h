@@ -10,8 +10,8 @@ namespace attn::reference {
 /// set the scale of a comparison.
 inline bool isFill(double value) { return value <= -1e29; }
 
-/// Some rows of one result, which run along its last axis. It has none if even
-/// one costs too much.
+/// Some rows of one result, which run along its last axis, or else single
+/// elements. It has none if even one costs too much.
 struct Sample {
   /// Each element's offset in the result's view, and its value as stored there.
   std::vector<int64_t> offsets;

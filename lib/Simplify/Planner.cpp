@@ -1,5 +1,6 @@
 #include "Simplify/Planner.h"
 
+#include "Graph/Formula.h"
 #include "attn/abi.h"
 
 #include <bit>
@@ -149,44 +150,56 @@ Planner::Result Planner::multiply(ArrayRef<Factor> factors,
   return Factor{*tensor, axes, isExcludable && !(read & ~kept)};
 }
 
-/// Excludes the `sums` whose `terms` are all excluded, by counting the others.
-Planner::Result Planner::excludeEmptySums(const Factor &terms,
-                                          const Factor &sums) {
-  Location loc = terms.tensor.getLoc();
-  auto read = [&](Value tensor) {
-    return Expression{
-        .kind = Expression::Kind::Tensor, .loc = loc, .tensor = tensor};
-  };
-  auto isPositive = [&](Value tensor) {
-    return Expression::apply(loc, ">", read(tensor),
-                             Expression::literal(loc, int64_t{0}));
-  };
-  GraphBuilder::Result ones =
-      ops.map(getDefaultLabels(terms.axes.size()),
-              Expression::apply(loc, "or", isPositive(terms.tensor),
-                                Expression::literal(loc, true)));
-  Result counts = failed(ones)
-                      ? Result()
-                      : multiply({{*ones, terms.axes, true}}, sums.axes);
+/// A partial sum whose terms are all excluded must stay so, or its 0 would meet
+/// a NaN in a later factor. Counting the terms that are present finds those.
+Planner::Result Planner::multiplyEarly(ArrayRef<Factor> factors,
+                                       const IndexSpace::Axes &axes) {
+  Result sums = multiply(factors, axes);
+  if (failed(sums) || sums->isExcludable ||
+      llvm::none_of(factors, std::mem_fn(&Factor::isExcludable)))
+    return sums;
+
+  Location loc = withoutNames(sums->tensor.getLoc());
+  SmallVector<Factor> ones;
+  LabelSet counted = 0;
+  for (const Factor &factor : factors) {
+    if (!factor.isExcludable)
+      continue;
+    // True, or as excluded as the factor.
+    Formula one = call("or", at(factor.tensor) > 0, Formula::Number(true));
+    StringRef letters = getDefaultLabels(factor.axes.size());
+    GraphBuilder::Result tensor =
+        ops.map(letters, one.spell(loc, letters, shapeOf(factor.tensor)));
+    if (failed(tensor))
+      return failure();
+    ones.push_back({*tensor, factor.axes, true});
+    counted |= collectLabels(factor.axes);
+  }
+  IndexSpace::Axes countAxes;
+  SmallVector<Formula> place;
+  for (auto [number, axis] : llvm::enumerate(axes))
+    if (collectLabels({axis}) & counted) {
+      countAxes.push_back(axis);
+      place.push_back(Formula::index(number));
+    }
+  Result counts = multiply(ones, countAxes);
   if (failed(counts))
     return failure();
+  StringRef letters = getDefaultLabels(axes.size());
   GraphBuilder::Result masked =
-      ops.mask(getDefaultLabels(sums.axes.size()), sums.tensor,
-               isPositive(counts->tensor));
-  return failed(masked) ? Result() : Factor{*masked, sums.axes, true};
+      ops.mask(letters, sums->tensor,
+               (Formula::read(counts->tensor, place) > 0)
+                   .spell(loc, letters, shapeOf(sums->tensor)));
+  return failed(masked) ? Result() : Factor{*masked, axes, true};
 }
 
 Planner::Result Planner::buildOperand(unsigned position) {
   Factor operand{product.operands[position], product.space.operands[position],
                  (product.excludable & bit(position)) != 0};
   LabelSet kept = getKeptLabels(bit(position));
-  if (kept == operandLabels[position])
-    return operand;
-  Result sums = multiply(operand, getAxes(kept));
-  // With two operands, the language promises that exclusion hides a NaN.
-  if (succeeded(sums) && operand.isExcludable && operandLabels.size() == 2)
-    return excludeEmptySums(operand, *sums);
-  return sums;
+  return kept == operandLabels[position]
+             ? operand
+             : multiplyEarly(operand, getAxes(kept));
 }
 
 Planner::Result Planner::buildPair(OperandSet operands,
@@ -196,7 +209,8 @@ Planner::Result Planner::buildPair(OperandSet operands,
   Result right = buildPart(operands & ~leftOperands);
   if (failed(left) || failed(right))
     return failure();
-  return multiply({*left, *right}, axes);
+  return operands == allOperands ? multiply({*left, *right}, axes)
+                                 : multiplyEarly({*left, *right}, axes);
 }
 
 Planner::Result Planner::buildPart(OperandSet operands) {

@@ -60,7 +60,8 @@ private:
   bool loopsOver(LabelSet set, OperandSet operands);
 
   Result multiply(llvm::ArrayRef<Factor> factors, const IndexSpace::Axes &axes);
-  Result excludeEmptySums(const Factor &terms, const Factor &sums);
+  Result multiplyEarly(llvm::ArrayRef<Factor> factors,
+                       const IndexSpace::Axes &axes);
   Result buildOperand(unsigned position);
   Result buildPair(OperandSet operands, const IndexSpace::Axes &axes);
   Result buildPart(OperandSet operands);

@@ -39,7 +39,10 @@ class Scores(unittest.TestCase):
         inputs = narrow({"q": q, "k": np.concatenate([-q, best], 1), "d_out": np.ones((20, 1))})
         results = run(spec, inputs, "--grad")
         d_k = np.concatenate([0 * q, q / 3], 1)
-        assert_close(results, {"out": np.zeros((20, 1)), "d_q": best / 3, "d_k": d_k})
+        self.assertLess(
+            abs(results.pop("out")).max(), 2e-5 * np.linalg.norm(q * best, axis=-1).max()
+        )
+        assert_close(results, {"d_q": best / 3, "d_k": d_k})
 
 
 unittest.main()

@@ -82,6 +82,20 @@ class NotANumber(unittest.TestCase):
             inputs["k"][:, :, ::7], inputs["v"][:, :, ::7] = -np.inf, np.nan
             assert_gives("masked", inputs, expected)
 
+    def test_behind_a_mask_in_an_einsum_of_many_operands(self):
+        spec = """attn.graph @many(%q: float[Q,D], %k: float[T,D], %v: float[T,E], %n: i32) -> (out) {
+          %kept = attn.mask "td" %k where (t < %n)
+          %o = attn.einsum "qd,td,te->qe" %q, %kept, %v
+          attn.return %o
+        }"""
+        q, k, v = np.random.default_rng(0).standard_normal((3, 50, 8), np.float32)
+        # With one query, q meets k first. With many, k meets v.
+        for text, rows in [(spec, 50), (spec.replace("[Q,D]", "[1,D]"), 1)]:
+            for n in [0, 30]:
+                inputs = {"q": q[:rows] if n else np.nan * q[:rows], "k": k, "v": v.copy(), "n": n}
+                inputs["v"][n:] = np.nan
+                assert_gives(text, inputs, {"out": np.float64(q[:rows]) @ k[:n].T @ v[:n]})
+
     def test_in_a_key_reaches_only_the_rows_that_see_it(self):
         self.check_seen("k", np.s_[:])
 

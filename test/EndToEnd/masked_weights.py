@@ -10,7 +10,9 @@ from harness.derivatives import (
     assert_compiles_to_the_reference,
     assert_gradients_match_differences,
     assert_tangents_match_gradients,
+    derive,
 )
+from harness.tool import run
 
 SPEC = """
 attn.graph @mixed(%q: float[Q,D], %k: float[T,D], %v: float[T,E], %g: float[Q,T]) -> (out) {{
@@ -85,6 +87,16 @@ class MaskedWeights(unittest.TestCase):
           %moved = attn.slice "qt" %padded along "t" to T
           %w = attn.map "qt" (%moved + 1)"""
         self.check(SPEC.format(body), np.pad(self.r + 1, [(0, 0), (2, 0)])[:, :T])
+
+    def test_minus_infinity_hides_garbage_from_derivatives(self):
+        spec = SPEC.format('%z = attn.map "qt" (%s + %g)\n%w = attn.softmax "qt" %z over "t"')
+        self.inputs["g"][:] = np.where(NEAR, 0, -np.inf)
+        seeds = {"d_out": self.inputs["v"][:Q].copy(), "t_q": self.inputs["k"][:Q]}
+        derived = [derive(spec, f"--attn-{mode}=wrt=q") for mode in ["gradient", "tangent"]]
+        clean = [run(each, self.inputs | seeds, "--target", "reference") for each in derived]
+        self.inputs["v"][Q + 3 :] = np.nan
+        for each, expected in zip(derived, clean, strict=True):
+            assert_gives(each, self.inputs | seeds, expected, slack=5)
 
     def test_derivatives(self):
         for expression in ["0.5 * %p + %g * %r", "(%p - %r) * %g + exp(%r)"]:

@@ -122,7 +122,8 @@ void compare(const Results &results, const Expectations &expected,
   if (!failures.empty())
     fail("the results differ from {}: {}", source, fmt::join(failures, "; "));
   if (!expected.tooCostly.empty())
-    fail("--check cannot check {}: even one row needs more than --check-steps "
+    fail("--check cannot check {}: even one element needs more than "
+         "--check-steps "
          "or the memory allows",
          fmt::join(expected.tooCostly, ", "));
 }
