@@ -4,6 +4,18 @@ include(GNUInstallDirs)
 set(targets attn_runtime)
 if(ATTN_BUILD_COMPILER)
   list(APPEND targets attn attn-compile attn-lsp-server attn-opt attn-run)
+  if(TARGET attn_mlir)
+    list(APPEND targets attn_mlir)
+    # These include each other by short paths, so they get a root of their own.
+    set(root ${CMAKE_INSTALL_INCLUDEDIR}/attn-mlir)
+    target_include_directories(attn_mlir INTERFACE $<INSTALL_INTERFACE:${root}>)
+    foreach(folder Graph Kernel)
+      install(DIRECTORY dialect/${folder} ${PROJECT_BINARY_DIR}/generated/${folder}
+        DESTINATION ${root} FILES_MATCHING REGEX "\\.(h|h\\.inc|td)$")
+    endforeach()
+    install(FILES lib/FrontEnd/FrontEnd.h DESTINATION ${root}/FrontEnd)
+    install(FILES lib/Runtime/Signature.h lib/Runtime/Size.h DESTINATION ${root}/Runtime)
+  endif()
   # LLVM's libraries are outside the loader's search path.
   set_target_properties(${targets} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(DIRECTORY docs examples stdlib TYPE DOC)

@@ -1,5 +1,5 @@
-# The two libraries that users link. They show none of attn's own include paths,
-# flags or dependencies.
+# The libraries that users link. They show none of attn's own flags or
+# dependencies.
 
 function(attn_make_public target name)
   add_library(attn::${name} ALIAS ${target})
@@ -46,3 +46,24 @@ set_target_properties(attn PROPERTIES LINK_DEPENDS ${exports}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 add_executable(attn::attn-compile ALIAS attn-compile)
+
+# attn::mlir is the dialects and the passes that know no target, for programs
+# that use MLIR themselves. It is also a plugin for mlir-opt, so it must share
+# their copy of MLIR.
+if(TARGET MLIR AND TARGET LLVM AND NOT ATTN_STATIC_MLIR)
+  set(parts AttnAutodiff AttnFrontEnd AttnFusion AttnGraph AttnKernel AttnSimplify AttnTiling)
+  list(TRANSFORM parts REPLACE ".+" "$<TARGET_OBJECTS:\\0>")
+  add_library(attn_mlir SHARED ${PROJECT_SOURCE_DIR}/lib/FrontEnd/Plugin.cpp ${parts})
+  attn_make_public(attn_mlir mlir)
+  target_link_libraries(attn_mlir PRIVATE AttnFrontEnd)
+  target_link_options(attn_mlir PRIVATE LINKER:--as-needed)
+  target_precompile_headers(attn_mlir REUSE_FROM AttnPrecompiled)
+  set_source_files_properties(${PROJECT_SOURCE_DIR}/lib/FrontEnd/Plugin.cpp
+    PROPERTIES COMPILE_DEFINITIONS ATTN_VERSION="${PROJECT_VERSION}")
+  target_include_directories(attn_mlir INTERFACE
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/dialect$<SEMICOLON>${PROJECT_SOURCE_DIR}/lib>
+    $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/generated>)
+  if(NOT LLVM_ENABLE_RTTI)
+    target_compile_options(attn_mlir INTERFACE -fno-rtti)
+  endif()
+endif()

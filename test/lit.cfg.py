@@ -14,7 +14,7 @@ config.environment["PATH"] = os.pathsep.join(
 )
 for folder in ["docs", "examples", "stdlib"]:
     config.substitutions.append(("%" + folder, os.path.join(config.source_dir, folder)))
-for name in ["source_dir", "build_dir", "fmt_dir", "cmake"]:
+for name in ["source_dir", "build_dir", "fmt_dir", "mlir_dir", "cmake"]:
     config.substitutions.append(("%{" + name + "}", getattr(config, name)))
 config.substitutions.append(("%python", config.python))
 

@@ -2,7 +2,7 @@
 
 #include "CPU/Lowering.h"
 #include "CPU/Scatter.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "Codegen/Scan.h"
 
 using namespace mlir;
 
@@ -11,38 +11,18 @@ namespace attn::cpu {
 /// Few enough running values to stay in the first-level cache.
 static constexpr int64_t scansPerTask = 1024;
 
-static void lowerScan(Task &task, const Loops &loops, kernel::ScanOp scan) {
+static void lowerScan(Task &task, const Loops &loops, Scan scan) {
   Emitter &b = task.b;
-  Type type = scan.getType();
-  bool sums = scan.getCombiner() == kernel::Combiner::Sum;
-  // A long running sum in f32 would lose its small terms.
-  Type wide = sums && type.isF32() ? b.getF64Type() : type;
-  Expr lowest = type.isF32() ? Expr(-INFINITY) : Expr(INT64_MIN);
-  Expr identity = sums ? 0 : lowest;
-
-  Tile running = task.scratch(wide, scansPerTask)
+  Tile running = task.scratch(scan.getStateType(), scansPerTask)
                      .along(Role::Batch, 1, loops.strips[0].begin);
-  task.fill(loops, running, identity);
+  task.fill(loops, running, scan.getIdentity());
   Value axis = task.axes.withRole(Role::Column).front();
   Expr length = b(task.axes.getExtent(axis));
   b.forRange(0, length, 1, [&](const Expr &step) {
-    Expr index = scan.getReverse() ? length - 1 - step : step;
+    Expr index = scan.getIndex(step, length);
     task.genericInRuns(loops, Staged(), [&](Point &at) {
       at.assume(axis, index);
-      Expr term = at[scan.getTerm()];
-      if (wide != type)
-        term = b.make<arith::ExtFOp>(wide, term.getValue());
-      Expr begins = scan.getSegments() ? at[scan.getSegments()] : false;
-      at.update(running, [&](Expr before) {
-        if (!scan.getReverse())
-          before = select(begins, identity, before);
-        Expr after = sums ? before + term : max(before, term);
-        Expr result = scan.getExclusive() ? before : after;
-        if (wide != type)
-          result = b.make<arith::TruncFOp>(type, result.getValue());
-        at.assume(scan, result);
-        return scan.getReverse() ? select(begins, identity, after) : after;
-      });
+      at.update(running, [&](Expr state) { return scan.advance(at, state); });
       at.performEffects();
     });
   });
@@ -99,7 +79,7 @@ void lowerLoop(Emitter &b, kernel::LoopOp loop, const Tiles &tiles) {
     task.genericInRuns(loops, Staged(),
                        [&](Point &at) { at.performEffects(); });
   else
-    lowerScan(task, loops, *scans.begin());
+    lowerScan(task, loops, Scan(*scans.begin()));
 }
 
 } // namespace attn::cpu

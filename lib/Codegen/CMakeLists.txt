@@ -11,6 +11,7 @@ attn_add_mlir_library(AttnCodegen
   LoadedBounds.cpp
   Math.cpp
   PlanWorkspace.cpp
+  Scan.cpp
   Task.cpp
   Tile.cpp
   ALONE Backend.cpp

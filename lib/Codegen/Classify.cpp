@@ -6,6 +6,12 @@ using namespace mlir;
 
 namespace attn {
 
+void Scanner::Bounds::include(const Expr &element) const {
+  Emitter &b = *element.getEmitter();
+  low.store(b, min(low.load(b), element));
+  high.store(b, max(high.load(b), element));
+}
+
 Liveness classify(Scanner &scanner, Value predicate, Effort effort) {
   if (!predicate)
     return {true, true};

@@ -27,6 +27,8 @@ public:
   /// One element each.
   struct Bounds {
     Tile low, high;
+
+    void include(const Expr &element) const;
   };
   using Read = llvm::function_ref<Expr(Evaluator &)>;
 

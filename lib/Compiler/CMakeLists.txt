@@ -8,5 +8,4 @@ attn_add_mlir_library(AttnCompiler
   Spec.cpp
   SpecText.cpp
   TilePicture.cpp
-  LINK AttnAutodiff AttnCache AttnFusion AttnGPULowering AttnJIT AttnReference
-    AttnSimplify)
+  LINK AttnCache AttnFrontEnd AttnGPULowering AttnJIT AttnReference)

@@ -5,21 +5,12 @@
 #include "Fusion/Passes.h"
 #include "GPU/Lowering/Passes.h"
 #include "GPU/Passes.h"
-#include "Simplify/Passes.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
 
 namespace attn {
-
-void addGraphPasses(OpPassManager &passes) {
-  passes.addPass(graph::createInlinePass());
-  passes.addPass(graph::createCheckMixedSumsPass());
-  passes.addPass(graph::createExpandMaskedWeightsPass());
-  passes.addPass(graph::createOrderContractionsPass());
-  passes.addPass(graph::createSimplifyPass());
-}
 
 void addTilePasses(OpPassManager &passes, StringRef cpu,
                    ArrayRef<std::string> tiles) {
@@ -76,26 +67,6 @@ void addGPULoweringPasses(OpPassManager &passes, StringRef gpu) {
 
 namespace {
 
-struct SpecOptions : PassPipelineOptions<SpecOptions> {
-  /// From a spec to fused kernels.
-  void addFusionPasses(OpPassManager &passes,
-                       fusion::SpecializeOptions facts) const {
-    facts.floatType = floatType;
-    facts.sizes = {sizes.begin(), sizes.end()};
-    facts.rows = rows;
-    addGraphPasses(passes);
-    passes.addPass(fusion::createSpecialize(std::move(facts)));
-    passes.addPass(fusion::createFuse());
-  }
-
-  Option<std::string> floatType{*this, "float", llvm::cl::init("f32"),
-                                llvm::cl::desc("The type of float tensors")};
-  ListOption<std::string> sizes{
-      *this, "sizes", llvm::cl::desc("Sizes to make constant, such as D=64")};
-  Option<int64_t> rows{*this, "rows", llvm::cl::init(0),
-                       llvm::cl::desc("How many rows a sweep has, if few")};
-};
-
 struct CPUOptions : SpecOptions {
   Option<std::string> cpu{*this, "cpu",
                           llvm::cl::desc("An LLVM processor name")};
@@ -121,7 +92,7 @@ void registerPipelines() {
   PassPipelineRegistration<CPUOptions>(
       "attn-cpu-pipeline", "Lower a spec all the way to the LLVM dialect",
       [](OpPassManager &passes, const CPUOptions &options) {
-        options.addFusionPasses(passes, {});
+        addFusionPasses(passes, options);
         addTilePasses(passes, options.cpu, {});
         addLoweringPasses(passes, /*survey=*/false);
         passes.addPass(cpu::createConvertToLLVM());
@@ -129,10 +100,7 @@ void registerPipelines() {
   PassPipelineRegistration<GPUOptions>(
       "attn-gpu-pipeline", "Lower a spec all the way to PTX and host code",
       [](OpPassManager &passes, const GPUOptions &options) {
-        fusion::SpecializeOptions facts;
-        facts.gpu = true;
-        facts.unaligned = {options.unaligned.begin(), options.unaligned.end()};
-        options.addFusionPasses(passes, std::move(facts));
+        addFusionPasses(passes, options, /*forGPU=*/true, options.unaligned);
         addGPUTilePasses(passes, options.gpu, options.tiles);
         addGPULoweringPasses(passes, options.gpu);
       });

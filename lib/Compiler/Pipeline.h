@@ -1,12 +1,9 @@
 #ifndef ATTN_COMPILER_PIPELINE_H
 #define ATTN_COMPILER_PIPELINE_H
 
-#include "mlir/Pass/PassManager.h"
+#include "FrontEnd/FrontEnd.h"
 
 namespace attn {
-
-/// From a graph as it is written to one that is ready to fuse.
-void addGraphPasses(mlir::OpPassManager &passes);
 
 /// From fused kernels to outlined tasks. `cpu` is empty for the host, and
 /// `tiles` lists sizes to force.

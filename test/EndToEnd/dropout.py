@@ -6,8 +6,8 @@ import unittest
 
 import numpy as np
 from harness import maths
-from harness.derivatives import assert_gradients_match_differences, derive
 from harness.check import TARGETS, assert_gives, formula, narrow
+from harness.derivatives import assert_gradients_match_differences, derive
 from harness.inputs import LAYOUTS, Shape, make_inputs
 from harness.tool import EXAMPLES, refusal, run
 

@@ -83,7 +83,8 @@ class NotANumber(unittest.TestCase):
             assert_gives("masked", inputs, expected)
 
     def test_behind_a_mask_in_an_einsum_of_many_operands(self):
-        spec = """attn.graph @many(%q: float[Q,D], %k: float[T,D], %v: float[T,E], %n: i32) -> (out) {
+        spec = """
+        attn.graph @many(%q: float[Q,D], %k: float[T,D], %v: float[T,E], %n: i32) -> (out) {
           %kept = attn.mask "td" %k where (t < %n)
           %o = attn.einsum "qd,td,te->qe" %q, %kept, %v
           attn.return %o

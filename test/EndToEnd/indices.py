@@ -5,7 +5,7 @@ import unittest
 
 import numpy as np
 from harness.catalogue import RECORDINGS
-from harness.check import assert_close, TARGETS, assert_follows_formula, assert_gives, narrow
+from harness.check import TARGETS, assert_close, assert_follows_formula, assert_gives, narrow
 from harness.inputs import LAYOUTS, make_inputs
 from harness.tool import refusal, run
 from safetensors.numpy import load_file

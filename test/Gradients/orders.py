@@ -15,7 +15,7 @@ from harness.derivatives import (
 )
 from harness.inputs import Shape, make_inputs
 from harness.pages import code_blocks
-from harness.tool import ROOT, run
+from harness.tool import ROOT, is_left_by_cancelling, run
 from safetensors.numpy import load_file
 
 TINY = Shape(B=1, H=2, G=1, Q=6, T=9, D=3, E=2)
@@ -39,7 +39,11 @@ class Pairs(unittest.TestCase):
                 results = run(derive(name, "--attn-gradient=part=forward"), inputs)
                 saved = {key: results.pop(key) for key in list(results) if "saved_" in key}
                 results |= run(derive(name, "--attn-gradient=part=backward"), call | saved)
-                assert_close(results, run(name, call, "--grad", "--target", "reference"), slack=5)
+                expected = run(name, call, "--grad", "--target", "reference")
+                if expected.pop("d_bk", None) is not None:
+                    got = results.pop("d_bk")
+                    self.assertTrue(is_left_by_cancelling(name, call, "d_bk", got, 1e-4, "--grad"))
+                assert_close(results, expected, slack=5)
 
 
 class HigherOrders(unittest.TestCase):

@@ -6,15 +6,9 @@ using namespace mlir;
 
 namespace attn::gpu {
 
-static void include(const Scanner::Bounds &bounds, const Expr &element) {
-  Emitter &b = *element.getEmitter();
-  bounds.low.store(b, min(bounds.low.load(b), element));
-  bounds.high.store(b, max(bounds.high.load(b), element));
-}
-
 void TeamScanner::includePoint(const Bounds &bounds, Read read) {
   Point point(&at);
-  include(bounds, read(point));
+  bounds.include(read(point));
 }
 
 void TeamScanner::includeTile(const Bounds &bounds, Value value, Read read) {
@@ -37,7 +31,7 @@ void TeamScanner::includeTile(const Bounds &bounds, Value value, Read read) {
         for (int64_t j = 0; j < abreast; ++j) {
           Point point(&line);
           bind(point, inner, offset + j * team);
-          include(bounds, read(point));
+          bounds.include(read(point));
         }
       }
     });

@@ -1,5 +1,6 @@
 // Lowers kernel.loop.
 
+#include "Codegen/Scan.h"
 #include "GPU/Schedules/Kernels.h"
 
 using namespace mlir;
@@ -52,19 +53,9 @@ static void lowerOrdered(Emitter &b, const Body &body, const Tiles &tiles) {
 }
 
 /// A team takes as many columns at a time as it has lanes.
-static void lowerScan(Emitter &b, const Body &body, kernel::ScanOp scan,
+static void lowerScan(Emitter &b, const Body &body, kernel::ScanOp op,
                       const Tiles &tiles) {
-  Type type = scan.getType();
-  bool sums = scan.getCombiner() == kernel::Combiner::Sum;
-  // A long running sum in f32 would lose its small terms.
-  Type wide = sums && type.isF32() ? b.getF64Type() : type;
-  Expr nothing = sums           ? Expr(0)
-                 : type.isF32() ? Expr(-INFINITY)
-                                : Expr(INT64_MIN);
-  auto combine = [&](const Expr &x, const Expr &y) {
-    return sums ? x + y : max(x, y);
-  };
-
+  Scan scan(op);
   AxisGroup points(b, body, Role::Batch), columns(b, body, Role::Column);
   int64_t team = tiles.team, threads = tiles.warps * warpSize;
   Launch launch(b, ceilDiv(points.size * team, threads), threads);
@@ -76,40 +67,37 @@ static void lowerScan(Emitter &b, const Body &body, kernel::ScanOp scan,
   };
   auto enter = [&](Point &at, const Expr &step) {
     Expr clamped = max(min(step, columns.size - 1), 0);
-    at.bind(columns, scan.getReverse() ? columns.size - 1 - clamped : clamped);
+    at.bind(columns, scan.getIndex(clamped, columns.size));
   };
 
-  Variable running(b, nothing, wide);
+  Variable running(b, scan.getIdentity(), scan.getStateType());
   b.forRange(0, columns.size, team, [&](const Expr &base) {
     Expr step = base + b.indexCast(lane, b.getIndexType());
     Point at(&own), earlier(&own);
     enter(at, step);
     enter(earlier, step - 1);
     at.actOnlyIf(step < columns.size);
-    Expr value = at[scan.getTerm()];
-    if (wide != type)
-      value = b.make<arith::ExtFOp>(wide, value.getValue());
-    Value segments = scan.getSegments();
+    Expr value = scan.getTerm(at);
+    Value segments = op.getSegments();
     Expr restarts =
-        segments ? (scan.getReverse() ? earlier : at)[segments] : false;
+        segments ? (op.getReverse() ? earlier : at)[segments] : false;
 
     Expr isCut = restarts;
     for (int64_t distance = 1; distance < team; distance *= 2) {
       Expr reaches = (lane >= distance) & !isCut;
-      value = select(reaches, combine(fromLane(value, lane - distance), value),
-                     value);
+      value =
+          select(reaches, scan.combine(fromLane(value, lane - distance), value),
+                 value);
       if (segments)
         isCut = isCut | (reaches & fromLane(isCut, lane - distance));
     }
     Expr carried = running.get();
-    Expr result = select(isCut, value, combine(carried, value));
+    Expr result = select(isCut, value, scan.combine(carried, value));
     running.set(fromLane(result, team - 1));
-    if (scan.getExclusive())
-      result = select(restarts, nothing,
+    if (op.getExclusive())
+      result = select(restarts, scan.getIdentity(),
                       select(lane > 0, fromLane(result, lane - 1), carried));
-    if (wide != type)
-      result = b.make<arith::TruncFOp>(type, result.getValue());
-    at.assume(scan, result);
+    scan.setResult(at, result);
     at.performEffects();
   });
 }

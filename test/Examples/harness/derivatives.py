@@ -60,6 +60,8 @@ def assert_gradients_match_differences(spec, inputs, prefix="d_"):
     """Along a random direction of each float input in turn. Gives the inputs with cotangents."""
     call = with_cotangents(spec, inputs, prefix)
     gradients = run(derive(spec, "--attn-gradient"), call, *REFERENCE)
+    # Some are zero by cancellation, such as that of a bias on the keys.
+    noise = 1e-9 * max(np.linalg.norm(gradients[prefix + name]) for name in floats(inputs))
     for name, direction in made_up(inputs, "", seed=1).items():
         gradient = gradients[prefix + name]
         assert gradient.shape == direction.shape, f"{prefix}{name} is {gradient.shape}"
@@ -69,7 +71,7 @@ def assert_gradients_match_differences(spec, inputs, prefix="d_"):
         for step in STEPS:
             changes = differences(spec, inputs, {name: direction}, step)
             wanted, size = sum(inner(call[prefix + result], x) for result, x in changes.items())
-            if abs(got - wanted) <= 3e-3 * size:
+            if abs(got - wanted) <= 3e-3 * size + noise:
                 break
         else:
             raise AssertionError(f"{prefix}{name} gives {got}, not {wanted}")
