@@ -1,15 +1,24 @@
 """attn as the `attention_fn` of Flax's multi-head attention, in Linen or NNX."""
 
-import math
+import importlib
+import sys
+import warnings
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from attn import _variants
 from attn._core import Error
+from attn._jax_attention import Variant, attend, prepare_dropout
+from attn._values import DType
 
 __all__ = ["dot_product_attention"]
+
+_HALVES: dict[Any, DType] = {np.dtype(jnp.bfloat16): "bf16", np.dtype(jnp.float16): "f16"}
+_FLOATS = (*_HALVES, np.dtype(np.float32), np.dtype(np.float64))
+_LOWEST = float(np.finfo(np.float32).min)
 
 
 def dot_product_attention(
@@ -25,46 +34,145 @@ def dot_product_attention(
     dtype: Any = None,
     precision: Any = None,
     module: Any = None,
-    is_causal: bool = False,
+    force_fp32_for_softmax: Any = None,
+    einsum_dot_general: Any = None,
+    qk_attn_weights_einsum: Callable[..., jax.Array] | None = None,
+    attn_weights_value_einsum: Callable[..., jax.Array] | None = None,
+    *,
+    promote_dtype: Callable[..., Any] | None = None,
+    is_causal: bool | None = None,
 ) -> jax.Array:
     """Takes the place of `flax.linen.dot_product_attention` and `flax.nnx.dot_product_attention`.
 
-    With `broadcast_dropout` it drops the same weights as Flax, and without, others. Sums are
-    always in f32, so `precision` has no effect.
+    The two differ in the score that they give a masked key. A call that only NNX would accept gets
+    NNX's result, and any other gets Linen's. Sums are always in f32, whatever the `precision`.
+
+    With a `module` to sow the weights into, or with einsums of your own, the weights must be
+    stored whole, so Flax's own function runs.
     """
+    if callable(force_fp32_for_softmax):
+        # By position, NNX has its last two arguments where Linen has these.
+        promote_dtype, force_fp32_for_softmax = force_fp32_for_softmax, None
+        if einsum_dot_general is not None:
+            is_causal, einsum_dot_general = einsum_dot_general, None
+    einsums = einsum_dot_general, qk_attn_weights_einsum, attn_weights_value_einsum
+    arrays = query, key, value
+    q, k, v = map(jnp.asarray, (promote_dtype or _promote)(arrays, dtype=dtype))
+    scores = _find_shape_of_scores(q, k, v, bias, mask)
     if module is not None:
-        raise Error("attn stores no weights; for sow_weights, use Flax's own attention")
-    if not query.ndim == key.ndim == value.ndim >= 3:
-        raise Error("query, key and value must have the same number of axes, at least 3")
-    batch, (queries, _, depth), keys = query.shape[:-3], query.shape[-3:], key.shape[-3]
-    if not batch == key.shape[:-3] == value.shape[:-3]:
-        raise Error("query, key and value must have the same batch axes")
-    dtype = jnp.result_type(query, key, value, float) if dtype is None else dtype
+        is_nnx = "flax.nnx" in sys.modules and isinstance(module, sys.modules["flax.nnx"].Module)
+    else:
+        is_grouped = not q.shape[-2] == k.shape[-2] == v.shape[-2]
+        is_nnx = is_grouped or is_causal is not None or promote_dtype is not None
+        is_nnx = is_nnx and force_fp32_for_softmax is None and not any(einsums)
 
-    def merge_batch(x: jax.Array) -> jax.Array:
-        return x.reshape(math.prod(x.shape[:-3]), *x.shape[-3:])
+    if module is not None or any(einsums) or any(x.dtype not in _FLOATS for x in (q, k, v)):
+        if module is None:
+            cause = "custom einsums" if any(einsums) else f"the type {jnp.result_type(q, k, v)}"
+            warnings.warn(f"attn cannot fuse {cause}, so Flax's own attention runs", stacklevel=2)
+        shared = broadcast_dropout, dropout_rng, dropout_rate, deterministic, dtype, precision
+        flax = importlib.import_module("flax.nnx" if is_nnx else "flax.linen")
+        if is_nnx:
+            own = {"promote_dtype": promote_dtype} if promote_dtype else {}
+            arguments = (*arrays, bias, mask, *shared, module)
+            return flax.dot_product_attention(*arguments, **own, is_causal=bool(is_causal))
+        if is_causal:
+            mask = jnp.logical_and(True if mask is None else mask, jnp.tri(*scores[-2:]))
+        k, v = _repeat_heads(q, k, v)
+        arguments = (q, k, v, bias, mask, *shared, module, force_fp32_for_softmax, *einsums)
+        return flax.dot_product_attention(*arguments)
 
-    def like_scores(x: jax.Array) -> jax.Array:
-        shape = (1,) * (query.ndim - x.ndim) + x.shape
-        leading = shape[:-3] if math.prod(shape[:-3]) == 1 else batch
-        return merge_batch(jnp.broadcast_to(x, (*leading, *shape[-3:-1], keys)))
+    if is_nnx and dropout_rate == 0:
+        # NNX then calls `jax.nn.dot_product_attention`, whose scores are f32 at the least.
+        score_type, fill = jnp.promote_types(q.dtype, np.float32), 0.7 * _LOWEST
+    else:
+        if promote_dtype:
+            # NNX promotes these a second time.
+            q, k = promote_dtype((q, k), dtype=q.dtype)
+        score_type, fill = jnp.result_type(q, k), max(float(jnp.finfo(q.dtype).min), _LOWEST)
+    result_type = jnp.result_type(q, v, np.float32 if force_fp32_for_softmax else q)
 
     options: dict[str, Any] = {}
+    sum_type, generator = None, None
     if bias is not None:
-        options["bias"] = like_scores(jnp.asarray(bias, jnp.result_type(bias, float)))
+        options["bias"] = _convert_bias(jnp.asarray(bias), score_type)
+        sum_type = _HALVES.get(jnp.result_type(score_type, options["bias"]))
     if mask is not None:
-        options["mask"] = like_scores(jnp.asarray(mask, bool))
+        options["mask"] = jnp.asarray(mask, bool)
     if not deterministic and dropout_rate > 0:
         if dropout_rng is None:
-            raise Error("dropout needs a dropout_rng")
-        options["rate"] = dropout_rate
-        if broadcast_dropout:
-            options["keep"] = jax.random.bernoulli(dropout_rng, 1 - dropout_rate, (queries, keys))
-        else:
-            options["seed"] = jax.random.bits(dropout_rng, dtype=jnp.uint32).view(jnp.int32)
+            raise Error("dropout needs a dropout_rng, or else deterministic=True")
+        inputs, generator = prepare_dropout(
+            dropout_rng, dropout_rate, broadcast_dropout, scores, q.dtype
+        )
+        options |= inputs
+    is_widened = q.dtype in _HALVES and result_type != q.dtype
+    variant = Variant(bool(is_causal), fill, sum_type, "f32" if is_widened else None, generator)
+    return attend(variant, *_stretch(q, k, v, scores), **options).astype(result_type)
 
-    # As in Flax, a row with every key masked gives the mean of the values.
-    kernel = _variants.dot_product("bqh", "bqh", tuple(options), is_causal, -1e30)
-    q, k, v = (merge_batch(jnp.asarray(x, dtype)) for x in (query, key, value))
-    out: jax.Array = kernel(q, k, v, 1 / math.sqrt(depth), *options.values())
-    return out.reshape(*batch, *out.shape[1:]).astype(dtype)
+
+def _promote(arrays: tuple[Any, ...], dtype: Any) -> list[jax.Array]:
+    if dtype is None:
+        dtype = jnp.result_type(*map(jnp.asarray, arrays))
+        if not jnp.issubdtype(dtype, jnp.inexact):
+            dtype = jnp.float32
+    if not jnp.issubdtype(dtype, jnp.inexact):
+        raise Error(f"dtype must be a floating-point type, not {np.dtype(dtype)}")
+    return [jnp.asarray(x, dtype) for x in arrays]
+
+
+def _find_shape_of_scores(
+    q: jax.Array, k: jax.Array, v: jax.Array, bias: Any, mask: Any
+) -> tuple[int, ...]:
+    """[batch..., heads, queries, keys], once the bias and the mask are broadcast with it."""
+
+    def require(condition: bool, what: str) -> None:
+        if not condition:
+            raise Error(f"{what}, but their shapes are {q.shape}, {k.shape} and {v.shape}")
+
+    arrays = "query, key and value"
+    require(q.ndim == k.ndim == v.ndim >= 3, f"{arrays} need the same number of axes, at least 3")
+    require(q.shape[:-3] == k.shape[:-3] == v.shape[:-3], f"{arrays} need the same batch axes")
+    require(q.shape[-1] == k.shape[-1], f"of {arrays}, the first two need the same depth")
+    require(k.shape[-3] == v.shape[-3], f"of {arrays}, the last two need the same length")
+    heads = q.shape[-2]
+    require(
+        all(x.shape[-2] == heads or (x.shape[-2] and heads % x.shape[-2] == 0) for x in (k, v)),
+        f"of {arrays}, the first needs a multiple of the others' heads",
+    )
+    scores: tuple[int, ...] = (*q.shape[:-3], heads, q.shape[-3], k.shape[-3])
+    for name, x in ("bias", bias), ("mask", mask):
+        shape = () if x is None else jnp.asarray(x).shape
+        try:
+            scores = jnp.broadcast_shapes(scores, shape)
+        except (TypeError, ValueError):
+            raise Error(
+                f"{name} has the shape {shape}, which does not broadcast with that of the scores, "
+                f"[batch..., heads, queries, keys] = {scores}"
+            ) from None
+    return scores
+
+
+def _stretch(q: jax.Array, k: jax.Array, v: jax.Array, scores: tuple[int, ...]) -> list[jax.Array]:
+    """Broadcasts q, k and v along any axis in which the bias or the mask is the larger."""
+    *batch, heads, queries, keys = scores
+    if k.shape[-2] != v.shape[-2]:
+        k, v = _repeat_heads(q, k, v)
+    return [
+        jnp.broadcast_to(q, (*batch, queries, heads, q.shape[-1])),
+        *(jnp.broadcast_to(x, (*batch, keys, *x.shape[-2:])) for x in (k, v)),
+    ]
+
+
+def _repeat_heads(q: jax.Array, k: jax.Array, v: jax.Array) -> list[jax.Array]:
+    return [jnp.repeat(x, q.shape[-2] // x.shape[-2], axis=-2) for x in (k, v)]
+
+
+def _convert_bias(bias: jax.Array, score_type: Any) -> jax.Array:
+    if bias.weak_type or bias.dtype not in _FLOATS:
+        bias = bias.astype(jnp.result_type(score_type, bias))
+    if bias.dtype == np.float64:
+        # The kernel would round f64's lowest number to -inf. The difference keeps the gradient.
+        raised = _LOWEST + (bias - jax.lax.stop_gradient(bias))
+        bias = jnp.where(jnp.isfinite(bias) & (bias < _LOWEST), raised, bias)
+    return bias
