@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from typing import Any, NamedTuple
 
 import jax
@@ -107,9 +108,9 @@ def _attend_locally(
     for name, x in given.items():
         axes = _OPTIONS[name][0]
         x = merge_batch(x) if axes.startswith("B") else x
-        kept = "".join(axis for axis, size in zip(axes, x.shape, strict=True) if size != 1)
-        declared.append((name, kept))
-        given[name] = x.squeeze()
+        kept = {axis: size for axis, size in zip(axes, x.shape, strict=True) if size != 1}
+        declared.append((name, "".join(kept)))
+        given[name] = x.reshape(tuple(kept.values()))
     kernel = make_kernel(variant, tuple(declared))
     out: jax.Array = kernel(merge_batch(q), merge_batch(k), merge_batch(v), **given)
     return out.reshape(*batch, *out.shape[1:])
@@ -142,10 +143,11 @@ def make_kernel(variant: Variant, options: tuple[tuple[str, str], ...]) -> Kerne
                 # Where all of a row's biases are low, Flax's rounding decides which keys count.
                 # Elsewhere it would only add noise.
                 s = where(bias <= _LOW_BIAS, cast(s, variant.sum_type), s)
-        if "mask" in given:
-            s = dsl.mask(s, spread("mask"), variant.fill)
-        if variant.causal:
-            s = dsl.mask(s, lambda i, j: j <= i, variant.fill)
+        # One mask for both conditions lets the backward pass skip the tiles of either.
+        conditions = [dsl.map(s.shape, lambda i, j: j <= i)] if variant.causal else []
+        conditions += [spread("mask")] if "mask" in given else []
+        if conditions:
+            s = dsl.mask(s, functools.reduce(operator.and_, conditions), variant.fill)
         p = dsl.softmax(s)
         if "keep" in given:
             p = p * spread("keep") * given["boost"]

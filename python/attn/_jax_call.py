@@ -37,7 +37,10 @@ def _call(kernel: Kernel, inputs: Arrays) -> list[jax.Array]:
         # A Python int serves as a float, also once `jax.jit` has made an array of it.
         if is_float and arrays[i].weak_type:
             arrays[i] = arrays[i] * 1.0
-    results: list[jax.Array] = call_p.bind(*sharding.unify(arrays), kernel=kernel)
+    results = [
+        jax.lax.convert_element_type(x, jax.dtypes.canonicalize_dtype(x.dtype))
+        for x in call_p.bind(*sharding.unify(arrays), kernel=kernel)
+    ]
     for i, result in kernel._updates.items():
         results[result] = sharding.reshard(results[result], sharding.get_spec(arrays[i]))
     return results

@@ -41,39 +41,56 @@ def _describe(kernel: Kernel, inputs: Arrays) -> list[jax.ShapeDtypeStruct]:
 
 
 def _call_types(*inputs: Any, kernel: Kernel) -> list[Any]:
-    return [
-        sharding.make_type(x.shape, jax.dtypes.canonicalize_dtype(x.dtype), beside=inputs)
-        for x in _describe(kernel, inputs)
-    ]
+    return [sharding.make_type(x.shape, x.dtype, beside=inputs) for x in _describe(kernel, inputs)]
 
 
 def _run_call(*inputs: jax.Array, kernel: Kernel) -> list[jax.Array]:
     # A digest, so that JAX's own cache of programs stays right in another process.
     name = hashlib.sha256(kernel._key.encode()).hexdigest()
     _core.publish_to_xla(name, kernel._native)
-    # The kernel's i64 results are narrowed afterwards if JAX is set to 32 bits.
+    # A kernel writes its i64 results as such, even if JAX is set to 32 bits.
     with jax.enable_x64(True):
-        results = jax.ffi.ffi_call(
+        results: list[jax.Array] = jax.ffi.ffi_call(
             "attn", _describe(kernel, inputs), input_output_aliases=kernel._updates
         )(*inputs, kernel=name)
-    return [
-        jax.lax.convert_element_type(x, jax.dtypes.canonicalize_dtype(x.dtype)) for x in results
-    ]
+    return results
+
+
+def _run_forward(inputs: Sequence[Any], kernel: Kernel, wrt: Positions) -> tuple[Any, Any]:
+    """The results and the residuals."""
+    outputs = call_p.bind(*inputs, kernel=kernel._training_pair(wrt)[0])
+    return outputs[: len(kernel.result_names)], outputs[len(kernel.result_names) :]
+
+
+def _run_backward(
+    saved: Sequence[Any], d_results: Sequence[Any], kernel: Kernel, wrt: Positions
+) -> Any:
+    operands = sharding.unify([*saved, *map(ad.instantiate_zeros, d_results)])
+    return call_p.bind(*operands, kernel=kernel._training_pair(wrt)[1])
 
 
 def _differentiate_call(inputs: Arrays, tangents: Arrays, *, kernel: Kernel) -> tuple[Any, Any]:
     wrt = tuple(i for i, x in enumerate(tangents) if _is_nonzero(x))
     found = {}
     if wrt and kernel._float_results:
-        outputs = call_p.bind(*inputs, kernel=kernel._training_pair(wrt)[0])
-        count = len(kernel.result_names)
-        results, residuals = outputs[:count], outputs[count:]
+        results, residuals = _run_forward(inputs, kernel, wrt)
         operands = sharding.unify([*inputs, *residuals, *(tangents[i] for i in wrt)])
         t_results = derivative_p.bind(*operands, kernel=kernel, wrt=wrt)
         found = dict(zip(kernel._float_results, t_results, strict=True))
     else:
         results = call_p.bind(*inputs, kernel=kernel)
     return results, [found.get(i, _zero_tangent(x)) for i, x in enumerate(results)]
+
+
+def _transpose_call(d_results: Arrays, *inputs: Any, kernel: Kernel) -> list[Any]:
+    """For `jax.linear_transpose`, whose caller vouches that the call is linear in the undefined
+    inputs, as attention is in its values. The gradient is then the same anywhere, so also at 0."""
+    wrt = tuple(i for i, x in enumerate(inputs) if ad.is_undefined_primal(x))
+    zeros = [ad.zeros_like_aval(x.aval) if i in wrt else x for i, x in enumerate(inputs)]
+    residuals = _run_forward(zeros, kernel, wrt)[1]
+    seeds = [d_results[i] for i in kernel._float_results]
+    gradients = dict(zip(wrt, _run_backward([*zeros, *residuals], seeds, kernel, wrt), strict=True))
+    return [gradients.get(i) for i in range(len(inputs))]
 
 
 def _derivative_types(*operands: Any, kernel: Kernel, wrt: Positions) -> list[Any]:
@@ -107,10 +124,7 @@ def _transpose_derivative(
     d_results: Arrays, *operands: Any, kernel: Kernel, wrt: Positions
 ) -> list[Any]:
     saved, tangents = operands[: -len(wrt)], operands[-len(wrt) :]
-    seeds = [ad.instantiate_zeros(x) for x in d_results]
-    backward = kernel._training_pair(wrt)[1]
-    gradients = call_p.bind(*sharding.unify([*saved, *seeds]), kernel=backward)
-    pairs = zip(tangents, gradients, strict=True)
+    pairs = zip(tangents, _run_backward(saved, d_results, kernel, wrt), strict=True)
     return [None] * len(saved) + [d if ad.is_undefined_primal(t) else None for t, d in pairs]
 
 
@@ -139,15 +153,21 @@ def _batch(
     return results, [0] * len(results)
 
 
-def _define(primitive: Primitive, types: Any, run: Any, differentiate: Any) -> None:
+def _define(primitive: Primitive, types: Any, run: Any, differentiate: Any, transpose: Any) -> None:
     primitive.multiple_results = True
     primitive.def_abstract_eval(types)
     primitive.def_impl(run)
     mlir.register_lowering(primitive, mlir.lower_fun(run, multiple_results=True))
     ad.primitive_jvps[primitive] = differentiate
+    ad.primitive_transposes[primitive] = transpose
     batching.primitive_batchers[primitive] = functools.partial(_batch, primitive)
 
 
-_define(call_p, _call_types, _run_call, _differentiate_call)
-_define(derivative_p, _derivative_types, _run_derivative, _differentiate_derivative)
-ad.primitive_transposes[derivative_p] = _transpose_derivative
+_define(call_p, _call_types, _run_call, _differentiate_call, _transpose_call)
+_define(
+    derivative_p,
+    _derivative_types,
+    _run_derivative,
+    _differentiate_derivative,
+    _transpose_derivative,
+)

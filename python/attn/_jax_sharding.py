@@ -7,7 +7,7 @@ is inside `jax.shard_map`, its type says whether it varies from device to device
 
 import math
 from collections.abc import Callable, Collection, Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 from jax.sharding import NamedSharding, PartitionSpec
@@ -16,6 +16,13 @@ from jax.sharding import NamedSharding, PartitionSpec
 Spec = Sequence[Any]
 # A name for each axis of an array, as in an einsum.
 Labels = Sequence[Hashable]
+
+
+class _Axis(NamedTuple):
+    operand: str
+    label: Hashable
+    size: int
+    split: tuple[str, ...] | None
 
 
 def get_spec(x: jax.Array) -> Spec:
@@ -72,31 +79,37 @@ def call_on_shards(
     if not mesh.explicit_axes:
         return function(**arrays)
 
-    # Each axis of size 1 is broadcast, and takes no part.
-    labelled = {
-        name: [None if size == 1 else label for size, label in zip(x.shape, labels, strict=True)]
+    # An axis of size 1 is broadcast, so it has no part in a split.
+    axes = [
+        _Axis(name, None if size == 1 else label, size, (split,) if type(split) is str else split)
         for name, (x, labels) in operands.items()
-    }
+        for label, size, split in zip(labels, x.shape, get_spec(x), strict=True)
+    ]
+    # The first operand to split an axis decides, and an axis of the mesh serves only once.
     splits: dict[Hashable, tuple[str, ...]] = {}
-    for name, x in arrays.items():
-        for label, axes in zip(labelled[name], map(_as_tuple, get_spec(x)), strict=True):
-            is_free = not any(axis in taken for axis in axes for taken in splits.values())
-            if axes and is_free and label in result:
-                splits.setdefault(label, axes)
-    local = {label: axes for label, axes in splits.items() if label in parallel}
-    for name, x in arrays.items():
-        for label, size in zip(labelled[name], x.shape, strict=True):
-            if size % math.prod(mesh.shape[axis] for axis in local.get(label, ())):
-                del local[label]
+    for axis in axes:
+        is_free = all(set(axis.split or ()).isdisjoint(taken) for taken in splits.values())
+        if axis.split and axis.label in result and is_free:
+            splits.setdefault(axis.label, axis.split)
 
-    specs = {name: PartitionSpec(*map(local.get, labels)) for name, labels in labelled.items()}
-    out = jax.shard_map(
-        lambda shards: function(**shards),
-        mesh=mesh,
-        in_specs=(specs,),
-        out_specs=PartitionSpec(*map(local.get, result)),
-        axis_names=set(mesh.explicit_axes),
-    )({name: reshard(x, specs[name], mesh) for name, x in arrays.items()})
+    if mesh.manual_axes:
+        # JAX cannot differentiate a `shard_map` inside another.
+        out = function(**{name: reshard(x, (), mesh) for name, x in arrays.items()})
+    else:
+        local = {label: split for label, split in splits.items() if label in parallel}
+        for axis in axes:
+            if axis.size % math.prod(mesh.shape[each] for each in local.get(axis.label, ())):
+                del local[axis.label]
+        specs = {
+            name: PartitionSpec(*(local.get(axis.label) for axis in axes if axis.operand == name))
+            for name in arrays
+        }
+        out = jax.shard_map(
+            lambda shards: function(**shards),
+            mesh=mesh,
+            in_specs=(specs,),
+            out_specs=PartitionSpec(*map(local.get, result)),
+        )({name: reshard(x, specs[name], mesh) for name, x in arrays.items()})
     return reshard(out, [splits.get(label) for label in result], mesh)
 
 
@@ -104,7 +117,3 @@ def _find_mesh(types: Sequence[Any]) -> Any:
     """Arrays may lie on a mesh that was never made the current one."""
     meshes = [jax.sharding.get_abstract_mesh(), *(each.sharding.mesh for each in types)]
     return next((mesh for mesh in meshes if not mesh.empty), meshes[0])
-
-
-def _as_tuple(axes: str | tuple[str, ...] | None) -> tuple[str, ...]:
-    return (axes,) if isinstance(axes, str) else axes or ()

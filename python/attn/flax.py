@@ -56,8 +56,9 @@ def dot_product_attention(
         if einsum_dot_general is not None:
             is_causal, einsum_dot_general = einsum_dot_general, None
     einsums = einsum_dot_general, qk_attn_weights_einsum, attn_weights_value_einsum
-    arrays = query, key, value
-    q, k, v = map(jnp.asarray, (promote_dtype or _promote)(arrays, dtype=dtype))
+    arrays = tuple(map(_as_array, (query, key, value)))
+    q, k, v = (promote_dtype or _promote)(arrays, dtype=dtype)
+    bias, mask = _as_array(bias), _as_array(mask)
     scores = _find_shape_of_scores(q, k, v, bias, mask)
     if module is not None:
         is_nnx = "flax.nnx" in sys.modules and isinstance(module, sys.modules["flax.nnx"].Module)
@@ -90,15 +91,15 @@ def dot_product_attention(
             # NNX promotes these a second time.
             q, k = promote_dtype((q, k), dtype=q.dtype)
         score_type, fill = jnp.result_type(q, k), max(float(jnp.finfo(q.dtype).min), _LOWEST)
-    result_type = jnp.result_type(q, v, np.float32 if force_fp32_for_softmax else q)
+    result_type = jnp.result_type(q.dtype, v.dtype, np.float32 if force_fp32_for_softmax else q)
 
     options: dict[str, Any] = {}
     sum_type, generator = None, None
     if bias is not None:
-        options["bias"] = _convert_bias(jnp.asarray(bias), score_type)
+        options["bias"] = _convert_bias(bias, score_type)
         sum_type = _HALVES.get(jnp.result_type(score_type, options["bias"]))
     if mask is not None:
-        options["mask"] = jnp.asarray(mask, bool)
+        options["mask"] = mask.astype(bool)
     if not deterministic and dropout_rate > 0:
         if dropout_rng is None:
             raise Error("dropout needs a dropout_rng, or else deterministic=True")
@@ -111,14 +112,19 @@ def dot_product_attention(
     return attend(variant, *_stretch(q, k, v, scores), **options).astype(result_type)
 
 
-def _promote(arrays: tuple[Any, ...], dtype: Any) -> list[jax.Array]:
+def _as_array(x: Any) -> Any:
+    # The test is far quicker than the conversion, which matters outside `jax.jit`.
+    return x if x is None or isinstance(x, jax.Array) else jnp.asarray(x)
+
+
+def _promote(arrays: tuple[jax.Array, ...], dtype: Any) -> list[jax.Array]:
     if dtype is None:
-        dtype = jnp.result_type(*map(jnp.asarray, arrays))
+        dtype = jnp.result_type(*arrays)
         if not jnp.issubdtype(dtype, jnp.inexact):
             dtype = jnp.float32
     if not jnp.issubdtype(dtype, jnp.inexact):
         raise Error(f"dtype must be a floating-point type, not {np.dtype(dtype)}")
-    return [jnp.asarray(x, dtype) for x in arrays]
+    return [x if x.dtype == dtype else x.astype(dtype) for x in arrays]
 
 
 def _find_shape_of_scores(
@@ -142,12 +148,11 @@ def _find_shape_of_scores(
     )
     scores: tuple[int, ...] = (*q.shape[:-3], heads, q.shape[-3], k.shape[-3])
     for name, x in ("bias", bias), ("mask", mask):
-        shape = () if x is None else jnp.asarray(x).shape
         try:
-            scores = jnp.broadcast_shapes(scores, shape)
+            scores = scores if x is None else jnp.broadcast_shapes(scores, x.shape)
         except (TypeError, ValueError):
             raise Error(
-                f"{name} has the shape {shape}, which does not broadcast with that of the scores, "
+                f"{name} has the shape {x.shape}, which does not broadcast with the scores' "
                 f"[batch..., heads, queries, keys] = {scores}"
             ) from None
     return scores
@@ -158,10 +163,10 @@ def _stretch(q: jax.Array, k: jax.Array, v: jax.Array, scores: tuple[int, ...]) 
     *batch, heads, queries, keys = scores
     if k.shape[-2] != v.shape[-2]:
         k, v = _repeat_heads(q, k, v)
-    return [
-        jnp.broadcast_to(q, (*batch, queries, heads, q.shape[-1])),
-        *(jnp.broadcast_to(x, (*batch, keys, *x.shape[-2:])) for x in (k, v)),
-    ]
+    shapes = [(*batch, queries, heads, q.shape[-1])]
+    shapes += [(*batch, keys, *x.shape[-2:]) for x in (k, v)]
+    pairs = zip((q, k, v), shapes, strict=True)
+    return [x if x.shape == shape else jnp.broadcast_to(x, shape) for x, shape in pairs]
 
 
 def _repeat_heads(q: jax.Array, k: jax.Array, v: jax.Array) -> list[jax.Array]:

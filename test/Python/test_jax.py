@@ -1,22 +1,16 @@
+"""Kernels on JAX's arrays, under JAX's transforms."""
+
+import gc
+
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 import pytest
 import safetensors.flax
-from common import (
-    APPEND,
-    assert_attn_run_reads,
-    assert_close,
-    causal_attention,
-    example,
-    normal,
-    qkv,
-)
-from flax import linen, nnx
+from common import APPEND, assert_attn_run_reads, causal_attention, example, normal, qkv
+from jax_common import TRANSFORMS, assert_matches, loss
 
 import attn
-from attn.flax import dot_product_attention
 
 causal = example("causal")
 
@@ -25,40 +19,72 @@ def reference(q, k, v):
     return causal_attention(jnp, q, k, v)
 
 
-def loss(function):
-    return lambda *inputs: jnp.sin(function(*inputs)).sum()
-
-
-def assert_trees_close(actual, expected, tolerance=1e-4):
-    jax.tree.map(lambda a, b: assert_close(a, b, tolerance), actual, expected)
-
-
-@pytest.mark.parametrize(
-    "transform",
-    [
-        lambda f: f,
-        lambda f: jax.jit(jax.grad(loss(f), (0, 1, 2))),
-        lambda f: jax.jit(jax.grad(loss(jax.checkpoint(f)), 1)),
-        lambda f: lambda q, k, v: jax.vmap(f, (1, None, None))(jnp.stack([q, -q], 1), k, v),
-        lambda f: jax.jit(
-            lambda q, k, v: jax.vmap(jax.grad(loss(f), 1), (0, None, None))(
-                jnp.stack([q, -q]), k, v
-            )
-        ),
-        lambda f: jax.jit(
-            lambda q, k, v: jax.grad(loss(jax.vmap(f, (0, None, None))), 1)(
-                jnp.stack([q, -q]), k, v
-            )
-        ),
-        lambda f: jax.jit(jax.grad(loss(jax.grad(loss(f))), (0, 1, 2))),
-    ],
-    ids=["eager", "grad", "checkpoint", "vmap", "vmap of grad", "grad of vmap", "second order"],
-)
-def test_transforms(transform):
+@pytest.mark.parametrize("name", TRANSFORMS)
+def test_transforms(name):
     inputs = [jnp.asarray(x) for x in qkv()]
-    out = transform(causal)(*inputs)
+    out = TRANSFORMS[name](causal)(*inputs)
     assert all(isinstance(x, jax.Array) for x in jax.tree.leaves(out))
-    assert_trees_close(out, transform(reference)(*inputs))
+    assert_matches(out, TRANSFORMS[name](reference)(*inputs))
+
+
+def test_without_jit():
+    def derive(function):
+        return jax.jvp(lambda q: jax.grad(loss(function))(q, k, v), (q,), (q,))
+
+    q, k, v = map(jnp.asarray, qkv())
+    with jax.disable_jit():
+        found = derive(causal)
+    assert_matches(found, jax.jit(derive, static_argnums=0)(reference))
+
+
+def test_reverse_mode_runs_only_the_training_pair():
+    program = jax.jit(jax.grad(loss(causal), (0, 1, 2))).lower(*qkv()).as_text()
+    assert program.count("custom_call @attn") == 2
+
+
+def test_derivatives_of_an_update_and_beside_an_integer_result():
+    append, inputs = attn.compile(APPEND), (normal(5, 3), normal(2, 3))
+
+    def derive(function):
+        return jax.jvp(function, inputs, inputs), jax.grad(loss(function), (0, 1))(*inputs)
+
+    found = derive(lambda cache, k: append(jnp.asarray(cache), k, 1).new_cache)
+    assert_matches(found, derive(lambda cache, k: jnp.asarray(cache).at[1:3].set(k)))
+
+
+def test_vmap_beside_an_integer_result():
+    run = jax.vmap(attn.compile(APPEND), (None, None, 0))
+    assert_matches(run(jnp.zeros((5, 3)), normal(2, 3), jnp.arange(3)).next, jnp.arange(2, 5), 0)
+
+
+def test_64_bit_mode():
+    with jax.enable_x64(True):
+        inputs = [jnp.asarray(x, jnp.float64) for x in qkv()]
+        found, expected = (jax.jit(jax.grad(loss(f)))(*inputs) for f in (causal, reference))
+        assert_matches(found, expected)
+        assert attn.compile(APPEND)(jnp.zeros((5, 3)), normal(2, 3), 1).next.dtype == jnp.int64
+
+
+def test_64_bit_mode_for_part_of_a_function():
+    def next_index(cache):
+        with jax.enable_x64(True):
+            return attn.compile(APPEND)(cache, cache[:2], jnp.int32(1)).next.astype(jnp.int32)
+
+    assert jax.jit(next_index)(jnp.zeros((5, 3))) == 3
+
+
+def test_a_traced_int_serves_as_a_float():
+    softcap = example("softcap")
+    assert_matches(jax.jit(softcap)(*qkv(), cap=3), softcap(*qkv(), cap=3), 2e-5)
+
+
+def test_a_compiled_function_outlives_its_kernel():
+    kernel = attn.kernel(x="float[N]")(lambda x: x * 3)
+    compiled = jax.jit(kernel).lower(normal(4)).compile()
+    del kernel
+    jax.clear_caches()
+    gc.collect()
+    assert np.array_equal(compiled(normal(4)), normal(4) * 3)
 
 
 def test_bf16_and_traced_scalars():
@@ -85,108 +111,10 @@ def test_errors():
     q, k, v = map(jnp.asarray, qkv())
     with pytest.raises(attn.Error, match="k has T = 23 but v has T = 22"):
         jax.jit(causal)(q, k, v[:, :, 1:])
+    with pytest.raises((attn.Error, TypeError), match=r"\bv\b.*None"):
+        causal(q, k, None)
     with pytest.raises((jax.errors.JaxRuntimeError, ValueError), match="out of range"):
         attn.compile(APPEND)(jnp.zeros((5, 3)), normal(2, 3), 4).new_cache.block_until_ready()
-
-
-def layers(**options):
-    return [
-        linen.MultiHeadDotProductAttention(4, attention_fn=function, **options)
-        for function in (dot_product_attention, linen.dot_product_attention)
-    ]
-
-
-@pytest.mark.parametrize("batch", [(), (2,), (2, 3)])
-def test_linen_with_padding_and_dropout(batch):
-    x, valid = normal(*batch, 19, 64), normal(*batch, 19) > -0.5
-    mask = linen.make_attention_mask(valid, valid)
-    ours, theirs = layers(dropout_rate=0.25, deterministic=False)
-    key = jax.random.key(0)
-    weights = jax.jit(theirs.init)(key, x)
-
-    def run(layer):
-        apply = loss(lambda w: layer.apply(w, x, mask=mask, dropout_rng=key))
-        return jax.jit(jax.value_and_grad(apply))(weights)
-
-    assert_trees_close(run(ours), run(theirs))
-
-
-def test_bias():
-    inputs = [normal(2, 19, 4, 16, seed=i) for i in range(3)] + [normal(4, 1, 19)]
-    ours, theirs = (
-        jax.jit(jax.value_and_grad(loss(function), 3))(*inputs)
-        for function in (dot_product_attention, linen.dot_product_attention)
-    )
-    assert_trees_close(ours, theirs)
-
-
-def test_dropout_of_each_head():
-    q, v = jnp.zeros((2, 64, 4, 16)), jnp.broadcast_to(jnp.eye(64)[:, None], (2, 64, 4, 64))
-    first, second = (
-        dot_product_attention(
-            q, q, v, broadcast_dropout=False, dropout_rng=jax.random.key(i), dropout_rate=0.25
-        )
-        for i in range(2)
-    )
-    assert (first == 0).mean() == pytest.approx(0.25, abs=0.01)
-    assert first.max() == pytest.approx(1 / 64 / 0.75)
-    assert (first != second).any() and (first[:, :, 0] != first[:, :, 1]).any()
-
-
-def test_linen_decodes():
-    x, (ours, _), (_, whole) = normal(2, 12, 64), layers(decode=True), layers()
-    variables = jax.jit(ours.init)(jax.random.key(0), x)
-
-    def step(cache, token):
-        out, new = ours.apply(variables | cache, token[:, None], mutable="cache")
-        return new, out[:, 0]
-
-    _, steps = jax.lax.scan(step, {"cache": variables["cache"]}, x.swapaxes(0, 1))
-    expected = whole.apply(variables, x, mask=linen.make_causal_mask(x[..., 0]))
-    assert_close(steps.swapaxes(0, 1), expected)
-
-
-def test_nnx():
-    ours, theirs = (
-        nnx.MultiHeadAttention(4, 64, attention_fn=function, decode=False, rngs=nnx.Rngs(0))
-        for function in (dot_product_attention, nnx.dot_product_attention)
-    )
-    x = normal(2, 19, 64)
-    assert_close(ours(x, is_causal=True), theirs(x, is_causal=True))
-
-
-def train(attention):
-    """The losses of a model with dropout that learns to repeat the token before last."""
-
-    class Model(linen.Module):
-        @linen.compact
-        def __call__(self, tokens):
-            x = linen.Embed(16, 64)(tokens) + linen.Embed(24, 64)(jnp.arange(24))
-            x += linen.MultiHeadDotProductAttention(
-                4, attention_fn=attention, dropout_rate=0.1, deterministic=False
-            )(linen.LayerNorm()(x), mask=linen.make_causal_mask(tokens))
-            logits = linen.Dense(16)(x)[:, 2:]
-            return optax.softmax_cross_entropy_with_integer_labels(logits, tokens[:, :-2]).mean()
-
-    model, optimizer = Model(), optax.adam(1e-2)
-
-    def step(state, key):
-        weights, moments = state
-        tokens = jax.random.randint(key, (8, 24), 0, 16)
-        value, gradients = jax.value_and_grad(model.apply)(weights, tokens, rngs={"dropout": key})
-        updates, moments = optimizer.update(gradients, moments)
-        return (optax.apply_updates(weights, updates), moments), value
-
-    key = jax.random.key(0)
-    weights = jax.jit(model.init)(key, jnp.zeros((8, 24), int))
-    return jax.lax.scan(step, (weights, optimizer.init(weights)), jax.random.split(key, 60))[1]
-
-
-def test_training_follows_the_same_curve():
-    ours, theirs = train(dot_product_attention), train(linen.dot_product_attention)
-    print(f"loss {ours[0]:.3f} to {ours[-1]:.3f}, at most {abs(ours - theirs).max():.1e} apart")
-    assert ours[-1] < ours[0] / 2
-    assert_close(ours, theirs, 1e-3)
 
 
 @pytest.mark.parametrize("cap", [jnp.int32(30), jnp.uint32(30), jnp.bfloat16(30)])

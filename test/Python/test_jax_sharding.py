@@ -20,8 +20,8 @@ jax.config.update("jax_num_cpu_devices", 4)
 
 AUTO, EXPLICIT = AxisType.Auto, AxisType.Explicit
 softcap = example("softcap")
-Q, K, V = (normal(2, 7, heads, 8, seed=i) for i, heads in enumerate((4, 2, 2)))
-BIAS = normal(4, 7, 7)
+Q, K, V = (normal(2, 6, heads, 8, seed=i) for i, heads in enumerate((4, 2, 2)))
+BIAS = normal(4, 6, 6)
 
 # A function, the original that it must match, and its inputs. The last input has no batch axis.
 SUBJECTS = {
@@ -111,13 +111,13 @@ def test_pmap_gives_each_device_its_own_part():
 
 
 def test_hessian_vector_products_under_shard_map():
-    def multiply(function, *inputs):
-        gradient = jax.grad(lambda bias: loss(function)(*inputs, bias))
-        return jax.jvp(gradient, (BIAS,), (BIAS,))[1]
+    def multiply(function, q, k, v, bias):
+        gradient = jax.grad(lambda bias: loss(function)(q, k, v, bias))
+        return jax.jvp(gradient, (bias,), (bias,))[1]
 
     mesh = make_mesh(AUTO, AUTO)
     found, expected = (
-        jax.jit(multiply, static_argnums=0)(function, Q, K, V)
+        jax.jit(multiply, static_argnums=0)(function, Q, K, V, BIAS)
         for function in (map_shards(dot_product_attention, mesh=mesh), nnx.dot_product_attention)
     )
     assert_matches(found, expected)
