@@ -1,9 +1,9 @@
 """attn as the `attention_fn` of Flax's multi-head attention, in Linen or NNX."""
 
-import importlib
 import sys
 import warnings
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 import jax
@@ -62,27 +62,27 @@ def dot_product_attention(
     scores = _find_shape_of_scores(q, k, v, bias, mask)
     if module is not None:
         is_nnx = "flax.nnx" in sys.modules and isinstance(module, sys.modules["flax.nnx"].Module)
+    elif force_fp32_for_softmax is not None or any(einsums):
+        is_nnx = False
     else:
         is_grouped = not q.shape[-2] == k.shape[-2] == v.shape[-2]
         is_nnx = is_grouped or is_causal is not None or promote_dtype is not None
-        is_nnx = is_nnx and force_fp32_for_softmax is None and not any(einsums)
 
     if module is not None or any(einsums) or any(x.dtype not in _FLOATS for x in (q, k, v)):
         if module is None:
             cause = "custom einsums" if any(einsums) else f"the type {jnp.result_type(q, k, v)}"
             warnings.warn(f"attn cannot fuse {cause}, so Flax's own attention runs", stacklevel=2)
-        shared = broadcast_dropout, dropout_rng, dropout_rate, deterministic, dtype, precision
-        flax = importlib.import_module("flax.nnx" if is_nnx else "flax.linen")
+        rest = broadcast_dropout, dropout_rng, dropout_rate, deterministic, dtype, precision, module
+        original = import_module("flax.nnx" if is_nnx else "flax.linen").dot_product_attention
         if is_nnx:
-            own = {"promote_dtype": promote_dtype} if promote_dtype else {}
-            arguments = (*arrays, bias, mask, *shared, module)
-            return flax.dot_product_attention(*arguments, **own, is_causal=bool(is_causal))
+            return original(*arrays, bias, mask, *rest, promote_dtype or _promote, bool(is_causal))
+        # A Linen layer may be given NNX's options through `functools.partial`.
         if is_causal:
             mask = jnp.logical_and(True if mask is None else mask, jnp.tri(*scores[-2:]))
         k, v = _repeat_heads(q, k, v)
-        arguments = (q, k, v, bias, mask, *shared, module, force_fp32_for_softmax, *einsums)
-        return flax.dot_product_attention(*arguments)
+        return original(q, k, v, bias, mask, *rest, force_fp32_for_softmax, *einsums)
 
+    # `fill` is the score of a masked key. A bias can be lower still, so its value matters.
     if is_nnx and dropout_rate == 0:
         # NNX then calls `jax.nn.dot_product_attention`, whose scores are f32 at the least.
         score_type, fill = jnp.promote_types(q.dtype, np.float32), 0.7 * _LOWEST

@@ -4,6 +4,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+# Most of these tests' time goes to compiling the originals, which then run only on tiny arrays.
+jax.config.update("jax_disable_most_optimizations", True)
+
 
 def assert_matches(actual, expected, tolerance=1e-4, scale=None):
     """Trees of arrays of the same types and shapes, with errors relative to each expected array's

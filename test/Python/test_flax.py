@@ -257,6 +257,15 @@ def test_linen_sows_its_weights():
     assert_matches(found, expected)
 
 
+def test_a_linen_layer_may_be_made_causal():
+    causal = functools.partial(dot_product_attention, is_causal=True)
+    layer, x = linen.MultiHeadDotProductAttention(4, attention_fn=causal), normal(2, 5, 16)
+    expected, weights = layers()[1].init_with_output(KEY, x, mask=np.tri(5))
+    for sow_weights in False, True:
+        assert_matches(layer.apply(weights, x, sow_weights=sow_weights), expected, 2e-5)
+
+
+@pytest.mark.filterwarnings("ignore:Using 'Module.sow")
 def test_nnx_sows_its_weights():
     def run(function):
         layer = nnx.MultiHeadAttention(4, 64, attention_fn=function, decode=False, rngs=nnx.Rngs(0))
