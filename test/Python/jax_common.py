@@ -4,6 +4,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+# Every test file imports this before it uses JAX, after which the number would be fixed.
+jax.config.update("jax_num_cpu_devices", 4)
 # Most of these tests' time goes to compiling the originals, which then run only on tiny arrays.
 jax.config.update("jax_disable_most_optimizations", True)
 

@@ -15,9 +15,6 @@ from jax_common import assert_matches, loss
 import attn
 from attn.flax import dot_product_attention
 
-jax.config.update("jax_platforms", "cpu")
-jax.config.update("jax_num_cpu_devices", 4)
-
 AUTO, EXPLICIT = AxisType.Auto, AxisType.Explicit
 softcap = example("softcap")
 Q, K, V = (normal(2, 6, heads, 8, seed=i) for i, heads in enumerate((4, 2, 2)))
@@ -32,7 +29,7 @@ BY_BATCH = (P("data"), P("data"), P("data"), P())
 
 
 def make_mesh(*kinds):
-    return jax.make_mesh((2, 2), ("data", "model"), axis_types=kinds)
+    return jax.make_mesh((2, 2), ("data", "model"), axis_types=kinds, devices=jax.devices("cpu"))
 
 
 def place(mesh, arrays, specs):
@@ -61,7 +58,7 @@ def map_elements(function, **options):
 
 
 def replicate_the_rest(function):
-    """As `map_elements` gives it, with a `shard_map` in which only the mapped axis is split."""
+    """Under a `vmap` with `spmd_axis_name`, this splits the mapped axis and no other."""
     return jax.shard_map(function, in_specs=P(), out_specs=P())
 
 
@@ -103,9 +100,8 @@ def test_eagerly_on_a_mesh_that_is_not_the_current_one(subject):
 
 
 def test_pmap_gives_each_device_its_own_part():
-    parts = jax.pmap(differentiate(softcap), in_axes=(0, 0, 0, None))(
-        *(x[:, None] for x in qkv()), np.float32(2)
-    )
+    run = jax.pmap(differentiate(softcap), in_axes=(0, 0, 0, None), devices=jax.devices("cpu")[:2])
+    parts = run(*(x[:, None] for x in qkv()), np.float32(2))
     _, (d_q, _, _, d_cap) = find_expected("kernel")
     assert_matches((parts[1][0][:, 0], np.sum(parts[1][3])), (d_q, d_cap))
 
