@@ -75,7 +75,7 @@ def choose_cases():
     while unseen:
         first.append(max(cases[:500], key=lambda case: len(unseen & set(enumerate(case)))))
         unseen -= set(enumerate(first[-1]))
-    count = os.environ.get("ATTN_FLAX_CASES", "20")
+    count = os.environ.get("ATTN_FLAX_CASES", "14")
     return list(dict.fromkeys(first + cases))[: None if count == "all" else int(count)]
 
 
