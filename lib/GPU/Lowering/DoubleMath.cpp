@@ -78,8 +78,10 @@ Expr smallExpm1(const Expr &x) {
 /// sin(x + quarters * pi / 2)
 Expr shiftedSine(const Expr &x, int64_t quarters) {
   auto [multiple, wideRest] = reduce(widen(x), halfPiParts);
-  // The clamp only keeps the result bounded where the reduction fails.
-  Expr rest = clamp(convert<arith::TruncFOp>(wideRest, x.getType()), 1);
+  // Beyond this the reduction fails, and would give a plausible wrong number.
+  constexpr double largestAngle = 0x1p45;
+  Expr rest = select(apply<math::AbsFOp>(x) > largestAngle, notANumber,
+                     convert<arith::TruncFOp>(wideRest, x.getType()));
   auto taylor = [square = rest * rest](int firstPower) {
     return series(square, square.getType().isF32() ? 6 : 9, [&](int n) {
       return (n % 2 == 0 ? 1 : -1) / factorial(2 * n + firstPower);

@@ -13,7 +13,7 @@ Expr emitExp(const Expr &x);
 Expr emitLog(const Expr &x);
 Expr emitTanh(const Expr &x);
 
-/// These take f32 or f64. Angles beyond 2^45 lose accuracy.
+/// These take f32 or f64. Angles beyond 2^45 give NaN.
 Expr emitSin(const Expr &x);
 Expr emitCos(const Expr &x);
 /// In f64, the error grows with the logarithm of the result.

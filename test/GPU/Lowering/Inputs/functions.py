@@ -59,6 +59,12 @@ class Functions(unittest.TestCase):
                     exact = function(x.astype(np.float64))
                     self.assertLess(relative_error(f"{name}({operand})", exact, x=x), allowed)
 
+    def test_angles_too_large_to_reduce_give_nan(self):
+        x = signed(np.array([2**45, 2**46, 1e20, 3e38], np.float32))
+        for name, function in [("sin", np.sin), ("cos", np.cos)]:
+            expected = np.where(abs(x) > 2**45, np.nan, function(x.astype(np.float64)))
+            np.testing.assert_allclose(evaluate(f"{name}(%x)", x=x), expected, rtol=1e-6)
+
     def test_the_accuracy_of_powers(self):
         x, y = magnitudes(1e-2, 1e4), between(-3, 3)
         exact = x.astype(np.float64) ** y
