@@ -20,6 +20,7 @@ nanobind_add_module(attn-python STABLE_ABI NB_SUPPRESS_WARNINGS NOMINSIZE
   src/Arrays.cpp
   src/Callable.cpp
   src/DSL.cpp
+  src/Interpreter.cpp
   src/Module.cpp
   src/Shapes.cpp
   src/XLA.cpp

@@ -101,9 +101,11 @@ public:
   std::int64_t workspaceBytes(Arguments inputs, Arguments results = {},
                               const Resources &resources = {}) const;
 
-  /// Waits for the kernel's calls on a GPU's stream. Throws if the last was
-  /// refused, for an index out of range, say, as it would be on the CPU.
+  /// Waits for the kernel's calls on a GPU's stream. Throws if one was refused,
+  /// for an index out of range, say, unless a later call has thrown for that.
   void wait(void *stream = nullptr) const;
+  /// The same for every stream of each GPU that the kernel has used.
+  void waitForAllStreams() const;
 
   /// Describes the code for such a call, its cost, and the tiles that it
   /// visits. It runs the call on one thread and discards the results.

@@ -4,6 +4,7 @@
 #include "attn/pool.h"
 
 #include <cstdint>
+#include <functional>
 
 namespace attn {
 
@@ -19,6 +20,13 @@ struct Resources {
   void *stream = nullptr;
   /// The threads of a CPU call, in place of Options::threads from OpenMP.
   const ThreadPool *pool = nullptr;
+  /// Gives the workspace, if that is null and the call needs one. The memory
+  /// must last until the call's work is done.
+  std::function<void *(std::int64_t bytes)> allocate = nullptr;
+  /// The calling thread runs this once it has compiled the call, and about 20
+  /// times a second while it computes on the CPU. What this throws ends the
+  /// call, with the updates in place either all done or not begun.
+  std::function<void()> poll = nullptr;
 };
 
 } // namespace attn

@@ -111,8 +111,8 @@ int attn_measure_workspace(const attn_kernel *kernel, const attn_tensor *inputs,
                            size_t result_count, const attn_resources *resources,
                            int64_t *bytes);
 
-/* Waits for the kernel's calls on a GPU's stream. Fails if the last one was
-   refused there, for an index out of range, say. */
+/* Waits for the kernel's calls on a GPU's stream. Fails if one was refused
+   there, for an index out of range, say, unless a later attn_run has told. */
 int attn_wait(const attn_kernel *kernel, void *stream);
 
 #ifdef __cplusplus

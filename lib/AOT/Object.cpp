@@ -100,6 +100,7 @@ static void addKernel(jit::Unit &unit, const Plan &plan,
   }
   Signature signature = plan.signature;
   signature.name = plan.name;
+  signature.expectedWarnings.clear();
   defineCode(unit.getModule(), plan.getSymbol(),
              Archive::write(signature, variants), functions);
 }

@@ -2,6 +2,7 @@
 
 #include "Runtime/Binding/Binding.h"
 #include "Runtime/Fail.h"
+#include "Runtime/GPU/Architecture.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -141,6 +142,12 @@ Plan::Plan(std::string name, const Spec &spec, const Promises &promises)
   }
   if (canBeAligned)
     variants.push_back(general);
+
+  if (std::optional<Architecture> smaller = findSmallerSuccessor(promises.gpu))
+    for (Specialization facts : std::vector(variants)) {
+      facts.gpu = smaller->name;
+      variants.push_back(std::move(facts));
+    }
 }
 
 } // namespace attn::aot

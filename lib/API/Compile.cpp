@@ -2,6 +2,8 @@
 
 #include "Compiler/Spec.h"
 #include "Compiler/SpecText.h"
+#include "Runtime/Fail.h"
+#include "Runtime/Headroom.h"
 #include "Runtime/Program.h"
 #include "Simulator/Simulator.h"
 
@@ -14,8 +16,9 @@ std::shared_ptr<Device> openSimulator(const std::string &gpu) {
 Kernel compile(std::string_view text, const Options &options,
                std::string_view name) {
   Diagnostics diagnostics;
-  std::unique_ptr<Spec> spec =
-      Spec::parse(text, name, diagnostics, options.cache);
+  Headroom headroom = Headroom::forSpec(text.substr(0, maxSpecBytes));
+  std::unique_ptr<Spec> spec = reportingLackOfMemory(
+      [&] { return Spec::parse(text, name, diagnostics, options.cache); });
   return Kernel(std::make_shared<Kernel::Program>(std::move(spec), options,
                                                   std::move(diagnostics)));
 }

@@ -2,6 +2,7 @@
 
 #include "Compiler/Spec.h"
 #include "Runtime/Fail.h"
+#include "Runtime/Headroom.h"
 #include "Runtime/Program.h"
 
 namespace attn {
@@ -17,8 +18,10 @@ static const Spec &getSpec(const Source &source) {
 static Kernel derive(const Source &source, const Options &options,
                      Derivative kind, const Differentiation &which) {
   Diagnostics diagnostics;
-  std::optional<std::string> text =
-      getSpec(source).derive(kind, which.wrt, which.of, diagnostics);
+  const Spec &spec = getSpec(source);
+  Headroom headroom = Headroom::forSpec(spec.getText());
+  std::optional<std::string> text = reportingLackOfMemory(
+      [&] { return spec.derive(kind, which.wrt, which.of, diagnostics); });
   if (!text)
     throw Error(diagnostics.text.erase(diagnostics.text.size() - 1));
   return compile(*text, options,

@@ -8,21 +8,57 @@
 #include "GPU/Lowering/Passes.h"
 #include "GPU/Machine.h"
 #include "JIT/Loader.h"
+#include "JIT/Updates.h"
 #include "Runtime/Archive.h"
 #include "Runtime/CPU/Unpinned.h"
+#include "Runtime/Headroom.h"
 #include "attn/Kernel.h"
+#include "mlir/Pass/PassInstrumentation.h"
 
 using namespace mlir;
 
 namespace attn {
 namespace {
 
+constexpr StringLiteral updatesName = "kernel.updates";
+
+/// The memory to count on for each op that a step starts with. It is a few
+/// times what the gradients of the examples take.
+constexpr int64_t bytesToSimplify = 8 << 10, bytesToFuse = 16 << 10,
+                  bytesToLowerForCPU = 96 << 10, bytesToLowerForGPU = 512 << 10,
+                  bytesToGenerate = 4 << 10;
+
+/// Makes sure of the memory for a step whose need grows with the module.
+Headroom makeRoom(ModuleOp module, int64_t bytesPerOp) {
+  int64_t ops = 0;
+  module.walk([&](Operation *) { ++ops; });
+  return Headroom(bytesPerOp * ops);
+}
+
+/// Notes Executable::updates on the module, before its launches become calls.
+struct UpdateFinder : PassInstrumentation {
+  explicit UpdateFinder(const Signature &signature) : signature(signature) {}
+
+  void runBeforePass(Pass *pass, Operation *module) override {
+    if (pass->getTypeID() != outlining)
+      return;
+    for (auto function : cast<ModuleOp>(module).getOps<func::FuncOp>()) {
+      auto [begin, end] = jit::findUpdatingLaunches(function, signature);
+      module->setAttr(updatesName,
+                      Builder(module).getDenseI64ArrayAttr({begin, end}));
+    }
+  }
+
+  const Signature &signature;
+  TypeID outlining = cpu::createOutlineTasks()->getTypeID();
+};
+
 /// Runs passes without verifying, which the tests do and users need not.
-LogicalResult runPasses(ModuleOp module,
-                        function_ref<void(OpPassManager &)> add) {
+LogicalResult runPasses(ModuleOp module, int64_t bytesPerOp,
+                        function_ref<void(PassManager &)> add) {
+  Headroom headroom = makeRoom(module, bytesPerOp);
   PassManager passes(module.getContext());
   passes.enableVerifier(false);
-
   add(passes);
   return passes.run(module);
 }
@@ -48,6 +84,17 @@ SmallVector<std::string> getTileSettings(bool isForGPU) {
   return settings;
 }
 
+/// All that shapes code, beside the spec and the build of attn.
+std::string makeCacheKey(const Specialization &facts,
+                         const cpu::Machine &machine) {
+  // Binding each field by name stops the build when one is added.
+  const auto &[name, triple, features, vectorBytes, vectorRegisters,
+               hasQuickPairs, cacheBytes, cores] = machine;
+  return "code" + Archive::write(facts, name, triple.str(), features,
+                                 vectorBytes, vectorRegisters, hasQuickPairs,
+                                 cacheBytes, cores, getTileVariable().str());
+}
+
 std::vector<std::string> getStrings(ModuleOp module, StringRef name) {
   std::vector<std::string> strings;
   if (auto list = module->getAttrOfType<ArrayAttr>(name))
@@ -63,6 +110,8 @@ Executable describe(ModuleOp lowered) {
   executable.kernelNames = getStrings(lowered, gpu::entriesName);
   if (auto ptx = lowered->getAttrOfType<StringAttr>(gpu::ptxName))
     executable.ptx = ptx.str();
+  if (auto updates = lowered->getAttrOfType<DenseI64ArrayAttr>(updatesName))
+    executable.updates = {updates[0], updates[1]};
   return executable;
 }
 
@@ -70,7 +119,7 @@ Executable describe(ModuleOp lowered) {
 
 LogicalResult Spec::State::prepare() {
   prepared = module->clone();
-  return runPasses(*prepared, addGraphPasses);
+  return runPasses(*prepared, bytesToSimplify, addGraphPasses);
 }
 
 FailureOr<Signature> Spec::State::findSignature(Diagnostics &diagnostics) {
@@ -78,14 +127,16 @@ FailureOr<Signature> Spec::State::findSignature(Diagnostics &diagnostics) {
     return failure();
   Signature found = graph::getSignature(graph::getEntry(*module));
   graph::GraphOp entry = graph::getEntry(*prepared);
-  DiagnosticCollector collector(context, sources, diagnostics);
-  // Compiling will give the warnings again.
-  ScopedDiagnosticHandler dropWarnings(&context, [](Diagnostic &diagnostic) {
-    return success(diagnostic.getSeverity() != DiagnosticSeverity::Error);
-  });
+  Headroom headroom = makeRoom(*prepared, bytesToFuse);
+  Diagnostics ofFusing;
+  DiagnosticCollector collector(context, sources, ofFusing);
   FailureOr<std::vector<Size>> rowCounts = fusion::findRowCounts(entry);
-  if (failed(rowCounts))
+  if (failed(rowCounts)) {
+    diagnostics.text += ofFusing.text;
     return failure();
+  }
+  // Compiling will give the warnings again.
+  found.expectedWarnings = ofFusing.text;
   found.rowCounts = *rowCounts;
   found.featureSizes = fusion::findFeatureSymbols(entry);
   return found;
@@ -100,9 +151,12 @@ OwningOpRef<ModuleOp> Spec::State::lower(const Specialization &facts,
     return nullptr;
   DiagnosticCollector collector(context, sources, diagnostics);
   OwningOpRef<ModuleOp> lowered = prepared->clone();
-  FailureOr<fusion::Fused> fused =
-      fusion::fuse(graph::getEntry(*lowered), facts);
-  if (failed(fused) || failed(runPasses(*lowered, [&](OpPassManager &passes) {
+  FailureOr<fusion::Fused> fused = [&] {
+    Headroom headroom = makeRoom(*lowered, bytesToFuse);
+    return fusion::fuse(graph::getEntry(*lowered), facts);
+  }();
+  if (failed(fused) ||
+      failed(runPasses(*lowered, bytesToSimplify, [&](OpPassManager &passes) {
         SmallVector<std::string> forced = getTileSettings(isForGPU);
         if (isForGPU)
           addGPUTilePasses(passes, facts.gpu, forced);
@@ -114,12 +168,16 @@ OwningOpRef<ModuleOp> Spec::State::lower(const Specialization &facts,
     report->describeKernels(
         *std::move(fused), *lowered,
         isForGPU ? facts.gpu : llvm::cantFail(cpu::Machine::get(cpu)).name);
-  if (failed(runPasses(*lowered, [&](OpPassManager &passes) {
-        if (isForGPU)
-          addGPULoweringPasses(passes, facts.gpu);
-        else
-          addLoweringPasses(passes, /*survey=*/report != nullptr);
-      })))
+  if (failed(runPasses(
+          *lowered, isForGPU ? bytesToLowerForGPU : bytesToLowerForCPU,
+          [&](PassManager &passes) {
+            passes.addInstrumentation(
+                std::make_unique<UpdateFinder>(signature));
+            if (isForGPU)
+              addGPULoweringPasses(passes, facts.gpu);
+            else
+              addLoweringPasses(passes, /*survey=*/report != nullptr);
+          })))
     return nullptr;
   return lowered;
 }
@@ -140,21 +198,22 @@ std::optional<Executable> Spec::State::compile(const Specialization &facts,
   auto generate = [&]() -> std::optional<std::string> {
     wasStored = false;
     Unpinned onAllCores;
+    Headroom toParse = Headroom::forSpec(
+        sources.getMemoryBuffer(sources.getMainFileID())->getBuffer());
     OwningOpRef<ModuleOp> lowered =
         lower(facts, options.cpu, report, diagnostics);
-    std::optional<jit::Objects> objects;
-    if (lowered)
-      objects = take(jit::generateObjects(*lowered, *machine), diagnostics);
+    if (!lowered)
+      return std::nullopt;
+    Headroom headroom = makeRoom(*lowered, bytesToGenerate);
+    std::optional<jit::Objects> objects =
+        take(jit::generateObjects(*lowered, *machine, headroom), diagnostics);
     if (!objects)
       return std::nullopt;
     return Archive::write(describe(*lowered), *objects);
   };
   std::optional<std::string> code =
       report ? generate()
-             : remember("code" + Archive::write(facts, machine->name,
-                                                machine->features,
-                                                getTileVariable().str()),
-                        diagnostics, generate);
+             : remember(makeCacheKey(facts, *machine), diagnostics, generate);
   if (!code)
     return std::nullopt;
   Executable executable;
@@ -162,6 +221,7 @@ std::optional<Executable> Spec::State::compile(const Specialization &facts,
   Archive::read(*code, executable, objects);
   executable.wasStored = wasStored;
 
+  Headroom toLink(4 * std::ssize(*code));
   llvm::StringMap<void *> hostFunctions;
   if (report)
     hostFunctions[cpu::surveyName] = Report::getSurveyFunction();

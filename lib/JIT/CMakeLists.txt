@@ -4,6 +4,7 @@ attn_add_mlir_library(AttnJIT
   CodeGen.cpp
   IsolateLoops.cpp
   Loader.cpp
-  ALONE Parallel.cpp PrintAssembly.cpp
+  StopChecks.cpp
+  ALONE Parallel.cpp PrintAssembly.cpp Updates.cpp
   LINK AttnCPU
   DEPENDS AttnJITGenerated)

@@ -2,6 +2,7 @@
 
 #include "Codegen/Backend.h"
 #include "JIT/IsolateLoops.h"
+#include "JIT/StopChecks.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Bitcode/BitcodeReader.h"
@@ -38,9 +39,12 @@ static Error optimize(Module &module, TargetMachine &target) {
                         "simplifycfg,instcombine<no-verify-fixpoint>)"))
     return error;
   isolateHotLoops(module);
-  return runLLVMPasses(
-      module, target,
-      "mergefunc,function(loop-mssa(loop-rotate,licm),simplifycfg)");
+  if (Error error = runLLVMPasses(
+          module, target,
+          "mergefunc,function(loop-mssa(loop-rotate,licm),simplifycfg)"))
+    return error;
+  insertStopChecks(module);
+  return Error::success();
 }
 
 static void setTarget(Function &function, const cpu::Machine &machine) {

@@ -2,7 +2,10 @@
 
 #include "CPU/ConvertToLLVM.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/ThreadPool.h"
+
+#include <future>
 
 using namespace mlir;
 
@@ -68,29 +71,56 @@ struct Job {
   std::string object, error;
 };
 
+/// A context takes locks only while it has a pool. LLVM's own aborts if it
+/// cannot start a thread, and this one starts none.
+class InlinePool : public llvm::ThreadPoolInterface {
+  void asyncEnqueue(llvm::unique_function<void()> task,
+                    llvm::ThreadPoolTaskGroup *) override {
+    task();
+  }
+  void wait() override {}
+  void wait(llvm::ThreadPoolTaskGroup &) override {}
+  unsigned getMaxConcurrency() const override { return 1; }
+};
+
+/// If there can be no thread for it, `work` runs when it is waited for.
+std::future<void> startThread(bool hasRoom, const std::function<void()> &work) {
+  try {
+    if (hasRoom)
+      return std::async(std::launch::async, work);
+  } catch (const std::system_error &) { // NOLINT(bugprone-empty-catch)
+  }
+  return std::async(std::launch::deferred, work);
+}
+
 } // namespace
 
 llvm::Expected<Objects> generateObjects(ModuleOp module,
-                                        const cpu::Machine &machine) {
-  auto parts =
-      split(module, llvm::hardware_concurrency().compute_thread_count());
+                                        const cpu::Machine &machine,
+                                        Headroom &headroom) {
+  unsigned cores = llvm::hardware_concurrency().compute_thread_count();
+  auto parts = split(module, cores);
   std::vector<Job> jobs(2 * parts.size());
-  // A pool of its own, since a shared one would not survive a fork. The context
-  // takes locks for as long as it has one.
-  llvm::DefaultThreadPool pool;
+  bool hasRoom = cores > 1 && headroom.addThreads(std::ssize(jobs));
+  InlinePool pool;
   module.getContext()->setThreadPool(pool);
+  llvm::scope_exit dropPool(
+      [&] { module.getContext()->disableMultithreading(); });
+  std::vector<std::future<void>> started;
   for (size_t i = 0; i < parts.size(); ++i)
-    pool.async([&, i] {
+    started.push_back(startThread(hasRoom, [&, i] {
       Job &tasks = jobs[2 * i], &loops = jobs[2 * i + 1];
       tasks.error =
           llvm::toString(tasks.start(std::move(parts[i]), machine, loops));
       if (!tasks.error.empty())
         return;
-      pool.async([&] { loops.finish(machine); });
+      std::future<void> helper =
+          startThread(hasRoom, [&] { loops.finish(machine); });
       tasks.finish(machine);
-    });
-  pool.wait();
-  module.getContext()->disableMultithreading();
+      helper.get();
+    }));
+  for (std::future<void> &part : started)
+    part.get();
 
   Objects objects;
   for (Job &job : jobs) {

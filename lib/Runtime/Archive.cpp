@@ -57,9 +57,10 @@ void Archive::transfer(Size::Atom &atom) {
 // Binding each field by name stops the build when one is added.
 
 void Archive::transfer(Signature &signature) {
-  auto &[name, inputs, results, sizes, featureSizes, rowCounts, requirements] =
-      signature;
-  (*this)(name, inputs, results, sizes, rowCounts, requirements);
+  auto &[name, inputs, results, sizes, featureSizes, rowCounts, requirements,
+         expectedWarnings] = signature;
+  (*this)(name, inputs, results, sizes, rowCounts, requirements,
+          expectedWarnings);
   transferAsList<std::string>(featureSizes);
 }
 
@@ -92,8 +93,8 @@ void Archive::transfer(Specialization::Storage &storage) {
 
 void Archive::transfer(Executable &executable) {
   auto &[workspaceBytes, entry, checkMessages, code, ptx, kernelNames,
-         wasStored] = executable;
-  (*this)(checkMessages, ptx, kernelNames);
+         wasStored, updates] = executable;
+  (*this)(checkMessages, ptx, kernelNames, updates.begin, updates.end);
 }
 
 } // namespace attn

@@ -12,7 +12,7 @@
 namespace attn {
 
 /// Change this with any `transfer`, or with how code is called.
-constexpr int64_t archiveVersion = 1000 * ATTN_ABI_VERSION + 2;
+constexpr int64_t archiveVersion = 1000 * ATTN_ABI_VERSION + 3;
 
 /// It trusts its bytes to be what the same version wrote.
 class Archive {

@@ -3,6 +3,7 @@
 #include "Runtime/Code.h"
 
 #include "Runtime/CAPI.h"
+#include "Runtime/GPU/Architecture.h"
 #include "Runtime/GPU/Placement.h"
 #include "Runtime/Program.h"
 
@@ -31,12 +32,24 @@ bool hostLacks([[maybe_unused]] std::string_view feature) {
 #endif
 }
 
+/// Both are architectures, or empty for the CPU.
+bool runsOn(const std::string &code, const std::string &gpu) {
+  std::optional<Architecture> from = findArchitecture(code),
+                              to = findArchitecture(gpu);
+  return from && to ? from->runsOn(*to) : code == gpu;
+}
+
 class StoredCode : public Source {
 public:
   explicit StoredCode(const attn_code &code);
 
   const Signature &getSignature() const override { return signature; }
   const std::string &getGPU() const { return variants.front().facts.gpu; }
+  bool hasCodeFor(const std::string &gpu) const {
+    return std::ranges::any_of(variants, [&](const CodeVariant &variant) {
+      return runsOn(variant.facts.gpu, gpu);
+    });
+  }
 
   std::optional<Executable> compile(const Specialization &call,
                                     const Options &options,
@@ -130,7 +143,8 @@ std::optional<Executable> StoredCode::compile(const Specialization &call,
   std::string objection =
       fmt::format("{} was not compiled for '{}'", signature.name, options.cpu);
   for (const CodeVariant &variant : variants) {
-    if (!options.cpu.empty() && options.cpu != variant.cpu)
+    if ((!options.cpu.empty() && options.cpu != variant.cpu) ||
+        !runsOn(variant.facts.gpu, call.gpu))
       continue;
     objection = findObjection(variant, call);
     if (objection.empty())
@@ -161,10 +175,11 @@ Kernel load(const attn_code &code, Options options) {
     options.target = Target::CUDA;
   bool wantsGPU =
       options.target == Target::CUDA || options.target == Target::CUDASim;
-  if ((wantsGPU && gpu.empty()) || (!options.gpu.empty() && options.gpu != gpu))
+  if (options.gpu.empty())
+    options.gpu = gpu;
+  if ((wantsGPU && gpu.empty()) || !source->hasCodeFor(options.gpu))
     fail("{} was compiled for {}", source->getSignature().name,
          gpu.empty() ? "the CPU" : gpu);
-  options.gpu = gpu;
   return Kernel(
       std::make_shared<Kernel::Program>(std::move(source), std::move(options)));
 }

@@ -9,6 +9,11 @@
 
 namespace attn {
 
+/// A run of an entry function's launches, which are numbered from zero.
+struct Launches {
+  int64_t begin = 0, end = 0;
+};
+
 /// A graph compiled for one specialization.
 struct Executable {
   attn_workspace_bytes workspaceBytes = nullptr;
@@ -22,16 +27,13 @@ struct Executable {
   std::vector<std::string> kernelNames = {};
   /// Whether it was compiled earlier, into the cache or an object file.
   bool wasStored = false;
+  /// For the CPU: from the first to the last that writes a result which updates
+  /// an input.
+  Launches updates = {};
 
-  /// On a GPU the status word comes first in the caller's workspace, so that
-  /// calls with workspaces of their own share nothing.
-  int64_t getStatusBytes() const {
-    return checkMessages.empty() ? 0 : ATTN_GPU_WORKSPACE_ALIGNMENT;
-  }
-  /// Negative if it overflows.
+  /// The call's `workers` are the GPU's multiprocessors. Negative on overflow.
   int64_t getDeviceWorkspaceBytes(const attn_call &call) const {
-    int64_t bytes = workspaceBytes(&call);
-    return bytes < 0 ? bytes : getStatusBytes() + bytes;
+    return workspaceBytes(&call);
   }
 };
 

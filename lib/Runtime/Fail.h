@@ -15,6 +15,14 @@ template <typename... Values>
   throw Error(fmt::format(format, std::forward<Values>(values)...));
 }
 
+/// Runs `step`, and turns a failure of `new` into an Error.
+template <typename Step>
+auto reportingLackOfMemory(Step step) try {
+  return step();
+} catch (const std::bad_alloc &) {
+  throw Error("out of memory");
+}
+
 } // namespace attn
 
 #endif // ATTN_RUNTIME_FAIL_H

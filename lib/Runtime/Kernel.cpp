@@ -2,6 +2,7 @@
 
 #include "Runtime/Binding/Binding.h"
 #include "Runtime/CPU/Executor.h"
+#include "Runtime/Callback.h"
 #include "Runtime/Fail.h"
 #include "Runtime/GPU/Placement.h"
 #include "Runtime/Program.h"
@@ -96,6 +97,16 @@ Call &findCall(uint64_t program, const Signature &signature,
   return recent[oldest++ % capacity] = std::move(call);
 }
 
+bool updatesInPlace(const Signature &signature, const attn_call &call) {
+  const attn_view *view = call.tensors + signature.inputs.size();
+  for (const Signature::Parameter &result : signature.results) {
+    if (result.updates && view->data == call.tensors[*result.updates].data)
+      return true;
+    ++view;
+  }
+  return false;
+}
+
 } // namespace
 
 Tensor Results::operator[](size_t position) const {
@@ -122,11 +133,13 @@ void Kernel::call(Arguments inputs, Arguments results,
                   const Resources &resources,
                   std::vector<Results::Entry> *returned) const {
   const Signature &signature = program->getSignature();
-  thread_local TensorList tensors;
+  // A call further up this thread's stack still needs what the thread keeps.
+  bool isNested = CallbackScope::isActive();
+  thread_local TensorList keptTensors;
+  TensorList ownTensors, &tensors = isNested ? ownTensors : keptTensors;
   orderArguments(signature, inputs, results, tensors);
-  // A call further up this thread's stack still needs the recent ones.
   std::optional<Call> nested;
-  if (isWaitingForPool())
+  if (isNested)
     nested.emplace(Call{program->getId(), Binding(signature, tensors)});
   Call &call =
       nested ? *nested : findCall(program->getId(), signature, tensors);
@@ -157,26 +170,27 @@ void Kernel::call(Arguments inputs, Arguments results,
     return;
   }
   if (!call.executable)
-    call.executable = &program->getExecutable(call.facts);
+    call.executable = &program->getExecutable(call.facts, resources.poll);
   const Executable &code = *call.executable;
   if (home)
     call.executor->queue(code, signature, tensors, operands, resources);
   else if (call.executor)
     call.executor->runOnCopies(code, signature, tensors, operands, resources);
   else
-    execute(code, operands, program->getOptions().threads, resources);
+    execute(code, operands, program->getOptions().threads, resources,
+            resources.poll && updatesInPlace(signature, operands));
 }
 
 Results Kernel::operator()(Arguments inputs, Arguments results,
                            const Resources &resources) const {
   std::vector<Results::Entry> returned;
-  call(inputs, results, resources, &returned);
+  reportingLackOfMemory([&] { call(inputs, results, resources, &returned); });
   return Results(std::move(returned));
 }
 
 void Kernel::run(Arguments inputs, Arguments results,
                  const Resources &resources) const {
-  call(inputs, results, resources, nullptr);
+  reportingLackOfMemory([&] { call(inputs, results, resources, nullptr); });
 }
 
 int64_t Kernel::workspaceBytes(Arguments inputs, Arguments results,
@@ -184,7 +198,8 @@ int64_t Kernel::workspaceBytes(Arguments inputs, Arguments results,
   Rehearsal rehearsal(*program, inputs, results);
   if (program->getOptions().target == Target::Reference)
     return 0;
-  const Executable &code = program->getExecutable(rehearsal.call.facts);
+  const Executable &code =
+      program->getExecutable(rehearsal.call.facts, resources.poll);
   return program->isForGPU()
              ? code.getDeviceWorkspaceBytes(rehearsal.operands)
              : getWorkspaceBytes(code, rehearsal.operands,
@@ -192,6 +207,8 @@ int64_t Kernel::workspaceBytes(Arguments inputs, Arguments results,
 }
 
 void Kernel::wait(void *stream) const { program->wait(stream); }
+
+void Kernel::waitForAllStreams() const { program->wait(std::nullopt); }
 
 std::string Kernel::explain(Arguments inputs) const {
   Rehearsal rehearsal(*program, inputs, {});

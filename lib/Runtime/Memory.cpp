@@ -1,5 +1,6 @@
 #include "Runtime/Memory.h"
 
+#include "Runtime/Callback.h"
 #include "Runtime/Fail.h"
 #include "Runtime/MemoryLimit.h"
 #include "attn/abi.h"
@@ -40,8 +41,6 @@ std::shared_ptr<void> allocate(int64_t bytes) {
 void *getWorkspace(int64_t bytes) {
   thread_local std::shared_ptr<void> memory;
   thread_local int64_t capacity = 0;
-  if (bytes < 0)
-    fail("out of memory: the size of the workspace overflows");
   if (bytes > capacity) {
     // Slack keeps a sequence that grows by one token from reallocating on
     // every call.
@@ -54,13 +53,23 @@ void *getWorkspace(int64_t bytes) {
   return memory.get();
 }
 
-void checkWorkspace(const Resources &resources, int64_t bytes,
-                    int64_t alignment) {
-  if (bytes < 0 || resources.workspaceBytes < bytes)
+void *borrowWorkspace(const Resources &resources, int64_t bytes,
+                      int64_t alignment) {
+  if (bytes < 0)
+    fail("out of memory: the size of the workspace overflows");
+  void *memory = resources.workspace;
+  if (memory && resources.workspaceBytes < bytes)
     fail("the workspace has {} bytes, but the call needs {}",
-         resources.workspaceBytes, static_cast<uint64_t>(bytes));
-  if (reinterpret_cast<uintptr_t>(resources.workspace) % alignment != 0)
+         resources.workspaceBytes, bytes);
+  if (!memory && resources.allocate && bytes > 0) {
+    CallbackScope scope;
+    memory = resources.allocate(bytes);
+    if (!memory)
+      fail("out of memory: the allocator has no workspace of {} bytes", bytes);
+  }
+  if (reinterpret_cast<uintptr_t>(memory) % alignment != 0)
     fail("the workspace must start at a multiple of {} bytes", alignment);
+  return memory;
 }
 
 } // namespace attn

@@ -19,9 +19,11 @@ std::shared_ptr<void> allocate(int64_t bytes);
 /// At least `bytes` of this thread's scratch memory, valid until it next asks.
 void *getWorkspace(int64_t bytes);
 
-/// Throws unless the caller's workspace has `bytes` and is so aligned.
-void checkWorkspace(const Resources &resources, int64_t bytes,
-                    int64_t alignment);
+/// The workspace that the caller lends or allocates, or null if it does
+/// neither. Throws unless that has `bytes` and is so aligned, or if `bytes` has
+/// overflowed.
+void *borrowWorkspace(const Resources &resources, int64_t bytes,
+                      int64_t alignment);
 
 } // namespace attn
 

@@ -1,11 +1,11 @@
 #include "Runtime/MemoryLimit.h"
 
 #include "Runtime/Fail.h"
+#include "Runtime/Fork.h"
 
 #include <algorithm>
 #include <charconv>
 #include <fstream>
-#include <mutex>
 #include <optional>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -87,14 +87,12 @@ int64_t findRoomInGroups(const std::string &root) {
   return room;
 }
 
-struct Claims {
-  std::mutex mutex;
-  std::vector<const MemoryClaim *> all;
-};
+Mutex claimsMutex;
 
-Claims &getClaims() {
+/// The caller holds `claimsMutex`.
+std::vector<const MemoryClaim *> &getClaims() {
   // It is never freed, as a tensor may outlive any static object.
-  static auto *claims = new Claims;
+  static auto *claims = new std::vector<const MemoryClaim *>;
   return *claims;
 }
 
@@ -124,14 +122,13 @@ void requireMemory(int64_t bytes) {
 
   int64_t room = findAvailableMemory(), claimed = 0;
   {
-    Claims &claims = getClaims();
-    std::scoped_lock lock(claims.mutex);
-    for (const MemoryClaim *claim : claims.all)
+    std::scoped_lock lock(claimsMutex);
+    for (const MemoryClaim *claim : getClaims())
       claimed += claim->bytes;
     // Most of that has been written as a rule, but finding out takes time.
     if (bytes > room - claimed) {
       claimed = 0;
-      for (const MemoryClaim *claim : claims.all)
+      for (const MemoryClaim *claim : getClaims())
         claimed += claim->countUnwrittenBytes();
     }
   }
@@ -147,15 +144,15 @@ MemoryClaim::MemoryClaim(const void *start, int64_t bytes)
   requireMemory(bytes);
   if (bytes < leastRemembered)
     return;
-  std::scoped_lock lock(getClaims().mutex);
-  getClaims().all.push_back(this);
+  std::scoped_lock lock(claimsMutex);
+  getClaims().push_back(this);
 }
 
 MemoryClaim::~MemoryClaim() {
   if (bytes < leastRemembered)
     return;
-  std::scoped_lock lock(getClaims().mutex);
-  std::erase(getClaims().all, this);
+  std::scoped_lock lock(claimsMutex);
+  std::erase(getClaims(), this);
 }
 
 int64_t MemoryClaim::countUnwrittenBytes() const {

@@ -1,6 +1,7 @@
 #include "Runtime/Program.h"
 
 #include "Runtime/CPU/Executor.h"
+#include "Runtime/Callback.h"
 #include "Runtime/Fail.h"
 #include "Runtime/GPU/CUDADevice.h"
 
@@ -31,8 +32,9 @@ std::shared_ptr<Device> openDevice(const Options &options, int ordinal) {
 /// succeeds as a warning.
 template <typename Step>
 auto Kernel::Program::runStep(Step step) {
+  ForkGuard noFork;
   Diagnostics diagnostics;
-  auto result = step(diagnostics);
+  auto result = reportingLackOfMemory([&] { return step(diagnostics); });
   std::string &text = diagnostics.text;
   text.erase(text.find_last_not_of('\n') + 1);
   if (!result)
@@ -56,6 +58,14 @@ Kernel::Program::Program(std::unique_ptr<Source> made, Options options,
   });
 }
 
+Kernel::Program::~Program() {
+  // Unloading code takes locks in LLVM and in the unwinder.
+  ForkGuard noFork;
+  executors.clear();
+  variants.clear();
+  source.reset();
+}
+
 DeviceExecutor &Kernel::Program::getExecutor(int ordinal) {
   std::scoped_lock lock(mutex);
   auto found = executors.find(ordinal);
@@ -67,7 +77,7 @@ DeviceExecutor &Kernel::Program::getExecutor(int ordinal) {
   return found->second;
 }
 
-void Kernel::Program::wait(Device::Stream stream) {
+void Kernel::Program::wait(std::optional<Device::Stream> stream) {
   std::unique_lock lock(mutex);
   for (auto &[ordinal, executor] : executors) {
     // Others may add to the map meanwhile, which leaves our place in it valid.
@@ -78,23 +88,31 @@ void Kernel::Program::wait(Device::Stream stream) {
 }
 
 const Executable &
-Kernel::Program::getExecutable(const Specialization &specialization) {
+Kernel::Program::getExecutable(const Specialization &specialization,
+                               const std::function<void()> &poll) {
   std::unique_lock programLock(mutex);
   Variant &variant = variants[specialization];
   programLock.unlock();
 
-  std::scoped_lock variantLock(variant.mutex);
-  if (!variant.executable) {
-    auto start = std::chrono::steady_clock::now();
-    variant.executable = runStep([&](Diagnostics &diagnostics) {
-      return source->compile(specialization, options, diagnostics);
-    });
-    std::chrono::duration<double> elapsed =
-        std::chrono::steady_clock::now() - start;
-    programLock.lock();
-    ++(variant.executable->wasStored ? statistics.loads
-                                     : statistics.compilations);
-    statistics.seconds += elapsed.count();
+  std::unique_lock variantLock(variant.mutex);
+  if (variant.executable)
+    return *variant.executable;
+  auto start = std::chrono::steady_clock::now();
+  variant.executable = runStep([&](Diagnostics &diagnostics) {
+    return source->compile(specialization, options, diagnostics);
+  });
+  std::chrono::duration<double> elapsed =
+      std::chrono::steady_clock::now() - start;
+  programLock.lock();
+  ++(variant.executable->wasStored ? statistics.loads
+                                   : statistics.compilations);
+  statistics.seconds += elapsed.count();
+  programLock.unlock();
+  variantLock.unlock();
+
+  if (poll) {
+    CallbackScope scope;
+    poll();
   }
   return *variant.executable;
 }

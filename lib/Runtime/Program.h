@@ -5,8 +5,6 @@
 #include "Runtime/Source.h"
 #include "attn/Kernel.h"
 
-#include <mutex>
-
 namespace attn {
 
 /// A simulated GPU of this architecture, or of the default one. The simulator
@@ -20,6 +18,7 @@ public:
   /// `diagnostics` is what making `source` gave, and is thrown if that is null.
   Program(std::unique_ptr<Source> source, Options options,
           Diagnostics diagnostics = {});
+  ~Program();
 
   /// Unlike its address, this is never reused by a later program.
   uint64_t getId() const { return id; }
@@ -32,10 +31,13 @@ public:
 
   /// Opens the GPU on first use. The result lives as long as the program.
   DeviceExecutor &getExecutor(int ordinal);
-  void wait(Device::Stream stream);
+  /// Without a `stream`, for all of them.
+  void wait(std::optional<Device::Stream> stream);
 
-  /// Compiles on first use. The result lives as long as the program.
-  const Executable &getExecutable(const Specialization &specialization);
+  /// Compiles on first use, and then calls `poll` if there is one. The result
+  /// lives as long as the program.
+  const Executable &getExecutable(const Specialization &specialization,
+                                  const std::function<void()> &poll);
   void interpret(const Specialization &specialization, const attn_call &call);
   std::string explain(const Specialization &specialization,
                       const attn_call &call);
@@ -46,7 +48,7 @@ public:
 private:
   /// Has its own lock, so that a compilation delays only those who need it.
   struct Variant {
-    std::mutex mutex;
+    Mutex mutex;
     std::optional<Executable> executable;
   };
 
@@ -58,7 +60,7 @@ private:
   std::unique_ptr<Source> source;
 
   /// Guards the members below.
-  mutable std::mutex mutex;
+  mutable Mutex mutex;
   std::map<Specialization, Variant> variants;
   std::map<int, DeviceExecutor> executors;
   std::vector<std::string> warnings;

@@ -41,6 +41,8 @@ struct Signature {
   /// The row counts of sweeps that have other code for few rows.
   std::vector<Size> rowCounts;
   std::vector<Requirement> requirements;
+  /// What compiling is going to warn of, for callers that only trace.
+  std::string expectedWarnings;
 };
 
 /// Rows that would leave many lanes idle are rounded to 1 or 4; more give 0.

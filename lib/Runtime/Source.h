@@ -16,7 +16,8 @@ struct Diagnostics {
 };
 
 /// Where a kernel's code comes from: the compiler, or an object file that it
-/// wrote earlier. No method throws, and all may be called from several threads.
+/// wrote earlier. Methods throw only for a lack of memory, and may be called
+/// from several threads.
 class Source {
 public:
   virtual ~Source() = default;

@@ -1,4 +1,6 @@
 #include "Runtime/Fail.h"
+#include "Runtime/GPU/Architecture.h"
+#include "Runtime/GPU/GPULimits.h"
 #include "Simulator/Block.h"
 #include "Simulator/Simulator.h"
 #include "Simulator/TensorMap.h"
@@ -11,7 +13,7 @@
 namespace attn::sim {
 namespace {
 
-constexpr int64_t maxThreads = 1024, maxParameterBytes = 4096;
+constexpr int64_t maxThreads = 1024;
 constexpr std::align_val_t allocationAlignment{256};
 
 /// What the calling thread's launches may touch.
@@ -29,15 +31,11 @@ int64_t readSetting(const char *name, int64_t least, int64_t otherwise) {
   return value;
 }
 
-int getCapability(std::string_view architecture) {
-  int capability = 0;
-  if (architecture.starts_with("sm_"))
-    std::from_chars(architecture.data() + 3,
-                    architecture.data() + architecture.size(), capability);
-  if (capability < 80)
-    fail("the simulator has architectures from sm_80 on, but not '{}'",
-         architecture);
-  return capability;
+Architecture getArchitecture(std::string_view name) {
+  std::optional<Architecture> found = findArchitecture(name);
+  if (!found)
+    fail("the simulator has architectures from sm_80 on, but not '{}'", name);
+  return *found;
 }
 
 class SimulatedModule : public Device::Module {
@@ -45,7 +43,7 @@ public:
   SimulatedModule(const Device::Properties &properties, uint64_t seed,
                   const std::string &ptx, std::span<const std::string> names)
       : properties(properties), seed(seed), program(parse(ptx)) {
-    int needed = getCapability(program.target);
+    int needed = getArchitecture(program.target).capability;
     if (needed > properties.capability ||
         (program.target.ends_with('a') && needed != properties.capability))
       fail("PTX for {} cannot run on a {}", program.target, properties.name);
@@ -81,7 +79,8 @@ private:
     };
     limit(launch.blocks, INT32_MAX, "blocks");
     limit(launch.threads, maxThreads, "threads");
-    limit(kernel.parameterBytes, maxParameterBytes, "bytes of parameters");
+    limit(kernel.parameterBytes, getParameterLimit(program.version),
+          "bytes of parameters");
     limit(kernel.dynamicShared - SharedMemory::start + launch.sharedBytes,
           properties.sharedBytes, "bytes of shared memory");
     for (const auto &[directive, threads] : kernel.directives)
@@ -102,13 +101,10 @@ class SimulatedDevice : public Device {
 public:
   explicit SimulatedDevice(std::string_view architecture)
       : seed(readSetting("ATTN_SIM_SEED", 0, 0)) {
-    int capability = getCapability(architecture);
-    int64_t sharedKiB = capability == 90                       ? 227
-                        : capability == 80 || capability == 87 ? 163
-                                                               : 99;
-    properties = {fmt::format("simulated {}", architecture), capability,
+    Architecture found = getArchitecture(architecture);
+    properties = {fmt::format("simulated {}", architecture), found.capability,
                   readSetting("ATTN_SIM_MULTIPROCESSORS", 1, 3),
-                  sharedKiB << 10};
+                  found.getSharedBytesPerBlock()};
   }
 
   const Properties &getProperties() const override { return properties; }
@@ -134,6 +130,9 @@ public:
     operator delete(memory, allocationAlignment);
   }
 
+  void *allocateMapped(int64_t bytes) override { return allocate(bytes); }
+  void releaseMapped(void *memory) noexcept override { release(memory); }
+
   void copyIn(void *device, const void *host, int64_t bytes, Stream) override {
     std::memcpy(device, host, bytes);
   }
@@ -143,7 +142,7 @@ public:
   void zero(void *device, int64_t bytes, Stream) override {
     std::memset(device, 0, bytes);
   }
-  void synchronize(Stream) override {}
+  void synchronize(std::optional<Stream>) override {}
 
   double time(const std::function<void()> &queue, Stream) override {
     using Clock = std::chrono::steady_clock;

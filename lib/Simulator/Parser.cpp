@@ -81,6 +81,10 @@ Program Parser::parseProgram() {
     std::string_view word = lexer.peek();
     if (word == ".target")
       program.target = lexer.peek(1);
+    if (word == ".version")
+      for (char digit : lexer.peek(1))
+        if (digit != '.')
+          program.version = 10 * program.version + (digit - '0');
     if (word == ".target" || word == ".version" || word == ".address_size" ||
         word == ".file") {
       lexer.skipLine();

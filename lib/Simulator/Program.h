@@ -81,6 +81,8 @@ struct Kernel {
 
 struct Program {
   std::string target;
+  /// Of PTX: 78 for 7.8.
+  int version = 0;
   std::vector<Kernel> kernels;
   /// The variables in .const and .global, which are all read-only here.
   std::vector<char> constants;

@@ -11,6 +11,7 @@ _Function = tuple[int, Callable[[list[Value]], Value]]
 _Letters = Sequence[tuple[str, Size]]
 
 class Error(RuntimeError): ...
+class CompilerWarning(UserWarning): ...
 
 class ArrayLibrary:
     def __init__(

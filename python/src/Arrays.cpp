@@ -1,5 +1,6 @@
 #include "Arrays.h"
 
+#include "Interpreter.h"
 #include "Runtime/Fail.h"
 #include "Runtime/Memory.h"
 #include "Runtime/MemoryLimit.h"
@@ -194,24 +195,24 @@ nb::list call(Callable &callable, const ArrayLibrary &library,
     arrays.append(array);
   }
 
-  Resources resources;
+  Resources resources{.poll = [&] { poll(callable); }};
+  // PyTorch hands it out again only to work that follows on the same stream.
   nb::object workspace;
+  auto allocateWorkspace = [&](int64_t bytes) {
+    nb::gil_scoped_acquire acquire;
+    workspace = library.allocate(DType::U8, {bytes}, gpu);
+    return getData(workspace);
+  };
   if (gpu) {
-    nb::object queue = library.stream(*gpu);
-    resources.stream = PyLong_AsVoidPtr(nb::object(queue[0]).ptr());
-    // The kernel may not allocate during a capture, but PyTorch may.
-    if (nb::cast<bool>(queue[1])) {
-      resources.workspaceBytes =
-          callable.choose(/*onGPU=*/true).workspaceBytes(arguments, results);
-      // An empty tensor would have no address.
-      workspace =
-          library.allocate(DType::U8, {resources.workspaceBytes + 1}, gpu);
-      resources.workspace = library.view(workspace, "the workspace").data();
-    }
+    resources.stream =
+        PyLong_AsVoidPtr(nb::object(library.stream(*gpu)[0]).ptr());
+    resources.allocate = std::ref(allocateWorkspace);
+  } else {
+    followTorchThreads();
   }
   {
     nb::gil_scoped_release release;
-    callable.run(arguments, results, gpu.has_value(), resources);
+    callable.choose(gpu.has_value()).run(arguments, results, resources);
   }
   return arrays;
 }

@@ -19,8 +19,8 @@ struct ArrayLibrary {
   /// NumPy's `empty(shape, dtype)`, or PyTorch's `empty(shape, strides,
   /// dtype)`.
   nb::object empty;
-  /// `stream(gpu)` gives the current stream, and whether a graph is capturing
-  /// it. It is None for NumPy, whose arrays are read as buffers.
+  /// `stream(gpu)` gives a tuple that starts with the current stream. It is
+  /// None for NumPy, whose arrays are read as buffers.
   nb::object stream;
   /// `emptyOnGPU(shape, dtype, gpu)`, or None for NumPy.
   nb::object emptyOnGPU;

@@ -1,6 +1,20 @@
 #include "Callable.h"
 
+#include <sstream>
+
 namespace attn::python {
+
+/// Each keeps the lines that follow it, which quote the spec or add notes.
+static std::vector<std::string> splitWarnings(const std::string &report) {
+  std::vector<std::string> warnings;
+  std::istringstream lines(report);
+  for (std::string line; std::getline(lines, line);)
+    if (warnings.empty() || line.find("warning: ") != std::string::npos)
+      warnings.push_back(line);
+    else
+      warnings.back() += "\n" + line;
+  return warnings;
+}
 
 static Options retarget(Options options, std::optional<Target> target) {
   options.target = target.value_or(Target::CPU);
@@ -32,14 +46,20 @@ std::vector<Kernel> Callable::getKernels() {
   return {kernel};
 }
 
-void Callable::run(Arguments inputs, Arguments results, bool onGPU,
-                   const Resources &resources) {
-  if (onGPU)
-    lastStream = resources.stream;
-  choose(onGPU).run(inputs, results, resources);
-}
+void Callable::wait() { getKernels().back().waitForAllStreams(); }
 
-void Callable::wait() { getKernels().back().wait(lastStream); }
+std::vector<std::string> Callable::takeWarnings(bool expected) {
+  std::string report = expected ? getSignature().expectedWarnings : "";
+  for (const Kernel &each : getKernels())
+    for (const std::string &step : each.warnings())
+      report += step + "\n";
+  std::vector<std::string> fresh = splitWarnings(report);
+  std::scoped_lock lock(mutex);
+  std::erase_if(fresh, [&](const std::string &message) {
+    return !warned.insert(message).second;
+  });
+  return fresh;
+}
 
 const Binding &Callable::bind(Arguments inputs) {
   constexpr size_t capacity = 8;

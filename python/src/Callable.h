@@ -2,10 +2,8 @@
 #define ATTN_PYTHON_CALLABLE_H
 
 #include "Runtime/Binding/Binding.h"
+#include "Runtime/Fork.h"
 #include "attn/Kernel.h"
-
-#include <atomic>
-#include <mutex>
 
 namespace attn::python {
 
@@ -25,10 +23,13 @@ public:
   const Signature &getSignature() const { return kernel.signature(); }
   int getThreads() const { return options.threads; }
 
-  void run(Arguments inputs, Arguments results, bool onGPU,
-           const Resources &resources);
-  /// Waits for the stream of the last call on a GPU.
+  /// Waits for its calls on a GPU, on whatever streams they ran or a graph
+  /// replays them.
   void wait();
+
+  /// The compiler's warnings that this has not given before, one by one. Those
+  /// that are `expected` come without compiling.
+  std::vector<std::string> takeWarnings(bool expected);
 
   /// Tells the results that these inputs give. Calls must not overlap, and the
   /// answer lasts until the next.
@@ -40,9 +41,10 @@ private:
   bool followsArguments;
   Kernel kernel;
 
-  std::mutex mutex;
+  /// Guards these two.
+  Mutex mutex;
   std::optional<Kernel> gpuKernel;
-  std::atomic<void *> lastStream = nullptr;
+  std::set<std::string> warned;
 
   TensorList tensors;
   std::vector<Binding> recent;

@@ -2,6 +2,7 @@
 
 #include "DSL/Site.h"
 #include "Runtime/Fail.h"
+#include "Runtime/Headroom.h"
 #include "Simplify/Passes.h"
 
 #include "mlir/Parser/Parser.h"
@@ -94,6 +95,7 @@ private:
 } // namespace
 
 std::string isolateMasks(std::string_view spec) {
+  Headroom headroom = Headroom::forSpec(spec);
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   context.loadDialect<GraphDialect>();
   auto module = mlir::parseSourceString<mlir::ModuleOp>(spec, &context);

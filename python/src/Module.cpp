@@ -4,6 +4,7 @@
 #include "Compiler/SpecText.h"
 #include "DSL.h"
 #include "Inspect.h"
+#include "Interpreter.h"
 #include "Shapes.h"
 #include "XLA.h"
 #include "attn/Error.h"
@@ -114,6 +115,7 @@ NB_MODULE(_core, m) {
       .def(
           nb::init<nb::object, nb::tuple, nb::object, nb::object, nb::object>(),
           nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none());
+  bindWarnings(m);
   bindKernel(m);
   bindDSL(m);
   m.def("isolate_masks", &isolateMasks);

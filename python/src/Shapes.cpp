@@ -1,5 +1,7 @@
 #include "Shapes.h"
 
+#include "Interpreter.h"
+
 #include <algorithm>
 
 namespace nb = nanobind;
@@ -127,6 +129,7 @@ describeConcrete(Callable &callable, const std::vector<Description> &inputs) {
 
 std::vector<Description> describe(Callable &callable,
                                   const std::vector<Description> &inputs) {
+  warnAhead(callable);
   bool isConcrete = std::ranges::all_of(inputs, [](const Description &input) {
     return std::ranges::all_of(input.second, [](nb::handle extent) {
       return nb::isinstance<nb::int_>(extent);

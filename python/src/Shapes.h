@@ -15,6 +15,7 @@ using Description = std::pair<int, std::vector<nanobind::object>>;
 
 /// Checks integer extents as a call would. It leaves symbolic ones unchecked,
 /// and turns them into integers only if the results need more than arithmetic.
+/// The kernel's warnings come now, as XLA's threads could not raise them.
 std::vector<Description> describe(Callable &callable,
                                   const std::vector<Description> &inputs);
 

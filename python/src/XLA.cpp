@@ -1,7 +1,9 @@
 #include "XLA.h"
 
+#include "Interpreter.h"
 #include "Runtime/Fail.h"
 
+#include <cstring>
 #include <latch>
 #include <xla/ffi/api/ffi.h>
 
@@ -11,7 +13,7 @@ namespace attn::python {
 namespace {
 
 struct Registry {
-  std::mutex mutex;
+  Mutex mutex;
   std::map<std::string, std::shared_ptr<Callable>, std::less<>> callables;
 };
 
@@ -77,7 +79,15 @@ ffi::Error run(std::string_view name, ffi::RemainingArgs operands,
     results.emplace_back(view(**outputs.get<ffi::AnyBuffer>(i), gpu));
   if (callable.getThreads() != 0)
     resources.pool = nullptr;
-  callable.run(inputs, results, gpu.has_value(), resources);
+  callable.choose(gpu.has_value()).run(inputs, results, resources);
+  return ffi::Error::Success();
+} catch (const Interrupted &) {
+  // An error would reach the caller in place of the handler's. Nobody should
+  // see the results, but they are NaN in case Python drops that exception.
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    ffi::AnyBuffer result = **outputs.get<ffi::AnyBuffer>(i);
+    std::memset(result.untyped_data(), 0xFF, result.size_bytes());
+  }
   return ffi::Error::Success();
 } catch (const std::exception &error) {
   return ffi::Error::InvalidArgument(error.what());
@@ -88,12 +98,23 @@ ffi::Error runOnCPU(ffi::ThreadPool threads, std::string_view name,
   ThreadPool pool{
       static_cast<int32_t>(std::max<int64_t>(threads.num_threads(), 1)),
       runOnXLA, &threads};
-  return run(name, inputs, results, std::nullopt, {.pool = &pool});
+  return run(name, inputs, results, std::nullopt,
+             {.pool = &pool, .poll = pollUnderXLA});
 }
 
-ffi::Error runOnGPU(void *stream, int32_t gpu, std::string_view name,
-                    ffi::RemainingArgs inputs, ffi::RemainingRets results) {
-  return run(name, inputs, results, gpu, {.stream = stream});
+ffi::Error runOnGPU(void *stream, int32_t gpu, ffi::ScratchAllocator scratch,
+                    std::string_view name, ffi::RemainingArgs inputs,
+                    ffi::RemainingRets results) {
+  auto allocate = [&](int64_t bytes) -> void * {
+    // XLA refuses to promise so large an alignment.
+    size_t space = bytes + ATTN_GPU_WORKSPACE_ALIGNMENT;
+    void *memory = scratch.Allocate(space).value_or(nullptr);
+    return memory
+               ? std::align(ATTN_GPU_WORKSPACE_ALIGNMENT, bytes, memory, space)
+               : nullptr;
+  };
+  return run(name, inputs, results, gpu,
+             {.stream = stream, .allocate = allocate});
 }
 
 } // namespace
@@ -115,6 +136,7 @@ void *getXLAHandler(bool forGPU) {
                          ffi::Ffi::Bind()
                              .Ctx<ffi::PlatformStream<void *>>()
                              .Ctx<ffi::DeviceOrdinal>()
+                             .Ctx<ffi::ScratchAllocator>()
                              .Attr<std::string_view>("kernel")
                              .RemainingArgs()
                              .RemainingRets());

@@ -1,6 +1,7 @@
 #include "API/Window.h"
 #include "awkward.h"
 #include "trained.h"
+#include "wide_gpu.h"
 #include "window.h"
 #include "window_gpu.h"
 
@@ -122,9 +123,7 @@ TEST(AheadOfTime, GivesGradients) {
     in.expectAnswer(got.out);
     for (const auto &[name, tensor] :
          {std::pair("d_q", got.d_q), {"d_v", got.d_v}})
-      EXPECT_THAT(toVector(tensor),
-                  testing::Pointwise(testing::FloatNear(1e-4F),
-                                     toVector(expected[name])));
+      expectClose(toVector(tensor), toVector(expected[name]), 1e-4F);
   }
 }
 
@@ -137,6 +136,16 @@ TEST(AheadOfTime, RunsOnTheSimulatedGPU) {
     in.k = Tensor(padded.data<float>(), in.q.shape(), padded.strides());
     in.expectAnswer(in.runOn(kernel));
   }
+}
+
+TEST(AheadOfTime, FitsTheSharedMemoryOfLaterGPUs) {
+  Window in(1, 70, 128);
+  for (const char *gpu : {"sm_86", "sm_120", "sm_90a"})
+    in.expectAnswer(in.runOn(
+        load(wide_gpu_attn_code, {.target = Target::CUDASim, .gpu = gpu})));
+  EXPECT_ERROR(
+      load(wide_gpu_attn_code, {.target = Target::CUDASim, .gpu = "sm_75"}),
+      "was compiled for sm_80");
 }
 
 } // namespace

@@ -4,13 +4,14 @@ attn_add_unit_tests(api-tests
   CallTest.cpp
   CompileTest.cpp
   GradientTest.cpp
+  PollTest.cpp
   PoolTest.cpp
   ThreadTest.cpp
   ViewTest.cpp
   LINK attn::attn)
-# It replaces malloc, and so does ASan.
+# These replace malloc and limit the address space, which ASan cannot bear.
 if(NOT ATTN_SANITIZE)
-  target_sources(api-tests PRIVATE CostTest.cpp)
+  target_sources(api-tests PRIVATE CostTest.cpp LimitTest.cpp)
 endif()
 
 # The first block of code on each of these pages is a whole program, which checks itself.

@@ -6,6 +6,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+static long extraCores = 0;
+
+// NOLINTBEGIN(readability-identifier-naming): glibc's name.
+extern "C" long __sysconf(int name) noexcept;
+// NOLINTEND(readability-identifier-naming)
+
+/// This replaces the C library's in every part of the process.
+extern "C" long sysconf(int name) noexcept {
+  return __sysconf(name) + (name == _SC_NPROCESSORS_CONF ? extraCores : 0);
+}
+
 namespace attn::test {
 namespace {
 
@@ -60,6 +71,9 @@ TEST_F(Cache, ServesOnlyTheSameCompilation) {
   setenv("ATTN_TILES", "columns:48", 1);
   EXPECT_FALSE(hits());
   unsetenv("ATTN_TILES");
+  extraCores = 64;
+  EXPECT_FALSE(hits());
+  extraCores = 0;
   EXPECT_TRUE(hits());
 }
 

@@ -44,6 +44,16 @@ inline std::vector<float> toVector(const Tensor &tensor) {
   return values;
 }
 
+/// `tolerance` is relative to the largest that is expected.
+inline void expectClose(const std::vector<float> &actual,
+                        const std::vector<float> &expected, float tolerance) {
+  float scale = 0;
+  for (float value : expected)
+    scale = std::max(scale, std::abs(value));
+  EXPECT_THAT(actual, testing::Pointwise(testing::FloatNear(tolerance * scale),
+                                         expected));
+}
+
 /// The inputs of `windowSpec`, and its answer by a formula of our own.
 struct Window {
   Window(int64_t heads, int64_t tokens, int64_t features)
@@ -74,8 +84,7 @@ struct Window {
   }
 
   void expectAnswer(const Tensor &out) const {
-    EXPECT_THAT(toVector(out),
-                testing::Pointwise(testing::FloatNear(2e-5F), getExpected()));
+    expectClose(toVector(out), getExpected(), 2e-5F);
   }
 
   Tensor q, k, v;

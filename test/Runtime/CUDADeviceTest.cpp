@@ -76,7 +76,12 @@ TEST(CUDADevice, PassesATensorMapsSidesAndStrides) {
 }
 
 TEST(CUDADevice, TakesOnlyCodeThatItCanRun) {
-  Device::Properties ampere{"A100", 80}, hopper{"H100", 90}, later{"B200", 100};
+  Device::Properties ampere{"A100", 80, 108, 163 << 10},
+      hopper{"H100", 90, 132, 227 << 10}, later{"B200", 100, 148, 227 << 10},
+      small{"RTX 5090", 120, 170, 99 << 10};
+  EXPECT_EQ(chooseArchitecture(small, "sm_80"), "sm_86");
+  EXPECT_EQ(chooseArchitecture(small, "sm_90"), "sm_100");
+  EXPECT_EQ(chooseArchitecture(later, "sm_90"), "sm_90");
   EXPECT_EQ(chooseArchitecture(ampere, ""), "sm_80");
   EXPECT_EQ(chooseArchitecture(hopper, ""), "sm_90a");
   EXPECT_EQ(chooseArchitecture(later, ""), "sm_100");

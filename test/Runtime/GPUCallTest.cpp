@@ -1,7 +1,8 @@
 // Calls of the cuda target, through the mock driver.
 
 #include "Runtime/GPU/CUDADevice.h"
-#include "Runtime/GPU/Staging.h"
+#include "Runtime/GPU/Refusals.h"
+#include "Runtime/GPU/Workspace.h"
 #include "Runtime/MockDriver.h"
 #include "Support/Errors.h"
 #include "attn/attn.h"
@@ -12,7 +13,9 @@
 namespace attn {
 namespace {
 
+using testing::Each;
 using testing::ElementsAre;
+using testing::IsNan;
 
 /// It has a check, a temporary and a scalar.
 constexpr std::string_view spec = R"(
@@ -37,7 +40,24 @@ std::vector<float> read(const Tensor &tensor) {
 
 class GPUCall : public testing::Test {
 protected:
-  void TearDown() override { driver.isCapturing = false; }
+  void TearDown() override {
+    driver.isCapturing = false;
+    MockDriver::destroyGraphs();
+  }
+
+  /// The mock runs the calls at once, as if the graph were replayed.
+  void capture(const std::function<void()> &calls) {
+    ++driver.capture;
+    driver.isCapturing = true;
+    calls();
+    driver.isCapturing = false;
+  }
+
+  /// Its workspace grows with `count`, but not the memory of its input.
+  void runOnOnes(int64_t count) {
+    kernel.run({Tensor(x.data<float>(), {count}, {0}).onGPU(), at, by}, {out});
+    EXPECT_THAT(read(out), ElementsAre(8, 2));
+  }
 
   MockDriver &driver = MockDriver::get();
   Kernel kernel = compile(spec, {.target = Target::CUDA});
@@ -58,9 +78,12 @@ TEST_F(GPUCall, AllocatesResultsWhereTheInputsAre) {
 
 TEST_F(GPUCall, NeitherWaitsNorAllocatesWhenWarm) {
   kernel.run({x, at, by}, {out}, {.stream = streams});
-  int before = driver.allocations + driver.loads + driver.waits;
+  auto countSlowCalls = [&] {
+    return driver.allocations + driver.loads + driver.waits + driver.fills;
+  };
+  int before = countSlowCalls();
   kernel.run({x, at, 3.0F}, {out}, {.stream = streams});
-  EXPECT_EQ(driver.allocations + driver.loads + driver.waits, before);
+  EXPECT_EQ(countSlowCalls(), before);
   EXPECT_EQ(driver.stream, streams);
   EXPECT_THAT(read(out), ElementsAre(30, 3));
 }
@@ -71,23 +94,110 @@ TEST_F(GPUCall, CanBeCapturedWhenCold) {
   EXPECT_THAT(read(out), ElementsAre(20, 2));
 }
 
-TEST_F(GPUCall, KeepsOutgrownWorkspacesForGraphs) {
-  Tensor longer = upload(std::vector<float>(1000, 1));
-  kernel.run({x, at, by}, {out});
-  int allocations = driver.allocations, releases = driver.releases;
-  kernel.run({longer, at, by}, {out});
+TEST_F(GPUCall, HoldsNoMoreWorkspaceThanItNeeds) {
+  runOnOnes(4);
+  int64_t others = driver.bytes;
+  driver.peakBytes = 0;
+  for (int64_t count : {1000, 2100, 4400})
+    runOnOnes(count);
+  EXPECT_LE(driver.peakBytes - others, 4400 * sizeof(float));
+
+  int allocations = driver.allocations;
+  for (int64_t count = 4500; count < 4800; count += 100)
+    runOnOnes(count);
   EXPECT_EQ(driver.allocations, allocations + 1);
-  EXPECT_EQ(driver.releases, releases);
+
+  for (int call = 0; call < DeviceWorkspace::patience; ++call)
+    runOnOnes(4);
+  EXPECT_EQ(driver.bytes, others);
 }
 
-TEST_F(GPUCall, ReportsARefusalOnItsOwnStream) {
+TEST_F(GPUCall, EachGraphHasWorkspacesOfItsOwnUntilItEnds) {
+  runOnOnes(1000);
+  int64_t before = driver.bytes;
+  capture([&] { runOnOnes(1000); });
+  capture([&] {
+    runOnOnes(1000);
+    runOnOnes(2000);
+  });
+  runOnOnes(1000);
+  EXPECT_GE(driver.bytes - before, (1000 + 1000 + 2000) * sizeof(float));
+  MockDriver::destroyGraphs();
+  runOnOnes(1000);
+  EXPECT_EQ(driver.bytes, before);
+}
+
+TEST_F(GPUCall, ReportsARefusalOnceOnItsOwnStream) {
   kernel.run({x, beyond, by}, {out}, {.stream = &streams[0]});
-  EXPECT_THAT(read(out), ElementsAre(-1, -1));
+  EXPECT_THAT(read(out), Each(IsNan()));
   kernel.run({x, at, by}, {out}, {.stream = &streams[1]});
   kernel.wait(&streams[1]);
   EXPECT_ERROR(kernel.wait(&streams[0]), "out of range");
   kernel.run({x, at, by}, {out}, {.stream = &streams[0]});
   kernel.wait(&streams[0]);
+  EXPECT_THAT(read(out), ElementsAre(20, 2));
+
+  kernel.run({x, beyond, by}, {out}, {.stream = &streams[1]});
+  EXPECT_ERROR(kernel.waitForAllStreams(), "out of range");
+}
+
+TEST_F(GPUCall, TheNextCallReportsARefusalWithoutWaiting) {
+  kernel.run({x, beyond, by}, {out});
+  int waits = driver.waits;
+  EXPECT_ERROR(kernel.run({x, at, by}, {out}),
+               "an earlier call of pick was refused on the GPU: ");
+  EXPECT_EQ(driver.waits, waits);
+  kernel.run({x, at, by}, {out});
+  EXPECT_THAT(read(out), ElementsAre(20, 2));
+}
+
+TEST_F(GPUCall, ReportsARefusalInAGraphOnAnyStream) {
+  capture([&] { kernel.run({x, beyond, by}, {out}, {.stream = &streams[0]}); });
+  MockDriver::destroyGraphs();
+  EXPECT_ERROR(kernel.wait(&streams[1]), "out of range");
+}
+
+TEST_F(GPUCall, ARefusalFillsEachResultButNoGapAndNoCache) {
+  constexpr int copies = 20; // More than one launch of the epilogue can fill.
+  std::string names = "new_cache, next: i32", values = "%new, %next", maps;
+  for (int i = 0; i < copies; ++i) {
+    std::string name = "copy" + std::to_string(i);
+    names += ", " + name;
+    values += ", %" + name;
+    maps += "%" + name + " = attn.map \"sd\" (%k * 2)\n";
+  }
+  Kernel append = compile(
+      "attn.graph @f(%cache: float[N,D], %k: float[S,D], %at: i32) -> (" +
+          names + R"() {
+      %new = attn.update "sd" %cache[%at + s, d] = %k
+      %next = attn.map "" (%at + S)
+      )" + maps +
+          "attn.return " + values + "}",
+      {.target = Target::CUDA});
+  Tensor room = upload(std::vector<float>(8, 7)),
+         ones = upload<float>({1, 1, 1, 1});
+  Tensor cache = Tensor(x.data<float>(), {2, 2}).onGPU();
+  Results results = append(
+      {cache, Tensor(ones.data<float>(), {2, 2}).onGPU(), 1},
+      {{"new_cache", cache},
+       {"copy0", Tensor(room.data<float>() + 5, {2, 2}, {-4, 2}).onGPU()}});
+  EXPECT_ERROR(append.wait(), "out of range");
+  EXPECT_THAT(read(cache), ElementsAre(1, 2, 3, 4));
+  EXPECT_EQ(*results["next"].data<int>(), -1);
+  EXPECT_THAT(read(room),
+              ElementsAre(7, IsNan(), 7, IsNan(), 7, IsNan(), 7, IsNan()));
+  for (int i = 1; i < copies; ++i)
+    EXPECT_THAT(read(results["copy" + std::to_string(i)]), Each(IsNan()));
+}
+
+TEST(Epilogue, Assembles) {
+  // NOLINTBEGIN(bugprone-command-processor)
+  if (std::system("command -v ptxas > /dev/null") != 0)
+    GTEST_SKIP() << "needs ptxas";
+  FILE *assembler = popen("ptxas -arch sm_80 -o /dev/null -", "w");
+  // NOLINTEND(bugprone-command-processor)
+  std::fputs(Epilogue::getPTX().c_str(), assembler);
+  EXPECT_EQ(pclose(assembler), 0);
 }
 
 TEST_F(GPUCall, UsesTheCallersWorkspace) {
@@ -96,15 +206,32 @@ TEST_F(GPUCall, UsesTheCallersWorkspace) {
   kernel.run({x, at, by}, {out}, {memory.get(), bytes});
   EXPECT_THAT(read(out), ElementsAre(20, 2));
   int allocations = driver.allocations;
-  kernel.run({x, beyond, by}, {out}, {memory.get(), bytes, streams});
+  kernel.run({x, beyond, by}, {out}, {memory.get(), bytes});
   EXPECT_EQ(driver.allocations, allocations);
-  EXPECT_ERROR(kernel.wait(streams), "out of range");
+  EXPECT_ERROR(kernel.wait(), "out of range");
 
   EXPECT_ERROR(kernel.run({x, at, by}, {out}, {memory.get(), bytes - 1}),
                "but the call needs");
   EXPECT_ERROR(kernel.run({x, at, by}, {out},
                           {static_cast<char *>(memory.get()) + 64, bytes}),
                "a multiple of 256");
+}
+
+TEST_F(GPUCall, ARefusalOutlivesTheAllocatorsWorkspace) {
+  std::shared_ptr<void> memory;
+  int64_t asked = 0, before = driver.bytes;
+  auto allocate = [&](int64_t bytes) {
+    memory = GPU{cuda::openDevice(0)}.allocate(asked = bytes);
+    return memory.get();
+  };
+  kernel.run({x, beyond, by}, {out}, {.allocate = allocate});
+  EXPECT_EQ(asked, kernel.workspaceBytes({x, at, by}));
+  memory.reset();
+  EXPECT_EQ(driver.bytes - before, ATTN_EMPTY_BYTES + sizeof(int64_t));
+  EXPECT_ERROR(kernel.wait(), "out of range");
+  EXPECT_ERROR(kernel.run({x, at, by}, {out},
+                          {.allocate = [](int64_t) { return nullptr; }}),
+               "out of memory");
 }
 
 TEST_F(GPUCall, ReadsAScalarOnTheGPU) {

@@ -27,7 +27,7 @@ constexpr size_t memoryBytes = size_t{1} << 30;
 struct Context {
   int ordinal;
   std::unique_ptr<Device> device;
-  std::map<const void *, int64_t> memory = {};
+  std::map<const void *, int64_t> memory = {}, mapped = {};
 };
 
 struct Function {
@@ -43,7 +43,11 @@ struct Module {
 
 using Event = std::chrono::steady_clock::time_point;
 
+using UserObject = std::shared_ptr<void>;
+
 std::mutex mutex;
+/// What the graphs own.
+std::vector<UserObject> graphs;
 thread_local std::vector<Context *> contexts;
 thread_local int captureMode = 0;
 
@@ -98,6 +102,8 @@ MockDriver &MockDriver::get() {
 }
 
 int MockDriver::getContextDepth() { return static_cast<int>(contexts.size()); }
+
+void MockDriver::destroyGraphs() { graphs.clear(); }
 
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
@@ -158,6 +164,30 @@ int cuCtxPopCurrent_v2(Context **context) {
 int cuThreadExchangeStreamCaptureMode(int *mode) {
   std::swap(*mode, captureMode);
   return success;
+}
+
+int cuStreamGetCaptureInfo_v2(void *, int *status, uint64_t *id, void **graph,
+                              const void ***, size_t *) {
+  return inContext([&](Context &) {
+    *status = MockDriver::get().isCapturing ? 1 : 0;
+    if (id)
+      *id = MockDriver::get().capture;
+    if (graph)
+      *graph = &graphs;
+    return success;
+  });
+}
+
+int cuUserObjectCreate(UserObject **object, void *data, void (*destroy)(void *),
+                       unsigned references, unsigned flags) {
+  *object = new UserObject(data, destroy);
+  return references == 1 && flags == 1 ? success : invalidValue;
+}
+
+int cuGraphRetainUserObject(std::vector<UserObject> *graph, UserObject *object,
+                            unsigned references, unsigned flags) {
+  graph->push_back(*std::unique_ptr<UserObject>(object));
+  return references == 1 && flags == 1 ? success : invalidValue;
 }
 
 int cuModuleLoadDataEx(Module **module, const char *ptx, unsigned count,
@@ -222,6 +252,8 @@ int cuLaunchKernelEx(const attn::cuda::LaunchConfig *config, Function *function,
     std::vector<Device::Region> regions;
     for (auto [begin, bytes] : context.memory)
       regions.push_back({"an allocation", begin, bytes, true});
+    for (auto [begin, bytes] : context.mapped)
+      regions.push_back({"the host's memory", begin, bytes, true});
     context.device->permit(regions);
     function->module->launch({0, blocks, threads, sharedBytes, parameters},
                              stream);
@@ -261,16 +293,41 @@ int cuMemAlloc_v2(void **memory, size_t size) {
     auto bytes = static_cast<int64_t>(size);
     *memory = context.device->allocate(bytes);
     context.memory[*memory] = bytes;
+    MockDriver &driver = MockDriver::get();
+    driver.peakBytes =
+        std::max<int64_t>(driver.peakBytes, driver.bytes += bytes);
     return success;
   });
 }
 
 int cuMemFree_v2(void *memory) {
   return inContext([&](Context &context) {
-    if (!context.memory.erase(memory))
+    auto allocation = context.memory.extract(memory);
+    if (!allocation)
       return invalidValue;
+    MockDriver::get().bytes -= allocation.mapped();
     ++MockDriver::get().releases;
     context.device->release(memory);
+    return success;
+  });
+}
+
+int cuMemHostAlloc(void **memory, size_t size, unsigned flags) {
+  return inContext([&](Context &context) {
+    if (spoilsCapture())
+      return captureUnsupported;
+    auto bytes = static_cast<int64_t>(size);
+    *memory = context.device->allocateMapped(bytes);
+    context.mapped[*memory] = flags & 2 ? bytes : 0;
+    return success;
+  });
+}
+
+int cuMemFreeHost(void *memory) {
+  return inContext([&](Context &context) {
+    if (!context.mapped.erase(memory))
+      return invalidValue;
+    context.device->releaseMapped(memory);
     return success;
   });
 }
@@ -284,10 +341,13 @@ int cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t bytes, void *) {
 }
 
 int cuMemsetD8Async(void *to, unsigned char value, size_t bytes, void *) {
+  ++MockDriver::get().fills;
   return copy(to, std::vector(bytes, value).data(), bytes, to);
 }
 
 int cuStreamSynchronize(void *) { return wait(); }
+
+int cuCtxSynchronize() { return wait(); }
 
 int cuEventCreate(Event **event, unsigned) {
   return inContext([&](Context &) {

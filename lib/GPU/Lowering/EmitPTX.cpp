@@ -1,6 +1,7 @@
 #include "Codegen/Backend.h"
 #include "GPU/Lowering/Passes.h"
 #include "GPU/Machine.h"
+#include "Runtime/GPU/GPULimits.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Target/LLVMIR/Export.h"
@@ -46,17 +47,53 @@ void markConvergent(llvm::Function &kernel) {
     }
 }
 
+int64_t countParameterBytes(mlir::LLVM::LLVMFuncOp kernel) {
+  using mlir::LLVM::LLVMDialect;
+  mlir::DataLayout layout;
+  uint64_t end = 0;
+  for (auto [place, type] : llvm::enumerate(kernel.getArgumentTypes())) {
+    auto whole = kernel.getArgAttrOfType<mlir::TypeAttr>(
+        place, LLVMDialect::getByValAttrName());
+    auto alignment = kernel.getArgAttrOfType<mlir::IntegerAttr>(
+        place, LLVMDialect::getAlignAttrName());
+    uint64_t bytes = layout.getTypeSize(whole ? whole.getValue() : type);
+    end = llvm::alignTo(end, alignment ? alignment.getInt() : bytes) + bytes;
+  }
+  return static_cast<int64_t>(end);
+}
+
+/// The oldest that will do, as each needs a newer driver.
+llvm::Expected<int> choosePTXVersion(GPUModuleOp kernels,
+                                     const Machine &machine) {
+  int64_t bytes = 0;
+  for (auto kernel : kernels.getOps<mlir::LLVM::LLVMFuncOp>())
+    bytes = std::max(bytes, countParameterBytes(kernel));
+  for (int version : {machine.ptxVersion, ptxForLongParameters})
+    if (bytes <= getParameterLimit(version))
+      return version;
+  return llvm::createStringError(
+      "one kernel reads too many tensors for a GPU: their addresses and "
+      "strides "
+      "take " +
+      llvm::Twine(bytes) + " bytes, and the limit is " +
+      llvm::Twine(getParameterLimit(ptxForLongParameters)) +
+      "; stack some of them, or mark a partial result {stored}");
+}
+
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 generatePTX(GPUModuleOp kernels, llvm::StringRef architecture) {
   llvm::Expected<Machine> machine = Machine::get(architecture);
   if (!machine)
     return machine.takeError();
+  llvm::Expected<int> version = choosePTXVersion(kernels, *machine);
+  if (!version)
+    return version.takeError();
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Fast;
   llvm::Triple triple("nvptx64-nvidia-cuda");
   auto target = createBackend(triple, machine->ptxTarget,
-                              "+ptx" + std::to_string(machine->ptxVersion),
-                              options, llvm::CodeGenOptLevel::Default);
+                              "+ptx" + std::to_string(*version), options,
+                              llvm::CodeGenOptLevel::Default);
   if (!target)
     return target.takeError();
   ShortPointers::enable(**target);

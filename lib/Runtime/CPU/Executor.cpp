@@ -1,71 +1,37 @@
 #include "Runtime/CPU/Executor.h"
 
 #include "Runtime/CPU/DefaultPool.h"
+#include "Runtime/CPU/Interruption.h"
+#include "Runtime/Callback.h"
 #include "Runtime/Fail.h"
+#include "Runtime/Fork.h"
 #include "Runtime/Memory.h"
 
 #include <algorithm>
 #include <atomic>
-#include <pthread.h>
-
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#endif
 
 namespace attn {
 namespace {
-
-/// While it lives, this thread flushes denormals (which can cost a hundred
-/// cycles each), rounds to nearest and never traps, whatever its owner chose.
-class KernelFloatMode {
-public:
-  KernelFloatMode() { set(kernelMode); }
-  ~KernelFloatMode() { set(saved); }
-  KernelFloatMode(const KernelFloatMode &) = delete;
-  KernelFloatMode &operator=(const KernelFloatMode &) = delete;
-
-private:
-#if defined(__x86_64__)
-  static constexpr uint64_t denormalsAreZero = 1 << 6;
-  static constexpr uint64_t kernelMode =
-      _MM_MASK_MASK | _MM_FLUSH_ZERO_ON | denormalsAreZero;
-  static uint64_t get() { return _mm_getcsr(); }
-  static void set(uint64_t mode) { _mm_setcsr(mode); }
-#elif defined(__aarch64__)
-  static constexpr uint64_t kernelMode = 1 << 24; // FPCR.FZ
-  static uint64_t get() {
-    uint64_t mode = 0;
-    asm volatile("mrs %0, fpcr" : "=r"(mode));
-    return mode;
-  }
-  static void set(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
-#else
-#error "attn runs on x86-64 and AArch64"
-#endif
-
-  uint64_t saved = get();
-};
-
-/// A forked child has none of the default pool's threads, and would wait for
-/// them forever. The host may have started them, so this is registered on
-/// loading.
-bool isForkedChild = false;
-[[maybe_unused]] const int forkHandler =
-    pthread_atfork(nullptr, nullptr, [] { isForkedChild = true; });
 
 int countWorkers(int threads, const ThreadPool *pool) {
   if (pool && !pool->run)
     fail("the thread pool has no run function");
   if (pool)
     return checkThreadCount(pool->threads, /*least=*/1);
-  if (isForkedChild)
+  // A child has none of the default pool's threads, and would wait for them.
+  if (isForkedChild())
     return 1;
   return threads > 0 ? threads : countDefaultThreads();
 }
 
 struct PooledCall : attn_call {
   const ThreadPool *pool;
+  Interruption &interruption;
 };
+
+Interruption &getInterruption(const attn_call *call) {
+  return static_cast<const PooledCall *>(call)->interruption;
+}
 
 /// The tasks of one launch. When there are many, each worker starts on a share
 /// of its own, so that one task's prefetches serve the next, and then helps
@@ -75,14 +41,24 @@ public:
   Job(const attn_call *call, attn_task task, int64_t count)
       : call(call), task(task), count(count),
         shares(std::clamp<int64_t>(count / leastPerShare, 1,
-                                   std::min(call->workers, mostShares))) {}
+                                   std::min(call->workers, mostShares))) {
+    sem_init(&finished, /*pshared=*/0, 0);
+  }
+  ~Job() { sem_destroy(&finished); }
 
   static void work(void *argument) {
     Job &job = *static_cast<Job *>(argument);
-    KernelFloatMode mode;
+    FloatMode mode(FloatMode::ofKernels);
     int64_t worker = job.workers.value++;
     for (int64_t turn = 0; turn < job.shares; ++turn)
       job.drain((worker + turn) % job.shares, worker);
+
+    // Waiting in the pool, the calling thread could not poll.
+    sem_post(&job.finished);
+    Interruption &interruption = getInterruption(job.call);
+    for (; interruption.isWatching() && job.awaited < job.workers.value;
+         ++job.awaited)
+      interruption.await(job.finished);
   }
 
 private:
@@ -92,7 +68,8 @@ private:
   void drain(int64_t share, int64_t worker) {
     int64_t each = (count + shares - 1) / shares, first = share * each;
     int64_t end = std::min(first + each, count);
-    for (int64_t index = 0; (index = first + taken[share].value++) < end;)
+    for (int64_t index = 0; (index = first + taken[share].value++) < end &&
+                            !getInterruption(call).shouldStop();)
       task(call, index, worker);
   }
 
@@ -103,24 +80,28 @@ private:
   attn_task task;
   int64_t count, shares;
   Counter workers, taken[mostShares];
+  /// Each worker posts once, and the calling thread may take some of those.
+  sem_t finished;
+  int64_t awaited = 0;
 };
-
-thread_local int poolWaits = 0;
 
 /// Nothing may unwind through compiled code.
 void launch(const attn_call *call, attn_task task, int64_t count) noexcept {
+  Interruption &interruption = getInterruption(call);
+  if (!interruption.startLaunch())
+    return;
   if (count <= 1 || call->workers == 1) {
-    KernelFloatMode mode;
-    for (int64_t index = 0; index < count; ++index)
+    FloatMode mode(FloatMode::ofKernels);
+    for (int64_t index = 0; index < count && !interruption.shouldStop();
+         ++index)
       task(call, index, 0);
     return;
   }
   Job job(call, task, count);
   if (const ThreadPool *pool = static_cast<const PooledCall *>(call)->pool) {
-    ++poolWaits;
+    CallbackScope scope;
     pool->run(pool->context, Job::work, &job,
               static_cast<int32_t>(std::min(count, call->workers)));
-    --poolWaits;
   } else {
     // The team keeps its size even for few tasks: resizing it restarts threads.
     runOnDefaultPool(Job::work, &job, static_cast<int>(call->workers));
@@ -130,14 +111,12 @@ void launch(const attn_call *call, attn_task task, int64_t count) noexcept {
 } // namespace
 
 int checkThreadCount(int threads, int least) {
-  constexpr int most = 1024; // OpenMP aborts when it cannot start a thread.
+  constexpr int most = 1024;
   if (threads < least || threads > most)
     fail("the number of threads must be from {} to {}, not {}", least, most,
          threads);
   return threads;
 }
-
-bool isWaitingForPool() { return poolWaits > 0; }
 
 int64_t getWorkspaceBytes(const Executable &executable, attn_call call,
                           int threads, const Resources &resources) {
@@ -146,24 +125,25 @@ int64_t getWorkspaceBytes(const Executable &executable, attn_call call,
 }
 
 void execute(const Executable &executable, attn_call operands, int threads,
-             const Resources &resources) {
+             const Resources &resources, bool updatesInPlace) {
   int64_t failedCheck = 0;
-  PooledCall call{operands, resources.pool};
+  Interruption interruption(resources.poll,
+                            updatesInPlace ? executable.updates : Launches());
+  PooledCall call{operands, resources.pool, interruption};
   call.workers = countWorkers(threads, resources.pool);
   call.launch = launch;
   call.failed_check = &failedCheck;
+  call.should_stop = [](const attn_call *call) -> int32_t {
+    return getInterruption(call).shouldStop();
+  };
   int64_t bytes = executable.workspaceBytes(&call);
   std::shared_ptr<void> own;
-  if (resources.workspace) {
-    checkWorkspace(resources, bytes, ATTN_WORKSPACE_ALIGNMENT);
-    call.workspace = resources.workspace;
-  } else if (isWaitingForPool() && bytes >= 0) {
-    own = allocate(bytes);
-    call.workspace = own.get();
-  } else {
-    call.workspace = getWorkspace(bytes);
-  }
+  call.workspace = borrowWorkspace(resources, bytes, ATTN_WORKSPACE_ALIGNMENT);
+  if (!call.workspace)
+    call.workspace = CallbackScope::isActive() ? (own = allocate(bytes)).get()
+                                               : getWorkspace(bytes);
   executable.entry(&call);
+  interruption.rethrow();
   if (failedCheck != 0)
     throw Error(executable.checkMessages.at(failedCheck - 1));
 }

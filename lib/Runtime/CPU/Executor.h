@@ -9,17 +9,13 @@ namespace attn {
 /// Runs `executable` on the `sizes` and `tensors` of `call`, supplying the
 /// rest. Zero `threads` takes OpenMP's default. Throws if a check fails.
 void execute(const Executable &executable, attn_call call, int threads,
-             const Resources &resources = {});
+             const Resources &resources = {}, bool updatesInPlace = false);
 
 int64_t getWorkspaceBytes(const Executable &executable, attn_call call,
                           int threads, const Resources &resources);
 
 /// Gives `threads`, or throws if it is out of range.
 int checkThreadCount(int threads, int least);
-
-/// Whether this thread is inside a call that waits for the caller's pool. The
-/// pool may meanwhile hand it other work, which may call a kernel too.
-bool isWaitingForPool();
 
 } // namespace attn
 

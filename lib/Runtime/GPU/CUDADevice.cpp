@@ -104,6 +104,17 @@ public:
     SetupScope scope(context);
     driver.release.attempt(memory);
   }
+  void *allocateMapped(int64_t bytes) override {
+    SetupScope scope(context);
+    void *memory = nullptr;
+    driver.allocateOnHost(&memory, bytes,
+                          HostMemoryPortable | HostMemoryMapped);
+    return memory;
+  }
+  void releaseMapped(void *memory) noexcept override {
+    SetupScope scope(context);
+    driver.releaseOnHost.attempt(memory);
+  }
   void copyIn(void *device, const void *host, int64_t bytes,
               Stream stream) override {
     ContextScope scope(context);
@@ -120,10 +131,18 @@ public:
     ContextScope scope(context);
     driver.fill(device, 0, bytes, stream);
   }
-  void synchronize(Stream stream) override {
+  void synchronize(std::optional<Stream> stream) override {
     ContextScope scope(context);
-    driver.synchronizeStream(stream);
+    stream ? driver.synchronizeStream(*stream) : driver.synchronizeContext();
   }
+  std::optional<uint64_t> findCapture(Stream stream) override {
+    ContextScope scope(context);
+    int status = 0;
+    uint64_t id = 0;
+    driver.getCapture(stream, &status, &id, nullptr, nullptr, nullptr);
+    return status == CaptureStatusActive ? std::optional(id) : std::nullopt;
+  }
+  void tieToGraph(Stream stream, std::shared_ptr<void> token) override;
 
 private:
   const Driver &driver = Driver::get();
@@ -165,7 +184,8 @@ CUDADevice::load(const std::string &ptx, std::span<const std::string> kernels) {
                                          std::size(options), options, values);
   if (status == ErrorUnsupportedPTXVersion)
     fail("NVIDIA's driver is too old for this kernel; sm_90a needs the driver "
-         "of CUDA 12.0 or later");
+         "of CUDA 12.0 or later, and a kernel with very many tensors that of "
+         "12.1");
   if (status != Success && log[0] != '\0')
     fail("NVIDIA's driver cannot assemble the kernel: {}", log);
   check(status, "cuModuleLoadDataEx");
@@ -206,6 +226,19 @@ void *CUDADevice::allocate(int64_t bytes) {
     fail("out of memory: cannot allocate {} bytes on the GPU", bytes);
   check(status, "cuMemAlloc_v2");
   return memory;
+}
+
+void CUDADevice::tieToGraph(Stream stream, std::shared_ptr<void> token) {
+  using Token = std::shared_ptr<void>;
+  SetupScope scope(context);
+  int status = 0;
+  Handle graph = nullptr, object = nullptr;
+  driver.getCapture(stream, &status, nullptr, &graph, nullptr, nullptr);
+  driver.createUserObject(
+      &object, new Token(std::move(token)),
+      [](void *held) { delete static_cast<Token *>(held); },
+      /*references=*/1, UserObjectNoDestructorSync);
+  driver.giveToGraph(graph, object, /*references=*/1, UserObjectMove);
 }
 
 double CUDADevice::time(const std::function<void()> &queue, Stream stream) {

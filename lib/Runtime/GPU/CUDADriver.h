@@ -6,7 +6,7 @@
 
 namespace attn::cuda {
 
-/// A context, module, function, stream or event.
+/// A context, module, function, stream, event, graph or user object.
 using Handle = void *;
 /// CUdeviceptr is a 64-bit integer, which calls pass just as they do this.
 using Address = const void *;
@@ -27,6 +27,11 @@ enum : int16_t {
   JITErrorLog = 5,
   JITErrorLogBytes = 6,
   CaptureModeRelaxed = 2,
+  CaptureStatusActive = 1,
+  HostMemoryPortable = 1,
+  HostMemoryMapped = 2,
+  UserObjectNoDestructorSync = 1,
+  UserObjectMove = 1,
   LaunchOverlapsEarlierKernel = 6,
 
   TensorMapU8 = 0,
@@ -98,7 +103,15 @@ struct Driver {
   Function<Handle *, int> retainContext{"cuDevicePrimaryCtxRetain"};
   Function<Handle> pushContext{"cuCtxPushCurrent_v2"};
   Function<Handle *> popContext{"cuCtxPopCurrent_v2"};
+  Function<> synchronizeContext{"cuCtxSynchronize"};
+
   Function<int *> exchangeCaptureMode{"cuThreadExchangeStreamCaptureMode"};
+  Function<Handle, int *, uint64_t *, Handle *, const Handle **, size_t *>
+      getCapture{"cuStreamGetCaptureInfo_v2"};
+  Function<Handle *, void *, void (*)(void *), unsigned, unsigned>
+      createUserObject{"cuUserObjectCreate"};
+  Function<Handle, Handle, unsigned, unsigned> giveToGraph{
+      "cuGraphRetainUserObject"};
 
   Function<Handle *, const void *, unsigned, int *, void **> loadModule{
       "cuModuleLoadDataEx"};
@@ -113,6 +126,8 @@ struct Driver {
 
   Function<void **, size_t> allocate{"cuMemAlloc_v2"};
   Function<Address> release{"cuMemFree_v2"};
+  Function<void **, size_t, unsigned> allocateOnHost{"cuMemHostAlloc"};
+  Function<void *> releaseOnHost{"cuMemFreeHost"};
   Function<Address, const void *, size_t, Handle> copyIn{
       "cuMemcpyHtoDAsync_v2"};
   Function<void *, Address, size_t, Handle> copyOut{"cuMemcpyDtoHAsync_v2"};

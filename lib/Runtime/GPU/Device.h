@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -72,6 +73,10 @@ public:
   /// Waits for the work that may use the memory.
   virtual void release(void *memory) noexcept = 0;
 
+  /// The host's memory, which kernels can reach at the same address.
+  virtual void *allocateMapped(int64_t bytes) = 0;
+  virtual void releaseMapped(void *memory) noexcept = 0;
+
   /// These two return when the copy is done.
   virtual void copyIn(void *device, const void *host, int64_t bytes,
                       Stream stream) = 0;
@@ -79,7 +84,14 @@ public:
                        Stream stream) = 0;
   /// Queued like a launch.
   virtual void zero(void *device, int64_t bytes, Stream stream) = 0;
-  virtual void synchronize(Stream stream) = 0;
+  /// Without a `stream`, waits for all of them.
+  virtual void synchronize(std::optional<Stream> stream) = 0;
+
+  /// If a graph is capturing the stream, a number that no other capture has.
+  virtual std::optional<uint64_t> findCapture(Stream stream) { return {}; }
+  /// Keeps `token` until the graph that is capturing the stream can no longer
+  /// run. Dropping the token must not call the device.
+  virtual void tieToGraph(Stream stream, std::shared_ptr<void> token) {}
 
   /// The seconds that the device spends on what `queue` puts on the stream.
   virtual double time(const std::function<void()> &queue, Stream stream) = 0;

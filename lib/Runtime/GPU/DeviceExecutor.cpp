@@ -67,13 +67,13 @@ void encode(const attn_call *base, const attn_tensor_box *given, void *map) {
 constexpr attn_device callbacks = {launch, encode};
 
 void permitAccesses(const DeviceCall &call, const Executable &executable,
-                    const Signature &signature, const TensorList &tensors) {
+                    const Signature &signature, const TensorList &tensors,
+                    const Status *status) {
   std::vector<Device::Region> regions = {
       {"the workspace", call.workspace, executable.workspaceBytes(&call), true},
       {"an empty tensor", call.zeros, ATTN_EMPTY_BYTES, false}};
-  if (call.failed_check)
-    regions.push_back(
-        {"the status word", call.failed_check, sizeof(int64_t), true});
+  if (status)
+    std::ranges::copy(status->getRegions(), std::back_inserter(regions));
   for (size_t i = 0; i < tensors.size(); ++i)
     if (auto bytes = getFootprint(*tensors[i]);
         tensors[i]->gpu() && !bytes.empty())
@@ -82,14 +82,27 @@ void permitAccesses(const DeviceCall &call, const Executable &executable,
   call.target->permit(regions);
 }
 
-} // namespace
-
-DeviceExecutor::Lane &DeviceExecutor::getLane(Device::Stream stream) {
+std::pair<Device::Stream, std::thread::id> getLaneKey(Device::Stream stream) {
   // CU_STREAM_PER_THREAD names a different stream in each thread.
   bool isPerThread = reinterpret_cast<uintptr_t>(stream) == 2;
+  return {stream, isPerThread ? std::this_thread::get_id() : std::thread::id()};
+}
+
+} // namespace
+
+DeviceExecutor::Lane &DeviceExecutor::getLane(Device::Stream stream,
+                                              std::optional<uint64_t> capture) {
   std::scoped_lock lock(mutex);
-  return lanes[{stream,
-                isPerThread ? std::this_thread::get_id() : std::thread::id()}];
+  if (capture) {
+    Lane &lane = capturedLanes[{stream, *capture}];
+    if (!lane.graph) {
+      auto token = std::make_shared<char>();
+      lane.graph = token;
+      gpu.device->tieToGraph(stream, std::move(token));
+    }
+    return lane;
+  }
+  return lanes[getLaneKey(stream)];
 }
 
 Device::Module &DeviceExecutor::getModule(const Executable &executable) {
@@ -107,23 +120,30 @@ void *DeviceExecutor::getZeros() {
   return zeros.get();
 }
 
-std::byte *DeviceExecutor::getWorkspace(Lane &lane, int64_t bytes,
-                                        const Resources &resources) {
-  if (resources.workspace) {
-    checkWorkspace(resources, bytes, ATTN_GPU_WORKSPACE_ALIGNMENT);
-    return static_cast<std::byte *>(resources.workspace);
+Status &DeviceExecutor::getStatus(Lane &lane) {
+  std::scoped_lock lock(mutex);
+  if (!epilogue)
+    epilogue.emplace(*gpu.device);
+  return lane.status ? *lane.status : lane.status.emplace(gpu);
+}
+
+const std::string *DeviceExecutor::takeRefusal(Lane &lane) {
+  std::scoped_lock lock(lane.mutex);
+  return lane.status ? lane.status->takeRefusal() : nullptr;
+}
+
+const std::string *DeviceExecutor::takeRefusalOfGraphs() {
+  std::scoped_lock lock(mutex);
+  for (auto next = capturedLanes.begin(); next != capturedLanes.end();) {
+    Lane &lane = next->second;
+    // Asked first, since a graph that has ended refuses nothing more.
+    bool hasEnded = lane.graph->expired();
+    if (lane.status)
+      if (const std::string *message = lane.status->takeRefusal())
+        return message;
+    next = hasEnded ? capturedLanes.erase(next) : std::next(next);
   }
-  if (bytes < 0)
-    fail("out of memory: the size of the workspace overflows");
-  if (bytes == 0)
-    return nullptr;
-  if (bytes > lane.capacity) {
-    // Doubling keeps all the old ones together smaller than the last.
-    int64_t wanted = std::max(bytes, 2 * lane.capacity);
-    lane.workspaces.push_back(gpu.allocate(wanted));
-    lane.capacity = wanted;
-  }
-  return static_cast<std::byte *>(lane.workspaces.back().get());
+  return nullptr;
 }
 
 void DeviceExecutor::queue(const Executable &executable,
@@ -136,13 +156,23 @@ void DeviceExecutor::queue(const Executable &executable,
   queued.workers = device.getProperties().multiprocessors;
   queued.device = &callbacks;
 
-  Lane &lane = getLane(resources.stream);
+  int64_t bytes = executable.getDeviceWorkspaceBytes(queued);
+  // Before any lock, since this may run the caller's code.
+  queued.workspace =
+      borrowWorkspace(resources, bytes, ATTN_GPU_WORKSPACE_ALIGNMENT);
+
+  std::optional<uint64_t> capture = device.findCapture(resources.stream);
+  Lane &lane = getLane(resources.stream, capture);
   std::scoped_lock lock(lane.mutex);
+  const std::string *refusal = takeRefusal(lane);
+  if (refusal || (!capture && (refusal = takeRefusalOfGraphs())))
+    fail("an earlier call of {} was refused on the GPU: {}", signature.name,
+         *refusal);
+  if (!queued.workspace)
+    queued.workspace =
+        lane.workspace.get(gpu, bytes, resources.stream, capture.has_value());
   lane.views.assign(call.tensors, call.tensors + tensors.size());
   queued.tensors = lane.views.data();
-  std::byte *workspace =
-      getWorkspace(lane, executable.getDeviceWorkspaceBytes(queued), resources);
-  queued.workspace = workspace + executable.getStatusBytes();
 
   bool hasEmptyTensor = false;
   for (size_t i = 0; i < tensors.size(); ++i) {
@@ -153,37 +183,35 @@ void DeviceExecutor::queue(const Executable &executable,
   // Setting them just once would mean waiting, for the other streams' sake.
   if (hasEmptyTensor)
     device.zero(queued.zeros, ATTN_EMPTY_BYTES, resources.stream);
-  queued.failed_check = nullptr;
-  if (!executable.checkMessages.empty()) {
-    queued.failed_check = reinterpret_cast<int64_t *>(workspace);
-    device.zero(queued.failed_check, sizeof(int64_t), resources.stream);
-  }
-  lane.executable = &executable;
-  lane.status = queued.failed_check;
+  Status *status =
+      executable.checkMessages.empty() ? nullptr : &getStatus(lane);
+  queued.failed_check = status ? status->start(resources.stream) : nullptr;
 
   if (device.checksAccesses())
-    permitAccesses(queued, executable, signature, tensors);
+    permitAccesses(queued, executable, signature, tensors, status);
   executable.entry(&queued);
   if (queued.error)
     std::rethrow_exception(queued.error);
+  if (status)
+    epilogue->queue(executable, signature, tensors, *status, resources.stream);
 }
 
-void DeviceExecutor::wait(Device::Stream stream) {
-  Lane &lane = getLane(stream);
-  std::scoped_lock lock(lane.mutex);
-  if (!lane.executable)
-    return;
-  if (!lane.status)
-    return gpu.device->synchronize(stream);
-  int64_t status = 0;
-  gpu.device->copyOut(&status, lane.status, sizeof(status), stream);
-  if (status == 0)
-    return;
-  const std::vector<std::string> &messages = lane.executable->checkMessages;
-  size_t place = static_cast<uint32_t>(status) - size_t{1};
-  if (place >= messages.size())
-    fail("the call's workspace was overwritten before its checks were read");
-  throw Error(messages[place]);
+void DeviceExecutor::wait(std::optional<Device::Stream> stream) {
+  std::vector<Lane *> awaited;
+  std::unique_lock lock(mutex);
+  for (auto &[key, lane] : lanes)
+    if (!stream || key == getLaneKey(*stream))
+      awaited.push_back(&lane);
+  // Otherwise the stream may be another GPU's. A graph replays on any.
+  bool isUsed = !awaited.empty() || !capturedLanes.empty();
+  lock.unlock();
+  if (isUsed)
+    gpu.device->synchronize(stream);
+  for (Lane *lane : awaited)
+    if (const std::string *refusal = takeRefusal(*lane))
+      throw Error(*refusal);
+  if (const std::string *refusal = takeRefusalOfGraphs())
+    throw Error(*refusal);
 }
 
 void DeviceExecutor::runOnCopies(const Executable &executable,
@@ -191,7 +219,7 @@ void DeviceExecutor::runOnCopies(const Executable &executable,
                                  const TensorList &tensors,
                                  const attn_call &call,
                                  const Resources &resources) {
-  if (resources.workspace)
+  if (resources.workspace || resources.allocate)
     fail("a workspace on the GPU needs the tensors to be there too");
   Staging staging(gpu, signature, tensors, resources.stream);
   // No other thread's call may come between this one and its status.

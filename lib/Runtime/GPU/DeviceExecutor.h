@@ -1,12 +1,12 @@
 #ifndef ATTN_RUNTIME_GPU_DEVICEEXECUTOR_H
 #define ATTN_RUNTIME_GPU_DEVICEEXECUTOR_H
 
-#include "Runtime/Executable.h"
-#include "Runtime/GPU/Staging.h"
+#include "Runtime/Fork.h"
+#include "Runtime/GPU/Refusals.h"
+#include "Runtime/GPU/Workspace.h"
 #include "attn/Resources.h"
 
 #include <map>
-#include <mutex>
 #include <thread>
 
 namespace attn {
@@ -21,14 +21,15 @@ public:
 
   /// Queues `call`, whose `sizes` and `tensors` describe `tensors`. Once the
   /// code is loaded and the workspace is large enough, this neither waits nor
-  /// allocates.
+  /// allocates. If an earlier call is known to have been refused, it throws and
+  /// queues nothing.
   void queue(const Executable &executable, const Signature &signature,
              const TensorList &tensors, const attn_call &call,
              const Resources &resources);
 
-  /// Waits for the stream, if a call was queued on it. Throws if a check of the
-  /// last such call failed.
-  void wait(Device::Stream stream);
+  /// Waits for the stream, or without one for all. Throws if a call there or in
+  /// a graph was refused, and nothing has said so yet.
+  void wait(std::optional<Device::Stream> stream);
 
   /// The same for tensors on the host: copies in, runs, waits and copies out.
   void runOnCopies(const Executable &executable, const Signature &signature,
@@ -36,29 +37,37 @@ public:
                    const Resources &resources);
 
 private:
-  /// What the calls on one stream share, and so take turns with.
+  /// What the calls on one stream share, and so take turns with. A graph may
+  /// replay beside any other work, so each capture has lanes of its own.
   struct Lane {
-    std::recursive_mutex mutex;
-    /// The last is the largest. A captured graph may still use the others.
-    std::vector<std::shared_ptr<void>> workspaces;
-    int64_t capacity = 0;
+    RecursiveMutex mutex;
+    DeviceWorkspace workspace;
     std::vector<attn_view> views;
-    /// The last call's code, and its status word if it has checks.
-    const Executable *executable = nullptr;
-    const int64_t *status = nullptr;
+    /// Made for the first call with checks, under the executor's mutex.
+    std::optional<Status> status;
+    /// For a capture, this expires with the graph.
+    std::optional<std::weak_ptr<void>> graph;
   };
+  /// A stream, and the thread or the capture that it belongs to.
+  template <typename Owner>
+  using Lanes = std::map<std::pair<Device::Stream, Owner>, Lane>;
 
-  Lane &getLane(Device::Stream stream);
+  Lane &getLane(Device::Stream stream, std::optional<uint64_t> capture = {});
   Device::Module &getModule(const Executable &executable);
   void *getZeros();
-  std::byte *getWorkspace(Lane &lane, int64_t bytes,
-                          const Resources &resources);
+  Status &getStatus(Lane &lane);
+  /// These give null if there is none. The second also frees the lanes of the
+  /// graphs that have ended.
+  static const std::string *takeRefusal(Lane &lane);
+  const std::string *takeRefusalOfGraphs();
 
   GPU gpu;
-  /// Guards the members below.
-  std::mutex mutex;
+  /// Guards the members below. Never take a lane's while holding it.
+  Mutex mutex;
   std::map<const Executable *, std::unique_ptr<Device::Module>> modules;
-  std::map<std::pair<Device::Stream, std::thread::id>, Lane> lanes;
+  std::optional<Epilogue> epilogue;
+  Lanes<std::thread::id> lanes;
+  Lanes<uint64_t> capturedLanes;
   /// What a tensor with no elements points at.
   std::shared_ptr<void> zeros;
 };

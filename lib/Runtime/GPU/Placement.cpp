@@ -1,9 +1,8 @@
 #include "Runtime/GPU/Placement.h"
 
 #include "Runtime/Fail.h"
+#include "Runtime/GPU/Architecture.h"
 #include "Runtime/GPU/GPULimits.h"
-
-#include <charconv>
 
 namespace attn {
 namespace {
@@ -97,15 +96,17 @@ std::string chooseArchitecture(const Device::Properties &device,
   if (wanted.empty())
     return fmt::format("sm_{}{}", device.capability,
                        device.capability == 90 ? "a" : "");
-  // The compiler refuses names that are malformed.
-  int capability = 0;
-  if (wanted.starts_with("sm_"))
-    std::from_chars(wanted.data() + 3, wanted.data() + wanted.size(),
-                    capability);
-  if (capability > device.capability ||
-      (wanted == "sm_90a" && device.capability != 90))
+  std::optional<Architecture> code = findArchitecture(wanted);
+  if (!code) // The compiler says what is wrong with the name.
+    return wanted;
+  if (code->capability > device.capability ||
+      (code->isExclusive() && code->capability != device.capability))
     fail("code for {} cannot run on {}, which is sm_{}", wanted, device.name,
          device.capability);
+  if (std::optional<Architecture> smaller = findSmallerSuccessor(wanted);
+      smaller && smaller->capability <= device.capability &&
+      code->getSharedBytesPerBlock() > device.sharedBytes)
+    return std::string(smaller->name);
   return wanted;
 }
 

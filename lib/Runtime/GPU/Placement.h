@@ -26,8 +26,9 @@ void checkFitsGPU(const Signature &signature, const TensorList &tensors,
 bool notePlacement(const Signature &signature, const TensorList &tensors,
                    const attn_call &call, Specialization &facts);
 
-/// `wanted`, or the best architecture for the device if that is empty. Throws
-/// if the device cannot run it.
+/// `wanted`, or the best architecture for the device if that is empty. A device
+/// with less shared memory than `wanted` gets code that fits. Throws if the
+/// device cannot run it.
 std::string chooseArchitecture(const Device::Properties &device,
                                const std::string &wanted);
 
