@@ -68,7 +68,7 @@ typedef struct attn_call {
      a GPU this is device memory, and the number is in its low 32 bits. */
   int64_t *failed_check;
   const attn_device *device; /* null on the CPU */
-  /* Long tasks on the CPU ask now and then, and return unless it gives zero. */
+  /* Null, or what long CPU tasks ask now and then. Unless 0, they return. */
   int32_t (*should_stop)(const struct attn_call *call);
 } attn_call;
 

@@ -54,11 +54,14 @@ static void checkAtHeaders(Function &task, ArrayRef<BasicBlock *> headers) {
     Value *shouldStop = b.CreateLoad(
         b.getPtrTy(), b.CreateConstGEP1_64(b.getInt8Ty(), call,
                                            offsetof(attn_call, should_stop)));
+    BasicBlock *body = resume->getSuccessor(0),
+               *ask = BasicBlock::Create(context, "", &task);
+    b.CreateCondBr(b.CreateIsNull(shouldStop), body, ask);
+    b.SetInsertPoint(ask);
     Value *answer = b.CreateCall(
         FunctionType::get(b.getInt32Ty(), {b.getPtrTy()}, /*isVarArg=*/false),
         shouldStop, {call});
-    b.CreateCondBr(b.CreateIsNotNull(answer), stop, resume->getSuccessor(0),
-                   rarely);
+    b.CreateCondBr(b.CreateIsNotNull(answer), stop, body, rarely);
     resume->eraseFromParent();
   }
 }

@@ -44,14 +44,14 @@ inline std::vector<float> toVector(const Tensor &tensor) {
   return values;
 }
 
-/// `tolerance` is relative to the largest that is expected.
-inline void expectClose(const std::vector<float> &actual,
+/// `tolerance` is relative to the largest element expected.
+inline void expectClose(const std::vector<float> &got,
                         const std::vector<float> &expected, float tolerance) {
   float scale = 0;
   for (float value : expected)
     scale = std::max(scale, std::abs(value));
-  EXPECT_THAT(actual, testing::Pointwise(testing::FloatNear(tolerance * scale),
-                                         expected));
+  EXPECT_THAT(
+      got, testing::Pointwise(testing::FloatNear(tolerance * scale), expected));
 }
 
 /// The inputs of `windowSpec`, and its answer by a formula of our own.
