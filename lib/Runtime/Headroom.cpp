@@ -63,7 +63,8 @@ bool Headroom::addThreads(int64_t count) {
 }
 
 bool Headroom::add(int64_t bytes) {
-  if (!canMap(allHeld += bytes)) {
+  int64_t all = allHeld += bytes;
+  if (!canMap(all)) {
     allHeld -= bytes;
     return false;
   }

@@ -165,7 +165,10 @@ void DeviceExecutor::queue(const Executable &executable,
   Lane &lane = getLane(resources.stream, capture);
   std::scoped_lock lock(lane.mutex);
   const std::string *refusal = takeRefusal(lane);
-  if (refusal || (!capture && (refusal = takeRefusalOfGraphs())))
+  // Freeing memory has no place in a capture.
+  if (!refusal && !capture)
+    refusal = takeRefusalOfGraphs();
+  if (refusal)
     fail("an earlier call of {} was refused on the GPU: {}", signature.name,
          *refusal);
   if (!queued.workspace)

@@ -144,13 +144,12 @@ private:
 } // namespace
 
 Status::Status(const GPU &gpu)
-    : device(*gpu.device), mailbox(static_cast<const std::string **>(
-                                       device.allocateMapped(sizeof(void *))),
+    : device(*gpu.device), mailbox(device.allocateMapped(sizeof(void *)),
                                    [owner = gpu.device](void *memory) {
                                      owner->releaseMapped(memory);
                                    }),
       word(gpu.allocate(sizeof(int64_t))) {
-  *mailbox = nullptr;
+  *static_cast<const std::string **>(mailbox.get()) = nullptr;
 }
 
 int64_t *Status::start(Device::Stream stream) {
@@ -160,7 +159,7 @@ int64_t *Status::start(Device::Stream stream) {
 }
 
 const std::string *Status::takeRefusal() {
-  std::atomic_ref message(*mailbox);
+  std::atomic_ref message(*static_cast<const std::string **>(mailbox.get()));
   return message.load() ? message.exchange(nullptr) : nullptr;
 }
 

@@ -32,7 +32,7 @@ private:
 
   Device &device;
   /// In the host's memory. The device puts the message's address there.
-  std::shared_ptr<const std::string *> mailbox;
+  std::shared_ptr<void> mailbox;
   std::shared_ptr<void> word;
   bool isClear = false;
 };
