@@ -7,16 +7,6 @@ namespace {
 
 struct Stop {};
 
-/// Compiles the call, and runs it until its first poll after that. Gives the
-/// processor's seconds that this took.
-double runUntilPolled(const Kernel &kernel, Arguments inputs,
-                      Arguments results = {}) {
-  kernel.workspaceBytes(inputs, results);
-  std::clock_t start = std::clock();
-  EXPECT_THROW(kernel(inputs, results, {.poll = [] { throw Stop(); }}), Stop);
-  return static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
-}
-
 TEST(Poll, StopsInsideTheLongTasksOfAGradient) {
   // Each of its few tasks would take many seconds.
   constexpr int64_t tokens = 400'000;
@@ -29,7 +19,11 @@ TEST(Poll, StopsInsideTheLongTasksOfAGradient) {
   for (const auto &[name, tensor] : saved)
     if (name != "out")
       arguments.emplace_back(name, tensor);
-  EXPECT_LT(runUntilPolled(pair.backward, arguments), 1);
+  pair.backward.workspaceBytes(arguments); // This compiles it.
+  std::clock_t start = std::clock();
+  EXPECT_THROW(pair.backward(arguments, {}, {.poll = [] { throw Stop(); }}),
+               Stop);
+  EXPECT_LT(std::clock() - start, CLOCKS_PER_SEC);
 }
 
 TEST(Poll, MayCallAKernel) {
@@ -53,30 +47,32 @@ TEST(Poll, MayCallAKernel) {
 TEST(Poll, LeavesUpdatesInPlaceWhole) {
   // The updates outlast the time between polls, and the rest takes far longer.
   Kernel kernel = compile(R"(
-attn.graph @f(%keys: float[T,D], %values: float[T,D], %x: float[T,M], %w: float[M,D])
+attn.graph @f(%keys: float[T,D], %values: float[T,D], %x: float[T,D])
     -> (out, new_keys, new_values) {
-  %y = attn.einsum "tm,md->td" %x, %w
+  %y = attn.map "td" (sin(sin(sin(sin(%x)))))
   %k = attn.update "td" %keys[t, d] = %y
-  %z = attn.einsum "tm,md->td" %x, %w
-  %twice = attn.map "td" (2 * %z)
-  %v = attn.update "td" %values[t, d] = %twice
+  %z = attn.map "td" (cos(cos(cos(cos(%x)))))
+  %v = attn.update "td" %values[t, d] = %z
   %s = attn.einsum "qd,td->qt" %k, %k
   %p = attn.softmax "qt" %s over "t"
   %o = attn.einsum "qt,td->qd" %p, %v
   attn.return %o, %k, %v
 })",
                           {.threads = 1});
-  constexpr int64_t tokens = 200'000, width = 8, depth = 2048;
-  std::vector<float> ones(depth, 1), keys(tokens * width), values = keys;
+  constexpr int64_t tokens = 200'000, width = 32;
+  std::vector<float> ones(tokens * width, 1), keys(ones.size()), values = keys;
   Tensor k(keys.data(), {tokens, width}), v(values.data(), {tokens, width}),
-      x(ones.data(), {tokens, depth}, {0, 1}),
-      w(ones.data(), {depth, width}, {0, 1});
-  EXPECT_LT(runUntilPolled(kernel, {k, v, x, w},
-                           {{"new_keys", k}, {"new_values", v}}),
-            5);
-  EXPECT_THAT(keys[0], testing::AnyOf(0, depth));
-  EXPECT_EQ(std::ranges::count(keys, keys[0]), keys.size());
-  EXPECT_EQ(std::ranges::count(values, 2 * keys[0]), values.size());
+      x(ones.data(), {tokens, width});
+  auto poll = [&] {
+    size_t unwritten =
+        std::ranges::count(keys, 0) + std::ranges::count(values, 0);
+    EXPECT_THAT(unwritten, testing::AnyOf(0, 2 * ones.size()));
+    if (unwritten == 0)
+      throw Stop();
+  };
+  EXPECT_THROW(
+      kernel({k, v, x}, {{"new_keys", k}, {"new_values", v}}, {.poll = poll}),
+      Stop);
 }
 
 } // namespace
