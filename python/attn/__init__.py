@@ -4,7 +4,7 @@ A kernel takes NumPy, PyTorch or JAX arrays. The modules attn.torch, attn.flax a
 attn.transformers stand in for those libraries' own attention.
 """
 
-from attn._core import Error, __version__
+from attn._core import CompilerWarning, Error, __version__
 from attn._dsl import (
     Result,
     call,
@@ -55,6 +55,7 @@ from attn._values import (
 )
 
 __all__ = [
+    "CompilerWarning",
     "Error",
     "Kernel",
     "MaskPicture",

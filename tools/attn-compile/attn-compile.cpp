@@ -154,8 +154,7 @@ void serve(const Flags &flags) {
   if (headerPath == flags.output)
     fail("the object file and its header cannot both be {}", headerPath);
   for (const std::string &path : {headerPath, flags.output.getValue()})
-    if (llvm::sys::fs::equivalent(path, flags.spec))
-      fail("writing {} would replace the spec", path);
+    tool::OutputFile::refuseToReplace(path, flags.spec.getValue());
   std::optional<tool::OutputFile> header;
   if (!headerPath.empty())
     header.emplace(headerPath).getStream() << aot::writeHeader(plans);
