@@ -167,9 +167,9 @@ static LogicalResult assignTypes(Expression &expression) {
 
 namespace {
 
-class Emitter {
+class ExpressionEmitter {
 public:
-  Emitter(Region &region, const Domain &domain, Location loc)
+  ExpressionEmitter(Region &region, const Domain &domain, Location loc)
       : builder(loc.getContext()), domain(domain) {
     size_t rank = domain.shape.size();
     block = builder.createBlock(&region, {},
@@ -200,13 +200,13 @@ private:
 
 } // namespace
 
-Type Emitter::getType(Scalar type) {
+Type ExpressionEmitter::getType(Scalar type) {
   if (isFloat(type))
     return type == Scalar::F64 ? builder.getF64Type() : builder.getF32Type();
   return builder.getIntegerType(type == Scalar::Integer ? 64 : 1);
 }
 
-Value Emitter::convert(Location loc, Value value, Scalar wanted) {
+Value ExpressionEmitter::convert(Location loc, Value value, Scalar wanted) {
   Scalar from = classify(value.getType());
   Type type = getType(wanted);
   if (from == wanted)
@@ -224,8 +224,8 @@ Value Emitter::convert(Location loc, Value value, Scalar wanted) {
   return arith::TruncFOp::create(builder, loc, type, value);
 }
 
-Value Emitter::emitLiteral(Location loc, Expression::Number number,
-                           Scalar type) {
+Value ExpressionEmitter::emitLiteral(Location loc, Expression::Number number,
+                                     Scalar type) {
   auto toAttribute = [&](auto value) -> TypedAttr {
     if (isFloat(type))
       return builder.getFloatAttr(getType(type), static_cast<double>(value));
@@ -235,7 +235,8 @@ Value Emitter::emitLiteral(Location loc, Expression::Number number,
                                    std::visit(toAttribute, number));
 }
 
-SmallVector<Value> Emitter::emitSubscripts(const Expression &element) {
+SmallVector<Value>
+ExpressionEmitter::emitSubscripts(const Expression &element) {
   SmallVector<Value> values;
   for (auto [subscript, size] :
        llvm::zip_equal(element.operands, shapeOf(element.tensor))) {
@@ -254,7 +255,7 @@ SmallVector<Value> Emitter::emitSubscripts(const Expression &element) {
   return values;
 }
 
-Value Emitter::emitCast(const Expression &cast) {
+Value ExpressionEmitter::emitCast(const Expression &cast) {
   const Expression &operand = cast.operands.front();
   Value value = emit(operand, std::max(operand.type, cast.type));
   if (cast.name != "bf16" && cast.name != "f16")
@@ -265,7 +266,7 @@ Value Emitter::emitCast(const Expression &cast) {
   return arith::ExtFOp::create(builder, cast.loc, builder.getF32Type(), value);
 }
 
-Value Emitter::emitCall(const Expression &call, Scalar type) {
+Value ExpressionEmitter::emitCall(const Expression &call, Scalar type) {
   if (call.name == "present")
     return PresentOp::create(builder, call.loc,
                              emit(call.operands[0], call.operands[0].type));
@@ -293,7 +294,7 @@ Value Emitter::emitCall(const Expression &call, Scalar type) {
 }
 
 /// `wanted` is no narrower than the expression's own type.
-Value Emitter::emit(const Expression &expression, Scalar wanted) {
+Value ExpressionEmitter::emit(const Expression &expression, Scalar wanted) {
   Location loc = expression.loc;
   Value value;
   if (expression.kind == Kind::Literal)
@@ -341,7 +342,7 @@ LogicalResult buildExpression(Region &region, const Domain &domain,
   if (failed(domain.resolve(value)) || failed(assignTypes(value)))
     return failure();
   Scalar type = wanted ? std::max(value.type, classify(wanted)) : value.type;
-  Emitter emitter(region, domain, value.loc);
+  ExpressionEmitter emitter(region, domain, value.loc);
   Value result = emitter.emit(value, type);
   return emitter.yield(value.loc, emitter.convert(value.loc, result,
                                                   std::min(type, Scalar::F32)));
@@ -351,7 +352,7 @@ LogicalResult buildSubscripts(Region &region, const Domain &domain,
                               Expression element) {
   if (failed(domain.resolve(element)) || failed(assignTypes(element)))
     return failure();
-  Emitter emitter(region, domain, element.loc);
+  ExpressionEmitter emitter(region, domain, element.loc);
   return emitter.yield(element.loc, emitter.emitSubscripts(element));
 }
 
@@ -363,7 +364,7 @@ LogicalResult buildSubscripts(Region &region, const Domain &domain,
   if (failed(checkSubscripts(subscripts)))
     return failure();
   Location loc = withoutNames(region.getLoc());
-  Emitter emitter(region, domain, loc);
+  ExpressionEmitter emitter(region, domain, loc);
   return emitter.yield(
       loc, llvm::map_to_vector(subscripts, [&](const Expression &subscript) {
         return emitter.emit(subscript, Scalar::Integer);

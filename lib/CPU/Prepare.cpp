@@ -1,8 +1,8 @@
 #include "CPU/Prepare.h"
 
-#include "CPU/Diagonals.h"
-#include "CPU/Lanes.h"
-#include "CPU/Streams.h"
+#include "CPU/Lowering/Lanes.h"
+#include "CPU/Panels/Diagonals.h"
+#include "CPU/Prefetch/Streams.h"
 #include "Codegen/Softmax.h"
 #include "attn/abi.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"

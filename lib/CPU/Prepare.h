@@ -1,7 +1,7 @@
 #ifndef ATTN_CPU_PREPARE_H
 #define ATTN_CPU_PREPARE_H
 
-#include "CPU/Sweep.h"
+#include "CPU/Schedules/Sweep.h"
 
 namespace attn::cpu {
 

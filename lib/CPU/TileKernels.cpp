@@ -1,5 +1,5 @@
-#include "CPU/Lowering.h"
 #include "CPU/Passes.h"
+#include "CPU/Schedules/Kernels.h"
 #include "Codegen/ReplaceKernels.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"

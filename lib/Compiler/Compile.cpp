@@ -1,6 +1,6 @@
 // The part of Spec that makes machine code.
 
-#include "CPU/ConvertToLLVM.h"
+#include "CPU/Lowering/ConvertToLLVM.h"
 #include "CPU/Passes.h"
 #include "Compiler/Explain.h"
 #include "Compiler/Pipeline.h"

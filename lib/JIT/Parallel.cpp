@@ -1,6 +1,6 @@
 #include "JIT/Parallel.h"
 
-#include "CPU/ConvertToLLVM.h"
+#include "CPU/Lowering/ConvertToLLVM.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/ThreadPool.h"

@@ -267,7 +267,7 @@ static Step trackTerms(Operation *op, const Operands &operands, Step step) {
       };
 }
 
-Evaluator::Evaluator(Region &expression, Frame &frame) {
+ExpressionEvaluator::ExpressionEvaluator(Region &expression, Frame &frame) {
   Block &block = expression.front();
   slots.resize(block.getNumArguments() + block.getOperations().size() - 1);
   DenseMap<Value, const Element *> slotOf;
@@ -291,7 +291,7 @@ Evaluator::Evaluator(Region &expression, Frame &frame) {
   yielded = getOperands(block.back());
 }
 
-ArrayRef<const Element *> Evaluator::evaluateAll(Index index) {
+ArrayRef<const Element *> ExpressionEvaluator::evaluateAll(Index index) {
   auto slot = llvm::copy(index, slots.begin());
   for (const Step &step : steps)
     *slot++ = step();

@@ -9,9 +9,9 @@ namespace attn::reference {
 
 /// Evaluates an expression at one index after another. It runs every op each
 /// time: a select is lazy in that it drops the flags of the arm not chosen.
-class Evaluator {
+class ExpressionEvaluator {
 public:
-  Evaluator(mlir::Region &expression, Frame &frame);
+  ExpressionEvaluator(mlir::Region &expression, Frame &frame);
 
   /// All that the expression yields; valid until the next evaluation.
   llvm::ArrayRef<const Element *> evaluateAll(Index index);

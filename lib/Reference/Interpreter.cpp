@@ -23,7 +23,7 @@ public:
 
 private:
   Parts getAllResults();
-  void compute(const Parts &wanted, const Plan &plan);
+  void compute(const Parts &wanted, const WindowPlan &plan);
   Offsets locate(Value value, size_t view) const;
   void clear(Value value, size_t view);
   double findLargestTerms(size_t result);
@@ -91,7 +91,7 @@ Parts Interpreter::getAllResults() {
 }
 
 /// Leaves the wanted parts in the frame.
-void Interpreter::compute(const Parts &wanted, const Plan &plan) {
+void Interpreter::compute(const Parts &wanted, const WindowPlan &plan) {
   frame.reset(plan.windows);
   for (auto [i, input] : llvm::enumerate(graph.getInputs())) {
     if (!plan.windows.contains(input))
@@ -173,7 +173,7 @@ double Interpreter::findLargestTerms(size_t result) {
   return largest;
 }
 
-static bool fits(const Plan &plan, double steps) {
+static bool fits(const WindowPlan &plan, double steps) {
   return plan.steps <= steps &&
          plan.bytes <= static_cast<double>(findAvailableMemory());
 }
@@ -206,7 +206,7 @@ Sample Interpreter::sample(size_t result, double steps, double stepsForOneRow,
     if (!taken.insert(row.origin).second)
       continue;
     Parts wanted = {{output, row}};
-    Plan plan = makePlan(graph.getBlock(), wanted, frame);
+    WindowPlan plan = makePlan(graph.getBlock(), wanted, frame);
     if (!fits(plan, stepsForOneRow))
       return {};
     steps -= plan.steps;

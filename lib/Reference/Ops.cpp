@@ -86,7 +86,7 @@ static void run(RearrangeOp op, Frame &frame) {
 //===----------------------------------------------------------------------===//
 
 static void run(MapOp op, Frame &frame) {
-  Evaluator body(op.getBody(), frame);
+  ExpressionEvaluator body(op.getBody(), frame);
   Tensor &result = frame.define(op);
   result.forEachPosition([&](Index index, int64_t offset) {
     result.elements[offset] = body(index);
@@ -94,8 +94,8 @@ static void run(MapOp op, Frame &frame) {
 }
 
 static void run(MaskOp op, Frame &frame) {
-  Evaluator predicate(op.getPredicate(), frame);
-  std::optional<Evaluator> fill;
+  ExpressionEvaluator predicate(op.getPredicate(), frame);
+  std::optional<ExpressionEvaluator> fill;
   if (!op.excludes())
     fill.emplace(op.getFill(), frame);
   const Tensor &input = frame[op.getInput()];
@@ -117,8 +117,9 @@ static uint32_t mix(uint32_t x) {
 }
 
 static void run(DropoutOp op, Frame &frame) {
-  float rate = frame.observe(Evaluator(op.getRate(), frame)()).real;
-  uint64_t seed = frame.observe(Evaluator(op.getSeed(), frame)()).integer;
+  float rate = frame.observe(ExpressionEvaluator(op.getRate(), frame)()).real;
+  uint64_t seed =
+      frame.observe(ExpressionEvaluator(op.getSeed(), frame)()).integer;
   if (!(rate >= 0 && rate <= 1))
     throw RunError(describeProblem(op, "the rate is not between 0 and 1"));
 
@@ -137,8 +138,8 @@ static void run(DropoutOp op, Frame &frame) {
 }
 
 static void run(UpdateOp op, Frame &frame) {
-  Evaluator position(op.getPosition(), frame);
-  std::optional<Evaluator> predicate;
+  ExpressionEvaluator position(op.getPosition(), frame);
+  std::optional<ExpressionEvaluator> predicate;
   if (!op.getPredicate().empty())
     predicate.emplace(op.getPredicate(), frame);
   BlockArgument input = op.getUpdatedInput();
@@ -163,7 +164,7 @@ static void run(UpdateOp op, Frame &frame) {
 }
 
 static void run(ScatterOp op, Frame &frame) {
-  Evaluator position(op.getPosition(), frame);
+  ExpressionEvaluator position(op.getPosition(), frame);
   const Tensor &source = frame[op.getSource()];
   Tensor &result = frame.define(op);
   source.forEachPosition([&](Index index, int64_t offset) {

@@ -61,9 +61,9 @@ Window findLabelRanges(const IndexSpace &space, const Window &window,
 namespace {
 
 /// Goes through the ops from last to first, and asks each for what it reads.
-class Planner {
+class WindowPlanner {
 public:
-  explicit Planner(const Frame &frame) : frame(frame) {}
+  explicit WindowPlanner(const Frame &frame) : frame(frame) {}
 
   void want(Value tensor, const Window &window) {
     auto [entry, isNew] = plan.windows.try_emplace(tensor, window);
@@ -72,7 +72,7 @@ public:
   }
   void visit(Operation *op);
 
-  Plan plan;
+  WindowPlan plan;
 
 private:
   /// A tensor, and the axes along which an op takes all of it. Its other axes
@@ -95,7 +95,7 @@ private:
 
 } // namespace
 
-void Planner::visitIndexed(Operation *op, const IndexSpace &space) {
+void WindowPlanner::visitIndexed(Operation *op, const IndexSpace &space) {
   Window all = getAllLabels(space, frame);
   Window ranges =
       findLabelRanges(space, plan.windows.at(op->getResult(0)), frame);
@@ -127,8 +127,8 @@ void Planner::visitIndexed(Operation *op, const IndexSpace &space) {
   plan.bytes += sizeof(int64_t) * offsets;
 }
 
-void Planner::visitLines(Operation *op, ArrayRef<Lines> results,
-                         ArrayRef<Lines> operands) {
+void WindowPlanner::visitLines(Operation *op, ArrayRef<Lines> results,
+                               ArrayRef<Lines> operands) {
   auto getAcross = [](const Lines &lines) {
     return llvm::filter_to_vector(
         llvm::seq<int64_t>(typeOf(lines.tensor).getRank()),
@@ -175,13 +175,13 @@ void Planner::visitLines(Operation *op, ArrayRef<Lines> results,
   visitExpressions(op, Window(plan.windows.at(op->getResult(0))));
 }
 
-void Planner::visitAlong(Operation *op, Index axes) {
+void WindowPlanner::visitAlong(Operation *op, Index axes) {
   auto toLines = [&](Value tensor) { return Lines{tensor, Extents(axes)}; };
   visitLines(op, toLines(op->getResult(0)),
              llvm::map_to_vector(op->getOperands(), toLines));
 }
 
-void Planner::visitSoftmax(SoftmaxOp op) {
+void WindowPlanner::visitSoftmax(SoftmaxOp op) {
   SmallVector<Lines> results, operands;
   for (auto [i, input] : llvm::enumerate(op.getInputs()))
     operands.push_back({input, Extents(op.getAxes(i))});
@@ -191,7 +191,7 @@ void Planner::visitSoftmax(SoftmaxOp op) {
   visitLines(op, results, operands);
 }
 
-void Planner::visitWhole(Operation *op) {
+void WindowPlanner::visitWhole(Operation *op) {
   SmallVector<Value> tensors = getReadTensors(op);
   llvm::append_range(tensors, op->getResults());
   for (Value tensor : tensors) {
@@ -201,7 +201,7 @@ void Planner::visitWhole(Operation *op) {
 }
 
 /// A subscript that is just an index runs over that index's range.
-void Planner::visitExpressions(Operation *op, const Window &domain) {
+void WindowPlanner::visitExpressions(Operation *op, const Window &domain) {
   Window all = frame.getWhole(op->getResult(0));
   op->walk([&](Operation *term) {
     plan.steps += 2 * countPositions(domain);
@@ -217,7 +217,7 @@ void Planner::visitExpressions(Operation *op, const Window &domain) {
   });
 }
 
-void Planner::visit(Operation *op) {
+void WindowPlanner::visit(Operation *op) {
   llvm::TypeSwitch<Operation *>(op)
       .Case<EinsumOp, RearrangeOp>(
           [&](auto indexed) { visitIndexed(op, indexed.getIndexSpace()); })
@@ -233,9 +233,9 @@ void Planner::visit(Operation *op) {
       .Default([&](Operation *) { visitWhole(op); });
 }
 
-Plan makePlan(Block &block, const Parts &wanted, const Frame &frame) {
-  Planner planner(frame);
-  Plan &plan = planner.plan;
+WindowPlan makePlan(Block &block, const Parts &wanted, const Frame &frame) {
+  WindowPlanner planner(frame);
+  WindowPlan &plan = planner.plan;
   for (const auto &[tensor, window] : wanted)
     planner.want(tensor, window);
   for (Operation &op : llvm::reverse(block))

@@ -8,7 +8,7 @@
 
 namespace attn::reference {
 
-struct Plan {
+struct WindowPlan {
   /// The part to compute of each tensor that is needed at all.
   llvm::DenseMap<mlir::Value, Window> windows;
   /// The operands that an op must be given just these parts of, because it
@@ -19,7 +19,8 @@ struct Plan {
 };
 
 /// `frame` only lends its sizes.
-Plan makePlan(mlir::Block &block, const Parts &wanted, const Frame &frame);
+WindowPlan makePlan(mlir::Block &block, const Parts &wanted,
+                    const Frame &frame);
 
 /// The range of each label that covers `window` of the result.
 Window findLabelRanges(const graph::IndexSpace &space, const Window &window,

@@ -16,9 +16,9 @@ constexpr size_t maxInlinedOps = 100000;
 namespace {
 
 /// Replaces one call of a graph that has no calls itself.
-class Inliner {
+class CallInliner {
 public:
-  Inliner(CallOp call, GraphOp callee, CallBinding binding)
+  CallInliner(CallOp call, GraphOp callee, CallBinding binding)
       : call(call), callee(callee), binding(std::move(binding)), builder(call) {
   }
 
@@ -52,7 +52,7 @@ static std::string groupFront(StringRef labels, size_t count) {
       .str();
 }
 
-Inliner::Result Inliner::broadcast(Value tensor, const Shape &shape) {
+CallInliner::Result CallInliner::broadcast(Value tensor, const Shape &shape) {
   ArrayRef<Size> given = shapeOf(tensor);
   if (given == ArrayRef(shape))
     return tensor;
@@ -68,7 +68,7 @@ Inliner::Result Inliner::broadcast(Value tensor, const Shape &shape) {
       .map(labels, std::move(read), labelSizes(labels, shape));
 }
 
-Inliner::Result Inliner::mergeLeadingAxes(Value tensor) {
+CallInliner::Result CallInliner::mergeLeadingAxes(Value tensor) {
   size_t count = binding.leadingAxes.size();
   if (count == 1)
     return tensor;
@@ -77,7 +77,7 @@ Inliner::Result Inliner::mergeLeadingAxes(Value tensor) {
       .rearrange(labels.str() + "->" + groupFront(labels, count), tensor);
 }
 
-Inliner::Result Inliner::splitLeadingAxes(Value tensor) {
+CallInliner::Result CallInliner::splitLeadingAxes(Value tensor) {
   size_t count = binding.leadingAxes.size();
   if (count == 1)
     return tensor;
@@ -89,7 +89,7 @@ Inliner::Result Inliner::splitLeadingAxes(Value tensor) {
 
 /// Keeps the innermost callee and the outermost call, so that neither names nor
 /// locations grow with the depth of calls.
-Location Inliner::locate(Operation &op) {
+Location CallInliner::locate(Operation &op) {
   Location inner = withoutNames(op.getLoc());
   auto nested = dyn_cast<CallSiteLoc>(inner);
   SmallVector<std::string> names;
@@ -101,7 +101,7 @@ Location Inliner::locate(Operation &op) {
                    llvm::to_vector_of<StringRef>(names));
 }
 
-LogicalResult Inliner::cloneBody(IRMapping &mapping) {
+LogicalResult CallInliner::cloneBody(IRMapping &mapping) {
   Location loc = call.getLoc();
   bool isValid = true;
   AttrTypeReplacer replacer;
@@ -128,7 +128,7 @@ LogicalResult Inliner::cloneBody(IRMapping &mapping) {
   return success();
 }
 
-LogicalResult Inliner::run() {
+LogicalResult CallInliner::run() {
   IRMapping mapping;
   for (auto [input, argument] :
        llvm::zip_equal(callee.getInputs(), call.getInputs())) {
@@ -190,7 +190,7 @@ LogicalResult inlineCalls(ModuleOp module) {
                << " ops, counting those in expressions";
       FailureOr<CallBinding> binding = CallBinding::bind(
           call.getLoc(), Callee::of(callee), call.getInputs());
-      if (failed(binding) || failed(Inliner(call, callee, *binding).run()))
+      if (failed(binding) || failed(CallInliner(call, callee, *binding).run()))
         return failure();
     }
     // What held for the callee's symbols may not hold for the caller's sizes.

@@ -1,0 +1,14 @@
+#ifndef ATTN_CPU_LOWERING_EXPANDBF16_H
+#define ATTN_CPU_LOWERING_EXPANDBF16_H
+
+#include "mlir/IR/Operation.h"
+
+namespace attn::cpu {
+
+/// Gives bf16 widenings and `kernel.pair_dot` the instructions that suit the
+/// function's processor.
+void expandBF16(mlir::Operation *function);
+
+} // namespace attn::cpu
+
+#endif // ATTN_CPU_LOWERING_EXPANDBF16_H

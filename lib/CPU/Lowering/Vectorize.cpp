@@ -1,0 +1,420 @@
+// Upstream's vectorizer takes a linalg op whole, with static shapes and no
+// loads in its body. Tiles here are trimmed at run time and read their operands
+// through loads, so this one keeps the loops and widens the body.
+
+#include "CPU/Lowering/Lanes.h"
+#include "CPU/Lowering/Transpose.h"
+#include "CPU/Passes.h"
+#include "Codegen/Task.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+
+namespace attn::cpu {
+
+#define GEN_PASS_DEF_VECTORIZE
+#include "CPU/Passes.h.inc"
+
+namespace {
+
+std::optional<int64_t> hint(Operation *op, StringRef name) {
+  auto value = op->getAttrOfType<IntegerAttr>(name);
+  return value ? std::optional(value.getInt()) : std::nullopt;
+}
+
+SmallVector<Expr> loopCounts(Emitter &b, linalg::LinalgOp op) {
+  SmallVector<Expr> counts;
+  for (unsigned dim = 0; dim < op.getNumLoops(); ++dim) {
+    Value operand;
+    unsigned axis = 0;
+    (void)op.mapIterationSpaceDimToOperandDim(dim, operand, axis);
+    counts.push_back(b.make<memref::DimOp>(operand, axis));
+  }
+  return counts;
+}
+
+/// Emits one linalg op for a range of its vector dimension. Each op of the body
+/// goes in the outermost loop that it can, and each output stays in registers
+/// across the inner loops that do not index it.
+class NestEmitter {
+public:
+  NestEmitter(Emitter &b, linalg::LinalgOp op, ArrayRef<Expr> counts,
+              int64_t lanes, const Expr &begin, const Expr &end)
+      : b(b), op(op), counts(counts), lanes(lanes), begin(begin), end(end),
+        widener(b, lanes), vectorDim(hint(op, vectorDimName).value_or(0)),
+        indices(counts.size()) {
+    if (auto dims = op->getAttrOfType<DenseI64ArrayAttr>(unrolledDimsName))
+      for (int64_t dim : llvm::reverse(dims.asArrayRef())) {
+        unrolled.push_back(
+            {dim, counts[dim].getConstant().value_or(1), copies});
+        copies *= unrolled.back().count;
+        unrolledSet |= 1U << dim;
+      }
+    findDependences();
+  }
+
+  void emit() { emitLevel(0); }
+  /// For a range of at least one vector: the last one is moved back to fit.
+  void emitOverlapping() {
+    lastStart = end - lanes;
+    emit();
+  }
+
+private:
+  using DimSet = uint32_t;
+  /// Copies of the body are numbered with one digit for each such dimension.
+  struct Unrolled {
+    int64_t dim, count, place;
+    int64_t digitOf(int64_t copy) const { return copy / place % count; }
+  };
+  struct Accumulator {
+    OpOperand *output;
+    int64_t copy;
+    Value value;
+  };
+
+  DimSet dimsOf(OpOperand &operand) {
+    DimSet dims = 0;
+    for (AffineExpr dim : op.getMatchingIndexingMap(&operand).getResults())
+      dims |= 1U << cast<AffineDimExpr>(dim).getPosition();
+    return dims;
+  }
+
+  DimSet allLoops() const { return ((1U << counts.size()) - 1) & ~unrolledSet; }
+  /// How many dimensions must be entered before something can be computed.
+  unsigned levelOf(DimSet dims) const {
+    return std::bit_width(dims & ~unrolledSet);
+  }
+  /// The first copy that agrees with `copy` along `dims`.
+  int64_t firstLike(int64_t copy, DimSet dims) const {
+    int64_t first = 0;
+    for (const Unrolled &its : unrolled)
+      if (dims & 1U << its.dim)
+        first += its.digitOf(copy) * its.place;
+    return first;
+  }
+  bool reducesLanes(OpOperand &output) {
+    return lanes > 1 && !(dimsOf(output) & 1U << vectorDim);
+  }
+  vector::CombiningKind combinerOf(OpOperand &output) {
+    return linalg::getCombinerOpKind(combiningOp(output))
+        .value_or(vector::CombiningKind::ADD);
+  }
+  Operation *combiningOp(OpOperand &output) {
+    return op.getMatchingYieldValue(&output)->get().getDefiningOp();
+  }
+
+  void findDependences();
+  Lanes indexOf(unsigned dim, int64_t copy) {
+    for (const Unrolled &its : unrolled)
+      if (its.dim == dim)
+        return {b.value(its.digitOf(copy))};
+    return indices[dim];
+  }
+  Lanes lookup(Value value, int64_t copy) {
+    auto found = values.find({value, firstLike(copy, valueDims.lookup(value))});
+    return found == values.end() ? Lanes{value} : found->second;
+  }
+  Lanes addressOf(const FlatMemory &memory, OpOperand &operand, int64_t copy);
+
+  void emitLevel(unsigned level);
+  void emitBody(unsigned level);
+  void emitLoop(unsigned dim);
+  void emitTrips(unsigned dim, const Expr &from, const Expr &to, int64_t steps);
+  void openOutput(OpOperand &output);
+  void closeOutput(ArrayRef<Accumulator> results);
+  int64_t adjacentCopies(OpOperand &output, const FlatMemory &memory);
+
+  Emitter &b;
+  linalg::LinalgOp op;
+  ArrayRef<Expr> counts;
+  int64_t lanes;
+  Expr begin, end;
+  std::optional<Expr> lastStart;
+  Widener widener;
+  int64_t vectorDim;
+  /// The lowest digit first.
+  SmallVector<Unrolled, 2> unrolled;
+  DimSet unrolledSet = 0;
+  int64_t copies = 1;
+  bool startsTrip = true;
+
+  DenseMap<Value, DimSet> valueDims;
+  DenseMap<Operation *, DimSet> opDims;
+  DenseMap<std::pair<Value, int64_t>, Lanes> values;
+  SmallVector<Lanes> indices;
+  SmallVector<Accumulator> accumulators;
+};
+
+void NestEmitter::findDependences() {
+  for (OpOperand &operand : op->getOpOperands())
+    valueDims[op.getMatchingBlockArgument(&operand)] =
+        dimsOf(operand) | (op.isDpsInit(&operand) ? allLoops() : 0);
+  for (Operation &inner : op.getBlock()->without_terminator()) {
+    DimSet dims = inner.getNumResults() == 0 ? allLoops() : 0;
+    for (Value operand : inner.getOperands())
+      dims |= valueDims.lookup(operand);
+    if (auto index = dyn_cast<linalg::IndexOp>(inner))
+      dims = 1U << index.getDim();
+    opDims[&inner] = dims;
+    for (Value result : inner.getResults())
+      valueDims[result] = dims;
+  }
+}
+
+Lanes NestEmitter::addressOf(const FlatMemory &memory, OpOperand &operand,
+                             int64_t copy) {
+  return widener.address(
+      memory,
+      llvm::map_to_vector(op.getMatchingIndexingMap(&operand).getResults(),
+                          [&](AffineExpr dim) {
+                            return indexOf(
+                                cast<AffineDimExpr>(dim).getPosition(), copy);
+                          }));
+}
+
+void NestEmitter::openOutput(OpOperand &output) {
+  FlatMemory memory(b, output.get());
+  Value argument = op.getMatchingBlockArgument(&output);
+  for (int64_t copy = 0; copy < copies; ++copy) {
+    if (firstLike(copy, dimsOf(output)) != copy)
+      continue;
+    // Only a sum minds starting every lane from the same element.
+    bool startsFromZero = argument.use_empty() ||
+                          (reducesLanes(output) &&
+                           combinerOf(output) == vector::CombiningKind::ADD);
+    Lanes initial = startsFromZero
+                        ? Lanes{b.value(0, argument.getType())}
+                        : widener.load(memory, addressOf(memory, output, copy));
+    accumulators.push_back({&output, copy, widener.spread(initial)});
+  }
+}
+
+/// How many consecutive copies have consecutive elements of `output`.
+int64_t NestEmitter::adjacentCopies(OpOperand &output,
+                                    const FlatMemory &memory) {
+  if (unrolled.empty())
+    return 1;
+  std::optional<unsigned> axis =
+      op.getMatchingIndexingMap(&output).getResultPosition(
+          b.getAffineDimExpr(unrolled.front().dim));
+  return axis && memory.strides[*axis].is(1) ? unrolled.front().count : 1;
+}
+
+void NestEmitter::closeOutput(ArrayRef<Accumulator> results) {
+  OpOperand &output = *results.front().output;
+  FlatMemory memory(b, output.get());
+  if (!reducesLanes(output)) {
+    for (const Accumulator &its : results)
+      widener.store(widener.varying(its.value), memory,
+                    addressOf(memory, output, its.copy));
+    return;
+  }
+  vector::CombiningKind kind = combinerOf(output);
+  int64_t run = std::gcd(adjacentCopies(output, memory), 4);
+  if (results.size() % 4 != 0 || lanes < 4)
+    run = 1;
+  Widener narrow(b, run);
+  SmallVector<Value> reduced = widener.reduce(
+      kind, llvm::map_to_vector(results, [](auto &x) { return x.value; }), run);
+  for (auto [number, value] : llvm::enumerate(reduced)) {
+    Lanes address = addressOf(memory, output, results[number * run].copy);
+    address.step = run > 1 ? 1 : 0;
+    Expr result = b(value);
+    if (kind == vector::CombiningKind::ADD)
+      result = b(narrow.load(memory, address).value) + result;
+    narrow.store(narrow.varying(result.getValue()), memory, address);
+  }
+}
+
+void NestEmitter::emitBody(unsigned level) {
+  // Unrolled copies go one after another, so that few values are live at once.
+  for (int64_t copy = 0; copy < copies; ++copy) {
+    auto isDue = [&](DimSet dims) {
+      return levelOf(dims) == level && firstLike(copy, dims) == copy;
+    };
+    for (OpOperand *input : op.getDpsInputOperands()) {
+      Value argument = op.getMatchingBlockArgument(input);
+      if (argument.use_empty() || !isDue(dimsOf(*input)))
+        continue;
+      Lanes element{input->get()};
+      if (isa<MemRefType>(input->get().getType())) {
+        FlatMemory memory(b, input->get());
+        element = widener.load(memory, addressOf(memory, *input, copy));
+      }
+      values[{argument, copy}] = element;
+    }
+    for (Operation &inner : op.getBlock()->without_terminator()) {
+      if (!isDue(opDims[&inner]) ||
+          (isa<kernel::PrefetchOp>(inner) && !startsTrip))
+        continue;
+      auto operands = llvm::map_to_vector(
+          inner.getOperands(), [&](Value x) { return lookup(x, copy); });
+      auto index = dyn_cast<linalg::IndexOp>(inner);
+      Lanes result = index ? indexOf(index.getDim(), copy)
+                           : widener.emit(&inner, operands);
+      if (result.value)
+        values[{inner.getResult(0), copy}] = result;
+    }
+  }
+}
+
+void NestEmitter::emitLevel(unsigned level) {
+  size_t outerCount = accumulators.size();
+  for (OpOperand &output : op.getDpsInitsMutable())
+    if (levelOf(dimsOf(output)) == level)
+      openOutput(output);
+
+  bool innermost = level == levelOf(allLoops());
+  if (innermost)
+    for (const Accumulator &its : accumulators)
+      values[{op.getMatchingBlockArgument(its.output), its.copy}] =
+          widener.varying(its.value);
+  emitBody(level);
+  if (innermost)
+    for (Accumulator &its : accumulators)
+      its.value = widener.spread(
+          lookup(op.getMatchingYieldValue(its.output)->get(), its.copy));
+  else
+    emitLoop(level);
+
+  for (auto own = ArrayRef(accumulators).drop_front(outerCount);
+       !own.empty();) {
+    auto results = own.take_while(
+        [&](const Accumulator &its) { return its.output == own[0].output; });
+    closeOutput(results);
+    own = own.drop_front(results.size());
+  }
+  accumulators.truncate(outerCount);
+}
+
+void NestEmitter::emitLoop(unsigned dim) {
+  bool isVector = dim == vectorDim;
+  Expr from = isVector ? begin : 0, to = isVector ? end : counts[dim];
+  int64_t step = isVector ? lanes : 1;
+  if (unrolledSet & 1U << dim) {
+    emitLevel(dim + 1);
+    return;
+  }
+  // One vector's worth of the last dimension takes no loop.
+  unsigned last = levelOf(allLoops()) - 1;
+  if (last == vectorDim && (end - begin).is(lanes))
+    --last;
+  int64_t steps = dim == last ? hint(op, stepsName).value_or(1) : 1;
+  Expr border =
+      steps == 1 ? to : from + (to - from) / (steps * step) * (steps * step);
+  emitTrips(dim, from, border, steps);
+  if (steps > 1)
+    emitTrips(dim, border, to, 1);
+}
+
+void NestEmitter::emitTrips(unsigned dim, const Expr &from, const Expr &to,
+                            int64_t steps) {
+  int64_t step = dim == vectorDim ? lanes : 1;
+  auto emitTrip = [&](const Expr &first) {
+    for (int64_t i = 0; i < steps; ++i) {
+      Expr index = first + i * step;
+      if (lastStart && dim == vectorDim)
+        index = min(index, *lastStart);
+      indices[dim] = {b.value(index), step > 1 ? 1 : 0};
+      if (steps > 1)
+        startsTrip = i == 0;
+      emitLevel(dim + 1);
+    }
+    if (steps > 1)
+      startsTrip = true;
+  };
+  if (Expr length = to - from; length.is(0) || length.is(steps * step)) {
+    if (!length.is(0))
+      emitTrip(from);
+    return;
+  }
+
+  auto carried = [&] {
+    return llvm::map_to_vector(accumulators, [](auto &x) { return x.value; });
+  };
+  auto carry = [&](ValueRange from) {
+    for (auto [accumulator, value] : llvm::zip(accumulators, from))
+      accumulator.value = value;
+  };
+  Value first = b.value(from), last = b.value(to),
+        stride = b.value(steps * step);
+  auto loop =
+      scf::ForOp::create(b, first, last, stride, carried(),
+                         [](OpBuilder &, Location, Value, ValueRange) {});
+  b.setInsertionPointToStart(loop.getBody());
+  carry(loop.getRegionIterArgs());
+  emitTrip(b(loop.getInductionVar()));
+  scf::YieldOp::create(b, carried());
+  b.setInsertionPointAfter(loop);
+  carry(loop.getResults());
+}
+
+/// Whole vectors first. What is left takes one more vector if that may overlap
+/// the one before, or else one element at a time.
+void vectorizeNest(Emitter &b, linalg::LinalgOp op, int64_t lanes) {
+  SmallVector<Expr> counts = loopCounts(b, op);
+  Expr count = counts[hint(op, vectorDimName).value_or(0)];
+  Expr whole = count / lanes * lanes;
+  if (op->hasAttr(idempotentName) && lanes > 1 && !(count % lanes).is(0)) {
+    b.ifThen(
+        count >= lanes,
+        [&] { NestEmitter(b, op, counts, lanes, 0, count).emitOverlapping(); },
+        [&] { NestEmitter(b, op, counts, 1, 0, count).emit(); });
+    return;
+  }
+  if (!whole.is(0))
+    NestEmitter(b, op, counts, lanes, 0, whole).emit();
+  if (lanes > 1)
+    b.ifThen(whole < count,
+             [&] { NestEmitter(b, op, counts, 1, whole, count).emit(); });
+}
+
+/// The emitter walks buffers whose subscripts are the loops' own indices.
+LogicalResult checkIsSupported(linalg::LinalgOp op) {
+  auto refuse = [&] { return op.emitOpError("cannot be vectorized: "); };
+  if (!op.hasPureBufferSemantics())
+    return refuse() << "it is not on buffers";
+  if (op.getNumLoops() == 0 || op.getNumLoops() >= 32)
+    return refuse() << "it does not have from 1 to 31 loops";
+  for (AffineMap map : op.getIndexingMapsArray())
+    if (!llvm::all_of(map.getResults(), llvm::IsaPred<AffineDimExpr>))
+      return refuse() << "a subscript is not a loop's own index";
+  return success();
+}
+
+struct VectorizePass : impl::VectorizeBase<VectorizePass> {
+  void runOnOperation() override {
+    auto check = [](linalg::LinalgOp op) {
+      return WalkResult(checkIsSupported(op));
+    };
+    if (getOperation().walk(check).wasInterrupted())
+      return signalPassFailure();
+    getOperation().walk<WalkOrder::PreOrder>([](Operation *op) {
+      Emitter b(op->getLoc(), op);
+      int64_t lanes = hint(op, lanesName).value_or(1);
+      if (auto transpose = dyn_cast<linalg::TransposeOp>(op);
+          transpose && lanes > 1) {
+        vectorizeTranspose(b, transpose, lanes);
+      } else if (auto nest = dyn_cast<linalg::LinalgOp>(op)) {
+        vectorizeNest(b, nest, lanes);
+      } else if (isa<kernel::LoadOp, kernel::PrefetchOp>(op)) {
+        auto operands = llvm::map_to_vector(op->getOperands(),
+                                            [](Value x) { return Lanes{x}; });
+        if (Value result = Widener(b, 1).emit(op, operands).value)
+          op->getResult(0).replaceAllUsesWith(result);
+      } else {
+        return WalkResult::advance();
+      }
+      op->erase();
+      return WalkResult::skip();
+    });
+  }
+};
+
+} // namespace
+} // namespace attn::cpu

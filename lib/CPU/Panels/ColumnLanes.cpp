@@ -1,0 +1,272 @@
+// Lanes along memory, for sweeps with too few rows to fill a vector. Each
+// column is used so few times that reading it is the cost, so column operands
+// are read in place and prefetched.
+
+#include "CPU/Panels/Layout.h"
+#include "CPU/Panels/LineValues.h"
+#include "CPU/Prefetch/PrefetchQueue.h"
+#include "CPU/Products/Packing.h"
+
+using namespace mlir;
+
+namespace attn::cpu {
+namespace {
+
+class ColumnLanes : public Layout {
+public:
+  ColumnLanes(Task &task, const Sweep &sweep, kernel::AccumulateOp consumer,
+              const Strip &block, const Expr &blockRows)
+      : task(task), sweep(sweep), tiles(sweep.tiles),
+        value(consumer.getValue()),
+        addresses(
+            task, sweep, sweep.columns, columnOperands(),
+            [](Value) { return false; }, tiles.columns),
+        lookahead(task, sweep, Streams::ofColumns(sweep, value)),
+        blockRows(blockRows) {
+    // All panels share the prefetching, so that memory is busy throughout.
+    slowness = 0;
+    for (int64_t panels : {2, 4})
+      slowness =
+          slowness + select(block.count > (panels - 1) * tiles.panel, 1, 0);
+    Type f32 = task.b.getF32Type();
+    for (const Sweep::Dot &dot : sweep.dots) {
+      Expr stride = paddedStride(dot.depth.size);
+      rowMemory.push_back(
+          task.scratch(f32, stride * blockRows * sweep.siblings.getMost())
+              .along(Role::Row, stride, block.begin)
+              .along(Role::Depth, 1));
+    }
+    sweep.forEachSibling(task, [&] {
+      for (auto [i, dot] : llvm::enumerate(sweep.dots))
+        evaluateInto(task, sweep, dot.row, block, dot.depth, packedRows(i));
+    });
+    // The two tiles of `getScores`, then one for each dot's products.
+    for (size_t i = 0; i < sweep.dots.size() + 2; ++i)
+      scoreMemory.push_back(task.scratch(f32, tiles.columns * tiles.panel));
+  }
+
+  void prepareTile(const Strip &tile, const Expr &isLast) override {
+    addresses.compute(tile, tile.begin);
+    lookahead.fillAfter(tile, isLast);
+  }
+
+  Staged produce(const Patch &patch) override {
+    Staged staged;
+    for (size_t i = 0; i < sweep.dots.size(); ++i) {
+      const Sweep::Dot &dot = sweep.dots[i];
+
+      Tile products = staged[dot.product] = getScores(patch, i + 2);
+      sweep.withWholePanel(patch.panel, [&](const Strip &rows) {
+        makeScores(patch, rows, dot, packedRows(i), products);
+      });
+    }
+    return staged;
+  }
+
+  Tile getScores(const Patch &patch, unsigned which) override {
+    return scoreMemory[which]
+        .along(Role::Row, tiles.columns, patch.panel.begin)
+        .along(Role::Column, 1, patch.tile.begin);
+  }
+
+  void forEachScore(const Patch &patch, const Staged &staged, bool isShort,
+                    function_ref<void(Point &)> body) override {
+    task.genericInRuns(
+        {{patch.panel, patch.columns}, Role::Column, tiles.lanes}, staged,
+        body);
+  }
+
+  void consume(const Patch &patch, const Tile &weights, const Tile &sums,
+               const Tile *rescale) override {
+    sweep.withWholePanel(patch.panel, [&](const Strip &rows) {
+      addProducts(patch, rows, weights, sums, rescale);
+    });
+  }
+
+  void forEachProduct(const Patch &patch,
+                      function_ref<void(Point &, const Expr &)> body) override {
+    task.genericInRuns({{patch.panel, patch.columns, sweep.width},
+                        Role::Width,
+                        tiles.lanesAlong(sweep.width, 1)},
+                       stagedAddresses(patch),
+                       [&](Point &at) { body(at, at[value]); });
+  }
+
+private:
+  /// `sums += byRow * operand`, where `operand` varies along the columns and
+  /// `other`. Each trip prefetches `elements`, unless that is zero.
+  void multiply(const Patch &patch, const Loops &loops, Value operand,
+                const AxisGroup &other, int64_t elements, const Tile &byRow,
+                const Tile &sums) const {
+    task.genericInRuns(loops, stagedAddresses(patch), [&](Point &at) {
+      if (elements > 0 && lookahead.getStreams().covers(operand, other))
+        lookahead.takeLike(elements, slowness);
+      Expr term = at.read(byRow) * at[operand];
+      at.update(sums, [&](const Expr &sum) { return sum + term; });
+    });
+  }
+
+  void makeScores(const Patch &patch, const Strip &rows, const Sweep::Dot &dot,
+                  const Tile &byRow, const Tile &products) const {
+    const Strip &columns = patch.columns;
+    const AxisGroup &depth = dot.depth;
+    if (isTransposed(dot.column, depth)) {
+      task.fill({{rows, patch.tile.withCount(tiles.columns)},
+                 Role::Column,
+                 tiles.lanes},
+                products, 0);
+      multiply(patch, alongColumns({columns, rows, depth}, rows), dot.column,
+               depth, 0, byRow, products);
+      return;
+    }
+
+    // Several columns share each load of the rows, and the shuffles that sum
+    // across lanes.
+    int64_t group = std::min<int64_t>(vectorsPerRow(rows), 4);
+    int64_t lanes = tiles.lanesAlong(depth, 1), steps = 1;
+    if (std::optional<int64_t> length = depth.size.getConstant();
+        length && *length >= lanes && !isGuarded(dot.column))
+      for (steps = std::max<int64_t>(
+               elementsPerTrip(dot.column) / group / tiles.lanes, 1);
+           *length / lanes % steps != 0;)
+        --steps;
+    auto makeGroups = [&](const Expr &begin, const Expr &end, int64_t size) {
+      task.b.forRange(begin, end, size, [&](const Expr &first) {
+        Strip some(sweep.columns, first, size);
+        Tile sums = task.registers(task.b.getF32Type(), size * tiles.panel)
+                        .along(Role::Row, size, rows.begin)
+                        .along(Role::Column, 1, first);
+        Loops eachSum{{rows, some}, Role::Column, size, {Role::Row}};
+        // Adding to this zero changes nothing, so it takes no instruction.
+        task.fill(eachSum, sums, -0.0);
+        bool isWhole = size == group;
+        multiply(patch,
+                 {{rows, some, depth},
+                  Role::Depth,
+                  lanes,
+                  {Role::Row, Role::Column},
+                  isWhole ? steps : 1},
+                 dot.column, depth, isWhole ? size * lanes * steps : 0, byRow,
+                 sums);
+        task.generic(eachSum,
+                     [&](Point &at) { at.write(products, at.read(sums)); });
+      });
+    };
+    Expr border = columns.begin + columns.count / group * group;
+    makeGroups(columns.begin, border, group);
+    if (group > 1)
+      makeGroups(border, columns.end(), 1);
+  }
+
+  void addProducts(const Patch &patch, const Strip &rows, const Tile &weights,
+                   const Tile &sums, const Tile *rescale) const {
+    const AxisGroup &width = sweep.width;
+    Loops loops = alongColumns({width, patch.columns, rows}, rows);
+    if (!isTransposed(value, width)) {
+      loops.vector = Role::Width;
+      loops.lanes = tiles.lanesAlong(width, vectorsPerRow(rows));
+      loops.steps =
+          isGuarded(value)
+              ? 1
+              : std::clamp<int64_t>(elementsPerTrip(value) / loops.lanes, 1, 8);
+    }
+    // A tile's products are summed apart first, which bounds rounding error.
+    auto addSlice = [&](const Strip &slice, const Tile &memory,
+                        const Expr &stride, const Loops &eachSum) {
+      Tile fresh = memory.along(Role::Row, stride, rows.begin)
+                       .along(Role::Width, 1, slice.begin);
+      task.fill(eachSum, fresh, 0);
+      loops.strips[0] = slice;
+      multiply(patch, loops, value, width, loops.lanes * loops.steps, weights,
+               fresh);
+      task.generic(eachSum, [&](Point &at) {
+        at.update(sums, [&](const Expr &before) {
+          return (rescale ? before * at.read(*rescale) : before) +
+                 at.read(fresh);
+        });
+      });
+    };
+
+    Type f32 = task.b.getF32Type();
+    int64_t lanes = loops.lanes;
+    if (loops.vector == Role::Width && width.axes.size() == 1 &&
+        (width.size % lanes).is(0)) {
+      forEachPart(task.b, width, lanes, [&](const Strip &slice, Expr) {
+        addSlice(slice, task.registers(f32, lanes * tiles.panel), lanes,
+                 {{rows, slice}, Role::Width, lanes, {Role::Row}});
+      });
+      return;
+    }
+    Expr stride = paddedStride(width.size);
+    addSlice(width, task.scratch(f32, stride * tiles.panel), stride,
+             {{rows, width}, Role::Width, tiles.lanesFor(width.size, 4)});
+  }
+
+  bool isTransposed(Value operand, const AxisGroup &other) const {
+    return !other.axes.empty() &&
+           sweep.liesAlong(operand, sweep.columns, other);
+  }
+  Loops alongColumns(SmallVector<Strip, 3> strips, const Strip &rows) const {
+    return {std::move(strips),
+            Role::Column,
+            tiles.lanes * std::min<int64_t>(vectorsPerRow(rows), 2),
+            {Role::Row},
+            /*steps=*/2};
+  }
+  /// Reading f32 is bound by memory, which does best with a line or two of
+  /// prefetches at a time. Narrower types are bound by instructions.
+  int64_t elementsPerTrip(Value operand) const {
+    bool isWide =
+        llvm::any_of(loadsBehind(sweep.axes, operand), [](kernel::LoadOp load) {
+          return load.getType().isF32();
+        });
+    return (isWide ? 4 : 16) * tiles.lanes;
+  }
+
+  Tile packedRows(size_t dot) const {
+    return rowMemory[dot].advanced(sweep.siblings.getCurrent() * blockRows *
+                                   paddedStride(sweep.dots[dot].depth.size));
+  }
+  SmallVector<Value> columnOperands() const {
+    SmallVector<Value> operands{value};
+    for (const Sweep::Dot &dot : sweep.dots)
+      operands.push_back(dot.column);
+    return operands;
+  }
+  Staged stagedAddresses(const Patch &patch) const {
+    Staged staged;
+    addresses.addTo(staged, patch.tile.begin);
+    return staged;
+  }
+  /// A guard is a branch, and unrolling round branches only causes spills.
+  bool isGuarded(Value operand) const {
+    return llvm::any_of(loadsBehind(sweep.axes, operand),
+                        [](kernel::LoadOp load) { return load.getGuard(); });
+  }
+  /// Enough independent sums to hide the latency of a multiply-add.
+  int64_t vectorsPerRow(const Strip &rows) const {
+    return std::max<int64_t>(
+        tiles.accumulators * 2 / 3 / rows.count.getConstant().value_or(1), 1);
+  }
+
+  Task &task;
+  const Sweep &sweep;
+  const Tiles &tiles;
+  Value value;
+  LineValues addresses;
+  PrefetchQueue lookahead;
+  Expr slowness;
+  Expr blockRows;
+  SmallVector<Tile> rowMemory, scoreMemory;
+};
+
+} // namespace
+
+std::unique_ptr<Layout> createColumnLanes(Task &task, const Sweep &sweep,
+                                          kernel::AccumulateOp consumer,
+                                          const Strip &block,
+                                          const Expr &blockRows) {
+  return std::make_unique<ColumnLanes>(task, sweep, consumer, block, blockRows);
+}
+
+} // namespace attn::cpu

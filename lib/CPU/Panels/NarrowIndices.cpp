@@ -1,0 +1,98 @@
+#include "CPU/Panels/NarrowIndices.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace mlir;
+
+namespace attn::cpu {
+
+/// Narrow values are less than this in magnitude.
+static constexpr int64_t limit = int64_t{1} << 30;
+
+static bool isWide(Value value) {
+  return value.getType().isIndex() || value.getType().isInteger(64);
+}
+
+static bool isSigned(arith::CmpIOp op) {
+  return op.getPredicate() <= arith::CmpIPredicate::sge;
+}
+
+void NarrowIndices::addTwins() {
+  for (Operation *op :
+       llvm::to_vector(llvm::make_pointer_range(axes.getBody()))) {
+    auto comparison = dyn_cast<arith::CmpIOp>(op);
+    if (!(comparison ? isSigned(comparison) : isa<arith::SIToFPOp>(op)) ||
+        !axes.isMatrix(op->getResult(0)) || !isWide(op->getOperand(0)) ||
+        !llvm::all_of(op->getOperands(),
+                      [&](Value x) { return isIndexArithmetic(x); }))
+      continue;
+    b.setInsertionPoint(op);
+    auto operands = llvm::map_to_vector(op->getOperands(), [&](Value x) {
+      return axes.isUniform(x) ? clamped(x) : exactly(x);
+    });
+    twins.emplace_back(op->getResult(0), cloneOn(op, operands));
+  }
+}
+
+/// Whether interval arithmetic can bound `value` without reading memory. A long
+/// chain is left wide, which bounds the recursion here.
+bool NarrowIndices::isIndexArithmetic(Value value) const {
+  constexpr int longest = 64;
+  int length = 0;
+  bool isKnown = true;
+  axes.walkBack(value, [&](Value part) {
+    if (axes.isUniform(part) || isa<BlockArgument>(part))
+      return false;
+    isKnown &=
+        ++length <= longest &&
+        isa<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::MinSIOp,
+            arith::MaxSIOp, arith::DivUIOp, arith::RemUIOp, arith::FloorDivSIOp,
+            arith::IndexCastOp, arith::SelectOp, arith::CmpIOp>(
+            part.getDefiningOp());
+    return isKnown;
+  });
+  return isKnown;
+}
+
+Value NarrowIndices::cloneOn(Operation *op, ValueRange operands) {
+  Operation *copy = b.clone(*op);
+  copy->setOperands(operands);
+  if (isWide(copy->getResult(0)))
+    copy->getResult(0).setType(b.getI32Type());
+  return copy->getResult(0);
+}
+
+Value NarrowIndices::lowBits(Value value) {
+  if (Value known = low.lookup(value))
+    return known;
+  Operation *op = axes.isMatrix(value) ? value.getDefiningOp() : nullptr;
+  Value result;
+  if (isa_and_nonnull<arith::IndexCastOp>(op) && isWide(op->getOperand(0)))
+    result = lowBits(op->getOperand(0));
+  else if (isa_and_nonnull<arith::AddIOp, arith::SubIOp, arith::MulIOp,
+                           arith::SelectOp>(op))
+    result = cloneOn(op, llvm::map_to_vector(op->getOperands(), [&](Value x) {
+                       return isWide(x) ? lowBits(x) : x;
+                     }));
+  else if (isa_and_nonnull<arith::MinSIOp, arith::MaxSIOp>(op))
+    result = cloneOn(op, llvm::map_to_vector(op->getOperands(), [&](Value x) {
+                       return exactly(x);
+                     }));
+  else
+    result = b.indexCast(b(value), b.getI32Type()).getValue();
+  return low[value] = result;
+}
+
+Value NarrowIndices::exactly(Value value) {
+  Expr isSmall = (b(value) > -limit) & (b(value) < limit);
+  fits = (fits ? b(fits) & isSmall : isSmall).getValue();
+  return lowBits(value);
+}
+
+/// Compares with any narrow value as `uniform` does.
+Value NarrowIndices::clamped(Value uniform) {
+  return b.indexCast(min(max(b(uniform), -limit), limit), b.getI32Type())
+      .getValue();
+}
+
+} // namespace attn::cpu

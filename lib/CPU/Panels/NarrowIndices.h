@@ -1,0 +1,41 @@
+#ifndef ATTN_CPU_PANELS_NARROWINDICES_H
+#define ATTN_CPU_PANELS_NARROWINDICES_H
+
+#include "Codegen/Tile.h"
+
+namespace attn::cpu {
+
+/// Index arithmetic is i64, of which a vector holds half as many as it does
+/// scores. This gives each comparison or conversion of a score's indices a twin
+/// in i32, which is right wherever `getFits()` holds.
+class NarrowIndices {
+public:
+  explicit NarrowIndices(const kernel::Axes &axes)
+      : axes(axes), b(axes.getKernel()->getLoc(), axes.getKernel()) {}
+
+  /// Adds the twins to the sweep's body.
+  void addTwins();
+  /// Null if there are no twins.
+  mlir::Value getFits() const { return fits; }
+  /// Each value with its twin, in the body's order.
+  llvm::ArrayRef<std::pair<mlir::Value, mlir::Value>> getTwins() const {
+    return twins;
+  }
+
+private:
+  bool isIndexArithmetic(mlir::Value value) const;
+  mlir::Value lowBits(mlir::Value value);
+  mlir::Value exactly(mlir::Value value);
+  mlir::Value clamped(mlir::Value uniform);
+  mlir::Value cloneOn(mlir::Operation *op, mlir::ValueRange operands);
+
+  const kernel::Axes &axes;
+  Emitter b;
+  mlir::Value fits;
+  llvm::DenseMap<mlir::Value, mlir::Value> low;
+  llvm::SmallVector<std::pair<mlir::Value, mlir::Value>> twins;
+};
+
+} // namespace attn::cpu
+
+#endif // ATTN_CPU_PANELS_NARROWINDICES_H

@@ -1,0 +1,85 @@
+// Lowers kernel.loop: tasks take equal stretches of the flattened axes.
+
+#include "CPU/Schedules/Kernels.h"
+#include "CPU/Schedules/Scatter.h"
+#include "Codegen/Scan.h"
+
+using namespace mlir;
+
+namespace attn::cpu {
+
+/// Few enough running values to stay in the first-level cache.
+static constexpr int64_t scansPerTask = 1024;
+
+static void lowerScan(Task &task, const Loops &loops, Scan scan) {
+  Emitter &b = task.b;
+  Tile running = task.scratch(scan.getStateType(), scansPerTask)
+                     .along(Role::Batch, 1, loops.strips[0].begin);
+  task.fill(loops, running, scan.getIdentity());
+  Value axis = task.axes.withRole(Role::Column).front();
+  Expr length = b(task.axes.getExtent(axis));
+  b.forRange(0, length, 1, [&](const Expr &step) {
+    Expr index = scan.getIndex(step, length);
+    task.genericInRuns(loops, Staged(), [&](Point &at) {
+      at.assume(axis, index);
+      at.update(running, [&](Expr state) { return scan.advance(at, state); });
+      at.performEffects();
+    });
+  });
+}
+
+/// A task takes one position along the axes that the scatter keeps apart, and
+/// one part of the other axes. The last is among those, for the lanes' sake.
+static void lowerScatter(Emitter &b, const kernel::Axes &axes,
+                         kernel::ScatterAddOp op, const Tiles &tiles) {
+  Scatter scatter(b, axes, op, tiles);
+  SmallVector<Value> apart, others, all = axes.withRole(Role::Batch);
+  for (Value axis : all)
+    (scatter.separates(axis) && axis != all.back() ? apart : others)
+        .push_back(axis);
+  AxisGroup outer(b, axes, Role::Batch, apart),
+      inner(b, axes, Role::Batch, others);
+  Expr parts = min(ceilDiv(tiles.tasks, max(outer.size, 1)),
+                   ceilDiv(inner.size, Tiles::pointsPerTask));
+  parts = max(min(parts, scatter.affordableParts()), 1);
+
+  scatter.clearCopies(parts);
+  {
+    Task task(b, axes, outer.size * parts);
+    task.enterBatch(outer, task.getNumber() / parts);
+    Expr part = task.getNumber() % parts, share = ceilDiv(inner.size, parts);
+    task.genericInRuns({{Strip(inner).part(part * share, share)},
+                        Role::Batch,
+                        tiles.lanesAlong(inner)},
+                       Staged(), [&](Point &at) {
+                         Expr term = at[op.getValue()];
+                         scatter.add(at, part, term,
+                                     op.getGuard() ? at[op.getGuard()] : true);
+                       });
+  }
+  scatter.sumCopies();
+}
+
+void lowerLoop(Emitter &b, kernel::LoopOp loop, const Tiles &tiles) {
+  kernel::Axes axes(loop);
+  if (SmallVector<Operation *> sums = axes.getSums(); !sums.empty())
+    return lowerScatter(b, axes, cast<kernel::ScatterAddOp>(sums[0]), tiles);
+  AxisGroup points(b, axes, Role::Batch), none(b, axes, Role::Row);
+  auto scans = loop.getBody()->getOps<kernel::ScanOp>();
+  Expr share = loop.getOrdered() ? max(points.size, 1)
+               : scans.empty()   ? Tiles::pointsPerTask
+                                 : scansPerTask;
+
+  Task task(b, axes, ceilDiv(points.size, share));
+  task.enterBatch(none, 0);
+  Loops loops{{Strip(points).part(task.getNumber() * share, share)},
+              Role::Batch,
+              tiles.lanesAlong(points)};
+  if (scans.empty())
+    task.genericInRuns(loops, Staged(),
+                       [&](Point &at) { at.performEffects(); });
+  else
+    lowerScan(task, loops, Scan(*scans.begin()));
+}
+
+} // namespace attn::cpu

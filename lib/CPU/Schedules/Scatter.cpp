@@ -1,0 +1,93 @@
+#include "CPU/Schedules/Scatter.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+
+namespace attn::cpu {
+
+Scatter::Scatter(Emitter &b, const kernel::Axes &axes, kernel::ScatterAddOp op,
+                 const Tiles &tiles)
+    : op(op), b(b), axes(axes), tiles(tiles) {
+  for (int64_t axis = 0; axis < op.getMemref().getType().getRank(); ++axis) {
+    shape.push_back(b.make<memref::DimOp>(op.getMemref(), axis));
+    elements = elements * shape.back();
+  }
+}
+
+/// Whether `index` is a position in some axes, numbered as one.
+static bool collectDigits(const kernel::Axes &axes, Value index,
+                          SmallVector<Value> &digits) {
+  auto isAxis = [&](Value value) {
+    return isa<BlockArgument>(value) && axes.of(value) != 0;
+  };
+  if (isAxis(index)) {
+    digits.push_back(index);
+    return true;
+  }
+  auto sum = index.getDefiningOp<arith::AddIOp>();
+  auto outer = sum ? sum.getLhs().getDefiningOp<arith::MulIOp>() : nullptr;
+  return outer && isAxis(sum.getRhs()) &&
+         outer.getRhs() == axes.getExtent(sum.getRhs()) &&
+         collectDigits(axes, outer.getLhs(), digits) &&
+         collectDigits(axes, sum.getRhs(), digits);
+}
+
+bool Scatter::separates(Value axis) const {
+  return llvm::any_of(op.getIndices(), [&](Value index) {
+    SmallVector<Value> digits;
+    return collectDigits(axes, index, digits) &&
+           llvm::is_contained(digits, axis);
+  });
+}
+
+Expr Scatter::affordableParts() const {
+  return tiles.affordableCopies(elements);
+}
+
+void Scatter::forEachStretch(
+    const Expr &count, function_ref<void(Task &, const Loops &)> body) const {
+  Task task(b, axes, ceilDiv(count, Tiles::pointsPerTask));
+  AxisGroup flat(b, axes, Role::Batch, {});
+  Strip stretch =
+      Strip(flat, 0, count)
+          .part(task.getNumber() * Tiles::pointsPerTask, Tiles::pointsPerTask);
+  body(task, {{stretch}, Role::Batch, tiles.lanes});
+}
+
+void Scatter::clearCopies(const Expr &count) {
+  parts = count;
+  copies = memref::AllocOp::create(
+      b, MemRefType::get(ShapedType::kDynamic, b.getF32Type()),
+      b.value(parts * elements));
+  forEachStretch(parts * elements, [&](Task &task, const Loops &loops) {
+    task.fill(loops, Tile(copies).along(Role::Batch, 1), 0);
+  });
+}
+
+void Scatter::sumCopies() const {
+  forEachStretch(elements, [&](Task &task, const Loops &loops) {
+    b.forRange(0, parts, 1, [&](const Expr &part) {
+      Tile copy = Tile(copies, part * elements).along(Role::Batch, 1);
+      task.generic(loops, [&](Point &at) {
+        Expr term = at.read(copy);
+        at.update(Tile(op.getMemref()).along(Role::Batch, 1),
+                  [&](const Expr &sum) { return sum + term; });
+      });
+    });
+  });
+}
+
+void Scatter::add(Point &at, const Expr &part, const Expr &value,
+                  const Expr &guard) const {
+  Expr position = part;
+  for (auto [index, extent] : llvm::zip_equal(op.getIndices(), shape))
+    position = position * extent + at[index];
+  Value flat = b.value(position);
+  kernel::ScatterAddOp::create(b, value.getValue(), copies, flat,
+                               guard.is(true) ? Value()
+                                              : b.value(guard, b.getI1Type()));
+}
+
+} // namespace attn::cpu

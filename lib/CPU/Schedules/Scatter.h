@@ -1,0 +1,47 @@
+#ifndef ATTN_CPU_SCHEDULES_SCATTER_H
+#define ATTN_CPU_SCHEDULES_SCATTER_H
+
+#include "CPU/Tiles.h"
+#include "Codegen/Task.h"
+
+namespace attn::cpu {
+
+/// Lowers a `kernel.scatter_add` without atomics. Work that might reach the
+/// same element is cut into *parts*, each of which adds into its own copy of
+/// the target. The copies are then summed in order.
+class Scatter {
+public:
+  Scatter(Emitter &b, const kernel::Axes &axes, kernel::ScatterAddOp op,
+          const Tiles &tiles);
+
+  /// Whether work at different positions along `axis` never meets.
+  bool separates(mlir::Value axis) const;
+  /// How many copies fit in the memory that partial sums may take.
+  Expr affordableParts() const;
+
+  /// Emit a launch before the kernel's, and one after it.
+  void clearCopies(const Expr &count);
+  void sumCopies() const;
+
+  /// Adds `value` at the position that the op gives `at` this point.
+  void add(Point &at, const Expr &part, const Expr &value,
+           const Expr &guard) const;
+
+  mutable kernel::ScatterAddOp op;
+
+private:
+  void
+  forEachStretch(const Expr &count,
+                 llvm::function_ref<void(Task &, const Loops &)> body) const;
+
+  Emitter &b;
+  const kernel::Axes &axes;
+  const Tiles &tiles;
+  llvm::SmallVector<Expr> shape;
+  Expr elements = 1, parts;
+  mlir::Value copies;
+};
+
+} // namespace attn::cpu
+
+#endif // ATTN_CPU_SCHEDULES_SCATTER_H
