@@ -22,7 +22,7 @@ TORCH_TYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float1
 
 
 def draw(keys: int) -> Tensors:
-    """Short sequences come in batches, so that one query too gives many errors to average."""
+    """Short sequences come in batches, so that one query too has many errors to show."""
     batch = min(max(2**19 // keys, 1), 64)
     lengths = {"q": max(QUERIES), "k": keys, "v": keys}
     normal = np.random.default_rng(keys).standard_normal
@@ -49,7 +49,7 @@ def attend_in_torch(inputs: Tensors, type_name: str) -> Array:
 
 
 def find_error(got: Array, expected: Array) -> float:
-    return float(np.linalg.norm(got.astype(np.float64) - expected) / np.linalg.norm(expected))
+    return float(np.abs(got.astype(np.float64) - expected).max() / np.abs(expected).max())
 
 
 def measure(tools: Tools, folder: Path, inputs: Tensors, type_name: str) -> dict[int, str]:

@@ -99,7 +99,10 @@ def count_live_pairs(case: Case) -> int:
 
 
 def relative_error(case: Case, inputs: list[Tensor], out: Tensor) -> float:
-    """Compares evenly spaced rows of the first head with the plain equations in f64."""
+    """Compares evenly spaced rows of the first head with the plain equations in f64.
+
+    The error is the worse of two, each over the result's own size: the largest, and the norm.
+    """
     q, k, v = (tensor[0, 0].double() for tensor in inputs[:3])
     rows = indices(case.queries)[:: max(1, case.queries // 100)]
     position = (indices(1), indices(1), rows[:, None], indices(case.keys))
@@ -109,7 +112,9 @@ def relative_error(case: Case, inputs: list[Tensor], out: Tensor) -> float:
     if predicate := make_predicate(case):
         scores = scores.masked_fill(~predicate(*position), -torch.inf)
     expected = scores.softmax(-1) @ v
-    return float((out[0, 0, rows] - expected).norm() / expected.norm())
+    error = out[0, 0, rows] - expected
+    largest, norm = error.abs().max() / expected.abs().max(), error.norm() / expected.norm()
+    return float(torch.maximum(largest, norm))
 
 
 def make_sdpa(case: Case, peer: str) -> Attention:
