@@ -1,33 +1,67 @@
-"""Times attn and its peers on the same data, one after another, and compares their results."""
+"""Times attn and its peers on the same data, in turns, and compares their results."""
 
 import json
 import math
-import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 import tensors
+from agreement import find_disagreement
 from cases import Case, count_work
 from contender import Job, Timing
+from peers import PACKAGE, PEERS, Peer
 from process import EXAMPLES, Resident, RunError, Tools
+from roster import Roster
 from tensors import Tensors
 
 INTERFACES = ("c++", "cli", "python")
-# Wider than against the reference, since the peer has errors of its own.
-TOLERANCES = {"f32": 1e-4, "f16": 5e-3, "bf16": 3e-2}
+
+
+@dataclass
+class Entrant:
+    """One way to run a case, and its best time so far."""
+
+    way: str
+    is_fused: bool
+    time: Callable[[], Timing]
+    best_ms: float = math.inf
+    compile_ms: float | None = None
+
+    def take_turn(self) -> None:
+        ms, compile_ms = self.time()
+        self.best_ms = min(self.best_ms, ms)
+        if compile_ms is not None:
+            self.compile_ms = min(self.compile_ms or math.inf, compile_ms)
 
 
 class Measurement(NamedTuple):
-    attn: Timing
-    peer_ms: dict[str, float]
+    attn: Entrant
+    peers: dict[str, list[Entrant]]
+    """Each peer's ways that agreed with attn."""
+    faults: list[str]
+    """What went wrong with the other ways."""
     limit_ms: float | None
 
     @property
+    def peer_ms(self) -> dict[str, float]:
+        return {name: min(way.best_ms for way in ways) for name, ways in self.peers.items()}
+
+    @property
+    def best_peer(self) -> str | None:
+        return min(self.peers, key=self.peer_ms.__getitem__, default=None)
+
+    @property
+    def has_fused_peer(self) -> bool:
+        return any(way.is_fused for ways in self.peers.values() for way in ways)
+
+    @property
     def speedup(self) -> float | None:
-        return min(self.peer_ms.values()) / self.attn.best_ms if self.peer_ms else None
+        return min(self.peer_ms.values()) / self.attn.best_ms if self.peers else None
 
     @property
     def share(self) -> float | None:
@@ -37,98 +71,144 @@ class Measurement(NamedTuple):
 class Arena:
     """Keeps a process for each contender, until it is closed."""
 
-    def __init__(self, tools: Tools, scratch: Path) -> None:
-        self.tools, self.scratch = tools, scratch
+    def __init__(self, tools: Tools, scratch: Path, rounds: int) -> None:
+        self.tools, self.scratch, self.rounds = tools, scratch, rounds
         self.threads, self.peak_flops, _ = tools.limits(0)
-        self.residents: dict[str, Resident] = {}
+        package = tools.folder.parent / "python"
+        environment = {"OMP_NUM_THREADS": str(self.threads), "PYTHONPATH": str(package)}
+        self.roster = Roster(environment, tools.seconds)
+        self.caller: Resident | None = None
 
     def close(self) -> None:
-        while self.residents:
-            self.residents.popitem()[1].close()
+        self.roster.close()
+        self.close_caller()
+
+    def describe_peaks(self) -> str:
+        peaks = (f"{flops / 1e9:.0f} GFLOP/s in {name}" for name, flops in self.peak_flops.items())
+        return f"{self.threads} threads, with peaks of {' and '.join(peaks)}"
+
+    def close_caller(self) -> None:
+        if self.caller:
+            self.caller.close()
+            self.caller = None
 
     def measure(self, case: Case, interfaces: Sequence[str]) -> dict[str, Measurement]:
-        """Raises RunError if attn fails or disagrees with the fastest peer."""
-        inputs, path = case.inputs(), self.scratch / "inputs"
-        tensors.save(tensors.swap_heads(inputs) if case.tokens_first else inputs, path)
-        results = self.scratch / "results"
-        job = Job(case.example, path, case.tokens_first, results, self.tools.seconds, math.inf)
-        peer_ms, expected = self.time_peers(case.peers, job)
-        if "seed" in inputs:
-            expected = {}  # A peer drops other weights, so there is nothing to compare.
-        types = {x.dtype for x in inputs.values()}
-        tolerance = max(TOLERANCES[name] for name, x in tensors.FLOATS.items() if x in types)
+        """Raises RunError if attn fails, or if no peer agrees with it."""
+        try:
+            return self.run_rounds(case, interfaces)
+        finally:
+            self.roster.release([PACKAGE, *(PEERS[name] for name in case.peers)])
 
-        timings = {}
-        for interface in interfaces:
-            if interface == "cli" and case.tokens_first:
-                continue  # Files hold dense tensors.
-            timings[interface], got = self.time_attn(interface, job, inputs)
-            for name, values in expected.items():
-                if not (error := tensors.find_error(got[name], values)) <= tolerance:
-                    raise RunError(f"through {interface}, {name} is off the peer's by {error:.2g}")
-        limit_ms = self.find_limit_ms(case.example, inputs)
-        return {name: Measurement(timing, peer_ms, limit_ms) for name, timing in timings.items()}
+    def run_rounds(self, case: Case, interfaces: Sequence[str]) -> dict[str, Measurement]:
+        inputs = case.inputs()
+        job = Job(
+            case.example, self.scratch / "inputs", case.tokens_first, self.scratch / "expected"
+        )
+        tensors.save(tensors.swap_heads(inputs) if case.tokens_first else inputs, job.inputs)
+        ours = self.enter_attn(interfaces, job, inputs)
+        if not ours:
+            return {}
+        peers, faults = {}, []
+        for name in case.peers:
+            peers[name], found = self.enter(PEERS[name], job)
+            faults += found
+        peers = {name: ways for name, ways in peers.items() if ways}
+        if case.peers and not peers:
+            raise RunError("\n".join([*faults, "no peer confirms attn's results"]))
 
-    def time_peers(self, peers: Sequence[str], job: Job) -> tuple[dict[str, float], Tensors]:
-        """Each one's time, and the results of the fastest."""
-        times, results = {}, {}
-        for peer in peers:
+        work, bandwidth = count_work(case.example, inputs), 0.0
+        rivals = [way for ways in peers.values() for way in ways]
+        for turn in range(1, self.rounds + 1):
+            for entrant in [*ours.values(), *rivals]:
+                entrant.take_turn()
+            # The more often a way has been far behind, the less likely it is that noise did that.
+            lead = min((way.best_ms for way in rivals), default=0)
+            rivals = [way for way in rivals if way.best_ms <= lead * (1 + 2 / turn)]
+            if work:
+                bandwidth = max(bandwidth, self.measure_limits(work.bytes_read))
+        limit_ms = None
+        if work:
+            peak = self.peak_flops["bf16" if work.is_bf16 else "f32"]
+            limit_ms = 1e3 * max(work.flops / peak, work.bytes_read / bandwidth)
+        return {
+            name: Measurement(entrant, peers, faults, limit_ms) for name, entrant in ours.items()
+        }
+
+    def measure_limits(self, bytes_read: float) -> float:
+        """Returns the bandwidth. Keeps the best peaks, as a disturbed one would flatter attn."""
+        limits = self.tools.limits(bytes_read)
+        for float_type, flops in limits.flops.items():
+            self.peak_flops[float_type] = max(self.peak_flops[float_type], flops)
+        return limits.bandwidth
+
+    def enter(self, peer: Peer, job: Job) -> tuple[list[Entrant], list[str]]:
+        """The peer's ways that give the expected results, and what is wrong with the others."""
+
+        def time(way: str) -> Timing:
             try:
-                times[peer] = self.time_in_python(peer, job)
+                return Timing(self.roster.ask(peer, "time", way, self.tools.seconds))
             except RunError as error:
-                print(f"{peer} cannot run {job.example}: {error}", file=sys.stderr)
-                continue
-            if times[peer] < job.rival_ms:
-                job, results = job._replace(rival_ms=times[peer]), tensors.load(job.results)
-        if peers and not times:
-            raise RunError("no peer ran, so the results cannot be checked")
-        return times, results
+                raise RunError(f"{peer.title} ({way}): {error.last_line}") from error
 
-    def time_attn(self, interface: str, job: Job, inputs: Tensors) -> tuple[Timing, Tensors]:
-        if interface == "c++":
-            return self.time_in_cpp(job)
-        if interface == "python":
-            timing = Timing(self.time_in_python(interface, job))
-        else:
-            flags = ["--inputs", job.inputs, "--outputs", job.results]
-            timing = self.tools.time(job.example, *flags, *["--grad"] * ("d_out" in inputs))
-        return timing, tensors.load(job.results)
+        try:
+            ways = self.roster.ask(peer, "prepare", job) if self.roster.start(peer) else []
+        except RunError as error:
+            return [], [f"{peer.title}: {error.last_line}"]
+        return (
+            [Entrant(way, fused, partial(time, way)) for way, fused, fault in ways if not fault],
+            [f"{peer.title} ({way}): {fault}" for way, _, fault in ways if fault],
+        )
 
-    def time_in_python(self, name: str, job: Job) -> float:
-        command = [sys.executable, Path(__file__).with_name("peer.py"), name]
-        return self.ask(name, command, json.dumps(job, default=str))
+    def enter_attn(
+        self, interfaces: Sequence[str], job: Job, inputs: Tensors
+    ) -> dict[str, Entrant]:
+        """Stores the expected results, with which all the interfaces must agree."""
+        flags = ["--inputs", job.inputs, *["--grad"] * ("d_out" in inputs)]
+        results, entrants = [], {}
+        if "cli" in interfaces and not job.tokens_first:  # Files hold dense tensors.
+            entrants["cli"] = Entrant("cli", True, partial(self.tools.time, job.example, *flags))
+            self.tools.run(job.example, *flags, "--outputs", job.expected)
+            results.append(tensors.load(job.expected))
+        if {"c++", "python"} & set(interfaces):
+            time, out = self.prepare_in_cpp(job)
+            results.append(out)
+            if "c++" in interfaces:
+                entrants["c++"] = Entrant("c++", True, time)
+        if not results:
+            return {}
+        if len(results) > 1 and (fault := find_disagreement(results[1], results[0], inputs)):
+            raise RunError(f"through c++, {fault}")
+        tensors.save(results[0], job.expected)
+        if "python" in interfaces:
+            ways, faults = self.enter(PACKAGE, job)
+            if not ways:
+                raise RunError("\n".join(faults) or self.roster.absences[PACKAGE])
+            entrants["python"] = ways[0]
+        return entrants
 
-    def time_in_cpp(self, job: Job) -> tuple[Timing, Tensors]:
-        entries = tensors.locate(job.inputs)
+    def prepare_in_cpp(self, job: Job) -> tuple[Callable[[], Timing], Tensors]:
+        """A function that times attn-call, and its results."""
+        entries, results = tensors.locate(job.inputs), self.scratch / "out"
         # Bytes that are never touched, whose strides count elements.
         views = {name: np.empty(entry.shape, np.uint8) for name, entry in entries.items()}
         if job.tokens_first:
             views = tensors.swap_heads(views)
-        paths = EXAMPLES / f"{job.example}.mlir", job.inputs, job.results
-        words = [job.seconds, *(json.dumps(str(path), ensure_ascii=False) for path in paths)]
+        paths = EXAMPLES / f"{job.example}.mlir", job.inputs, results
+        words: list[object] = [json.dumps(str(path), ensure_ascii=False) for path in paths]
         for name, view in views.items():
             words += [name, entries[name].type, entries[name].offset, view.ndim]
             words += [x for axis in zip(view.shape, view.strides, strict=True) for x in axis]
-        ms = self.ask("c++", [self.tools.folder / "attn-call"], " ".join(map(str, words)))
-        out = np.fromfile(job.results, tensors.TYPES[entries["q"].type]).reshape(entries["q"].shape)
-        return Timing(ms), {"out": out.swapaxes(1, 2) if job.tokens_first else out}
 
-    def ask(self, name: str, command: Sequence[object], line: str) -> float:
-        if name not in self.residents:
-            package = self.tools.folder.parent / "python"
-            env = {"OMP_NUM_THREADS": str(self.threads), "PYTHONPATH": str(package)}
-            self.residents[name] = Resident(command, env)
-        try:
-            return float(self.residents[name].ask(line))
-        except RunError:
-            self.residents.pop(name).close()
-            raise
+        def time(seconds: float) -> Timing:
+            command = [self.tools.folder / "attn-call"]
+            self.caller = self.caller or Resident(command, {}, self.tools.seconds)
+            try:
+                return Timing(float(self.caller.ask(" ".join(map(str, [seconds, *words])))))
+            except RunError:
+                self.close_caller()
+                raise
 
-    def find_limit_ms(self, example: str, inputs: Tensors) -> float | None:
-        work = count_work(example, inputs)
-        if work is None:
-            return None
-        limits = self.tools.limits(work.bytes_read)
-        # A disturbed timing of the peak would flatter attn.
-        self.peak_flops = max(self.peak_flops, limits.flops)
-        return 1e3 * max(work.flops / self.peak_flops, work.bytes_read / limits.bandwidth)
+        time(0)
+        out = np.fromfile(results, tensors.TYPES[entries["q"].type]).reshape(entries["q"].shape)
+        out = out.swapaxes(1, 2) if job.tokens_first else out
+        return partial(time, self.tools.seconds), {"out": out}

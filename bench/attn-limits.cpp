@@ -67,21 +67,40 @@ double timeBest(double seconds, Work work) {
   return best;
 }
 
-double measureFlops(double duration) {
+/// The flops a second of `multiplyAdd`, which adds `products` to each lane.
+template <typename MultiplyAdd>
+double measureFlops(double duration, int products, MultiplyAdd multiplyAdd) {
   constexpr int steps = 500'000;
-  double seconds = timeBest(duration, [](int) {
+  double seconds = timeBest(duration, [&](int) {
     Vector a = Vector{} + 0.5F, b = Vector{} + 0.25F, sums[chains] = {};
     hide(a);
     hide(b);
     for (int step = 0; step < steps; ++step) {
 #pragma GCC unroll 24
       for (Vector &sum : sums) {
-        sum = sum * a + b;
+        multiplyAdd(sum, a, b);
         hide(sum);
       }
     }
   });
-  return 2.0 * lanes * chains * steps * attn::countDefaultThreads() / seconds;
+  return 2.0 * products * lanes * chains * steps * attn::countDefaultThreads() /
+         seconds;
+}
+
+double measureF32(double duration) {
+  return measureFlops(
+      duration, 1, [](Vector &sum, Vector a, Vector b) { sum = sum * a + b; });
+}
+
+/// Zero on a processor without AVX-512's dot products.
+double measureBF16([[maybe_unused]] double duration) {
+#ifdef __AVX512BF16__
+  return measureFlops(duration, 2, [](Vector &sum, Vector a, Vector b) {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  });
+#else
+  return 0;
+#endif
 }
 
 /// Prefetchers differ in how many streams they need to keep memory busy.
@@ -127,8 +146,12 @@ int main(int argc, char **argv) {
   double seconds = argc > 1 ? std::strtod(argv[1], nullptr) : 1;
   // By default, well beyond any cache.
   int64_t bytes = argc > 2 ? std::strtoll(argv[2], nullptr, 10) : 1 << 30;
-  fmt::print(R"({{"threads": {}, "flops": {:.4g}, "bandwidth": {:.4g}}})"
+  double f32 = measureF32(seconds / 2);
+  // bf16 can always be computed in f32.
+  double bf16 = std::max(f32, measureBF16(seconds / 2));
+  fmt::print(R"({{"threads": {}, "flops": {{"f32": {:.4g}, "bf16": {:.4g}}}, )"
+             R"("bandwidth": {:.4g}}})"
              "\n",
-             attn::countDefaultThreads(), measureFlops(seconds),
+             attn::countDefaultThreads(), f32, bf16,
              measureBandwidth(seconds, bytes));
 }

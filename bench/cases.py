@@ -8,9 +8,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 import masks
+from peers import LIBRARIES
 from tensors import BF16, Array, Tensors, normal, rng
 
 MODEL, HEADS, HEAD_SIZE = 256, 4, 64
+PAGE_SIZE = 32  # The least that every peer with pages has.
+CORE_PEERS = (*LIBRARIES, "xla")
 
 
 class Work(NamedTuple):
@@ -18,13 +21,14 @@ class Work(NamedTuple):
 
     flops: float
     bytes_read: float
+    is_bf16: bool
 
 
 @dataclass(frozen=True)
 class Case:
     example: str
     inputs: Callable[[], Tensors]
-    peers: tuple[str, ...] = ("sdpa", "flex", "ort")
+    peers: tuple[str, ...] = CORE_PEERS
     tokens_first: bool = False
     """Whether q, k and v lie in memory as [B,T,H,D]."""
 
@@ -32,16 +36,20 @@ class Case:
 def count_work(example: str, inputs: Tensors) -> Work | None:
     """Counts only the pairs, and the keys, that a mask leaves. None for a whole layer."""
     if example == "projection":
-        return Work(2 * inputs["x"].size * inputs["w"].shape[1], inputs["w"].nbytes)
+        return Work(
+            2 * inputs["x"].size * inputs["w"].shape[1],
+            inputs["w"].nbytes,
+            inputs["w"].dtype == BF16,
+        )
     if "q" not in inputs:
         return None
     keys = float(inputs["length"].mean()) if example == "paged" else inputs["k"].shape[2]
     seen = masks.visible(example, inputs)
     flops = (14 if "d_out" in inputs else 4) * inputs["q"].size * keys
-    cache_bytes = inputs["k"].nbytes + inputs["v"].nbytes
-    if seen is None:
-        return Work(flops, cache_bytes)
-    return Work(flops * float(seen.mean()), cache_bytes * float(seen.any(2).mean()))
+    cache_bytes: float = inputs["k"].nbytes + inputs["v"].nbytes
+    if seen is not None:
+        flops, cache_bytes = flops * float(seen.mean()), cache_bytes * float(seen.any(2).mean())
+    return Work(flops, cache_bytes, inputs["q"].dtype == BF16)
 
 
 def qkv(b: int, h: int, g: int, q: int, t: int, d: int, dtype: DTypeLike = np.float32) -> Tensors:
@@ -73,12 +81,12 @@ def chosen_blocks(tokens: int) -> Tensors:
     return qkv(1, 8, 8, tokens, tokens, 64) | {"blocks": ints(blocks)}
 
 
-def paged(b: int, h: int, g: int, t: int, d: int, page_size: int) -> Tensors:
-    count = b * t // page_size
+def paged(b: int, h: int, g: int, t: int, d: int, dtype: DTypeLike = np.float32) -> Tensors:
+    count = b * t // PAGE_SIZE
     return {
-        "q": normal(b, h, 1, d),
-        "k": normal(count, g, page_size, d),
-        "v": normal(count, g, page_size, d),
+        "q": normal(b, h, 1, d, dtype=dtype),
+        "k": normal(count, g, PAGE_SIZE, d, dtype=dtype),
+        "v": normal(count, g, PAGE_SIZE, d, dtype=dtype),
         "pages": ints(rng.permutation(count).reshape(b, -1)),
         "length": ints([t] * b),
     }
@@ -120,31 +128,43 @@ def row_key_weights() -> Tensors:
     }
 
 
-TORCH = ("sdpa", "flex")
+# Compiling FlexAttention takes seconds, and pays only where it can skip blocks or fuse a change.
+WITH_FLEX = (*CORE_PEERS, "flex")
 
-CORES = {
+# What hand-written kernels are written for.
+STANDARD = {
     "dense": Case("dense", lambda: qkv(4, 12, 12, 512, 512, 64)),
-    "dense_bf16": Case("dense", lambda: qkv(4, 12, 12, 512, 512, 64, BF16), TORCH),
+    "dense_bf16": Case("dense", lambda: qkv(4, 12, 12, 512, 512, 64, BF16)),
     "vit": Case("dense", lambda: qkv(8, 12, 12, 197, 197, 64)),
-    "tiny": Case("dense", lambda: qkv(1, 4, 4, 32, 32, 32)),
     "causal_gqa": Case("causal", lambda: qkv(1, 16, 4, 2048, 2048, 128)),
-    "causal_gqa_bf16": Case("causal", lambda: qkv(1, 16, 4, 2048, 2048, 128, BF16), TORCH),
-    "window": Case("window", lambda: window(4096)),
-    "document": Case("document", lambda: documents(700, 130, 1200, 66, 400, 900, 250, 450)),
+    "causal_gqa_bf16": Case("causal", lambda: qkv(1, 16, 4, 2048, 2048, 128, BF16)),
+    "window": Case("window", lambda: window(4096), WITH_FLEX),
+    "decode": Case("dense", lambda: qkv(4, 32, 8, 1, 8192, 128)),
+    "decode_bf16": Case("dense", lambda: qkv(4, 32, 8, 1, 8192, 128, BF16)),
+    "paged": Case("paged", lambda: paged(4, 32, 8, 8192, 128)),
+    "paged_bf16": Case("paged", lambda: paged(4, 32, 8, 8192, 128, BF16)),
+}
+
+VARIANTS = {
+    "tiny": Case("dense", lambda: qkv(1, 4, 4, 32, 32, 32)),
+    "document": Case(
+        "document", lambda: documents(700, 130, 1200, 66, 400, 900, 250, 450), WITH_FLEX
+    ),
     "alibi": Case(
         "alibi",
         lambda: qkv(1, 8, 8, 2048, 2048, 64) | {"slope": 2 ** -np.arange(1, 9, dtype=np.float32)},
+        WITH_FLEX,
     ),
     "softcap": Case(
         "softcap",
         lambda: qkv(1, 8, 8, 2048, 2048, 64) | {"cap": np.array(50, np.float32)},
-        ("flex", "ort"),
+        WITH_FLEX,
     ),
     "padded": Case(
-        "padded", lambda: qkv(8, 12, 12, 256, 256, 64) | {"length": ints(range(27, 256, 32))}
+        "padded",
+        lambda: qkv(8, 12, 12, 256, 256, 64) | {"length": ints(range(27, 256, 32))},
+        WITH_FLEX,
     ),
-    "decode": Case("dense", lambda: qkv(4, 32, 8, 1, 8192, 128)),
-    "decode_bf16": Case("dense", lambda: qkv(4, 32, 8, 1, 8192, 128, BF16), TORCH),
 }
 
 EXTRAS = {
@@ -156,9 +176,8 @@ EXTRAS = {
     ),
     "causal": Case("causal", lambda: qkv(1, 8, 8, 2048, 2048, 64)),
     "causal_as_tensor": Case(
-        "masked", lambda: qkv(1, 8, 8, 2048, 2048, 64) | {"mask": triangle(2048)}
+        "masked", lambda: qkv(1, 8, 8, 2048, 2048, 64) | {"mask": triangle(2048)}, WITH_FLEX
     ),
-    "paged": Case("paged", lambda: paged(4, 32, 8, 8192, 128, page_size=16), ("sdpa",)),
 }
 
 LAYER_INPUTS: dict[str, Callable[[], Tensors]] = {
@@ -204,7 +223,8 @@ LAYER_GRADIENTS = {
 }
 
 SUITES = {
-    "cores": CORES | TRAINING,
+    "standard": STANDARD,
+    "other_cores": VARIANTS | TRAINING,
     "extras": EXTRAS,
     "layers": LAYERS,
     "layer_gradients": LAYER_GRADIENTS,

@@ -12,11 +12,8 @@ class Job(NamedTuple):
     inputs: Path
     tokens_first: bool
     """Whether the file holds q, k and v as [B,T,H,D]."""
-    results: Path
-    seconds: float
-    """How long a timing repeats."""
-    rival_ms: float
-    """The best peer's time so far. A timing that is far behind it may stop early."""
+    expected: Path
+    """The results to compare with."""
 
 
 class Timing(NamedTuple):
@@ -25,7 +22,16 @@ class Timing(NamedTuple):
 
 
 class Contender(NamedTuple):
-    """One way to run a case. Only `call` is timed; `convert` makes attn's results of its value."""
+    """Only `call` is timed. `convert` makes attn's results of its value."""
 
     call: Callable[[], Any]
     convert: Callable[[Any], Tensors]
+
+
+class Way(NamedTuple):
+    """One of a peer's ways to run a case."""
+
+    name: str
+    prepare: Callable[[], Contender]
+    is_fused: bool
+    """Whether it neither stores the scores nor has to be handed a stored mask or bias."""

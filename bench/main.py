@@ -1,7 +1,7 @@
 """Times attn beside its peers and this machine's limits.
 
 `speedup` is the best peer's time over attn's. `of limit` is the time that the unmasked work takes
-at the FMA peak, or one read of the keys and values if that is longer, over attn's.
+at the peak for its type, or one read of the keys and values if that is longer, over attn's.
 """
 
 import argparse
@@ -13,15 +13,17 @@ from tempfile import TemporaryDirectory
 
 from arena import INTERFACES, Arena
 from cases import SUITES
+from peers import LIBRARIES, PEERS
 from process import RunError, Tools
 from report import write_report
 from scaling import run_scaling
+from settings import run_cpus, run_threads
 from suite import run_suite
-from threads import run_threads
 from wide import run_wide
 
 COMMANDS = {
-    "report": "writes the tables and the chart of docs/performance.md",
+    "cpus": "times code for one processor against code for others",
+    "report": "writes the results in docs/performance.md and the README",
     "scaling": "shows how time and memory grow with length",
     "threads": "times one thread against all",
     "wide": "times random cases, and lists the worst",
@@ -40,11 +42,25 @@ def parse_arguments() -> argparse.Namespace:
         metavar="name",
         help=f"a case, a suite ({', '.join(SUITES)}) or a command; by default every suite",
     )
-    parser.add_argument("--no-peers", action="store_true", help="time attn alone")
     parser.add_argument(
-        "--seconds", type=float, help="how long each timing repeats: 1, or 0.03 for wide"
+        "--peers", nargs="+", choices=PEERS, metavar="PEER", help=f"some of {', '.join(PEERS)}"
+    )
+    parser.add_argument(
+        "--no-peers", action="store_const", const=[], dest="peers", help="time attn alone"
+    )
+    parser.add_argument("--ways", action="store_true", help="list each way of calling each peer")
+    parser.add_argument("--rounds", type=int, help="how many turns each gets: 5, or 2 for wide")
+    parser.add_argument(
+        "--seconds", type=float, help="how long each turn repeats: 0.1, or 0.015 for wide"
     )
     parser.add_argument("--bin", type=Path, required=True, help="the folder of attn's programs")
+    parser.add_argument(
+        "--cpus",
+        nargs="+",
+        default=["x86-64-v3", "haswell", "znver3"],
+        metavar="NAME",
+        help="what `cpus` compares (x86-64-v3 haswell znver3)",
+    )
     wide = parser.add_argument_group("options of wide")
     wide.add_argument("--seed", type=int, default=0, help="picks other cases")
     wide.add_argument("--count", type=int, default=200, help="how many cases to time (200)")
@@ -57,34 +73,41 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_intermixed_args()
     if unknown := set(arguments.names) - {*cases, *SUITES, *COMMANDS}:
         parser.error(f"unknown: {', '.join(sorted(unknown))}. The cases are {', '.join(cases)}")
-    if "report" in arguments.names and arguments.no_peers:
-        parser.error("the report needs the peers")
-    if arguments.seconds is None:
-        arguments.seconds = 0.03 if arguments.names == ["wide"] else 1
+    if "report" in arguments.names and arguments.peers is not None:
+        parser.error("the report needs all the peers")
+    if len(arguments.cpus) < 2:
+        parser.error("--cpus needs at least two names")
+    seconds, rounds = (0.015, 2) if arguments.names == ["wide"] else (0.1, 5)
+    arguments.seconds = seconds if arguments.seconds is None else arguments.seconds
+    arguments.rounds = rounds if arguments.rounds is None else arguments.rounds
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
     return arguments
 
 
 def run(arguments: argparse.Namespace, arena: Arena) -> bool:
     names = set(arguments.names or SUITES)
-    print(f"{arena.threads} threads: {arena.peak_flops / 1e9:.0f} GFLOP/s in f32", flush=True)
+    print(arena.describe_peaks(), flush=True)
     if "scaling" in names:
         run_scaling(arena.tools, arena.scratch)
     if "threads" in names:
         run_threads(arena)
+    if "cpus" in names:
+        run_cpus(arena, arguments.cpus)
     if "report" in names:
         write_report(arena)
-    passed = True
+    passed, allowed = True, PEERS if arguments.peers is None else arguments.peers
     for title, suite in SUITES.items():
         chosen = {
-            name: replace(case, peers=()) if arguments.no_peers else case
+            name: replace(case, peers=tuple(peer for peer in case.peers if peer in allowed))
             for name, case in suite.items()
             if names & {name, title}
         }
         if chosen:
-            passed &= len(run_suite(title, chosen, arena).rows) == len(chosen)
+            passed &= len(run_suite(title, chosen, arena, arguments.ways).rows) == len(chosen)
     if "wide" in names:
         numbers = arguments.cases or range(arguments.count)
-        peers = [] if arguments.no_peers else ["sdpa", "ort", *["flex"] * arguments.flex]
+        peers = [*(LIBRARIES if arguments.peers is None else allowed), *["flex"] * arguments.flex]
         passed &= run_wide(
             arena, arguments.seed, numbers, arguments.interfaces, peers, arguments.show
         )
@@ -97,7 +120,7 @@ def main() -> int | str:
     try:
         with (
             TemporaryDirectory(prefix="attn-bench-") as scratch,
-            closing(Arena(tools, Path(scratch))) as arena,
+            closing(Arena(tools, Path(scratch), arguments.rounds)) as arena,
         ):
             return 0 if run(arguments, arena) else 1
     except RunError as error:

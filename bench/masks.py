@@ -61,19 +61,3 @@ def additive(example: str, inputs: Tensors) -> Array | None:
             position - position[count_past_keys(inputs) :, None]
         )
     return np.where(seen, bias, np.float32(-np.inf))
-
-
-def is_square_causal(example: str, inputs: Tensors) -> bool:
-    """Whether a peer's own causal flag, which lines up the first query and key, will do."""
-    return example in ("causal", "softcap") and count_past_keys(inputs) == 0
-
-
-def trim(example: str, inputs: Tensors) -> tuple[Array, Array, Array | None]:
-    """k, v and what to add to the scores, without the keys at either end that no query sees."""
-    bias = None if is_square_causal(example, inputs) else additive(example, inputs)
-    if bias is None:
-        return inputs["k"], inputs["v"], None
-    (seen,) = np.isfinite(bias.max((0, 1, 2))).nonzero()
-    keys = slice(seen[0], seen[-1] + 1)
-    bias = np.ascontiguousarray(bias[..., keys])
-    return inputs["k"][:, :, keys], inputs["v"][:, :, keys], bias if bias.any() else None

@@ -1,61 +1,76 @@
-"""The process of one contender that Python calls. It answers each job with the best time in ms."""
+"""The process of one peer: peer.py MODULE FUNCTION. Requests and answers are lines of JSON."""
 
+import ctypes
+import gc
 import json
 import math
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
 
 import tensors
-from contender import Contender, Job
+from agreement import find_disagreement
+from contender import Contender, Job, Way
 
-# Each is a function that yields contenders; the fastest counts.
-FUNCTIONS = {
-    "sdpa": ("peers_torch", "sdpa"),
-    "flex": ("peers_torch", "flex"),
-    "matmul": ("peers_torch", "matmul"),
-    "ort": ("peers_onnx", "attention"),
-    "jax": ("peers_jax", "jit"),
-    "python": ("from_python", "call"),
-}
+# Like attn, a call this short is made at least three times in a turn. A longer one is made twice.
+SHORT_SECONDS = 0.05
 
 
-def best_ms(call: Callable[[], object], seconds: float, rival_ms: float) -> float:
-    """Of at least three calls, or two if those take over twice as long as the rival."""
-    best, calls = math.inf, 0
-    stop = time.perf_counter() + seconds
-    while calls < (2 if best > 2 * rival_ms else 3) or time.perf_counter() < stop:
-        start = time.perf_counter()
-        call()
-        best, calls = min(best, 1e3 * (time.perf_counter() - start)), calls + 1
-    return best
+class Server:
+    def __init__(self, module: str, function: str) -> None:
+        self.module = import_module(f"peers.{module}")
+        gc.freeze()  # Spares each collection a walk through the library's own objects.
+        self.function = function
+        self.contenders: dict[str, Contender] = {}
+
+    def version(self) -> str:
+        return str(self.module.VERSION)
+
+    def prepare(self, fields: Iterable[object]) -> list[tuple[str, bool, str | None]]:
+        """Runs each way once. Answers its name, whether it is fused, and what is wrong with it."""
+        job = Job._make(fields)
+        inputs, expected = tensors.load(Path(job.inputs)), tensors.load(Path(job.expected))
+        if job.tokens_first:
+            inputs = tensors.swap_heads(inputs)
+
+        def find_fault(way: Way) -> str | None:
+            try:
+                call, convert = self.contenders[way.name] = way.prepare()
+                return find_disagreement(convert(call()), expected, inputs)
+            except Exception as error:  # noqa: BLE001 (whatever a peer raises)
+                return " ".join(f"{type(error).__name__}: {error}".split())[:300]
+
+        ways = getattr(self.module, self.function)(job.example, inputs)
+        return [(way.name, way.is_fused, find_fault(way)) for way in ways]
+
+    def release(self) -> None:
+        """Gives a case's memory back, which malloc has been told not to do by itself."""
+        self.contenders.clear()
+        gc.collect()
+        ctypes.CDLL(None).malloc_trim(0)
+
+    def time(self, name: str, seconds: float) -> float:
+        """The best time in ms."""
+        call, best, calls = self.contenders[name].call, math.inf, 0
+        stop = time.perf_counter() + seconds
+        while calls < (3 if best < SHORT_SECONDS else 2) or time.perf_counter() < stop:
+            start = time.perf_counter()
+            call()
+            best, calls = min(best, time.perf_counter() - start), calls + 1
+        return 1e3 * best
 
 
-def serve(function: Callable[[str, tensors.Tensors], Iterator[Contender]], job: Job) -> float:
-    inputs = tensors.load(Path(job.inputs))
-    if job.tokens_first:
-        inputs = tensors.swap_heads(inputs)
-    best = math.inf
-    for call, convert in function(job.example, inputs):
-        value = call()  # The first call compiles.
-        ms = best_ms(call, job.seconds, min(best, job.rival_ms))
-        if ms < best:
-            best, results = ms, convert(value)
-    tensors.save(results, Path(job.results))
-    return best
-
-
-def main(name: str) -> None:
+def main(module: str, function: str) -> None:
     # What a library prints must not pass for an answer.
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    module, function = FUNCTIONS[name]
-    contenders = getattr(import_module(module), function)
+    server = Server(module, function)
     for line in sys.stdin:
-        print(serve(contenders, Job(*json.loads(line))), file=answers, flush=True)
+        method, *arguments = json.loads(line)
+        print(json.dumps(getattr(server, method)(*arguments)), file=answers, flush=True)
 
 
 if __name__ == "__main__":

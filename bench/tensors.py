@@ -19,6 +19,8 @@ BF16 = np.dtype(ml_dtypes.bfloat16)
 FLOATS = {"f32": np.dtype(np.float32), "bf16": BF16, "f16": np.dtype(np.float16)}
 TYPES = FLOATS | {"bool": np.dtype(bool), "i32": np.dtype(np.int32), "i64": np.dtype(np.int64)}
 
+CACHE_LINE = 64
+
 rng = np.random.default_rng(0)
 
 
@@ -32,6 +34,23 @@ def normal(*shape: int, dtype: DTypeLike = np.float32) -> Array:
     """Drawing each element afresh would take longer than most timings."""
     normals = draw_normals(np.dtype(dtype))
     return np.resize(np.roll(normals, rng.integers(normals.size))[: math.prod(shape)], shape)
+
+
+def allocate(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """Like attn's own tensors, it starts on a cache line, and a large one has huge pages."""
+    size = math.prod(shape) * dtype.itemsize
+    memory = np.empty(size + CACHE_LINE, np.uint8)
+    return memory[-memory.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape)
+
+
+def aligned(array: Array) -> Array:
+    """The array, or a copy of it, that lies as `allocate` would lay it."""
+    flags = array.flags
+    if flags.c_contiguous and flags.writeable and array.ctypes.data % CACHE_LINE == 0:
+        return array
+    copy = allocate(array.shape, array.dtype)
+    copy[...] = array
+    return copy
 
 
 def save(tensors: Tensors, path: Path) -> None:
@@ -57,28 +76,15 @@ def locate(path: Path) -> dict[str, Entry]:
 
 
 def load(path: Path) -> Tensors:
-    """Like attn's own tensors, these start on a cache line, and the large ones have huge pages."""
     tensors = {}
     with path.open("rb") as file:
         for name, entry in locate(path).items():
-            size = math.prod(entry.shape) * TYPES[entry.type].itemsize
-            memory = np.empty(size + 64, np.uint8)
-            memory = memory[-memory.ctypes.data % 64 :][:size]
+            tensors[name] = allocate(entry.shape, TYPES[entry.type])
             file.seek(entry.offset)
-            file.readinto(memory.data)
-            tensors[name] = memory.view(TYPES[entry.type]).reshape(entry.shape)
+            file.readinto(tensors[name].reshape(-1).view(np.uint8).data)
     return tensors
 
 
 def swap_heads(tensors: Tensors) -> Tensors:
     """Views [B,H,T,D] as [B,T,H,D], or the reverse."""
     return tensors | {name: tensors[name].swapaxes(1, 2) for name in "qkv"}
-
-
-def find_error(got: Array, expected: Array) -> float:
-    """The largest difference over the largest value, or over 1. A fill is its own measure."""
-    got, expected = got.astype(np.float32, copy=False), expected.astype(np.float32, copy=False)
-    size = np.abs(expected)
-    is_fill = size > 1e29
-    scale = np.where(is_fill, size, size.max(initial=1, where=~is_fill))
-    return float((np.abs(got - expected) / scale).max())

@@ -103,6 +103,8 @@ def run_wide(
             continue
         if measured:
             cases.append([Row(case, *entry) for entry in measured.items()])
+            for fault in cases[-1][0].measured.faults:
+                print(f"Left out of {describe(case)}: {fault}", file=sys.stderr)
 
     cases.sort(key=lambda rows: min(row.grade for row in rows))
     print("\nThe worst first: speedup, share of the limit, number, case and times in ms\n")

@@ -44,11 +44,10 @@ class RandomCase(NamedTuple):
     """The inputs besides q, k and v."""
 
     def to_case(self, peers: Sequence[str]) -> Case:
-        unable = {"sdpa": self.example == "softcap", "ort": self.float_type != "f32"}
         return Case(
             self.example,
             lambda: qkv(*self.shape, FLOATS[self.float_type]) | self.extras,
-            tuple(peer for peer in peers if not unable.get(peer)),
+            tuple(peers),
             self.tokens_first,
         )
 
@@ -125,7 +124,7 @@ def draw_extras(dice: random.Random, example: str, shape: Shape) -> Tensors:
 def draw(seed: int, number: int) -> RandomCase:
     dice = random.Random(f"{seed} {number}")
     example = dice.choices(list(EXAMPLES), list(EXAMPLES.values()))[0]
-    # SDPA has no soft cap, and ONNX Runtime is timed only in f32.
+    # Few peers have a soft cap, and fewer in 16 bits.
     float_type = "f32" if example == "softcap" else dice.choice(["f32", "f32", "bf16", "f16"])
     shape = draw_shape(dice, FLOATS[float_type].itemsize)
     tokens_first = dice.random() < 0.4

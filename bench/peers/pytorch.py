@@ -1,38 +1,37 @@
-"""PyTorch's SDPA, FlexAttention and matrix product. Building masks is not timed."""
+"""PyTorch's SDPA, FlexAttention and matrix product."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 from torch.nn.functional import scaled_dot_product_attention
 
 import masks
-from contender import Contender
-from tensors import BF16, Array, Tensors
+from contender import Contender, Way
+from peers.core import Core
+from peers.forms import Bound, Kernel, offer
+from peers.torch_arrays import to_numpy, to_torch
+from tensors import Tensors, aligned
+
+VERSION = torch.__version__
 
 torch.set_grad_enabled(False)
 
 
-def to_torch(array: Array) -> torch.Tensor:
-    if array.dtype == BF16:
-        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
-    return torch.from_numpy(array)
-
-
 def contender(call: Callable[[], torch.Tensor], *shape: int) -> Contender:
-    return Contender(call, lambda out: {"out": out.float().reshape(shape).numpy()})
+    return Contender(call, lambda out: {"out": to_numpy(out).reshape(shape)})
 
 
-def matmul(example: str, inputs: Tensors) -> Iterator[Contender]:
+def matmul(example: str, inputs: Tensors) -> Iterator[Way]:
     x, w = to_torch(inputs["x"]), to_torch(inputs["w"])
     out = x @ w
-    yield contender(partial(torch.matmul, x, w, out=out), *out.shape)
+    call = partial(torch.matmul, x, w, out=out)
+    yield Way("matmul", partial(contender, call, *out.shape), is_fused=True)
 
 
-def train(example: str, inputs: Tensors) -> Iterator[Contender]:
+def train(example: str, inputs: Tensors) -> Iterator[Way]:
     torch.compiler.reset()
     names = [name for name in ("q", "k", "v", "table") if name in inputs]
     leaves = [to_torch(inputs[name]).requires_grad_() for name in names]
@@ -53,12 +52,17 @@ def train(example: str, inputs: Tensors) -> Iterator[Contender]:
         labels = ["out", *(f"d_{name}" for name in names)]
         return {label: x.numpy() for label, x in zip(labels, values, strict=True)}
 
-    yield Contender(partial(step, attend), convert)
-    if example != "causal":  # Stored scores leave a compiler something to fuse.
-        yield Contender(partial(step, torch.compile(attend, dynamic=False)), convert)
+    def prepare(forward: Callable[..., torch.Tensor]) -> Contender:
+        return Contender(partial(step, forward), convert)
+
+    # With dropout, or a bias that has a gradient, SDPA stores the scores.
+    is_fused = example == "causal"
+    yield Way("eager", partial(prepare, attend), is_fused)
+    if not is_fused:
+        yield Way("compiled", partial(prepare, torch.compile(attend, dynamic=False)), is_fused)
 
 
-def gather_pages(inputs: Tensors) -> Iterator[Contender]:
+def gather_pages(inputs: Tensors) -> Contender:
     q, k, v = (to_torch(inputs[name]) for name in "qkv")
     folded = (len(q), k.shape[1], -1, q.shape[3])
     rows = to_torch(inputs["pages"])[:, None] * k.shape[1] + torch.arange(k.shape[1])[:, None]
@@ -66,35 +70,30 @@ def gather_pages(inputs: Tensors) -> Iterator[Contender]:
     def gather(pool: torch.Tensor) -> torch.Tensor:
         return pool.flatten(0, 1).index_select(0, rows.flatten()).view(folded)
 
-    yield contender(
+    return contender(
         lambda: scaled_dot_product_attention(q.view(folded), gather(k), gather(v)), *q.shape
     )
 
 
-def sdpa(example: str, inputs: Tensors) -> Iterator[Contender]:
+def flash_attention(core: Core) -> Bound:
+    bias = None if core.bias is None else to_torch(aligned(core.bias))
+    operands = [*map(to_torch, core.by_head()), bias]
+    options = {"is_causal": core.causal, "enable_gqa": "grouped" in core.needs}
+    return Bound(partial(scaled_dot_product_attention, *operands, **options), to_numpy)
+
+
+KERNELS = [
+    Kernel("flash", "f32 bf16 f16 causal bidirectional more_queries grouped bias", flash_attention)
+]
+
+
+def sdpa(example: str, inputs: Tensors) -> Iterator[Way]:
     if "d_out" in inputs:
         yield from train(example, inputs)
-        return
-    if example == "paged":
-        yield from gather_pages(inputs)
-        return
-    keys, values, bias = masks.trim(example, inputs)
-    q, k, v = map(to_torch, (inputs["q"], keys, values))
-    mask = (
-        None if bias is None else to_torch(bias).to(torch.float32 if "slope" in inputs else q.dtype)
-    )
-    batch, heads, queries, size = q.shape
-    groups, is_causal = k.shape[1], masks.is_square_causal(example, inputs)
-    attend = partial(scaled_dot_product_attention, is_causal=is_causal, enable_gqa=heads != groups)
-    yield contender(partial(attend, q, k, v, mask), *q.shape)
-    if heads != groups and not is_causal:
-        # The heads that share keys can be more queries of one head.
-        if mask is not None:
-            kinds = groups if mask.shape[1] > 1 else 1
-            mask = mask.expand(-1, kinds * heads // groups, queries, -1)
-            mask = mask.reshape(len(mask), kinds, -1, k.shape[2])
-        folded = q.reshape(batch, groups, -1, size)
-        yield contender(partial(scaled_dot_product_attention, folded, k, v, mask), *q.shape)
+    elif example == "paged":
+        yield Way("pages gathered", partial(gather_pages, inputs), is_fused=False)
+    else:
+        yield from offer(KERNELS, example, inputs)
 
 
 def score_mod(example: str, inputs: dict[str, torch.Tensor]) -> Callable[..., Any] | None:
@@ -107,7 +106,7 @@ def score_mod(example: str, inputs: dict[str, torch.Tensor]) -> Callable[..., An
     return None
 
 
-def flex(example: str, inputs: Tensors) -> Iterator[Contender]:
+def flex(example: str, inputs: Tensors) -> Iterator[Way]:
     torch.compiler.reset()  # After a few shapes it would give up compiling.
     tensors = {name: to_torch(array) for name, array in inputs.items()}
     q, k, v = (tensors[name] for name in "qkv")
@@ -117,11 +116,11 @@ def flex(example: str, inputs: Tensors) -> Iterator[Contender]:
         enable_gqa=q.shape[1] != k.shape[1],
     )
     sees = masks.predicate(example, tensors)
-    if sees is None:
-        yield contender(attend, *q.shape)
-        return
-    for block_size in (64, 128):
-        blocks = create_block_mask(
-            sees, q.shape[0], None, q.shape[2], k.shape[2], "cpu", BLOCK_SIZE=block_size
-        )
-        yield contender(partial(attend, block_mask=blocks), *q.shape)
+
+    def prepare(block_size: int) -> Contender:
+        sizes = q.shape[0], None, q.shape[2], k.shape[2]
+        blocks = sees and create_block_mask(sees, *sizes, "cpu", BLOCK_SIZE=block_size)
+        return contender(partial(attend, block_mask=blocks), *q.shape)
+
+    for block_size in (64, 128) if sees else (128,):
+        yield Way(f"blocks of {block_size}", partial(prepare, block_size), is_fused=True)
