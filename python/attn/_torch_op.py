@@ -1,13 +1,21 @@
-"""Calls on PyTorch's tensors, and the op `attn::call` that autograd and torch.compile see."""
+"""Calls on PyTorch's tensors, and the op `attn::call` that PyTorch's transforms see.
 
-from collections.abc import Sequence
+A call on ordinary tensors skips the dispatcher, which takes far longer than a small kernel. All
+others go through the op. It has a rule for each transform, so they nest in any order, and also
+apply to a program that was traced before.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C import DispatchKey, DispatchKeySet
+from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 
-from attn import _core
+from attn import _core, _torch_batching, _torch_random, _torch_sharding, _torch_subclasses
 from attn._kernel import Arrays, Kernel, find_kernel
 
 # In the order of the C++ enum.
@@ -16,6 +24,18 @@ DTYPES = (
     *(torch.bool, torch.int8, torch.uint8, torch.int32, torch.int64),
 )
 _CPU = torch.device("cpu")
+
+# A tensor with any other dispatch key may not be what its memory holds: it is negated, sparse,
+# batched, all zeros, and so on.
+_UNUSUAL_KEYS = ~functools.reduce(
+    DispatchKeySet.add,
+    (
+        getattr(DispatchKey, functionality + backend)
+        for functionality in ("", "Autograd", "Autocast")
+        for backend in ("CPU", "CUDA")
+    ),
+    DispatchKeySet(DispatchKey.ADInplaceOrView),
+).raw_repr()
 
 
 def _empty_on_gpu(shape: tuple[int, ...], dtype: torch.dtype, gpu: int) -> Tensor:
@@ -33,18 +53,19 @@ _TORCH = _core.ArrayLibrary(Tensor, DTYPES, _empty, _stream, _empty_on_gpu)
 
 def call(kernel: Kernel, inputs: Arrays, given: Arrays) -> Sequence[Tensor]:
     wrt = _find_plain_wrt(inputs + given)
-    if wrt and not given:
-        return _call_plainly(kernel, wrt, inputs)
-    if wrt == []:
-        results = kernel._native.call(_TORCH, inputs, given)
+    if not given:
+        if wrt is not None:
+            return _call_plainly(kernel, wrt, inputs)
+    elif wrt == []:
+        results = _run(kernel, inputs, given)
         for target in given:
             if target is not None:
                 torch.autograd.graph.increment_version(target)
         return results
-    if given and torch.is_grad_enabled():
+    elif torch.is_grad_enabled():
         # The backward pass reads the inputs as they were.
         inputs = tuple(x.clone() if any(x is target for target in given) else x for x in inputs)
-    results = _dispatch(kernel._key, inputs)[: len(kernel.result_names)]
+    results = _dispatch(kernel._key, inputs)
     for i, target in enumerate(given):
         if target is not None:
             if (target.shape, target.dtype) != (results[i].shape, results[i].dtype):
@@ -65,12 +86,12 @@ def call_by_key(key: str, inputs: Arrays) -> Tensor:
 
 
 def explain(kernel: Kernel, inputs: Arrays) -> str:
-    return kernel._native.explain(_TORCH, inputs)
+    kernel._check_values(inputs)
+    return kernel._native.explain(_TORCH, _with_booleans(kernel, inputs))
 
 
 def _find_plain_wrt(values: Arrays) -> list[int] | None:
-    """The positions that autograd follows, or None if anything else records or transforms the
-    call. Only then does it need the dispatcher, which takes far longer than a small call."""
+    """The positions that autograd follows, or None if the call needs the dispatcher."""
     if (
         torch.compiler.is_compiling()
         or torch._C._len_torch_dispatch_stack()
@@ -81,163 +102,228 @@ def _find_plain_wrt(values: Arrays) -> list[int] | None:
         return None
     wrt = []
     for i, value in enumerate(values):
-        if type(value) is Tensor or type(value) is torch.nn.Parameter:
-            if value.is_meta or value.is_neg():
+        kind = type(value)
+        if kind is Tensor or kind is torch.nn.Parameter:
+            if _get_keys(value).raw_repr() & _UNUSUAL_KEYS:
                 return None
             if value.requires_grad and torch.is_grad_enabled():
                 wrt.append(i)
-        elif isinstance(value, Tensor):
+        elif kind is not float and isinstance(value, Tensor):
             return None
     return wrt
 
 
+_get_keys = torch._C._dispatch_keys
+
+
 def _call_plainly(kernel: Kernel, wrt: list[int], inputs: Arrays) -> Sequence[Tensor]:
     if not wrt:
-        return kernel._native.call(_TORCH, inputs, ())
-    results: Sequence[Tensor] = _Recorded.apply(kernel, wrt, *inputs)
+        return _run(kernel, inputs)
+    results: Sequence[Tensor] = _Recorded.apply((kernel, wrt, _run, False), *inputs)
     return results
+
+
+def _run(kernel: Kernel, inputs: Arrays, given: Arrays = ()) -> list[Tensor]:
+    try:
+        if kernel._booleans:
+            inputs = _with_booleans(kernel, inputs)
+        return kernel._native.call(_TORCH, inputs, given)
+    except TypeError as error:
+        mistake = error
+    # Only now, since it would slow every call down, look for a better message.
+    kernel._check_values(inputs)
+    raise mistake
+
+
+def _with_booleans(kernel: Kernel, inputs: Arrays) -> Arrays:
+    for i in kernel._booleans:
+        x = inputs[i]
+        if getattr(x, "dtype", None) is not torch.bool:
+            # The values cannot be read while a CUDA graph is captured.
+            is_hidden = getattr(x, "is_cuda", False) and torch.cuda.is_current_stream_capturing()
+            inputs = kernel._replace_with_booleans(inputs, i, check=not is_hidden)
+    return inputs
 
 
 def _dispatch(key: str, inputs: Arrays) -> list[Tensor]:
-    tensors = [_as_tensor(value) for value in inputs]
-    if forward_ad._current_level >= 0 and any(
-        forward_ad.unpack_dual(x).tangent is not None for x in tensors
-    ):
-        raise NotImplementedError("attn has no forward-mode autograd; call kernel.tangent()")
-    wrt = [i for i, x in enumerate(tensors) if x.requires_grad] if torch.is_grad_enabled() else []
-    if wrt and torch._C._are_functorch_transforms_active():
-        return list(_ForTorchFunc.apply(key, *tensors))
-    results: list[Tensor] = torch.ops.attn.call(key, wrt, tensors)
+    tensors = [_as_tensor(key, i, inputs) for i in range(len(inputs))]
+    if any(_torch_subclasses.is_distributed(x) for x in tensors):
+        return _torch_sharding.run_replicated(lambda *local: _dispatch(key, local), tensors)
+    results: list[Tensor] = torch.ops.attn.call(key, [], tensors)
     return results
 
 
-def _as_tensor(value: Any) -> Tensor:
-    if isinstance(value, Tensor):
-        return value
+def _as_tensor(key: str, i: int, inputs: Arrays) -> Tensor:
+    """The input at `i`, as a tensor that the op takes."""
+    value = inputs[i]
     if isinstance(value, (bool, torch.SymBool)):
         return torch.scalar_tensor(value, dtype=torch.bool, device=_CPU)
     if isinstance(value, (int, torch.SymInt)):
         return torch.scalar_tensor(value, dtype=torch.int64, device=_CPU)
     if isinstance(value, (float, torch.SymFloat)):
         return torch.scalar_tensor(value, dtype=torch.float32, device=_CPU)
-    raise TypeError(f"an input must be a torch.Tensor or a number, not {type(value).__name__}")
+    if isinstance(value, _torch_subclasses.CausalBias):
+        devices = [x.device for x in inputs if isinstance(x, Tensor) and x.device != _CPU]
+        keep = _torch_subclasses.materialize(value, devices[0] if devices else _CPU)
+        return torch.where(keep, 0.0, -torch.inf) if _takes_floats(key, i) else keep
+    if isinstance(value, Tensor) and not value.is_nested:
+        return value if value.layout == torch.strided else value.to_dense()
+    kernel = find_kernel(key)
+    kernel._check_values(inputs)
+    name = kernel.input_names[i]
+    if isinstance(value, Tensor):
+        raise _core.Error(f"{name} is a nested tensor; pad it, or see examples/document.mlir")
+    raise TypeError(f"{name} must be a torch.Tensor or a number, not {type(value).__name__}")
+
+
+@torch.compiler.assume_constant_result
+def _takes_floats(key: str, i: int) -> bool:
+    return i in find_kernel(key)._float_inputs
 
 
 def _choose(kernel: Kernel, wrt: Sequence[int]) -> Kernel:
     return kernel._training_pair(wrt)[0] if wrt and kernel._float_results else kernel
 
 
-@torch.library.custom_op("attn::call", mutates_args=())
-def _op(kernel: str, wrt: Sequence[int], inputs: Sequence[Tensor]) -> list[Tensor]:
-    """The kernel's results, and then what the gradients of the inputs at `wrt` need."""
-    return _choose(find_kernel(kernel), wrt)._native.call(_TORCH, tuple(inputs), ())
+# The kernel, the positions that autograd follows, what runs a kernel, and whether the residuals
+# are returned too.
+_Plan = tuple[Kernel, list[int], Callable[[Kernel, Arrays], Sequence[Tensor]], bool]
 
 
-@_op.register_fake
-def _(kernel: str, wrt: Sequence[int], inputs: Sequence[Tensor]) -> list[Tensor]:
-    for name, x in zip(find_kernel(kernel).input_names, inputs, strict=True):
-        if x.dtype not in DTYPES:
-            raise _core.Error(f"{name} has the type {x.dtype}, which attn does not support")
+class _RecordedAtOneLevel(torch.autograd.function._SingleLevelFunction):  # type: ignore[misc]
+    """A call's derivatives. Under torch.func the dispatcher applies it once for each transform,
+    as it does the formulas of PyTorch's own ops."""
+
+    @staticmethod
+    def forward(ctx: Any, plan: _Plan, *inputs: Any) -> tuple[Tensor, ...]:
+        kernel, wrt, run, returns_residuals = plan
+        if kernel._booleans:
+            wrt = [i for i in wrt if i not in kernel._booleans]
+        output = run(_choose(kernel, wrt), inputs)
+        count = len(kernel.result_names)
+        results, residuals = output[:count], output[count:]
+
+        ctx.kernel, ctx.wrt = kernel, wrt
+        ctx.results = [(x.shape, x.dtype, x.device) for x in results]
+        ctx.numbers, tensors = {}, list(inputs)
+        for i, x in enumerate(inputs):
+            if not isinstance(x, Tensor):
+                ctx.numbers[i], tensors[i] = x, None
+        ctx.save_for_backward(*tensors, *residuals)
+        ctx.set_materialize_grads(False)
+        if forward_ad._current_level >= 0:
+            ctx.save_for_forward(*tensors)
+            ctx.output_count = len(output) if returns_residuals else count
+        if not returns_residuals:
+            return tuple(results)
+        ctx.mark_non_differentiable(*residuals)
+        return tuple(output)
+
+    @staticmethod
+    def backward(ctx: Any, *d_results: Tensor | None) -> tuple[Tensor | None, ...]:
+        kernel: Kernel = ctx.kernel
+        count = len(kernel.input_names)
+        saved = [ctx.numbers.get(i, x) for i, x in enumerate(ctx.saved_tensors)]
+        seeds = [_as_seed(d_results[i], *ctx.results[i]) for i in kernel._float_results]
+        wanted = [i for i in kernel._float_inputs if ctx.needs_input_grad[1 + i]]
+        if not wanted or not seeds:
+            return (None,) * (1 + count)
+        if torch.is_grad_enabled() or forward_ad._current_level >= 0 or wanted != ctx.wrt:
+            # Higher derivatives cannot follow the residuals back to the inputs.
+            whole = kernel.gradient([kernel.input_names[i] for i in wanted])
+            found = call(whole, (*saved[:count], *seeds), ())[len(kernel.result_names) :]
+        else:
+            found = call(kernel._training_pair(wanted)[1], (*saved, *seeds), ())
+        gradients = dict(zip(wanted, found, strict=True))
+        return None, *(gradients.get(i) for i in range(count))
+
+    @staticmethod
+    def jvp(ctx: Any, _: None, *t_inputs: Tensor | None) -> tuple[Tensor | None, ...]:
+        kernel: Kernel = ctx.kernel
+        wrt = [i for i in kernel._float_inputs if t_inputs[i] is not None]
+        if wrt and kernel._float_results:
+            tangent = kernel.tangent([kernel.input_names[i] for i in wrt])
+            # PyTorch turns forward mode off here, which would hide this call from an outer jvp.
+            with forward_ad._set_fwd_grad_enabled(True):
+                primals = [forward_ad.unpack_dual(x).primal for x in ctx.saved_tensors]
+                output = call(tangent, (*primals, *(t_inputs[i] for i in wrt)), ())
+            found = output[len(kernel.result_names) :]
+        else:
+            found = [_as_seed(None, *ctx.results[i]) for i in kernel._float_results]
+        tangents = dict(zip(kernel._float_results, found, strict=True))
+        return tuple(tangents.get(i) for i in range(ctx.output_count))
+
+
+class _Recorded(_RecordedAtOneLevel, torch.autograd.Function):  # type: ignore[misc]
+    """The same outside torch.func."""
+
+
+def _as_seed(
+    gradient: Tensor | None, shape: torch.Size, dtype: torch.dtype, device: torch.device
+) -> Tensor:
+    if gradient is None:
+        return torch.zeros(shape, dtype=dtype, device=device)
+    # The gradient of a sum has strides of 0, which would ask for slower code.
+    return gradient.contiguous() if gradient.layout == torch.strided else gradient.to_dense()
+
+
+_library = torch.library.Library("attn", "FRAGMENT")
+# It gives the kernel's results, and then the residuals for the gradients of the inputs at `wrt`.
+_library.define(
+    "call(str kernel, SymInt[] wrt, Tensor[] inputs) -> Tensor[]", tags=torch.Tag.pt2_compliant_tag
+)
+_OP = torch.ops.attn.call.default
+
+
+@torch.compiler.disable
+def _on_memory(key: str, wrt: Sequence[int], inputs: Sequence[Tensor]) -> list[Tensor]:
+    return _run(_choose(find_kernel(key), wrt), tuple(inputs))
+
+
+def _on_shapes(key: str, wrt: Sequence[int], inputs: Sequence[Tensor]) -> list[Tensor]:
+    kernel = _choose(find_kernel(key), wrt)
+    descriptions = []
+    for i, (name, x) in enumerate(zip(kernel.input_names, inputs, strict=True)):
+        dtype = torch.bool if i in kernel._booleans and not x.is_complex() else x.dtype
+        if dtype not in DTYPES:
+            raise _core.Error(f"{name} has the type {dtype}, which attn does not support")
+        descriptions.append((DTYPES.index(dtype), list(x.shape)))
     device = next((x.device for x in inputs if x.device != _CPU), _CPU)
-    results = _choose(find_kernel(kernel), wrt)._native.describe(
-        [(DTYPES.index(x.dtype), list(x.shape)) for x in inputs]
-    )
+    results = kernel._native.describe(descriptions)
     return [torch.empty(shape, dtype=DTYPES[dtype], device=device) for dtype, shape in results]
 
 
-@_op.register_vmap
-def _(
-    info: Any, axes: Any, kernel: str, wrt: Sequence[int], inputs: Sequence[Tensor]
-) -> tuple[list[Tensor], list[int]]:
-    def pick(i: int) -> Arrays:
-        pairs = zip(inputs, axes[2], strict=True)
-        return tuple(x if axis is None else x.select(axis, i) for x, axis in pairs)
+@torch.compiler.disable
+def _under_autograd(
+    keys: DispatchKeySet, key: str, wrt: list[int], inputs: Sequence[Tensor]
+) -> list[Tensor]:
+    backward, forward = torch.is_grad_enabled(), torch._C._is_fwd_grad_enabled()
 
-    calls = [_dispatch(kernel, pick(i)) for i in range(info.batch_size)]
-    results = [torch.stack(parts) for parts in zip(*calls, strict=True)]
-    return results, [0] * len(results)
+    def run(kernel: Kernel, tensors: Arrays) -> list[Tensor]:
+        # A Function turns both modes off, but the transforms outside this one need them.
+        with (
+            torch.set_grad_enabled(backward),
+            forward_ad._set_fwd_grad_enabled(forward),
+            torch._C._AutoDispatchBelowAutograd(),
+        ):
+            below = keys & torch._C._after_autograd_keyset
+            output: list[Tensor] = _OP.redispatch(below, kernel._key, [], tensors)
+        _torch_random.replay_seeds(_OP)
+        return output
 
-
-def _save(ctx: Any, kernel: Kernel, wrt: Sequence[int], inputs: Arrays, output: Any) -> None:
-    ctx.kernel, ctx.wrt = kernel, wrt
-    ctx.numbers, tensors = {}, list(inputs)
-    for i, x in enumerate(inputs):
-        if not isinstance(x, Tensor):
-            ctx.numbers[i], tensors[i] = x, None
-    count = len(kernel.result_names)
-    ctx.results = [(x.shape, x.dtype, x.device) for x in output[:count]]
-    ctx.save_for_backward(*tensors, *output[count:])
-    ctx.set_materialize_grads(False)
-
-
-def _find_gradients(
-    ctx: Any, needed: Sequence[bool], d_results: Sequence[Tensor | None]
-) -> list[Tensor | None]:
-    kernel: Kernel = ctx.kernel
-    count = len(kernel.input_names)
-    saved = [ctx.numbers.get(i, x) for i, x in enumerate(ctx.saved_tensors)]
-    seeds = []
-    for i in kernel._float_results:
-        seed, (shape, dtype, device) = d_results[i], ctx.results[i]
-        # The gradient of a sum has strides of 0, which would ask for slower code.
-        seeds.append(
-            torch.zeros(shape, dtype=dtype, device=device) if seed is None else seed.contiguous()
-        )
-
-    wanted = [i for i in range(count) if needed[i]]
-    if torch.is_grad_enabled() or not set(wanted) <= set(ctx.wrt):
-        # The residuals are of no use to higher derivatives, nor to a program that was traced
-        # without these gradients.
-        whole = kernel.gradient([kernel.input_names[i] for i in wanted])
-        found = call(whole, (*saved[:count], *seeds), ())[len(kernel.result_names) :]
-    else:
-        wanted = ctx.wrt
-        found = call(kernel._training_pair(wanted)[1], (*saved, *seeds), ())
-    gradients = dict(zip(wanted, found, strict=True))
-    return [gradients.get(i) for i in range(count)]
+    kernel = find_kernel(key)
+    followed = [i for i in kernel._float_inputs if inputs[i].requires_grad] if backward else []
+    if not followed and forward_ad._current_level < 0:
+        return run(_choose(kernel, wrt), tuple(inputs))
+    if not torch._C._are_functorch_transforms_active():
+        return list(_Recorded.apply((kernel, wrt or followed, run, bool(wrt)), *inputs))
+    # torch.func asks for a gradient that can be derived again, which has no use for residuals.
+    with enable_single_level_autograd_function():
+        return list(_RecordedAtOneLevel.apply((kernel, wrt, run, bool(wrt)), *inputs))
 
 
-def _setup(ctx: Any, inputs: tuple[str, Sequence[int], Arrays], output: Any) -> None:
-    _save(ctx, find_kernel(inputs[0]), inputs[1], inputs[2], output)
-    ctx.mark_non_differentiable(*output[len(ctx.kernel.result_names) :])
-
-
-def _backward(ctx: Any, d_results: Sequence[Tensor | None]) -> tuple[Any, ...]:
-    # PyTorch takes an empty list for one of tensors, and wants a list back.
-    return None, None if ctx.wrt else [], _find_gradients(ctx, ctx.needs_input_grad[2], d_results)
-
-
-_op.register_autograd(_backward, setup_context=_setup)
-
-
-class _Recorded(torch.autograd.Function):  # type: ignore[misc]
-    """The op without the dispatcher."""
-
-    @staticmethod
-    def forward(ctx: Any, kernel: Kernel, wrt: list[int], *inputs: Any) -> tuple[Tensor, ...]:
-        output = _choose(kernel, wrt)._native.call(_TORCH, inputs, ())
-        _save(ctx, kernel, wrt, inputs, output)
-        # The residuals need only be saved, and each tensor that is returned costs time.
-        return tuple(output[: len(kernel.result_names)])
-
-    @staticmethod
-    def backward(ctx: Any, *d_results: Tensor | None) -> tuple[Tensor | None, ...]:
-        return None, None, *_find_gradients(ctx, ctx.needs_input_grad[2:], d_results)
-
-
-class _ForTorchFunc(torch.autograd.Function):  # type: ignore[misc]
-    """The op's gradient again, since torch.func cannot use the one that is registered."""
-
-    generate_vmap_rule = True
-
-    @staticmethod
-    def forward(key: str, *inputs: Tensor) -> tuple[Tensor, ...]:
-        return tuple(torch.ops.attn.call(key, [], list(inputs)))
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        _save(ctx, find_kernel(inputs[0]), [], inputs[1:], output)
-
-    @staticmethod
-    def backward(ctx: Any, *d_results: Tensor | None) -> tuple[Tensor | None, ...]:
-        return None, *_find_gradients(ctx, ctx.needs_input_grad[1:], d_results)
+_library.impl("call", _on_memory, "CompositeExplicitAutograd")
+_library.impl("call", _under_autograd, "Autograd", with_keyset=True)
+_library.impl("call", functools.partial(_torch_batching.under_autograd_vmap, _OP), "Batched")
+torch.library.register_fake(_OP, _on_shapes, lib=_library)
+torch.library.register_vmap(_OP, functools.partial(_torch_batching.under_vmap, _OP), lib=_library)

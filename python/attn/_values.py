@@ -5,7 +5,7 @@ import operator
 import sys
 from collections.abc import Callable
 from types import EllipsisType, NoneType
-from typing import Any, Literal, NoReturn, get_args
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, get_args
 
 import numpy as np
 
@@ -61,11 +61,45 @@ def _binary(spelling: str, logical: str = "") -> tuple["Operator", "Operator"]:
     return forward, lambda a, b: forward(b, a)
 
 
+# The operators that NumPy's scalars hand to `Value.__array_ufunc__`.
+_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    **{"add": operator.add, "subtract": operator.sub, "multiply": operator.mul},
+    **{"divide": operator.truediv, "floor_divide": operator.floordiv, "remainder": operator.mod},
+    **{"power": operator.pow, "left_shift": operator.lshift, "right_shift": operator.rshift},
+    **{"bitwise_and": operator.and_, "bitwise_or": operator.or_, "bitwise_xor": operator.xor},
+    **{"less": operator.lt, "less_equal": operator.le, "equal": operator.eq},
+    **{"greater": operator.gt, "greater_equal": operator.ge, "not_equal": operator.ne},
+}
+
+# What to write for the methods and functions of other libraries' arrays.
+_CURES = {
+    "attn.einsum": "matmul dot bmm tensordot",
+    "attn.rearrange": "T mT transpose swapaxes permute reshape view flatten squeeze unsqueeze",
+    "attn.reduce": "sum mean max amax",
+    "attn.scan": "cumsum cummax",
+    "attn.mask": "masked_fill masked_fill_ tril triu",
+    "attn.cast": "astype to float half bfloat16 double",
+    "attn.concat": "cat concatenate",
+    "attn.minimum and attn.maximum": "clip clamp",
+    "attn.stop_gradient": "detach",
+    "x.shape": "size",
+}
+
+
+def _suggest(name: str) -> str:
+    if name in sys.modules["attn"].__all__:
+        return f"use attn.{name}"
+    cures = (f"use {cure}" for cure, names in _CURES.items() if name in names.split())
+    return next(cures, "use attn's own functions")
+
+
+def _refuse_function(library: str, function: Any) -> NoReturn:
+    name = getattr(function, "__name__", "")
+    raise TypeError(f"{library}'s {name} cannot take a value of a kernel; {_suggest(name)}")
+
+
 class Value:
     """A tensor, or inside a lambda one number. Operators broadcast as in NumPy."""
-
-    # Makes NumPy's scalars leave their operators to ours.
-    __array_ufunc__ = None
 
     def __init__(self, native: _core.Value) -> None:
         self._native = native
@@ -121,9 +155,55 @@ class Value:
 
     def __bool__(self) -> NoReturn:
         raise TypeError(
-            "a value is not known until the kernel runs; for and, or, not, if and a < b < c, "
-            "write &, |, ~, attn.where and (a < b) & (b < c)"
+            "a value is not known until the kernel runs; for and, or, not, if, max and a < b < c, "
+            "write &, |, ~, attn.where, attn.maximum and (a < b) & (b < c)"
         )
+
+    def __float__(self) -> NoReturn:
+        raise TypeError(
+            "a value or a size is not known until the kernel runs; for float(x), math.sqrt and the "
+            'like, write attn.cast(x, "f32"), attn.sqrt and so on'
+        )
+
+    def __index__(self) -> NoReturn:
+        raise TypeError(
+            "a value or a size is not a Python integer, since it is not known until the kernel "
+            'runs; for int(x) write attn.cast(x, "i64"), and for a loop or a range, attn.map'
+        )
+
+    def __len__(self) -> NoReturn:
+        raise TypeError("a value's length is not known until the kernel runs; write x.shape[0]")
+
+    def __matmul__(self, other: object) -> NoReturn:
+        raise TypeError('a value has no @; name the axes, as in attn.einsum("qd,td->qt", q, k)')
+
+    __rmatmul__ = __matmul__
+
+    def __setitem__(self, subscripts: object, value: object) -> NoReturn:
+        raise TypeError("a value cannot be changed; attn.update, attn.mask and attn.where make one")
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **_: Any) -> Any:
+        if method != "__call__" or ufunc.__name__ not in _OPERATORS:
+            _refuse_function("NumPy", ufunc)
+        first, second = (
+            x.item() if isinstance(x, np.generic | np.ndarray) and x.ndim == 0 else x
+            for x in operands
+        )
+        unwrap(first)  # An array would hand the operator back.
+        return _OPERATORS[ufunc.__name__](first, second)
+
+    def __array_function__(self, function: Any, *_: Any) -> NoReturn:
+        _refuse_function("NumPy", function)
+
+    @classmethod
+    def __torch_function__(cls, function: Any, *_: Any, **__: Any) -> NoReturn:
+        _refuse_function("PyTorch", function)
+
+    # A type checker should still find a wrong name.
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> NoReturn:
+            raise AttributeError(f"a value of a kernel has no '{name}'; {_suggest(name)}")
 
     def __iter__(self) -> NoReturn:
         raise TypeError("a value cannot be iterated, since its size is not known")

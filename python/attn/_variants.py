@@ -12,6 +12,9 @@ INPUTS = {
     "softcap": "f32",
     "bias": "float[B|1,H|1,Q|1,T]",
     "mask": "bool[B|1,H|1,Q|1,T]",
+    "offset": "i64",
+    "first": "i32[Q]",
+    "end": "i32[Q]",
     "sinks": "float[H]",
     "keep": "bool[Q,T]",
     "rate": "f32",
@@ -29,8 +32,10 @@ def dot_product(
 ) -> Kernel:
     """The kernel of q, k, v, scale and then the inputs that `options` names.
 
-    A layout is "bhq" or "bqh". If `causal`, the first query lines up with the first key. Weights
-    are dropped at `rate`: those that `keep` leaves out, or else at random by `seed`.
+    A layout is "bhq" or "bqh", and the result's may have those letters in any order. If `causal`,
+    the first query lines up with the first key, or with the one at `offset`. A query sees only the
+    keys from its `first` to just before its `end`. Weights are dropped at `rate`: those that `keep`
+    leaves out, or else at random by `seed`.
     """
     queries = layout.replace("h", "(gr)")
     keys = layout.replace("h", "g").replace("q", "t")
@@ -45,7 +50,11 @@ def dot_product(
             s = s + given["bias"]
         if "mask" in given:
             s = dsl.mask(s, given["mask"], fill)
-        if causal:
+        if "first" in given:
+            s = dsl.mask(s, lambda i, j: (given["first"][i] <= j) & (j < given["end"][i]), fill)
+        if "offset" in given:
+            s = dsl.mask(s, lambda i, j: j <= i + given["offset"], fill)
+        elif causal:
             s = dsl.mask(s, lambda i, j: j <= i, fill)
         if "sinks" in given:
             sinks = dsl.map(s.shape[:-1], lambda h, _: given["sinks"][h])
