@@ -87,7 +87,7 @@ class Kernel:
         self._scalars = tuple(
             (i, is_float) for i, (_, is_float, rank, _) in enumerate(inputs) if rank == 0
         )
-        self._booleans = _find_booleans(self.text, len(inputs))
+        self._booleans = _find_booleans(self.text, self.input_names)
         self._float_inputs = tuple(i for i, (_, is_float, *_) in enumerate(inputs) if is_float)
         self._float_results = tuple(i for i, (_, is_float, *_) in enumerate(results) if is_float)
         self._updates = {each[3]: i for i, each in enumerate(results) if each[3] is not None}
@@ -344,10 +344,11 @@ def _complete(options: Options) -> Options:
     return Options(**complete)
 
 
-def _find_booleans(text: str, count: int) -> tuple[int, ...]:
-    """The positions of the `bool` inputs, from the last graph's signature as attn prints it."""
-    types = re.findall(r"%[^\s:]+: (\w+)", text[text.rindex("attn.graph @") :])[:count]
-    return tuple(i for i, name in enumerate(types) if name in ("bool", "i1"))
+def _find_booleans(text: str, names: tuple[str, ...]) -> tuple[int, ...]:
+    """The positions of the inputs that the last graph of a verified spec declares `bool`."""
+    graph = re.sub(r"//[^\r\n]*", "", text).rpartition("attn.graph")[2]
+    booleans = re.findall(r"%([^\s:%]+)\s*:\s*(?:bool|i1)\b", graph)
+    return tuple(i for i, name in enumerate(names) if name in booleans)
 
 
 @functools.cache

@@ -90,6 +90,11 @@ def explain(kernel: Kernel, inputs: Arrays) -> str:
     return kernel._native.explain(_TORCH, _with_booleans(kernel, inputs))
 
 
+def is_constant(x: Tensor) -> bool:
+    """Whether nothing records or transforms `x`, so that its value is all there is to it."""
+    return _find_plain_wrt((x,)) == []
+
+
 def _find_plain_wrt(values: Arrays) -> list[int] | None:
     """The positions that autograd follows, or None if the call needs the dispatcher."""
     if (
@@ -198,6 +203,7 @@ class _RecordedAtOneLevel(torch.autograd.function._SingleLevelFunction):  # type
     def forward(ctx: Any, plan: _Plan, *inputs: Any) -> tuple[Tensor, ...]:
         kernel, wrt, run, returns_residuals = plan
         if kernel._booleans:
+            # Floats that stand for booleans have no gradient.
             wrt = [i for i in wrt if i not in kernel._booleans]
         output = run(_choose(kernel, wrt), inputs)
         count = len(kernel.result_names)
@@ -211,7 +217,8 @@ class _RecordedAtOneLevel(torch.autograd.function._SingleLevelFunction):  # type
                 ctx.numbers[i], tensors[i] = x, None
         ctx.save_for_backward(*tensors, *residuals)
         ctx.set_materialize_grads(False)
-        if forward_ad._current_level >= 0:
+        if run is not _run:
+            # Only a call through the dispatcher can have tangents.
             ctx.save_for_forward(*tensors)
             ctx.output_count = len(output) if returns_residuals else count
         if not returns_residuals:
@@ -228,7 +235,7 @@ class _RecordedAtOneLevel(torch.autograd.function._SingleLevelFunction):  # type
         wanted = [i for i in kernel._float_inputs if ctx.needs_input_grad[1 + i]]
         if not wanted or not seeds:
             return (None,) * (1 + count)
-        if torch.is_grad_enabled() or forward_ad._current_level >= 0 or wanted != ctx.wrt:
+        if torch.is_grad_enabled() or wanted != ctx.wrt:
             # Higher derivatives cannot follow the residuals back to the inputs.
             whole = kernel.gradient([kernel.input_names[i] for i in wanted])
             found = call(whole, (*saved[:count], *seeds), ())[len(kernel.result_names) :]
@@ -240,12 +247,14 @@ class _RecordedAtOneLevel(torch.autograd.function._SingleLevelFunction):  # type
     @staticmethod
     def jvp(ctx: Any, _: None, *t_inputs: Tensor | None) -> tuple[Tensor | None, ...]:
         kernel: Kernel = ctx.kernel
+        # The residuals have no tangents, so the backward pass must do without them.
+        ctx.wrt = []
         wrt = [i for i in kernel._float_inputs if t_inputs[i] is not None]
         if wrt and kernel._float_results:
             tangent = kernel.tangent([kernel.input_names[i] for i in wrt])
             # PyTorch turns forward mode off here, which would hide this call from an outer jvp.
             with forward_ad._set_fwd_grad_enabled(True):
-                primals = [forward_ad.unpack_dual(x).primal for x in ctx.saved_tensors]
+                primals = [forward_ad.unpack_dual(x, level=0).primal for x in ctx.saved_tensors]
                 output = call(tangent, (*primals, *(t_inputs[i] for i in wrt)), ())
             found = output[len(kernel.result_names) :]
         else:
@@ -313,7 +322,8 @@ def _under_autograd(
 
     kernel = find_kernel(key)
     followed = [i for i in kernel._float_inputs if inputs[i].requires_grad] if backward else []
-    if not followed and forward_ad._current_level < 0:
+    # A traced program enters forward mode without telling Python, so any tensor may be dual.
+    if not followed and not forward:
         return run(_choose(kernel, wrt), tuple(inputs))
     if not torch._C._are_functorch_transforms_active():
         return list(_Recorded.apply((kernel, wrt or followed, run, bool(wrt)), *inputs))

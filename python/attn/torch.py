@@ -53,6 +53,8 @@ def scaled_dot_product_attention(
                 *tensors, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa
             )
         _check_kinds(*tensors, dropout_p, is_causal, scale, enable_gqa)
+        if isinstance(dropout_p, Tensor) and _torch_op.is_constant(dropout_p):
+            dropout_p = float(dropout_p)  # It may be 0, which draws no seed.
 
     options: dict[str, Any] = {}
     if attn_mask is not None:
@@ -62,6 +64,8 @@ def scaled_dot_product_attention(
             attn_mask, is_causal, options = _read_causal_bias(attn_mask, query, key)
         elif is_causal:
             raise Error("pass attn_mask or is_causal, not both; put the causal mask in attn_mask")
+        elif query.ndim == 3 and attn_mask.ndim == 4 and key.ndim == value.ndim == 3:
+            attn_mask = attn_mask.squeeze(0)  # PyTorch takes these as a batch of one.
     if torch._C._is_any_autocast_enabled():
         query, key, value = (arguments.autocast(x) for x in (query, key, value))
         attn_mask = None if attn_mask is None else arguments.autocast(attn_mask)
@@ -88,7 +92,9 @@ def attend(
             options[name] = _like_scores(options[name], k.shape[2])
     if _drops(dropout):
         options["rate"] = _as_scalar(dropout)
-        if "seed" not in options:
+        if not isinstance(dropout, Tensor) and dropout == 1:
+            options["seed"] = 0  # Nothing is left to chance, so the generator stays as it is.
+        elif "seed" not in options:
             options["seed"] = _torch_random.draw_seed(q)
     scale = 1 / math.sqrt(max(q.shape[-1], 1)) if scale is None else _as_scalar(scale)
     key = _find_variant(result_layout, tuple(options), True if causal else False)  # noqa: SIM210

@@ -33,10 +33,19 @@ def causal_attention(xp, q, k, v):
     return xp.einsum("bhqt,bhte->bhqe", p / p.sum(-1)[..., None], v[:, group])
 
 
-def assert_close(actual, expected, tolerance=2e-5):
-    actual, expected = (x.detach().cpu() if hasattr(x, "detach") else x for x in (actual, expected))
+def assert_close(actual, expected, tolerance=2e-5, scale=None):
+    """The error is within `tolerance` of the largest expected magnitude, fills aside. A result
+    that is small only by cancellation needs the `scale` of its terms."""
+    actual, expected = (
+        np.asarray(x.detach().cpu().double() if hasattr(x, "detach") else x, np.float64)
+        for x in (actual, expected)
+    )
     assert actual.shape == expected.shape
-    np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance, equal_nan=False)
+    ordinary = np.abs(expected) < 1e29
+    if scale is None:
+        scale = np.abs(expected[ordinary]).max(initial=0)
+    for part, rtol, atol in ((ordinary, 0, tolerance * scale), (~ordinary, tolerance, 0)):
+        np.testing.assert_allclose(actual[part], expected[part], rtol, atol, equal_nan=False)
 
 
 APPEND = """

@@ -1,3 +1,4 @@
+import math
 import os
 import pickle
 import struct
@@ -92,11 +93,80 @@ def test_update_in_place_and_named_results():
         (lambda *_: example("nothing"), FileNotFoundError, "nothing.mlir"),
         (lambda *_: example("causal", target="tpu"), attn.Error, "no target 'tpu'"),
         (lambda *_: example("causal", thread=1), TypeError, "no option 'thread'"),
+        (lambda *_: example("causal", threads=None), TypeError, "threads must be an integer"),
+        (lambda *_: example("causal", gpu=0), TypeError, "gpu must be the name of an arch"),
+        (lambda *_: attn.compile("window.mlir"), attn.Error, "use attn.load"),
+        (lambda *_: attn.compile(ROOT / "window.mlir"), attn.Error, "use attn.load"),
+        (lambda *_: attn.compile(lambda x: x), TypeError, "use attn.kernel"),
+        (lambda *_: attn.load(APPEND), attn.Error, "use attn.compile"),
+        (lambda *_: causal.gradient(0), TypeError, "take names"),
+        (lambda q, k, v: causal(q, k, v, out=q), TypeError, r"kernel.into\(out="),
+        (lambda q, k, v: causal(q, k, v, threads=1), TypeError, "with_options"),
+        (lambda q, k, v: causal(q, np.ma.array(k), v), TypeError, "k.filled"),
     ],
 )
 def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call(*qkv())
+
+
+@pytest.mark.parametrize(
+    ("slip", "cure"),
+    [
+        (lambda x: x / math.sqrt(x.shape[-1]), "attn.sqrt"),
+        (lambda x: x / np.sqrt(x.shape[-1]), "attn.sqrt"),
+        (lambda x: np.einsum("nt->tn", x), "attn.einsum"),
+        (lambda x: x @ x, "attn.einsum"),
+        (lambda x: x.T, "attn.rearrange"),
+        (lambda x: x.softmax(-1), "attn.softmax"),
+        (lambda x: max(x, 0), "attn.maximum"),
+        (lambda x: range(x.shape[0]), "attn.map"),
+        (lambda x: len(x), r"x.shape\[0\]"),
+        (lambda x: x.__setitem__((0, 0), 1), "attn.update"),
+        (lambda x: np.ones(3) * x, "only come in as inputs"),
+    ],
+)
+def test_slips_in_a_function_name_their_cure(slip, cure):
+    with pytest.raises((TypeError, AttributeError), match=cure):
+        attn.kernel(x="float[N,T]")(slip)
+
+
+def test_numpys_scalars_are_operands():
+    kernel = attn.kernel(x="float[N]")(lambda x: (np.float32(2) - x) * (np.int8(1) < x))
+    assert kernel.with_options(target="reference")(np.float32([1, 5])).tolist() == [0, -3]
+
+
+@attn.kernel(x="float[N]", keep="bool[N]", negate="bool")
+def choose(x, keep, negate):
+    return attn.where(keep, attn.where(negate, -x, x), 0)
+
+
+@pytest.mark.parametrize("library", ["numpy", "jax", "jit"])
+def test_numbers_for_booleans(library):
+    call = kernel = choose.with_options(target="reference")
+    xp = np if library == "numpy" else pytest.importorskip("jax.numpy")
+    if library == "jit":
+        call = pytest.importorskip("jax").jit(kernel)
+    x = xp.asarray([1, 2, 3], np.float32)
+    for keep in (np.int16([2, 0, 1]), np.uint8([255, 0, 1]), np.float16([1, 0, 1])):
+        assert call(x, xp.asarray(keep), 1).tolist() == [-1, 0, -3]
+    for additive in (np.float32([0, -np.inf, 0]), np.int32([0, -10000, 0]), np.float32([0, 0, 0])):
+        with pytest.raises((RuntimeError, ValueError), match="pass `keep == 0`"):
+            call(x, xp.asarray(additive), False).tolist()
+    with pytest.raises(TypeError, match=r"keep must be a .* or a number, not None;"):
+        kernel(x, None, False)
+
+
+def test_warnings_include_those_of_derived_kernels():
+    @attn.kernel(q="float[H,Q,D]", k="float[H,T,D]", v="float[H,T,D]", bias="float[H|1,Q,T]")
+    def biased(q, k, v, bias):
+        s = attn.einsum("hqd,htd->hqt", q, k) + bias
+        return attn.einsum("hqt,htd->hqd", attn.softmax(s), v)
+
+    x, gradient = normal(2, 20, 16), biased.gradient("bias")
+    assert biased.warnings == []
+    gradient(x, x, x, normal(1, 20, 20), x)
+    assert biased.warnings == gradient.warnings != []
 
 
 @pytest.mark.parametrize("target", ["reference", "cuda-sim"])

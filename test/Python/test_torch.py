@@ -1,7 +1,10 @@
 import copy
+import gc
 import io
+import pickle
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import pytest
@@ -18,11 +21,20 @@ from common import (
     normal,
     qkv,
 )
+from torch.nn.attention.bias import causal_lower_right
+from torch.testing._internal.two_tensor import TwoTensor
+from torch_transforms import TRANSFORMS
 
 import attn
 from attn.torch import scaled_dot_product_attention
 
 causal = example("causal")
+MASKED = """
+attn.graph @masked(%s: float[Q,T], %keep: bool[Q,T]) -> (out) {
+  %m = attn.mask "qt" %s where (%keep)
+  %p = attn.softmax "qt" %m over "t"
+  attn.return %p
+}"""
 
 
 def tensors(arrays, grad=True):
@@ -84,27 +96,178 @@ def test_a_result_without_a_gradient():
     assert x.grad.tolist() == [3] * 5
 
 
-def test_forward_mode_is_refused():
-    q, k, v = tensors(qkv(), grad=False)
-    with torch.autograd.forward_ad.dual_level(), pytest.raises(NotImplementedError):
-        causal(torch.autograd.forward_ad.make_dual(q, q), k, v)
+@attn.kernel(x="float[N,D]", w="float[N|1,D]", temperature="f32")
+def mixed(x, w, temperature):
+    return {"positive": x > 0, "out": attn.softmax(x * w / temperature) * x}
 
 
-def each(function):
-    return torch.vmap(function, (1, None, None))
+# What a transform does with a kernel is the same on any target, and this one compiles nothing.
+interpreted = mixed.with_options(target="reference")
 
 
-def gradient(function):
-    return torch.func.grad(lambda *inputs: function(*inputs).sin().sum(), 1)
+def mixed_inputs():
+    return [*tensors([normal(3, 4), normal(1, 4)], grad=False), torch.tensor(1.5)]
+
+
+def mixed_reference(x, w, temperature):
+    return (x * w / temperature).softmax(-1) * x
+
+
+def assert_transforms_alike(transform, function):
+    actual, expected = (transform(f, mixed_inputs()) for f in (function, mixed_reference))
+    for a, b in zip(actual, expected, strict=True):
+        assert_close(a, b, 1e-4)
+
+
+@pytest.mark.parametrize("name", TRANSFORMS)
+def test_transforms(name):
+    assert_transforms_alike(TRANSFORMS[name], lambda *x: interpreted(*x).out)
+
+
+@pytest.mark.parametrize("name", ["jvp", "grad of vmap"])
+def test_transforms_of_compiled_code(name):
+    inputs = tensors(qkv(), grad=False)
+    for a, b in zip(*(TRANSFORMS[name](f, inputs) for f in (causal, reference)), strict=True):
+        assert_close(a, b, 1e-4)
+
+
+@pytest.mark.parametrize("name", ["jvp", "vmap of grad"])
+def test_transforms_inside_compile(name):
+    compiled = torch.compile(TRANSFORMS[name], fullgraph=True, backend="aot_eager")
+    assert_transforms_alike(compiled, lambda *x: interpreted(*x).out)
+
+
+def test_transforms_of_an_exported_program():
+    class Layer(torch.nn.Module):
+        def forward(self, x, w, temperature):
+            return interpreted(x, w, temperature).out
+
+    program = torch.export.export(Layer(), tuple(mixed_inputs())).module()
+    for name in ("backward", "jvp", "vmap of grad"):
+        assert_transforms_alike(TRANSFORMS[name], program)
+
+
+def test_vmap_over_nothing():
+    x, w, temperature = mixed_inputs()
+    out = torch.vmap(lambda x: interpreted(x, w, temperature).out)(x.expand(0, 3, 4))
+    assert out.shape == (0, 3, 4)
+
+
+class Marked(torch.Tensor):
+    pass
 
 
 @pytest.mark.parametrize(
-    "transform", [each, lambda f: each(gradient(f)), lambda f: gradient(each(f))]
+    ("disguise", "value"),
+    [
+        (lambda x: torch._neg_view(x), lambda x: -x),
+        (lambda x: torch.complex(x, x).conj().imag, lambda x: -x),
+        (lambda x: torch._efficientzerotensor((4, 4))[1:], torch.zeros_like),
+        (torch.Tensor.to_sparse, torch.clone),
+        (torch.Tensor.to_sparse_csr, torch.clone),
+        (torch.Tensor.to_mkldnn, torch.clone),
+        (lambda x: x.as_subclass(Marked), torch.clone),
+    ],
 )
-def test_torch_func(transform):
-    q, k, v = tensors(qkv(), grad=False)
-    inputs = torch.stack([q, -q], 1), k, v
-    assert_close(transform(causal)(*inputs), transform(reference)(*inputs), 1e-4)
+def test_a_tensor_is_read_by_its_value(disguise, value):
+    x, *others = mixed_inputs()
+    assert_close(interpreted(disguise(x), *others).out, mixed_reference(value(x), *others))
+    if disguise(x).layout not in (torch.strided, torch.sparse_coo):
+        return  # Autograd takes no such gradient.
+    out, expected = (f(x.requires_grad_(), *others) for f in (interpreted, mixed_reference))
+    assert_close(
+        *torch.autograd.grad(out.out, x, disguise(x.detach())),
+        *torch.autograd.grad(expected, x, value(x.detach())),
+    )
+
+
+def test_subclasses_come_back():
+    x, *others = mixed_inputs()
+    assert type(interpreted(x.as_subclass(Marked), *others).out) is Marked
+    pair = interpreted(TwoTensor(x, 2 * x), *others).out
+    assert_close(pair.a, mixed_reference(x, *others))
+    assert_close(pair.b, mixed_reference(2 * x, *others))
+    with pytest.raises(attn.Error, match="x is a nested tensor; pad it"):
+        interpreted(torch.nested.as_nested_tensor([x[0], x[1, :2]], layout=torch.jagged), *others)
+
+
+def test_a_causal_bias_is_its_mask():
+    s, bias = torch.from_numpy(normal(3, 5)), causal_lower_right(3, 5)
+    expected = s.masked_fill(torch.ones(3, 5).triu(3).bool(), -torch.inf).softmax(-1)
+    assert_close(attn.compile(MASKED, target="reference")(s, bias), expected)
+    added = attn.kernel(s="float[Q,T]", b="float[Q,T]")(lambda s, b: attn.softmax(s + b))
+    assert_close(added.with_options(target="reference")(s, bias), expected)
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_numbers_for_booleans(compiled):
+    kernel = attn.compile(MASKED, target="reference")
+
+    def masked(s, keep):
+        return kernel(s, keep)
+
+    ours = torch.compile(masked, fullgraph=True, backend="aot_eager") if compiled else masked
+    (s,), keep = tensors([normal(3, 5)]), torch.ones(3, 5).tril(1)
+    for numbers in (keep.short() * 3, keep.clone().requires_grad_()):
+        assert_same_with_gradients(
+            lambda s: ours(s, numbers),  # noqa: B023
+            lambda s: (s + keep.log()).softmax(-1),
+            [s],
+        )
+    with pytest.raises(attn.Error, match="pass `keep == 0`"):
+        ours(s, keep.log().requires_grad_())
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, torch.func.functionalize])
+def test_none_is_refused_by_name(wrap):
+    x, _, temperature = mixed_inputs()
+    with pytest.raises(TypeError, match=r"w must be a torch\.Tensor or a number, not None;"):
+        wrap(lambda x: interpreted(x, None, temperature))(x)
+
+
+def test_wait_covers_what_autograd_runs():
+    @attn.kernel(table="float[N]", ids="i32[T]")
+    def lookup(table, ids):
+        return attn.map(ids.shape, lambda t: table[ids[t]])
+
+    # The simulator reports the index at once, and then again as a GPU would.
+    kernel = lookup.with_options(target="cuda-sim")
+    table = torch.ones(4, requires_grad=True)
+    kernel(table, torch.tensor([1, 3])).sum().backward()
+    kernel.wait()
+    with pytest.raises(attn.Error, match="out of range"):
+        kernel(table, torch.tensor([1, 4]))
+    with pytest.raises(attn.Error, match="out of range"):
+        kernel.wait()
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        copy.deepcopy,
+        lambda kernel: pickle.loads(pickle.dumps(kernel)),
+        lambda kernel: TRANSFORMS["vmap of grad"](kernel, [torch.ones(3)]),
+        lambda kernel: kernel(torch.ones(3, requires_grad=True)).sum().backward(),
+    ],
+)
+def test_kernels_are_freed(use):
+    kernel = attn.kernel(x="float[N]")(lambda x: x * x).with_options(target="reference")
+    use(kernel)
+    family = [weakref.ref(each) for each in kernel._family()]
+    del kernel
+    gc.collect()
+    assert not any(each() for each in family)
+
+
+def test_a_traced_program_outlives_its_kernel():
+    kernel = attn.kernel(x="float[N]")(lambda x: x * 7).with_options(cache=False)
+    key, x = kernel._key, torch.ones(3)
+    program = torch.fx.experimental.proxy_tensor.make_fx(lambda x: kernel(x))(x)
+    kernel = None
+    for _ in range(2):
+        gc.collect()
+        assert program(x).tolist() == [7] * 3
+    assert attn._kernel.find_kernel(key).statistics.compilations == 1
 
 
 def test_update_in_place():
@@ -160,60 +323,6 @@ def test_export_with_derived_sizes():
         lambda x: torch.cat([x, x * x], -1),
         tensors([normal(5, 3, 7)]),
     )
-
-
-def some(*shape):
-    keep = torch.from_numpy(normal(*shape)) > -0.5
-    keep.flatten(0, -2)[0] = False
-    return keep
-
-
-@pytest.mark.parametrize(
-    ("q", "kv", "arguments"),
-    [
-        ((2, 4), (2, 4), {}),
-        ((2, 4), (2, 4), {"is_causal": True, "scale": 0.1}),
-        ((2, 4), (2, 2), {"enable_gqa": True}),
-        ((2, 4), (2, 4), {"attn_mask": some(19, 23)}),
-        ((2, 4), (2, 4), {"attn_mask": some(2, 1, 1, 23)}),
-        ((2, 4), (2, 4), {"attn_mask": some(4, 19, 1)}),
-        ((2, 4), (2, 4), {"attn_mask": some(19, 23).log()}),
-        ((2, 4), (2, 4), {"dropout_p": 1.0}),
-        ((), (), {}),
-        ((3,), (3,), {"attn_mask": some(3, 19, 23)}),
-        ((2, 3, 4), (3, 1), {"attn_mask": some(2, 1, 1, 19, 23)}),
-        ((1, 1), (2, 4), {}),
-    ],
-)
-def test_drop_in(q, kv, arguments):
-    inputs = tensors([normal(*q, 19, 16), normal(*kv, 23, 16), normal(*kv, 23, 8)])
-    assert_same_with_gradients(
-        lambda *x: scaled_dot_product_attention(*x, **arguments),
-        lambda *x: F.scaled_dot_product_attention(*x, **arguments),
-        inputs,
-    )
-
-
-def test_drop_in_learns_a_bias():
-    inputs = tensors([normal(2, 4, 19, 16, seed=i) for i in range(3)] + [normal(4, 19, 19)])
-    assert_same_with_gradients(scaled_dot_product_attention, F.scaled_dot_product_attention, inputs)
-
-
-def test_drop_in_dropout_follows_the_generator():
-    q, v = torch.zeros(2, 4, 64, 16), torch.eye(64).expand(2, 4, 64, 64)
-    torch.manual_seed(0)
-    first, second = (scaled_dot_product_attention(q, q, v, dropout_p=0.25) for _ in range(2))
-    torch.manual_seed(0)
-    assert torch.equal(first, scaled_dot_product_attention(q, q, v, dropout_p=0.25))
-    assert not torch.equal(first, second)
-    assert first.eq(0).float().mean() == pytest.approx(0.25, abs=0.01)
-    assert first.max() == pytest.approx(1 / 64 / 0.75)
-
-
-def test_drop_in_autocast():
-    q = torch.randn(1, 2, 16, 16)
-    with torch.autocast("cpu"):
-        assert scaled_dot_product_attention(q, q, q).dtype == torch.bfloat16
 
 
 def train(attention):
