@@ -8,7 +8,7 @@ import sys
 import weakref
 from collections import namedtuple
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Literal, NamedTuple, TypedDict, Unpack
+from typing import Any, Literal, NamedTuple, TypedDict, Unpack, cast
 
 import ml_dtypes
 import numpy as np
@@ -226,7 +226,7 @@ class Kernel:
             if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor):
                 import attn._torch_op
 
-                return attn._torch_op, inputs
+                return attn._torch_op, inputs  # It converts booleans only once it has values.
             if "jax" in sys.modules and isinstance(value, sys.modules["jax"].Array):
                 import attn._jax_call
 
@@ -341,7 +341,7 @@ def _complete(options: Options) -> Options:
             raise TypeError(f"{name} must be {meaning}, not {complete[name]!r}")
     if (target := complete["target"]) not in (None, *TARGETS):
         raise Error(f"there is no target {target!r}; the targets are {', '.join(TARGETS)}")
-    return Options(**complete)
+    return cast(Options, complete)
 
 
 def _find_booleans(text: str, names: tuple[str, ...]) -> tuple[int, ...]:

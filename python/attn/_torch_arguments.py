@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch._C import _functorch
 
 from attn._core import Error
 
@@ -33,7 +34,7 @@ def check_number(name: str, x: Any) -> None:
 
 def check_types(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> None:
     dtype = query.dtype
-    if not dtype == key.dtype == value.dtype or dtype not in _FLOATS:
+    if not dtype is key.dtype is value.dtype or dtype not in _FLOATS:
         raise Error(
             "query, key and value must have one floating-point type, "
             f"but have {dtype}, {key.dtype} and {value.dtype}"
@@ -91,9 +92,7 @@ def autocast(x: Tensor) -> Tensor:
     return x
 
 
-def find_layout(
-    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, drops: bool
-) -> str:
+def find_layout(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, drops: bool) -> str:
     """The order in memory of the result's batch, head and query axes.
 
     PyTorch's fused kernels follow the query, and all its other ways give a contiguous result.
@@ -101,7 +100,10 @@ def find_layout(
     """
     if query.is_contiguous() or not _is_fused(query, key, value, mask, drops):
         return "bhq"
-    sizes, strides = (1, *query.shape)[-4:], (0, *query.stride())[-4:]
+    strides = (0, *query.stride())[-4:]
+    if strides[0] >= strides[2] > strides[1] > 0:
+        return "bqh"  # The usual case, which need not wait for the sort.
+    sizes = (1, *query.shape)[-4:]
     # An axis whose stride means nothing stays where it is.
     places = [axis for axis in range(3) if sizes[axis] != 1 and strides[axis] != 0]
     layout = ["b", "h", "q"]
@@ -118,11 +120,11 @@ def _is_fused(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dr
     q, k, v = query.shape, key.shape, value.shape
     if not (
         3 <= len(q) == len(k) == len(v) <= 4
-        and q[:-3] == k[:-3] == v[:-3]
+        and (len(q) == 3 or q[0] == k[0] == v[0])
         and k[-3] == v[-3]
         and q[-3] >= k[-3]
         and k[-2] > 0
-        and query.stride(-1) == key.stride(-1) == value.stride(-1) == 1
+        and query.stride()[-1] == key.stride()[-1] == value.stride()[-1] == 1
     ):
         return False
     if query.is_cuda:
@@ -136,10 +138,10 @@ def _is_fused(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dr
     )
 
 
-@torch.compiler.assume_constant_result
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def _may_fuse_on_cpu() -> bool:
     """False where `sdpa_kernel` forbids it, and under vmap, which stacks the results."""
-    transforms = torch._C._functorch.get_interpreter_stack() or ()
-    return torch._C._get_flash_sdp_enabled() and all(
-        each.key() != torch._C._functorch.TransformType.Vmap for each in transforms
-    )
+    for transform in _functorch.get_interpreter_stack() or ():
+        if transform.key() == _functorch.TransformType.Vmap:
+            return False
+    return bool(torch._C._get_flash_sdp_enabled())

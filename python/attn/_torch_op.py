@@ -11,9 +11,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C import DispatchKey, DispatchKeySet
+from torch._C import DispatchKeySet
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
+from torch.nn import Parameter
 
 from attn import _core, _torch_batching, _torch_random, _torch_sharding, _torch_subclasses
 from attn._kernel import Arrays, Kernel, find_kernel
@@ -25,17 +26,11 @@ DTYPES = (
 )
 _CPU = torch.device("cpu")
 
-# A tensor with any other dispatch key may not be what its memory holds: it is negated, sparse,
-# batched, all zeros, and so on.
-_UNUSUAL_KEYS = ~functools.reduce(
-    DispatchKeySet.add,
-    (
-        getattr(DispatchKey, functionality + backend)
-        for functionality in ("", "Autograd", "Autocast")
-        for backend in ("CPU", "CUDA")
-    ),
-    DispatchKeySet(DispatchKey.ADInplaceOrView),
-).raw_repr()
+# Every call asks these, and looking them up in torch would take as long again.
+_is_compiling = torch.compiler.is_compiling
+_count_dispatch_modes = torch._C._len_torch_dispatch_stack
+_is_under_torch_func = torch._C._are_functorch_transforms_active
+_is_jit_tracing = torch._C._is_tracing
 
 
 def _empty_on_gpu(shape: tuple[int, ...], dtype: torch.dtype, gpu: int) -> Tensor:
@@ -52,17 +47,30 @@ _TORCH = _core.ArrayLibrary(Tensor, DTYPES, _empty, _stream, _empty_on_gpu)
 
 
 def call(kernel: Kernel, inputs: Arrays, given: Arrays) -> Sequence[Tensor]:
-    wrt = _find_plain_wrt(inputs + given)
-    if not given:
-        if wrt is not None:
-            return _call_plainly(kernel, wrt, inputs)
-    elif wrt == []:
-        results = _run(kernel, inputs, given)
-        for target in given:
-            if target is not None:
-                torch.autograd.graph.increment_version(target)
-        return results
-    elif torch.is_grad_enabled():
+    if given:
+        return _call_into(kernel, inputs, given)
+    wrt = _find_plain_wrt(inputs)
+    if wrt is not None:
+        try:
+            return _record((kernel, wrt, _run, False), *inputs) if wrt else _run(kernel, inputs)
+        except (RuntimeError, TypeError):
+            # An input with no memory to read fails by itself, so no call pays to look for one.
+            if all(map(_is_readable, inputs)):
+                raise
+    return _dispatch(kernel._key, inputs)
+
+
+def _call_into(kernel: Kernel, inputs: Arrays, given: Arrays) -> Sequence[Tensor]:
+    targets = [target for target in given if target is not None]
+    if _find_plain_wrt(inputs + given) == []:
+        try:
+            results = _run(kernel, inputs, given)
+            torch.autograd.graph.increment_version(targets)
+            return results
+        except (RuntimeError, TypeError):
+            if all(map(_is_readable, [*inputs, *targets])):
+                raise
+    if torch.is_grad_enabled():
         # The backward pass reads the inputs as they were.
         inputs = tuple(x.clone() if any(x is target for target in given) else x for x in inputs)
     results = _dispatch(kernel._key, inputs)
@@ -79,10 +87,7 @@ def call(kernel: Kernel, inputs: Arrays, given: Arrays) -> Sequence[Tensor]:
 
 def call_by_key(key: str, inputs: Arrays) -> Tensor:
     """The first result. A key, unlike a kernel, can be made while torch.compile traces."""
-    wrt = _find_plain_wrt(inputs)
-    if wrt is None:
-        return _dispatch(key, inputs)[0]
-    return _call_plainly(find_kernel(key), wrt, inputs)[0]
+    return (_dispatch(key, inputs) if _is_compiling() else call(find_kernel(key), inputs, ()))[0]
 
 
 def explain(kernel: Kernel, inputs: Arrays) -> str:
@@ -98,46 +103,40 @@ def is_constant(x: Tensor) -> bool:
 def _find_plain_wrt(values: Arrays) -> list[int] | None:
     """The positions that autograd follows, or None if the call needs the dispatcher."""
     if (
-        torch.compiler.is_compiling()
-        or torch._C._len_torch_dispatch_stack()
-        or torch._C._are_functorch_transforms_active()
-        or torch._C._is_tracing()
+        _is_compiling()
+        or _count_dispatch_modes()
+        or _is_under_torch_func()
+        or _is_jit_tracing()
         or forward_ad._current_level >= 0
     ):
         return None
-    wrt = []
-    for i, value in enumerate(values):
+    is_learned = False
+    for value in values:
         kind = type(value)
-        if kind is Tensor or kind is torch.nn.Parameter:
-            if _get_keys(value).raw_repr() & _UNUSUAL_KEYS:
+        if kind is Tensor or kind is Parameter:
+            # These have an address, but their value is not what lies there.
+            if value.is_neg() or value._is_zerotensor():
                 return None
-            if value.requires_grad and torch.is_grad_enabled():
-                wrt.append(i)
+            if value.requires_grad:
+                is_learned = True
         elif kind is not float and isinstance(value, Tensor):
             return None
-    return wrt
+    if not (is_learned and torch.is_grad_enabled()):
+        return []
+    return [i for i, value in enumerate(values) if getattr(value, "requires_grad", False)]
 
 
-_get_keys = torch._C._dispatch_keys
-
-
-def _call_plainly(kernel: Kernel, wrt: list[int], inputs: Arrays) -> Sequence[Tensor]:
-    if not wrt:
-        return _run(kernel, inputs)
-    results: Sequence[Tensor] = _Recorded.apply((kernel, wrt, _run, False), *inputs)
-    return results
+def _is_readable(x: Any) -> bool:
+    """False for None, and for tensors that are sparse, batched, nested or only a shape."""
+    if isinstance(x, Tensor):
+        return torch._C._has_storage(x) and not (x.is_meta or x.is_nested)
+    return x is not None
 
 
 def _run(kernel: Kernel, inputs: Arrays, given: Arrays = ()) -> list[Tensor]:
-    try:
-        if kernel._booleans:
-            inputs = _with_booleans(kernel, inputs)
-        return kernel._native.call(_TORCH, inputs, given)
-    except TypeError as error:
-        mistake = error
-    # Only now, since it would slow every call down, look for a better message.
-    kernel._check_values(inputs)
-    raise mistake
+    if kernel._booleans:
+        inputs = _with_booleans(kernel, inputs)
+    return kernel._native.call(_TORCH, inputs, given)
 
 
 def _with_booleans(kernel: Kernel, inputs: Arrays) -> Arrays:
@@ -267,6 +266,9 @@ class _Recorded(_RecordedAtOneLevel, torch.autograd.Function):  # type: ignore[m
     """The same outside torch.func."""
 
 
+_record: Callable[..., Sequence[Tensor]] = _Recorded.apply
+
+
 def _as_seed(
     gradient: Tensor | None, shape: torch.Size, dtype: torch.dtype, device: torch.device
 ) -> Tensor:
@@ -306,30 +308,32 @@ def _on_shapes(key: str, wrt: Sequence[int], inputs: Sequence[Tensor]) -> list[T
 def _under_autograd(
     keys: DispatchKeySet, key: str, wrt: list[int], inputs: Sequence[Tensor]
 ) -> list[Tensor]:
+    kernel = find_kernel(key)
     backward, forward = torch.is_grad_enabled(), torch._C._is_fwd_grad_enabled()
 
     def run(kernel: Kernel, tensors: Arrays) -> list[Tensor]:
-        # A Function turns both modes off, but the transforms outside this one need them.
-        with (
-            torch.set_grad_enabled(backward),
-            forward_ad._set_fwd_grad_enabled(forward),
-            torch._C._AutoDispatchBelowAutograd(),
-        ):
+        with torch._C._AutoDispatchBelowAutograd():
             below = keys & torch._C._after_autograd_keyset
             output: list[Tensor] = _OP.redispatch(below, kernel._key, [], tensors)
-        _torch_random.replay_seeds(_OP)
+        if _count_dispatch_modes():
+            _torch_random.replay_seeds(_OP)
         return output
 
-    kernel = find_kernel(key)
+    def run_outer_transforms(kernel: Kernel, tensors: Arrays) -> list[Tensor]:
+        # A Function turns both modes off, but the transforms around this one need them.
+        with torch.set_grad_enabled(backward), forward_ad._set_fwd_grad_enabled(forward):
+            return run(kernel, tensors)
+
+    if _is_under_torch_func():
+        # It asks for gradients that can be derived again, which have no use for residuals.
+        plan = kernel, wrt, run_outer_transforms, bool(wrt)
+        with enable_single_level_autograd_function():
+            return list(_RecordedAtOneLevel.apply(plan, *inputs))
     followed = [i for i in kernel._float_inputs if inputs[i].requires_grad] if backward else []
     # A traced program enters forward mode without telling Python, so any tensor may be dual.
-    if not followed and not forward:
-        return run(_choose(kernel, wrt), tuple(inputs))
-    if not torch._C._are_functorch_transforms_active():
-        return list(_Recorded.apply((kernel, wrt or followed, run, bool(wrt)), *inputs))
-    # torch.func asks for a gradient that can be derived again, which has no use for residuals.
-    with enable_single_level_autograd_function():
-        return list(_RecordedAtOneLevel.apply((kernel, wrt, run, bool(wrt)), *inputs))
+    if followed or forward:
+        return list(_record((kernel, wrt or followed, run, bool(wrt)), *inputs))
+    return run(_choose(kernel, wrt), tuple(inputs))
 
 
 _library.impl("call", _on_memory, "CompositeExplicitAutograd")

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._functorch import config
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.utils.checkpoint import CheckpointPolicy
 
@@ -30,7 +31,8 @@ def replay_seeds(op: Any) -> None:
     mode = get_proxy_mode()
     if mode is None:
         return
-    pending = mode.tracer.graph.find_nodes(op="call_function", target=op)[-1:]
+    calls = mode.tracer.graph.find_nodes(op="call_function", target=op)
+    pending = [call for call in calls[-1:] if _may_be_repeated(call)]
     seen = set()
     while pending:
         for node in pending.pop().all_input_nodes:
@@ -42,6 +44,17 @@ def replay_seeds(op: Any) -> None:
                 node.meta.setdefault("recompute", CheckpointPolicy.PREFER_RECOMPUTE)
                 # What feeds a later checkpoint would be marked as saved instead.
                 node.meta.setdefault("ac_graph_id", sys.maxsize)
+
+
+def _may_be_repeated(node: torch.fx.Node) -> bool:
+    """Whether the graph has a backward pass, and the whole or this region has a budget."""
+    has_budget = (
+        config.activation_memory_budget < 1
+        or config.aggressive_recomputation
+        or any("memory_budget" in str(key) for key in (*node.meta, *node.meta.get("custom", ())))
+    )
+    inputs = node.graph.find_nodes(op="placeholder")
+    return has_budget and any(each.name.startswith("tangents") for each in inputs)
 
 
 def _holds_integers(node: torch.fx.Node) -> bool:

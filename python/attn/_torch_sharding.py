@@ -67,7 +67,9 @@ def _find_mesh(values: Sequence[Any]) -> Any:
             and x.ndim > 0
             and not type(first)._op_dispatcher._allow_implicit_replication
         ):
-            raise Error("a call has both DTensors and other tensors; use distribute_tensor on those")
+            raise Error(
+                "a call has both DTensors and other tensors; use distribute_tensor on those"
+            )
     return first.device_mesh
 
 
@@ -77,10 +79,10 @@ def _choose_splits(mesh: Any, tensors: Sequence[Any], shape: Sequence[int], caus
     for i in range(mesh.ndim):
         chosen = None
         for place, x in enumerate(tensors[:3]):
-            placement = x.placements[i] if is_distributed(x) else None
+            placement: Any = x.placements[i] if is_distributed(x) else None
             if chosen is None and type(placement) is torch.distributed.tensor.Shard:
                 axis = placement.dim % x.ndim - x.ndim
-                ways = math.prod(mesh.size(j) for j, a in enumerate([*splits, axis]) if a == axis)
+                ways = math.prod([mesh.size(j) for j, a in enumerate([*splits, axis]) if a == axis])
                 if axis == _QUERIES:
                     is_independent = place == 0 and not causal
                 elif axis == _HEADS:
@@ -122,7 +124,9 @@ def _take_part(x: Any, mesh: Any, own: Splits, splits: Splits) -> Any:
     return x.redistribute(placements=placements).to_local(grad_placements=of_gradient)
 
 
-def _join(part: Tensor, mesh: Any, splits: Splits, shape: Sequence[int], order: Sequence[int]) -> Tensor:
+def _join(
+    part: Tensor, mesh: Any, splits: Splits, shape: Sequence[int], order: Sequence[int]
+) -> Tensor:
     strides, step = [0] * part.ndim, 1
     for axis in reversed(order):
         strides[axis], step = step, step * max(shape[axis], 1)

@@ -27,7 +27,7 @@ def materialize(bias: CausalBias, device: torch.device) -> Tensor:
     return ones.tril(find_diagonal(bias))
 
 
-@torch.compiler.assume_constant_result
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def has_own_rules(kind: Any) -> bool:
     """Whether a class decides what PyTorch's functions mean for it, in a way that attn does not
     know. The classes that PyTorch traces and communicates with pass any op on."""

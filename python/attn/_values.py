@@ -63,12 +63,24 @@ def _binary(spelling: str, logical: str = "") -> tuple["Operator", "Operator"]:
 
 # The operators that NumPy's scalars hand to `Value.__array_ufunc__`.
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
-    **{"add": operator.add, "subtract": operator.sub, "multiply": operator.mul},
-    **{"divide": operator.truediv, "floor_divide": operator.floordiv, "remainder": operator.mod},
-    **{"power": operator.pow, "left_shift": operator.lshift, "right_shift": operator.rshift},
-    **{"bitwise_and": operator.and_, "bitwise_or": operator.or_, "bitwise_xor": operator.xor},
-    **{"less": operator.lt, "less_equal": operator.le, "equal": operator.eq},
-    **{"greater": operator.gt, "greater_equal": operator.ge, "not_equal": operator.ne},
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "floor_divide": operator.floordiv,
+    "remainder": operator.mod,
+    "power": operator.pow,
+    "left_shift": operator.lshift,
+    "right_shift": operator.rshift,
+    "bitwise_and": operator.and_,
+    "bitwise_or": operator.or_,
+    "bitwise_xor": operator.xor,
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "equal": operator.eq,
+    "greater": operator.gt,
+    "greater_equal": operator.ge,
+    "not_equal": operator.ne,
 }
 
 # What to write for the methods and functions of other libraries' arrays.
@@ -170,6 +182,9 @@ class Value:
             "a value or a size is not a Python integer, since it is not known until the kernel "
             'runs; for int(x) write attn.cast(x, "i64"), and for a loop or a range, attn.map'
         )
+
+    def __round__(self, digits: object = None) -> NoReturn:
+        raise TypeError("a value is not known until the kernel runs; write attn.round(x)")
 
     def __len__(self) -> NoReturn:
         raise TypeError("a value's length is not known until the kernel runs; write x.shape[0]")

@@ -1,10 +1,11 @@
 """attn in place of PyTorch's own attention. Importing it also registers the op `attn::call`."""
 
 import math
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
+from torch.overrides import handle_torch_function
 
 from attn import _torch_arguments as arguments
 from attn import _torch_nested, _torch_op, _torch_random, _torch_sharding, _variants
@@ -20,7 +21,10 @@ from attn._torch_subclasses import (
 __all__ = ["scaled_dot_product_attention"]
 
 # A tensor with no axes may be learned.
-Scalar = float | Tensor
+Scalar: TypeAlias = float | Tensor
+
+_is_autocasting = torch._C._is_any_autocast_enabled
+_is_traced_by_dynamo = torch.compiler.is_dynamo_compiling
 
 
 def scaled_dot_product_attention(
@@ -49,9 +53,8 @@ def scaled_dot_product_attention(
     if not is_ordinary:
         tensors = query, key, value, attn_mask
         if any(_is_foreign(x) for x in tensors):
-            return torch._C._nn.scaled_dot_product_attention(
-                *tensors, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa
-            )
+            keywords = {"scale": scale, "enable_gqa": enable_gqa}
+            return _defer(*tensors, dropout_p, is_causal, **keywords)
         _check_kinds(*tensors, dropout_p, is_causal, scale, enable_gqa)
         if isinstance(dropout_p, Tensor) and _torch_op.is_constant(dropout_p):
             dropout_p = float(dropout_p)  # It may be 0, which draws no seed.
@@ -64,10 +67,10 @@ def scaled_dot_product_attention(
             attn_mask, is_causal, options = _read_causal_bias(attn_mask, query, key)
         elif is_causal:
             raise Error("pass attn_mask or is_causal, not both; put the causal mask in attn_mask")
-        elif query.ndim == 3 and attn_mask.ndim == 4 and key.ndim == value.ndim == 3:
+        elif query.ndim == 3 and key.ndim == value.ndim == 3 and attn_mask.ndim == 4:
             attn_mask = attn_mask.squeeze(0)  # PyTorch takes these as a batch of one.
-    if torch._C._is_any_autocast_enabled():
-        query, key, value = (arguments.autocast(x) for x in (query, key, value))
+    if _is_autocasting():
+        query, key, value = map(arguments.autocast, (query, key, value))
         attn_mask = None if attn_mask is None else arguments.autocast(attn_mask)
     arguments.check_types(query, key, value, attn_mask)
     attend_to = _attend_dense if is_ordinary else _attend_any
@@ -85,21 +88,24 @@ def attend(
     result_layout: str,
 ) -> Tensor:
     """Calls a kernel of `_variants.dot_product` on tensors with heads before tokens."""
-    if torch._C._is_any_autocast_enabled():
-        q, k, v = (arguments.autocast(x) for x in (q, k, v))
-    for name in ("bias", "mask"):
-        if name in options:
-            options[name] = _like_scores(options[name], k.shape[2])
-    if _drops(dropout):
-        options["rate"] = _as_scalar(dropout)
-        if not isinstance(dropout, Tensor) and dropout == 1:
-            options["seed"] = 0  # Nothing is left to chance, so the generator stays as it is.
-        elif "seed" not in options:
-            options["seed"] = _torch_random.draw_seed(q)
-    scale = 1 / math.sqrt(max(q.shape[-1], 1)) if scale is None else _as_scalar(scale)
-    key = _find_variant(result_layout, tuple(options), True if causal else False)  # noqa: SIM210
-    out = _torch_op.call_by_key(key, (q, k, v, scale, *options.values()))
-    return out.double() if q.dtype == torch.float64 else out
+    if _is_autocasting():
+        q, k, v = map(arguments.autocast, (q, k, v))
+    if options:
+        for name in ("bias", "mask"):
+            if name in options:
+                options[name] = _like_scores(options[name], k)
+    if type(dropout) is not float or dropout != 0:
+        _add_dropout(options, dropout, q)
+    if type(scale) is not float:
+        scale = 1 / math.sqrt(q.shape[-1] or 1) if scale is None else _as_scalar(scale)
+    inputs = q, k, v, scale, *options.values()
+    causal = True if causal else False  # noqa: SIM210
+    if _is_traced_by_dynamo():
+        out = _torch_op.call_by_key(_find_variant(result_layout, tuple(options), causal), inputs)
+    else:
+        kernel = _variants.dot_product("bhq", result_layout, tuple(options), causal, None)
+        out = _torch_op.call(kernel, inputs, ())[0]
+    return out.double() if q.dtype is torch.float64 else out
 
 
 @torch.compiler.assume_constant_result
@@ -108,7 +114,17 @@ def _find_variant(result_layout: str, options: tuple[str, ...], causal: bool) ->
 
 
 def _as_scalar(x: Scalar) -> Scalar:
-    return x.float() if type(x) is not float and isinstance(x, Tensor) else float(x)
+    return x.float() if isinstance(x, Tensor) else float(x)
+
+
+def _add_dropout(options: dict[str, Any], rate: Scalar, query: Tensor) -> None:
+    if not _drops(rate):
+        return
+    options["rate"] = _as_scalar(rate)
+    if not isinstance(rate, Tensor) and rate == 1:
+        options["seed"] = 0  # Nothing is left to chance, so the generator stays as it is.
+    elif "seed" not in options:
+        options["seed"] = _torch_random.draw_seed(query)
 
 
 def _drops(rate: Scalar) -> bool:
@@ -119,20 +135,28 @@ def _drops(rate: Scalar) -> bool:
     return True if rate != 0 else False  # noqa: SIM210
 
 
-def _like_scores(x: Tensor, keys: int) -> Tensor:
-    if x.dtype == torch.float64:
+def _like_scores(x: Tensor, key: Tensor) -> Tensor:
+    if x.dtype is torch.float64:
         # Kernels compute in f32, where a finite bias must not become one that excludes its key.
         fixed, most = x.detach(), torch.finfo(torch.float32).max
         x = torch.where(fixed.isfinite(), fixed.clamp(-most, most) + (x - fixed), x)
     if x.ndim < 4:
         x = x[(None,) * (4 - x.ndim)]
-    return x.expand(-1, -1, -1, keys) if x.shape[3] == 1 and keys != 1 else x
+    return x.expand(-1, -1, -1, key.shape[2]) if x.shape[3] == 1 and key.shape[2] != 1 else x
 
 
 def _is_foreign(x: Any) -> bool:
     """Whether `x` has its own rules for attention, which only PyTorch's function can follow."""
     is_known = x is None or type(x) is Tensor or (isinstance(x, Tensor) and x.is_nested)
     return not is_known and not is_distributed(x) and has_own_rules(type(x))
+
+
+def _defer(*args: Any, **kwargs: Any) -> Tensor:
+    if any(isinstance(x, torch.fx.Proxy) for x in args):
+        # torch.fx records whichever function it is told of.
+        return handle_torch_function(scaled_dot_product_attention, args, *args, **kwargs)
+    # The public name may have been set to this stand-in.
+    return torch._C._nn.scaled_dot_product_attention(*args, **kwargs)
 
 
 def _check_kinds(

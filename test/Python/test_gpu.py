@@ -78,6 +78,9 @@ def test_errors():
     append(torch.zeros(5, 3).cuda(), torch.ones(2, 3).cuda(), 4)
     with pytest.raises(attn.Error, match="out of range"):
         append.wait()
+    append(torch.zeros(5, 3).cuda(), torch.ones(2, 3).cuda().requires_grad_(), 4)
+    with pytest.raises(attn.Error, match="out of range"):
+        append.wait()
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("jax"), reason="needs JAX")
@@ -94,4 +97,4 @@ def test_jax(monkeypatch):
     )
     for a, b in zip(on_gpu, on_cpu, strict=True):
         assert a.device.platform == "gpu"
-        assert_close(a / abs(b).max().item(), b / abs(b).max().item(), 1e-4)
+        assert_close(a, b, 1e-4)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import weakref
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import safetensors.torch
@@ -225,20 +226,24 @@ def test_none_is_refused_by_name(wrap):
         wrap(lambda x: interpreted(x, None, temperature))(x)
 
 
-def test_wait_covers_what_autograd_runs():
+@pytest.mark.parametrize("part", ["forward", "backward"])
+def test_wait_covers_what_autograd_runs(part):
+    gc.collect()  # The other case's kernels have the same keys.
+
     @attn.kernel(table="float[N]", ids="i32[T]")
     def lookup(table, ids):
         return attn.map(ids.shape, lambda t: table[ids[t]])
 
-    # The simulator reports the index at once, and then again as a GPU would.
-    kernel = lookup.with_options(target="cuda-sim")
-    table = torch.ones(4, requires_grad=True)
-    kernel(table, torch.tensor([1, 3])).sum().backward()
-    kernel.wait()
-    with pytest.raises(attn.Error, match="out of range"):
-        kernel(table, torch.tensor([1, 4]))
-    with pytest.raises(attn.Error, match="out of range"):
-        kernel.wait()
+    # The second has the first's key, by which torch.compile would call it.
+    first, second = (lookup.with_options(target="cuda-sim") for _ in range(2))
+    first(torch.ones(4, requires_grad=True), torch.tensor([1, 3])).sum().backward()
+    first.wait()
+    # The simulator reports a bad index at once, so this takes the place of a GPU's late report.
+    derived = first._training_pair([0])[part == "backward"]
+    derived._native = mock.Mock(**{"wait.side_effect": attn.Error("out of range")})
+    for kernel in (first, second):
+        with pytest.raises(attn.Error, match="out of range"):
+            kernel.wait()
 
 
 @pytest.mark.parametrize(

@@ -132,6 +132,9 @@ def run(attention, case, exactly=False):
         forms.append((out.dtype, out.shape, strides))
         return out
 
+    if case.get("compiled") and attention is ours:
+        torch.compiler.reset()
+        attention = torch.compile(ours, backend="aot_eager", dynamic=case["scale"] is None)
     backends = [SDPBackend.MATH]
     if case["transform"] in FUSED and not exactly:
         backends.append(SDPBackend.FLASH_ATTENTION)
@@ -198,6 +201,12 @@ def test_the_product_of_the_options(interpreted, request):
 def test_a_sample_in_compiled_code(request):
     count = request.config.getoption("--sdpa-cases")
     compare_all(sample(2000 if count == "all" else int(count) // 60, seed=1))
+
+
+def test_a_sample_under_torch_compile(interpreted, request):
+    count = request.config.getoption("--sdpa-cases")
+    cases = sample(2000 if count == "all" else int(count) // 100, seed=2)
+    compare_all(case | {"transform": "backward", "compiled": True} for case in cases)
 
 
 Q, K, V = tensor(2, 4, 3, 4), tensor(2, 4, 5, 4, seed=1), tensor(2, 4, 5, 4, seed=2)
@@ -314,6 +323,8 @@ def test_recomputed_dropout_keeps_its_pattern(interpreted, backend, budget):
         weights, d_v = backward(compiled, [identity])
         assert_close(d_v, weights.mT @ direction(weights))
         assert not torch.equal(weights, backward(compiled, [identity])[0])
+        if backend != "inductor":
+            assert compiled(identity).eq(0).any(), "a graph with no backward pass compiles too"
 
 
 def test_compiled_calls_keep_the_layout_and_the_bias(interpreted):
@@ -341,6 +352,8 @@ def test_subclasses(interpreted):
                 return theirs(*args[:3], torch.eye(3, 5, dtype=torch.bool))
             return super().__torch_function__(function, types, args, kwargs)
 
+    traced = torch.fx.symbolic_trace(lambda q, k, v: ours(q, k, v))
+    assert traced.graph.find_nodes(op="call_function", target=ours)
     out = ours(Q.as_subclass(Marked), torch.nn.Parameter(K), torch._neg_view(V))
     assert type(out) is Marked and "Recorded" in out.grad_fn.next_functions[0][0].name()
     assert_close(out, theirs(Q, K, -V))
@@ -380,7 +393,7 @@ def on_a_mesh(work):
         dist.init_process_group("threaded", rank=number, world_size=4, store=store)
         try:
             return work(init_device_mesh("cpu", (2, 2)))
-        except BaseException as error:
+        except BaseException as error:  # noqa: BLE001
             multi_threaded_pg.ProcessLocalGroup.exception_handle(error)
             return error
         finally:
@@ -397,7 +410,7 @@ def on_a_mesh(work):
         multi_threaded_pg.ProcessLocalGroup.reset()
         multi_threaded_pg._uninstall_threaded_pg()
     for result in results:
-        if isinstance(result, Exception):
+        if isinstance(result, BaseException) and not isinstance(result, SystemExit):
             raise result
     return results
 
