@@ -87,7 +87,8 @@ def _broadcast(ours: list[int], theirs: list[int], name: str) -> list[int]:
 
 def autocast(x: Tensor) -> Tensor:
     device = "cuda" if x.is_cuda else "cpu"
-    if x.is_floating_point() and x.dtype != torch.float64 and torch.is_autocast_enabled(device):
+    is_eligible = x.is_floating_point() and x.dtype != torch.float64 and not x.is_meta
+    if is_eligible and torch.is_autocast_enabled(device):
         return x.to(torch.get_autocast_dtype(device))
     return x
 

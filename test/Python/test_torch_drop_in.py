@@ -5,16 +5,14 @@ import itertools
 import math
 import random
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-import torch.distributed as dist
 from common import assert_close, normal
-from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, init_device_mesh
+from torch.distributed.tensor import DTensor, Partial, Replicate, Shard
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.attention.bias import causal_lower_right, causal_upper_left
-from torch.testing._internal.distributed import multi_threaded_pg
+from torch_mesh import on_a_mesh, spread
 from torch_transforms import TRANSFORMS, backward, direction
 
 import attn
@@ -386,39 +384,6 @@ def test_nested_tensors(interpreted, layout, causal):
     assert_all_close(backward(nested, inputs), backward(apart, inputs))
 
 
-def on_a_mesh(work):
-    """Runs `work(mesh)` on each of 2 x 2 ranks, which are threads."""
-
-    def rank(number):
-        dist.init_process_group("threaded", rank=number, world_size=4, store=store)
-        try:
-            return work(init_device_mesh("cpu", (2, 2)))
-        except BaseException as error:  # noqa: BLE001
-            multi_threaded_pg.ProcessLocalGroup.exception_handle(error)
-            return error
-        finally:
-            dist.destroy_process_group()
-
-    store = dist.HashStore()
-    multi_threaded_pg._install_threaded_pg()
-    torch._C._distributed_c10d._set_thread_isolation_mode(True)
-    try:
-        with ThreadPoolExecutor(4) as pool:
-            results = list(pool.map(rank, range(4)))
-    finally:
-        torch._C._distributed_c10d._set_thread_isolation_mode(False)
-        multi_threaded_pg.ProcessLocalGroup.reset()
-        multi_threaded_pg._uninstall_threaded_pg()
-    for result in results:
-        if isinstance(result, BaseException) and not isinstance(result, SystemExit):
-            raise result
-    return results
-
-
-def spread(x, mesh, placements):
-    return DTensor.from_local(x, mesh, [Replicate()] * 2).redistribute(placements=placements)
-
-
 def test_dtensors(interpreted):
     whole, batch, heads, tokens = Replicate(), Shard(0), Shard(1), Shard(2)
     product = attn.kernel(x="float[B,H,Q,D]", y="float[B,H,Q,D]")(
@@ -436,16 +401,17 @@ def test_dtensors(interpreted):
         (product, [Q, -Q], [batch, heads], [whole, whole]),
     ]
 
+    def sharded(mesh, function, placements, expected, *inputs):
+        # A mask is replicated, and a scalar stays a plain tensor.
+        places = [placements] * 3 + [[whole, whole]]
+        out = function(*(spread(x, mesh, places[i]) if x.ndim else x for i, x in enumerate(inputs)))
+        assert list(out.placements) == (expected or placements)
+        return out.full_tensor()
+
     def work(mesh):
-        for function, inputs, placements, expected in cases:
-
-            def sharded(*xs):
-                places = [placements if i < 3 and x.ndim else [whole] * 2 for i, x in enumerate(xs)]  # noqa: B023
-                out = function(*map(spread, xs, [mesh] * len(xs), places))  # noqa: B023
-                assert list(out.placements) == (expected or placements)  # noqa: B023
-                return out.full_tensor()
-
-            assert_all_close(backward(sharded, inputs), backward(function, inputs))
+        for function, inputs, *placements in cases:
+            on_ranks = functools.partial(sharded, mesh, function, *placements)
+            assert_all_close(backward(on_ranks, inputs), backward(function, inputs))
 
         halves = DTensor.from_local(Q / 2, mesh, [Partial(), whole])
         assert_close(ours(halves, halves, halves).full_tensor(), theirs(Q, Q, Q))
