@@ -7,11 +7,29 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch._C import _functorch
+from torch.nn.attention.bias import CausalBias
 
 from attn._core import Error
 
 _FLOATS = (torch.float32, torch.bfloat16, torch.float16, torch.float64)
 _NUMBERS = (int, float, np.number, torch.SymInt, torch.SymFloat)
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def has_own_rules(kind: Any) -> bool:
+    """Whether a class decides what PyTorch's functions mean for it, in a way that attn does not
+    know. The classes that PyTorch traces and communicates with pass any op on."""
+    if not hasattr(kind, "__torch_function__"):
+        return False
+    hook = getattr(kind.__torch_function__, "__func__", kind.__torch_function__)
+    if hook not in (
+        torch._C._disabled_torch_function_impl,
+        Tensor.__torch_function__.__func__,
+        CausalBias.__torch_function__.__func__,
+    ):
+        return True
+    is_pytorchs = kind.__module__.startswith("torch.")
+    return not is_pytorchs and kind.__torch_dispatch__ is not Tensor.__torch_dispatch__
 
 
 def check_tensor(name: str, x: Any) -> None:

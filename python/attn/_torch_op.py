@@ -166,7 +166,7 @@ def _as_tensor(key: str, i: int, inputs: Arrays) -> Tensor:
         return torch.scalar_tensor(value, dtype=torch.int64, device=_CPU)
     if isinstance(value, (float, torch.SymFloat)):
         return torch.scalar_tensor(value, dtype=torch.float32, device=_CPU)
-    if isinstance(value, _torch_subclasses.CausalBias):
+    if _torch_subclasses.is_causal_bias(value):
         devices = [x.device for x in inputs if isinstance(x, Tensor) and x.device != _CPU]
         keep = _torch_subclasses.materialize(value, devices[0] if devices else _CPU)
         return torch.where(keep, 0.0, -torch.inf) if _takes_floats(key, i) else keep
@@ -180,9 +180,12 @@ def _as_tensor(key: str, i: int, inputs: Arrays) -> Tensor:
     raise TypeError(f"{name} must be a torch.Tensor or a number, not {type(value).__name__}")
 
 
-@torch.compiler.assume_constant_result
 def _takes_floats(key: str, i: int) -> bool:
     return i in find_kernel(key)._float_inputs
+
+
+# As torch.compiler.assume_constant_result would, which takes seconds to import the compiler.
+_takes_floats._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 def _choose(kernel: Kernel, wrt: Sequence[int]) -> Kernel:
@@ -286,7 +289,7 @@ _library.define(
 _OP = torch.ops.attn.call.default
 
 
-@torch.compiler.disable
+@torch._disable_dynamo
 def _on_memory(key: str, wrt: Sequence[int], inputs: Sequence[Tensor]) -> list[Tensor]:
     return _run(_choose(find_kernel(key), wrt), tuple(inputs))
 
@@ -304,7 +307,7 @@ def _on_shapes(key: str, wrt: Sequence[int], inputs: Sequence[Tensor]) -> list[T
     return [torch.empty(shape, dtype=DTYPES[dtype], device=device) for dtype, shape in results]
 
 
-@torch.compiler.disable
+@torch._disable_dynamo
 def _under_autograd(
     keys: DispatchKeySet, key: str, wrt: list[int], inputs: Sequence[Tensor]
 ) -> list[Tensor]:

@@ -5,9 +5,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._functorch import config
-from torch.fx.experimental.proxy_tensor import get_proxy_mode
-from torch.utils.checkpoint import CheckpointPolicy
 
 from attn import _torch_sharding, _torch_subclasses
 
@@ -28,6 +25,10 @@ def replay_seeds(op: Any) -> None:
     and a repeated draw gives another seed. Only for the draws that are marked as a checkpoint's
     does it restore the generator first.
     """
+    # These are slow to import, and only a traced call needs them.
+    from torch.fx.experimental.proxy_tensor import get_proxy_mode
+    from torch.utils.checkpoint import CheckpointPolicy
+
     mode = get_proxy_mode()
     if mode is None:
         return
@@ -48,6 +49,8 @@ def replay_seeds(op: Any) -> None:
 
 def _may_be_repeated(node: torch.fx.Node) -> bool:
     """Whether the graph has a backward pass, and the whole or this region has a budget."""
+    from torch._functorch import config
+
     has_budget = (
         config.activation_memory_budget < 1
         or config.aggressive_recomputation

@@ -5,18 +5,13 @@ from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
+from torch.nn.attention.bias import CausalBias
 from torch.overrides import handle_torch_function
 
 from attn import _torch_arguments as arguments
 from attn import _torch_nested, _torch_op, _torch_random, _torch_sharding, _variants
 from attn._core import Error
-from attn._torch_subclasses import (
-    CausalBias,
-    find_diagonal,
-    has_own_rules,
-    is_distributed,
-    materialize,
-)
+from attn._torch_subclasses import find_diagonal, is_distributed, materialize
 
 __all__ = ["scaled_dot_product_attention"]
 
@@ -148,7 +143,7 @@ def _like_scores(x: Tensor, key: Tensor) -> Tensor:
 def _is_foreign(x: Any) -> bool:
     """Whether `x` has its own rules for attention, which only PyTorch's function can follow."""
     is_known = x is None or type(x) is Tensor or (isinstance(x, Tensor) and x.is_nested)
-    return not is_known and not is_distributed(x) and has_own_rules(type(x))
+    return not is_known and not is_distributed(x) and arguments.has_own_rules(type(x))
 
 
 def _defer(*args: Any, **kwargs: Any) -> Tensor:

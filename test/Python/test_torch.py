@@ -74,6 +74,14 @@ def test_pytorch_and_attn_share_one_openmp():
     assert len({name for name in mapped if name.startswith(("libgomp", "libomp"))}) == 1
 
 
+def test_a_plain_call_imports_no_compiler():
+    script = """if True:
+        import sys, torch, attn
+        kernel = attn.kernel(x="float[N]")(lambda x: x * 2).with_options(target="reference")
+        assert kernel(torch.ones(1)).item() == 2 and "torch._dynamo" not in sys.modules"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_autograd():
     q, k, v = tensors(qkv())
     assert_same_with_gradients(causal, reference, [q, k, v])
@@ -192,12 +200,16 @@ def test_subclasses_come_back():
         interpreted(torch.nested.as_nested_tensor([x[0], x[1, :2]], layout=torch.jagged), *others)
 
 
-def test_a_causal_bias_is_its_mask():
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_causal_bias_is_its_mask(compiled):
     s, bias = torch.from_numpy(normal(3, 5)), causal_lower_right(3, 5)
     expected = s.masked_fill(torch.ones(3, 5).triu(3).bool(), -torch.inf).softmax(-1)
     assert_close(attn.compile(MASKED, target="reference")(s, bias), expected)
     added = attn.kernel(s="float[Q,T]", b="float[Q,T]")(lambda s, b: attn.softmax(s + b))
-    assert_close(added.with_options(target="reference")(s, bias), expected)
+    added = added.with_options(target="reference").__call__
+    if compiled:
+        added = torch.compile(added, fullgraph=True, backend="aot_eager")
+    assert_close(added(s, bias), expected)
 
 
 @pytest.mark.parametrize("compiled", [False, True])
