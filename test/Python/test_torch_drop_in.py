@@ -100,6 +100,7 @@ TOLERANCES = {torch.float16: 3e-3, torch.bfloat16: 2e-2}
 # PyTorch's fused kernel lacks the other derivatives.
 FUSED = list(TRANSFORMS)[: list(TRANSFORMS).index("double backward")]
 
+SUMMED = [name for name in TRANSFORMS if "jac" in name or "hessian" in name]
 WITHOUT_TORCH_FUNC = ["call", "backward", "checkpoint", "batched gradients"]
 
 
@@ -167,8 +168,10 @@ def compare(case):
         a, b = a.where(b.isfinite(), 0), b.nan_to_num()
         if case["transform"] in ("call", "vmap", "functionalize"):
             assert_close(a, b, tolerance)
-        elif b.abs().max() < 0.01 and case["dropout_p"] < 1:
-            # A softmax's derivative is a difference, here of terms of about 1 that cancel.
+        elif (
+            b.abs().max() < (0.2 if case["transform"] in SUMMED else 0.01) and case["dropout_p"] < 1
+        ):
+            # Terms of about 1 have cancelled, in a softmax's derivative or in the sum of all.
             assert_close(a, b, tolerance, scale=1)
         else:
             assert_close(a, b, 5 * tolerance)
