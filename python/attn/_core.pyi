@@ -5,7 +5,7 @@ __version__: str
 _MAX_SPEC_BYTES: int
 
 # A name, whether it is a float, its rank, and the input that it updates.
-_Parameter = tuple[str, bool, int, int | None]
+_Parameter = tuple[str, bool, int, int | None, bool]
 _Description = tuple[int, Sequence[Any]]
 _Function = tuple[int, Callable[[list[Value]], Value]]
 _Letters = Sequence[tuple[str, Size]]

@@ -14,12 +14,18 @@ IndexFunction = Callable[..., Operand] | Operand
 Result = Value | tuple[Value, DType]
 
 
-def kernel(**inputs: str) -> Callable[[Callable[..., Result | Mapping[str, Result]]], Kernel]:
+def kernel(
+    *misplaced: object, **inputs: str
+) -> Callable[[Callable[..., Result | Mapping[str, Result]]], Kernel]:
     """Makes a kernel of a function, which is run once. Each keyword declares a parameter as the
     language does, such as `q="float[B,H,Q,D]"` or `width="i32"`.
 
     The function returns the result `out`, or a dict of results. `(value, "f32")` gives one a type.
     """
+    if misplaced:
+        raise TypeError(
+            'attn.kernel declares inputs by keyword, as in @attn.kernel(x="float[T,D]")'
+        )
 
     def trace(function: Callable[..., Result | Mapping[str, Result]]) -> Kernel:
         parameters = inspect.signature(function).parameters.values()

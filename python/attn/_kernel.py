@@ -3,7 +3,6 @@
 import functools
 import json
 import os
-import re
 import sys
 import weakref
 from collections import namedtuple
@@ -85,9 +84,9 @@ class Kernel:
         self.input_names = tuple(name for name, *_ in inputs)
         self.result_names = tuple(name for name, *_ in results)
         self._scalars = tuple(
-            (i, is_float) for i, (_, is_float, rank, _) in enumerate(inputs) if rank == 0
+            (i, is_float) for i, (_, is_float, rank, *_) in enumerate(inputs) if rank == 0
         )
-        self._booleans = _find_booleans(self.text, self.input_names)
+        self._booleans = tuple(i for i, (*_, is_boolean) in enumerate(inputs) if is_boolean)
         self._float_inputs = tuple(i for i, (_, is_float, *_) in enumerate(inputs) if is_float)
         self._float_results = tuple(i for i, (_, is_float, *_) in enumerate(results) if is_float)
         self._updates = {each[3]: i for i, each in enumerate(results) if each[3] is not None}
@@ -342,13 +341,6 @@ def _complete(options: Options) -> Options:
     if (target := complete["target"]) not in (None, *TARGETS):
         raise Error(f"there is no target {target!r}; the targets are {', '.join(TARGETS)}")
     return cast(Options, complete)
-
-
-def _find_booleans(text: str, names: tuple[str, ...]) -> tuple[int, ...]:
-    """The positions of the inputs that the last graph of a verified spec declares `bool`."""
-    graph = re.sub(r"//[^\r\n]*", "", text).rpartition("attn.graph")[2]
-    booleans = re.findall(r"%([^\s:%]+)\s*:\s*(?:bool|i1)\b", graph)
-    return tuple(i for i, name in enumerate(names) if name in booleans)
 
 
 @functools.cache

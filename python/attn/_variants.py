@@ -1,4 +1,4 @@
-"""Dot-product attention with the options that PyTorch, Flax and Transformers offer."""
+"""Dot-product attention with the options that PyTorch and Transformers offer."""
 
 import functools
 from typing import Any
@@ -16,55 +16,44 @@ INPUTS = {
     "first": "i32[Q]",
     "end": "i32[Q]",
     "sinks": "float[H]",
-    "keep": "bool[Q,T]",
     "rate": "f32",
     "seed": "i64",
 }
-SHAPES = {
-    "bhq": {"q": "float[B,H,Q,D]", "k": "float[B,G,T,D]", "v": "float[B,G,T,E]"},
-    "bqh": {"q": "float[B,Q,H,D]", "k": "float[B,T,G,D]", "v": "float[B,T,G,E]"},
-}
+OPERANDS = {"q": "float[B,H,Q,D]", "k": "float[B,G,T,D]", "v": "float[B,G,T,E]"}
 
 
 @functools.cache
-def dot_product(
-    layout: str, result_layout: str, options: tuple[str, ...], causal: bool, fill: float | None
-) -> Kernel:
+def dot_product(result_layout: str, options: tuple[str, ...], causal: bool) -> Kernel:
     """The kernel of q, k, v, scale and then the inputs that `options` names.
 
-    A layout is "bhq" or "bqh", and the result's may have those letters in any order. If `causal`,
-    the first query lines up with the first key, or with the one at `offset`. A query sees only the
-    keys from its `first` to just before its `end`. Weights are dropped at `rate`: those that `keep`
-    leaves out, or else at random by `seed`.
+    The result's layout has the letters "bhq" in any order. If `causal`, the first query lines up
+    with the first key, or with the one at `offset`. A query sees only the keys from its `first` to
+    just before its `end`. Weights are dropped at `rate`, at random by `seed`.
     """
-    queries = layout.replace("h", "(gr)")
-    keys = layout.replace("h", "g").replace("q", "t")
     results = result_layout.replace("h", "(gr)")
 
-    @dsl.kernel(**SHAPES[layout], scale="f32", **{name: INPUTS[name] for name in options})
+    @dsl.kernel(**OPERANDS, scale="f32", **{name: INPUTS[name] for name in options})
     def attention(q: Value, k: Value, v: Value, scale: Value, **given: Any) -> Value:
-        s = dsl.einsum(f"{queries}d,{keys}d->b(gr)qt", q, k) * scale
+        s = dsl.einsum("b(gr)qd,bgtd->b(gr)qt", q, k) * scale
         if "softcap" in given:
             s = given["softcap"] * tanh(s / given["softcap"])
         if "bias" in given:
             s = s + given["bias"]
         if "mask" in given:
-            s = dsl.mask(s, given["mask"], fill)
+            s = dsl.mask(s, given["mask"])
         if "first" in given:
-            s = dsl.mask(s, lambda i, j: (given["first"][i] <= j) & (j < given["end"][i]), fill)
+            s = dsl.mask(s, lambda i, j: (given["first"][i] <= j) & (j < given["end"][i]))
         if "offset" in given:
-            s = dsl.mask(s, lambda i, j: j <= i + given["offset"], fill)
+            s = dsl.mask(s, lambda i, j: j <= i + given["offset"])
         elif causal:
-            s = dsl.mask(s, lambda i, j: j <= i, fill)
+            s = dsl.mask(s, lambda i, j: j <= i)
         if "sinks" in given:
             sinks = dsl.map(s.shape[:-1], lambda h, _: given["sinks"][h])
             (p, _), _ = dsl.joint_softmax(s, (sinks, ()))
         else:
             p = dsl.softmax(s)
-        if "keep" in given:
-            p = p * given["keep"] / (1 - given["rate"])
         if "seed" in given:
             p = dsl.dropout(p, given["rate"], given["seed"])
-        return dsl.einsum(f"b(gr)qt,{keys}e->{results}e", p, v)
+        return dsl.einsum(f"b(gr)qt,bgte->{results}e", p, v)
 
     return attention

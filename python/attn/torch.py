@@ -105,7 +105,7 @@ def attend(
 
 @torch.compiler.assume_constant_result
 def _find_variant(result_layout: str, options: tuple[str, ...], causal: bool) -> str:
-    return _variants.dot_product("bhq", result_layout, options, causal, None)._key
+    return _variants.dot_product(result_layout, options, causal)._key
 
 
 def _as_scalar(x: Scalar) -> Scalar:

@@ -23,13 +23,16 @@ namespace {
 using Names = std::vector<std::string>;
 using Released = nb::call_guard<nb::gil_scoped_release>;
 
-/// The name of each, whether it is a float, its rank, and what it updates.
+/// The name of each, whether it is a float, its rank, what it updates, and
+/// whether it is a boolean.
 auto list(const std::vector<Signature::Parameter> &parameters) {
-  std::vector<std::tuple<std::string, bool, size_t, std::optional<size_t>>> all;
+  std::vector<
+      std::tuple<std::string, bool, size_t, std::optional<size_t>, bool>>
+      all;
   all.reserve(parameters.size());
   for (const Signature::Parameter &each : parameters)
     all.emplace_back(each.name, !each.type || isFloatingPoint(*each.type),
-                     each.axes.size(), each.updates);
+                     each.axes.size(), each.updates, each.type == DType::Bool);
   return all;
 }
 
