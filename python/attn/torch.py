@@ -98,7 +98,7 @@ def attend(
     if _is_traced_by_dynamo():
         out = _torch_op.call_by_key(_find_variant(result_layout, tuple(options), causal), inputs)
     else:
-        kernel = _variants.dot_product("bhq", result_layout, tuple(options), causal, None)
+        kernel = _variants.dot_product(result_layout, tuple(options), causal)
         out = _torch_op.call(kernel, inputs, ())[0]
     return out.double() if q.dtype is torch.float64 else out
 
