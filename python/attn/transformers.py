@@ -1,15 +1,37 @@
-"""Importing this lets Hugging Face's models take `attn_implementation="attn"`."""
+"""Importing this lets Hugging Face's models take `attn_implementation="attn"`.
 
+The result is that of "eager". So the mask alone says what a query sees, and the model's own eager
+function says which arguments count.
+"""
+
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 from transformers import AttentionInterface, AttentionMaskInterface
 
+from attn import _transformers_eager as eagers
+from attn import _transformers_loading as loading
 from attn._core import Error
+from attn._transformers_eager import ARGUMENTS, Eager
+from attn._transformers_mask import LazyMask, make_mask
 from attn.torch import attend
 
 __all__ = ["attention_forward"]
+
+_IRRELEVANT = (
+    # These tell FlashAttention what the mask tells everyone else.
+    *("sliding_window", "cu_seq_lens_q", "cu_seq_lens_k", "max_length_q", "max_length_k"),
+    *("is_causal", "position_ids", "seq_idx", "deterministic"),
+    # These are meant for other parts of the model.
+    *("use_cache", "cache_position", "return_dict", "num_items_in_batch", "labels"),
+    *("output_attentions", "output_hidden_states", "output_router_logits", "logits_to_keep"),
+)
+# What a call that names no eager function may pass by position, after the mask.
+_POSITIONS = ("dropout", "scaling", "is_causal", "position_bias", "softcap", "s_aux")
 
 
 def attention_forward(
@@ -18,38 +40,156 @@ def attention_forward(
     key: Tensor,
     value: Tensor,
     attention_mask: Tensor | None,
-    dropout: float = 0.0,
-    scaling: float | None = None,
-    is_causal: bool | None = None,
-    position_bias: Tensor | None = None,
-    softcap: float | None = None,
-    s_aux: Tensor | None = None,
+    *args: Any,
+    eager_function: Eager | None = None,
     **kwargs: Any,
-) -> tuple[Tensor, None]:
-    """Attention as Transformers calls it. `s_aux` holds the heads' sinks."""
+) -> tuple[Tensor, Tensor | None]:
+    """Attention as Transformers calls it, with the result of the layer's `eager_function`."""
     if kwargs.get("output_attentions"):
         raise Error('attn stores no weights; for output_attentions, use the "eager" attention')
+    eager = eager_function or _find_eager(type(module))
+    if eager is None:
+        kwargs.update(zip(_POSITIONS, args))  # noqa: B905
+        _refuse_unknown(module, kwargs, [name for name in kwargs if name not in ARGUMENTS])
+        causal = kwargs.get("is_causal")
+        if causal is None:
+            causal = getattr(module, "is_causal", False)
+        causal = bool(causal) and attention_mask is None and query.shape[2] > 1
+        return _attend(query, key, value, attention_mask, causal, kwargs), None
+
+    usual, inputs, unusual, positions, in_doubt = _study(type(module), eager)
+    given = dict(zip(positions, args), **kwargs) if args else kwargs  # noqa: B905
+    if in_doubt:
+        _refuse_unknown(module, given, [name for name in given if name in in_doubt])
+    if unusual:
+        usual = all(given.get(name) is None for name in unusual)
+    if not (usual and query.ndim == 4 and query.shape[0] == key.shape[0]):
+        _warn_of_eager(type(module))
+        result: tuple[Tensor, Tensor | None]
+        result = eager(module, query, key, value, attention_mask, *args, **kwargs)
+        return result
+
+    used = eagers.add_attributes({name: given.get(name) for name in inputs}, module, inputs)
+    if not module.training:
+        used["dropout"] = None
+    mask = attention_mask if "attention_mask" in inputs else None
+    return _attend(query, key, value, mask, False, used), None
+
+
+def _refuse_unknown(module: torch.nn.Module, given: dict[str, Any], names: list[str]) -> None:
+    for name in names:
+        if given[name] is not None and name not in _IRRELEVANT:
+            raise Error(
+                f"{type(module).__name__} passes `{name}` to its attention function, and attn "
+                'does not know what that means; load the model with attn_implementation="eager"'
+            )
+
+
+def _attend(
+    q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool, given: dict[str, Any]
+) -> Tensor:
+    """The usual formula. `s_aux` has a sink for each head, and `sinks` one for each query."""
+    scale, dropout = given.get("scaling"), given.get("dropout") or 0.0
+    bias, sinks = given.get("position_bias"), given.get("sinks")
     options: dict[str, Any] = {}
-    if softcap is not None:
-        options["softcap"] = float(softcap)
-    if position_bias is not None:
-        options["bias"] = position_bias
-    if attention_mask is not None and attention_mask.dtype == torch.bool:
-        options["mask"] = attention_mask
-    elif attention_mask is not None:
-        options["bias"] = (
-            attention_mask if position_bias is None else position_bias + attention_mask
-        )
-    if s_aux is not None:
-        options["sinks"] = s_aux
+    if isinstance(scale, Tensor):
+        q, scale = q * scale, 1.0
+    if given.get("softcap") is not None:
+        options["softcap"] = float(given["softcap"])
+    if sinks is not None and sinks.ndim == 1:
+        given, sinks = {"s_aux": sinks}, None
 
-    # Transformers leaves the mask out where the first query lines up with the first key, and
-    # where a single query sees every key.
-    if is_causal is None:
-        is_causal = getattr(module, "is_causal", True)
-    causal = bool(is_causal) and attention_mask is None and query.shape[2] > 1
-    return attend(query, key, value, scaling, options, causal, dropout, "bqh"), None
+    blind = None
+    if isinstance(mask, LazyMask):
+        if mask.written is None and sinks is None and _fits(mask, q, k):
+            causal, blind, mask = mask.causal, mask.blind, mask.visible
+        else:
+            mask = mask.write_out()
+    # Eager adds the same vast negative number to all scores of a query that sees no key, as in
+    # left padding. That rounds them away, and the query gets the mean of the values. A sink would
+    # take all the weight instead, just as in the kernel.
+    if given.get("s_aux") is not None:
+        blind = None
+    elif blind is not None and (dropout or q.shape[2] == 1 or _needs_gradients(q, k, bias)):
+        bias = _add(bias, blind.float() * torch.finfo(torch.float32).min)
+        mask, blind = mask | blind, None
+    if mask is not None:
+        # Older eager functions cut a mask that is too long.
+        mask = mask if mask.shape[-1] <= k.shape[2] else mask[..., : k.shape[2]]
+        if mask.dtype != torch.bool:
+            bias, mask = _add(bias, mask if mask.is_floating_point() else mask.float()), None
+
+    if sinks is not None:
+        # A sink is one more key, which scores by its bias alone and has no value.
+        scores = (*q.shape[:3], k.shape[2])
+        bias = q.new_zeros(()) if bias is None else bias
+        if causal:
+            mask, causal = q.new_ones(scores[2:], dtype=torch.bool).tril(), False
+        bias = torch.cat([bias.expand(scores), sinks.expand(*scores[:3], 1)], -1)
+        mask = None if mask is None else pad(mask, (0, 1), value=True)
+        k, v = pad(k, (0, 0, 0, 1)), pad(v, (0, 0, 0, 1))
+    for name, x in (("bias", bias), ("mask", mask), ("sinks", given.get("s_aux"))):
+        if x is not None:
+            options[name] = x
+    out = attend(q, k, v, scale, options, causal, dropout, "bqh")
+    if blind is not None:
+        means = v.mean(2).repeat_interleave(q.shape[1] // v.shape[1], 1)
+        out = torch.where(blind.transpose(1, 2), means[:, None].to(out.dtype), out)
+    return out
 
 
-AttentionInterface.register("attn", attention_forward)
-AttentionMaskInterface.register("attn", AttentionMaskInterface()["sdpa"])
+def _fits(mask: LazyMask, q: Tensor, k: Tensor) -> bool:
+    """Whether a causal mask has a row for each query, and is not to be broadcast or cut."""
+    return not mask.causal or mask.shape[2] == q.shape[2]
+
+
+def _needs_gradients(*tensors: Tensor | None) -> bool:
+    return torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in tensors)
+
+
+def _add(bias: Tensor | None, term: Tensor) -> Tensor:
+    return term if bias is None else bias + term
+
+
+# torch.compile runs these while it traces, and keeps what they give.
+
+
+@torch.compiler.assume_constant_result
+def _find_eager(layer: type) -> Eager | None:
+    return eagers.find_in_layer(layer)
+
+
+@torch.compiler.assume_constant_result
+def _study(layer: type, eager: Eager) -> tuple[Any, ...]:
+    return _study_once(layer, eager)
+
+
+@functools.cache
+def _study_once(layer: type, eager: Eager) -> tuple[Any, ...]:
+    inputs = eagers.find_inputs(eager)
+    if inputs is None:
+        return False, (), (), (), ()
+    unusual = tuple(name for name in inputs if name not in ARGUMENTS and name.isidentifier())
+    positions = eager.__code__.co_varnames[5 : eager.__code__.co_argcount]
+    in_doubt = tuple(set(loading.find_keywords_in_doubt(layer)) - {*inputs, *ARGUMENTS})
+    return True, inputs, unusual, positions, in_doubt
+
+
+@torch.compiler.assume_constant_result
+def _warn_of_eager(layer: type) -> None:
+    loading.warn(f"{layer.__name__} has an unusual formula, so it runs its own eager function")
+
+
+def _get_interface(self: Any, attn_implementation: str, default: Eager) -> Callable[..., Any]:
+    """A layer names its eager function only here, so pass it on."""
+    found: Callable[..., Any] = _plain_get_interface(self, attn_implementation, default)
+    if attn_implementation == loading.NAME:
+        return functools.partial(found, eager_function=default)
+    return found
+
+
+_plain_get_interface = AttentionInterface.get_interface
+AttentionInterface.get_interface = _get_interface
+AttentionInterface.register(loading.NAME, attention_forward)
+AttentionMaskInterface.register(loading.NAME, make_mask)
+loading.install()

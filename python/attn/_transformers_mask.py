@@ -1,0 +1,104 @@
+"""The masks of "attn": those of "eager", but not written out until a model looks at them.
+
+Models add their masks to scores, slice them, and build biases in their type, so a mask has to be
+the one that "eager" would get. Yet a kernel skips tiles only if it knows what is hidden.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_map_only
+from transformers.masking_utils import eager_mask, sdpa_mask
+from transformers.utils.import_utils import is_tracing
+
+# What can be asked of a mask without its values.
+_METADATA = (
+    *(Tensor.size, Tensor.dim, Tensor.numel, Tensor.is_floating_point, torch.is_floating_point),
+    *(getattr(Tensor, name).__get__ for name in ("shape", "ndim", "dtype", "device")),
+    Tensor.requires_grad.__get__,
+)
+# What hooks and checkpointing do to every argument of a layer, mostly to no effect.
+_MOVES = (Tensor.to, Tensor.contiguous, Tensor.detach)
+
+
+class LazyMask(Tensor):  # type: ignore[misc]
+    """0 where a query sees a key, and the least finite number elsewhere."""
+
+    # Whether query i sees only the keys up to i.
+    causal: bool
+    # Or else the keys that each query sees, if not all.
+    visible: Tensor | None
+    # The queries that see no key, [B, 1, Q, 1], unless there are known to be none.
+    blind: Tensor | None
+    # Once a model has had these, it may have changed them, and the fields above no longer count.
+    written: Tensor | None
+
+    def write_out(self) -> Tensor:
+        if self.written is None:
+            least = torch.finfo(self.dtype).min
+            values = torch.zeros(self.shape, dtype=self.dtype, device=self.device)
+            if self.causal:
+                values.fill_(least).triu_(1)
+            elif self.visible is not None:
+                values.masked_fill_(~self.visible, least)
+            self.written = values
+        return self.written
+
+    @classmethod
+    def __torch_function__(
+        cls, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if func in _METADATA:
+            with torch._C.DisableTorchFunctionSubclass():
+                return func(*args, **kwargs)
+        if func in _MOVES and isinstance(args[0], cls) and args[0].written is None:
+            with torch._C.DisableTorchFunctionSubclass():
+                if func != Tensor.to or func(*args, **kwargs) is args[0]:
+                    return args[0]
+        args, kwargs = tree_map_only(cls, cls.write_out, (args, kwargs))
+        return func(*args, **kwargs)
+
+
+def make_mask(
+    batch_size: int,
+    q_length: int,
+    kv_length: int,
+    q_offset: int | Tensor = 0,
+    kv_offset: int = 0,
+    **options: Any,
+) -> Tensor | None:
+    """A mask function for `AttentionMaskInterface`."""
+    sizes = {"batch_size": batch_size, "q_length": q_length, "kv_length": kv_length}
+    options |= sizes | {"q_offset": q_offset, "kv_offset": kv_offset}
+    if torch.jit.is_tracing():
+        return eager_mask(**options)
+    # SDPA's function leaves out a mask that is plainly causal, but takes it for granted that the
+    # first query lines up with the first key, or a lone query with the last.
+    plain = options.get("allow_is_causal_skip", True)
+    if isinstance(q_offset, int):
+        plain = plain and q_offset - kv_offset == (kv_length - 1 if q_length == 1 else 0)
+    visible = sdpa_mask(**options | {"allow_is_causal_skip": plain})
+    if visible is None and options.get("allow_is_bidirectional_skip"):
+        return eager_mask(**options)
+
+    shape = (batch_size, 1, q_length, kv_length) if visible is None else visible.shape
+    dtype, device = options.get("dtype", torch.float32), options.get("device", "cpu")
+    # Code that reads past `__torch_function__` must not find a plausible mask.
+    unset = torch.full((), torch.nan, dtype=dtype, device=device)
+    mask: LazyMask = unset.expand(shape).as_subclass(LazyMask)
+    mask.causal = visible is None and q_length > 1
+    mask.visible = visible
+    mask.blind = None if visible is None else _find_blind(visible)
+    mask.written = None
+    return mask
+
+
+def _find_blind(visible: Tensor) -> Tensor | None:
+    if is_tracing(visible) or visible.is_meta:
+        return ~visible.any(-1, keepdim=True)
+    # As bytes, this is vectorized.
+    seeing = visible.view(torch.uint8).any(-1, keepdim=True)
+    return None if seeing.all() else seeing == 0
