@@ -9,8 +9,12 @@ import torch
 from transformers import PreTrainedModel, logging
 
 from attn import _transformers_code as code
+from attn._core import Error
 
 NAME = "attn"
+# These give their text encoder a boolean mask. "eager" adds it to the scores as 0 and 1, whereas
+# "sdpa" masks by it, so whichever attn did would surprise someone.
+_AMBIGUOUS = ("grounding-dino", "mm-grounding-dino")
 logger = logging.get_logger("transformers.attn")
 
 
@@ -45,6 +49,11 @@ def _extend_tables(model: Any, implementation: str) -> None:
 
 def _review(model: Any, _: None) -> None:
     layers = [x for x in model.modules() if _uses_attn(getattr(x, "config", None))]
+    if layers and model.config.model_type in _AMBIGUOUS:
+        raise Error(
+            f"{type(model).__name__} gives its text encoder a boolean mask, which means one thing "
+            'to "eager" and another to "sdpa"; load it without attn_implementation="attn"'
+        )
     for layer in layers:
         if _lists_implementations(type(layer)) and _uses_attn(layer.config):
             layer.config._attn_implementation_internal = "eager"

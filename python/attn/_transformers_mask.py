@@ -9,15 +9,17 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_map_only
 from transformers.masking_utils import eager_mask, sdpa_mask
 from transformers.utils.import_utils import is_tracing
 
 # What can be asked of a mask without its values.
+_PROPERTIES = ("shape", "ndim", "dtype", "device", "layout", "requires_grad", "is_cuda", "is_nested")
 _METADATA = (
     *(Tensor.size, Tensor.dim, Tensor.numel, Tensor.is_floating_point, torch.is_floating_point),
-    *(getattr(Tensor, name).__get__ for name in ("shape", "ndim", "dtype", "device")),
-    Tensor.requires_grad.__get__,
+    *(Tensor.stride, Tensor.storage_offset, Tensor.is_contiguous, Tensor.is_inference),
+    *(getattr(Tensor, name).__get__ for name in _PROPERTIES),
 )
 # What hooks and checkpointing do to every argument of a layer, mostly to no effect.
 _MOVES = (Tensor.to, Tensor.contiguous, Tensor.detach)
@@ -26,6 +28,8 @@ _MOVES = (Tensor.to, Tensor.contiguous, Tensor.detach)
 class LazyMask(Tensor):  # type: ignore[misc]
     """0 where a query sees a key, and the least finite number elsewhere."""
 
+    # A tensor of the mask's shape, type and device, which takes no memory.
+    template: Tensor
     # Whether query i sees only the keys up to i.
     causal: bool
     # Or else the keys that each query sees, if not all.
@@ -53,11 +57,11 @@ class LazyMask(Tensor):  # type: ignore[misc]
         kwargs = kwargs or {}
         if func in _METADATA:
             with torch._C.DisableTorchFunctionSubclass():
-                return func(*args, **kwargs)
+                return func(getattr(args[0], "template", args[0]), *args[1:], **kwargs)
         if func in _MOVES and isinstance(args[0], cls) and args[0].written is None:
-            with torch._C.DisableTorchFunctionSubclass():
-                if func != Tensor.to or func(*args, **kwargs) is args[0]:
-                    return args[0]
+            template = args[0].template
+            if func != Tensor.to or template.to(*args[1:], **kwargs) is template:
+                return args[0]
         args, kwargs = tree_map_only(cls, cls.write_out, (args, kwargs))
         return func(*args, **kwargs)
 
@@ -87,8 +91,15 @@ def make_mask(
     shape = (batch_size, 1, q_length, kv_length) if visible is None else visible.shape
     dtype, device = options.get("dtype", torch.float32), options.get("device", "cpu")
     # Code that reads past `__torch_function__` must not find a plausible mask.
-    unset = torch.full((), torch.nan, dtype=dtype, device=device)
-    mask: LazyMask = unset.expand(shape).as_subclass(LazyMask)
+    template = torch.full((), torch.nan, dtype=dtype, device=device).expand(shape)
+    mask: LazyMask
+    if torch.compiler.is_dynamo_compiling() or type(template) is Tensor:
+        mask = template.as_subclass(LazyMask)
+    else:
+        # The fake tensors of torch.export cannot change their class.
+        with _disable_current_modes():
+            mask = torch.full((), torch.nan).as_subclass(LazyMask)
+    mask.template = template
     mask.causal = visible is None and q_length > 1
     mask.visible = visible
     mask.blind = None if visible is None else _find_blind(visible)

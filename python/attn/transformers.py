@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 from transformers import AttentionInterface, AttentionMaskInterface
+from transformers.utils import output_capturing
 
 from attn import _transformers_eager as eagers
 from attn import _transformers_loading as loading
@@ -32,6 +33,7 @@ _IRRELEVANT = (
 )
 # What a call that names no eager function may pass by position, after the mask.
 _POSITIONS = ("dropout", "scaling", "is_causal", "position_bias", "softcap", "s_aux")
+_collector = getattr(output_capturing, "_active_collector", None)
 
 
 def attention_forward(
@@ -45,7 +47,7 @@ def attention_forward(
     **kwargs: Any,
 ) -> tuple[Tensor, Tensor | None]:
     """Attention as Transformers calls it, with the result of the layer's `eager_function`."""
-    if kwargs.get("output_attentions"):
+    if kwargs.get("output_attentions") or _weights_are_collected():
         raise Error('attn stores no weights; for output_attentions, use the "eager" attention')
     eager = eager_function or _find_eager(type(module))
     if eager is None:
@@ -74,6 +76,13 @@ def attention_forward(
         used["dropout"] = None
     mask = attention_mask if "attention_mask" in inputs else None
     return _attend(query, key, value, mask, False, used), None
+
+
+def _weights_are_collected() -> bool:
+    """Some layers are not told of `output_attentions`, and hooks take the weights from them."""
+    if _collector is None or torch.compiler.is_compiling():
+        return False
+    return "attentions" in (_collector.get() or ())
 
 
 def _refuse_unknown(module: torch.nn.Module, given: dict[str, Any], names: list[str]) -> None:

@@ -3,11 +3,18 @@ import copy
 import pytest
 import torch
 import transformers
-from common import assert_close
+from model_sweep import compare
 from models import JOBS
+from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
+from transformers.models.llama import modeling_llama
 
 import attn.transformers
 from attn import _variants
+from attn._transformers_mask import LazyMask
+
+
+def assert_close(actual, expected, tolerance=2e-5):
+    assert compare.find_error([actual], [expected]) <= tolerance
 
 
 @pytest.fixture
@@ -30,7 +37,7 @@ def test_pretrained(name, request, kernels):
     outputs = run()
     print(f"{name}: at most {(outputs[0] - expected[0]).abs().max():.1e} apart")
     assert kernels
-    assert_close(outputs[0], expected[0], 3e-4)
+    assert_close(outputs[0], expected[0], 2e-5)
     assert [x.tolist() for x in outputs[1:]] == [x.tolist() for x in expected[1:]]
 
     if model.can_generate():
@@ -88,11 +95,11 @@ def test_variants_and_their_gradients(config, kernels):
     ours, theirs = models = list(twins(config))
     logits = [model(**batch).logits[batch["attention_mask"].bool()] for model in models]
     assert kernels
-    assert_close(*logits, 2e-4)
+    assert_close(*logits)
     for each in logits:
         each.square().mean().backward()
     for a, b in zip(ours.parameters(), theirs.parameters(), strict=True):
-        assert_close(a.grad, b.grad, 2e-4)
+        assert_close(a.grad, b.grad, 1e-4)
 
 
 @torch.no_grad()
@@ -104,10 +111,196 @@ def test_position_bias_and_cross_attention(kernels):
         for model in twins(config, transformers.AutoModelForSeq2SeqLM)
     )
     assert kernels
-    assert_close(ours, theirs, 2e-4)
+    assert_close(ours, theirs)
 
 
-def test_weights_are_refused():
-    model = next(twins(transformers.LlamaConfig(**SMALL)))
+def llamas(**fields):
+    return list(twins(transformers.LlamaConfig(**SMALL | fields)))
+
+
+@pytest.mark.parametrize("family", ["Llama", "Inkling2Text"])
+def test_weights_are_refused(family):
+    model = next(twins(getattr(transformers, f"{family}Config")(**SMALL)))
     with pytest.raises(attn.Error, match="output_attentions"):
         model(**padded_batch(), output_attentions=True)
+
+
+# A type for each way in which models differ, and whether a kernel can do its attention.
+SLICE = {
+    "mistral": True,  # a sliding window
+    "llama4_text": True,  # chunks
+    "gemma4_text": True,  # slices its masks, and tests the implementation's name
+    "deepseek_v4": True,  # builds a bias in the mask's type
+    "inkling2_text": True,  # a sink for each query
+    "pegasus_x": True,  # is_causal is untrue
+    "splinter": True,  # is_causal is unset
+    "llava": True,  # images among the text
+    "bloom": False,  # its own attention
+    "mpnet": False,
+    "gpt_neo": False,  # looks its layers up by the implementation's name
+    "minimax_m3_vl_text": False,  # leaves the choice of keys to all but "eager" and "sdpa"
+}
+
+
+@pytest.mark.parametrize("model_type", SLICE)
+def test_slice_of_the_sweep(model_type):
+    if model_type not in transformers.CONFIG_MAPPING:
+        pytest.skip("this version of Transformers lacks the type")
+    report = compare.check(model_type)
+    assert report["verdict"] == "matches", report["why"]
+    assert {"forward", "backward", "left padding"} <= {*report["compared"]}
+    assert bool(report["kernel_calls"]) == SLICE[model_type]
+
+
+def test_sweep_finds_a_wrong_mask(monkeypatch):
+    masks = transformers.AttentionMaskInterface._global_mapping
+    monkeypatch.setitem(masks, "attn", masks["sdpa"])
+    assert compare.check("bloom")["verdict"] == "FAILS"
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """The options and the causal flag of each call of a kernel. No mask may be written out."""
+    seen, attend = [], attn.transformers.attend
+    monkeypatch.delattr(LazyMask, "write_out")
+    monkeypatch.setattr(
+        attn.transformers, "attend", lambda *x: seen.append((list(x[4]), x[5])) or attend(*x)
+    )
+    return seen
+
+
+def test_kernels_can_skip_tiles(calls):
+    model, batch = llamas(num_hidden_layers=1)[0], padded_batch()
+    model.generate(batch["input_ids"][1:], max_new_tokens=2)
+    model.generate(**batch, max_new_tokens=2)
+    assert calls == [([], True), ([], False), (["mask"], False), (["mask"], False)]
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_gradient_checkpointing(reentrant, calls):
+    ours, theirs = models = llamas()
+    ours.gradient_checkpointing_enable({"use_reentrant": reentrant})
+    batch = padded_batch()
+    for model in models:
+        model.train()(**batch, labels=batch["input_ids"]).loss.backward()
+    assert len(calls) == 4
+    for a, b in zip(ours.parameters(), theirs.parameters(), strict=True):
+        assert_close(a.grad, b.grad, 1e-4)
+
+
+@torch.no_grad()
+def test_dropout_only_in_training():
+    models = llamas(attention_dropout=1.0)
+    for training in (False, True):
+        assert_close(*(model.train(training)(**padded_batch()).logits for model in models))
+
+
+@pytest.mark.parametrize("how", ["whole", "layers", "export"])
+@torch.no_grad()
+def test_tracing(how):
+    ours, theirs = llamas(num_hidden_layers=1, use_cache=False)
+    torch.compiler.reset()
+    for batch in (padded_batch(), {"input_ids": padded_batch()["input_ids"]}):
+        run = ours
+        if how == "whole":
+            run = torch.compile(ours, backend="aot_eager", fullgraph=True)
+        elif how == "layers":
+            ours.model.layers[0].compile(backend="aot_eager", fullgraph=True)
+        else:
+            run = torch.export.export(ours, (), batch).module()
+            assert "attn.call" in run.code and "triu" not in run.code
+        assert_close(run(**batch).logits, theirs(**batch).logits)
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+@torch.no_grad()
+def test_mask_that_is_changed_in_place(compiled):
+    def hide(layer, args, kwargs):
+        kwargs["attention_mask"][:, :, 5:, 2] = -torch.inf
+
+    ours, theirs = models = llamas()
+    for model in models:
+        model.model.layers[0].register_forward_pre_hook(hide, with_kwargs=True)
+    run = torch.compile(ours, backend="eager", fullgraph=True) if compiled else ours
+    tokens = padded_batch()["input_ids"]
+    assert_close(run(tokens).logits, theirs(tokens).logits)
+
+
+@torch.no_grad()
+def test_layer_that_leaves_work_to_other_implementations():
+    if "minimax_m3_vl_text" not in transformers.CONFIG_MAPPING:
+        pytest.skip("this version of Transformers lacks the type")
+    kind = compare.find_classes("minimax_m3_vl_text")[0]
+    model = compare.build(kind, next(compare.configs.candidates("minimax_m3_vl_text"))())
+    tokens = padded_batch()["input_ids"]
+    expected = model(tokens).logits
+    model.set_attn_implementation("attn")
+    assert_close(model(tokens).logits, expected)
+    model.config._attn_implementation = "attn"
+    with pytest.raises(attn.Error, match="block_indices"):
+        model(tokens)
+
+
+def usual(module, q, k, v, mask, scaling, **kwargs):
+    weights = (q @ k.mT * scaling + mask[:, :, :, : k.shape[2]]).softmax(-1)
+    return (weights @ v).transpose(1, 2), weights
+
+
+def without_scaling(module, q, k, v, mask, scaling, **kwargs):
+    return usual(module, q, k, v, mask, 1)
+
+
+def with_sigmoid(module, q, k, v, mask, scaling, **kwargs):
+    return ((q @ k.mT * scaling + mask).sigmoid() @ v).transpose(1, 2), None
+
+
+def with_wide_window(module, q, k, v, mask, scaling, **kwargs):
+    return usual(module, q, k, v, mask - torch.full_like(mask, 1e9).tril(-12), scaling)
+
+
+def with_length_test(module, q, k, v, mask, scaling, **kwargs):
+    return usual(module, q, k, v, mask, scaling * 2 if k.shape[2] > 16 else scaling)
+
+
+def with_attribute(module, q, k, v, mask, scaling, **kwargs):
+    return usual(module, q, k, v, mask, scaling * (1 + getattr(module, "layer_idx", 0)))
+
+
+def with_argument(module, q, k, v, mask, scaling, gain=None, **kwargs):
+    return usual(module, q, k, v if gain is None else v * gain, mask, scaling)
+
+
+def with_keyword(module, q, k, v, mask, scaling, **kwargs):
+    return usual(module, q, k, v * kwargs["gain"], mask, scaling)
+
+
+@pytest.mark.parametrize(
+    "eager",
+    [
+        *(usual, without_scaling, with_sigmoid, with_wide_window, with_length_test),
+        *(with_attribute, with_argument, with_keyword),
+    ],
+)
+@torch.no_grad()
+def test_eager_function_of_the_user(eager, monkeypatch, kernels):
+    monkeypatch.setattr(modeling_llama, "eager_attention_forward", eager)
+    assert_close(*(x(**padded_batch(), gain=3).logits for x in llamas(num_key_value_heads=4)))
+    assert bool(kernels) == (eager is usual)
+
+
+def test_layer_that_picks_its_function_itself():
+    eager_attention = with_sigmoid
+
+    class Layer(torch.nn.Module):
+        def forward(self, name, *args):
+            function = eager_attention if name == "eager" else ALL_ATTENTION_FUNCTIONS[name]
+            return function(self, *args, scaling=0.5)[0]
+
+    args = (*torch.randn(3, 2, 4, 5, 16), torch.randn(2, 1, 5, 5))
+    assert_close(Layer()("attn", *args), Layer()("eager", *args))
+
+
+def test_unknown_argument_is_refused_without_an_eager_function():
+    layer, q = llamas()[0].model.layers[0].self_attn, torch.randn(2, 4, 5, 16)
+    with pytest.raises(attn.Error, match=r"LlamaAttention passes `gain`.*eager"):
+        attn.transformers.attention_forward(layer, q, q, q, None, gain=3)

@@ -1,0 +1,1 @@
+"""Compares "attn" with "eager" on small random models of every type that Transformers has."""
