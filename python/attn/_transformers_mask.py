@@ -41,6 +41,7 @@ class LazyMask(Tensor):  # type: ignore[misc]
 
     def write_out(self) -> Tensor:
         if self.written is None:
+            self._check_untouched()
             least = torch.finfo(self.dtype).min
             values = torch.zeros(self.shape, dtype=self.dtype, device=self.device)
             if self.causal:
@@ -49,6 +50,19 @@ class LazyMask(Tensor):  # type: ignore[misc]
                 values.masked_fill_(~self.visible, least)
             self.written = values
         return self.written
+
+    def get_structure(self, queries: int) -> tuple[bool, Tensor | None, Tensor | None]:
+        """`causal`, `visible` and `blind`, or else the values in place of `visible`."""
+        if self.written is not None or (self.causal and self.template.shape[2] != queries):
+            return False, self.write_out(), None
+        self._check_untouched()
+        return self.causal, self.visible, self.blind
+
+    def _check_untouched(self) -> None:
+        # torch.compile does not pass `mask[i] = x` to `__torch_function__`, so x hits the template.
+        if torch.compiler.is_dynamo_compiling():
+            message = "attn: under torch.compile, clone an attention mask before assigning to it"
+            torch._assert_async(self.template[:1, :1, :1, :1].isnan().all(), message)
 
     @classmethod
     def __torch_function__(
@@ -108,8 +122,8 @@ def make_mask(
 
 
 def _find_blind(visible: Tensor) -> Tensor | None:
-    if is_tracing(visible) or visible.is_meta:
+    if is_tracing(visible) or visible.is_meta or not visible.numel():
         return ~visible.any(-1, keepdim=True)
-    # As bytes, this is vectorized.
-    seeing = visible.view(torch.uint8).any(-1, keepdim=True)
-    return None if seeing.all() else seeing == 0
+    # On bytes, this is several times as fast as `any`.
+    seeing = visible.view(torch.uint8).amax(-1, keepdim=True)
+    return None if seeing.min().item() else seeing == 0

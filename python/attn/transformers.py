@@ -97,59 +97,54 @@ def _refuse_unknown(module: torch.nn.Module, given: dict[str, Any], names: list[
 def _attend(
     q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool, given: dict[str, Any]
 ) -> Tensor:
-    """The usual formula. `s_aux` has a sink for each head, and `sinks` one for each query."""
+    """The usual formula. `s_aux` has a sink for each head, and `sinks` may have one for each query."""
     scale, dropout = given.get("scaling"), given.get("dropout") or 0.0
     bias, sinks = given.get("position_bias"), given.get("sinks")
+    sinks = given.get("s_aux") if sinks is None else sinks
     options: dict[str, Any] = {}
-    if isinstance(scale, Tensor):
+    if type(scale) is not float and isinstance(scale, Tensor):
         q, scale = q * scale, 1.0
     if given.get("softcap") is not None:
         options["softcap"] = float(given["softcap"])
-    if sinks is not None and sinks.ndim == 1:
-        given, sinks = {"s_aux": sinks}, None
 
     blind = None
-    if isinstance(mask, LazyMask):
-        if mask.written is None and sinks is None and _fits(mask, q, k):
-            causal, blind, mask = mask.causal, mask.blind, mask.visible
-        else:
-            mask = mask.write_out()
+    if type(mask) is LazyMask:
+        causal, mask, blind = mask.get_structure(q.shape[2])
     # Eager adds the same vast negative number to all scores of a query that sees no key, as in
     # left padding. That rounds them away, and the query gets the mean of the values. A sink would
     # take all the weight instead, just as in the kernel.
-    if given.get("s_aux") is not None:
+    if blind is not None and sinks is not None:
         blind = None
-    elif blind is not None and (dropout or q.shape[2] == 1 or _needs_gradients(q, k, bias)):
+    elif blind is not None and (dropout or q.shape[2] == 1 or _needs_gradients(q, k, v, bias)):
         bias = _add(bias, blind.float() * torch.finfo(torch.float32).min)
         mask, blind = mask | blind, None
     if mask is not None:
-        # Older eager functions cut a mask that is too long.
-        mask = mask if mask.shape[-1] <= k.shape[2] else mask[..., : k.shape[2]]
+        if mask.shape[-1] > k.shape[2]:
+            # Older eager functions cut a mask that is too long.
+            mask = mask[..., : k.shape[2]]
         if mask.dtype != torch.bool:
             bias, mask = _add(bias, mask if mask.is_floating_point() else mask.float()), None
 
-    if sinks is not None:
-        # A sink is one more key, which scores by its bias alone and has no value.
+    if sinks is not None and sinks.ndim > 1:
+        # The sink is one more key, which scores by its bias alone and has no value.
         scores = (*q.shape[:3], k.shape[2])
-        bias = q.new_zeros(()) if bias is None else bias
         if causal:
             mask, causal = q.new_ones(scores[2:], dtype=torch.bool).tril(), False
-        bias = torch.cat([bias.expand(scores), sinks.expand(*scores[:3], 1)], -1)
         mask = None if mask is None else pad(mask, (0, 1), value=True)
+        bias = q.new_zeros(()) if bias is None else bias
+        bias, sinks = torch.cat([bias.expand(scores), sinks.expand(*scores[:3], 1)], -1), None
         k, v = pad(k, (0, 0, 0, 1)), pad(v, (0, 0, 0, 1))
-    for name, x in (("bias", bias), ("mask", mask), ("sinks", given.get("s_aux"))):
-        if x is not None:
-            options[name] = x
+    if bias is not None:
+        options["bias"] = bias
+    if mask is not None:
+        options["mask"] = mask
+    if sinks is not None:
+        options["sinks"] = sinks
     out = attend(q, k, v, scale, options, causal, dropout, "bqh")
     if blind is not None:
         means = v.mean(2).repeat_interleave(q.shape[1] // v.shape[1], 1)
-        out = torch.where(blind.transpose(1, 2), means[:, None].to(out.dtype), out)
+        out.addcmul_(blind.transpose(1, 2).to(out.dtype), means[:, None].to(out.dtype))
     return out
-
-
-def _fits(mask: LazyMask, q: Tensor, k: Tensor) -> bool:
-    """Whether a causal mask has a row for each query, and is not to be broadcast or cut."""
-    return not mask.causal or mask.shape[2] == q.shape[2]
 
 
 def _needs_gradients(*tensors: Tensor | None) -> bool:

@@ -212,18 +212,39 @@ def test_tracing(how):
         assert_close(run(**batch).logits, theirs(**batch).logits)
 
 
-@pytest.mark.parametrize("compiled", [False, True])
-@torch.no_grad()
-def test_mask_that_is_changed_in_place(compiled):
-    def hide(layer, args, kwargs):
-        kwargs["attention_mask"][:, :, 5:, 2] = -torch.inf
-
-    ours, theirs = models = llamas()
+def llamas_that_change_their_mask(change):
+    models = llamas()
     for model in models:
-        model.model.layers[0].register_forward_pre_hook(hide, with_kwargs=True)
-    run = torch.compile(ours, backend="eager", fullgraph=True) if compiled else ours
+        model.model.layers[0].register_forward_pre_hook(
+            lambda layer, args, kwargs: change(kwargs["attention_mask"]), with_kwargs=True
+        )
+    return models
+
+
+def assign(mask):
+    mask[:, :, 5:, 2] = -torch.inf
+
+
+def fill(mask):
+    mask[:, :, 5:, 2].fill_(-torch.inf)
+
+
+@pytest.mark.parametrize(("change", "compiled"), [(assign, False), (fill, False), (fill, True)])
+@torch.no_grad()
+def test_mask_that_is_changed_in_place(change, compiled):
+    ours, theirs = llamas_that_change_their_mask(change)
+    torch.compiler.reset()
+    run = torch.compile(ours, backend="aot_eager", fullgraph=True) if compiled else ours
     tokens = padded_batch()["input_ids"]
     assert_close(run(tokens).logits, theirs(tokens).logits)
+
+
+@torch.no_grad()
+def test_assignment_that_torch_compile_hides_is_refused():
+    ours, _ = llamas_that_change_their_mask(assign)
+    torch.compiler.reset()
+    with pytest.raises(RuntimeError, match="clone"):
+        torch.compile(ours, backend="aot_eager", fullgraph=True)(padded_batch()["input_ids"])
 
 
 @torch.no_grad()
