@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType
 from typing import Any
 
-import torch
-
 
 def walk(code: CodeType) -> Iterator[CodeType]:
     """The code, and that of its comprehensions and inner functions."""
@@ -51,7 +49,3 @@ def find_constants_near_name(layer: type) -> list[Any]:
     """The constants of the methods that look at the implementation's name."""
     codes = [code for method in find_methods(layer) for code in walk(method.__code__)]
     return [x for code in codes if "_attn_implementation" in code.co_names for x in code.co_consts]
-
-
-def find_layer_classes(namespace: dict[str, Any]) -> list[type]:
-    return [x for x in namespace.values() if isinstance(x, type) and issubclass(x, torch.nn.Module)]

@@ -6,6 +6,7 @@ if its code has nothing but the usual operations, and it gives the usual result 
 
 import functools
 import inspect
+import itertools
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from types import FunctionType, SimpleNamespace
@@ -16,7 +17,7 @@ from torch import Tensor
 
 from attn import _transformers_code as code
 
-Eager = Callable[..., Any]
+Eager = Callable[..., tuple[Tensor, Tensor | None]]
 
 # The arguments of the usual formula, after the layer, query, key and value.
 ARGUMENTS = ("attention_mask", "scaling", "dropout", "softcap", "position_bias", "s_aux", "sinks")
@@ -28,6 +29,7 @@ _VOCABULARY = {
     *("torch", "nn", "F", "functional", "math", "hasattr", "getattr", "maybe_autocast"),
     *("matmul", "einsum", "softmax", "dropout", "tanh", "sqrt", "cat", "max", "values"),
     *("logsumexp", "sigmoid", "transpose", "mT", "permute", "reshape", "view", "expand"),
+    *("bmm", "add", "mul", "div", "flatten", "repeat", "squeeze"),
     *("unsqueeze", "repeat_interleave", "contiguous", "shape", "size", "device", "dtype", "to"),
     *("type", "type_as", "float", "float32", "training", "num_key_value_groups", *_ATTRIBUTES),
 }
@@ -35,7 +37,6 @@ _VOCABULARY = {
 _LARGEST_CONSTANT = 4
 
 
-@functools.cache
 def find_inputs(eager: Eager) -> tuple[str, ...] | None:
     """The arguments and attributes that it reads, or None if it is not the usual formula.
 
@@ -99,26 +100,32 @@ def _gives_usual_result(eager: Eager, inputs: list[str]) -> bool:
     q, (k, v) = normal(2, 6, 5, 8), normal(2, 2, 6 // repeats, 7, 8)
     layer = SimpleNamespace(num_key_value_groups=repeats, head_dim=11, scaling=0.6, sinks=normal(6))
     examples = {
-        **{"attention_mask": normal(2, 1, 5, 7), "position_bias": normal(1, 6, 5, 7)},
-        **{"scaling": 0.7, "softcap": 1.5, "dropout": 1.0},
-        **{"s_aux": normal(6), "sinks": normal(2, 6, 5, 1)},
+        "attention_mask": normal(2, 1, 5, 7),
+        "position_bias": normal(1, 6, 5, 7),
+        "scaling": 0.7,
+        "softcap": 1.5,
+        "dropout": 1.0,
+        "s_aux": normal(6),
+        "sinks": normal(2, 6, 5, 1),
     }
     parameters = inspect.signature(eager).parameters
-    required = [name for name, x in parameters.items() if x.default is x.empty]
-    # With all arguments, with the function's own defaults, and with every weight dropped.
-    for passed, layer.training in ((inputs, False), (required, False), (inputs, True)):
+    required = [
+        n for n, x in parameters.items() if x.default is x.empty and x.kind != x.VAR_KEYWORD
+    ]
+    # With all arguments and with the function's own defaults. Training drops every weight.
+    for passed, training in itertools.product((inputs + required, required), (False, True)):
+        layer.training = training
         given = {name: examples.get(name) for name in list(parameters)[5:] if name in passed}
-        given.pop("kwargs", None)
         used = {name: x for name, x in given.items() if name in inputs}
         if "attention_mask" in inputs:
             used["attention_mask"] = examples["attention_mask"]
         expected = _usual_formula(q, k, v, add_attributes(used, layer, inputs))
-        if layer.training and "dropout" in inputs:
+        if training and "dropout" in used:
             expected = expected * 0
         try:
             actual = eager(layer, q, k, v, examples["attention_mask"], **given)[0]
             torch.testing.assert_close(actual, expected, rtol=0, atol=1e-5)
-        except Exception:
+        except Exception:  # noqa: BLE001
             return False
     return True
 
@@ -126,7 +133,7 @@ def _gives_usual_result(eager: Eager, inputs: list[str]) -> bool:
 def add_attributes(arguments: dict[str, Any], layer: Any, inputs: Any) -> dict[str, Any]:
     """Adds what the function takes from the layer, under the names of the arguments."""
     if "layer.sinks" in inputs:
-        arguments["s_aux"] = layer.sinks
+        arguments["s_aux"] = getattr(layer, "sinks", None)
     if arguments.get("scaling") is None:
         if "layer.scaling" in inputs:
             arguments["scaling"] = layer.scaling

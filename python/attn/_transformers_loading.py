@@ -12,15 +12,18 @@ from attn import _transformers_code as code
 from attn._core import Error
 
 NAME = "attn"
-# These give their text encoder a boolean mask. "eager" adds it to the scores as 0 and 1, whereas
-# "sdpa" masks by it, so whichever attn did would surprise someone.
-_AMBIGUOUS = ("grounding-dino", "mm-grounding-dino")
+# Model types whose "eager" is at fault. To match it would be wrong, and not to would be a surprise.
+_EAGER_FAULTS = {
+    "grounding-dino": "adds its text encoder's boolean mask to the scores",
+    "mm-grounding-dino": "adds its text encoder's boolean mask to the scores",
+    "nemotron_asr_streaming_encoder": "inverts its mask",
+}
 logger = logging.get_logger("transformers.attn")
 
 
 def install() -> None:
     """Transformers has no hook for a model that takes up an implementation, so wrap its methods."""
-    _follow("get_correct_attn_implementation", _extend_tables)
+    _follow("get_correct_attn_implementation", _prepare)
     _follow("post_init", _review)
     _follow("set_attn_implementation", _review)
 
@@ -37,31 +40,40 @@ def _follow(name: str, hook: Callable[[Any, Any], None]) -> None:
     setattr(PreTrainedModel, name, followed)
 
 
-def _extend_tables(model: Any, implementation: str) -> None:
-    """Some models look up a layer's class by the implementation. Eager's takes attn's masks."""
+def _prepare(model: Any, implementation: str) -> None:
+    """Runs before a model's layers are made, and before it changes its implementation."""
     if implementation != NAME:
         return
+    _refuse_faulty(model)
+    # Some models look up a layer's class by the implementation. Eager's takes attn's masks.
     for base in type(model).__mro__:
         for table in list(_find_namespace(base).values()):
-            if type(table) is dict and code.find_layer_classes({"": table.get("eager")}):
+            if type(table) is dict and _is_layer_class(table.get("eager")):
                 table.setdefault(NAME, table["eager"])
 
 
 def _review(model: Any, _: None) -> None:
-    layers = [x for x in model.modules() if _uses_attn(getattr(x, "config", None))]
-    if layers and model.config.model_type in _AMBIGUOUS:
-        raise Error(
-            f"{type(model).__name__} gives its text encoder a boolean mask, which means one thing "
-            'to "eager" and another to "sdpa"; load it without attn_implementation="attn"'
-        )
-    for layer in layers:
-        if _lists_implementations(type(layer)) and _uses_attn(layer.config):
-            layer.config._attn_implementation_internal = "eager"
-            warn(f'{type(layer).__name__} has no code for "{NAME}", so its model uses "eager"')
+    """Runs once a model has its layers and its implementation."""
+    for layer in model.modules():
+        config = getattr(layer, "config", model.config)
+        if _uses_attn(config):
+            _refuse_faulty(model)
+            if _lists_implementations(type(layer)):
+                config._attn_implementation_internal = "eager"
+                warn(f'{type(layer).__name__} has no code for "{NAME}", so its model uses "eager"')
     if _uses_attn(model.config):
-        classes = {type(x) for x in model.modules() if "Attention" in type(x).__name__}
-        if classes and not any(code.mentions(x, "ALL_ATTENTION_FUNCTIONS") for x in classes):
+        classes = {type(layer) for layer in model.modules()}
+        attends = any("Attention" in each.__name__ for each in classes)
+        if attends and not any(code.mentions(each, "ALL_ATTENTION_FUNCTIONS") for each in classes):
             warn(f'{type(model).__name__} computes attention itself, just as under "eager"')
+
+
+def _refuse_faulty(model: Any) -> None:
+    if fault := _EAGER_FAULTS.get(model.config.model_type):
+        raise Error(
+            f'attn gives the results of "eager", under which {model.config.model_type} {fault}; '
+            'load it without attn_implementation="attn"'
+        )
 
 
 def warn(message: str) -> None:
@@ -72,20 +84,20 @@ def _uses_attn(config: Any) -> bool:
     return getattr(config, "_attn_implementation", None) == NAME
 
 
+@functools.cache
 def _lists_implementations(layer: type) -> bool:
     """Whether it has a test like `in ("eager", "sdpa")`, and so leaves work to all others."""
     lists = [x for x in code.find_constants_near_name(layer) if isinstance(x, tuple | frozenset)]
     return any("eager" in each and NAME not in each for each in lists)
 
 
-@functools.cache
-def find_keywords_in_doubt(layer: type[torch.nn.Module]) -> tuple[str, ...]:
+def find_keywords_in_doubt(layer: type) -> tuple[str, ...]:
     """The keywords that a layer passes, if its file takes another path for "eager".
 
     That the eager function ignores such an argument proves nothing, for on that path the model may
     have done the argument's work beforehand.
     """
-    classes = [layer, *code.find_layer_classes(_find_namespace(layer))]
+    classes = [layer, *filter(_is_layer_class, _find_namespace(layer).values())]
     tested = [x for each in classes for x in code.find_constants_near_name(each)]
     if not any(x == "eager" or (isinstance(x, tuple | frozenset) and "eager" in x) for x in tested):
         return ()
@@ -96,3 +108,7 @@ def find_keywords_in_doubt(layer: type[torch.nn.Module]) -> tuple[str, ...]:
 
 def _find_namespace(layer: type) -> dict[str, Any]:
     return getattr(sys.modules.get(layer.__module__), "__dict__", {})
+
+
+def _is_layer_class(x: Any) -> bool:
+    return isinstance(x, type) and issubclass(x, torch.nn.Module)

@@ -9,16 +9,29 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._dynamo.comptime import comptime
 from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_map_only
 from transformers.masking_utils import eager_mask, sdpa_mask
 from transformers.utils.import_utils import is_tracing
 
+from attn._core import Error
+
 # What can be asked of a mask without its values.
-_PROPERTIES = ("shape", "ndim", "dtype", "device", "layout", "requires_grad", "is_cuda", "is_nested")
+_PROPERTIES = (
+    "shape",
+    "ndim",
+    "dtype",
+    "device",
+    "layout",
+    "requires_grad",
+    "is_cuda",
+    "is_nested",
+)
 _METADATA = (
     *(Tensor.size, Tensor.dim, Tensor.numel, Tensor.is_floating_point, torch.is_floating_point),
     *(Tensor.stride, Tensor.storage_offset, Tensor.is_contiguous, Tensor.is_inference),
+    *(Tensor.requires_grad.__set__, Tensor.grad.__get__),
     *(getattr(Tensor, name).__get__ for name in _PROPERTIES),
 )
 # What hooks and checkpointing do to every argument of a layer, mostly to no effect.
@@ -41,7 +54,7 @@ class LazyMask(Tensor):  # type: ignore[misc]
 
     def write_out(self) -> Tensor:
         if self.written is None:
-            self._check_untouched()
+            _check_unassigned(self)
             least = torch.finfo(self.dtype).min
             values = torch.zeros(self.shape, dtype=self.dtype, device=self.device)
             if self.causal:
@@ -55,14 +68,8 @@ class LazyMask(Tensor):  # type: ignore[misc]
         """`causal`, `visible` and `blind`, or else the values in place of `visible`."""
         if self.written is not None or (self.causal and self.template.shape[2] != queries):
             return False, self.write_out(), None
-        self._check_untouched()
+        _check_unassigned(self)
         return self.causal, self.visible, self.blind
-
-    def _check_untouched(self) -> None:
-        # torch.compile does not pass `mask[i] = x` to `__torch_function__`, so x hits the template.
-        if torch.compiler.is_dynamo_compiling():
-            message = "attn: under torch.compile, clone an attention mask before assigning to it"
-            torch._assert_async(self.template[:1, :1, :1, :1].isnan().all(), message)
 
     @classmethod
     def __torch_function__(
@@ -127,3 +134,15 @@ def _find_blind(visible: Tensor) -> Tensor | None:
     # On bytes, this is several times as fast as `any`.
     seeing = visible.view(torch.uint8).amax(-1, keepdim=True)
     return None if seeing.min().item() else seeing == 0
+
+
+def _check_unassigned(mask: LazyMask) -> None:
+    """torch.compile hides `mask[i] = x` from `__torch_function__`, so look for its trace."""
+    if torch.compiler.is_dynamo_compiling():
+        comptime(_check_while_compiling)
+
+
+def _check_while_compiling(context: Any) -> None:
+    mask = context.get_local("mask").as_fake()
+    if not mask.is_inference() and mask._version:
+        raise Error("under torch.compile, clone an attention mask before you assign to it")

@@ -33,6 +33,8 @@ _IRRELEVANT = (
 )
 # What a call that names no eager function may pass by position, after the mask.
 _POSITIONS = ("dropout", "scaling", "is_causal", "position_bias", "softcap", "s_aux")
+# For layers that do not name theirs. torch.compile cannot keep a function as a constant result.
+_EAGER_OF_LAYER: dict[type, Eager] = {}
 _collector = getattr(output_capturing, "_active_collector", None)
 
 
@@ -49,33 +51,49 @@ def attention_forward(
     """Attention as Transformers calls it, with the result of the layer's `eager_function`."""
     if kwargs.get("output_attentions") or _weights_are_collected():
         raise Error('attn stores no weights; for output_attentions, use the "eager" attention')
-    eager = eager_function or _find_eager(type(module))
-    if eager is None:
-        kwargs.update(zip(_POSITIONS, args))  # noqa: B905
-        _refuse_unknown(module, kwargs, [name for name in kwargs if name not in ARGUMENTS])
-        causal = kwargs.get("is_causal")
-        if causal is None:
-            causal = getattr(module, "is_causal", False)
-        causal = bool(causal) and attention_mask is None and query.shape[2] > 1
-        return _attend(query, key, value, attention_mask, causal, kwargs), None
+    if eager_function is None and not _has_eager(type(module)):
+        given = dict(zip(_POSITIONS, args, strict=False), **kwargs)
+        return _attend_by_convention(module, query, key, value, attention_mask, given), None
 
-    usual, inputs, unusual, positions, in_doubt = _study(type(module), eager)
-    given = dict(zip(positions, args), **kwargs) if args else kwargs  # noqa: B905
+    usual, inputs, unusual, positions, in_doubt = _study(type(module), eager_function)
+    given = dict(zip(positions, args, strict=False), **kwargs) if args else kwargs
     if in_doubt:
         _refuse_unknown(module, given, [name for name in given if name in in_doubt])
     if unusual:
         usual = all(given.get(name) is None for name in unusual)
     if not (usual and query.ndim == 4 and query.shape[0] == key.shape[0]):
         _warn_of_eager(type(module))
-        result: tuple[Tensor, Tensor | None]
-        result = eager(module, query, key, value, attention_mask, *args, **kwargs)
-        return result
+        eager = eager_function or _EAGER_OF_LAYER[type(module)]
+        return eager(module, query, key, value, attention_mask, *args, **kwargs)
 
     used = eagers.add_attributes({name: given.get(name) for name in inputs}, module, inputs)
     if not module.training:
         used["dropout"] = None
     mask = attention_mask if "attention_mask" in inputs else None
     return _attend(query, key, value, mask, False, used), None
+
+
+def _attend_by_convention(
+    module: torch.nn.Module,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Tensor | None,
+    given: dict[str, Any],
+) -> Tensor:
+    """With no eager function to follow, arguments mean what they do elsewhere in Transformers."""
+    _refuse_unknown(module, given, [name for name in given if name not in ARGUMENTS])
+    if mask is not None:
+        return _attend(q, k, v, mask, False, given)
+    window, starts = given.get("sliding_window"), given.get("cu_seq_lens_q")
+    if (window and window < k.shape[2]) or (starts is not None and len(starts) > 2):
+        raise Error(
+            f"{type(module).__name__} passes `sliding_window` or `cu_seq_lens_q` but no mask; "
+            "attn needs the mask, such as create_sliding_window_causal_mask makes"
+        )
+    causal = given.get("is_causal")
+    causal = getattr(module, "is_causal", False) if causal is None else causal
+    return _attend(q, k, v, None, bool(causal) and q.shape[2] > 1, given)
 
 
 def _weights_are_collected() -> bool:
@@ -97,7 +115,7 @@ def _refuse_unknown(module: torch.nn.Module, given: dict[str, Any], names: list[
 def _attend(
     q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool, given: dict[str, Any]
 ) -> Tensor:
-    """The usual formula. `s_aux` has a sink for each head, and `sinks` may have one for each query."""
+    """The usual formula. `s_aux` has a sink for each head, and `sinks` one for each query."""
     scale, dropout = given.get("scaling"), given.get("dropout") or 0.0
     bias, sinks = given.get("position_bias"), given.get("sinks")
     sinks = given.get("s_aux") if sinks is None else sinks
@@ -159,17 +177,21 @@ def _add(bias: Tensor | None, term: Tensor) -> Tensor:
 
 
 @torch.compiler.assume_constant_result
-def _find_eager(layer: type) -> Eager | None:
-    return eagers.find_in_layer(layer)
+def _has_eager(layer: type) -> bool:
+    if eager := eagers.find_in_layer(layer):
+        _EAGER_OF_LAYER[layer] = eager
+    return eager is not None
 
 
 @torch.compiler.assume_constant_result
-def _study(layer: type, eager: Eager) -> tuple[Any, ...]:
-    return _study_once(layer, eager)
+def _study(layer: type, eager: Eager | None) -> tuple[Any, ...]:
+    return _study_once(layer, eager or _EAGER_OF_LAYER[layer])
 
 
-@functools.cache
+@functools.lru_cache(maxsize=1024)
 def _study_once(layer: type, eager: Eager) -> tuple[Any, ...]:
+    """Whether the function is the usual formula, the inputs that it reads, those of them that the
+    formula lacks, its parameters after the mask, and the keywords that may not be dropped."""
     inputs = eagers.find_inputs(eager)
     if inputs is None:
         return False, (), (), (), ()

@@ -178,7 +178,10 @@ def test_kernels_can_skip_tiles(calls):
 
 @pytest.mark.parametrize("reentrant", [False, True])
 def test_gradient_checkpointing(reentrant, calls):
-    ours, theirs = models = llamas()
+    # GPT-2 passes its mask by position, so checkpointing handles it as an input.
+    config = transformers.GPT2Config(vocab_size=64, n_embd=64, n_layer=2, n_head=4)
+    config.update({"attn_pdrop": 0.0, "embd_pdrop": 0.0, "resid_pdrop": 0.0})
+    ours, theirs = models = list(twins(config))
     ours.gradient_checkpointing_enable({"use_reentrant": reentrant})
     batch = padded_batch()
     for model in models:
@@ -318,10 +321,27 @@ def test_layer_that_picks_its_function_itself():
             return function(self, *args, scaling=0.5)[0]
 
     args = (*torch.randn(3, 2, 4, 5, 16), torch.randn(2, 1, 5, 5))
-    assert_close(Layer()("attn", *args), Layer()("eager", *args))
+    for layer in (Layer(), torch.compile(Layer(), backend="eager", fullgraph=True)):
+        assert_close(layer("attn", *args), Layer()("eager", *args))
 
 
 def test_unknown_argument_is_refused_without_an_eager_function():
     layer, q = llamas()[0].model.layers[0].self_attn, torch.randn(2, 4, 5, 16)
     with pytest.raises(attn.Error, match=r"LlamaAttention passes `gain`.*eager"):
         attn.transformers.attention_forward(layer, q, q, q, None, gain=3)
+    with pytest.raises(attn.Error, match="sliding_window"):
+        attn.transformers.attention_forward(layer, q, q, q, None, sliding_window=3)
+
+
+def test_model_whose_eager_is_at_fault_is_refused():
+    report = compare.check("grounding-dino")
+    assert report["verdict"] == "refused" and "boolean mask" in report["why"]
+
+
+@pytest.mark.parametrize("gradients", [False, True])
+def test_left_padding_in_bf16(gradients):
+    models = [model.bfloat16() for model in llamas(num_hidden_layers=1, initializer_range=0.1)]
+    batch = padded_batch()
+    batch["input_ids"] += 1 - batch["attention_mask"]
+    with torch.set_grad_enabled(gradients):
+        assert_close(*(model(**batch).logits.float() for model in models), 2e-2)

@@ -48,6 +48,7 @@ def summarize(reports):
         print(f"{count:5} {verdict}")
     print(f"{sum(x['kernel_calls'] > 0 for x in matches):5} of the matches call attn's kernels")
     print(f"{sum(bool(x['unreached']) for x in matches):5} of them have a layer that did not run")
+    print(f"{sum(bool(x['noisy']) for x in matches):5} match only to within eager's own rounding")
     print("Scenarios that were compared, and that eager could not run:")
     compared = collections.Counter(name for x in matches for name in x["compared"])
     left_out = collections.Counter(name for x in matches for name in x["not_run"])

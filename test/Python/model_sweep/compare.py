@@ -1,5 +1,8 @@
 """Runs one model type under "attn" and under "eager", with the same weights and inputs."""
 
+# A model may fail in any way, and the report says how.
+# ruff: noqa: BLE001
+
 import contextlib
 import copy
 import functools
@@ -8,6 +11,7 @@ import inspect
 import traceback
 from collections.abc import Mapping
 from pathlib import Path
+from unittest import mock
 
 import torch
 import transformers
@@ -15,7 +19,9 @@ from transformers import CONFIG_MAPPING, PreTrainedModel
 from transformers.models.auto import modeling_auto
 
 import attn.transformers
+from attn import _transformers_loading as loading
 from attn._transformers_code import mentions
+from attn._transformers_mask import LazyMask
 from model_sweep import configs, inputs
 from model_sweep.exceptions import CLASSES
 
@@ -27,7 +33,8 @@ HEADS = ("SEQ_TO_SEQ_CAUSAL_LM", "SPEECH_SEQ_2_SEQ", "IMAGE_TEXT_TO_TEXT", "CAUS
 
 def check(model_type):
     """A report: the `verdict`, `why`, the scenarios `compared`, and what eager could not run."""
-    report = {"compared": [], "not_run": {}, "faults": [], "kernel_calls": 0, "unreached": []}
+    report = {"compared": [], "not_run": {}, "faults": [], "noisy": [], "unreached": []}
+    report |= {"kernel_calls": 0, "eager_calls": 0, "masks_written": 0}
     classes = find_classes(model_type)
     if not classes:
         return report | {"verdict": "no model", "why": "it configures part of another type"}
@@ -57,7 +64,9 @@ def find_classes(model_type):
     # An encoder such as BERT is first run as one.
     heads = HEADS[:-1] if getattr(config, "is_decoder", None) is False else HEADS
     tables = [getattr(modeling_auto, f"MODEL_FOR_{head}_MAPPING_NAMES") for head in heads]
-    names = [table.get(model_type) for table in (CLASSES, *tables, modeling_auto.MODEL_MAPPING_NAMES)]
+    names = [
+        table.get(model_type) for table in (CLASSES, *tables, modeling_auto.MODEL_MAPPING_NAMES)
+    ]
     names = [name if isinstance(name, str) else name[0] for name in names if name]
     found = [getattr(transformers, x) for x in dict.fromkeys(names) if hasattr(transformers, x)]
     module = config.__module__.replace("configuration_", "modeling_")
@@ -191,21 +200,28 @@ def describe(error):
 
 @contextlib.contextmanager
 def _watch(model, report):
-    """Counts calls of kernels, and gives the set of layers that could call one but have not run."""
+    """Counts how attention is done, and gives the layers that could call attn but have not run."""
     layers = {x for x in model.modules() if mentions(type(x), "ALL_ATTENTION_FUNCTIONS")}
+
+    def noted(layer, forward, *args, **kwargs):
+        layers.discard(layer)
+        return forward(*args, **kwargs)
+
     for layer in layers:
-        layer.register_forward_pre_hook(lambda layer, _: layers.discard(layer))
-    attend = attn.transformers.attend
+        layer.forward = functools.wraps(layer.forward)(
+            functools.partial(noted, layer, layer.forward)
+        )
+    attend, write_out = attn.transformers.attend, LazyMask.write_out
 
-    def counted(*args):
-        report["kernel_calls"] += 1
-        return attend(*args)
+    def count(name, function):
+        return lambda *args: report.update({name: report[name] + 1}) or function(*args)
 
-    attn.transformers.attend = counted
-    try:
+    with (
+        mock.patch.object(attn.transformers, "attend", count("kernel_calls", attend)),
+        mock.patch.object(LazyMask, "write_out", count("masks_written", write_out)),
+        mock.patch.object(loading, "warn", count("eager_calls", lambda message: None)),
+    ):
         yield layers
-    finally:
-        attn.transformers.attend = attend
 
 
 def compare(model, twin, given, report, prefix):
@@ -218,10 +234,21 @@ def compare(model, twin, given, report, prefix):
         try:
             error = find_error(_seeded(run, twin), expected, "backward" in name)
             if not error <= (GRADIENT_TOLERANCE if "backward" in name else TOLERANCE):
-                report["faults"].append(f"{prefix}{name}: off by {error:.1e}")
+                noise = find_error(_seeded(run, _nudge(model)), expected, "backward" in name)
+                findings = report["noisy" if error <= min(4 * noise, 2e-2) else "faults"]
+                findings.append(f"{prefix}{name}: off by {error:.1e}, rounding by {noise:.1e}")
         except Exception as error:
             report["faults"].append(f"{prefix}{name}: {describe(error)}")
         report["compared"].append(prefix + name)
+
+
+def _nudge(model):
+    """A copy whose weights differ in their last bit, to show how much the model magnifies that."""
+    model = copy.deepcopy(model)
+    for x in model.parameters():
+        if x.is_floating_point():
+            x.data = x.data * (1 + 2**-23 * torch.randn_like(x).sign())
+    return model
 
 
 def _seeded(run, model):
@@ -298,4 +325,6 @@ def find_error(actual, expected, gradients=False):
     # Some gradients, such as that of the keys' bias, are zero only by cancellation.
     floor = 1e-3 * max(sizes, default=0) if gradients else 1e-30
     errors = [(a - e).abs().max().item() for a, e in pairs]
-    return max((x / max(size, floor, 1e-30) for x, size in zip(errors, sizes, strict=True)), default=0)
+    return max(
+        (x / max(size, floor, 1e-30) for x, size in zip(errors, sizes, strict=True)), default=0
+    )

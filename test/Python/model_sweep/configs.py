@@ -20,7 +20,8 @@ LAYERS = r"(.*_)?(layers?|depth|num_blocks)"
 NOT_LAYERS = r".*(feature|feat_extract|select|insert|per_|min_|max_|dense|shared|every|mtp|nextn).*"
 # The most that a field may be. The first pattern that fits its name counts.
 COUNTS = {
-    r"(?!type_).*vocab(_size)?(_per_layer_input|_base)?|num_\w+_labels|num_hash_buckets": VOCABULARY,
+    r"(?!type_).*vocab(_size)?(_per_layer_input|_base)?": VOCABULARY,
+    r"num_\w+_labels|num_hash_buckets": VOCABULARY,
     r".*(sliding_window(_size)?|attention_chunk_size|attention_window(_size)?)": WINDOW,
     r"local_attention(_window_len)?|keep_window_size|local_radius|index_topk": WINDOW,
     r"index_block_size|(mamba_)?chunk_size": 4,
@@ -147,10 +148,15 @@ def _drop_layers(values, declared):
             fields[name] = list(range(len(kept)))
         elif name in tables and list(value) != list(range(count)):
             fields[name] = [value[i] for i in kept]
-        elif re.search(r"(layers?|indexes|indices|layer_ids)$", name) and value:
-            if all(type(x) is int and 0 <= x <= count for x in value):
-                fields[name] = [len(kept) - 1]
+        elif re.search(r"(layers?|indexes|indices|layer_ids)$", name) and _are_positions(
+            value, count
+        ):
+            fields[name] = [len(kept) - 1]
     return fields
+
+
+def _are_positions(values, count):
+    return values and all(type(x) is int and 0 <= x <= count for x in values)
 
 
 def _fit_widths(config, fields, values):
@@ -158,7 +164,8 @@ def _fit_widths(config, fields, values):
         return fields.get(name, values.get(name))
 
     if "num_key_value_heads" in values and (
-        "kv_lora_rank" in values or values["num_key_value_heads"] == values.get("num_attention_heads")
+        "kv_lora_rank" in values
+        or values["num_key_value_heads"] == values.get("num_attention_heads")
     ):
         fields["num_key_value_heads"] = get("num_attention_heads")
     if "qk_rope_head_dim" in values and values.get("head_dim") == values["qk_rope_head_dim"]:
@@ -172,6 +179,8 @@ def _fit_widths(config, fields, values):
             fields.pop(name, None)
     elif type(values.get("patch_size")) is int and type(values.get("image_size")) is int:
         fields["image_size"] = min(values["image_size"], 4 * values["patch_size"])
+    if "memory_attention_rope_feat_sizes" in values:
+        fields["memory_attention_rope_feat_sizes"] = [4, 4]
     if "width_coefficient" in values:
         fields |= {"width_coefficient": 0.25, "depth_coefficient": 0.5, "hidden_dim": 320}
     rope = copy.deepcopy(values.get("rope_parameters"))

@@ -4,6 +4,8 @@ import inspect
 
 import torch
 
+from model_sweep.exceptions import INPUTS
+
 BATCH, LENGTH, PADDING = 2, 14, 5
 
 
@@ -24,6 +26,8 @@ def tokens(*shape):
 def candidates(model):
     """Sets of arguments to try in turn, those with the most kinds of input first."""
     names = inspect.signature(model.forward).parameters
+    if type(model).__name__ in INPUTS:
+        yield lambda: INPUTS[type(model).__name__](model.config)
     text = {"input_ids": tokens()} if "input_ids" in names else {}
     extras = dict(_extras(model.config, names))
     images, sounds = list(_images(model, names)), list(_sounds(model, names))
@@ -32,7 +36,12 @@ def candidates(model):
             yield lambda media=media, kind=kind: extras | _with_text(model, names, media, kind)
     for media in (*([text] if text else []), *images, *sounds, *_others(model, names)):
         if "encoder_hidden_states" in names:
-            fields = ("encoder_hidden_size", "cross_attention_hidden_size", "hidden_size", "d_model")
+            fields = (
+                "encoder_hidden_size",
+                "cross_attention_hidden_size",
+                "hidden_size",
+                "d_model",
+            )
             memory = torch.randn(BATCH, 11, find(model.config, *fields, default=64))
             yield lambda x=media | {"encoder_hidden_states": memory}: x | extras
         yield lambda media=media: media | extras
@@ -137,7 +146,7 @@ def _images(model, names):
             media[where] = torch.cartesian_prod(*[torch.arange(6)] * 2).expand(BATCH, -1, -1)
         yield media
     frames = find(config, "num_frames", "frames_per_clip", default=2)
-    for each in ([(64, 64)] if size[0] > 256 else []) + [size]:
+    for each in [(64, 64)] * (size[0] > 256) + [size] * (size[0] <= 768):
         sizes = {"image_sizes": torch.tensor([each] * BATCH)} if "image_sizes" in names else {}
         for axes in ([], [1], [2], [frames]):
             yield {name: torch.randn(BATCH, *axes, channels, *each), **sizes}
@@ -164,7 +173,7 @@ def _sounds(model, names):
                 ones = {name: torch.ones(BATCH, length, dtype=torch.bool) for name in masks}
                 yield {"input_features": torch.randn(BATCH, *shape), **ones}
     if "input_values" in names:
-        for shape in ((4800,), (1, 9600), (find(audio, "max_length", default=64), bins)):
+        for shape in ((5760,), (1, 9600), (find(audio, "max_length", default=64), bins)):
             yield {"input_values": torch.randn(BATCH, *shape)}
 
 
@@ -207,7 +216,7 @@ def pad(inputs, model, side):
         if name in names and x is not None:
             # Sound may have its channels first.
             length = max(x.shape[1:]) if x.shape[1] != LENGTH else LENGTH
-            padded[name] = torch.ones(x.shape[0], length, dtype=torch.long)
+            padded[name] = torch.ones(BATCH, length, dtype=torch.long)
             count = PADDING if length < 1000 else length // 3
             padded[name][0, slice(count) if side == "left" else slice(-count, None)] = 0
     if "encoder_attention_mask" in names and "encoder_hidden_states" in inputs:
