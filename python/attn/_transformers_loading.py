@@ -84,7 +84,6 @@ def _uses_attn(config: Any) -> bool:
     return getattr(config, "_attn_implementation", None) == NAME
 
 
-@functools.cache
 def _lists_implementations(layer: type) -> bool:
     """Whether it has a test like `in ("eager", "sdpa")`, and so leaves work to all others."""
     lists = [x for x in code.find_constants_near_name(layer) if isinstance(x, tuple | frozenset)]

@@ -5,6 +5,7 @@ import torch
 import transformers
 from model_sweep import compare
 from models import JOBS
+from packaging.version import Version
 from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 from transformers.models.llama import modeling_llama
 
@@ -118,9 +119,10 @@ def llamas(**fields):
     return list(twins(transformers.LlamaConfig(**SMALL | fields)))
 
 
-@pytest.mark.parametrize("family", ["Llama", "Inkling2Text"])
-def test_weights_are_refused(family):
-    model = next(twins(getattr(transformers, f"{family}Config")(**SMALL)))
+@pytest.mark.parametrize("model_type", ["llama", "inkling2_text"])
+def test_weights_are_refused(model_type):
+    require(model_type)
+    model = next(twins(transformers.AutoConfig.for_model(model_type, **SMALL)))
     with pytest.raises(attn.Error, match="output_attentions"):
         model(**padded_batch(), output_attentions=True)
 
@@ -142,10 +144,15 @@ SLICE = {
 }
 
 
+def require(model_type):
+    old = Version(transformers.__version__) < Version("5.27")
+    if old and model_type in ("inkling2_text", "minimax_m3_vl_text"):
+        pytest.skip("needs Transformers 5.27")
+
+
 @pytest.mark.parametrize("model_type", SLICE)
 def test_slice_of_the_sweep(model_type):
-    if model_type not in transformers.CONFIG_MAPPING:
-        pytest.skip("this version of Transformers lacks the type")
+    require(model_type)
     report = compare.check(model_type)
     assert report["verdict"] == "matches", report["why"]
     assert {"forward", "backward", "left padding"} <= {*report["compared"]}
@@ -252,8 +259,7 @@ def test_assignment_that_torch_compile_hides_is_refused():
 
 @torch.no_grad()
 def test_layer_that_leaves_work_to_other_implementations():
-    if "minimax_m3_vl_text" not in transformers.CONFIG_MAPPING:
-        pytest.skip("this version of Transformers lacks the type")
+    require("minimax_m3_vl_text")
     kind = compare.find_classes("minimax_m3_vl_text")[0]
     model = compare.build(kind, next(compare.configs.candidates("minimax_m3_vl_text"))())
     tokens = padded_batch()["input_ids"]

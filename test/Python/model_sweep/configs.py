@@ -30,7 +30,7 @@ COUNTS = {
     r"(.*_)?(n|num)_(routed_|local_)?experts|zero_expert_num": 4,
     r"n_group|topk_group|first_k_dense_replace|num_dense_layers": 1,
     r"num_nextn_predict_layers|num_mtp_layers|num_kv_shared_layers": 0,
-    r"num_codebooks|num_code_groups": 4,
+    r"num_codebooks|num_code_groups|num_frames": 4,
     r"num_queries|num_denoising|num_query_tokens": 8,
     r"max_position_embeddings|max_seq_len|model_max_length": 2048,
     r".*(intermediate|ffn|feed_?forward|mlp|expert|inner).*(_size|_dim)(_mlp)?": WIDTH,
