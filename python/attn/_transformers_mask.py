@@ -51,10 +51,14 @@ class LazyMask(Tensor):  # type: ignore[misc]
     blind: Tensor | None
     # Once a model has had these, it may have changed them, and the fields above no longer count.
     written: Tensor | None
+    # The mask and the index, if this is a slice. The two share their values.
+    source: "tuple[LazyMask, Any] | None"
 
     def write_out(self) -> Tensor:
-        if self.written is None:
-            _check_unassigned(self)
+        _check_unassigned(self)
+        if self.written is None and self.source is not None:
+            self.written = self.source[0].write_out()[self.source[1]]
+        elif self.written is None:
             least = torch.finfo(self.dtype).min
             values = torch.zeros(self.shape, dtype=self.dtype, device=self.device)
             if self.causal:
@@ -66,10 +70,25 @@ class LazyMask(Tensor):  # type: ignore[misc]
 
     def get_structure(self, queries: int) -> tuple[bool, Tensor | None, Tensor | None]:
         """`causal`, `visible` and `blind`, or else the values in place of `visible`."""
-        if self.written is not None or (self.causal and self.template.shape[2] != queries):
+        if self._is_written() or (self.causal and self.template.shape[2] != queries):
             return False, self.write_out(), None
         _check_unassigned(self)
         return self.causal, self.visible, self.blind
+
+    def _is_written(self) -> bool:
+        return self.written is not None or (
+            self.source is not None and self.source[0]._is_written()
+        )
+
+    def _slice(self, index: Any) -> Tensor:
+        template, shape = self.template[index], self.template.shape
+        if template.shape == shape:
+            return self
+        visible = None if self.visible is None else self.visible[index]
+        if self.causal:
+            i, j = (torch.arange(size, device=template.device) for size in shape[2:])
+            visible = j.expand(shape)[index] <= i[:, None].expand(shape)[index]
+        return _wrap(template, False, visible, (self, index))
 
     @classmethod
     def __torch_function__(
@@ -83,6 +102,10 @@ class LazyMask(Tensor):  # type: ignore[misc]
             template = args[0].template
             if func != Tensor.to or template.to(*args[1:], **kwargs) is template:
                 return args[0]
+        if func == Tensor.__getitem__ and isinstance(args[0], cls) and args[0].written is None:
+            index = args[1] if isinstance(args[1], tuple) else (args[1],)
+            if all(isinstance(x, slice) or x is ... for x in index):
+                return args[0]._slice(index)
         args, kwargs = tree_map_only(cls, cls.write_out, (args, kwargs))
         return func(*args, **kwargs)
 
@@ -113,6 +136,12 @@ def make_mask(
     dtype, device = options.get("dtype", torch.float32), options.get("device", "cpu")
     # Code that reads past `__torch_function__` must not find a plausible mask.
     template = torch.full((), torch.nan, dtype=dtype, device=device).expand(shape)
+    return _wrap(template, visible is None and q_length > 1, visible, None)
+
+
+def _wrap(
+    template: Tensor, causal: bool, visible: Tensor | None, source: tuple[LazyMask, Any] | None
+) -> LazyMask:
     mask: LazyMask
     if torch.compiler.is_dynamo_compiling() or type(template) is Tensor:
         mask = template.as_subclass(LazyMask)
@@ -120,11 +149,9 @@ def make_mask(
         # The fake tensors of torch.export cannot change their class.
         with _disable_current_modes():
             mask = torch.full((), torch.nan).as_subclass(LazyMask)
-    mask.template = template
-    mask.causal = visible is None and q_length > 1
-    mask.visible = visible
+    mask.template, mask.causal, mask.visible = template, causal, visible
     mask.blind = None if visible is None else _find_blind(visible)
-    mask.written = None
+    mask.written, mask.source = None, source
     return mask
 
 

@@ -183,6 +183,27 @@ def test_kernels_can_skip_tiles(calls):
     assert calls == [([], True), ([], False), (["mask"], False), (["mask"], False)]
 
 
+@pytest.mark.parametrize("padding", [0, 3])
+@pytest.mark.parametrize("rows", [slice(None), slice(-2, None), slice(1, 5, 2)])
+def test_slice_of_a_mask(rows, padding):
+    sizes = {"batch_size": 2, "q_length": 6, "kv_length": 6}
+    sizes["attention_mask"] = (torch.arange(6) >= padding).expand(2, 6)
+    masks = transformers.AttentionMaskInterface()
+    ours, theirs = (masks[name](**sizes) for name in ("attn", "eager"))
+    parts = [mask[:, :, rows, :6] for mask in (ours, theirs)]
+    q, (k, v) = torch.randn(2, 4, parts[1].shape[2], 16), torch.randn(2, 2, 4, 6, 16)
+
+    def check():
+        actual = attn.transformers.attention_forward(torch.nn.Module(), q, k, v, parts[0])[0]
+        assert_close(actual, usual(None, q, k, v, parts[1], 0.25)[0])
+
+    check()
+    assert ours.written is None
+    for mask in (ours, theirs):
+        mask[..., 4] = 1.0
+    check()
+
+
 @pytest.mark.parametrize("reentrant", [False, True])
 def test_gradient_checkpointing(reentrant, calls):
     # GPT-2 passes its mask by position, so checkpointing handles it as an input.
@@ -236,7 +257,7 @@ def assign(mask):
 
 
 def fill(mask):
-    mask[:, :, 5:, 2].fill_(-torch.inf)
+    mask[:, :, 5:, 2:3].fill_(-torch.inf)
 
 
 @pytest.mark.parametrize(("change", "compiled"), [(assign, False), (fill, False), (fill, True)])

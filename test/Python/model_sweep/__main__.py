@@ -49,6 +49,9 @@ def summarize(reports):
     print(f"{sum(x['kernel_calls'] > 0 for x in matches):5} of the matches call attn's kernels")
     print(f"{sum(bool(x['unreached']) for x in matches):5} of them have a layer that did not run")
     print(f"{sum(bool(x['noisy']) for x in matches):5} match only to within eager's own rounding")
+    inside = {name for x in matches for name in x["inside"]}
+    parts = sum(x["verdict"] == "not run" and x["type"] in inside for x in reports)
+    print(f"{parts:5} of those not run by themselves ran as part of a type that matches")
     print("Scenarios that were compared, and that eager could not run:")
     compared = collections.Counter(name for x in matches for name in x["compared"])
     left_out = collections.Counter(name for x in matches for name in x["not_run"])

@@ -34,7 +34,7 @@ HEADS = ("SEQ_TO_SEQ_CAUSAL_LM", "SPEECH_SEQ_2_SEQ", "IMAGE_TEXT_TO_TEXT", "CAUS
 def check(model_type):
     """A report: the `verdict`, `why`, the scenarios `compared`, and what eager could not run."""
     report = {"compared": [], "not_run": {}, "faults": [], "noisy": [], "unreached": []}
-    report |= {"kernel_calls": 0, "eager_calls": 0, "masks_written": 0}
+    report |= {"kernel_calls": 0, "eager_calls": 0, "masks_written": 0, "inside": []}
     classes = find_classes(model_type)
     if not classes:
         return report | {"verdict": "no model", "why": "it configures part of another type"}
@@ -205,9 +205,11 @@ def _watch(model, report):
 
     def noted(layer, forward, *args, **kwargs):
         layers.discard(layer)
+        if isinstance(layer, PreTrainedModel) and layer.config.model_type not in report["inside"]:
+            report["inside"].append(layer.config.model_type)
         return forward(*args, **kwargs)
 
-    for layer in layers:
+    for layer in layers | {x for x in model.modules() if isinstance(x, PreTrainedModel)}:
         layer.forward = functools.wraps(layer.forward)(
             functools.partial(noted, layer, layer.forward)
         )

@@ -42,7 +42,11 @@ UNSET = {
 
 # Fields of a configuration, wherever it occurs. Some turn on a kind of layer.
 FIELDS = {
-    "apertus1p5": {"image_token_offset": 200, "audio_token_offset": 216},
+    "apertus1p5": {
+        "image_token_offset": 200,
+        "audio_token_offset": 216,
+        "text_config": {"vocab_size": 4400},
+    },
     "apertus1p5_vision_tokenizer": {"codebook_size": 16},
     "autoformer": _SERIES | {"moving_average": 5},
     "bamba": {"attn_layer_indices": [1]},
@@ -158,6 +162,8 @@ INPUTS = {
         "context": randn(2, 14, c.hidden_size),
         "attention_mask": _ones(2, 14).triu(),
     },
+    "LiquidCodecEncoderModel": lambda c: {"input_features": randn(2, 1923, 32)},
+    "LiquidCodecModel": lambda c: {"input_features": randn(2, 1923, 32)},
     "MoshiDepthDecoder": lambda c: {
         "input_ids": randint(25, (2, 4)),
         "last_hidden_state": randn(2, 1, c.input_size),
