@@ -274,7 +274,7 @@ def scenarios(model, given):
             if left:
                 yield f"{cache} cache, left padding", lambda m, x=options: generate(m, left, **x)
         if "input_ids" in given:
-            # Every token that could come first has occurred, so several are tried in one step.
+            # The prompt repeats itself, so several tokens are tried in one step.
             prompt = {"input_ids": inputs.tokens(1, 7).repeat(1, 2)}
             yield "prompt lookup", lambda m: generate(m, prompt, prompt_lookup_num_tokens=3)
 
