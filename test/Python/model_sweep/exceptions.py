@@ -119,16 +119,22 @@ FIELDS = {
     "sam2_vision_model": {"backbone_feature_sizes": [[16, 16], [8, 8], [4, 4]]},
     "sam3_vision_model": {"backbone_feature_sizes": [[16, 16], [8, 8], [4, 4]]},
     "sam3_vit_model": {"window_size": 2, "pretrain_image_size": 56},
-    "seggpt": {"merge_index": 0},
+    "seggpt": {"merge_index": 0, "image_size": [64, 32], "pretrain_image_size": 32},
     "swin2sr": {"embed_dim": 24, "image_size": 32},
     "t5gemma2_decoder": {"dropout_rate": 0.0},
     "t5gemma2_text": {"dropout_rate": 0.0},
-    "tvp": {"max_img_size": 64},
     "videoprism_vision_model": {"image_size": 72},
     "vivit": {"image_size": 64},
     "vitmatte": {"convstream_hidden_sizes": [8, 8, 8], "fusion_hidden_sizes": [8] * 4},
     "time_series_transformer": _SERIES,
     "wavtokenizer": {"codebook_size": 16},
+    "xclip_vision_model": {"num_frames": 2},
+    "xlstm": {"hidden_size": 256, "embedding_dim": 256, "use_cache": False},
+    "xmod": {"default_language": "en_XX"},
+    "zamba": {
+        "num_hidden_layers": 3,
+        "layers_block_type": ["linear_attention", "hybrid", "hybrid"],
+    },
 }
 
 # The class to run, where the tables of Transformers name none or another.
@@ -177,6 +183,10 @@ INPUTS = {
     "Phi4MultimodalAudioModel": lambda c: {
         "hidden_states": randn(2, 100, c.input_size),
         "mask": _ones(2, 100).tril(80).bool(),
+    },
+    "SegGptModel": lambda c: {
+        name: randn(2, 3, 32, 32)
+        for name in ("pixel_values", "prompt_pixel_values", "prompt_masks")
     },
     "TimesFmModel": lambda c: {
         "past_values": randn(2, 256),
