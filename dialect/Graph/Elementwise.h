@@ -13,10 +13,9 @@ inline constexpr llvm::StringLiteral excludedName = "excluded";
 
 /// An element of the op's result, in terms of its indices. Empty if the op
 /// combines whole rows, as a sum or a softmax does. A dropout's factor is left
-/// out.
+/// out. So `mask "qt" %s where (t <= q)` gives
 ///
-///     attn.mask "qt" %s where (t <= q)    if t <= q then %s[q, t] else
-///     excluded attn.slice "t" %x along "t" from 1  %x[t + 1]
+///     if t <= q then %s[q, t] else excluded
 std::optional<Formula> describeElement(mlir::Operation *op);
 
 } // namespace attn::graph

@@ -156,7 +156,9 @@ bool Formula::isSameAs(const Formula &other) const {
                                             std::mem_fn(&Formula::isSameAs)));
 }
 
-Formula Formula::withIndices(ArrayRef<Formula> replacements) const {
+Formula
+Formula::withIndices(ArrayRef<Formula> replacements,
+                     function_ref<Formula(const Formula &)> fold) const {
   if (std::optional<unsigned> axis = asIndex())
     return replacements[*axis];
   if (getIndices() == 0)
@@ -164,8 +166,9 @@ Formula Formula::withIndices(ArrayRef<Formula> replacements) const {
   Node copy = *node;
   copy.indices = 0;
   for (Formula &operand : copy.operands)
-    operand = operand.withIndices(replacements);
-  return Formula(std::move(copy));
+    operand = operand.withIndices(replacements, fold);
+  Formula changed(std::move(copy));
+  return fold ? fold(changed) : changed;
 }
 
 Formula operator+(const Formula &a, const Formula &b) {

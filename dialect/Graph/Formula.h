@@ -53,7 +53,10 @@ public:
   size_t countFactors() const;
   bool isSameAs(const Formula &other) const;
 
-  Formula withIndices(llvm::ArrayRef<Formula> replacements) const;
+  /// `fold` may simplify each part that changes.
+  Formula withIndices(
+      llvm::ArrayRef<Formula> replacements,
+      llvm::function_ref<Formula(const Formula &)> fold = nullptr) const;
   /// The expression that a user would write in an op with this domain.
   Expression spell(mlir::Location loc, llvm::StringRef labels,
                    llvm::ArrayRef<Size> shape) const;

@@ -334,28 +334,6 @@ static void recordStorage(GraphOp graph) {
                                             UnitAttr::get(op.getContext()));
 }
 
-static void askForStatistics(SoftmaxOp op) {
-  if (op.getTotal())
-    return;
-  SmallVector<Type> types(op.getWeights().getTypes());
-  Shape rows = Domain::of(op.getResult(0)).without(op.getAxes(0)).shape;
-  types.append(3, getTensorType(op.getLoc(), Builder(op).getF32Type(), rows));
-  SmallVector<std::string> names;
-  for (Value result : op.getResults())
-    names.push_back(nameOf(result).substr(1));
-  std::string stem = names[0];
-  if (!op.getLogSumExp())
-    names.push_back(stem + ".lse");
-  names.append({stem + ".max", stem + ".total"});
-
-  OpBuilder builder(op);
-  auto full = SoftmaxOp::create(
-      builder, withNames(op.getLoc(), llvm::to_vector_of<StringRef>(names)),
-      types, op.getInputs(), op.getLabelsAttr(), op.getInputAxesAttr());
-  op->replaceAllUsesWith(full.getResults().take_front(op.getNumResults()));
-  op.erase();
-}
-
 LogicalResult derive(GraphOp graph, Derivative kind, ArrayRef<std::string> wrt,
                      ArrayRef<std::string> of) try {
   FailureOr<SmallVector<unsigned>> inputs =

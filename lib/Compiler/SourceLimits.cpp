@@ -64,8 +64,11 @@ public:
 
   /// Takes in a `#` that `rest` follows. False if it starts neither such an
   /// alias nor an attribute of a graph's generic form.
-  bool visitHash(StringRef rest) {
+  bool visitHash(StringRef rest, bool isInGraph) {
     StringRef name = rest.take_while(isInName), number = name;
+    // As in `%3#0`, one of several results.
+    if (!name.empty() && llvm::all_of(name, llvm::isDigit))
+      return isInGraph;
     if (!number.consume_front("loc") || !llvm::all_of(number, llvm::isDigit))
       return name == "attn" || name.starts_with("attn.") ||
              name.starts_with("arith.");
@@ -141,7 +144,8 @@ LogicalResult checkSourceLimits(const llvm::SourceMgr &sources,
                       << "', which is not ASCII";
     // These nest or grow in ways that the brackets do not show.
     if (llvm::is_contained({"affine_map", "affine_set", "distinct"}, token) ||
-        (token == "#" && !aliases.visitHash(text.drop_front())) ||
+        (token == "#" &&
+         !aliases.visitHash(text.drop_front(), !open.empty())) ||
         (token == "!" && open.empty()) || isWideIntegerType(token))
       return refuse() << "a spec cannot hold '" << token << "'"
                       << (token == "#" ? "; a comment starts with '//'" : "");

@@ -223,15 +223,14 @@ bool Spec::sample(const Specialization &specialization, const attn_call &call,
                   diagnostics);
 }
 
-bool Spec::measureTerms(const Specialization &specialization,
-                        const attn_call &call, double steps,
-                        std::vector<double> &terms,
-                        Diagnostics &diagnostics) const {
+bool Spec::measure(const Specialization &specialization, const attn_call &call,
+                   double steps, std::vector<reference::Magnitudes> &magnitudes,
+                   Diagnostics &diagnostics) const {
   std::scoped_lock lock(state->mutex);
   return succeeded(state->parse(diagnostics)) &&
-         succeeds(reference::measureTerms(graph::getEntry(*state->module),
-                                          state->signature, specialization,
-                                          call, steps, terms),
+         succeeds(reference::measure(graph::getEntry(*state->module),
+                                     state->signature, specialization, call,
+                                     steps, magnitudes),
                   diagnostics);
 }
 

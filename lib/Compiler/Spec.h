@@ -41,10 +41,10 @@ public:
               double steps, std::vector<reference::Sample> &samples,
               Diagnostics &diagnostics) const;
 
-  /// As `reference::measureTerms`.
-  bool measureTerms(const Specialization &specialization, const attn_call &call,
-                    double steps, std::vector<double> &terms,
-                    Diagnostics &diagnostics) const;
+  /// As `reference::measure`.
+  bool measure(const Specialization &specialization, const attn_call &call,
+               double steps, std::vector<reference::Magnitudes> &magnitudes,
+               Diagnostics &diagnostics) const;
   /// As `reference::findCoarsestTypes`.
   bool findCoarsestTypes(const Specialization &specialization,
                          std::vector<DType> &types,

@@ -3,6 +3,7 @@
 #include "Codegen/Softmax.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 
 #include <fmt/format.h>
 
@@ -145,6 +146,11 @@ Expr ExpressionInliner::apply(Operation *op, ArrayRef<Expr> operands) {
     return divide(op, operands[0], operands[1]);
   if (isa<arith::ShLIOp, arith::ShRSIOp>(op))
     inputs[1] = min(max(operands[1], 0), 63).getValue();
+  // A derivative excludes a score of -inf so, as its softmax did.
+  if (auto compare = dyn_cast<arith::CmpFOp>(op);
+      compare && compare.getPredicate() == arith::CmpFPredicate::UNE &&
+      matchPattern(inputs[1], m_NegInfFloat()))
+    return !inliner.isLowest(operands[0]);
   if (isa<SigmoidOp>(op))
     return 1.0 / (1.0 + b.make<math::ExpOp>(
                             b.make<arith::NegFOp>(inputs[0]).getValue()));

@@ -1,6 +1,7 @@
 #include "Fusion/Fuser.h"
 
 #include "Kernel/KernelOps.h"
+#include "Simplify/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -286,7 +287,11 @@ struct FusePass : impl::FuseBase<FusePass> {
     if (!facts)
       emitError(entry.getLoc(), "the graph has no valid specialization; run "
                                 "attn-specialize first");
-    if (!facts || failed(fuse(entry, *facts)))
+    // A pipeline that left these out would get wrong results. Once is enough,
+    // but twice does no harm.
+    numberDropouts(entry);
+    if (!facts || failed(checkMixedSums(entry)) ||
+        failed(expandMaskedWeights(entry)) || failed(fuse(entry, *facts)))
       signalPassFailure();
   }
 };

@@ -45,6 +45,9 @@ public:
   KernelBuilder &kernel;
   Emitter &b;
 
+  /// Whether `score` is -inf. A check goes by what is known without its dots.
+  Expr isLowest(const Expr &score);
+
 private:
   using Key = std::vector<const void *>;
   Key getKey(mlir::Value tensor, llvm::ArrayRef<Index> indices) const;

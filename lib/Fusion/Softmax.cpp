@@ -54,6 +54,13 @@ static Expr isSurelyLowest(KernelBuilder &kernel, const Expr &score,
   return false;
 }
 
+Expr Inliner::isLowest(const Expr &score) {
+  Expr exactly = equal(score, -INFINITY);
+  if (!kernel.axes.uses<kernel::DotOp>(score.getValue()))
+    return exactly;
+  return kernel.onlyInChecks(isSurelyLowest(kernel, score), exactly);
+}
+
 //===----------------------------------------------------------------------===//
 // One sweep, for a contraction that is linear in the weights
 //===----------------------------------------------------------------------===//
@@ -314,10 +321,7 @@ Element Inliner::softmax(OpResult result, ArrayRef<Index> indices) {
   Normalizer all = normalize(op, getKeptIndices(op, input, indices));
   Element weight = lookUp(op.getInputs()[input], indices);
   Expr score = convert(b, weight.value, b.getF32Type());
-  Expr isLowest = equal(score, -INFINITY);
-  if (kernel.axes.uses<kernel::DotOp>(score.getValue()))
-    isLowest = kernel.onlyInChecks(isSurelyLowest(kernel, score), isLowest);
-  weight.live = weight.live & !isLowest;
+  weight.live = weight.live & !isLowest(score);
   weight.value = weightAgain(b, score, all.max) * inverseOfTotal(all.total);
   // The sweep that found the statistics has checked these scores.
   if (!op.getAxes(input).empty())

@@ -244,25 +244,29 @@ static Step keepStrongZeros(Operation *op, const Operands &operands,
   };
 }
 
+static double inheritTerms(Operation *op, const Element &a, const Element &b,
+                           const Element &result) {
+  if (isa<arith::MulFOp>(op))
+    return multiply(a, b).terms;
+  if (isa<arith::DivFOp>(op))
+    return a.terms / std::abs(b.real);
+  if (isa<arith::MinimumFOp, arith::MaximumFOp>(op))
+    return (result.real == a.real ? a : b).terms;
+  bool passesOn = isa<arith::AddFOp, arith::SubFOp, arith::NegFOp,
+                      arith::ExtFOp, arith::TruncFOp, math::AbsFOp>(op);
+  return passesOn ? std::max(a.terms, b.terms) : 0;
+}
+
 /// Makes `step` carry `Element::terms` from the operands of `op` to its result.
 static Step trackTerms(Operation *op, const Operands &operands, Step step) {
   if (!isa<FloatType>(op->getResult(0).getType()) || operands.empty() ||
       isa<graph::ExtractOp, arith::SelectOp>(op))
     return step;
-  bool multiplies = isa<arith::MulFOp>(op), divides = isa<arith::DivFOp>(op);
-  bool passesOn =
-      isa<arith::AddFOp, arith::SubFOp, arith::NegFOp, arith::ExtFOp,
-          arith::TruncFOp, arith::MinimumFOp, arith::MaximumFOp, math::AbsFOp>(
-          op);
   return
-      [=, a = operands.front(), b = operands.back(), step = std::move(step)] {
+      [op, a = operands.front(), b = operands.back(), step = std::move(step)] {
         Element result = step();
-        double inherited = multiplies ? multiply(*a, *b).terms
-                           : divides  ? a->terms / std::abs(b->real)
-                           : passesOn ? std::max(a->terms, b->terms)
-                                      : 0;
-        result.terms =
-            static_cast<float>(std::max(std::abs(result.real), inherited));
+        result.terms = static_cast<float>(
+            std::max(std::abs(result.real), inheritTerms(op, *a, *b, result)));
         return result;
       };
 }

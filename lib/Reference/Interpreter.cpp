@@ -19,14 +19,14 @@ public:
 
   void run();
   std::vector<Sample> sample(double steps);
-  std::vector<double> measureTerms(double steps);
+  std::vector<Magnitudes> measure(double steps);
 
 private:
   Parts getAllResults();
   void compute(const Parts &wanted, const WindowPlan &plan);
   Offsets locate(Value value, size_t view) const;
   void clear(Value value, size_t view);
-  double findLargestTerms(size_t result);
+  void measure(size_t result, Magnitudes &largest);
   Sample sample(size_t result, double steps, double stepsForOneRow,
                 size_t rowRank);
 
@@ -155,22 +155,27 @@ void Interpreter::run() {
   }
 }
 
-/// Among the elements of a result that the frame holds. A fill has none.
-double Interpreter::findLargestTerms(size_t result) {
+/// Takes in the elements of a result that the frame holds, but for its fills.
+void Interpreter::measure(size_t result, Magnitudes &largest) {
   Value output = graph.getOutputs()[result];
+  if (!frame[output].isReal)
+    return;
+  auto include = [&](const Element &stored) {
+    if (!std::isfinite(stored.real + stored.terms) || isFill(stored.real))
+      return;
+    largest.result = std::max(largest.result, std::abs(stored.real));
+    largest.terms = std::max<double>(largest.terms, stored.terms);
+  };
   DenseMap<int64_t, Element> sums;
-  double largest = 0;
   for (auto [element, offset] :
        llvm::zip_equal(frame[output].elements,
                        locate(output, graph.getInputs().size() + result))) {
-    Element stored = element.orZero();
     if (isSummed(graph, result))
-      stored = sums[offset] = addTerm(sums[offset], stored);
-    if (frame[output].isReal && std::isfinite(stored.terms) &&
-        !isFill(stored.real))
-      largest = std::max<double>(largest, stored.terms);
+      sums[offset] = addTerm(sums[offset], element.orZero());
+    else
+      include(element.orZero());
   }
-  return largest;
+  llvm::for_each(llvm::make_second_range(sums), include);
 }
 
 static bool fits(const WindowPlan &plan, double steps) {
@@ -223,7 +228,7 @@ Sample Interpreter::sample(size_t result, double steps, double stepsForOneRow,
                            ? element.real
                            : static_cast<double>(element.integer);
     }
-    sample.terms = std::max(sample.terms, findLargestTerms(result));
+    measure(result, sample.magnitudes);
     if (frame[output].shape == whole.shape)
       break;
   }
@@ -249,17 +254,17 @@ std::vector<Sample> Interpreter::sample(double steps) {
   return samples;
 }
 
-std::vector<double> Interpreter::measureTerms(double steps) {
-  std::vector<double> terms;
+std::vector<Magnitudes> Interpreter::measure(double steps) {
+  std::vector<Magnitudes> all;
   for (const Sample &its : sample(steps))
-    terms.push_back(its.terms);
-  if (!terms.empty())
-    return terms;
+    all.push_back(its.magnitudes);
+  if (!all.empty())
+    return all;
   Parts results = getAllResults();
   compute(results, makePlan(graph.getBlock(), results, frame));
   for (size_t result = 0; result < results.size(); ++result)
-    terms.push_back(findLargestTerms(result));
-  return terms;
+    measure(result, all.emplace_back());
+  return all;
 }
 
 static llvm::Error catchErrors(function_ref<void()> body) try {
@@ -287,13 +292,12 @@ llvm::Error sample(graph::GraphOp graph, const Signature &signature,
   });
 }
 
-llvm::Error measureTerms(graph::GraphOp graph, const Signature &signature,
-                         const Specialization &specialization,
-                         const attn_call &call, double steps,
-                         std::vector<double> &terms) {
+llvm::Error measure(graph::GraphOp graph, const Signature &signature,
+                    const Specialization &specialization, const attn_call &call,
+                    double steps, std::vector<Magnitudes> &magnitudes) {
   return catchErrors([&] {
-    terms =
-        Interpreter(graph, signature, specialization, call).measureTerms(steps);
+    magnitudes =
+        Interpreter(graph, signature, specialization, call).measure(steps);
   });
 }
 

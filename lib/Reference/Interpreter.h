@@ -22,12 +22,11 @@ llvm::Error sample(graph::GraphOp graph, const Signature &signature,
                    const Specialization &specialization, const attn_call &call,
                    double steps, std::vector<Sample> &samples);
 
-/// For each result, the size of the terms that are summed into it. It is from a
-/// sample if `sample` would take one, and 0 if even one row costs too much.
-llvm::Error measureTerms(graph::GraphOp graph, const Signature &signature,
-                         const Specialization &specialization,
-                         const attn_call &call, double steps,
-                         std::vector<double> &terms);
+/// Those of each result. They are from a sample if `sample` would take one, and
+/// 0 if even one element costs too much.
+llvm::Error measure(graph::GraphOp graph, const Signature &signature,
+                    const Specialization &specialization, const attn_call &call,
+                    double steps, std::vector<Magnitudes> &magnitudes);
 
 } // namespace attn::reference
 

@@ -250,7 +250,7 @@ static Element accumulate(Reduction kind, bool isReal, Element total,
   if (kind == Reduction::Max)
     next = isReal ? Element(maximum(total.real, x.real))
                   : Element(std::max(total.integer, x.integer));
-  next.terms = std::max(total.terms, x.terms);
+  next.terms = (next.integer == x.integer ? x : total).terms;
   return next.after(total).after(x);
 }
 

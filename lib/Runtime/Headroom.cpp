@@ -43,7 +43,9 @@ int64_t getDefaultStackBytes() {
 Headroom::Headroom(int64_t bytes) {
   if (depth == 0)
     bytes += leastBytes;
-  requireMemory(bytes);
+  // The estimates leave a wide margin, which need only be there to reserve.
+  constexpr int64_t margin = 4;
+  requireMemory(bytes / margin);
   if (depth == 0 && gettid() != getpid())
     bytes += threadHeapBytes;
   if (!add(bytes))

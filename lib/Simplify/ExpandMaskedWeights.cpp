@@ -24,12 +24,15 @@ struct Expanded {
   /// Whether `value` is excluded at each strong zero.
   bool excludesZeros = true;
   bool isChanged = false;
+  /// Whether `value` is a plain 0 at each strong zero, as a sum is.
+  bool readsAsZero = false;
 
   /// With a plain 0 in place of each strong one.
   Expanded plain() const {
     if (!nonzero)
       return *this;
-    return {.value = where(*nonzero, value), .isChanged = true};
+    return {.value = readsAsZero ? value : where(*nonzero, value),
+            .isChanged = true};
   }
 };
 
@@ -44,7 +47,6 @@ private:
   Expanded expandRead(const Formula &read) const;
   Expanded expandChoice(const Expanded &condition, const Expanded &a,
                         const Expanded &b) const;
-  Formula orTrue(const Formula &test) const;
 
   bool mayReadAbsent(Operation *op) const;
   FailureOr<Expression> spell(const Formula &formula, Value domain,
@@ -73,8 +75,8 @@ private:
 //===----------------------------------------------------------------------===//
 
 /// What is excluded or faulty is no strong zero, and keeps its own flags.
-Formula WeightExpander::orTrue(const Formula &test) const {
-  return readsAbsent ? call("or", !call("present", test), test) : test;
+static Formula orAbsent(const Formula &x, const Formula &nonzero) {
+  return call("or", !call("present", x), nonzero);
 }
 
 Expanded WeightExpander::expandRead(const Formula &read) const {
@@ -88,7 +90,8 @@ Expanded WeightExpander::expandRead(const Formula &read) const {
   Expanded result{.value = Formula::read(read.getTensor(), subscripts),
                   .isChanged = isChanged};
   if (Value nonzero = nonzeros.lookup(read.getTensor()))
-    result.nonzero = readsAbsent ? orTrue(Formula::read(nonzero, subscripts))
+    result.nonzero = readsAbsent ? orAbsent(Formula::read(nonzero, subscripts),
+                                            Formula::read(nonzero, subscripts))
                                  : call("present", result.value);
   return result;
 }
@@ -105,9 +108,10 @@ Expanded WeightExpander::expandChoice(const Expanded &condition,
   if ((!a.nonzero || isTested) && !b.nonzero)
     return result;
   Formula always{Formula::Number(true)};
-  result.nonzero =
-      orTrue(call("if", condition.value, a.nonzero.value_or(always),
-                  b.nonzero.value_or(always)));
+  result.nonzero = call("if", condition.value, a.nonzero.value_or(always),
+                        b.nonzero.value_or(always));
+  if (readsAbsent)
+    result.nonzero = orAbsent(condition.value, *result.nonzero);
   return result;
 }
 
@@ -133,6 +137,7 @@ Expanded WeightExpander::expand(const Formula &formula) const {
   if (formula.isSum() && operands[0].nonzero && operands[1].nonzero) {
     result.nonzero = call("or", *operands[0].nonzero, *operands[1].nonzero);
     result.excludesZeros = false;
+    result.readsAsZero = true;
   }
   SmallVector<Formula> values;
   for (auto [number, operand] : llvm::enumerate(operands)) {

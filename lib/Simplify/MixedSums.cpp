@@ -4,6 +4,7 @@
 #include "Graph/Builder.h"
 #include "Graph/Elementwise.h"
 #include "Simplify/Passes.h"
+#include "attn/abi.h"
 
 using namespace mlir;
 
@@ -46,15 +47,7 @@ public:
   }
   bool empty() const { return list.empty(); }
 
-  /// Bounds the work for each op, by letting one condition stand for all.
-  void summarize(const Formula &element) {
-    constexpr size_t mostConditions = 16, mostTerms = 200;
-    if (list.size() > mostConditions ||
-        llvm::any_of(list, [](const Formula &condition) {
-          return condition.hasMoreTermsThan(mostTerms);
-        }))
-      list = {call("present", element)};
-  }
+  ArrayRef<Formula> getList() const { return list; }
 
 private:
   SmallVector<Formula, 0> list;
@@ -88,10 +81,6 @@ struct Masks {
     if (differing.empty())
       sum = nullptr;
   }
-  void summarize(const Formula &element) {
-    for (Conditions *conditions : {&excluding, &zeroing, &differing})
-      conditions->summarize(element);
-  }
 };
 
 /// A read of a sum of terms under different masks.
@@ -109,15 +98,60 @@ private:
   Masks visitRead(const Formula &read);
   Masks visitChoice(const Formula &choice);
   Masks visitSum(const Masks &a, const Masks &b) const;
+  Masks visitFunction(const Formula &formula);
   Conditions split(const Formula &condition);
+  void abbreviate(Conditions &conditions);
   void visit(Operation *op);
 
   DenseMap<Value, Masks> known;
   Operation *current = nullptr;
+  /// For the parts of the current op, by where their operands lie.
+  DenseMap<const Formula *, Masks> visited;
+  /// What each abbreviation stands for.
+  SmallVector<Conditions> abbreviated;
   SmallVector<MixedSum> found;
 };
 
 } // namespace
+
+/// Bounds the work for each op, by letting one name stand for many conditions,
+/// or for long ones.
+void MixedSumFinder::abbreviate(Conditions &conditions) {
+  constexpr size_t mostConditions = 16, mostTerms = 200;
+  ArrayRef<Formula> list = conditions.getList();
+  if (list.size() <= mostConditions &&
+      llvm::none_of(
+          list, [](const Formula &x) { return x.hasMoreTermsThan(mostTerms); }))
+    return;
+  size_t number =
+      llvm::find_if(abbreviated,
+                    [&](const Conditions &other) {
+                      return llvm::equal(list, other.getList(),
+                                         std::mem_fn(&Formula::isSameAs));
+                    }) -
+      abbreviated.begin();
+  if (number == abbreviated.size())
+    abbreviated.push_back(conditions);
+  SmallVector<Formula> indices;
+  for (unsigned axis = 0; axis < ATTN_MAX_RANK; ++axis)
+    if (llvm::any_of(
+            list, [&](const Formula &x) { return x.getIndices() >> axis & 1; }))
+      indices.push_back(Formula::index(axis));
+  conditions = {};
+  conditions.insert(Formula::apply(std::to_string(number), indices));
+}
+
+/// Undoes the splitting of an axis that was merged, and the merging of one that
+/// was split, so that a mask is the same after a round trip.
+static Formula foldRoundTrip(const Formula &x) {
+  if ((x.is("div") || x.is("mod")) && x[0].is("+") && x[0][0].is("*") &&
+      x[0][0][1].isSameAs(x[1]) && (x[0][1].asIndex() || x[0][1].is("mod")))
+    return x.is("div") ? x[0][0][0] : x[0][1];
+  if (x.is("+") && x[1].is("mod") &&
+      x[0].isSameAs(call("div", x[1][0], x[1][1]) * x[1][1]))
+    return x[1][0];
+  return x;
+}
 
 /// The conditions that all hold if `condition` does.
 Conditions MixedSumFinder::split(const Formula &condition) {
@@ -141,7 +175,7 @@ Masks MixedSumFinder::visitRead(const Formula &read) {
   Masks masks = known.lookup(read.getTensor());
   for (Conditions *its : {&masks.excluding, &masks.zeroing, &masks.differing})
     *its = its->transform([&](const Formula &condition) {
-      return condition.withIndices(read.getOperands());
+      return condition.withIndices(read.getOperands(), foldRoundTrip);
     });
   for (const Formula &subscript : read.getOperands())
     masks.absorb(visit(subscript));
@@ -193,30 +227,39 @@ Masks MixedSumFinder::visitSum(const Masks &a, const Masks &b) const {
   return masks;
 }
 
-Masks MixedSumFinder::visit(const Formula &formula) {
+Masks MixedSumFinder::visitFunction(const Formula &formula) {
   Masks masks;
-  if (formula.getTensor()) {
-    masks = visitRead(formula);
-  } else if (formula.is("if")) {
-    masks = visitChoice(formula);
-  } else if (formula.isSum()) {
-    masks = visitSum(visit(formula[0]), visit(formula[1]));
-  } else if (!formula.is("present")) {
-    auto operands = llvm::map_to_vector<2>(
-        formula.getOperands(), [&](const Formula &x) { return visit(x); });
-    for (auto [number, operand] : llvm::enumerate(operands)) {
-      if (formula.is("*"))
-        operand.forgetSumIfHiddenBy(operands[1 - number].zeroing);
-      if (number < formula.countFactors())
-        masks.zeroing |= operand.zeroing;
-      masks.absorb(operand);
-    }
-    masks.excluding = masks.excluding - masks.zeroing;
-    if (formula.is("exp") || formula.is("weight"))
-      masks.forgetSum();
+  auto operands = llvm::map_to_vector<2>(
+      formula.getOperands(), [&](const Formula &x) { return visit(x); });
+  for (auto [number, operand] : llvm::enumerate(operands)) {
+    if (formula.is("*"))
+      operand.forgetSumIfHiddenBy(operands[1 - number].zeroing);
+    if (number < formula.countFactors())
+      masks.zeroing |= operand.zeroing;
+    masks.absorb(operand);
   }
-  masks.summarize(formula);
+  masks.excluding = masks.excluding - masks.zeroing;
+  if (formula.is("exp") || formula.is("weight"))
+    masks.forgetSum();
   return masks;
+}
+
+Masks MixedSumFinder::visit(const Formula &formula) {
+  const Formula *key = formula.getOperands().data();
+  if (auto found = visited.find(key); key && found != visited.end())
+    return found->second;
+  Masks masks;
+  if (formula.getTensor())
+    masks = visitRead(formula);
+  else if (formula.is("if"))
+    masks = visitChoice(formula);
+  else if (formula.isSum())
+    masks = visitSum(visit(formula[0]), visit(formula[1]));
+  else if (!formula.is("present"))
+    masks = visitFunction(formula);
+  for (Conditions *its : {&masks.excluding, &masks.zeroing, &masks.differing})
+    abbreviate(*its);
+  return visited[key] = masks;
 }
 
 void MixedSumFinder::visit(Operation *op) {
@@ -224,14 +267,16 @@ void MixedSumFinder::visit(Operation *op) {
   if (auto softmax = dyn_cast<SoftmaxOp>(op)) {
     for (auto [scores, weights] :
          llvm::zip_equal(softmax.getInputs(), softmax.getWeights())) {
-      Conditions excluding = known.lookup(scores).excluding;
-      known[weights].zeroing = excluding;
+      // Even with no mask, a score may be -inf.
+      Conditions zeroing = known.lookup(scores).excluding;
+      zeroing.insert(call("present", at(weights)));
+      known[weights].zeroing = zeroing;
     }
     return;
   }
   if (std::optional<Formula> element = describeElement(op)) {
     Masks masks = visit(*element);
-    masks.summarize(at(op->getResult(0)));
+    visited.clear();
     known[op->getResult(0)] = masks;
     return;
   }
@@ -276,7 +321,8 @@ LogicalResult checkMixedSums(GraphOp graph) {
                        graph.getResultName(use->getOperandNumber()).str()
                  : nameOf(reader->getResult(0)))
          << " with no softmax or exp between; give the masks a fill of 0 to "
-            "keep each term, or mask both terms alike";
+            "keep each term, or to keep only what both do, mask the sum where "
+            "it is present";
 }
 
 void allowMixedSums(GraphOp graph) {

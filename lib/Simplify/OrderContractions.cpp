@@ -350,6 +350,13 @@ FailureOr<SmallVector<Operation *>> Orderer::order(EinsumOp einsum) {
 }
 
 LogicalResult orderContractions(GraphOp graph, const SizeValues &known) {
+  // The total tells a planner which rows have no key.
+  for (SoftmaxOp softmax :
+       llvm::to_vector(graph.getBlock().getOps<SoftmaxOp>()))
+    if (llvm::any_of(softmax->getUsers(), [](Operation *user) {
+          return isa<EinsumOp>(user) && user->getNumOperands() > 2;
+        }))
+      askForStatistics(softmax);
   Orderer orderer(graph, known);
   // Backwards, so that an einsum's operands are still those that were analysed.
   SetVector<Operation *> pending;

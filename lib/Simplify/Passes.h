@@ -51,6 +51,9 @@ void allowMixedSums(GraphOp graph);
 ///     %w_1 = attn.mask "qt" %w where (present(%p) or present(%r))
 mlir::LogicalResult expandMaskedWeights(GraphOp graph);
 
+/// Replaces `op` by one that also gives its log-sum-exp, maximum and total.
+void askForStatistics(SoftmaxOp op);
+
 /// Removes the ops that no result needs, and those that repeat an earlier one.
 void simplify(GraphOp graph);
 

@@ -1,6 +1,5 @@
 #include "Simplify/Planner.h"
 
-#include "Graph/Formula.h"
 #include "attn/abi.h"
 
 #include <bit>
@@ -150,47 +149,98 @@ Planner::Result Planner::multiply(ArrayRef<Factor> factors,
   return Factor{*tensor, axes, isExcludable && !(read & ~kept)};
 }
 
-/// A partial sum whose terms are all excluded must stay so, or its 0 would meet
-/// a NaN in a later factor. Counting the terms that are present finds those.
+Planner::Result Planner::map(const Factor &like, const Formula &element) {
+  StringRef letters = getDefaultLabels(like.axes.size());
+  ArrayRef<Size> shape = shapeOf(like.tensor);
+  GraphBuilder::Result tensor =
+      ops.map(letters,
+              element.spell(withoutNames(like.tensor.getLoc()), letters, shape),
+              labelSizes(letters, shape));
+  return failed(tensor) ? Result() : Factor{*tensor, like.axes, false};
+}
+
+/// Booleans that say where `factor` has an element. If whole rows of a softmax
+/// are summed, and nothing else is excluded, its total says so for less work.
+Planner::Result Planner::findPresent(const Factor &factor, LabelSet summed) {
+  auto softmax = factor.tensor.getDefiningOp<SoftmaxOp>();
+  if (!softmax || !softmax.getTotal() || softmax.getInputs().size() > 1)
+    return map(factor, call("present", at(factor.tensor)));
+  IndexSpace::Axes rows, over;
+  for (auto [number, axis] : llvm::enumerate(factor.axes))
+    (llvm::is_contained(softmax.getAxes(0), static_cast<int64_t>(number))
+         ? over
+         : rows)
+        .push_back(axis);
+  if (collectLabels(over) & ~summed || repeatsLabel(factor.axes))
+    return map(factor, call("present", at(factor.tensor)));
+  return map({softmax.getTotal(), rows, false},
+             call("<>", at(softmax.getTotal()), 0));
+}
+
+/// A step before the last. A sum whose terms are all excluded is 0, which must
+/// not meet a NaN in a later factor, so it counts the terms that are present.
 Planner::Result Planner::multiplyEarly(ArrayRef<Factor> factors,
                                        const IndexSpace::Axes &axes) {
   Result sums = multiply(factors, axes);
-  if (failed(sums) || sums->isExcludable ||
-      llvm::none_of(factors, std::mem_fn(&Factor::isExcludable)))
+  auto excludable =
+      llvm::filter_to_vector<2>(factors, std::mem_fn(&Factor::isExcludable));
+  if (failed(sums) || sums->isExcludable || excludable.empty())
     return sums;
 
-  Location loc = withoutNames(sums->tensor.getLoc());
-  SmallVector<Factor> ones;
   LabelSet counted = 0;
-  for (const Factor &factor : factors) {
-    if (!factor.isExcludable)
-      continue;
-    // True, or as excluded as the factor.
-    Formula one = call("or", at(factor.tensor) > 0, Formula::Number(true));
-    StringRef letters = getDefaultLabels(factor.axes.size());
-    GraphBuilder::Result tensor =
-        ops.map(letters, one.spell(loc, letters, shapeOf(factor.tensor)));
-    if (failed(tensor))
+  for (Factor &factor : excludable) {
+    Result present =
+        findPresent(factor, excludable.size() == 1 ? ~collectLabels(axes) : 0);
+    if (failed(present))
       return failure();
-    ones.push_back({*tensor, factor.axes, true});
+    factor = *present;
     counted |= collectLabels(factor.axes);
   }
-  IndexSpace::Axes countAxes;
-  SmallVector<Formula> place;
-  for (auto [number, axis] : llvm::enumerate(axes))
-    if (collectLabels({axis}) & counted) {
-      countAxes.push_back(axis);
-      place.push_back(Formula::index(number));
-    }
-  Result counts = multiply(ones, countAxes);
+  for (const IndexSpace::Axis &axis : axes)
+    if (collectLabels({axis}) & counted)
+      sums->countAxes.push_back(axis);
+  Result counts = multiply(excludable, sums->countAxes);
   if (failed(counts))
     return failure();
-  StringRef letters = getDefaultLabels(axes.size());
+  sums->counts = counts->tensor;
+  return sums;
+}
+
+/// Whether a sum has terms, at the indices of a tensor with these axes. Empty
+/// if those do not decide it.
+static std::optional<Formula> hasTerms(Value counts,
+                                       const IndexSpace::Axes &countAxes,
+                                       const IndexSpace::Axes &axes) {
+  SmallVector<Formula> place;
+  for (const IndexSpace::Axis &axis : countAxes) {
+    const IndexSpace::Axis *found = llvm::find(axes, axis);
+    if (found == axes.end())
+      return std::nullopt;
+    place.push_back(Formula::index(found - axes.begin()));
+  }
+  return Formula::read(counts, place) > 0;
+}
+
+/// Keeps a NaN in `other` from the empty `sums`. They are excluded, unless this
+/// is the last step and zeros in `other` will do, which leaves a plain product.
+LogicalResult Planner::hideEmptySums(Factor &sums, Factor &other, bool isLast) {
+  if (!sums.counts)
+    return success();
+  std::optional<Formula> kept =
+      hasTerms(sums.counts, sums.countAxes, other.axes);
+  if (kept && isLast && !other.isExcludable) {
+    Result zeroed = map(other, where(*kept, at(other.tensor)));
+    other.tensor = failed(zeroed) ? Value() : zeroed->tensor;
+    return zeroed;
+  }
+  StringRef letters = getDefaultLabels(sums.axes.size());
   GraphBuilder::Result masked =
-      ops.mask(letters, sums->tensor,
-               (Formula::read(counts->tensor, place) > 0)
-                   .spell(loc, letters, shapeOf(sums->tensor)));
-  return failed(masked) ? Result() : Factor{*masked, axes, true};
+      ops.mask(letters, sums.tensor,
+               hasTerms(sums.counts, sums.countAxes, sums.axes)
+                   ->spell(withoutNames(sums.tensor.getLoc()), letters,
+                           shapeOf(sums.tensor)));
+  sums = {masked.value_or(Value()), sums.axes, true};
+  return masked;
 }
 
 Planner::Result Planner::buildOperand(unsigned position) {
@@ -207,10 +257,13 @@ Planner::Result Planner::buildPair(OperandSet operands,
   OperandSet leftOperands = plan(operands).left;
   Result left = buildPart(leftOperands);
   Result right = buildPart(operands & ~leftOperands);
-  if (failed(left) || failed(right))
+  bool isLast = operands == allOperands;
+  if (failed(left) || failed(right) ||
+      failed(hideEmptySums(*left, *right, isLast)) ||
+      failed(hideEmptySums(*right, *left, isLast)))
     return failure();
-  return operands == allOperands ? multiply({*left, *right}, axes)
-                                 : multiplyEarly({*left, *right}, axes);
+  return isLast ? multiply({*left, *right}, axes)
+                : multiplyEarly({*left, *right}, axes);
 }
 
 Planner::Result Planner::buildPart(OperandSet operands) {

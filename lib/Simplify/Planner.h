@@ -2,6 +2,7 @@
 #define ATTN_SIMPLIFY_PLANNER_H
 
 #include "Graph/Builder.h"
+#include "Graph/Formula.h"
 
 namespace attn::graph {
 
@@ -49,6 +50,9 @@ private:
     mlir::Value tensor;
     IndexSpace::Axes axes;
     bool isExcludable;
+    /// If it is a sum that may have no terms, how many each element has.
+    mlir::Value counts = {};
+    IndexSpace::Axes countAxes = {};
   };
   using Result = mlir::FailureOr<Factor>;
 
@@ -62,6 +66,9 @@ private:
   Result multiply(llvm::ArrayRef<Factor> factors, const IndexSpace::Axes &axes);
   Result multiplyEarly(llvm::ArrayRef<Factor> factors,
                        const IndexSpace::Axes &axes);
+  Result map(const Factor &like, const Formula &element);
+  Result findPresent(const Factor &factor, LabelSet summed);
+  mlir::LogicalResult hideEmptySums(Factor &sums, Factor &other, bool isLast);
   Result buildOperand(unsigned position);
   Result buildPair(OperandSet operands, const IndexSpace::Axes &axes);
   Result buildPart(OperandSet operands);

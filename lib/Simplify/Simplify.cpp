@@ -26,6 +26,31 @@ static size_t hashWithExpressions(Operation *op) {
   return hash;
 }
 
+void askForStatistics(SoftmaxOp op) {
+  if (op.getTotal())
+    return;
+  SmallVector<Type> types(op.getWeights().getTypes());
+  Shape rows;
+  for (auto [axis, size] : llvm::enumerate(shapeOf(op.getResult(0))))
+    if (!llvm::is_contained(op.getAxes(0), static_cast<int64_t>(axis)))
+      rows.push_back(size);
+  types.append(3, getTensorType(op.getLoc(), Builder(op).getF32Type(), rows));
+  SmallVector<std::string> names;
+  for (Value result : op.getResults())
+    names.push_back(nameOf(result).substr(1));
+  std::string stem = names[0];
+  if (!op.getLogSumExp())
+    names.push_back(stem + ".lse");
+  names.append({stem + ".max", stem + ".total"});
+
+  OpBuilder builder(op);
+  auto full = SoftmaxOp::create(
+      builder, withNames(op.getLoc(), llvm::to_vector_of<StringRef>(names)),
+      types, op.getInputs(), op.getLabelsAttr(), op.getInputAxesAttr());
+  op->replaceAllUsesWith(full.getResults().take_front(op.getNumResults()));
+  op.erase();
+}
+
 void simplify(GraphOp graph) {
   // Backwards, so that a whole dead chain goes in one pass.
   for (Operation &op :
@@ -39,6 +64,9 @@ void simplify(GraphOp graph) {
        llvm::make_early_inc_range(graph.getBlock().without_terminator())) {
     DominanceInfo dominance;
     eliminateCommonSubExpressions(rewriter, dominance, &op);
+    // Each of these will get a stream of its own.
+    if (auto dropout = dyn_cast<DropoutOp>(op); dropout && !dropout.getStream())
+      continue;
     // This compares regions and the tensors that they capture.
     SmallVector<Operation *, 1> &alike = seen[hashWithExpressions(&op)];
     Operation **same = llvm::find_if(alike, [&](Operation *earlier) {

@@ -147,8 +147,10 @@ static Value viewInPlace(Evaluator &at, ArrayRef<Strip> strips,
       shape.push_back(strips.consume_front().count.getConstant().value_or(
           ShapedType::kDynamic));
   }
-  // A dimension of one element could not be told from those that are dropped.
-  if (!strips.empty() || llvm::is_contained(shape, 1))
+  // An empty view has no valid offset, and a dimension of one element could not
+  // be told from those that are dropped.
+  if (!strips.empty() ||
+      llvm::any_of(shape, [](int64_t size) { return size == 0 || size == 1; }))
     return {};
   SmallVector<OpFoldResult> steps(sizes.size(), b.getIndexAttr(1));
   MemRefType type = memref::SubViewOp::inferRankReducedResultType(

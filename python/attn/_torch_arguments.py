@@ -39,7 +39,7 @@ def check_tensor(name: str, x: Any) -> None:
 
 def check_flag(name: str, x: Any) -> None:
     if not isinstance(x, (bool, torch.SymBool)):
-        raise TypeError(f"{name} must be True or False, not {type(x).__name__}")
+        raise TypeError(f"{name} must be True or False, not {x!r}")
 
 
 def check_number(name: str, x: Any) -> None:

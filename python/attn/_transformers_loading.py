@@ -16,6 +16,7 @@ NAME = "attn"
 _EAGER_FAULTS = {
     "grounding-dino": "adds its text encoder's boolean mask to the scores",
     "mm-grounding-dino": "adds its text encoder's boolean mask to the scores",
+    "moshi_depth": "sees the future unless it is given a mask",
     "nemotron_asr_streaming_encoder": "inverts its mask",
 }
 logger = logging.get_logger("transformers.attn")

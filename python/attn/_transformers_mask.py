@@ -34,6 +34,12 @@ _METADATA = (
     *(Tensor.requires_grad.__set__, Tensor.grad.__get__),
     *(getattr(Tensor, name).__get__ for name in _PROPERTIES),
 )
+# What torch.compile asks of each input. To write the mask out for these would have it compile again
+# on every call.
+_STORAGE = (
+    *(Tensor._is_view, Tensor.untyped_storage, Tensor.is_conj, Tensor.is_neg, Tensor._base.__get__),
+    *(getattr(Tensor, f"is_{kind}").__get__ for kind in ("leaf", "quantized", "sparse", "mkldnn")),
+)
 # What hooks and checkpointing do to every argument of a layer, mostly to no effect.
 _MOVES = (Tensor.to, Tensor.contiguous, Tensor.detach)
 
@@ -95,6 +101,9 @@ class LazyMask(Tensor):  # type: ignore[misc]
         cls, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
+        if func in _STORAGE:
+            with torch._C.DisableTorchFunctionSubclass():
+                return func(*args, **kwargs)
         if func in _METADATA:
             with torch._C.DisableTorchFunctionSubclass():
                 return func(getattr(args[0], "template", args[0]), *args[1:], **kwargs)

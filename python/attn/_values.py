@@ -296,6 +296,7 @@ pow = _binary("pow")[0]
 abs = _unary("abs")
 cos = _unary("cos")
 erf = _unary("erf")
+present = _unary("present")
 exp = _unary("exp")
 floor = _unary("floor")
 log = _unary("log")

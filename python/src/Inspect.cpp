@@ -81,11 +81,9 @@ private:
 
   mlir::Value makeOnes(MaskOp like) {
     llvm::StringRef labels = getDefaultLabels(shapeOf(like).size());
-    NamedSizes sizes;
-    for (auto [label, size] : llvm::zip_equal(labels, shapeOf(like)))
-      sizes.emplace(std::string{label}, size);
     return *GraphBuilder(builder, like.getLoc())
-                .map(labels, Expression::literal(like.getLoc(), 1.0), sizes);
+                .map(labels, Expression::literal(like.getLoc(), 1.0),
+                     labelSizes(labels, shapeOf(like)));
   }
 
   mlir::OpBuilder builder;

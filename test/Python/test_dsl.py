@@ -19,6 +19,15 @@ def test_ops_on_a_table_made_only_from_indices():
     assert_close(evaluate(averages, x), x * decay / decay.sum() / np.arange(1, 4)[:, None])
 
 
+def test_present_keeps_what_both_terms_of_a_sum_do():
+    def both(x):
+        total = attn.mask(x, lambda j: j < 4) + attn.mask(x, lambda j: j > 1)
+        return attn.mask(total, attn.present(total))
+
+    x = normal(2, 6)
+    assert_close(evaluate(both, x), 2 * x * [0, 0, 1, 1, 0, 0])
+
+
 def test_scatter():
     x = normal(3, 6)
     out = evaluate(lambda x: attn.scatter(x, [x.shape[0], 4], [lambda i, _: i, lambda j: j % 4]), x)

@@ -243,6 +243,15 @@ def test_tracing(how):
         assert_close(run(**batch).logits, theirs(**batch).logits)
 
 
+def test_a_compiled_layer_takes_each_new_mask_with_the_same_code():
+    ours, theirs = llamas(num_hidden_layers=1, use_cache=False)
+    torch.compiler.reset()
+    ours.model.layers[0].compile(backend="aot_eager", fullgraph=True)
+    ours(**padded_batch())
+    with torch.compiler.set_stance("fail_on_recompile"):
+        assert_close(ours(**padded_batch()).logits, theirs(**padded_batch()).logits)
+
+
 def llamas_that_change_their_mask(change):
     models = llamas()
     for model in models:

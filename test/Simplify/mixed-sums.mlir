@@ -91,3 +91,29 @@ attn.graph @cured(%s: float[Q,T]) -> (filled, masked_again, both) {
   %both = attn.mask "qt" %w where (present(%w))
   attn.return %filled, %masked_again, %both
 }
+
+// -----
+
+attn.graph @weights_are_no_bias(%s: float[Q,T]) -> (out) {
+  %p = attn.softmax "qt" %s over "t"
+  %near = attn.mask "qt" %p where (q - t < 4)
+  // expected-error @+1 {{reaches the result out}}
+  %w = attn.map "qt" (%p + %near)
+  attn.return %w
+}
+
+// -----
+
+attn.graph @twice(%x: float[...,D]) -> (out) {
+  %y = attn.map "...d" (2 * %x)
+  attn.return %y
+}
+
+attn.graph @round_trips(%x: float[B,T,D], %length: i32[B]) -> (out) {
+  %a = attn.mask "btd" %x where (t < %length[b])
+  %called = attn.call @twice(%a)
+  %split = attn.rearrange "b(cl)d->bcld" %a sizes (l = 4)
+  %merged = attn.rearrange "bcld->b(cl)d" %split
+  %w = attn.map "btd" (%a + %called + %merged)
+  attn.return %w
+}

@@ -51,11 +51,20 @@ attn.graph @sums_private_labels_first(%q: float[H,Q,D], %k: float[H,T,D]) -> (ou
 // A key that no query sees must still hide a NaN in its value.
 // CHECK-LABEL: @excludes_empty_sums
 // CHECK: %[[SUMS:.*]] = attn.einsum "qt->t" %m
-// CHECK: %[[KEPT:.*]] = attn.mask "a" %[[SUMS]]
-// CHECK: %o = attn.einsum "t,te->e" %[[KEPT]], %v
+// CHECK: %[[KEPT:.*]] = attn.map "ab" (if {{.*}} then %v else 0.0)
+// CHECK: %o = attn.einsum "t,te->e" %[[SUMS]], %[[KEPT]]
 attn.graph @excludes_empty_sums(%p: float[Q,T], %v: float[T,E]) -> (out) {
   %m = attn.mask "qt" %p where (t <= q)
   %o = attn.einsum "qt,te->e" %m, %v
+  attn.return %o
+}
+
+// A softmax's total says which rows have no key, so the scores are made once.
+// CHECK-LABEL: @gated_attention
+// CHECK: attn.map "a" (%p.total <> 0.0)
+attn.graph @gated_attention(%s: float[Q,T], %v: float[T,E], %gate: float[Q,E]) -> (out) {
+  %p = attn.softmax "qt" %s over "t"
+  %o = attn.einsum "qt,te,qe->qe" %p, %v, %gate
   attn.return %o
 }
 

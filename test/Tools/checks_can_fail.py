@@ -41,6 +41,25 @@ class Comparisons(unittest.TestCase):
             for wrong in [np.zeros_like(out), out * dtype(1.5)]:
                 self.assertIn("MISMATCH", expect("causal", inputs, {"out": wrong}).stdout)
 
+    def test_a_low_score_that_is_dropped_does_not_set_the_scale(self):
+        spec = """attn.graph @low(%s: float[Q,T]) -> (kept, top) {
+          %z = attn.map "qt" (%s + (if t <= q then 0.0 else -1e9))
+          %kept = attn.map "qt" (relu(%z))
+          %top = attn.reduce max "qt" %z over "t"
+          attn.return %kept, %top
+        }"""
+        inputs = {"s": np.ones((3, 5), np.float32)}
+        for name, x in run(spec, inputs).items():
+            self.assertIn("MISMATCH", expect(spec, inputs, {name: 0 * x}).stdout)
+
+    def test_a_result_that_is_small_beside_its_terms_can_still_fail(self):
+        inputs = make_inputs("causal", Shape(Q=32, T=32))
+        inputs["d_out"] = np.ones(run("causal", inputs)["out"].shape)
+        inputs = narrow(inputs | {"v": inputs["v"] + 100}, bfloat16)
+        d_q = run("causal", inputs, "--grad")["d_q"]
+        for wrong in [0 * d_q, -d_q]:
+            self.assertIn("MISMATCH", expect("causal", inputs, {"d_q": wrong}, "--grad").stdout)
+
     def test_each_result_has_the_tolerance_of_its_sources(self):
         lines = report(MIXED, {}, "--random", "Q=3,T=4,D=5", "--grad", "--wrt", "q", "--check")
         tolerances = {"weights": 2e-5, "doubled": 2e-2, "product": 3e-3, "narrowed": 2e-2}
@@ -74,16 +93,21 @@ class Slips(unittest.TestCase):
         self.assertIn(message, done.stderr)
 
     def test_a_misnamed_input_is_not_made_up(self):
-        for name, wrong in [("k", "K"), ("length", "lengths"), ("length", "lenght")]:
+        for name, wrong in [
+            ("k", "K"),
+            ("q", "query"),
+            ("length", "lengths"),
+            ("length", "lenght"),
+        ]:
             inputs = {wrong if key == name else key: x for key, x in self.inputs.items()}
             done = invoke("padded", inputs, "--random", "T=5")
             self.assert_refused(done, f"holds '{wrong}' but no '{name}'")
-        done = invoke("padded", {"query": self.inputs["q"]}, "--random", "T=5")
-        self.assert_refused(done, "holds query")
+        done = invoke("padded", {"x": self.inputs["q"]}, "--random", "T=5")
+        self.assert_refused(done, "holds x")
 
     def test_a_misnamed_gradient_is_not_zero(self):
         out = run("padded", self.inputs)["out"]
-        for wrong in ["dout", "dOut", "grad_output", "out_grad"]:
+        for wrong in ["do", "dout", "dOut", "grad_output", "out_grad"]:
             done = invoke("padded", self.inputs | {wrong: out}, "--grad")
             self.assert_refused(done, f"holds '{wrong}' but no 'd_out'")
 
@@ -92,6 +116,13 @@ class Slips(unittest.TestCase):
         results = run("dense", inputs)
         done = expect("dense", inputs, {"out": results["out"], "LSE": results["lse"]})
         self.assert_refused(done, "holds 'LSE' but no 'lse'")
+
+    def test_no_expectation_is_dropped_in_silence(self):
+        out = run("padded", self.inputs)["out"]
+        done = expect("padded", self.inputs, {"out": out, "d_q": out})
+        self.assertIn("d_q: not a result, so not compared", done.stdout)
+        done = expect("padded", self.inputs, {"out": out}, "--expect", "another")
+        self.assert_refused(done, "--expect takes one file")
 
     def test_other_tensors_are_ignored(self):
         inputs = {"q": self.inputs["q"], "w": np.ones(2), "out": np.ones(2)}

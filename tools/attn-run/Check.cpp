@@ -64,12 +64,12 @@ std::vector<DType> Reference::findCoarsestTypes() {
   return types;
 }
 
-const std::vector<double> &Reference::measureTerms() {
-  if (terms.empty())
-    require(spec->measureTerms(binding.getSpecialization(),
-                               binding.attach(kernel.signature(), tensors),
-                               steps, terms, diagnostics));
-  return terms;
+const std::vector<reference::Magnitudes> &Reference::measure() {
+  if (magnitudes.empty())
+    require(spec->measure(binding.getSpecialization(),
+                          binding.attach(kernel.signature(), tensors), steps,
+                          magnitudes, diagnostics));
+  return magnitudes;
 }
 
 } // namespace attn::run

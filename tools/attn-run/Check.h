@@ -19,9 +19,8 @@ public:
   Expectations run();
   /// For each result, the least precise type that it may be rounded to.
   std::vector<DType> findCoarsestTypes();
-  /// For each result, the size of the terms that are summed into it, or 0 if
-  /// even one row costs too much.
-  const std::vector<double> &measureTerms();
+  /// Those of each result, or 0 if even one element costs too much.
+  const std::vector<reference::Magnitudes> &measure();
 
 private:
   void require(bool succeeded) const;
@@ -34,7 +33,7 @@ private:
   std::unique_ptr<Spec> spec;
   TensorList tensors;
   Binding binding;
-  std::vector<double> terms;
+  std::vector<reference::Magnitudes> magnitudes;
 };
 
 } // namespace attn::run

@@ -99,6 +99,10 @@ Request parseCommandLine(int argc, char **argv) {
   if (!flags.grad && !flags.wrt.empty())
     fail("--wrt needs --grad");
 
+  for (const auto *flag : {&flags.expectedFile, &flags.outputFile})
+    if (flag->getNumOccurrences() > 1)
+      fail("--{} takes one file", flag->ArgStr.str());
+
   Request request;
   request.spec = flags.spec;
   request.options = {parseTarget(flags.target), flags.cpu, flags.threads,

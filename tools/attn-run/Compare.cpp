@@ -1,7 +1,6 @@
 #include "Compare.h"
 
 #include "Elements.h"
-#include "Reference/Sample.h"
 #include "Runtime/Fail.h"
 
 #include <algorithm>
@@ -35,6 +34,14 @@ double getLeastScale(DType type, double tolerance) {
   double spacing =
       type == DType::F16 ? 0x1p-24 : std::numeric_limits<float>::min();
   return tolerance == 0 ? spacing : spacing / std::min(tolerance, 1.0);
+}
+
+/// A result that is all but zero has only its terms to be measured by. Any
+/// other is allowed a hundredth of their tolerance, which in f32 is a few
+/// roundings.
+double getScaleOfTerms(const reference::Magnitudes &magnitudes) {
+  bool isZero = magnitudes.result <= 1e-6 * magnitudes.terms;
+  return isZero ? magnitudes.terms : magnitudes.terms / 100;
 }
 
 /// The largest |got - expected| / scale. NaNs and infinities must be of the
@@ -81,8 +88,6 @@ double getTolerance(DType type, bool isGradient) {
 
 void compare(const Results &results, const Expectations &expected,
              const Tolerances &tolerances) {
-  // A result this much smaller than its terms is what their cancelling leaves.
-  constexpr double cancellation = 100;
   const std::string &source = expected.source;
   std::vector<std::string> failures;
   for (const auto &[name, wanted, offsets] : expected.results) {
@@ -100,9 +105,11 @@ void compare(const Results &results, const Expectations &expected,
     Difference worst = findWorst(got, wanted, scale);
     std::string share;
     if (worst.error > allowed && allowed > 0 && std::isfinite(worst.error)) {
-      if (double terms = tolerances.measureTerms(number);
-          terms > cancellation * scale) {
-        worst = findWorst(got, wanted, terms);
+      Difference beside = findWorst(
+          got, wanted,
+          std::max(scale, getScaleOfTerms(tolerances.measure(number))));
+      if (beside.error <= allowed) {
+        worst = beside;
         share = ", relative to terms that cancel";
       }
     }

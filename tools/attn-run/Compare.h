@@ -1,6 +1,7 @@
 #ifndef ATTN_RUN_COMPARE_H
 #define ATTN_RUN_COMPARE_H
 
+#include "Reference/Sample.h"
 #include "attn/Kernel.h"
 
 #include <functional>
@@ -13,9 +14,9 @@ double getTolerance(DType type, bool isGradient);
 /// How far each of a call's results may be off, by its position.
 struct Tolerances {
   std::vector<double> relative;
-  /// The size of the terms that a result sums. It takes a run of the
+  /// How large a result is, and the terms that it sums. It takes a run of the
   /// interpreter, so it is only asked for a result that would otherwise fail.
-  std::function<double(size_t result)> measureTerms;
+  std::function<reference::Magnitudes(size_t result)> measure;
 };
 
 /// What results should be.
@@ -29,7 +30,7 @@ struct Expectations {
   /// Where they came from.
   std::string source;
   std::vector<Result> results;
-  /// The results of which even one row costs too much to compute.
+  /// The results of which even one element costs too much to compute.
   std::vector<std::string> tooCostly = {};
 };
 

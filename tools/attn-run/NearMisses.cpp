@@ -17,7 +17,14 @@ static std::string squeeze(llvm::StringRef name) {
 static bool isNearMiss(llvm::StringRef held, llvm::StringRef wanted) {
   std::string heldLetters = squeeze(held), wantedLetters = squeeze(wanted);
   llvm::StringRef a = heldLetters, b = wantedLetters;
-  if (a == b)
+  // The field's own synonyms.
+  constexpr std::pair<llvm::StringLiteral, llvm::StringLiteral> synonyms[] = {
+      {"q", "query"}, {"q", "queries"}, {"k", "key"},      {"k", "keys"},
+      {"v", "value"}, {"v", "values"},  {"out", "output"}, {"dout", "do"}};
+  if (a == b || llvm::any_of(synonyms, [&](const auto &pair) {
+        return (a == pair.first && b == pair.second) ||
+               (a == pair.second && b == pair.first);
+      }))
     return true;
   // One short name is no likelier meant than another, nor is one of a numbered
   // series.
@@ -36,7 +43,8 @@ void refuseNearMiss(const TensorFile &file, const std::string &name,
   std::vector<std::string> taken = kernel.inputNames();
   llvm::append_range(taken, kernel.resultNames());
   for (const std::string &held : file.getNames())
-    if (!llvm::is_contained(taken, held) && isNearMiss(held, name))
+    if (!llvm::is_contained(taken, held) &&
+        (isNearMiss(held, name) || llvm::StringRef(held).ends_with("." + name)))
       fail("{} holds '{}' but no '{}'; rename the tensor if that is what it is",
            file.getPath(), held, name);
 }

@@ -11,6 +11,8 @@
 #include "Runtime/Signature.h"
 #include "Safetensors.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 namespace attn::run {
 namespace {
 
@@ -38,6 +40,10 @@ Expectations readExpected(const Kernel &kernel, const std::string &path) {
   if (expected.results.empty())
     fail("{} holds none of the results {}", path,
          fmt::join(kernel.resultNames(), ", "));
+  for (const std::string &name : file.getNames())
+    if (!llvm::is_contained(kernel.resultNames(), name) &&
+        !llvm::is_contained(kernel.inputNames(), name))
+      fmt::print("{}: not a result, so not compared\n", name);
   return expected;
 }
 
@@ -45,7 +51,7 @@ Expectations readExpected(const Kernel &kernel, const std::string &path) {
 Tolerances findTolerances(Reference &reference, const Request &request,
                           size_t firstGradient) {
   Tolerances tolerances{
-      {}, [&](size_t result) { return reference.measureTerms()[result]; }};
+      {}, [&](size_t result) { return reference.measure()[result]; }};
   for (auto [result, type] : llvm::enumerate(reference.findCoarsestTypes()))
     tolerances.relative.push_back(request.tolerance.value_or(
         getTolerance(type, result >= firstGradient)));

@@ -323,6 +323,8 @@ def find_error(actual, expected, gradients=False):
     if any(((a.abs() < 1e30) != ordinary).any() for a, _, ordinary in pairs):
         return float("inf")
     pairs = [(a[kept], e[kept]) for a, e, kept in pairs if kept.any()]
+    if not pairs and any(e.isnan().any() for e in expected):
+        raise ValueError("the expected results are all NaN, so nothing can be compared")
     sizes = [e.abs().max().item() for _, e in pairs]
     # Some gradients, such as that of the keys' bias, are zero only by cancellation.
     floor = 1e-3 * max(sizes, default=0) if gradients else 1e-30
