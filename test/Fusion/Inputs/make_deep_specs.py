@@ -32,7 +32,7 @@ specs = {
         '{y}.m = attn.mask "td" {x} where (t <> d)\n'
         '{y} = attn.map "td" ({y}.m[t div 2, d] * {y}.m[t div 3, d]) sizes (t = T)',
     ),
-    "shifts": chain(40, '{y} = attn.map "td" ({x}[t div 2, d] * {x}[t div 3, d]) sizes (t = T)'),
+    "shifts": chain(40, '{y} = attn.map "td" ({x}[t div 2, d] + {x}[t div 3, d]) sizes (t = T)'),
     "rolls": chain(
         40,
         '{y}.c = attn.concat "td" {x}, {x} along "t"\n'
