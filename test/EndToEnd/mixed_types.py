@@ -36,5 +36,14 @@ class MixedTypes(unittest.TestCase):
                 with self.subTest(narrow=narrow, order=order):
                     assert_close(run(SPEC.format(signature), inputs), expected)
 
+    def test_a_narrow_result_is_only_rounded_at_the_end(self):
+        spec = """attn.graph @centred(%x: float[T,M], %w: float[M,N]) -> (out: bf16) {
+          %y = attn.einsum "tm,mn->tn" %x, %w
+          %out = attn.map "tn" (%y - M)
+          attn.return %out
+        }"""
+        x, w = 1 + 1e-3 * np.random.default_rng(0).standard_normal((2, 32, 32), np.float32)
+        assert_close(run(spec, {"x": x, "w": w}), {"out": np.float64(x) @ w - 32})
+
 
 unittest.main()

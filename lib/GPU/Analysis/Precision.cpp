@@ -47,6 +47,7 @@ static DenseMap<Value, int64_t> tracePrecisions(func::FuncOp function) {
 int64_t choosePrecision(func::FuncOp function) {
   DenseMap<Value, int64_t> precisions = tracePrecisions(function);
   int64_t operands = 0, finestResult = 1, coarsestResult = fullPrecision;
+  int64_t coarsestInput = fullPrecision;
   bool readsF32Tensor = false;
   function.walk([&](Operation *op) {
     if (auto dot = dyn_cast<kernel::DotOp>(op))
@@ -64,13 +65,16 @@ int64_t choosePrecision(func::FuncOp function) {
       finestResult = std::max(finestResult, own);
       coarsestResult = std::min(coarsestResult, own);
     } else {
+      coarsestInput = std::min(coarsestInput, own);
       readsF32Tensor |= own == fullPrecision && !access.indices.empty();
     }
   });
   // A call that mixes types and asks only for f32 is taken at its word.
   if (coarsestResult == fullPrecision && readsF32Tensor)
     return fullPrecision;
-  return operands == 0 ? finestResult : std::min(operands, finestResult);
+  int64_t needed =
+      operands == 0 ? finestResult : std::min(operands, finestResult);
+  return std::max(needed, coarsestInput);
 }
 
 int64_t getPrecision(Operation *op) {

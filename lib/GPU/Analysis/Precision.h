@@ -13,7 +13,7 @@ inline constexpr llvm::StringLiteral precisionName = "kernel.precision";
 
 /// That of the finest operand of any product, unless all the results are
 /// coarser. So a 16-bit bias does not make f32 attention coarse, nor an f32
-/// scale make bf16 attention slow.
+/// scale make bf16 attention slow. It is never coarser than all the inputs.
 int64_t choosePrecision(mlir::func::FuncOp function);
 
 /// That of the function that holds `op`.

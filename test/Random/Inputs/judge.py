@@ -67,6 +67,11 @@ def call_on_views(kernel, case, inputs):
         outcome = {name: view.take() for name, view in results.items()}
     except CallError as error:
         outcome = error
+        # A GPU fills the results of a refused call, but for those that are updated in place.
+        if case.machine.target != "cpu":
+            for view in results.values():
+                if view not in given.values():
+                    view.take()
     return outcome, [name for name, view in (given | results).items() if not view.is_untouched()]
 
 
