@@ -57,6 +57,19 @@ class Empty(unittest.TestCase):
                 with self.subTest(name, size=size):
                     check(name, Shape()._replace(**{size: 0}))
 
+    def test_no_features_in_projected_values(self):
+        spec = """attn.graph @empty(%q: float[B,G,Q,D], %k: float[B,G,T,D], %x: float[B,T+T,D],
+                                    %w: float[D,G,E]) -> (out) {
+          %s = attn.einsum "bgtd,bgqd->bgqt" %k, %q
+          %twice = attn.concat "bgqt" %s, %s along "t"
+          %v = attn.einsum "btd,dge->begt" %x, %w
+          %out = attn.einsum "bgqt,begt->begq" %twice, %v
+          attn.return %out
+        }"""
+        shapes = {"q": (1, 1, 1, 3), "k": (1, 1, 2, 3), "x": (1, 4, 3), "w": (3, 1, 0)}
+        inputs = narrow({name: np.ones(shape) for name, shape in shapes.items()})
+        assert_gives(spec, inputs, {"out": np.zeros((1, 0, 1, 1))})
+
     def test_no_keys_for_one_query(self):
         check("dense", Shape(Q=1, T=0))
 

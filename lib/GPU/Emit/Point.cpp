@@ -24,6 +24,10 @@ Memory::Memory(Emitter &b, Value memref) {
 
 Expr Point::bindClamped(const AxisGroup &group, const Expr &position) {
   bind(group, min(position, group.size - 1));
+  // A task runs even with no features, and then there is none to clamp to.
+  if (group.role == Role::Width || group.role == Role::Depth)
+    for (Value axis : group.axes)
+      limits.push_back({body.of(axis), group.size > 0});
   Expr isInside = position < group.size;
   actOnlyIf(isInside);
   return isInside;
