@@ -6,7 +6,7 @@
 #include "GPU/Lowering/Passes.h"
 #include "GPU/Passes.h"
 #include "JIT/Passes.h"
-#include "Tile/TileOps.h"
+#include "SIMT/SIMTOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -24,7 +24,7 @@ namespace attn {
 void registerDialects(DialectRegistry &registry) {
   registerFrontEndDialects(registry);
   registry.insert<LLVM::LLVMDialect, mlir::gpu::GPUDialect, NVVM::NVVMDialect,
-                  tile::TileDialect, vector::VectorDialect>();
+                  simt::SIMTDialect, vector::VectorDialect>();
   registerGPUDialectTranslation(registry);
   registerNVVMDialectTranslation(registry);
   registerBuiltinDialectTranslation(registry);

@@ -32,5 +32,5 @@ attn_add_mlir_library(AttnGPU
   Sweep/Stage.cpp
   Sweep/Stages.cpp
   Sweep/Sweep.cpp
-  LINK AttnCodegen AttnTile
+  LINK AttnCodegen AttnSIMT
   DEPENDS AttnGPUGenerated)

@@ -20,7 +20,7 @@ defvar LaunchDialects = [
   "mlir::linalg::LinalgDialect", "mlir::LLVM::LLVMDialect",
   "mlir::math::MathDialect", "mlir::memref::MemRefDialect",
   "mlir::NVVM::NVVMDialect", "mlir::scf::SCFDialect",
-  "mlir::vector::VectorDialect", "attn::tile::TileDialect"];
+  "mlir::vector::VectorDialect", "attn::simt::SIMTDialect"];
 
 def TileKernels : Pass<"attn-gpu-tile", "mlir::func::FuncOp"> {
   let summary = "Turn loops and sweeps into launches of linalg ops on tiles";

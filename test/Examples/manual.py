@@ -32,7 +32,7 @@ class Manual(unittest.TestCase):
             self.assertIn(": ok", run("attn-run", folder / "spec.mlir", *flags))
 
     def test_stages(self):
-        shown = ["kernel.sweep", "linalg.matmul", "%zmm", "tile.copy_box"]
+        shown = ["kernel.sweep", "linalg.matmul", "%zmm", "simt.copy_box"]
         for arguments, text in zip(commands("architecture.md", "attn-opt"), shown, strict=True):
             self.assertIn(text, run("attn-opt", *arguments))
 

@@ -13,7 +13,7 @@ namespace attn::gpu {
 namespace {
 
 bool isInRegisters(Value tile) {
-  return tile::getLayout<tile::RegistersAttr>(tile) != nullptr;
+  return simt::getLayout<simt::RegistersAttr>(tile) != nullptr;
 }
 
 /// Whether `op` only gives the next op, a product, a zero to start from.
@@ -39,18 +39,18 @@ bool distribute(Emitter &b, Registers &registers, Operation *op) {
         registers.set(fill.output(), i, fill.value());
   } else if (auto generic = dyn_cast<linalg::GenericOp>(op)) {
     gpu::distribute(b, registers, generic);
-  } else if (auto load = dyn_cast<tile::LoadOp>(op)) {
+  } else if (auto load = dyn_cast<simt::LoadOp>(op)) {
     load.replaceAllUsesWith(
         loadRun(b(load.getAddress()), guardOf(load), load.getType(), 1)[0]);
-  } else if (auto store = dyn_cast<tile::StoreOp>(op)) {
+  } else if (auto store = dyn_cast<simt::StoreOp>(op)) {
     storeRun(b(store.getAddress()), guardOf(store), store.getValue(),
              store.getAdds());
-  } else if (auto copy = dyn_cast<tile::CopyBoxOp>(op)) {
+  } else if (auto copy = dyn_cast<simt::CopyBoxOp>(op)) {
     gpu::distribute(b, copy);
-  } else if (auto wait = dyn_cast<tile::WaitOp>(op)) {
+  } else if (auto wait = dyn_cast<simt::WaitOp>(op)) {
     gpu::distribute(b, registers, wait);
   } else {
-    return isa<tile::SharedOp>(op);
+    return isa<simt::SharedOp>(op);
   }
   return true;
 }

@@ -32,8 +32,8 @@ private:
 
   void emitElements(ArrayRef<Offset> offsets);
   void emitEffect(Operation *effect, Offset first);
-  bool canWiden(tile::StoreOp store);
-  void storeWidened(tile::StoreOp store, Offset first);
+  bool canWiden(simt::StoreOp store);
+  void storeWidened(simt::StoreOp store, Offset first);
   void write(OpOperand &output, int64_t number, Offset first);
   void reduce(OpOperand &output, ArrayRef<Offset> offsets);
 
@@ -76,7 +76,7 @@ private:
   Registers &registers;
   linalg::GenericOp op;
   SmallVector<AffineMap> maps;
-  tile::RegistersAttr layout;
+  simt::RegistersAttr layout;
   int64_t run = 1;
   ThreadOffset thread;
   Expr isOwner;
@@ -89,7 +89,7 @@ Unroller::Unroller(Emitter &b, Registers &registers, linalg::GenericOp op)
     : b(b), registers(registers), op(op), maps(op.getIndexingMapsArray()) {
   for (auto [operand, map] : llvm::zip(op->getOperands(), maps))
     if (!layout && map.isIdentity())
-      layout = tile::getLayout<tile::RegistersAttr>(operand);
+      layout = simt::getLayout<simt::RegistersAttr>(operand);
   run = layout.getRun();
   thread = getThreadOffset(b, layout);
   isOwner = isFirstHolder(b, layout);
@@ -105,7 +105,7 @@ unsigned Unroller::loopsOf(Value value) {
     for (unsigned loop : {0, 1})
       if (maps[argument.getArgNumber()].isFunctionOfDim(loop))
         set |= 1 << loop;
-  } else if (auto position = value.getDefiningOp<tile::PositionOp>()) {
+  } else if (auto position = value.getDefiningOp<simt::PositionOp>()) {
     set = position.getOfRun() ? Runs : 1 << position.getDimension();
   } else {
     for (Value operand : getInputs(value.getDefiningOp()))
@@ -139,7 +139,7 @@ void Unroller::define(Value value, Offset first, ArrayRef<Value> elements) {
 int64_t Unroller::registerOf(OpOperand &operand, Offset at) {
   SmallVector<int64_t, 4> own = maps[operand.getOperandNumber()].compose(at);
   SmallVector<Offset> offsets =
-      tile::getLayout<tile::RegistersAttr>(operand.get()).getRegisterOffsets();
+      simt::getLayout<simt::RegistersAttr>(operand.get()).getRegisterOffsets();
   return llvm::find(offsets, Offset{own[0], own[1]}) - offsets.begin();
 }
 
@@ -159,7 +159,7 @@ Expr Unroller::sharedAddress(OpOperand &operand, Offset at) {
 
 void Unroller::read(BlockArgument argument, Offset at) {
   OpOperand &operand = op->getOpOperand(argument.getArgNumber());
-  if (tile::getLayout<tile::RegistersAttr>(operand.get()))
+  if (simt::getLayout<simt::RegistersAttr>(operand.get()))
     return define(argument, at,
                   registers.get(operand.get(), registerOf(operand, at)));
   Type type =
@@ -179,7 +179,7 @@ void Unroller::compute(Value value, Offset at) {
   if (auto argument = dyn_cast<BlockArgument>(value))
     return read(argument, at);
   Operation *source = value.getDefiningOp();
-  if (auto position = dyn_cast<tile::PositionOp>(source)) {
+  if (auto position = dyn_cast<simt::PositionOp>(source)) {
     uint64_t loop = position.getDimension();
     if (position.getOfRun())
       at = startOfRun(at);
@@ -194,7 +194,7 @@ void Unroller::compute(Value value, Offset at) {
         b.createOrFold<arith::AddIOp>(first, b.value(at[loop], first.getType()),
                                       arith::IntegerOverflowFlags::nsw));
   }
-  if (auto load = dyn_cast<tile::LoadOp>(source)) {
+  if (auto load = dyn_cast<simt::LoadOp>(source)) {
     if (load.getInRuns())
       at = startOfRun(at);
     Expr address = getAddress(load, load.getType(), at);
@@ -209,17 +209,17 @@ void Unroller::compute(Value value, Offset at) {
 }
 
 /// Whether a store's runs are single words of a product's layout.
-bool Unroller::canWiden(tile::StoreOp store) {
+bool Unroller::canWiden(simt::StoreOp store) {
   return store.getInRuns() && store.getInRows() && run == 2 &&
          store.getValue().getType().getIntOrFloatBitWidth() == 16 &&
-         layout.getThreads()[0] == tile::Digit{quad, {0, run}} &&
+         layout.getThreads()[0] == simt::Digit{quad, {0, run}} &&
          layout.getShape()[1] % (quad * quad * run) == 0 &&
          (!store.getGuard() || loopsOf(store.getGuard()) <= Rows);
 }
 
 /// Four lanes exchange four words each, so that each has 16 bytes in a row.
 /// Narrower stores would write each sector of memory twice.
-void Unroller::storeWidened(tile::StoreOp store, Offset first) {
+void Unroller::storeWidened(simt::StoreOp store, Offset first) {
   if (first[1] % (quad * quad * run) != 0)
     return;
   std::array<Expr, quad> words;
@@ -247,7 +247,7 @@ void Unroller::storeWidened(tile::StoreOp store, Offset first) {
 }
 
 void Unroller::emitEffect(Operation *effect, Offset first) {
-  auto store = dyn_cast<tile::StoreOp>(effect);
+  auto store = dyn_cast<simt::StoreOp>(effect);
   if (store && canWiden(store))
     return storeWidened(store, first);
   int64_t count = store && store.getInRuns() ? run : 1;
@@ -265,11 +265,11 @@ void Unroller::emitEffect(Operation *effect, Offset first) {
 
 void Unroller::write(OpOperand &output, int64_t number, Offset first) {
   Value yielded = getYielded(output);
-  if (tile::getLayout<tile::RegistersAttr>(output.get()))
+  if (simt::getLayout<simt::RegistersAttr>(output.get()))
     return registers.setElements(output.get(), number,
                                  getRun(yielded, first, run));
   Expr address = sharedAddress(output, first);
-  if (auto fetch = yielded.getDefiningOp<tile::FetchOp>()) {
+  if (auto fetch = yielded.getDefiningOp<simt::FetchOp>()) {
     Expr from = b(get(fetch.getAddress(), first));
     Expr bytes = b(get(fetch.getCount(), first)) *
                  (yielded.getType().getIntOrFloatBitWidth() / 8);
@@ -288,7 +288,7 @@ void Unroller::reduce(OpOperand &output, ArrayRef<Offset> offsets) {
     return copy->getResult(0);
   };
   Value tile = output.get();
-  auto own = tile::getLayout<tile::RegistersAttr>(tile);
+  auto own = simt::getLayout<simt::RegistersAttr>(tile);
   std::map<int64_t, SmallVector<Value>> terms;
   for (Offset at : offsets)
     terms[own ? registerOf(output, at) : 0].push_back(
@@ -332,7 +332,7 @@ void Unroller::emitElements(ArrayRef<Offset> offsets) {
     Offset first = offsets[number];
     // All that an element needs is read before any of it is overwritten.
     for (OpOperand *output : written)
-      if (tile::getLayout<tile::RegistersAttr>(output->get()))
+      if (simt::getLayout<simt::RegistersAttr>(output->get()))
         getRun(getYielded(*output), first, run);
     for (OpOperand *output : reduced)
       getRun(getYielded(*output).getDefiningOp()->getOperand(1), first, run);
@@ -348,9 +348,9 @@ void Unroller::emitElements(ArrayRef<Offset> offsets) {
 
 void Unroller::emit() {
   SmallVector<Offset> offsets = layout.getRegisterOffsets();
-  if (!op->hasAttr(tile::rolledName) || std::ssize(offsets) == run)
+  if (!op->hasAttr(simt::rolledName) || std::ssize(offsets) == run)
     return emitElements(offsets);
-  tile::Digit last = layout.getRegisters().back();
+  simt::Digit last = layout.getRegisters().back();
   b.forRange(0, b.constant(last.size, b.getI32Type()), 1,
              [&](const Expr &trip) { // Or ptxas would undo the saving.
                assembly(b, R"(.pragma "nounroll";)", "", {});

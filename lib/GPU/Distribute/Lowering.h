@@ -12,9 +12,9 @@ void distribute(Emitter &b, Registers &registers, mlir::linalg::GenericOp op);
 /// With `startsAtZero`, the result's old contents are not read.
 void distribute(Emitter &b, Registers &registers, mlir::linalg::MatmulOp op,
                 bool startsAtZero);
-void distribute(Emitter &b, Registers &registers, tile::WaitOp op);
+void distribute(Emitter &b, Registers &registers, simt::WaitOp op);
 
-void distribute(Emitter &b, tile::CopyBoxOp op);
+void distribute(Emitter &b, simt::CopyBoxOp op);
 
 /// Accesses of `count` adjacent elements in global memory, aligned as a whole.
 llvm::SmallVector<mlir::Value> loadRun(const Expr &address, const Expr &guard,

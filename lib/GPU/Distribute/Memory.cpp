@@ -97,7 +97,7 @@ void fetchRun(const Expr &to, const Expr &from, const Expr &bytes) {
                           bytes.is(widestAccess) ? Value() : bytes.getValue());
 }
 
-void distribute(Emitter &b, tile::CopyBoxOp op) {
+void distribute(Emitter &b, simt::CopyBoxOp op) {
   SharedTile tile(b, op.getTile());
   auto cluster = LLVM::LLVMPointerType::get(
       b.getContext(),

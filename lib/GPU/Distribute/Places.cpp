@@ -7,28 +7,28 @@ using namespace mlir;
 namespace attn::gpu {
 
 /// Calls `visit` with each digit of this thread's number.
-static void forEachDigit(Emitter &b, tile::RegistersAttr layout,
-                         function_ref<void(tile::Digit, Expr)> visit) {
+static void forEachDigit(Emitter &b, simt::RegistersAttr layout,
+                         function_ref<void(simt::Digit, Expr)> visit) {
   Expr rest = threadNumber(b);
-  for (const tile::Digit &digit : layout.getThreads()) {
+  for (const simt::Digit &digit : layout.getThreads()) {
     visit(digit, rest % digit.size);
     rest = rest / digit.size;
   }
 }
 
-ThreadOffset getThreadOffset(Emitter &b, tile::RegistersAttr layout) {
+ThreadOffset getThreadOffset(Emitter &b, simt::RegistersAttr layout) {
   Expr zero = b.constant(0, b.getI32Type());
   ThreadOffset offset{zero, zero};
-  forEachDigit(b, layout, [&](tile::Digit digit, const Expr &value) {
+  forEachDigit(b, layout, [&](simt::Digit digit, const Expr &value) {
     for (int dimension : {0, 1})
       offset[dimension] = offset[dimension] + value * digit.step[dimension];
   });
   return offset;
 }
 
-Expr isFirstHolder(Emitter &b, tile::RegistersAttr layout) {
+Expr isFirstHolder(Emitter &b, simt::RegistersAttr layout) {
   Expr first = true;
-  forEachDigit(b, layout, [&](tile::Digit digit, const Expr &value) {
+  forEachDigit(b, layout, [&](simt::Digit digit, const Expr &value) {
     if (digit.isCopy())
       first = first & equal(value, 0);
   });
@@ -55,7 +55,7 @@ SmallVector<Value> toElements(Emitter &b, Value vector) {
 
 static bool holdsPairs(Value tile) {
   return getElementTypeOrSelf(tile).getIntOrFloatBitWidth() == 16 &&
-         tile::getLayout<tile::RegistersAttr>(tile).getRun() == 2;
+         simt::getLayout<simt::RegistersAttr>(tile).getRun() == 2;
 }
 
 static Type getRegisterType(Value tile) {
@@ -65,7 +65,7 @@ static Type getRegisterType(Value tile) {
 
 void Registers::allocate(Value tile) {
   size_t elements =
-      tile::getLayout<tile::RegistersAttr>(tile).getRegisterOffsets().size();
+      simt::getLayout<simt::RegistersAttr>(tile).getRegisterOffsets().size();
   Value one;
   {
     // The slots will follow it to the start of the kernel.
@@ -102,8 +102,8 @@ void Registers::setElements(Value tile, int64_t first,
 //===----------------------------------------------------------------------===//
 
 SharedTile::SharedTile(Emitter &b, Value tile)
-    : start(b(tile.getDefiningOp<tile::SharedOp>().getAddress())),
-      swizzle(tile::getLayout<tile::SharedAttr>(tile).getSwizzle()) {
+    : start(b(tile.getDefiningOp<simt::SharedOp>().getAddress())),
+      swizzle(simt::getLayout<simt::SharedAttr>(tile).getSwizzle()) {
   auto type = cast<MemRefType>(tile.getType());
   shape = {type.getDimSize(0), type.getDimSize(1)};
   elementBytes = type.getElementTypeBitWidth() / 8;

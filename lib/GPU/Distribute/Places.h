@@ -5,15 +5,15 @@
 
 namespace attn::gpu {
 
-using tile::Offset;
+using simt::Offset;
 
 /// A row and a column that differ among threads.
 using ThreadOffset = std::array<Expr, 2>;
 
 /// Where this thread's first register lies in a tile.
-ThreadOffset getThreadOffset(Emitter &b, tile::RegistersAttr layout);
+ThreadOffset getThreadOffset(Emitter &b, simt::RegistersAttr layout);
 /// Whether this thread is the first of those that hold the same elements.
-Expr isFirstHolder(Emitter &b, tile::RegistersAttr layout);
+Expr isFirstHolder(Emitter &b, simt::RegistersAttr layout);
 
 mlir::Value toVector(Emitter &b, llvm::ArrayRef<mlir::Value> elements);
 llvm::SmallVector<mlir::Value> toElements(Emitter &b, mlir::Value vector);

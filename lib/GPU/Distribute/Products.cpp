@@ -45,9 +45,9 @@ public:
       : b(b), registers(registers), startsAtZero(startsAtZero),
         left(op->getOperand(0)), result(op->getOperand(2)),
         element(getElementTypeOrSelf(left)), right(b, op, 1) {
-    if (tile::getLayout<tile::SharedAttr>(left))
+    if (simt::getLayout<simt::SharedAttr>(left))
       storedLeft.emplace(b, op, 0);
-    auto layout = tile::getLayout<tile::RegistersAttr>(result);
+    auto layout = simt::getLayout<simt::RegistersAttr>(result);
     columns = layout.getShape()[1];
     depth = right.shape[right.sumsColumns];
     bands = registers.count(result) / (columns / 2);
@@ -224,14 +224,14 @@ void Product::emitForWarpgroups() {
 void distribute(Emitter &b, Registers &registers, linalg::MatmulOp op,
                 bool startsAtZero) {
   Product product(b, registers, op, startsAtZero);
-  if (op->hasAttr(tile::asyncName))
+  if (op->hasAttr(simt::asyncName))
     product.emitForWarpgroups();
   else
     product.emitForWarps();
 }
 
 /// The results pass through the instruction, or LLVM could use them earlier.
-void distribute(Emitter &b, Registers &registers, tile::WaitOp op) {
+void distribute(Emitter &b, Registers &registers, simt::WaitOp op) {
   SmallVector<Value> before;
   for (Value tile : op.getTiles())
     for (int64_t i = 0; i < registers.count(tile); ++i)

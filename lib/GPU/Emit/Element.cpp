@@ -36,7 +36,7 @@ void Element::enter(int dimension) {
   auto getPosition = [&](bool ofRun) {
     Type i32 = b.getI32Type();
     bool isWide = group && group->size.getType() != i32;
-    Expr position = b(tile::PositionOp::create(
+    Expr position = b(simt::PositionOp::create(
         b, i32, b.value(isWide ? 0 : stretch.begin, i32), dimension, ofRun));
     return isWide ? stretch.begin + b.indexCast(position, b.getIndexType())
                   : position;
@@ -119,7 +119,7 @@ void Element::update(Value tile, function_ref<Expr(Expr)> change) {
 }
 
 AffineMap Element::getMap(Value tile) const {
-  tile::Offset shape = domain.layout.getShape();
+  simt::Offset shape = domain.layout.getShape();
   SmallVector<AffineExpr> indices;
   for (auto [loop, size] :
        llvm::enumerate(cast<MemRefType>(tile.getType()).getShape())) {
@@ -145,7 +145,7 @@ void Element::forEach(const Point &outer, const Domain &domain,
 
   // Linalg reads its loops from the operands, so one must have the layout.
   auto hasLayout = [&](Value tile) {
-    return tile::getLayout<RegistersAttr>(tile) == domain.layout;
+    return simt::getLayout<RegistersAttr>(tile) == domain.layout;
   };
   if (llvm::none_of(element.inputs, hasLayout) &&
       llvm::none_of(element.outputs, hasLayout))
@@ -155,7 +155,7 @@ void Element::forEach(const Point &outer, const Domain &domain,
     maps.push_back(element.getMap(tile));
   finishGeneric(op, element.inputs, element.outputs, maps);
   if (domain.isRolled)
-    op->setAttr(tile::rolledName, b.getUnitAttr());
+    op->setAttr(simt::rolledName, b.getUnitAttr());
 }
 
 } // namespace attn::gpu

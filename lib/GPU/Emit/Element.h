@@ -2,11 +2,11 @@
 #define ATTN_GPU_EMIT_ELEMENT_H
 
 #include "GPU/Emit/Point.h"
-#include "Tile/TileOps.h"
+#include "SIMT/SIMTOps.h"
 
 namespace attn::gpu {
 
-using tile::RegistersAttr;
+using simt::RegistersAttr;
 
 /// The positions that one dimension of a tile stands for.
 struct Stretch {

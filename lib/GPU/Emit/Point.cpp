@@ -1,6 +1,6 @@
 #include "GPU/Emit/Point.h"
 
-#include "Tile/TileOps.h"
+#include "SIMT/SIMTOps.h"
 
 using namespace mlir;
 
@@ -104,11 +104,11 @@ void Point::perform(Operation *op) {
   Expr holds = getGuard(access);
   Value guard = holds.is(true) ? Value() : b.value(holds, b.getI1Type());
   if (stored)
-    tile::StoreOp::create(b, stored, address, guard, isInRuns(access),
+    simt::StoreOp::create(b, stored, address, guard, isInRuns(access),
                           isInRows(access), access.adds);
   else
     assume(op->getResult(0),
-           b(tile::LoadOp::create(b, op->getResult(0).getType(), address, guard,
+           b(simt::LoadOp::create(b, op->getResult(0).getType(), address, guard,
                                   isInRuns(access), isInRows(access))));
 }
 

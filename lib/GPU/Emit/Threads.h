@@ -2,14 +2,14 @@
 #define ATTN_GPU_EMIT_THREADS_H
 
 #include "Codegen/Emitter.h"
-#include "Tile/TileOps.h"
+#include "SIMT/SIMTOps.h"
 
 /// What a GPU's threads can do, one instruction to a function. Numbers of
 /// threads and addresses in shared memory are i32.
 namespace attn::gpu {
 
-using tile::warpgroupSize;
-using tile::warpSize;
+using simt::warpgroupSize;
+using simt::warpSize;
 
 Expr threadNumber(Emitter &b);
 inline Expr laneNumber(Emitter &b) { return threadNumber(b) % warpSize; }
@@ -76,7 +76,7 @@ struct MBarrier {
 // Asynchronous work
 //===----------------------------------------------------------------------===//
 
-/// Ends a group of `tile.fetch` ops.
+/// Ends a group of `simt.fetch` ops.
 void commitFetches(Emitter &b);
 void waitForFetches(Emitter &b, int64_t pendingGroups);
 /// Ends a group of asynchronous products.

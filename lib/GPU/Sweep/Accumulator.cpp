@@ -58,7 +58,7 @@ void Accumulator::separateScale(State &state) {
 }
 
 void Accumulator::forEachIn(Value tile, function_ref<void(Element &)> body) {
-  Element::forEach(task.at, {tile::getLayout<RegistersAttr>(tile)}, body);
+  Element::forEach(task.at, {simt::getLayout<RegistersAttr>(tile)}, body);
 }
 
 void Accumulator::evaluateTerms(const ColumnTile &tile, bool isFull) {

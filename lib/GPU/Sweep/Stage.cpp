@@ -24,7 +24,7 @@ void multiply(const Sweep &sweep, const Matrix &left, const Matrix &right,
                                                  mapOf(1, 2, right.sumsRows),
                                                  mapOf(0, 1, false)})}};
   if (sweep.tiles.wgmma)
-    attributes.emplace_back(tile::asyncName, b.getUnitAttr());
+    attributes.emplace_back(simt::asyncName, b.getUnitAttr());
   if (startsAtZero)
     fillTile(b, sums, 0);
   // Tensor cores cut their sums short, so the smallest terms go first.
@@ -43,7 +43,7 @@ void closeProducts(const Sweep &sweep) {
 void waitForProducts(const Sweep &sweep, ArrayRef<Value> sums,
                      int64_t pending) {
   if (sweep.tiles.wgmma && !sums.empty())
-    tile::WaitOp::create(sweep.b, pending, sums);
+    simt::WaitOp::create(sweep.b, pending, sums);
 }
 
 int64_t Stage::getBytes(const Operand &operand, int64_t lines,
@@ -55,19 +55,19 @@ int64_t Stage::getBytes(const Operand &operand, int64_t lines,
 Stage::Stage(Launch &launch, const Operand &operand, int64_t lines,
              int64_t features, int64_t slots)
     : b(launch.b), operand(operand),
-      shape(operand.isTransposed ? tile::Offset{features, lines}
-                                 : tile::Offset{lines, features}),
+      shape(operand.isTransposed ? simt::Offset{features, lines}
+                                 : simt::Offset{lines, features}),
       swizzle(std::gcd(shape[1] * 2, 128)),
       slotBytes(getBytes(operand, lines, features)),
       start(launch.reserve(slotBytes * slots, tileAlignment)) {}
 
 SmallVector<Value, 3> Stage::getTiles(const Expr &slot) const {
   auto type = MemRefType::get(shape, operand.type, AffineMap(),
-                              tile::SharedAttr::get(b.getContext(), swizzle));
+                              simt::SharedAttr::get(b.getContext(), swizzle));
   SmallVector<Value, 3> tiles;
   for (int64_t offset = 0; offset < slotBytes;
        offset += slotBytes / operand.pieces)
-    tiles.push_back(tile::SharedOp::create(
+    tiles.push_back(simt::SharedOp::create(
         b, type, (start + slot * slotBytes + offset).getValue()));
   return tiles;
 }
@@ -104,7 +104,7 @@ void Stage::fill(const Point &at, const Expr &slot, const Stretch &lines,
       Access access(load);
       Value address = element.getAddress(access).getValue();
       Expr wanted = select(element.getGuard(access) & isInside, count, 0);
-      element.write(tile, b(tile::FetchOp::create(b, operand.type, address,
+      element.write(tile, b(simt::FetchOp::create(b, operand.type, address,
                                                   wanted.getValue())));
     }
   });
@@ -155,7 +155,7 @@ void Stage::copyBox(Point &at, const Expr &slot, const Stretch &lines,
     Value map = kernel::TensorMapOp::create(
         b, LLVM::LLVMPointerType::get(b.getContext()), asIndex(memory.start),
         sizes, strides, box, /*element_bytes=*/2, swizzle);
-    tile::CopyBoxOp::create(
+    simt::CopyBoxOp::create(
         b, map,
         llvm::map_to_vector(corner,
                             [&](const Expr &x) {

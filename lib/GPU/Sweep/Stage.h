@@ -50,7 +50,7 @@ private:
 
   Emitter &b;
   const Operand &operand;
-  tile::Offset shape;
+  simt::Offset shape;
   int64_t swizzle, slotBytes;
   Expr start;
 };

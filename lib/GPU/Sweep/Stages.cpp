@@ -36,10 +36,10 @@ SmallVector<Value> ColumnValues::getTiles(const Expr &slot) const {
   for (Value value : values) {
     Type word = value.getType().isF32() ? value.getType() : b.getI32Type();
     Expr number = slot * std::ssize(values) + std::ssize(tiles);
-    tiles.push_back(tile::SharedOp::create(
+    tiles.push_back(simt::SharedOp::create(
         b,
         MemRefType::get({1, count}, word, AffineMap(),
-                        tile::SharedAttr::get(b.getContext(), 0)),
+                        simt::SharedAttr::get(b.getContext(), 0)),
         (start + number * (count * wordBytes)).getValue()));
   }
   return tiles;

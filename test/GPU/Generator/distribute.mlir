@@ -1,12 +1,12 @@
 // RUN: attn-opt %s --attn-gpu-distribute --cse | FileCheck %s --implicit-check-not=linalg --implicit-check-not=tile.
 
-#matrix = #tile.registers<[2 by (0, 1), 2 by (8, 0), 2 by (0, 8)], threads [4 by (0, 2), 8 by (1, 0)]>
-#rows = #tile.registers<[2 by (8, 0)], threads [4 by (0, 0), 8 by (1, 0)]>
+#matrix = #simt.registers<[2 by (0, 1), 2 by (8, 0), 2 by (0, 8)], threads [4 by (0, 2), 8 by (1, 0)]>
+#rows = #simt.registers<[2 by (8, 0)], threads [4 by (0, 0), 8 by (1, 0)]>
 #same = affine_map<(i, j) -> (i, j)>
 #row = affine_map<(i, j) -> (i, 0)>
 !matrix = memref<16x16xf32, #matrix>
 !rows = memref<16x1xf32, #rows>
-!shared = memref<16x16xbf16, #tile.shared<swizzle = 32>>
+!shared = memref<16x16xbf16, #simt.shared<swizzle = 32>>
 
 // A thread has two rows, and shares each with three other lanes.
 // CHECK-LABEL: func @row_maximum
@@ -58,8 +58,8 @@ func.func @product(%n: index, %first: i32, %second: i32) {
   gpu.launch blocks(%bx, %by, %bz) in (%gx = %n, %gy = %n, %gz = %n)
              threads(%tx, %ty, %tz) in (%sx = %n, %sy = %n, %sz = %n) {
     %sums = memref.alloca() : !matrix
-    %left = tile.shared %first : !shared
-    %right = tile.shared %second : !shared
+    %left = simt.shared %first : !shared
+    %right = simt.shared %second : !shared
     linalg.matmul ins(%left, %right : !shared, !shared) outs(%sums : !matrix)
     gpu.terminator
   }

@@ -1,12 +1,12 @@
 // The algebra of register layouts.
 
-#include "Tile/TileOps.h"
+#include "SIMT/SIMTOps.h"
 
 #include <numeric>
 
 using namespace mlir;
 
-namespace attn::tile {
+namespace attn::simt {
 
 static RegistersAttr withoutUnitDigits(MLIRContext *context,
                                        SmallVector<Digit> registers,
@@ -95,4 +95,4 @@ int64_t RegistersAttr::getRun() const {
   return !digits.empty() && digits[0].step == Offset{0, 1} ? digits[0].size : 1;
 }
 
-} // namespace attn::tile
+} // namespace attn::simt

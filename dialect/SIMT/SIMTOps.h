@@ -1,5 +1,5 @@
-#ifndef ATTN_TILE_TILEOPS_H
-#define ATTN_TILE_TILEOPS_H
+#ifndef ATTN_SIMT_SIMTOPS_H
+#define ATTN_SIMT_SIMTOPS_H
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/Builders.h"
@@ -7,14 +7,14 @@
 #include "mlir/IR/OpImplementation.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
-namespace attn::tile {
+namespace attn::simt {
 
 inline constexpr int64_t warpSize = 32, warpgroupSize = 128;
 
 /// Unit attributes of linalg ops. An asynchronous product runs on warpgroups.
 /// A rolled generic walks the last digit of its registers in a loop.
-inline constexpr llvm::StringLiteral asyncName = "tile.async",
-                                     rolledName = "tile.rolled";
+inline constexpr llvm::StringLiteral asyncName = "simt.async",
+                                     rolledName = "simt.rolled";
 
 /// So many rows and columns.
 using Offset = std::array<int64_t, 2>;
@@ -32,15 +32,15 @@ struct Digit {
   }
 };
 
-} // namespace attn::tile
+} // namespace attn::simt
 
-#include "Tile/TileDialect.h.inc"
+#include "SIMT/SIMTDialect.h.inc"
 #define GET_ATTRDEF_CLASSES
-#include "Tile/TileAttributes.h.inc"
+#include "SIMT/SIMTAttributes.h.inc"
 #define GET_OP_CLASSES
-#include "Tile/TileOps.h.inc"
+#include "SIMT/SIMTOps.h.inc"
 
-namespace attn::tile {
+namespace attn::simt {
 
 /// Null unless `tile` has a layout of that kind.
 template <typename Layout>
@@ -50,6 +50,6 @@ Layout getLayout(mlir::Value tile) {
               : nullptr;
 }
 
-} // namespace attn::tile
+} // namespace attn::simt
 
-#endif // ATTN_TILE_TILEOPS_H
+#endif // ATTN_SIMT_SIMTOPS_H

@@ -1,13 +1,13 @@
-#ifndef ATTN_TILE_OPS
-#define ATTN_TILE_OPS
+#ifndef ATTN_SIMT_OPS
+#define ATTN_SIMT_OPS
 
 include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/OpBase.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
-def Tile_Dialect : Dialect {
-  let name = "tile";
-  let cppNamespace = "::attn::tile";
+def SIMT_Dialect : Dialect {
+  let name = "simt";
+  let cppNamespace = "::attn::simt";
   let summary = "Matrices that the threads of a GPU block hold together";
   let description = [{
     A tile is a memref of rank 2 whose memory space is its layout. Threads run
@@ -20,7 +20,7 @@ def Tile_Dialect : Dialect {
 // Layouts
 //===----------------------------------------------------------------------===//
 
-def Tile_RegistersAttr : AttrDef<Tile_Dialect, "Registers"> {
+def SIMT_RegistersAttr : AttrDef<SIMT_Dialect, "Registers"> {
   let mnemonic = "registers";
   let summary = "Which element each register of each thread holds";
   let description = [{
@@ -30,7 +30,7 @@ def Tile_RegistersAttr : AttrDef<Tile_Dialect, "Registers"> {
     This is the accumulator of one `mma.sync`:
 
     ```mlir
-    #tile.registers<[2 by (0, 1), 2 by (8, 0)],
+    #simt.registers<[2 by (0, 1), 2 by (8, 0)],
                     threads [4 by (0, 2), 8 by (1, 0)]>
     ```
   }];
@@ -60,7 +60,7 @@ def Tile_RegistersAttr : AttrDef<Tile_Dialect, "Registers"> {
   }];
 }
 
-def Tile_SharedAttr : AttrDef<Tile_Dialect, "Shared"> {
+def SIMT_SharedAttr : AttrDef<SIMT_Dialect, "Shared"> {
   let mnemonic = "shared";
   let summary = "Where each element lies in shared memory";
   let description = [{
@@ -78,8 +78,8 @@ def Tile_SharedAttr : AttrDef<Tile_Dialect, "Shared"> {
 // Ops on whole tiles
 //===----------------------------------------------------------------------===//
 
-class Tile_Op<string mnemonic, list<Trait> traits = []>
-    : Op<Tile_Dialect, mnemonic, traits>;
+class SIMT_Op<string mnemonic, list<Trait> traits = []>
+    : Op<SIMT_Dialect, mnemonic, traits>;
 
 class TileIn<string layout, string summary> : Type<And<[
     MemRefRankOf<[AnyType], [2]>.predicate,
@@ -89,14 +89,14 @@ class TileIn<string layout, string summary> : Type<And<[
 def SharedTile : TileIn<"SharedAttr", "a tile in shared memory">;
 def RegisterTile : TileIn<"RegistersAttr", "a tile in registers">;
 
-def Tile_SharedOp : Tile_Op<"shared", [Pure]> {
+def SIMT_SharedOp : SIMT_Op<"shared", [Pure]> {
   let summary = "The tile at a byte address in shared memory";
   let arguments = (ins I32:$address);
   let results = (outs SharedTile:$result);
   let assemblyFormat = "$address attr-dict `:` type($result)";
 }
 
-def Tile_CopyBoxOp : Tile_Op<"copy_box"> {
+def SIMT_CopyBoxOp : SIMT_Op<"copy_box"> {
   let summary = "Has the copy engine fill a tile, one box for each panel";
   let description = [{
     One thread runs this. Coordinates are innermost first, and `barrier` is the
@@ -110,10 +110,10 @@ def Tile_CopyBoxOp : Tile_Op<"copy_box"> {
   }];
 }
 
-def Tile_WaitOp : Tile_Op<"wait"> {
+def SIMT_WaitOp : SIMT_Op<"wait"> {
   let summary = "Waits until at most `pending` groups of products are running";
   let description = [{
-    A `linalg.matmul` with the attribute `tile.async` runs on warpgroups, and
+    A `linalg.matmul` with the attribute `simt.async` runs on warpgroups, and
     its result may be used only after a wait that names it.
   }];
   let arguments = (ins I64Attr:$pending, Variadic<RegisterTile>:$tiles);
@@ -124,7 +124,7 @@ def Tile_WaitOp : Tile_Op<"wait"> {
 // Ops on elements
 //===----------------------------------------------------------------------===//
 
-def Tile_PositionOp : Tile_Op<"position", [Pure]> {
+def SIMT_PositionOp : SIMT_Op<"position", [Pure]> {
   let summary = "In a linalg.generic, `begin` plus the index of one loop";
   let description = [{
     With `of_run`, all elements of a run get the position of its first, and
@@ -140,7 +140,7 @@ def Tile_PositionOp : Tile_Op<"position", [Pure]> {
 // With `in_rows`, the elements of each whole row are neighbours. With both, a
 // store's rows are aligned to 16 bytes.
 
-def Tile_LoadOp : Tile_Op<"load", [MemoryEffects<[MemRead]>]> {
+def SIMT_LoadOp : SIMT_Op<"load", [MemoryEffects<[MemRead]>]> {
   let summary = "Reads global memory, or gives zero where the guard is false";
   let arguments = (ins I64:$address, Optional<I1>:$guard, UnitAttr:$in_runs,
                        UnitAttr:$in_rows);
@@ -151,7 +151,7 @@ def Tile_LoadOp : Tile_Op<"load", [MemoryEffects<[MemRead]>]> {
   }];
 }
 
-def Tile_StoreOp : Tile_Op<"store", [MemoryEffects<[MemWrite]>]> {
+def SIMT_StoreOp : SIMT_Op<"store", [MemoryEffects<[MemWrite]>]> {
   let summary = "Writes global memory, or adds to it atomically";
   let arguments = (ins AnyType:$value, I64:$address, Optional<I1>:$guard,
                        UnitAttr:$in_runs, UnitAttr:$in_rows, UnitAttr:$adds);
@@ -161,7 +161,7 @@ def Tile_StoreOp : Tile_Op<"store", [MemoryEffects<[MemWrite]>]> {
   }];
 }
 
-def Tile_FetchOp : Tile_Op<"fetch", [MemoryEffects<[MemRead]>]> {
+def SIMT_FetchOp : SIMT_Op<"fetch", [MemoryEffects<[MemRead]>]> {
   let summary = "A run of elements on its way to shared memory";
   let description = [{
     The first `count` elements of the run are copied asynchronously, and the
@@ -172,4 +172,4 @@ def Tile_FetchOp : Tile_Op<"fetch", [MemoryEffects<[MemRead]>]> {
   let assemblyFormat = "$count `from` $address attr-dict `:` type($result)";
 }
 
-#endif // ATTN_TILE_OPS
+#endif // ATTN_SIMT_OPS

@@ -1,10 +1,10 @@
-#include "Tile/TileOps.h"
+#include "SIMT/SIMTOps.h"
 
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
-using namespace attn::tile;
+using namespace attn::simt;
 
 static ParseResult parseDigits(AsmParser &parser, SmallVector<Digit> &digits) {
   return parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, [&] {
@@ -25,11 +25,11 @@ static void printDigits(AsmPrinter &printer, ArrayRef<Digit> digits) {
   printer << "]";
 }
 
-#include "Tile/TileDialect.cpp.inc"
+#include "SIMT/SIMTDialect.cpp.inc"
 #define GET_ATTRDEF_CLASSES
-#include "Tile/TileAttributes.cpp.inc"
+#include "SIMT/SIMTAttributes.cpp.inc"
 #define GET_OP_CLASSES
-#include "Tile/TileOps.cpp.inc"
+#include "SIMT/SIMTOps.cpp.inc"
 
 namespace {
 
@@ -46,14 +46,14 @@ struct LayoutAliases : OpAsmDialectInterface {
 
 } // namespace
 
-void TileDialect::initialize() {
+void SIMTDialect::initialize() {
   addAttributes<
 #define GET_ATTRDEF_LIST
-#include "Tile/TileAttributes.cpp.inc"
+#include "SIMT/SIMTAttributes.cpp.inc"
       >();
   addOperations<
 #define GET_OP_LIST
-#include "Tile/TileOps.cpp.inc"
+#include "SIMT/SIMTOps.cpp.inc"
       >();
   addInterfaces<LayoutAliases>();
 }
