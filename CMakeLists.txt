@@ -6,6 +6,7 @@ option(ATTN_BUILD_COMPILER "Build more than the runtime; needs LLVM" ON)
 option(ATTN_BUILD_PYTHON "Build the Python package; needs nanobind and jaxlib" OFF)
 option(ATTN_OPENMP "Take threads from OpenMP" ON)
 option(ATTN_STATIC_MLIR "Hide a copy of MLIR inside libattn.so" OFF)
+option(ATTN_ASSERTIONS "Check assertions, and verify the IR after each pass" OFF)
 option(ATTN_SANITIZE "Build with ASan and UBSan, and add the fuzzers; needs Clang" OFF)
 option(ATTN_INSTALL "Add attn to what is installed" ${PROJECT_IS_TOP_LEVEL})
 
@@ -22,6 +23,11 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 include(cmake/Dependencies.cmake)
+# Under the sanitizers, assertions check the indices of containers with inline
+# storage. MLIR may be built without them: its ABI does not depend on NDEBUG.
+if(ATTN_ASSERTIONS OR ATTN_SANITIZE)
+  add_compile_options(-UNDEBUG)
+endif()
 if(ATTN_SANITIZE)
   include(cmake/Sanitize.cmake)
 endif()

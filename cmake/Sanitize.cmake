@@ -2,7 +2,6 @@
 
 # MLIR's classes may lack type information, and generated code has no signatures.
 set(sanitizers -fsanitize=address,undefined -fno-sanitize=vptr,function)
-# Assertions stay on: they check the indices of containers with inline storage.
 add_compile_options(${sanitizers} -fsanitize=fuzzer-no-link
-  -fno-sanitize-recover=all -O1 -gline-tables-only -UNDEBUG)
+  -fno-sanitize-recover=all -O1 -gline-tables-only)
 add_link_options(${sanitizers})

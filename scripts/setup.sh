@@ -1,10 +1,11 @@
 # shellcheck shell=bash
-# What the scripts share: installing tools and building into build/.
+# What the scripts share: installing tools and building into build/ or build-test/.
 # Everything here prints to stderr and leaves the working directory alone.
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$root/build
+venv=$root/build/venv
 llvm=22
 
 # g++ brings the C++ library that clang uses, and libgomp.
@@ -97,7 +98,7 @@ It needs CMake, Ninja, a C++20 compiler, libgomp, LLVM and MLIR $llvm (set MLIR_
 not found), fmt and the DLPack header. The tests also need GoogleTest, FileCheck and Python 3."
 } >&2
 
-# Makes scripts that start together take turns at build/, until `unlock_build`.
+# Makes scripts that start together take turns at the build, until `unlock_build`.
 lock_build() {
   mkdir -p "$build"
   exec 9>"$build/.lock"
@@ -115,13 +116,23 @@ build_targets() {
   unlock_build
 } >&2
 
-# Builds everything, with the tests and the Python that runs them.
+# Stops unless the build is one that users would get, and so is fit to be timed.
+require_no_assertions() {
+  if grep -q -e -UNDEBUG "$build/build.ninja" || ! grep -q -e -DNDEBUG "$build/build.ninja"; then
+    die "$build has assertions on, so its times would mislead. Remove it, or run:
+cmake -B $build -DCMAKE_BUILD_TYPE=Release -DATTN_ASSERTIONS=OFF -DATTN_SANITIZE=OFF"
+  fi
+}
+
+# Builds everything, with assertions, the tests and the Python that runs them. It uses build-test/,
+# so that what is run, timed or installed from build/ never has assertions.
 build_with_tests() {
+  build=$root/build-test
   lock_build
   install_packages "${build_packages[@]}" "${test_packages[@]}"
-  install_python "$build/venv" "$root/test/requirements.txt"
-  install_python "$build/venv" "$root/test/python-requirements.txt"
-  configure -DATTN_BUILD_{TESTS,PYTHON}=ON -D{ATTN_PYTHON,Python_EXECUTABLE}="$build/venv/bin/python"
+  install_python "$venv" "$root/test/requirements.txt"
+  install_python "$venv" "$root/test/python-requirements.txt"
+  configure -DATTN_{ASSERTIONS,BUILD_TESTS,BUILD_PYTHON}=ON -D{ATTN_PYTHON,Python_EXECUTABLE}="$venv/bin/python"
   unlock_build
   build_targets all
 }

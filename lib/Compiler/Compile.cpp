@@ -13,6 +13,7 @@
 #include "Runtime/CPU/Unpinned.h"
 #include "Runtime/Headroom.h"
 #include "attn/Kernel.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Pass/PassInstrumentation.h"
 
 using namespace mlir;
@@ -21,6 +22,13 @@ namespace attn {
 namespace {
 
 constexpr StringLiteral updatesName = "kernel.updates";
+
+/// Invalid IR is a bug in attn, so only a build with assertions looks for it.
+#ifdef NDEBUG
+constexpr bool verifiesIR = false;
+#else
+constexpr bool verifiesIR = true;
+#endif
 
 /// The memory to count on for each op that a step starts with. It is a few
 /// times what the gradients of the examples take.
@@ -53,12 +61,11 @@ struct UpdateFinder : PassInstrumentation {
   TypeID outlining = cpu::createOutlineTasks()->getTypeID();
 };
 
-/// Runs passes without verifying, which the tests do and users need not.
 LogicalResult runPasses(ModuleOp module, int64_t bytesPerOp,
                         function_ref<void(PassManager &)> add) {
   Headroom headroom = makeRoom(module, bytesPerOp);
   PassManager passes(module.getContext());
-  passes.enableVerifier(false);
+  passes.enableVerifier(verifiesIR);
   add(passes);
   return passes.run(module);
 }
@@ -155,7 +162,7 @@ OwningOpRef<ModuleOp> Spec::State::lower(const Specialization &facts,
     Headroom headroom = makeRoom(*lowered, bytesToFuse);
     return fusion::fuse(graph::getEntry(*lowered), facts);
   }();
-  if (failed(fused) ||
+  if (failed(fused) || (verifiesIR && failed(verify(*lowered))) ||
       failed(runPasses(*lowered, bytesToSimplify, [&](OpPassManager &passes) {
         SmallVector<std::string> forced = getTileSettings(isForGPU);
         if (isForGPU)
