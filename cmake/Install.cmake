@@ -9,7 +9,7 @@ if(ATTN_BUILD_COMPILER)
     # These include each other by short paths, so they get a root of their own.
     set(root ${CMAKE_INSTALL_INCLUDEDIR}/attn-mlir)
     target_include_directories(attn_mlir INTERFACE $<INSTALL_INTERFACE:${root}>)
-    foreach(folder Graph Kernel)
+    foreach(folder Graph Kernel Tile)
       install(DIRECTORY dialect/${folder} ${PROJECT_BINARY_DIR}/generated/${folder}
         DESTINATION ${root} FILES_MATCHING REGEX "\\.(h|h\\.inc|td)$")
     endforeach()

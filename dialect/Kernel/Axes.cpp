@@ -48,58 +48,41 @@ SmallVector<Value> Axes::withRole(Role role) const {
   return axes;
 }
 
-Axes::Set Axes::of(Role role) const {
+Axes::Set Axes::of(ValueRange values) const {
   Set set = 0;
-  for (Value axis : withRole(role))
-    set |= of(axis);
+  for (Value value : values)
+    set |= of(value);
   return set;
 }
 
 Axes::Set Axes::of(Value value) const {
-  if (!value || value.getParentBlock() != &getBody())
-    return 0;
-  if (isa<BlockArgument>(value))
-    return Set{1} << numberOf(value) % limit;
   if (auto found = known.find(value); found != known.end())
     return found->second;
+  if (!contains(value))
+    return 0;
+  if (isAxis(value))
+    return Set{1} << numberOf(value) % limit;
 
   // Operands first, with no recursion: a body may be one long chain.
   SmallVector<Value> pending{value};
   while (!pending.empty()) {
-    OperandRange operands = pending.back().getDefiningOp()->getOperands();
+    Value next = pending.back();
+    Operation *op = isa<OpResult>(next) ? next.getDefiningOp()
+                                        : next.getParentBlock()->getParentOp();
+    OperandRange operands = op->getOperands();
     auto unknown = llvm::find_if(operands, [&](Value operand) {
-      return operand.getParentBlock() == &getBody() &&
-             !isa<BlockArgument>(operand) && !known.contains(operand);
+      return contains(operand) && !isAxis(operand) && !known.contains(operand);
     });
     if (unknown != operands.end()) {
       pending.push_back(*unknown);
-    } else {
-      Value ready = pending.pop_back_val();
-      known[ready] = fromOperands(ready);
+      continue;
     }
+    Set set = of(operands);
+    if (auto variation = dyn_cast<VariationOpInterface>(op))
+      set = variation.findAxes(*this, next, set);
+    known[pending.pop_back_val()] = set;
   }
   return known.at(value);
-}
-
-Axes::Set Axes::fromOperands(Value value) const {
-  Operation *op = value.getDefiningOp();
-  Set set = 0;
-  for (Value operand : op->getOperands())
-    set |= of(operand);
-  if (auto dot = dyn_cast<DotOp>(op)) {
-    for (Value axis : dot.getDepth())
-      set &= ~of(axis);
-  } else if (auto accumulate = dyn_cast<AccumulateOp>(op)) {
-    set |= of(accumulate.getKeptRole());
-    for (Value axis : getWidth(accumulate))
-      set |= of(axis);
-    set &= ~of(accumulate.getSummedRole());
-    if (value != accumulate.getWeighted())
-      set &= ~of(Role::Width);
-  } else if (isa<ScanOp>(op)) {
-    set |= of(Role::Batch) | of(Role::Column);
-  }
-  return set;
 }
 
 SmallVector<Operation *> Axes::getSums() const {
@@ -117,13 +100,12 @@ SmallVector<Value> Axes::getWidth(AccumulateOp op) const {
 
 SmallVector<AccumulateOp> Axes::findAccumulates(Operation *op) const {
   SmallVector<AccumulateOp> found;
-  for (Value operand : op->getOperands())
-    walkBack(operand, [&](Value part) {
-      auto sum = part.getDefiningOp<AccumulateOp>();
-      if (sum && !llvm::is_contained(found, sum))
-        found.push_back(sum);
-      return !sum;
-    });
+  walkBack(op->getOperands(), [&](Value part) {
+    auto sum = part.getDefiningOp<AccumulateOp>();
+    if (sum && !llvm::is_contained(found, sum))
+      found.push_back(sum);
+    return !sum;
+  });
   return found;
 }
 
@@ -133,9 +115,9 @@ std::optional<int64_t> Axes::stepAlong(Value value, Value axis,
     return 1;
   if (!(of(value) & of(axis)))
     return 0;
-  if (levels-- == 0)
-    return std::nullopt;
   Operation *op = value.getDefiningOp();
+  if (!op || levels-- == 0)
+    return std::nullopt;
   if (isa<arith::IndexCastOp>(op))
     return stepAlong(op->getOperand(0), axis, levels);
   if (!isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op))
@@ -158,17 +140,15 @@ bool Axes::isContiguousAlong(LoadOp load, Value axis) const {
   ValueRange indices = load.getIndices();
   return !indices.empty() && load.getMemref().getType().isLastDimUnitStride() &&
          stepAlong(indices.back(), axis) == 1 &&
-         llvm::none_of(indices.drop_back(),
-                       [&](Value index) { return of(index) & of(axis); });
+         !(of(indices.drop_back()) & of(axis));
 }
 
-void Axes::walkBack(Value root, function_ref<bool(Value)> visit) const {
-  SmallVector<Value> pending{root};
+void Axes::walkBack(ValueRange roots, function_ref<bool(Value)> visit) const {
+  auto pending = llvm::to_vector(llvm::reverse(roots));
   DenseSet<Value> seen;
   while (!pending.empty()) {
     Value value = pending.pop_back_val();
-    if (!value || value.getParentBlock() != &getBody() ||
-        !seen.insert(value).second || !visit(value))
+    if (!contains(value) || !seen.insert(value).second || !visit(value))
       continue;
     if (Operation *op = value.getDefiningOp())
       llvm::append_range(pending, op->getOperands());

@@ -18,14 +18,32 @@ public:
   mlir::Operation *getKernel() const { return kernel; }
   mlir::Block &getBody() const { return kernel->getRegion(0).front(); }
 
+  /// Whether the kernel defines `value`, at any depth.
+  bool contains(mlir::Value value) const {
+    return value && kernel->isAncestor(value.getParentBlock()->getParentOp());
+  }
+  bool isAxis(mlir::Value value) const {
+    return llvm::isa<mlir::BlockArgument>(value) &&
+           value.getParentBlock() == &getBody();
+  }
+  /// The kernel's ops of one kind, at any depth.
+  template <typename Op = mlir::Operation *>
+  llvm::SmallVector<Op> getOps() const {
+    llvm::SmallVector<Op> ops;
+    getBody().walk([&](Op op) { ops.push_back(op); });
+    return ops;
+  }
+
   mlir::BlockArgument add(Role role, mlir::Value extent, mlir::Location loc);
   Role getRole(mlir::Value axis) const;
   void setRole(mlir::Value axis, Role role);
   mlir::Value getExtent(mlir::Value axis) const;
   llvm::SmallVector<mlir::Value> withRole(Role role) const;
 
-  Set of(Role role) const;
+  Set of(Role role) const { return of(withRole(role)); }
   Set of(mlir::Value value) const;
+  /// The axes that any of `values` varies along.
+  Set of(mlir::ValueRange values) const;
   bool varies(mlir::Value value, Role role) const {
     return of(value) & of(role);
   }
@@ -53,15 +71,15 @@ public:
   /// Whether a step along `axis` moves to the next element in memory.
   bool isContiguousAlong(LoadOp load, mlir::Value axis) const;
 
-  /// Visits, once each, `root` and the kernel's values that it is made from.
-  /// `visit` returns whether to look at the value's operands.
-  void walkBack(mlir::Value root,
+  /// Visits, once each, `roots` and the kernel's values that they are made
+  /// from. `visit` returns whether to look at the value's operands.
+  void walkBack(mlir::ValueRange roots,
                 llvm::function_ref<bool(mlir::Value)> visit) const;
-  /// Whether `value` is made from the result of an `Op`.
+  /// Whether any of `values` is made from the result of an `Op`.
   template <typename Op>
-  bool uses(mlir::Value value) const {
+  bool uses(mlir::ValueRange values) const {
     bool found = false;
-    walkBack(value, [&](mlir::Value part) {
+    walkBack(values, [&](mlir::Value part) {
       found |= static_cast<bool>(part.getDefiningOp<Op>());
       return !found;
     });
@@ -70,7 +88,6 @@ public:
 
 private:
   llvm::ArrayRef<int32_t> getRoles() const;
-  Set fromOperands(mlir::Value value) const;
 
   mlir::Operation *kernel;
   mutable llvm::DenseMap<mlir::Value, Set> known;

@@ -5,7 +5,10 @@ attn_tablegen(AttnKernelGenerated KernelOps.td
   KernelEnums.cpp.inc -gen-enum-defs
   KernelOps.h.inc -gen-op-decls
   KernelOps.cpp.inc -gen-op-defs)
+attn_tablegen(AttnVariationGenerated Variation.td
+  Variation.h.inc -gen-op-interface-decls
+  Variation.cpp.inc -gen-op-interface-defs)
 attn_add_mlir_library(AttnKernel
   Axes.cpp
   KernelOps.cpp
-  DEPENDS AttnKernelGenerated)
+  DEPENDS AttnKernelGenerated AttnVariationGenerated)

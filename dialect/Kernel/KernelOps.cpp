@@ -8,6 +8,7 @@ using namespace attn::kernel;
 
 #include "Kernel/KernelDialect.cpp.inc"
 #include "Kernel/KernelEnums.cpp.inc"
+#include "Kernel/Variation.cpp.inc"
 #define GET_OP_CLASSES
 #include "Kernel/KernelOps.cpp.inc"
 
@@ -28,7 +29,7 @@ static ParseResult parseForm(OpAsmParser &parser, OperationState &state) {
   Type index = parser.getBuilder().getIndexType();
   StringRef keyword;
   while (succeeded(parser.parseOptionalKeyword(
-      &keyword, {"batch", "rows", "columns", "depth", "width"}))) {
+      &keyword, {"batch", "rows", "columns", "depth", "width", "parts"}))) {
     auto parseAxis = [&]() -> ParseResult {
       roles.push_back(
           static_cast<int32_t>(symbolizeRole(keyword).value_or(Role::Batch)));
@@ -179,6 +180,10 @@ static LogicalResult verifyStore(const Axes &axes, StoreOp store) {
 LogicalResult SweepOp::verifyRegions() {
   if (failed(verifyAxes(*this, getRoles())))
     return failure();
+  // A tile program has rules of its own.
+  if (llvm::any_of(*getBody(),
+                   [](Operation &op) { return op.getNumRegions(); }))
+    return success();
   Axes axes(*this);
   for (DotOp dot : getBody()->getOps<DotOp>())
     if (failed(verifyProducer(axes, dot)))
@@ -206,6 +211,22 @@ LogicalResult SweepOp::verifyRegions() {
 //===----------------------------------------------------------------------===//
 // Other ops
 //===----------------------------------------------------------------------===//
+
+Axes::Set DotOp::findAxes(const Axes &axes, Value, Axes::Set ofOperands) {
+  return ofOperands & ~axes.of(getDepth());
+}
+
+Axes::Set AccumulateOp::findAxes(const Axes &axes, Value value,
+                                 Axes::Set ofOperands) {
+  Axes::Set set = ofOperands | axes.of(getKeptRole());
+  set = value == getWeighted() ? set | axes.of(axes.getWidth(*this))
+                               : set & ~axes.of(Role::Width);
+  return set & ~axes.of(getSummedRole());
+}
+
+Axes::Set ScanOp::findAxes(const Axes &axes, Value, Axes::Set ofOperands) {
+  return ofOperands | axes.of(Role::Batch) | axes.of(Role::Column);
+}
 
 template <typename Access>
 static LogicalResult verifyAccess(Access op) {

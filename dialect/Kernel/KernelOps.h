@@ -8,8 +8,13 @@
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
+namespace attn::kernel {
+class Axes;
+} // namespace attn::kernel
+
 #include "Kernel/KernelDialect.h.inc"
 #include "Kernel/KernelEnums.h.inc"
+#include "Kernel/Variation.h.inc"
 #define GET_OP_CLASSES
 #include "Kernel/KernelOps.h.inc"
 

@@ -1,6 +1,7 @@
 #ifndef ATTN_KERNEL_OPS
 #define ATTN_KERNEL_OPS
 
+include "Kernel/Variation.td"
 include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpAsmInterface.td"
 include "mlir/IR/OpBase.td"
@@ -21,7 +22,7 @@ def Kernel_Dialect : Dialect {
 def Kernel_Role : I32Enum<"Role", "what an axis is to a kernel", [
     I32EnumCase<"Batch", 0, "batch">, I32EnumCase<"Row", 1, "rows">,
     I32EnumCase<"Column", 2, "columns">, I32EnumCase<"Depth", 3, "depth">,
-    I32EnumCase<"Width", 4, "width">]> {
+    I32EnumCase<"Width", 4, "width">, I32EnumCase<"Part", 5, "parts">]> {
   let cppNamespace = "::attn::kernel";
 }
 
@@ -83,6 +84,9 @@ def Kernel_SweepOp : Kernel_FormOp<"sweep"> {
     After `attn-merge-sweeps`, a sweep may have several consumers, each an
     `accumulate sum` or a `scatter_add`. The width axes of such an `accumulate`
     are those of its values, and each store takes the results of just one.
+
+    `attn-tile` replaces the producers and consumers with ops of the `tile`
+    dialect.
   }];
   let arguments = (ins Variadic<Index>:$extents, DenseI32ArrayAttr:$roles,
                        OptionalAttr<I64Attr>:$few_rows);
@@ -170,7 +174,8 @@ def Kernel_PairDotOp : Kernel_Op<"pair_dot", [Pure, SameOperandsAndResultType]> 
   let assemblyFormat = "$sum `,` $x `,` $y attr-dict `:` type($result)";
 }
 
-def Kernel_DotOp : Kernel_Op<"dot", [NoMemoryEffect, HasParent<"SweepOp">]> {
+def Kernel_DotOp : Kernel_Op<"dot",
+    [NoMemoryEffect, NotPointwise, HasParent<"SweepOp">]> {
   let summary = "Sums a row operand times a column operand over depth axes";
   let arguments = (ins F32:$row, F32:$column, Variadic<Index>:$depth);
   let results = (outs F32:$result);
@@ -180,7 +185,7 @@ def Kernel_DotOp : Kernel_Op<"dot", [NoMemoryEffect, HasParent<"SweepOp">]> {
 // This and `scan` decide which axes a kernel's stores run along, so neither may
 // be erased just because its results are unused.
 def Kernel_AccumulateOp : Kernel_Op<"accumulate",
-    [ AttrSizedOperandSegments, HasParent<"SweepOp">]> {
+    [AttrSizedOperandSegments, NotPointwise, HasParent<"SweepOp">]> {
   let summary = "Combines the columns of each row";
   let description = [{
     Over the columns where `keep` holds, with w standing for the term under
@@ -196,14 +201,17 @@ def Kernel_AccumulateOp : Kernel_Op<"accumulate",
     With `transposed`, rows and columns trade places: the op combines the rows
     of each column, and its values vary along the rows. Only a sweep with
     several consumers has such an op.
+
+    With `approximate`, a softmax's exponents may be rounded as if its terms had
+    only 16 bits.
   }];
   let arguments = (ins Kernel_Combiner:$combiner, F32:$term, Optional<I1>:$keep,
                        Optional<F32>:$factor, Optional<F32>:$value,
-                       UnitAttr:$transposed);
+                       UnitAttr:$transposed, UnitAttr:$approximate);
   let results = (outs F32:$weighted, F32:$max, F32:$total);
   let assemblyFormat = [{
     $combiner $term (`if` $keep^)? (`times` $factor^)? (`values` $value^)?
-    (`transposed` $transposed^)? attr-dict
+    (`transposed` $transposed^)? (`approximate` $approximate^)? attr-dict
   }];
   let extraClassDeclaration = [{
     /// The role that it sums away, and the one that its results vary along.
@@ -213,7 +221,7 @@ def Kernel_AccumulateOp : Kernel_Op<"accumulate",
 }
 
 def Kernel_ScanOp : Kernel_Op<"scan",
-    [AllTypesMatch<["term", "result"]>, HasParent<"LoopOp">]> {
+    [AllTypesMatch<["term", "result"]>, NotPointwise, HasParent<"LoopOp">]> {
   let summary = "The running sum or maximum along the column axis";
   let description = [{
     A segment begins at each column where `segments` holds, whichever way the

@@ -3,7 +3,8 @@ attn_tablegen(AttnCPUGenerated Passes.td
 attn_add_mlir_library(AttnCPU
   ChooseTiles.cpp
   Prepare.cpp
-  TileKernels.cpp
+  ScaleRows.cpp
+  Schedule.cpp
   Tiles.cpp
   Lowering/Closure.cpp
   Lowering/ConvertToLLVM.cpp
@@ -30,15 +31,14 @@ attn_add_mlir_library(AttnCPU
   Products/Producer.cpp
   Products/StreamedProducts.cpp
   Schedules/AccumulatingSweep.cpp
-  Schedules/BlockAccumulator.cpp
-  Schedules/BlockSummer.cpp
+  Schedules/BlockWalker.cpp
   Schedules/CheckingSweep.cpp
-  Schedules/ColumnSums.cpp
   Schedules/Loop.cpp
-  Schedules/PartialState.cpp
+  Schedules/PatchUpdate.cpp
   Schedules/Scanner.cpp
   Schedules/Scatter.cpp
   Schedules/Siblings.cpp
+  Schedules/States.cpp
   Schedules/StoringSweep.cpp
   Schedules/SummingSweep.cpp
   Schedules/Sweep.cpp

@@ -16,56 +16,63 @@ namespace {
 
 using kernel::Role;
 
-bool isPlainReduction(kernel::SweepOp sweep, kernel::AccumulateOp consumer) {
-  return sweep.getBody()->getOps<kernel::DotOp>().empty() &&
-         !consumer.getValue();
+using tile::TileProgram;
+
+int64_t countWeightedSums(const TileProgram &program) {
+  return llvm::count_if(program.reductions,
+                        std::mem_fn(&tile::Reduction::isWide));
+}
+
+bool isPlainReduction(const TileProgram &program) {
+  return program.products.empty() && countWeightedSums(program) == 0;
 }
 
 /// Whether a sweep is a plain reduction of data that lies along its columns.
-bool reducesAlongMemory(kernel::SweepOp sweep, kernel::AccumulateOp consumer) {
-  kernel::Axes axes(sweep);
+bool reducesAlongMemory(const TileProgram &program) {
+  const kernel::Axes &axes = program.axes;
   SmallVector<Value> columns = axes.withRole(Role::Column);
-  if (columns.empty() || !isPlainReduction(sweep, consumer))
+  if (columns.empty() || !isPlainReduction(program))
     return false;
-  return llvm::any_of(sweep.getBody()->getOps<kernel::LoadOp>(),
-                      [&](kernel::LoadOp load) {
-                        return axes.varies(load, Role::Row) &&
-                               axes.isContiguousAlong(load, columns.back());
-                      });
+  return llvm::any_of(axes.getOps<kernel::LoadOp>(), [&](kernel::LoadOp load) {
+    return axes.varies(load, Role::Row) &&
+           axes.isContiguousAlong(load, columns.back());
+  });
 }
 
-bool hasDepthOver(kernel::SweepOp sweep, int64_t limit) {
-  kernel::Axes axes(sweep);
+bool hasDepthOver(const TileProgram &program, int64_t limit) {
+  const kernel::Axes &axes = program.axes;
   // An axis that is not innermost is most likely a few heads.
-  return llvm::any_of(
-      sweep.getBody()->getOps<kernel::DotOp>(), [&](kernel::DotOp dot) {
-        return !dot.getDepth().empty() &&
-               getConstantIntValue(axes.getExtent(dot.getDepth().back()))
-                       .value_or(INT64_MAX) > limit;
-      });
+  return llvm::any_of(program.products, [&](tile::ContractOp dot) {
+    return !dot.getDepth().empty() &&
+           getConstantIntValue(axes.getExtent(dot.getDepth().back()))
+                   .value_or(INT64_MAX) > limit;
+  });
 }
 
 /// Whether the row operands cost no more than a vector load to evaluate.
-bool hasPlainRows(kernel::SweepOp sweep) {
-  kernel::Axes axes(sweep);
+bool hasPlainRows(const TileProgram &program) {
+  const kernel::Axes &axes = program.axes;
   SmallVector<Value> rows = axes.withRole(Role::Row);
-  return llvm::all_of(
-      sweep.getBody()->getOps<kernel::DotOp>(), [&](kernel::DotOp dot) {
-        Value operand = dot.getRow();
-        if (auto widening = operand.getDefiningOp<arith::ExtFOp>())
-          operand = widening.getIn();
-        auto load = operand.getDefiningOp<kernel::LoadOp>();
-        auto liesAlong = [&](ValueRange group) {
-          return !group.empty() && axes.isContiguousAlong(load, group.back());
-        };
-        return load && (liesAlong(rows) || liesAlong(dot.getDepth()));
-      });
+  return llvm::all_of(program.products, [&](tile::ContractOp dot) {
+    Value operand = dot.getLhs();
+    if (auto widening = operand.getDefiningOp<arith::ExtFOp>())
+      operand = widening.getIn();
+    auto load = operand.getDefiningOp<kernel::LoadOp>();
+    auto liesAlong = [&](ValueRange group) {
+      return !group.empty() && axes.isContiguousAlong(load, group.back());
+    };
+    return load && (liesAlong(rows) || liesAlong(dot.getDepth()));
+  });
 }
 
-bool loadsMaskForEachScore(const kernel::Axes &axes) {
-  return llvm::any_of(findPartsOfPredicates(axes), [&](Value part) {
-    return part.getDefiningOp<kernel::LoadOp>() && axes.isMatrix(part);
+bool loadsMaskForEachScore(const TileProgram &program) {
+  bool found = false;
+  program.axes.walkBack(program.predicates.getAll(), [&](Value part) {
+    found |=
+        part.getDefiningOp<kernel::LoadOp>() && program.axes.isMatrix(part);
+    return !found;
   });
+  return found;
 }
 
 void chooseRowLanes(Tiles &tiles) {
@@ -97,16 +104,15 @@ void chooseColumnLanes(Tiles &tiles, kernel::SweepOp sweep) {
 
 /// With no register blocks to fill, wider panels share the work on each one's
 /// state, and tiles can follow sparse columns closely.
-void adaptToReduction(Tiles &tiles, kernel::SweepOp sweep,
-                      kernel::AccumulateOp consumer) {
-  kernel::Axes axes(sweep);
+void adaptToReduction(Tiles &tiles, const TileProgram &program) {
+  const kernel::Axes &axes = program.axes;
   if (SmallVector<Value> rows = axes.withRole(Role::Row); !rows.empty()) {
     int64_t length =
         getConstantIntValue(axes.getExtent(rows.back())).value_or(1);
     tiles.panel = std::max(tiles.panel, std::gcd(length, 8 * tiles.lanes));
   }
-  if (axes.varies(consumer.getKeep(), Role::Column) &&
-      !axes.varies(consumer.getKeep(), Role::Row)) {
+  kernel::Axes::Set tested = axes.of(program.predicates.live);
+  if ((tested & axes.of(Role::Column)) && !(tested & axes.of(Role::Row))) {
     tiles.columns = 32;
     tiles.trim = 2;
   }
@@ -115,43 +121,58 @@ void adaptToReduction(Tiles &tiles, kernel::SweepOp sweep,
 Tiles chooseTiles(Operation *op, const Machine &machine) {
   Tiles tiles;
   tiles.lanes = machine.vectorBytes / 4;
-  SmallVector<Operation *> sums = kernel::Axes(op).getSums();
-  if (sums.size() > 1 ||
-      llvm::any_of(sums, llvm::IsaPred<kernel::ScatterAddOp>))
-    tiles.tasks = std::max<int64_t>(16, 2 * machine.cores);
+  int64_t tasks = std::max<int64_t>(16, 2 * machine.cores);
+  if (!kernel::Axes(op).getOps<kernel::ScatterAddOp>().empty())
+    tiles.tasks = tasks;
   auto sweep = dyn_cast<kernel::SweepOp>(op);
   if (!sweep)
     return tiles;
+  TileProgram program(sweep);
+  if (llvm::any_of(program.reductions,
+                   std::mem_fn(&tile::Reduction::isTransposed)))
+    tiles.tasks = tasks;
+  bool sums = tiles.tasks > 0 || !program.reductions.empty();
+  bool isSimple = sums && tiles.tasks == 0 && countWeightedSums(program) <= 1;
 
   // The other quarter of the registers holds operands.
   tiles.accumulators = machine.vectorRegisters * 3 / 4;
-  tiles.blockBytes = machine.cacheBytes / (sums.empty() ? 2 : 1);
-  auto consumers = sweep.getBody()->getOps<kernel::AccumulateOp>();
-  if (!consumers.empty() && tiles.tasks == 0 &&
-      (sweep.getFewRows() || reducesAlongMemory(sweep, *consumers.begin())))
+  tiles.blockBytes = machine.cacheBytes / (sums ? 1 : 2);
+  if (isSimple && (sweep.getFewRows() || reducesAlongMemory(program))) {
     chooseColumnLanes(tiles, sweep);
-  else
-    chooseRowLanes(tiles);
-  if (!tiles.rowLanes)
     return tiles;
-
+  }
+  chooseRowLanes(tiles);
   tiles.pairs = machine.hasQuickPairs;
   // Each step of trimming then scans a vector of the mask's bytes.
-  if (loadsMaskForEachScore(kernel::Axes(op)))
+  if (loadsMaskForEachScore(program))
     tiles.trim = machine.vectorBytes / 2;
-  if (sums.empty())
-    tiles.streamed = hasPlainRows(sweep) ? 8 : 2;
-  if (sums.empty() && hasDepthOver(sweep, tiles.wholeDepth)) {
+  if (!sums)
+    tiles.streamed = hasPlainRows(program) ? 8 : 2;
+  if (!sums && hasDepthOver(program, tiles.wholeDepth)) {
     // Wider tiles repack a long depth's rows less often.
     tiles.columns *= 3;
     tiles.depthBlock /= 2;
-  } else if (tiles.tasks == 0 && !consumers.empty()) {
-    if (isPlainReduction(sweep, *consumers.begin()))
-      adaptToReduction(tiles, sweep, *consumers.begin());
-    else if (tiles.panel > 16)
-      tiles.tail = tiles.lanes;
+  } else if (isSimple && isPlainReduction(program)) {
+    adaptToReduction(tiles, program);
+  } else if (isSimple && tiles.panel > 16) {
+    tiles.tail = tiles.lanes;
   }
   return tiles;
+}
+
+/// With too few rows to share out, each chunk of columns is a task. That
+/// follows from the sizes alone, so results are the same at any thread count.
+Value countParts(Operation *sweep, const Tiles &tiles) {
+  constexpr int64_t enoughPanels = 64;
+  Emitter b(sweep->getLoc(), sweep);
+  kernel::Axes axes(sweep);
+  auto sizeOf = [&](Role role) { return AxisGroup(b, axes, role).size; };
+  Expr chunks = max(ceilDiv(sizeOf(Role::Column), tiles.chunk), 1);
+  if (!tiles.rowLanes || chunks.is(1))
+    return b.value(chunks);
+  Expr batches = sizeOf(Role::Batch);
+  Expr panels = batches * ceilDiv(sizeOf(Role::Row), tiles.panel);
+  return b.value(select(panels < enoughPanels, chunks, 1));
 }
 
 struct ChooseTilesPass : impl::ChooseTilesBase<ChooseTilesPass> {
@@ -217,10 +238,15 @@ struct ChooseTilesPass : impl::ChooseTilesBase<ChooseTilesPass> {
     for (Operation &op : getOperation().getOps()) {
       if (!isa<kernel::LoopOp, kernel::SweepOp>(op))
         continue;
+      if (failed(tile::checkIsTiled(&op)))
+        return signalPassFailure();
       Tiles tiles = chooseTiles(&op, *machine);
       if (failed(applyOverrides(tiles)))
         return signalPassFailure();
       tiles.write(&op);
+      for (tile::WalkOp walk : op.getRegion(0).getOps<tile::WalkOp>())
+        if (!walk.getInits().empty() && tiles.tasks == 0)
+          walk.getPartsMutable().assign(countParts(&op, tiles));
     }
   }
 };

@@ -2,6 +2,21 @@ include "mlir/Pass/PassBase.td"
 
 def ChooseTiles : Pass<"attn-cpu-choose-tiles", "mlir::func::FuncOp"> {
   let summary = "Record each kernel's tile sizes for a processor";
+  let description = [{
+    ```mlir
+    kernel.sweep ... { tile.walk (%max, %total, %sum) { ... } }
+    ```
+
+    becomes
+
+    ```mlir
+    %chunks = ...  // 1, unless the rows are too few to share among workers
+    kernel.sweep ... attributes {tiles = {panel = 32, columns = 96, ...}} {
+      tile.walk (%max, %total, %sum) parts %chunks { ... }
+    }
+    ```
+  }];
+  let dependentDialects = ["mlir::arith::ArithDialect"];
   let options = [
     Option<"cpu", "cpu", "std::string", "\"\"",
            "An LLVM processor name; the host by default">,
@@ -10,8 +25,46 @@ def ChooseTiles : Pass<"attn-cpu-choose-tiles", "mlir::func::FuncOp"> {
   ];
 }
 
-def TileKernels : Pass<"attn-cpu-tile", "mlir::func::FuncOp"> {
-  let summary = "Turn loops and sweeps into launches of linalg ops on tiles";
+def ScaleRows : Pass<"attn-cpu-scale-rows", "mlir::func::FuncOp"> {
+  let summary = "Scale a product's rows, which are packed only once, not its tiles";
+  let description = [{
+    ```mlir
+    %s = tile.contract %query, %key over %d ...
+    %score = arith.mulf %s, %eighth : f32
+    ```
+
+    becomes
+
+    ```mlir
+    %scaled = arith.mulf %query, %eighth : f32
+    %score = tile.contract %scaled, %key over %d ...
+    ```
+  }];
+}
+
+def Schedule : Pass<"attn-cpu-schedule", "mlir::func::FuncOp"> {
+  let summary = "Share out tile programs among tasks, and give their tiles memory";
+  let description = [{
+    ```mlir
+    kernel.sweep ... { tile.walk { tile.contract ...  tile.reduce ... } }
+    ```
+
+    becomes
+
+    ```
+    kernel.launch for each block of rows {
+      for each live tile of columns {
+        linalg.generic                  pack the column operands
+        for each panel of the block {
+          multiply into scratch
+          linalg.generic                one for each step of the update
+          multiply into the states
+        }
+      }
+      linalg.generic                    store
+    }
+    ```
+  }];
   let options = [
     Option<"survey", "survey", "bool", "false",
            "Report how each tile was classified">

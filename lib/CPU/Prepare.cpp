@@ -3,7 +3,6 @@
 #include "CPU/Lowering/Lanes.h"
 #include "CPU/Panels/Diagonals.h"
 #include "CPU/Prefetch/Streams.h"
-#include "Codegen/Softmax.h"
 #include "attn/abi.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"
@@ -11,27 +10,6 @@
 using namespace mlir;
 
 namespace attn::cpu {
-
-/// `dot(x, y) * c` becomes `dot(x * c, y)`, since rows are packed only once.
-static void scaleRowsInstead(Sweep::Dot &dot) {
-  auto op = dot.product.getDefiningOp<kernel::DotOp>();
-  auto product =
-      op->hasOneUse() ? dyn_cast<arith::MulFOp>(*op->user_begin()) : nullptr;
-  APFloat scale(0.0F);
-  if (!product || !matchPattern(product.getRhs(), m_ConstantFloat(&scale)))
-    return;
-  // A large scale could make a row overflow, and a tiny one flush it to zero.
-  float magnitude = std::abs(scale.convertToFloat());
-  if (std::isnan(magnitude) || magnitude > 1 || magnitude < 0x1p-16F)
-    return;
-  if (dot.isPaired && scale.getExactLog2Abs() == INT_MIN)
-    return;
-  Emitter b(op.getLoc(), op);
-  dot.row = (b(dot.row) * scale.convertToDouble()).getValue();
-  op.getRowMutable().assign(dot.row);
-  product.replaceAllUsesWith(dot.product);
-  product.erase();
-}
 
 /// Gives `load` one index, which is the sum of two parts. With `mayDropGuard`,
 /// what must not be read reads an input's first elements instead, which saves a
@@ -132,30 +110,14 @@ static void flattenGather(Sweep &sweep, kernel::LoadOp load) {
              /*mayDropGuard=*/true);
 }
 
-DenseSet<Value> findPartsOfPredicates(const kernel::Axes &axes) {
-  DenseSet<Value> parts;
-  auto add = [&](Value predicate) {
-    axes.walkBack(predicate,
-                  [&](Value part) { return parts.insert(part).second; });
-  };
-  for (Operation *op : axes.getSums()) {
-    if (auto sum = dyn_cast<kernel::AccumulateOp>(op)) {
-      add(sum.getKeep());
-      add(findFill(sum).unfilled);
-    } else {
-      add(cast<kernel::ScatterAddOp>(op).getGuard());
-    }
-  }
-  return parts;
-}
-
-void prepareBody(Sweep &sweep, Value values) {
-  for (Sweep::Dot &dot : sweep.dots)
-    scaleRowsInstead(dot);
+void prepareBody(Sweep &sweep) {
   if (sweep.tiles.rowLanes) {
     // The classifier reads a table wherever its indices and guard allow.
-    DenseSet<Value> classified = findPartsOfPredicates(sweep.axes);
-    for (auto load : sweep.axes.getBody().getOps<kernel::LoadOp>())
+    DenseSet<Value> classified;
+    sweep.axes.walkBack(sweep.program.predicates.getAll(), [&](Value part) {
+      return classified.insert(part).second;
+    });
+    for (kernel::LoadOp load : sweep.axes.getOps<kernel::LoadOp>())
       if (!classified.contains(load))
         flattenGather(sweep, load);
     return sweep.narrow.addTwins();
@@ -167,7 +129,7 @@ void prepareBody(Sweep &sweep, Value values) {
   };
   for (const Sweep::Dot &dot : sweep.dots)
     flatten(dot.column, dot.depth);
-  flatten(values, sweep.width);
+  flatten(sweep.values, sweep.width);
 }
 
 } // namespace attn::cpu

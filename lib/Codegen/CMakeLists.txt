@@ -15,5 +15,5 @@ attn_add_mlir_library(AttnCodegen
   Task.cpp
   Tile.cpp
   ALONE Backend.cpp
-  LINK AttnKernel
+  LINK AttnTile
   DEPENDS AttnCodegenGenerated)

@@ -12,11 +12,18 @@ void Scanner::Bounds::include(const Expr &element) const {
   high.store(b, max(high.load(b), element));
 }
 
-Liveness classify(Scanner &scanner, Value predicate, Effort effort) {
-  if (!predicate)
-    return {true, true};
-  Interval truth = Classifier(scanner, effort).bound(predicate);
-  return {truth.high, truth.low};
+Liveness classify(Scanner &scanner, const tile::Predicates &predicates,
+                  Effort effort, const Expr &visitsFills) {
+  Classifier classifier(scanner, effort);
+  Liveness whole{predicates.live.empty(), true};
+  for (Value predicate : predicates.live) {
+    Interval truth = classifier.bound(predicate);
+    whole = {whole.any | truth.high, whole.all & truth.low};
+  }
+  if (!predicates.unfilled)
+    return whole;
+  Interval unfilled = classifier.bound(predicates.unfilled);
+  return {whole.any & (unfilled.high | visitsFills), whole.all & unfilled.low};
 }
 
 void forEachLiveTile(Emitter &b, const Strip &range, int64_t tileColumns,

@@ -49,8 +49,9 @@ public:
 };
 
 /// Emits code that classifies the scanner's tile, by interval arithmetic over
-/// its indices. A null predicate is always true.
-Liveness classify(Scanner &scanner, mlir::Value predicate, Effort effort);
+/// its indices. A tile of nothing but fills is dead, unless it `visitsFills`.
+Liveness classify(Scanner &scanner, const tile::Predicates &predicates,
+                  Effort effort, const Expr &visitsFills = false);
 
 /// Visits the tiles of `range` that `isLive` does not rule out. Dead stretches
 /// cost time logarithmic in their length.

@@ -15,20 +15,44 @@ SmallVector<kernel::LoadOp> loadsBehind(const kernel::Axes &axes, Value value) {
   return loads;
 }
 
+SmallVector<Value> findLineValues(const kernel::Axes &axes, Role role,
+                                  ValueRange roots,
+                                  function_ref<bool(Value)> isOpaque) {
+  kernel::Axes::Set allowed = axes.of(role) | axes.of(Role::Batch);
+  SmallVector<Value> found;
+  axes.walkBack(roots, [&](Value part) {
+    if (!axes.varies(part, role) || part.getDefiningOp<tile::ContractOp>() ||
+        (isOpaque && isOpaque(part)))
+      return false;
+    if ((axes.of(part) & ~allowed) || axes.uses<tile::ContractOp>(part))
+      return true;
+    found.push_back(part);
+    return false;
+  });
+  return found;
+}
+
+Expr combine(arith::AtomicRMWKind kind, const Expr &x, const Expr &y) {
+  Emitter &b = *x.getEmitter();
+  return b(arith::getReductionOp(kind, b, b.getLoc(), x.getValue(),
+                                 b.value(y, x.getType())));
+}
+
 Expr Evaluator::find(Value value) const {
-  if (value.getParentBlock() != &axes.getBody())
-    return b(value);
-  if (Value known = mapping.lookupOrNull(value))
-    return b(known);
-  return outer ? outer->find(value) : Expr();
+  for (const Evaluator *scope = this; scope; scope = scope->outer)
+    if (Value known = scope->mapping.lookupOrNull(value))
+      return b(known);
+  return axes.contains(value) ? Expr() : b(value);
 }
 
 Expr Evaluator::operator[](Value value) {
   if (Expr known = find(value); !known.isNull())
     return known;
   supply(value);
-  if (!mapping.contains(value))
+  if (!mapping.contains(value)) {
+    assert(value.getDefiningOp() && "an axis or a state was never bound");
     perform(value.getDefiningOp());
+  }
   return b(mapping.lookup(value));
 }
 
@@ -43,23 +67,45 @@ void Evaluator::bind(const AxisGroup &group, const Expr &position) {
 
 void Evaluator::evaluateKnown() {
   auto isKnown = [&](Value value) { return !find(value).isNull(); };
-  for (Operation &op : axes.getBody())
-    if (op.getNumResults() > 0 &&
-        !isa<kernel::DotOp, kernel::ScanOp, kernel::AccumulateOp>(op) &&
-        !isKnown(op.getResult(0)) && llvm::all_of(op.getOperands(), isKnown))
-      perform(&op);
+  for (Operation *op : axes.getOps())
+    if (op->getNumResults() > 0 && !isa<kernel::VariationOpInterface>(op) &&
+        !isKnown(op->getResult(0)) && llvm::all_of(op->getOperands(), isKnown))
+      perform(op);
+}
+
+Expr Evaluator::isLive(const tile::Predicates &predicates) {
+  Expr any = predicates.live.empty();
+  for (Value predicate : predicates.live)
+    any = any | (*this)[predicate];
+  return any;
+}
+
+void Evaluator::assumeFull(const tile::Predicates &predicates) {
+  for (Value predicate : predicates.getAll())
+    assume(predicate, true);
 }
 
 void Evaluator::perform(Operation *op) {
+  if (auto stage = dyn_cast<tile::StageOp>(op))
+    return assume(stage, (*this)[stage.getValue()]);
+  assert(!isa<kernel::VariationOpInterface>(op) && "a schedule must supply it");
+  if (auto choice = dyn_cast<arith::SelectOp>(op);
+      choice && find(choice.getCondition()).is(true))
+    return assume(choice, (*this)[choice.getTrueValue()]);
   for (Value operand : op->getOperands())
     mapping.map(operand, (*this)[operand].getValue());
   b.clone(*op, mapping);
 }
 
-void Evaluator::performEffects(function_ref<bool(Operation *)> wanted) {
-  for (Operation &op : axes.getBody())
-    if (op.getNumResults() == 0 && (!wanted || wanted(&op)))
-      perform(&op);
+void Evaluator::performEffects(ArrayRef<Operation *> effects) {
+  for (Operation *op : effects)
+    perform(op);
+}
+
+void Evaluator::performEffects() {
+  performEffects(llvm::filter_to_vector(
+      axes.getOps(),
+      llvm::IsaPred<kernel::StoreOp, kernel::ScatterAddOp, kernel::CheckOp>));
 }
 
 } // namespace attn

@@ -2,6 +2,7 @@
 #define ATTN_CODEGEN_EVALUATOR_H
 
 #include "Codegen/Tile.h"
+#include "Tile/TileProgram.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace attn {
@@ -9,6 +10,15 @@ namespace attn {
 /// The loads that `value` is made from, but not those behind their indices.
 llvm::SmallVector<kernel::LoadOp> loadsBehind(const kernel::Axes &axes,
                                               mlir::Value value);
+
+/// The largest parts of `roots` that vary along the rows alone, or the columns
+/// alone. It does not look below the values that `isOpaque` picks.
+llvm::SmallVector<mlir::Value>
+findLineValues(const kernel::Axes &axes, Role role, mlir::ValueRange roots,
+               llvm::function_ref<bool(mlir::Value)> isOpaque = nullptr);
+
+/// One step of a reduction. Vectorizers find it by its op, so it is not folded.
+Expr combine(mlir::arith::AtomicRMWKind kind, const Expr &x, const Expr &y);
 
 /// Repeats, where the emitter is, the parts of a kernel's body that are asked
 /// for. What an `outer` evaluator knows is not computed again.
@@ -31,9 +41,17 @@ public:
   void bind(const AxisGroup &group, const Expr &position);
   /// Evaluates all that follows from what is known.
   void evaluateKnown();
-  /// Repeats here the kernel's stores and checks, or those that `wanted` picks.
-  void
-  performEffects(llvm::function_ref<bool(mlir::Operation *)> wanted = nullptr);
+  /// Whether the element here may have an effect, if only as a fill.
+  Expr isLive(const tile::Predicates &predicates);
+  /// Takes each of the predicates to hold.
+  void assumeFull(const tile::Predicates &predicates);
+  /// `state` times the factor that a reduction rescales it by, if there is one.
+  Expr rescale(const tile::Reduction &sum, const Expr &state) {
+    return sum.rescale ? state * (*this)[sum.rescale] : state;
+  }
+  /// Repeats here some of the kernel's stores, scatters and checks, or all.
+  void performEffects(llvm::ArrayRef<mlir::Operation *> effects);
+  void performEffects();
 
   Emitter &b;
   const kernel::Axes &axes;

@@ -75,7 +75,7 @@ Expr Classifier::scanTable(kernel::LoadOp table, const Scanner::Bounds &bounds,
 
 /// Finds bounds by evaluating `value` throughout the tile.
 Interval Classifier::scan(Value value) {
-  if (effort == Effort::Indices || axes.uses<kernel::DotOp>(value))
+  if (effort == Effort::Indices || axes.uses<tile::ContractOp>(value))
     return anything(value.getType());
   bool mayEvaluate = !axes.isMatrix(value) || effort == Effort::Area;
   kernel::LoadOp table = findTable(value);

@@ -2,7 +2,7 @@
 #define ATTN_CODEGEN_REPLACEKERNELS_H
 
 #include "Codegen/Emitter.h"
-#include "Kernel/KernelOps.h"
+#include "Tile/TileProgram.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace attn {
@@ -17,6 +17,8 @@ mlir::LogicalResult replaceKernels(
   for (mlir::Operation &op : llvm::make_early_inc_range(function.getOps())) {
     if (!llvm::isa<kernel::LoopOp, kernel::SweepOp>(op))
       continue;
+    if (failed(tile::checkIsTiled(&op)))
+      return mlir::failure();
     std::optional<Tiles> tiles = Tiles::read(&op);
     if (!tiles)
       return op.emitOpError("has no tile sizes; run ") << chooser << " first";

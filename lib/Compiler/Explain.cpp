@@ -4,6 +4,7 @@
 
 #include "CPU/Tiles.h"
 #include "Runtime/CPU/Executor.h"
+#include "Tile/TileProgram.h"
 #include "attn/Error.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -39,6 +40,25 @@ static graph::Shape extentsOf(const KernelSummary &summary, Role role) {
 
 static Size countOf(const KernelSummary &summary, Role role) {
   return graph::product(extentsOf(summary, role));
+}
+
+/// The multiply-adds for each element of a sweep's matrix.
+static Size countProducts(kernel::SweepOp sweep, const KernelSummary &summary) {
+  Size all = 0;
+  auto count = [&](ValueRange features) {
+    Size products = 1;
+    for (Value axis : features)
+      products = products *
+                 summary.axes[cast<BlockArgument>(axis).getArgNumber()].size;
+    all = all + products;
+  };
+  tile::TileProgram program(sweep);
+  for (tile::ContractOp product : program.products)
+    count(product.getDepth());
+  for (const tile::Reduction &sum : program.reductions)
+    if (sum.values)
+      count(sum.width);
+  return all;
 }
 
 static std::string describeCPUTiles(Operation *kernel) {
@@ -99,6 +119,8 @@ void Report::describeKernels(fusion::Fused summaries, ModuleOp module,
         op->hasAttr(gpu::packsName))
       return;
     KernelSummary summary = summaries.summarize(op, kernels.size());
+    if (auto sweep = dyn_cast<kernel::SweepOp>(op))
+      summary.productsPerElement = countProducts(sweep, summary);
     // Outer row axes, such as grouped heads, would only repeat the picture.
     graph::Shape rows = extentsOf(summary, Role::Row);
     TilePicture picture(rows.empty() ? 1 : evaluate(rows.back()),

@@ -5,6 +5,7 @@
 #include "Fusion/Passes.h"
 #include "GPU/Lowering/Passes.h"
 #include "GPU/Passes.h"
+#include "Tiling/Passes.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Transforms/Passes.h"
 
@@ -19,12 +20,15 @@ void addTilePasses(OpPassManager &passes, StringRef cpu,
   kernels.addPass(createCSEPass());
   kernels.addPass(fusion::createMergeSweeps());
   kernels.addPass(createCSEPass());
+  addTilingPasses(kernels);
   kernels.addPass(cpu::createChooseTiles({cpu.str(), llvm::to_vector(tiles)}));
 }
 
 void addLoweringPasses(OpPassManager &passes, bool survey) {
   OpPassManager &kernels = passes.nest<func::FuncOp>();
-  kernels.addPass(cpu::createTileKernels({survey}));
+  kernels.addPass(tiling::createSplitColumns());
+  kernels.addPass(cpu::createScaleRows());
+  kernels.addPass(cpu::createSchedule({survey}));
   kernels.addPass(createPlanWorkspace());
   kernels.addPass(cpu::createVectorize());
   kernels.addPass(cpu::createExpandMath());
@@ -41,6 +45,9 @@ void addGPUTilePasses(OpPassManager &passes, StringRef gpu,
   kernels.addPass(fusion::createMergeSweeps({/*sameRows=*/true}));
   kernels.addPass(createCSEPass());
   kernels.addPass(gpu::createPrepare());
+  kernels.addPass(createCSEPass());
+  addTilingPasses(kernels);
+  kernels.addPass(gpu::createPackOperands());
   kernels.addPass(createCSEPass());
   kernels.addPass(gpu::createChooseTiles({gpu.str(), llvm::to_vector(tiles)}));
 }
@@ -59,7 +66,8 @@ static void addLaunchPasses(OpPassManager &passes, StringRef gpu) {
 
 void addGPULoweringPasses(OpPassManager &passes, StringRef gpu) {
   OpPassManager &kernels = passes.nest<func::FuncOp>();
-  kernels.addPass(gpu::createTileKernels());
+  kernels.addPass(tiling::createSplitColumns());
+  kernels.addPass(gpu::createSchedule());
   kernels.addPass(createCSEPass());
   kernels.addPass(gpu::createDistribute());
   addLaunchPasses(passes, gpu);

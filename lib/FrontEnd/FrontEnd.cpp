@@ -36,22 +36,35 @@ void addFusionPasses(OpPassManager &passes, const SpecOptions &options,
   passes.addPass(fusion::createFuse());
 }
 
-void addToLinalgPasses(OpPassManager &passes, const SpecOptions &options) {
+void addTilingPasses(OpPassManager &functions) {
+  functions.addPass(tiling::createSkipDeadTiles());
+  functions.addPass(tiling::createTileSweeps());
+  functions.addPass(createCSEPass());
+  functions.addPass(tiling::createGuardProducts());
+}
+
+static void addToTilePasses(OpPassManager &passes, const SpecOptions &options) {
   addFusionPasses(passes, options);
   OpPassManager &kernels = passes.nest<func::FuncOp>();
   kernels.addPass(createCanonicalizerPass());
   kernels.addPass(createCSEPass());
-  kernels.addPass(tiling::createTileProgram());
+  addTilingPasses(kernels);
+}
+
+void addToLinalgPasses(OpPassManager &passes, const SpecOptions &options) {
+  addToTilePasses(passes, options);
+  OpPassManager &kernels = passes.nest<func::FuncOp>();
+  kernels.addPass(tiling::createTileToLinalg());
   kernels.addPass(tiling::createExpandAccesses());
   kernels.addPass(createCanonicalizerPass());
   kernels.addPass(createCSEPass());
 }
 
 void registerFrontEndDialects(DialectRegistry &registry) {
-  registry
-      .insert<graph::GraphDialect, kernel::KernelDialect, arith::ArithDialect,
-              cf::ControlFlowDialect, func::FuncDialect, linalg::LinalgDialect,
-              math::MathDialect, memref::MemRefDialect, scf::SCFDialect>();
+  registry.insert<graph::GraphDialect, kernel::KernelDialect,
+                  arith::ArithDialect, cf::ControlFlowDialect,
+                  func::FuncDialect, linalg::LinalgDialect, math::MathDialect,
+                  memref::MemRefDialect, scf::SCFDialect, tile::TileDialect>();
 }
 
 void registerFrontEndPasses() {
@@ -59,6 +72,8 @@ void registerFrontEndPasses() {
   autodiff::registerAutodiffPasses();
   fusion::registerFusionPasses();
   tiling::registerTilingPasses();
+  PassPipelineRegistration<SpecOptions>(
+      "attn-to-tile", "Lower a spec to its tile program", addToTilePasses);
   PassPipelineRegistration<SpecOptions>(
       "attn-to-linalg", "Lower a spec to a tile program in upstream dialects",
       addToLinalgPasses);

@@ -29,13 +29,18 @@ void addFusionPasses(mlir::OpPassManager &passes, const SpecOptions &options,
                      bool forGPU = false,
                      llvm::ArrayRef<std::string> unaligned = {});
 
+/// From fused kernels to their tile programs, on each function.
+void addTilingPasses(mlir::OpPassManager &functions);
+
 /// `attn-to-linalg`: from a spec to a tile program in upstream dialects.
 void addToLinalgPasses(mlir::OpPassManager &passes, const SpecOptions &options);
 
-/// attn's graph and kernel dialects, and the upstream ones that they lower to.
+/// The graph, kernel and tile dialects, and the upstream ones that they lower
+/// to.
 void registerFrontEndDialects(mlir::DialectRegistry &registry);
 
-/// Makes these passes and `attn-to-linalg` known by their names.
+/// Makes these passes, `attn-to-tile` and `attn-to-linalg` known by their
+/// names.
 void registerFrontEndPasses();
 
 } // namespace attn

@@ -342,19 +342,6 @@ KernelSummary Fused::summarize(Operation *kernel, size_t position) const {
         kernels[origin / Axes::limit].axes[origin % Axes::limit]);
     summary.axes.back().role = axes.getRole(axis);
   }
-  summary.productsPerElement = 0;
-  auto count = [&](ValueRange summed) {
-    Size products = 1;
-    for (Value axis : summed)
-      products = products *
-                 summary.axes[cast<BlockArgument>(axis).getArgNumber()].size;
-    summary.productsPerElement = summary.productsPerElement + products;
-  };
-  for (DotOp dot : axes.getBody().getOps<DotOp>())
-    count(dot.getDepth());
-  for (AccumulateOp sum : axes.getBody().getOps<AccumulateOp>())
-    if (sum.getValue())
-      count(axes.getWidth(sum));
   return summary;
 }
 

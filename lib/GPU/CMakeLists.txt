@@ -5,7 +5,7 @@ attn_add_mlir_library(AttnGPU
   Machine.cpp
   Packing.cpp
   Prepare.cpp
-  TileKernels.cpp
+  Schedule.cpp
   Analysis/Body.cpp
   Analysis/Form.cpp
   Analysis/Precision.cpp

@@ -1,5 +1,6 @@
 #include "GPU/Machine.h"
 #include "GPU/Passes.h"
+#include "GPU/Sweep/Parts.h"
 #include "GPU/Sweep/Stages.h"
 
 using namespace mlir;
@@ -17,7 +18,7 @@ constexpr int64_t reservedBytes = 1024;
 constexpr int64_t otherRegisters = 40, fragmentRegisters = 24;
 
 bool loadsAlong(const Body &body, ArrayRef<Value> group) {
-  return llvm::any_of(body.getBody().getOps<kernel::LoadOp>(), [&](auto load) {
+  return llvm::any_of(body.getOps<kernel::LoadOp>(), [&](auto load) {
     return !group.empty() && body.isContiguousAlong(load, group.back());
   });
 }
@@ -46,7 +47,7 @@ Tiles chooseWithoutProducts(const Form &form) {
   Tiles tiles;
   tiles.warps = tiles.residents = 8;
   tiles.waves = 1;
-  if (form.consumers.empty()) {
+  if (!form.accumulates()) {
     tiles.rows = 32;
     tiles.columns = tiles.part = 128;
     return tiles;
@@ -97,13 +98,12 @@ int64_t Chooser::countRegisters(const Tiles &tiles) const {
   int64_t sums = 0, weights = 0;
   int64_t products =
       tiles.columns * std::max<int64_t>(std::ssize(form.dots), 1);
-  for (const Form::Consumer &consumer : form.consumers)
-    if (consumer.values.value) {
-      int64_t width = form.getTileWidth(consumer, tiles);
-      sums += width;
-      weights +=
-          tiles.columns * consumer.weightPieces / 2 + (isPrecise ? width : 0);
-    }
+  for (const Form::Consumer &consumer : form.consumers) {
+    int64_t width = form.getTileWidth(consumer, tiles);
+    sums += width;
+    weights +=
+        tiles.columns * consumer.weightPieces / 2 + (isPrecise ? width : 0);
+  }
   if (form.isStepped(tiles) && isPrecise)
     products *= 2;
   int64_t all =
@@ -133,7 +133,7 @@ Tiles Chooser::getStart() const {
       tiles.width = 64;
   tiles.stages = 2;
   tiles.rowStages = tiles.residents = 1;
-  if (!form.consumers.empty()) {
+  if (form.accumulates()) {
     tiles.waves = 1;
     tiles.part = 512;
     tiles.merge = 2;
@@ -142,10 +142,8 @@ Tiles Chooser::getStart() const {
 }
 
 bool Chooser::canHaveProducer(const Tiles &tiles) const {
-  size_t operands = form.getOperands().size();
-  return !form.dots.empty() && operands > 2 * form.dots.size() &&
-         form.isAllCopied() && !form.isStepped(tiles) &&
-         form.precision < fullPrecision;
+  return !form.dots.empty() && !form.consumers.empty() && form.isAllCopied() &&
+         !form.isStepped(tiles) && form.precision < fullPrecision;
 }
 
 std::optional<Tiles> Chooser::chooseWithProducer() const {
@@ -196,20 +194,20 @@ Tiles Chooser::chooseInLockstep() const {
   } else {
     tiles.wgmma = machine.hasWarpgroupProducts;
     if (!isPrecise && rows.value_or(128) > 64) {
-      if (form.consumers.empty())
+      if (!form.accumulates())
         shapes = {{tiles.wgmma ? 8 : 4, 128, 128, 3}};
       else
         shapes = {{4, 128, 64, 2}, {4, 128, 32, 2}};
     }
     // Pieces take so much shared memory that wider tiles would leave one block.
-    if (!isPrecise || form.consumers.empty())
+    if (!isPrecise || !form.accumulates())
       shapes.push_back({4, 64, 64, 2});
     shapes.append({{4, 64, 32, 2}, {4, 64, 16, 2}});
   }
 
   // A projection gains nothing from keeping its rows, as it has one tile.
   SmallVector<int64_t> depths{64, 32, 16};
-  if (!form.consumers.empty() && !form.isStepped(tiles))
+  if (form.accumulates() && !form.isStepped(tiles))
     depths.insert(depths.begin(), tiles.depth);
   int64_t widest = tiles.width;
   for (int64_t depth : depths)
@@ -257,7 +255,7 @@ const char *findFault(const Form &form, const Chooser &chooser,
       tiles.rowStages < (form.isStepped(tiles) ? tiles.stages : 1))
     return "there are too few stages";
   if (tiles.residents < 1 ||
-      (!form.consumers.empty() &&
+      (form.accumulates() &&
        (tiles.waves < 1 || tiles.part < 1 ||
         !llvm::isPowerOf2_64(tiles.merge) || tiles.merge > warpSize)))
     return "residents, waves and part must be positive, and merge must divide "
@@ -329,11 +327,15 @@ struct ChooseTilesPass : impl::ChooseTilesBase<ChooseTilesPass> {
       auto sweep = dyn_cast<kernel::SweepOp>(op);
       if (!sweep)
         continue;
+      if (failed(tile::checkIsTiled(sweep)))
+        return signalPassFailure();
       Form form(sweep);
       if (!form.hasProducts())
         chooseWithoutProducts(form).write(sweep);
       else if (failed(chooseWithProducts(form, *machine, number++)))
         return signalPassFailure();
+      if (form.accumulates())
+        askForParts(form);
     }
   }
 };

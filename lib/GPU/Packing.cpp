@@ -7,6 +7,10 @@
 using namespace mlir;
 
 namespace attn::gpu {
+
+#define GEN_PASS_DEF_PACKOPERANDS
+#include "GPU/Passes.h.inc"
+
 namespace {
 
 /// Memory for each piece of an operand.
@@ -138,25 +142,36 @@ void storeInPieces(memref::AllocOp alloc) {
   alloc.erase();
 }
 
-void packOperands(kernel::SweepOp sweep) {
+static void packOperands(kernel::SweepOp sweep) {
   Form form(sweep);
-  if (form.consumers.empty() || sweep.getFewRows())
+  if (!form.accumulates() || sweep.getFewRows())
     return;
-  auto getPacked = [&](const Operand &operand, Operation *reader) {
-    bool gains = operand.copies.empty() && !operand.features.empty() &&
-                 isNoLargerThanItsSource(form.body, operand.value);
-    return gains ? pack(form, operand, reader) : operand.value;
+  auto replace = [&](OpOperand &use, const Operand &operand) {
+    if (operand.copies.empty() && !operand.features.empty() &&
+        isNoLargerThanItsSource(form.body, operand.value))
+      use.set(pack(form, operand, use.getOwner()));
   };
   for (Form::Dot &dot : form.dots) {
-    dot.op.getColumnMutable().assign(getPacked(dot.column, dot.op));
+    replace(dot.op.getRhsMutable(), dot.column);
     // A producer can only copy, so rows may need it too.
     if (dot.row.pieces == 1)
-      dot.op.getRowMutable().assign(getPacked(dot.row, dot.op));
+      replace(dot.op.getLhsMutable(), dot.row);
   }
   for (Form::Consumer &consumer : form.consumers)
-    if (consumer.values.value)
-      consumer.op.getValueMutable().assign(
-          getPacked(consumer.values, consumer.op));
+    replace(consumer.sum->contraction.getRhsMutable(), consumer.values);
 }
 
+namespace {
+
+struct PackOperandsPass : impl::PackOperandsBase<PackOperandsPass> {
+  void runOnOperation() override {
+    for (kernel::SweepOp sweep : getOperation().getOps<kernel::SweepOp>()) {
+      if (failed(tile::checkIsTiled(sweep)))
+        return signalPassFailure();
+      packOperands(sweep);
+    }
+  }
+};
+
+} // namespace
 } // namespace attn::gpu

@@ -10,10 +10,6 @@ namespace attn::gpu {
 /// A temporary that only tensor cores read is rounded when it is written.
 void storeInPieces(mlir::memref::AllocOp alloc);
 
-/// Stores a sweep's computed operands ahead of it. Otherwise each block of rows
-/// would compute the column operands again, and could not fetch them ahead.
-void packOperands(kernel::SweepOp sweep);
-
 } // namespace attn::gpu
 
 #endif // ATTN_GPU_PACKING_H

@@ -11,8 +11,8 @@ namespace attn::gpu {
 #define GEN_PASS_REGISTRATION
 #include "GPU/Passes.h.inc"
 
-/// Marks a loop that `attn-gpu-prepare` added, and says how many blocks of a
-/// launch must fit on a multiprocessor.
+/// Marks a loop that `attn-gpu-pack-operands` added, and says how many blocks
+/// of a launch must fit on a multiprocessor.
 inline constexpr llvm::StringLiteral packsName = "kernel.packs",
                                      minBlocksName = "attn.min_blocks";
 

@@ -1,13 +1,66 @@
 include "mlir/Pass/PassBase.td"
 
 def Prepare : Pass<"attn-gpu-prepare", "mlir::func::FuncOp"> {
-  let summary = "Suit sweeps and their operands to tensor cores";
+  let summary = "Choose a precision, and suit sweeps' equations to tensor cores";
+  let description = [{
+    With 16-bit operands,
+
+    ```mlir
+    %scaled = arith.mulf %query, %scale : f32
+    %s = kernel.dot %scaled, %key over %d
+    kernel.accumulate softmax %s values %value
+    ```
+
+    becomes
+
+    ```mlir
+    %dot = kernel.dot %query, %key over %d
+    %s = arith.mulf %dot, %scale : f32
+    kernel.accumulate softmax %s values %value approximate
+    ```
+  }];
+  let dependentDialects = [
+    "mlir::arith::ArithDialect", "mlir::memref::MemRefDialect"];
+}
+
+def PackOperands : Pass<"attn-gpu-pack-operands", "mlir::func::FuncOp"> {
+  let summary = "Store a walk's computed operands ahead of it, in 16-bit pieces";
+  let description = [{
+    Otherwise each block of rows would compute the column operands again, and
+    could not fetch them ahead.
+
+    ```mlir
+    kernel.sweep ... { %key = <rotate %k[%t, %d]>  tile.contract %query, %key }
+    ```
+
+    becomes
+
+    ```mlir
+    kernel.loop ... { kernel.store <rotate %k[%t, %d]>, %packed[%t, %d] }
+    kernel.sweep ... { %key = kernel.load %packed[%t, %d]  tile.contract ... }
+    ```
+  }];
   let dependentDialects = [
     "mlir::arith::ArithDialect", "mlir::memref::MemRefDialect"];
 }
 
 def ChooseTiles : Pass<"attn-gpu-choose-tiles", "mlir::func::FuncOp"> {
   let summary = "Record each kernel's tile sizes and schedule for a GPU";
+  let description = [{
+    ```mlir
+    kernel.sweep ... { tile.walk (%max, %total, %sum) { ... } }
+    ```
+
+    becomes
+
+    ```mlir
+    %n = ...  // 1, unless the rows are too few to fill the GPU
+    kernel.sweep ... attributes {tiles = {rows = 128, producer = 40, ...}} {
+      tile.walk (%max, %total, %sum) parts %n { ... }
+    }
+    ```
+  }];
+  let dependentDialects = ["mlir::arith::ArithDialect"];
   let options = [
     Option<"gpu", "gpu", "std::string", "\"sm_80\"", "The architecture">,
     ListOption<"overrides", "set", "std::string",
@@ -22,12 +75,44 @@ defvar LaunchDialects = [
   "mlir::NVVM::NVVMDialect", "mlir::scf::SCFDialect",
   "mlir::vector::VectorDialect", "attn::simt::SIMTDialect"];
 
-def TileKernels : Pass<"attn-gpu-tile", "mlir::func::FuncOp"> {
-  let summary = "Turn loops and sweeps into launches of linalg ops on tiles";
+def Schedule : Pass<"attn-gpu-schedule", "mlir::func::FuncOp"> {
+  let summary = "Share out tile programs among blocks, and give their tiles layouts";
+  let description = [{
+    ```mlir
+    kernel.sweep ... { tile.walk { tile.contract ...  tile.reduce ... } }
+    ```
+
+    becomes
+
+    ```
+    gpu.launch { list the live tiles of each block of rows }
+    gpu.launch for each block of rows {
+      for each listed tile {
+        copy later tiles to shared memory
+        linalg.matmul                   shared x shared -> registers
+        linalg.generic                  one for each step of the update
+        linalg.matmul                   registers x shared -> registers
+      }
+      linalg.generic                    store
+    }
+    ```
+  }];
   let dependentDialects = LaunchDialects;
 }
 
 def Distribute : Pass<"attn-gpu-distribute", "mlir::func::FuncOp"> {
   let summary = "Turn ops on tiles into what each thread does of them";
+  let description = [{
+    ```mlir
+    linalg.matmul ins(%weights, %values) outs(%sums : memref<16x8xf32, #layout>)
+    ```
+
+    becomes, with a scalar variable for each register of each tile,
+
+    ```mlir
+    %fragments = nvvm.ldmatrix ...
+    %registers = nvvm.mma.sync ...
+    ```
+  }];
   let dependentDialects = LaunchDialects;
 }

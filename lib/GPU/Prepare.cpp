@@ -67,6 +67,10 @@ void scaleProductsInstead(kernel::SweepOp sweep) {
 /// and their constant factors can be multiplied together first.
 void approximateScores(kernel::SweepOp sweep) {
   Body body(sweep);
+  for (auto sum : body.getBody().getOps<kernel::AccumulateOp>())
+    sum.setApproximate(
+        sum.getCombiner() == kernel::Combiner::Softmax &&
+        (sum.getValue() || body.uses<kernel::DotOp>(sum.getTerm())));
   auto isLine = [&](Value value) {
     return !body.varies(value, Role::Column) &&
            !body.uses<kernel::DotOp>(value);
@@ -128,7 +132,6 @@ struct PreparePass : impl::PrepareBase<PreparePass> {
     }
     llvm::for_each(llvm::to_vector(function.getOps<memref::AllocOp>()),
                    storeInPieces);
-    llvm::for_each(sweeps, packOperands);
   }
 };
 

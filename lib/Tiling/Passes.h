@@ -1,9 +1,13 @@
-// From fused kernels to a tile program in upstream dialects.
+// From fused kernels to the tile program that every back end starts from.
 
 #ifndef ATTN_TILING_PASSES_H
 #define ATTN_TILING_PASSES_H
 
+#include "Tile/TileOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Pass/Pass.h"
 
 namespace attn::tiling {

@@ -3,31 +3,120 @@
 
 include "mlir/Pass/PassBase.td"
 
-def TileProgram : Pass<"attn-tile", "::mlir::func::FuncOp"> {
-  let summary = "Turn kernels into loops of linalg ops on tiles, for no target";
+class TilingPass<string name> : Pass<name, "::mlir::func::FuncOp"> {
+  let dependentDialects = ["::attn::tile::TileDialect",
+    "::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect"];
+}
+
+def SkipDeadTiles : TilingPass<"attn-skip-dead-tiles"> {
+  let summary = "Say where each sweep has no work to do";
   let description = [{
     ```mlir
-    kernel.sweep rows(%q < %Q) columns(%t < %T) depth(%d < %D) width(%e < %E) {
-      %s = kernel.dot %query, %key over %d
-      %weighted, %max, %total = kernel.accumulate softmax %s if %keep values %value
-      kernel.store ...
+    %score = arith.select %unpadded, %s, %minus_1e9 : f32
+    %sum, %max, %total = kernel.accumulate softmax %score if %causal values %v
+    ```
+
+    gains
+
+    ```mlir
+    tile.skip unless %causal unfilled %unpadded
+    %counts = ...  // whether exp(-1e9 - %max) is more than zero
+    tile.redo if %counts
+    ```
+  }];
+}
+
+def TileSweeps : TilingPass<"attn-tile"> {
+  let summary = "Write each sweep as a walk that carries its reductions' states";
+  let description = [{
+    ```mlir
+    %s = kernel.dot %query, %key over %d
+    %sum, %max, %total = kernel.accumulate softmax %s values %value
+    ```
+
+    becomes
+
+    ```mlir
+    %max, %total, %sum = tile.walk (%lowest, %zero, %zeros) {
+    ^bb0(%m: f32, %l: f32, %o: f32):
+      %s = tile.contract %query, %key over %d : f32, f32 -> f32
+      %scores = tile.stage %s
+      %m1 = tile.reduce maxnumf %scores into %m
+      %shrink = ...  // exp(%m - %m1)
+      %p = ...       // exp(%scores - %m1)
+      %l1 = tile.reduce addf %p into %l times %shrink
+      %weights = tile.stage %p
+      %o1 = tile.contract %weights, %value into %o times %shrink where ...
+      tile.yield %m1, %l1, %o1
+    } merge { ... }
+    ```
+  }];
+}
+
+def GuardProducts : TilingPass<"attn-guard-products"> {
+  let summary = "Multiply excluded values by zero, and redo the sums that spoils";
+  let description = [{
+    ```mlir
+    %sum = tile.walk ... {
+      tile.contract %weights, %value into %o where %causal ...
     }
+    ```
+
+    gains
+
+    ```mlir
+    tile.redo unless_finite %sum
+    ```
+  }];
+}
+
+def SplitColumns : TilingPass<"attn-split-columns"> {
+  let summary = "Share a walk's columns among tasks, and merge what they leave";
+  let description = [{
+    ```mlir
+    kernel.sweep rows(%q < %Q) columns(%t < %T) {
+      %total = tile.walk (%zero) parts %n { ... } merge { ... }
+      kernel.store %total, %out[%q]
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    kernel.sweep rows(%q < %Q) columns(%t < %T) parts(%p < %n) {
+      %total = tile.walk (%zero) { ... } merge { ... }
+      scf.if %n_is_one { kernel.store %total, %out[%q] }
+      else { kernel.store %total, %totals[%p, %q] }
+    }
+    kernel.sweep rows(%q < %Q) columns(%t < %T) parts(%p < %n_unless_one) {
+      %part = kernel.load %totals[%p, %q]
+      %total = tile.merge (%part) into (%zero) { ... }
+      kernel.store %total, %out[%q]
+    }
+    ```
+  }];
+}
+
+def TileToLinalg : Pass<"attn-tile-to-linalg", "::mlir::func::FuncOp"> {
+  let summary = "Schedule tile programs as loops of linalg ops on tensors";
+  let description = [{
+    ```mlir
+    kernel.sweep rows(%q < %Q) columns(%t < %T) depth(%d < %D) {
+      %max = tile.walk (%lowest) {
+        tile.skip unless %keep
+        %s = tile.contract %query, %key over %d ...
+        tile.reduce maximumf %s into %m
     ```
 
     becomes
 
     ```
     scf.forall tile of rows {
-      state = init
-      scf.for tile of columns, carrying the state {
+      %max = scf.for tile of columns, carrying %m {
         scf.if %keep may hold in the tile {
-          S = linalg.matmul(Q, K)
-          S = linalg.generic(S)
-          state = update(state, S, V)
-        }
-      }
-      kernel.store finish(state)
-    }
+          %s = linalg.matmul(%query, %key)
+          linalg.reduce(%s)
     ```
   }];
   let options = [

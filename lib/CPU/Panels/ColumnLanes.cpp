@@ -14,14 +14,13 @@ namespace {
 
 class ColumnLanes : public Layout {
 public:
-  ColumnLanes(Task &task, const Sweep &sweep, kernel::AccumulateOp consumer,
-              const Strip &block, const Expr &blockRows)
-      : task(task), sweep(sweep), tiles(sweep.tiles),
-        value(consumer.getValue()),
-        addresses(
-            task, sweep, sweep.columns, columnOperands(),
-            [](Value) { return false; }, tiles.columns),
-        lookahead(task, sweep, Streams::ofColumns(sweep, value)),
+  ColumnLanes(Task &task, const Sweep &sweep, const Strip &block,
+              const Expr &blockRows)
+      : task(task), sweep(sweep), tiles(sweep.tiles), value(sweep.values),
+        addresses(task, sweep.columns,
+                  findLineValues(sweep.axes, Role::Column, columnOperands()),
+                  tiles.columns),
+        lookahead(task, sweep, Streams::ofColumns(sweep)),
         blockRows(blockRows) {
     // All panels share the prefetching, so that memory is busy throughout.
     slowness = 0;
@@ -40,9 +39,6 @@ public:
       for (auto [i, dot] : llvm::enumerate(sweep.dots))
         evaluateInto(task, sweep, dot.row, block, dot.depth, packedRows(i));
     });
-    // The two tiles of `getScores`, then one for each dot's products.
-    for (size_t i = 0; i < sweep.dots.size() + 2; ++i)
-      scoreMemory.push_back(task.scratch(f32, tiles.columns * tiles.panel));
   }
 
   void prepareTile(const Strip &tile, const Expr &isLast) override {
@@ -52,10 +48,8 @@ public:
 
   Staged produce(const Patch &patch) override {
     Staged staged;
-    for (size_t i = 0; i < sweep.dots.size(); ++i) {
-      const Sweep::Dot &dot = sweep.dots[i];
-
-      Tile products = staged[dot.product] = getScores(patch, i + 2);
+    for (auto [i, dot] : llvm::enumerate(sweep.dots)) {
+      Tile products = staged[dot.product] = getHome(patch, dot.product);
       sweep.withWholePanel(patch.panel, [&](const Strip &rows) {
         makeScores(patch, rows, dot, packedRows(i), products);
       });
@@ -63,8 +57,11 @@ public:
     return staged;
   }
 
-  Tile getScores(const Patch &patch, unsigned which) override {
-    return scoreMemory[which]
+  Tile getHome(const Patch &patch, Value matrix) override {
+    if (!homes.contains(matrix))
+      homes[matrix] =
+          task.scratch(task.b.getF32Type(), tiles.columns * tiles.panel);
+    return homes[matrix]
         .along(Role::Row, tiles.columns, patch.panel.begin)
         .along(Role::Column, 1, patch.tile.begin);
   }
@@ -76,20 +73,13 @@ public:
         body);
   }
 
-  void consume(const Patch &patch, const Tile &weights, const Tile &sums,
-               const Tile *rescale) override {
+  void addProducts(const Patch &patch, const tile::Reduction &sum,
+                   const Tile &sums, const Tile *rescale) override {
+    assert(sum.values == value && "only one sum can stream its values");
+    Tile weights = getHome(patch, sum.term);
     sweep.withWholePanel(patch.panel, [&](const Strip &rows) {
-      addProducts(patch, rows, weights, sums, rescale);
+      addToRows(patch, rows, weights, sums, rescale);
     });
-  }
-
-  void forEachProduct(const Patch &patch,
-                      function_ref<void(Point &, const Expr &)> body) override {
-    task.genericInRuns({{patch.panel, patch.columns, sweep.width},
-                        Role::Width,
-                        tiles.lanesAlong(sweep.width, 1)},
-                       stagedAddresses(patch),
-                       [&](Point &at) { body(at, at[value]); });
   }
 
 private:
@@ -158,8 +148,8 @@ private:
       makeGroups(border, columns.end(), 1);
   }
 
-  void addProducts(const Patch &patch, const Strip &rows, const Tile &weights,
-                   const Tile &sums, const Tile *rescale) const {
+  void addToRows(const Patch &patch, const Strip &rows, const Tile &weights,
+                 const Tile &sums, const Tile *rescale) const {
     const AxisGroup &width = sweep.width;
     Loops loops = alongColumns({width, patch.columns, rows}, rows);
     if (!isTransposed(value, width)) {
@@ -257,16 +247,16 @@ private:
   PrefetchQueue lookahead;
   Expr slowness;
   Expr blockRows;
-  SmallVector<Tile> rowMemory, scoreMemory;
+  SmallVector<Tile> rowMemory;
+  Staged homes;
 };
 
 } // namespace
 
 std::unique_ptr<Layout> createColumnLanes(Task &task, const Sweep &sweep,
-                                          kernel::AccumulateOp consumer,
                                           const Strip &block,
                                           const Expr &blockRows) {
-  return std::make_unique<ColumnLanes>(task, sweep, consumer, block, blockRows);
+  return std::make_unique<ColumnLanes>(task, sweep, block, blockRows);
 }
 
 } // namespace attn::cpu

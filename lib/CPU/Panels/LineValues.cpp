@@ -6,24 +6,10 @@ using namespace mlir;
 
 namespace attn::cpu {
 
-LineValues::LineValues(Task &task, const Sweep &sweep, const AxisGroup &group,
-                       ValueRange roots, function_ref<bool(Value)> isOpaque,
+LineValues::LineValues(Task &task, const AxisGroup &group, ValueRange found,
                        const Expr &capacity)
     : task(task), group(group) {
-  const kernel::Axes &axes = sweep.axes;
-  kernel::Axes::Set allowed = axes.of(group.role) | axes.of(Role::Batch);
-  SetVector<Value> found;
-  for (Value root : roots)
-    axes.walkBack(root, [&](Value part) {
-      if (isOpaque(part) || part.getDefiningOp<kernel::DotOp>() ||
-          !axes.varies(part, group.role))
-        return false;
-      if ((axes.of(part) & ~allowed) || axes.uses<kernel::DotOp>(part))
-        return true;
-      found.insert(part);
-      return false;
-    });
-
+  const kernel::Axes &axes = task.axes;
   // Code that steps through the columns has their index at hand, and sums and
   // products of it are cheaper to repeat than to fetch.
   auto isCostly = [&](Value value) {

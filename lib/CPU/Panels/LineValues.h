@@ -5,14 +5,11 @@
 
 namespace attn::cpu {
 
-/// The parts of some expressions that vary along just the rows, or just the
-/// columns, computed once into scratch instead of once for each element.
+/// Values that vary along just the rows, or just the columns, computed once
+/// into scratch instead of once for each element.
 class LineValues {
 public:
-  /// Looks through `roots`, but not below values that `isOpaque` picks.
-  LineValues(Task &task, const Sweep &sweep, const AxisGroup &group,
-             mlir::ValueRange roots,
-             llvm::function_ref<bool(mlir::Value)> isOpaque,
+  LineValues(Task &task, const AxisGroup &group, mlir::ValueRange found,
              const Expr &capacity);
 
   /// `origin` is the position that the start of the scratch stands for.

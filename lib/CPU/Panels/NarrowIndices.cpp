@@ -18,8 +18,7 @@ static bool isSigned(arith::CmpIOp op) {
 }
 
 void NarrowIndices::addTwins() {
-  for (Operation *op :
-       llvm::to_vector(llvm::make_pointer_range(axes.getBody()))) {
+  for (Operation *op : axes.getOps()) {
     auto comparison = dyn_cast<arith::CmpIOp>(op);
     if (!(comparison ? isSigned(comparison) : isa<arith::SIToFPOp>(op)) ||
         !axes.isMatrix(op->getResult(0)) || !isWide(op->getOperand(0)) ||

@@ -7,19 +7,19 @@ using namespace mlir;
 
 namespace attn::cpu {
 
-PanelScores::PanelScores(Task &task, const Sweep &sweep, ValueRange roots,
-                         Value values, const Strip &block,
+PanelScores::PanelScores(Task &task, const Sweep &sweep, const Strip &block,
                          const Expr &blockRows)
     : task(task), sweep(sweep), tiles(sweep.tiles), block(block),
-      columnStreams(Streams::ofColumns(sweep, values)),
+      columnStreams(Streams::ofColumns(sweep)),
       rowStreams(Streams::ofRows(sweep)),
       prefetches(task, sweep, columnStreams, rowStreams),
       started(task.scratch(task.b.getIndexType(), blockRows / tiles.panel)),
-      rowValues(findLineValues(roots, sweep.rows, blockRows)),
-      columnValues(findLineValues(roots, sweep.columns, tiles.columns)) {
+      rowValues(hoist(sweep.rows, blockRows)),
+      columnValues(hoist(sweep.columns, tiles.columns)) {
   if (Value fits = sweep.narrow.getFits()) {
     Strip columns(sweep.columns, 0, max(sweep.columns.size, 1));
-    isNarrow = sweep.classify(task, fits, block, columns, Effort::Indices).all;
+    isNarrow =
+        sweep.classify(task, {{fits}, {}}, block, columns, Effort::Indices).all;
   }
   for (const Sweep::Dot &dot : sweep.dots)
     producers.emplace_back(task, sweep, dot, block, blockRows,
@@ -27,6 +27,14 @@ PanelScores::PanelScores(Task &task, const Sweep &sweep, ValueRange roots,
   forEachPart(task.b, block, tiles.panel, [&](const Strip &, Expr number) {
     started.advanced(number).store(task.b, 0);
   });
+  const tile::Step &first = sweep.program.steps.front();
+  if (mayOverwrite(0) && first.stages.size() == 1 &&
+      first.reductions.size() == 1 &&
+      first.reductions[0]->kind == arith::AtomicRMWKind::maxnumf &&
+      first.reductions[0]->isPivot &&
+      sweep.program.getIfFull(first.reductions[0]->term) ==
+          sweep.dots[0].product)
+    largest = task.scratch(task.b.getF32Type(), tiles.panel);
 }
 
 /// Rows are read when they are first needed, which gives the panel before time
@@ -43,15 +51,12 @@ void PanelScores::startPanel(const Strip &panel) {
   });
 }
 
-LineValues PanelScores::findLineValues(ValueRange roots, const AxisGroup &group,
-                                       const Expr &capacity) const {
-  SmallVector<Value> all(roots);
-  llvm::append_range(all, llvm::make_second_range(sweep.narrow.getTwins()));
-  return {task,
-          sweep,
-          group,
-          all,
-          [&](Value value) { return isWorthStaging(sweep, value); },
+LineValues PanelScores::hoist(const AxisGroup &group,
+                              const Expr &capacity) const {
+  SmallVector<Value> roots = sweep.program.getInputs();
+  llvm::append_range(roots, llvm::make_second_range(sweep.narrow.getTwins()));
+  auto isStaged = [&](Value value) { return isWorthStaging(sweep, value); };
+  return {task, group, findLineValues(sweep.axes, group.role, roots, isStaged),
           capacity};
 }
 
@@ -62,12 +67,17 @@ void PanelScores::prepareTile(const Strip &tile, const Expr &isLast) {
   columnValues.compute(tile, tile.begin);
 }
 
-Staged PanelScores::produce(const Patch &patch,
-                            const std::optional<Tile> &largest) {
+std::optional<Tile> PanelScores::getLargest(const Patch &patch) {
+  if (!largest.getBuffer())
+    return std::nullopt;
+  return largest.along(Role::Row, 1, patch.panel.begin);
+}
+
+Staged PanelScores::produce(const Patch &patch) {
   startPanel(patch.panel);
   Staged staged;
   for (auto [dot, producer] : llvm::zip(sweep.dots, producers)) {
-    producer.produce(patch, staged.empty() ? largest : std::nullopt);
+    producer.produce(patch, staged.empty() ? getLargest(patch) : std::nullopt);
     staged[dot.product] = producer.getProducts(patch.panel, patch.tile);
   }
   rowValues.addTo(staged, block.begin);
@@ -75,9 +85,9 @@ Staged PanelScores::produce(const Patch &patch,
   return staged;
 }
 
-void PanelScores::stage(const Patch &patch, Value root, ValueRange assumed,
-                        Staged &staged) {
-  sweep.axes.walkBack(root, [&](Value part) {
+void PanelScores::stage(const Patch &patch, ValueRange roots,
+                        ValueRange assumed, Staged &staged) {
+  sweep.axes.walkBack(roots, [&](Value part) {
     if (staged.contains(part) || llvm::is_contained(assumed, part))
       return false;
     if (!isWorthStaging(sweep, part))
@@ -148,8 +158,29 @@ Tile PanelScores::locate(const Tile &memory, const Patch &patch) const {
       .along(Role::Row, 1, patch.panel.begin);
 }
 
+/// Whether a dot's products lie as in `locate`, are made again for each patch,
+/// and are done with after the first step.
 bool PanelScores::mayOverwrite(size_t dot) const {
-  return dot < sweep.dots.size() && !sweep.isBlocked(sweep.dots[dot]);
+  const tile::TileProgram &program = sweep.program;
+  SmallVector<Value> later;
+  for (const tile::Step &step : llvm::drop_begin(program.steps))
+    later.append(step.inputs);
+  for (const tile::Reduction &sum : program.reductions)
+    later.push_back(sum.where);
+  for (Operation *effect : program.effects)
+    llvm::append_range(later, effect->getOperands());
+  return dot < sweep.dots.size() && !sweep.isBlocked(sweep.dots[dot]) &&
+         !sweep.axes.uses<tile::ContractOp>(program.findInputs(later));
+}
+
+Tile PanelScores::getHome(const Patch &patch, Value value) {
+  // Writing over the products leaves more of the cache to the operands.
+  for (auto [number, stage] : llvm::enumerate(sweep.program.steps[0].stages))
+    if (stage == value && mayOverwrite(number))
+      return producers[number].getProducts(patch.panel, patch.tile);
+  if (!homes.contains(value))
+    homes[value] = allocate();
+  return locate(homes[value], patch);
 }
 
 } // namespace attn::cpu

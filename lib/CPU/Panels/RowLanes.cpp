@@ -1,127 +1,105 @@
-// Lanes along the rows. Row statistics need no horizontal reductions, and both
+// Lanes along the rows. Row statistics need no horizontal reductions, and all
 // products share one micro-kernel over packed operands.
 
 #include "CPU/Panels/PanelScores.h"
 #include "CPU/Products/MicroKernel.h"
 #include "CPU/Products/PackedValues.h"
-#include "Codegen/Softmax.h"
+
+#include <map>
 
 using namespace mlir;
 
 namespace attn::cpu {
 namespace {
 
-/// Whether a softmax's weights can be bf16, as its values and its results are.
-bool mayRoundWeights(const Sweep &sweep, kernel::AccumulateOp consumer) {
-  auto keepsMore = [&](kernel::StoreOp store) {
-    return sweep.axes.varies(store.getValue(), Role::Width) &&
-           !store.getValue().getType().isBF16();
-  };
-  return sweep.tiles.pairs && isWidenedBF16(consumer.getValue()) &&
-         consumer.getCombiner() == kernel::Combiner::Softmax &&
-         !consumer.getFactor() &&
-         llvm::none_of(sweep.axes.getBody().getOps<kernel::StoreOp>(),
-                       keepsMore);
-}
-
-class RowLanes : public Layout {
+class RowLanes : public PanelScores {
 public:
-  RowLanes(Task &task, const Sweep &sweep, kernel::AccumulateOp consumer,
-           const Strip &block, const Expr &blockRows)
-      : task(task), sweep(sweep), value(consumer.getValue()),
-        scores(task, sweep,
-               {consumer.getTerm(), consumer.getKeep(), consumer.getFactor()},
-               consumer.getValue(), block, blockRows),
-        scoresReplaceProducts(
-            scores.mayOverwrite(0) &&
-            !sweep.axes.uses<kernel::DotOp>(consumer.getFactor())) {
-    if (consumer.getValue())
-      values.emplace(task, sweep, consumer.getValue(), sweep.width, block,
-                     mayRoundWeights(sweep, consumer));
-    for (Tile &memory : scoreMemory)
-      memory = scores.allocate();
-    if (scoresReplaceProducts &&
-        consumer.getCombiner() == kernel::Combiner::Softmax &&
-        findUnfilledTerm(consumer) == sweep.dots.front().product)
-      largest = task.scratch(task.b.getF32Type(), sweep.tiles.panel);
+  RowLanes(Task &task, const Sweep &sweep, const Strip &block,
+           const Expr &blockRows)
+      : PanelScores(task, sweep, block, blockRows) {
+    for (const tile::Reduction &sum : sweep.program.reductions) {
+      if (!sum.values)
+        continue;
+      const AxisGroup &width = sweep.widthOf(sum);
+      if (!sum.isTransposed) {
+        // Pairing rounds the weights in place, so no other sum may need them.
+        tileValues.try_emplace(&sum, task, sweep, sum.values, width, block,
+                               sweep.values &&
+                                   sweep.takesPairs(sum.contraction));
+        continue;
+      }
+      Expr stride = roundUp(width.size, tiles.panel);
+      Tile &packed = blockValues[&sum] =
+          task.scratch(task.b.getF32Type(), blockRows * stride)
+              .along(Role::Row, stride, block.begin)
+              .along(Role::Width, 1);
+      evaluateInto(task, sweep, sum.values, block, width, packed);
+    }
   }
 
   void prepareTile(const Strip &tile, const Expr &isLast) override {
-    scores.prepareTile(tile, isLast);
-    if (values)
-      values->pack(tile);
+    PanelScores::prepareTile(tile, isLast);
+    for (const auto &[sum, values] : tileValues)
+      values.pack(tile);
   }
 
-  Staged produce(const Patch &patch) override {
-    return scores.produce(patch, getLargest(patch));
-  }
-
-  std::optional<Tile> getLargest(const Patch &patch) override {
-    if (!largest.getBuffer())
-      return std::nullopt;
-    return largest.along(Role::Row, 1, patch.panel.begin);
-  }
-
-  void stage(const Patch &patch, Value root, ValueRange assumed,
-             Staged &staged) override {
-    scores.stage(patch, root, assumed, staged);
-  }
-
-  Tile getScores(const Patch &patch, unsigned which) override {
-    if (which == 0 && scoresReplaceProducts)
-      return scores.getProducts(0, patch);
-    return scores.locate(scoreMemory[which], patch);
-  }
-
-  void forEachScore(const Patch &patch, const Staged &staged, bool isShort,
-                    function_ref<void(Point &)> body) override {
-    scores.forEachScore(patch, staged, isShort, body);
-  }
-
-  void consume(const Patch &patch, const Tile &weights, const Tile &sums,
-               const Tile *rescale) override {
+  void addProducts(const Patch &patch, const tile::Reduction &sum,
+                   const Tile &sums, const Tile *rescale) override {
+    Tile weights = getHome(patch, sum.term);
+    auto add = [&](Point &at, const Expr &term) {
+      at.update(sums, [&](const Expr &before) {
+        return (rescale ? before * at.read(*rescale) : before) + term;
+      });
+    };
+    if (sum.isTransposed)
+      return addTransposed(patch, sum, weights, add);
+    const PackedValues &values = tileValues.at(&sum);
     Strip columns = patch.columns;
-    if (values->isPaired())
-      columns = pairUp(task, weights, columns, patch.tile.begin,
-                       scores.allLanes(patch));
-    multiply(
-        task, sweep,
-        {sweep.width, patch.panel, columns,
-         [&](const Strip &group) { return values->get(patch.tile, group); },
-         weights, values->isPaired()},
-        [&](Point &at, const Expr &sum) {
-          at.update(sums, [&](const Expr &before) {
-            return (rescale ? before * at.read(*rescale) : before) + sum;
-          });
-        },
-        &scores.getPrefetches());
-  }
-
-  void forEachProduct(const Patch &patch,
-                      function_ref<void(Point &, const Expr &)> body) override {
-    task.generic({{sweep.width, scores.allLanes(patch), patch.columns},
-                  Role::Row,
-                  sweep.tiles.panel},
-                 [&](Point &at) { body(at, at[value]); });
+    if (values.isPaired())
+      columns =
+          pairUp(task, weights, columns, patch.tile.begin, allLanes(patch));
+    multiply(task, sweep,
+             {sweep.widthOf(sum), patch.panel, columns,
+              [&](const Strip &group) { return values.get(patch.tile, group); },
+              weights, values.isPaired()},
+             add, sweep.values ? &prefetches : nullptr);
   }
 
 private:
-  Task &task;
-  const Sweep &sweep;
-  Value value;
-  PanelScores scores;
-  bool scoresReplaceProducts;
-  std::optional<PackedValues> values;
-  Tile scoreMemory[2], largest;
+  /// The same micro-kernel, with its lanes along the width. It broadcasts the
+  /// weights, so they need no transposing.
+  void addTransposed(const Patch &patch, const tile::Reduction &sum,
+                     const Tile &weights,
+                     function_ref<void(Point &, const Expr &)> add) {
+    const AxisGroup &width = sweep.widthOf(sum);
+    auto addTo = [&](const Strip &columns) {
+      task.b.forRange(0, width.size, tiles.panel, [&](const Expr &first) {
+        multiply(task, sweep,
+                 {columns, Strip(width, first, tiles.panel), patch.panel,
+                  [&](const Strip &) { return weights; }, blockValues.at(&sum)},
+                 add);
+      });
+    };
+    // A group that is not full would add to columns outside the patch.
+    const Strip &columns = patch.columns;
+    Strip whole = columns.withCount(columns.count / tiles.group * tiles.group);
+    addTo(whole);
+    task.b.forRange(whole.end(), columns.end(), 1, [&](const Expr &column) {
+      addTo({sweep.columns, column, 1});
+    });
+  }
+
+  /// The values of each sum along the columns, and of each along the rows.
+  std::map<const tile::Reduction *, PackedValues> tileValues;
+  std::map<const tile::Reduction *, Tile> blockValues;
 };
 
 } // namespace
 
 std::unique_ptr<Layout> createRowLanes(Task &task, const Sweep &sweep,
-                                       kernel::AccumulateOp consumer,
                                        const Strip &block,
                                        const Expr &blockRows) {
-  return std::make_unique<RowLanes>(task, sweep, consumer, block, blockRows);
+  return std::make_unique<RowLanes>(task, sweep, block, blockRows);
 }
 
 } // namespace attn::cpu

@@ -51,12 +51,13 @@ void Streams::addStores(const Strip &along, int64_t length) {
   const kernel::Axes &axes = sweep.axes;
   if (length == 0 || along.group->axes.empty())
     return;
-  kernel::Axes::Set unknown = along.getRole() == Role::Width
-                                  ? axes.of(Role::Column) | axes.of(Role::Width)
-                                  : 0;
+  kernel::Axes::Set unknown =
+      along.getRole() == Role::Width
+          ? axes.of(Role::Column) | axes.of(Role::Width) | axes.of(Role::Part)
+          : 0;
   for (Value axis : along.group->axes)
     unknown &= ~axes.of(axis);
-  for (auto store : axes.getBody().getOps<kernel::StoreOp>()) {
+  for (kernel::StoreOp store : axes.getOps<kernel::StoreOp>()) {
     ValueRange indices = store.getIndices();
     if (!indices.empty() && indices.back() == along.group->axes.back() &&
         store.getMemref().getType().isLastDimUnitStride() &&
@@ -77,11 +78,11 @@ Streams Streams::ofStores(const Sweep &sweep, const Strip &block) {
   return all;
 }
 
-Streams Streams::ofColumns(const Sweep &sweep, Value values) {
+Streams Streams::ofColumns(const Sweep &sweep) {
   Streams all(sweep, sweep.columns);
   for (const Sweep::Dot &dot : sweep.dots)
     all.addLoads(dot.column, dot.depth);
-  all.addLoads(values, sweep.width);
+  all.addLoads(sweep.values, sweep.width);
   return all;
 }
 
@@ -89,8 +90,8 @@ Streams Streams::ofRows(const Sweep &sweep) {
   Streams all(sweep, sweep.rows);
   for (const Sweep::Dot &dot : sweep.dots)
     all.addLoads(dot.row, dot.depth);
-  for (auto sum : sweep.axes.getBody().getOps<kernel::AccumulateOp>())
-    if (const AxisGroup &width = sweep.widthOf(sum); !sum.getTransposed())
+  for (const tile::Reduction &sum : sweep.program.reductions)
+    if (const AxisGroup &width = sweep.widthOf(sum); !sum.isTransposed)
       all.addStores(width, streamedLength(width));
   return all;
 }

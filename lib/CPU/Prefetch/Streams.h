@@ -16,8 +16,8 @@ llvm::SmallVector<kernel::LoadOp> findStreamedLoads(const Sweep &sweep,
 /// stretch in each of some tensors.
 class Streams {
 public:
-  /// For the producers' column operands, and for `values`.
-  static Streams ofColumns(const Sweep &sweep, mlir::Value values = {});
+  /// For the producers' column operands, and for the sweep's `values`.
+  static Streams ofColumns(const Sweep &sweep);
   /// For the producers' row operands, and for the results.
   static Streams ofRows(const Sweep &sweep);
   /// For the part of each column that a block stores.

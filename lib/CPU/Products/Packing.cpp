@@ -1,6 +1,5 @@
 #include "CPU/Products/Packing.h"
 
-#include "CPU/Prepare.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -138,7 +137,7 @@ Expr PackedColumns::isInPlace(const Strip &tile) const {
   // A last group that is not full must not leave the tensor.
   const Tiles &tiles = sweep.tiles;
   int64_t alignment =
-      findPartsOfPredicates(sweep.axes).empty() ? 0 : tiles.trim;
+      sweep.program.predicates.getAll().empty() ? 0 : tiles.trim;
   auto reachOf = [&](int64_t group) {
     return alignment % group == 0 ? roundUp(tile.count, group)
                                   : tile.count + group;

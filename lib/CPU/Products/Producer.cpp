@@ -140,7 +140,9 @@ void Producer::produce(const Patch &patch, const std::optional<Tile> &largest) {
   multiplyPanel(patch, dot.depth, [&](Point &at, const Expr &sum) {
     at.write(getProducts(patch.panel, patch.tile), sum);
     if (largest)
-      keepLarger(at, *largest, sum);
+      at.update(*largest, [&](const Expr &before) {
+        return combine(arith::AtomicRMWKind::maxnumf, sum, before);
+      });
   });
 }
 

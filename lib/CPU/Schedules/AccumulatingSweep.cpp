@@ -1,14 +1,10 @@
-// Shares out among tasks a sweep whose consumer is a kernel.accumulate.
+// Shares out among tasks a walk whose rows are independent, and its merge.
 
 #include "CPU/Prefetch/Streams.h"
 #include "CPU/Prepare.h"
 #include "CPU/Products/InPlace.h"
-#include "CPU/Schedules/BlockAccumulator.h"
+#include "CPU/Schedules/BlockWalker.h"
 #include "CPU/Schedules/Kernels.h"
-#include "CPU/Schedules/PartialState.h"
-#include "Codegen/Softmax.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
@@ -16,7 +12,7 @@ namespace attn::cpu {
 
 /// Whether the columns of neighbouring batch indices alternate in memory, and
 /// are live or dead together.
-static Expr hasSiblings(const Sweep &sweep, kernel::AccumulateOp consumer) {
+static Expr hasSiblings(const Sweep &sweep) {
   const kernel::Axes &axes = sweep.axes;
   if (sweep.tiles.rowLanes || sweep.batch.axes.empty() || sweep.dots.empty())
     return false;
@@ -25,8 +21,7 @@ static Expr hasSiblings(const Sweep &sweep, kernel::AccumulateOp consumer) {
   auto loads = findStreamedLoads(sweep, dot.column, Role::Column, dot.depth);
   // The workspace's size cannot depend on the strides of what lies in it.
   if (loads.empty() || !isa<BlockArgument>(loads.front().getMemref()) ||
-      (axes.of(axis) &
-       (axes.of(consumer.getKeep()) | axes.of(findFill(consumer).unfilled))))
+      (axes.of(axis) & axes.of(sweep.program.predicates.getAll())))
     return false;
   FlatMemory memory(sweep.b, loads.front().getMemref());
   std::optional<Expr> distance = findStride(axes, loads.front(), memory, axis);
@@ -36,90 +31,42 @@ static Expr hasSiblings(const Sweep &sweep, kernel::AccumulateOp consumer) {
   return (*distance > 0) & (*distance <= 3 * dot.depth.size);
 }
 
-namespace {
+static Strip getChunk(const Sweep &sweep, const Expr &number) {
+  return Strip(sweep.columns)
+      .part(number * sweep.tiles.chunk, sweep.tiles.chunk);
+}
 
-/// The work is cut into *items*: a block of rows, of one batch index and its
-/// siblings, and all of the columns. When there are too few rows to share out,
-/// an item has one chunk of columns, and a second launch merges the chunks'
-/// states in order. That depends on the sizes alone, so results are the same at
-/// any thread count.
-class AccumulatingSweep {
-public:
-  AccumulatingSweep(Sweep &sweep, kernel::AccumulateOp consumer);
-  void lower();
-
-private:
-  Expr countSiblings() const;
-  Expr countItemsPerTask(const Expr &items);
-  Strip getChunk(const Expr &number) const {
-    return Strip(sweep.columns).part(number * tiles.chunk, tiles.chunk);
-  }
-  /// The first chunk always has a state, which the others merge into.
-  Expr hasState(Task &task, const Strip &block, const Expr &chunk) {
-    return equal(chunk, 0) | sweep
-                                 .classify(task, consumer.getKeep(), block,
-                                           getChunk(chunk), Effort::Indices)
-                                 .any;
-  }
-  /// Of a chunk's states.
-  Expr offsetOf(const Strip &block, const Expr &chunk) const;
-  void runItem(Task &task, const Expr &number);
-  void mergeChunks();
-
-  Sweep &sweep;
-  kernel::AccumulateOp consumer;
-  Emitter &b;
-  const Tiles &tiles;
-  Expr isInterleaved, chunks, blockRows, blocksPerBatch, blockFloats;
-  Tile states;
-};
-
-AccumulatingSweep::AccumulatingSweep(Sweep &sweep,
-                                     kernel::AccumulateOp consumer)
-    : sweep(sweep), consumer(consumer), b(sweep.b), tiles(sweep.tiles),
-      isInterleaved(hasSiblings(sweep, consumer)) {
-  constexpr int64_t enoughPanels = 64;
-  prepareBody(sweep, consumer.getValue());
-  chunks = max(ceilDiv(sweep.columns.size, tiles.chunk), 1);
-  if (tiles.rowLanes) {
-    Expr panels = sweep.batch.size * ceilDiv(sweep.rows.size, tiles.panel);
-    chunks = select(panels < enoughPanels, chunks, 1);
-  }
-  // Loaded lengths may leave most of the work to a few batch indices.
-  Expr wanted = sweep.wantedTasks(
-      sweep.axes.uses<kernel::LoadOp>(consumer.getKeep()) ? 32 : 4);
-  blockRows = sweep.blockRows(sweep.packedDepth() + sweep.width.size,
-                              ceilDiv(wanted, chunks));
-  blocksPerBatch = ceilDiv(sweep.rows.size, blockRows);
-  // Rounding keeps workers off each other's cache lines.
-  blockFloats =
-      roundUp(blockRows * PartialState::floatsPerRow(sweep, consumer), 32);
+static bool hasLoadedPredicate(const Sweep &sweep) {
+  return sweep.axes.uses<kernel::LoadOp>(sweep.program.predicates.live);
 }
 
 /// As many as leave each worker a few items.
-Expr AccumulatingSweep::countSiblings() const {
+static Expr countSiblings(const Sweep &sweep, const Expr &isInterleaved,
+                          const Expr &items) {
   if (isInterleaved.is(false))
     return 1;
   Expr length = max(sweep.batch.extents.back(), 1);
-  Expr spare =
-      sweep.batch.size * blocksPerBatch * chunks / sweep.wantedTasks(2);
+  Expr spare = items / sweep.wantedTasks(2);
   Expr groups = ceilDiv(length, max(min(spare, Siblings::limit), 1));
   return select(isInterleaved, ceilDiv(length, groups), 1);
 }
 
-Expr AccumulatingSweep::countItemsPerTask(const Expr &items) {
+static Expr countItemsPerTask(const Sweep &sweep, const Expr &items,
+                              const Expr &blockRows) {
   // In multiply-adds, of which a core does about 50,000 in a microsecond. Each
   // row and each score also costs a few dozen.
   constexpr int64_t worthWaking = 450'000, worthBalancing = 10'000'000;
+  const Tiles &tiles = sweep.tiles;
   Expr work = sweep.batch.size *
               roundUp(sweep.rows.size, std::max<int64_t>(tiles.panel, 4)) *
               (sweep.columns.size + 16) *
-              (sweep.packedDepth() + sweep.width.size + 16);
+              (sweep.packedDepth() + sweep.totalWidth() + 16);
   // Equal shares keep each worker's prefetches and results in its own cache.
   Expr workers = sweep.wantedTasks(1);
-  Expr isShortAndEven = (work < worthBalancing * workers) &
-                        equal(blocksPerBatch * chunks, 1) &
-                        !sweep.axes.uses<kernel::LoadOp>(consumer.getKeep());
+  Expr isShortAndEven =
+      (work < worthBalancing * workers) &
+      equal(ceilDiv(sweep.rows.size, blockRows) * sweep.parts.size, 1) &
+      !hasLoadedPredicate(sweep);
   // A task costs a few hundred cycles to start.
   Expr isSmall =
       sweep.dots.empty() ? true : sweep.columns.size <= tiles.columns;
@@ -128,74 +75,72 @@ Expr AccumulatingSweep::countItemsPerTask(const Expr &items) {
                 select(isShortAndEven, ceilDiv(items, workers), usual));
 }
 
-Expr AccumulatingSweep::offsetOf(const Strip &block, const Expr &chunk) const {
-  Expr number =
-      sweep.getBatchPosition() * blocksPerBatch + block.begin / blockRows;
-  return (number * chunks + chunk) * blockFloats;
-}
-
-void AccumulatingSweep::runItem(Task &task, const Expr &number) {
+/// An *item* is a block of rows, of one batch index and its siblings, and
+/// either all of the columns or one chunk of them.
+static void runItem(Task &task, Sweep &sweep, const Expr &number,
+                    const Expr &blockRows) {
+  Emitter &b = task.b;
+  const Expr &chunks = sweep.parts.size;
   Strip block = sweep.enterBlock(task, number / chunks, blockRows);
   sweep.following = sweep.locateBlock(
       min(number / chunks + 1, sweep.blockCount(blockRows) - 1), blockRows);
-  Expr chunk = number % chunks, isSplit = chunks > 1;
-  Strip range = getChunk(chunk);
-  range.count = select(isSplit, range.count, sweep.columns.size);
-  // States that are finished at once are the worker's own.
-  Tile memory = states.advanced(
-      select(isSplit, offsetOf(block, chunk),
-             task.getWorker() * sweep.siblings.getMost() * blockFloats));
-  Expr siblingFloats =
-      select(isSplit, blocksPerBatch * chunks, 1) * blockFloats;
-  b.ifThen(hasState(task, block, chunk), [&] {
-    accumulateBlock(task, sweep, consumer, block, blockRows, range, memory,
-                    siblingFloats, /*finishes=*/!isSplit);
-  });
-}
-
-void AccumulatingSweep::mergeChunks() {
-  Task task(b, sweep.axes, select(chunks > 1, sweep.blockCount(blockRows), 0));
-  Strip block = sweep.enterBlock(task, task.getNumber(), blockRows);
-  auto stateOf = [&](const Strip &panel, const Expr &chunk) {
-    return PartialState(task, sweep, consumer,
-                        states.advanced(offsetOf(block, chunk)), block.begin,
-                        panel);
-  };
-  forEachPart(b, block, tiles.panel, [&](const Strip &panel, Expr) {
-    PartialState first = stateOf(panel, 0);
-    b.forRange(1, chunks, 1, [&](const Expr &chunk) {
-      b.ifThen(hasState(task, block, chunk),
-               [&] { first.mergeFrom(stateOf(panel, chunk)); });
+  sweep.part = number % chunks;
+  Strip range = getChunk(sweep, sweep.part);
+  // The merge asks the same of each panel.
+  Variable isNeeded(b, chunks <= 1, b.getI1Type());
+  b.ifThen(chunks > 1, [&] {
+    forEachPart(b, block, sweep.tiles.panel, [&](const Strip &panel, Expr) {
+      Expr isLive = sweep.mayBeLive(task, panel, range);
+      isNeeded.set(isNeeded.get() | isLive);
     });
-    first.finish();
   });
+  range.count = select(chunks > 1, range.count, sweep.columns.size);
+  b.ifThen(isNeeded.get(),
+           [&] { walkBlock(task, sweep, block, blockRows, range); });
 }
 
-void AccumulatingSweep::lower() {
-  Expr siblings = countSiblings();
-  Expr count = select(chunks > 1, sweep.blockCount(blockRows) * chunks,
-                      b(kernel::WorkersOp::create(b)) * siblings);
-  states = Tile(memref::AllocOp::create(
-      b, MemRefType::get(ShapedType::kDynamic, b.getF32Type()),
-      b.value(count * blockFloats)));
-  {
-    llvm::SaveAndRestore together(sweep.siblings,
-                                  Siblings(sweep.batch, siblings));
-    Expr items = sweep.blockCount(blockRows) * chunks;
-    Expr perTask = max(countItemsPerTask(items), 1);
-    Task task(b, sweep.axes, ceilDiv(items, perTask));
-    Expr first = task.getNumber() * perTask;
-    b.forRange(first, min(first + perTask, items), 1,
-               [&](const Expr &number) { runItem(task, number); });
-  }
-  if (!chunks.is(1))
-    mergeChunks();
+void lowerAccumulatingSweep(Sweep &sweep) {
+  Expr isInterleaved = hasSiblings(sweep);
+  prepareBody(sweep);
+  // Loaded lengths may leave most of the work to a few batch indices.
+  Expr wanted = sweep.wantedTasks(hasLoadedPredicate(sweep) ? 32 : 4);
+  Expr blockRows = sweep.blockRows(sweep.packedDepth() + sweep.totalWidth(),
+                                   ceilDiv(wanted, sweep.parts.size));
+  auto countItems = [&] {
+    return sweep.blockCount(blockRows) * sweep.parts.size;
+  };
+  sweep.siblings =
+      Siblings(sweep.batch, countSiblings(sweep, isInterleaved, countItems()));
+  Expr items = countItems();
+  Expr perTask = max(countItemsPerTask(sweep, items, blockRows), 1);
+  Task task(sweep.b, sweep.axes, ceilDiv(items, perTask));
+  Expr first = task.getNumber() * perTask;
+  sweep.b.forRange(
+      first, min(first + perTask, items), 1,
+      [&](const Expr &number) { runItem(task, sweep, number, blockRows); });
 }
 
-} // namespace
-
-void lowerAccumulatingSweep(Sweep &sweep, kernel::AccumulateOp consumer) {
-  AccumulatingSweep(sweep, consumer).lower();
+void lowerMergingSweep(Sweep &sweep) {
+  Emitter &b = sweep.b;
+  // The parts' states lie along their width.
+  sweep.tiles.rowLanes = 0;
+  int64_t rows = sweep.tiles.panel;
+  Task task(b, sweep.axes,
+            select(sweep.parts.size > 0, sweep.blockCount(rows), 0));
+  Strip panel = sweep.enterBlock(task, task.getNumber(), rows);
+  Tile memory =
+      task.scratch(b.getF32Type(), rows * States::floatsPerRow(sweep));
+  States states = States::ofPanel(task, sweep, memory, panel.begin, panel);
+  states.clear();
+  b.forRange(0, sweep.parts.size, 1, [&](const Expr &part) {
+    b.ifThen(sweep.mayBeLive(task, panel, getChunk(sweep, part)), [&] {
+      states.merge([&](Point &at, const tile::Reduction &sum) {
+        at.bind(sweep.parts, part);
+        return at[sum.term];
+      });
+    });
+  });
+  states.finish();
 }
 
 } // namespace attn::cpu

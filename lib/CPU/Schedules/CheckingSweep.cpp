@@ -11,13 +11,9 @@ void lowerCheckingSweep(Sweep &sweep) {
   Task task(sweep.b, sweep.axes, sweep.blockCount(tiles.columns));
   Strip block = sweep.enterBlock(task, task.getNumber(), tiles.columns);
   auto mayFail = [&](const Strip &columns) {
-    Expr any = false;
-    for (auto check : sweep.op.getBody()->getOps<kernel::CheckOp>())
-      any =
-          any |
-          sweep.classify(task, check.getFailed(), block, columns, Effort::Lines)
-              .any;
-    return any;
+    return sweep
+        .classify(task, sweep.program.predicates, block, columns, Effort::Lines)
+        .any;
   };
   sweep.forEachLiveTile(sweep.columns, mayFail, [&](const Strip &tile) {
     task.genericInRuns({{block, tile}, Role::Column, 4}, Staged(),

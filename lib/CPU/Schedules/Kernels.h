@@ -6,7 +6,8 @@
 namespace attn::cpu {
 
 /// One function for each kind of kernel. Each emits launches in front of it.
-void lowerAccumulatingSweep(Sweep &sweep, kernel::AccumulateOp consumer);
+void lowerAccumulatingSweep(Sweep &sweep);
+void lowerMergingSweep(Sweep &sweep);
 void lowerStoringSweep(Sweep &sweep);
 void lowerSummingSweep(Sweep &sweep);
 void lowerCheckingSweep(Sweep &sweep);

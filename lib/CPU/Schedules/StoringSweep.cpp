@@ -13,32 +13,19 @@ using namespace mlir;
 
 namespace attn::cpu {
 
-/// A condition outside which nothing that is stored needs the products.
-static Value productsNeededWhere(const Sweep &sweep) {
-  const kernel::Axes &axes = sweep.axes;
-  auto stores = axes.getBody().getOps<kernel::StoreOp>();
-  if (!llvm::hasSingleElement(stores))
-    return {};
-  Value stored = (*stores.begin()).getValue();
-  if (auto rounding = stored.getDefiningOp<arith::TruncFOp>())
-    stored = rounding.getIn();
-  auto choice = stored.getDefiningOp<arith::SelectOp>();
-  if (!choice || axes.uses<kernel::DotOp>(choice.getFalseValue()))
-    return {};
-  return choice.getCondition();
-}
-
 void lowerStoringSweep(Sweep &sweep) {
   Emitter &b = sweep.b;
   const Tiles &tiles = sweep.tiles;
-  Value needed = productsNeededWhere(sweep);
+  tile::Predicates needed;
+  if (Value where = sweep.program.needsProducts)
+    needed.live = {where};
   // Each task packs operands again, so even work is cut as little as it can be.
   Expr isDeep = false;
   for (const Sweep::Dot &dot : sweep.dots)
     isDeep = isDeep | (dot.depth.size > tiles.wholeDepth);
-  Expr wanted =
-      needed ? sweep.wantedTasks()
-             : select(isDeep, sweep.wantedTasks(1), sweep.wantedTasks(2));
+  Expr wanted = !needed.live.empty() ? sweep.wantedTasks()
+                                     : select(isDeep, sweep.wantedTasks(1),
+                                              sweep.wantedTasks(2));
   // Columns are independent, so they are cut before the rows are.
   Expr tileCount = max(ceilDiv(sweep.columns.size, tiles.columns), 1);
   Expr blockRows = sweep.blockRows(max(sweep.packedDepth(), tiles.columns),

@@ -1,11 +1,11 @@
-// Shares out among tasks a sweep that has several sums, or one that scatters.
+// Shares out among tasks a walk that sums over its rows, or scatters.
 //
 // Sums along the columns stay with the task that has their rows. The others
 // need partial sums, whose number follows from the sizes alone: the results are
 // the same at any thread count.
 
 #include "CPU/Prepare.h"
-#include "CPU/Schedules/BlockSummer.h"
+#include "CPU/Schedules/BlockWalker.h"
 #include "CPU/Schedules/Kernels.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -24,7 +24,11 @@ public:
 private:
   void orderBatch();
   void cutRows();
-  std::vector<ColumnSums> locateColumnSums(Task &task, const Expr &slot) const;
+  States locateStates(Task &task, const Expr &slot,
+                      const Strip &columns) const {
+    return States::ofColumns(
+        task, sweep, columnMemory.advanced(slot * columnFloats), columns);
+  }
   void runItem(Task &task, const Expr &batch, const Expr &split,
                const Expr &part);
   void mergeSplits();
@@ -32,25 +36,18 @@ private:
   Sweep &sweep;
   Emitter &b;
   const Tiles &tiles;
-  SmallVector<kernel::AccumulateOp> transposed;
   SmallVector<Scatter, 0> scatters;
   /// The sizes of the batch axes that every scatter keeps apart, and of the
   /// others.
   Expr separate = 1, shared = 1;
-  Expr splits, blockRows, columnFloats = 0;
+  Expr splits, blockRows, columnFloats = States::floatsOfColumns(sweep);
   Tile columnMemory;
 };
 
 SummingSweep::SummingSweep(Sweep &sweep)
     : sweep(sweep), b(sweep.b), tiles(sweep.tiles) {
-  for (Operation *op : sweep.axes.getSums()) {
-    if (auto scatter = dyn_cast<kernel::ScatterAddOp>(op)) {
-      scatters.emplace_back(b, sweep.axes, scatter, tiles);
-    } else if (auto sum = cast<kernel::AccumulateOp>(op); sum.getTransposed()) {
-      transposed.push_back(sum);
-      columnFloats = columnFloats + ColumnSums::floats(sweep, sum);
-    }
-  }
+  for (kernel::ScatterAddOp op : sweep.axes.getOps<kernel::ScatterAddOp>())
+    scatters.emplace_back(b, sweep.axes, op, tiles);
   orderBatch();
   cutRows();
 }
@@ -78,32 +75,19 @@ void SummingSweep::cutRows() {
                ceilDiv(panels, worthwhile));
   splits = min(splits, tiles.affordableCopies(columnFloats * sweep.batch.size));
 
-  Expr floatsPerRow = sweep.packedDepth();
-  for (auto sum : sweep.op.getBody()->getOps<kernel::AccumulateOp>())
-    floatsPerRow = floatsPerRow + sweep.widthOf(sum).size;
+  Expr floatsPerRow = sweep.packedDepth() + sweep.totalWidth();
   Expr blocks = roundUp(
       ceilDiv(panels, max(sweep.cachedPanels(floatsPerRow), 1)), splits);
   blockRows = ceilDiv(panels, blocks) * tiles.panel;
 }
 
-std::vector<ColumnSums> SummingSweep::locateColumnSums(Task &task,
-                                                       const Expr &slot) const {
-  std::vector<ColumnSums> sums;
-  Expr offset = slot * columnFloats;
-  for (kernel::AccumulateOp op : transposed) {
-    sums.emplace_back(task, sweep, op, columnMemory.advanced(offset));
-    offset = offset + ColumnSums::floats(sweep, op);
-  }
-  return sums;
-}
-
 void SummingSweep::runItem(Task &task, const Expr &batch, const Expr &split,
                            const Expr &part) {
   sweep.enterBatch(task, batch);
-  std::vector<ColumnSums> columnSums = locateColumnSums(
-      task, select(splits > 1, batch * splits + split, task.getWorker()));
-  for (const ColumnSums &sums : columnSums)
-    sums.clear();
+  States states = locateStates(
+      task, select(splits > 1, batch * splits + split, task.getWorker()),
+      sweep.columns);
+  states.clear();
   b.forRange(split * blockRows, sweep.rows.size, splits * blockRows,
              [&](const Expr &first) {
                Expr next = first + splits * blockRows;
@@ -111,13 +95,10 @@ void SummingSweep::runItem(Task &task, const Expr &batch, const Expr &split,
                sweep.following = {
                    min(select(isDone, batch + 1, batch), sweep.batch.size - 1),
                    select(isDone, 0, next)};
-               sumBlock(task, sweep, Strip(sweep.rows).part(first, blockRows),
-                        blockRows, columnSums, scatters, part);
+               walkBlock(task, sweep, Strip(sweep.rows).part(first, blockRows),
+                         blockRows, sweep.columns, {&states, scatters, part});
              });
-  b.ifThen(equal(splits, 1), [&] {
-    for (const ColumnSums &sums : columnSums)
-      sums.finish(sweep.columns);
-  });
+  b.ifThen(equal(splits, 1), [&] { states.finish(); });
 }
 
 void SummingSweep::mergeSplits() {
@@ -129,14 +110,11 @@ void SummingSweep::mergeSplits() {
   Strip columns =
       Strip(sweep.columns)
           .part(task.getNumber() % stretches * tiles.columns, tiles.columns);
-  std::vector<ColumnSums> first = locateColumnSums(task, batch * splits);
+  States first = locateStates(task, batch * splits, columns);
   b.forRange(1, splits, 1, [&](const Expr &split) {
-    for (auto [own, other] :
-         llvm::zip(first, locateColumnSums(task, batch * splits + split)))
-      own.mergeFrom(other, columns);
+    first.merge(locateStates(task, batch * splits + split, columns));
   });
-  for (const ColumnSums &sums : first)
-    sums.finish(columns);
+  first.finish();
 }
 
 void SummingSweep::lower() {
@@ -146,7 +124,9 @@ void SummingSweep::lower() {
     parts = min(parts, scatter.affordableParts());
   for (Scatter &scatter : scatters)
     scatter.clearCopies(parts);
-  if (!transposed.empty()) {
+  bool sumsRows = llvm::any_of(sweep.program.reductions,
+                               std::mem_fn(&tile::Reduction::isTransposed));
+  if (sumsRows) {
     Expr slots = select(splits > 1, sweep.batch.size * splits,
                         b(kernel::WorkersOp::create(b)));
     columnMemory = Tile(memref::AllocOp::create(
@@ -161,7 +141,7 @@ void SummingSweep::lower() {
               item % splits, part);
     });
   }
-  if (!transposed.empty())
+  if (sumsRows)
     mergeSplits();
   for (const Scatter &scatter : scatters)
     scatter.sumCopies();
@@ -170,7 +150,7 @@ void SummingSweep::lower() {
 } // namespace
 
 void lowerSummingSweep(Sweep &sweep) {
-  prepareBody(sweep, /*values=*/{});
+  prepareBody(sweep);
   SummingSweep(sweep).lower();
 }
 

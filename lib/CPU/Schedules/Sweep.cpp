@@ -1,6 +1,5 @@
 #include "CPU/Schedules/Sweep.h"
 
-#include "CPU/Prepare.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
@@ -9,19 +8,34 @@ namespace attn::cpu {
 
 Sweep::Sweep(Emitter &b, kernel::SweepOp op, const Tiles &tiles,
              std::optional<int64_t> surveyNumber)
-    : b(b), op(op), axes(op), tiles(tiles), batch(b, axes, Role::Batch),
+    : b(b), program(op), tiles(tiles), batch(b, axes, Role::Batch),
       rows(b, axes, Role::Row), columns(b, axes, Role::Column),
-      width(b, axes, Role::Width), surveyNumber(surveyNumber) {
-  for (kernel::DotOp dot : op.getBody()->getOps<kernel::DotOp>())
-    dots.push_back({dot.getRow(), dot.getColumn(), dot,
-                    AxisGroup(b, axes, Role::Depth, dot.getDepth())});
-  for (Dot &dot : dots)
-    dot.isPaired = tiles.pairs && isWidenedBF16(dot.row) &&
-                   isWidenedBF16(dot.column) && !dot.depth.axes.empty() &&
+      width(b, axes, Role::Width), parts(b, axes, Role::Part),
+      surveyNumber(surveyNumber) {
+  for (tile::ContractOp product : program.products) {
+    Dot &dot = dots.emplace_back(
+        Dot{product.getLhs(), product.getRhs(), product,
+            AxisGroup(b, axes, Role::Depth, product.getDepth())});
+    dot.isPaired = takesPairs(product) && !dot.depth.axes.empty() &&
                    (dot.depth.extents.back() % 2).is(0) &&
                    !liesAlong(dot.column, columns, dot.depth);
-  for (auto sum : op.getBody()->getOps<kernel::AccumulateOp>())
-    widths.emplace(sum, AxisGroup(b, axes, Role::Width, axes.getWidth(sum)));
+  }
+  SmallVector<Value> allValues;
+  for (const tile::Reduction &sum : program.reductions) {
+    widths.emplace_back(b, axes, Role::Width, sum.width);
+    if (sum.values)
+      allValues.push_back(sum.values);
+  }
+  if (allValues.size() == 1 && tiles.tasks == 0)
+    values = allValues[0];
+}
+
+Expr Sweep::totalWidth() const {
+  Expr total = 0;
+  for (const tile::Reduction &sum : program.reductions)
+    if (sum.isWide())
+      total = total + widthOf(sum).size;
+  return total;
 }
 
 Expr Sweep::cachedPanels(const Expr &floatsPerRow) const {
@@ -86,14 +100,15 @@ Strip Sweep::enterBlock(Task &task, const Expr &number, const Expr &blockRows) {
   return Strip(rows).part(place.row, blockRows);
 }
 
-Liveness Sweep::classify(Task &task, Value predicate, const Strip &someRows,
-                         const Strip &someColumns, Effort effort) const {
+Liveness Sweep::classify(Task &task, const tile::Predicates &predicates,
+                         const Strip &someRows, const Strip &someColumns,
+                         Effort effort, const Expr &visitsFills) const {
   auto classifyRows = [&](const Strip &strip) {
     VectorScanner scanner(task, strip, someColumns, tiles.vectorBytes());
-    return attn::classify(scanner, predicate, effort);
+    return attn::classify(scanner, predicates, effort, visitsFills);
   };
   if (effort == Effort::Indices || !tiles.rowLanes || rows.axes.size() < 2 ||
-      !(axes.of(predicate) & axes.of(rows.axes.back())))
+      !(axes.of(predicates.getAll()) & axes.of(rows.axes.back())))
     return classifyRows(someRows);
 
   // The last rows of one head and the first of the next would have all the
@@ -112,18 +127,17 @@ Liveness Sweep::classify(Task &task, Value predicate, const Strip &someRows,
   return {any.get(), all.get()};
 }
 
-Expr Sweep::endsWith(Task &task, Value predicate, const Strip &someRows,
+Expr Sweep::endsWith(Task &task, const Strip &someRows,
                      const Strip &tile) const {
   Expr first = min(tile.end(), columns.size - 1);
   Strip rest(columns, first, columns.size - first);
-  return (tile.end() >= columns.size) |
-         !classify(task, predicate, someRows, rest, Effort::Indices).any;
+  return (tile.end() >= columns.size) | !mayBeLive(task, someRows, rest);
 }
 
 void Sweep::forEachLivePart(
     const Strip &tile, function_ref<Liveness(const Strip &)> classify,
     function_ref<void(const Strip &, const Expr &)> body) const {
-  if (findPartsOfPredicates(axes).empty())
+  if (program.predicates.getAll().empty())
     return body(tile, true);
   Variable done(b, 0), leap(b, tile.count), start(b, 0), end(b, 0);
   Variable isFull(b, true, b.getI1Type()), grows(b, true, b.getI1Type());
@@ -186,11 +200,6 @@ bool Sweep::liesAlong(Value value, const AxisGroup &group,
     });
   };
   return countAlong(group.axes.back()) > countAlong(other.axes.back());
-}
-
-bool isWidenedBF16(Value value) {
-  auto widening = value.getDefiningOp<arith::ExtFOp>();
-  return widening && widening.getIn().getType().isBF16();
 }
 
 Expr paddedStride(const Expr &count) {

@@ -6,8 +6,6 @@
 #include "CPU/Schedules/Siblings.h"
 #include "CPU/Tiles.h"
 
-#include <map>
-
 namespace attn::cpu {
 
 /// A sweep that is being lowered: its axes by role, and its tile sizes.
@@ -39,9 +37,18 @@ struct Sweep {
   /// The elements that one packed row takes, over all producers.
   Expr packedDepth() const;
   bool isBlocked(const Dot &dot) const;
+  bool takesPairs(tile::ContractOp op) const {
+    return tiles.pairs && op.getLhsType().isBF16() && op.getRhsType().isBF16();
+  }
 
-  const AxisGroup &widthOf(kernel::AccumulateOp consumer) const {
-    return widths.at(consumer);
+  const AxisGroup &widthOf(const tile::Reduction &sum) const {
+    return widths[&sum - program.reductions.data()];
+  }
+  /// The elements that a row's sums and values take in the cache.
+  Expr totalWidth() const;
+  /// Whether any of `values` varies along the axes of `group`.
+  bool varies(mlir::ValueRange values, const AxisGroup &group) const {
+    return axes.of(values) & axes.of(group.axes);
   }
 
   /// Calls `body` with the rows rounded up to a panel, or to its tail if that
@@ -62,16 +69,23 @@ struct Sweep {
     return siblings.countGroups() * ceilDiv(rows.size, blockRows);
   }
 
-  Liveness classify(Task &task, mlir::Value predicate, const Strip &someRows,
-                    const Strip &someColumns, Effort effort) const;
+  Liveness classify(Task &task, const tile::Predicates &predicates,
+                    const Strip &someRows, const Strip &someColumns,
+                    Effort effort, const Expr &visitsFills = false) const;
+  /// Whether the indices alone leave anything of a tile, fills included.
+  Expr mayBeLive(Task &task, const Strip &someRows,
+                 const Strip &someColumns) const {
+    return classify(task, {program.predicates.live, {}}, someRows, someColumns,
+                    Effort::Indices)
+        .any;
+  }
   void forEachLiveTile(const Strip &range,
                        llvm::function_ref<Expr(const Strip &)> isLive,
                        llvm::function_ref<void(const Strip &)> body) const {
     attn::forEachLiveTile(b, range, tiles.columns, isLive, body);
   }
-  /// Whether `predicate` surely rules out all columns after a tile.
-  Expr endsWith(Task &task, mlir::Value predicate, const Strip &someRows,
-                const Strip &tile) const;
+  /// Whether all columns after a tile are surely dead.
+  Expr endsWith(Task &task, const Strip &someRows, const Strip &tile) const;
   /// Visits a full tile whole, and a mixed one in the parts between its dead
   /// columns. `body` is told whether the part is full.
   void forEachLivePart(
@@ -87,23 +101,26 @@ struct Sweep {
                  const AxisGroup &other) const;
 
   Emitter &b;
-  kernel::SweepOp op;
-  kernel::Axes axes;
+  tile::TileProgram program;
+  const kernel::Axes &axes = program.axes;
   Tiles tiles;
-  AxisGroup batch, rows, columns, width;
+  AxisGroup batch, rows, columns, width, parts;
   llvm::SmallVector<Dot> dots;
+  /// Those of the sweep's weighted sum, if it has that one and no partial sums.
+  /// They are prefetched like the products' operands.
+  mlir::Value values;
+  /// The part of the columns that the task is in.
+  Expr part = 0;
   NarrowIndices narrow{axes};
   Siblings siblings{batch};
   /// The block that the same worker is likely to take next, if that is known.
   std::optional<Place> following;
 
 private:
-  std::map<mlir::Operation *, AxisGroup> widths;
+  std::vector<AxisGroup> widths;
   std::optional<int64_t> surveyNumber;
   Expr batchPosition;
 };
-
-bool isWidenedBF16(mlir::Value value);
 
 /// A row length for scratch that keeps successive rows in different cache sets.
 Expr paddedStride(const Expr &count);

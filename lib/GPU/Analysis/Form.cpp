@@ -78,7 +78,7 @@ Operand Form::describe(Value value, AxisList lines, AxisList features,
 }
 
 void Form::orderAxes() {
-  Body::Set tested = body.of(keep) | body.of(fill.unfilled);
+  Body::Set tested = getTestedAxes();
   for (bool isTested : {true, false})
     for (Value axis : body.withRole(Role::Row))
       if (static_cast<bool>(tested & body.of(axis)) == isTested)
@@ -87,62 +87,41 @@ void Form::orderAxes() {
   // Such an axis shares an index with a batch axis.
   auto isRepeat = [&](Value axis) {
     return !(tested & body.of(axis)) &&
-           llvm::any_of(
-               body.getBody().getOps<kernel::LoadOp>(), [&](auto load) {
-                 return llvm::any_of(load.getIndices(), [&](Value index) {
-                   return (body.of(index) & body.of(axis)) &&
-                          body.varies(index, Role::Batch) &&
-                          !body.uses<kernel::LoadOp>(index);
-                 });
-               });
+           llvm::any_of(body.getOps<kernel::LoadOp>(), [&](auto load) {
+             return llvm::any_of(load.getIndices(), [&](Value index) {
+               return (body.of(index) & body.of(axis)) &&
+                      body.varies(index, Role::Batch) &&
+                      !body.uses<kernel::LoadOp>(index);
+             });
+           });
   };
   AxisList all(body.withRole(Role::Column));
+  bool hasTiles = !body.getOps<tile::ContractOp>().empty() && program.walk;
   for (Value axis : all)
-    (hasProducts() && axis != all.back() && isRepeat(axis) ? repeats : columns)
+    (hasTiles && axis != all.back() && isRepeat(axis) ? repeats : columns)
         .push_back(axis);
 }
 
-Form::Form(kernel::SweepOp op) : op(op), body(op), precision(getPrecision(op)) {
-  Block &block = body.getBody();
-  auto accumulates = llvm::to_vector(block.getOps<kernel::AccumulateOp>());
-  SetVector<Value> keeps;
-  for (kernel::AccumulateOp accumulate : accumulates)
-    keeps.insert(accumulate.getKeep());
-  for (Operation &effect : block)
-    if (Access access(&effect); access.stored && accumulates.empty())
-      keeps.insert(access.guard);
-  if (keeps.size() == 1)
-    keep = keeps[0];
-  if (accumulates.size() == 1)
-    fill = findFill(accumulates[0]);
+Form::Form(kernel::SweepOp op)
+    : op(op), body(op), program(op), precision(getPrecision(op)) {
   orderAxes();
-
-  for (kernel::DotOp dot : block.getOps<kernel::DotOp>()) {
-    bool inF16 = isF16(dot.getRow()) && isF16(dot.getColumn());
-    dots.push_back({dot, describe(dot.getRow(), rows, dot.getDepth(), inF16),
-                    describe(dot.getColumn(), columns, dot.getDepth(), inF16)});
+  for (tile::ContractOp dot : program.products) {
+    bool inF16 = dot.getLhsType().isF16() && dot.getRhsType().isF16();
+    dots.push_back({dot, describe(dot.getLhs(), rows, dot.getDepth(), inF16),
+                    describe(dot.getRhs(), columns, dot.getDepth(), inF16)});
   }
-  for (kernel::AccumulateOp accumulate : accumulates) {
-    Consumer &consumer = consumers.emplace_back();
-    consumer.op = accumulate;
-    AxisList width(body.getWidth(accumulate));
-    consumer.values.features = width;
-    if (Value value = accumulate.getValue()) {
-      // Only the weights of a softmax are sure to lie in f16's range.
-      bool inF16 = precision == 2 && isF16(value) &&
-                   consumer.is(kernel::Combiner::Softmax);
-      consumer.values = describe(value, columns, width, inF16);
-      consumer.weightPieces = inF16 ? 1 : precision;
-    }
+  for (const tile::Reduction &sum : program.reductions) {
+    if (!sum.values)
+      continue;
+    // Only weights that are relative to a maximum are sure to lie in f16's
+    // range.
+    bool inF16 =
+        precision == 2 && sum.contraction.getRhsType().isF16() && sum.rescale;
+    consumers.push_back(
+        {&sum,
+         describe(sum.values, columns, AxisList(ArrayRef(sum.width)), inF16),
+         inF16 ? 1 : precision});
   }
-}
-
-bool Form::hasProducts() const {
-  Block &block = body.getBody();
-  return body.of(Role::Width) || !block.getOps<kernel::DotOp>().empty() ||
-         llvm::any_of(block.getOps<kernel::AccumulateOp>(), [](auto consumer) {
-           return consumer.getValue() != nullptr;
-         });
 }
 
 SmallVector<const Operand *> Form::getOperands() const {
@@ -150,8 +129,7 @@ SmallVector<const Operand *> Form::getOperands() const {
   for (const Dot &dot : dots)
     operands.append({&dot.row, &dot.column});
   for (const Consumer &consumer : consumers)
-    if (consumer.values.value)
-      operands.push_back(&consumer.values);
+    operands.push_back(&consumer.values);
   return operands;
 }
 
@@ -159,25 +137,6 @@ bool Form::isAllCopied() const {
   return llvm::none_of(getOperands(), [](const Operand *operand) {
     return operand->copies.empty();
   });
-}
-
-SmallVector<Value> Form::findLineValues(Role role) const {
-  SetVector<Value> found;
-  auto visit = [&](Value value) {
-    if (value.getDefiningOp<kernel::DotOp>() || !body.varies(value, role))
-      return false;
-    if (body.of(value) & ~(body.of(role) | body.of(Role::Batch)) ||
-        body.uses<kernel::DotOp>(value))
-      return true;
-    found.insert(value);
-    return false;
-  };
-  for (const Consumer &consumer : consumers)
-    for (Value root :
-         std::array<Value, 3>{consumer.op.getTerm(), consumer.op.getKeep(),
-                              consumer.op.getFactor()})
-      body.walkBack(root, visit);
-  return found.takeVector();
 }
 
 static int64_t padded(int64_t size) {

@@ -1,7 +1,7 @@
 #ifndef ATTN_GPU_ANALYSIS_FORM_H
 #define ATTN_GPU_ANALYSIS_FORM_H
 
-#include "Codegen/Softmax.h"
+#include "Codegen/Evaluator.h"
 #include "GPU/Analysis/Body.h"
 #include "GPU/Analysis/Precision.h"
 #include "GPU/Tiles.h"
@@ -41,16 +41,12 @@ llvm::SmallVector<Expr> splitIntoPieces(Expr value, mlir::Type type,
 /// A sweep as the GPU sees it, before any code is emitted.
 struct Form {
   struct Dot {
-    mutable kernel::DotOp op;
+    mutable tile::ContractOp op;
     Operand row, column;
   };
+  /// A product of weights and values.
   struct Consumer {
-    bool is(kernel::Combiner combiner) const {
-      return op.getCombiner() == combiner;
-    }
-
-    mutable kernel::AccumulateOp op;
-    /// Its `value` is null if the consumer has none.
+    const tile::Reduction *sum;
     Operand values;
     int64_t weightPieces = 1;
   };
@@ -59,13 +55,25 @@ struct Form {
   Form(const Form &) = delete;
   Form &operator=(const Form &) = delete;
 
-  bool hasProducts() const;
+  bool hasProducts() const { return !dots.empty() || !consumers.empty(); }
+  const Consumer &getConsumer(const tile::Reduction &sum) const {
+    return *std::ranges::find(consumers, &sum, &Consumer::sum);
+  }
+  bool accumulates() const { return !program.reductions.empty(); }
+  /// The axes that the predicates vary along.
+  Body::Set getTestedAxes() const {
+    return body.of(program.predicates.getAll());
+  }
   llvm::SmallVector<const Operand *> getOperands() const;
   /// Whether no operand has to be computed.
   bool isAllCopied() const;
 
   /// The values that vary along `role` alone, where the weights take them up.
-  llvm::SmallVector<mlir::Value> findLineValues(Role role) const;
+  llvm::SmallVector<mlir::Value> findLineValues(Role role) const {
+    if (!accumulates())
+      return {};
+    return attn::findLineValues(body, role, program.getInputs());
+  }
 
   /// The features of each tile, padded to whole instructions.
   int64_t getTileDepth(const Dot &dot, const Tiles &tiles) const;
@@ -82,6 +90,7 @@ struct Form {
 
   kernel::SweepOp op;
   Body body;
+  tile::TileProgram program;
   /// See `getPrecision`.
   int64_t precision;
   /// Rows that the predicates cannot tell apart are neighbours.
@@ -91,9 +100,6 @@ struct Form {
   AxisList repeats, columns;
   llvm::SmallVector<Dot, 2> dots;
   llvm::SmallVector<Consumer, 2> consumers;
-  /// Where any consumer or scatter has work; null for everywhere.
-  mlir::Value keep;
-  Fill fill;
 
 private:
   void orderAxes();

@@ -58,12 +58,10 @@ public:
   void update(mlir::Value tile, llvm::function_ref<Expr(Expr)> change);
   /// Folds `term` into a smaller tile, or into a `Variable`'s slot for each
   /// warp.
-  template <typename Combiner>
-  void reduce(mlir::Value tile, const Expr &term) {
-    update(tile, [&](const Expr &before) {
-      return b(Combiner::create(b, before.getValue(),
-                                b.value(term, before.getType())));
-    });
+  void reduce(mlir::arith::AtomicRMWKind kind, mlir::Value tile,
+              const Expr &term) {
+    update(tile,
+           [&](const Expr &before) { return combine(kind, before, term); });
   }
 
 private:

@@ -11,12 +11,11 @@ namespace {
 
 class Lockstep {
 public:
-  Lockstep(Launch &launch, const Sweep &sweep, const Plan &plan,
-           const Parts *parts, const Expr &partCount)
+  Lockstep(Launch &launch, const Sweep &sweep, const Plan &plan)
       : launch(launch), sweep(sweep), b(sweep.b), tiles(sweep.tiles),
-        plan(plan), parts(parts), isStepped(sweep.form.isStepped(tiles)),
-        stages(launch, sweep), task(sweep, launch.block, partCount),
-        walk(plan.open(task, partCount)), scores(sweep, task) {}
+        plan(plan), isStepped(sweep.form.isStepped(tiles)),
+        stages(launch, sweep), task(sweep, launch.block), walk(plan.open(task)),
+        scores(sweep, task) {}
   void emit();
 
 private:
@@ -41,7 +40,6 @@ private:
   Emitter &b;
   const Tiles &tiles;
   const Plan &plan;
-  const Parts *parts;
   bool isStepped;
   Stages stages;
   Task task;
@@ -102,7 +100,7 @@ void Lockstep::compute(const Expr &step) {
 }
 
 void Lockstep::emit() {
-  if (parts)
+  if (sweep.form.accumulates())
     accumulator.emplace(sweep, task, scores);
   if (!isStepped)
     stages.loadRows(task, 0, fillSlot(0));
@@ -123,7 +121,7 @@ void Lockstep::emit() {
   waitForFetches(b, 0);
 
   if (accumulator)
-    return accumulator->finish(launch.block, plan, *parts);
+    return accumulator->finish(launch.block, plan);
   b.ifThen(walk.count > 0, [&] {
     scores.forEach(getTile(0), /*isWhole=*/false,
                    [](Element &at) { at.performEffects(); });
@@ -132,11 +130,10 @@ void Lockstep::emit() {
 
 } // namespace
 
-void lowerInLockstep(const Sweep &sweep, const Plan &plan, const Parts *parts) {
-  Expr count = parts ? parts->getCount() : sweep.tileCount;
-  Launch launch(sweep.b, sweep.limit(Task::count(sweep, count)),
+void lowerInLockstep(const Sweep &sweep, const Plan &plan) {
+  Launch launch(sweep.b, sweep.limit(Task::count(sweep)),
                 sweep.tiles.warps * warpSize, sweep.tiles.residents);
-  Lockstep(launch, sweep, plan, parts, count).emit();
+  Lockstep(launch, sweep, plan).emit();
 }
 
 } // namespace attn::gpu

@@ -113,11 +113,9 @@ void Ring::produce(ArrayRef<Expr> note, function_ref<void(Stages::Load)> load,
 
 class Pipeline {
 public:
-  Pipeline(Launch &launch, const Sweep &sweep, const Plan &plan,
-           const Parts &parts)
+  Pipeline(Launch &launch, const Sweep &sweep, const Plan &plan)
       : launch(launch), sweep(sweep), b(sweep.b), tiles(sweep.tiles),
-        plan(plan), parts(parts), stages(launch, sweep),
-        columnValues(launch, sweep),
+        plan(plan), stages(launch, sweep), columnValues(launch, sweep),
         rows(launch, sweep, stages.rows, tiles.rowStages),
         columns(launch, sweep, stages.columns, tiles.stages,
                 !columnValues.isEmpty()),
@@ -137,7 +135,6 @@ private:
   Emitter &b;
   const Tiles &tiles;
   const Plan &plan;
-  const Parts &parts;
   Stages stages;
   ColumnValues columnValues;
   /// The rows' note is a task and its count of tiles, the columns' an entry.
@@ -147,8 +144,8 @@ private:
 };
 
 void Pipeline::produceTask(const Expr &number) {
-  Task task(sweep, number, parts.getCount());
-  Plan::Walk walk = plan.open(task, parts.getCount());
+  Task task(sweep, number);
+  Plan::Walk walk = plan.open(task);
   Variable previous(b, 0, b.getI32Type());
   // In the order of their use: values follow the next tile's columns.
   b.forRange(0, walk.count + 1, 1, [&](const Expr &step) {
@@ -182,7 +179,7 @@ void Pipeline::produceTask(const Expr &number) {
 }
 
 void Pipeline::produce() {
-  Expr count = Task::count(sweep, parts.getCount());
+  Expr count = Task::count(sweep);
   Expr mailbox = launch.reserve(4, 4);
   Variable number(b, launch.block);
   b.whileLoop([&] { return number.get() < count; },
@@ -295,7 +292,7 @@ void Pipeline::consume() {
       },
       [&] {
         Expr count = rows.readNote(1);
-        Task task(sweep, number.get(), parts.getCount());
+        Task task(sweep, number.get());
 
         Scores scores(sweep, task);
         Accumulator sums(sweep, task, scores);
@@ -303,7 +300,7 @@ void Pipeline::consume() {
             count > 0, [&] { consumeTiles(count, scores, sums); },
             [&] { rows.release(); });
         rows.advance();
-        sums.finish(number.get(), plan, parts);
+        sums.finish(number.get(), plan);
       });
 }
 
@@ -333,15 +330,13 @@ void Pipeline::emit() {
 
 } // namespace
 
-void lowerWithProducer(const Sweep &sweep, const Plan &plan,
-                       const Parts &parts) {
+void lowerWithProducer(const Sweep &sweep, const Plan &plan) {
   Emitter &b = sweep.b;
   Expr workers =
       b.indexCast(b(kernel::WorkersOp::create(b)), sweep.positionType);
-  Launch launch(b,
-                sweep.limit(min(Task::count(sweep, parts.getCount()), workers)),
+  Launch launch(b, sweep.limit(min(Task::count(sweep), workers)),
                 sweep.tiles.warps * warpSize + warpgroupSize, /*residents=*/1);
-  Pipeline(launch, sweep, plan, parts).emit();
+  Pipeline(launch, sweep, plan).emit();
 }
 
 } // namespace attn::gpu

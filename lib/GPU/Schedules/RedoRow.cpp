@@ -22,52 +22,44 @@ static void assumeProducts(const Sweep &sweep, Point &at) {
   }
 }
 
-/// Adds the kept ones of a column for each lane, with lanes along the width.
+/// Finds the products of a column in each lane, and then takes the live columns
+/// in turn, with lanes along the width.
 static void addColumns(const Sweep &sweep, const RowSums &sums,
                        const Point &tile, const Expr &first, const Expr &end) {
   Emitter &b = sweep.b;
-  Value keep = sweep.form.keep;
+  const tile::Predicates &predicates = sweep.form.program.predicates;
   Point at(&tile);
   Expr column = first + laneNumber(b);
   at.bindClamped(sweep.columns, column);
   Expr isLive = column < end;
-  if (keep && !sweep.body.uses<kernel::DotOp>(keep))
-    isLive = isLive & at[keep];
-  b.ifThen(anyLane(isLive), [&] {
+  if (!sweep.body.uses<tile::ContractOp>(predicates.live))
+    isLive = isLive & at.isLive(predicates);
+  Variable left(b, ballot(isLive));
+  auto isAnyLeft = [&] { return !equal(left.get(), 0); };
+  b.ifThen(isAnyLeft(), [&] {
     assumeProducts(sweep, at);
-    for (auto [number, consumer] : llvm::enumerate(sweep.form.consumers)) {
-      kernel::AccumulateOp op = consumer.op;
-      Expr term = at[op.getTerm()];
-      Expr factor = op.getFactor() ? at[op.getFactor()] : Expr();
-      Variable left(b, ballot(isLive & sums.keeps(number, at)));
-      b.whileLoop([&] { return !equal(left.get(), 0); },
-                  [&] {
-                    Expr lane = b.make<math::CountTrailingZerosOp>(
-                        left.get().getValue());
-                    left.set(left.get() & (left.get() - 1));
-                    Point other(&tile);
-                    other.bind(sweep.columns, first + lane);
-                    SmallVector<Expr> values =
-                        sums.evaluateAcross(number, other, op.getValue());
-                    if (op.getFactor())
-                      for (Expr &value : values)
-                        value = value * shuffleFrom(factor, lane);
-                    sums.addColumn(number, shuffleFrom(term, lane), values);
-                  });
-    }
+    b.whileLoop(isAnyLeft, [&] {
+      Expr lane = b.make<math::CountTrailingZerosOp>(left.get().getValue());
+      left.set(left.get() & (left.get() - 1));
+      Point other(&tile);
+      other.bind(sweep.columns, first + lane);
+      for (const Form::Dot &dot : sweep.form.dots)
+        other.assume(dot.op, shuffleFrom(at[dot.op], lane));
+      sums.update(other);
+    });
   });
 }
 
-void redoRow(const Sweep &sweep, const Plan &plan, const Parts &parts,
-             const Task &task, const Plan::Walk &walk, const Expr &row) {
+void redoRow(const Sweep &sweep, const Plan &plan, const Task &task,
+             const Plan::Walk &walk, const Expr &row) {
   Emitter &b = sweep.b;
   Expr lane = laneNumber(b);
   Point at(&task.at);
   at.bind(sweep.rows, row);
-  RowSums sums(sweep, [&](size_t consumer) {
+  RowSums sums(sweep, [&](const tile::Reduction &sum) {
+    const Form::Consumer &consumer = sweep.form.getConsumer(sum);
     Stretch own = sweep.getWidth(consumer, task.widthShare);
-    int64_t count =
-        sweep.form.getTileWidth(sweep.form.consumers[consumer], sweep.tiles);
+    int64_t count = sweep.form.getTileWidth(consumer, sweep.tiles);
     SmallVector<Expr> places;
     for (int64_t i = 0; i < count; i += warpSize)
       places.push_back(
@@ -91,9 +83,7 @@ void redoRow(const Sweep &sweep, const Plan &plan, const Parts &parts,
       addColumns(sweep, sums, tile, column, end);
     });
   });
-  parts.forEachOutput([&](const Output &output) {
-    sums.write(at, output, equal(lane, 0) & equal(task.widthShare, 0));
-  });
+  sums.write(at, equal(lane, 0) & equal(task.widthShare, 0));
 }
 
 } // namespace attn::gpu

@@ -16,55 +16,74 @@ static Strip getPart(const Sweep &sweep, const Expr &part, const Expr &parts) {
 }
 
 void lowerReduction(const Sweep &sweep) {
-  // A longer running sum would lose its small terms.
-  constexpr int64_t longestSum = 4096;
   Emitter &b = sweep.b;
   const Tiles &tiles = sweep.tiles;
+  tile::Predicates predicates{sweep.form.program.predicates.live, {}};
   int64_t team = tiles.team, threads = tiles.warps * warpSize;
-  Expr work = sweep.batch.size * sweep.rows.size * team;
-  Parts parts(sweep, max(countParts(sweep, ceilDiv(work, threads)),
-                         ceilDiv(sweep.columns.size, team * longestSum)));
-  {
-    Launch launch(b, ceilDiv(work * parts.getCount(), threads), threads);
-    SmallVector<Expr> digits = delinearize(
-        launch.getGlobalThread(), {0, parts.getCount(), sweep.rows.size, team});
-    Point row(b, sweep.body);
-    row.bindClamped(sweep.batch, digits[0]);
-    parts.enter(row, digits[1]);
-    row.bind(sweep.rows, digits[2]);
-    row.evaluateKnown();
+  Expr work = sweep.batch.size * sweep.rows.size * team * sweep.partCount;
+  Launch launch(b, ceilDiv(work, threads), threads);
+  SmallVector<Expr> digits = delinearize(
+      launch.getGlobalThread(), {0, sweep.partCount, sweep.rows.size, team});
+  Point row(b, sweep.body);
+  row.bindClamped(sweep.batch, digits[0]);
+  row.bind(sweep.parts, digits[1]);
+  row.bind(sweep.rows, digits[2]);
+  row.evaluateKnown();
 
-    RowSums sums(sweep, [](size_t) { return SmallVector<Expr>(); });
-    auto addColumns = [&](const Strip &strip) {
-      b.forRange(
-          strip.begin + digits[3], strip.end(), team, [&](const Expr &column) {
-            Point at(&row);
-            at.bind(sweep.columns, column);
-            for (auto [number, consumer] :
-                 llvm::enumerate(sweep.form.consumers))
-              b.ifThen(sums.keeps(number, at), [&] {
-                sums.addColumn(number, Point(&at)[consumer.op.getTerm()], {});
-              });
-          });
-    };
-    Strip own(sweep.rows, digits[2], 1);
-    Strip range = getPart(sweep, digits[1], parts.getCount());
-    if (!sweep.form.keep || (sweep.columns.size <= tiles.columns).is(true))
-      addColumns(range);
-    else
-      forEachLiveTile(
-          b, range, tiles.columns,
-          [&](const Strip &columns) {
-            TeamScanner scanner(row, own, columns, team);
-            return classify(scanner, sweep.form.keep, Effort::Indices).any;
-          },
-          addColumns);
-    sums.combineLanes(team);
-    parts.forEachOutput([&](const Output &output) {
-      sums.write(row, output, equal(digits[3], 0));
-    });
-  }
-  parts.emitMerge();
+  RowSums sums(sweep);
+  auto addColumns = [&](const Strip &strip) {
+    b.forRange(strip.begin + digits[3], strip.end(), team,
+               [&](const Expr &column) {
+                 Point at(&row);
+                 at.bind(sweep.columns, column);
+                 b.ifThen(at.isLive(predicates), [&] { sums.update(at); });
+               });
+  };
+  Strip own(sweep.rows, digits[2], 1);
+  Strip range = getPart(sweep, digits[1], sweep.partCount);
+  if (predicates.live.empty() || (sweep.columns.size <= tiles.columns).is(true))
+    addColumns(range);
+  else
+    forEachLiveTile(
+        b, range, tiles.columns,
+        [&](const Strip &columns) {
+          TeamScanner scanner(row, own, columns, team);
+          return classify(scanner, predicates, Effort::Indices).any;
+        },
+        addColumns);
+  sums.combineLanes(row, team);
+  sums.write(row, equal(digits[3], 0));
+}
+
+/// A team of lanes takes one position in the width of one row.
+void lowerMerge(const Sweep &sweep) {
+  constexpr int64_t threads = 256;
+  Emitter &b = sweep.b;
+  auto wide = [&](const Expr &x) { return b.indexCast(x, b.getIndexType()); };
+  int64_t team = sweep.tiles.merge;
+  Expr width = 1;
+  for (const AxisGroup &group : sweep.widths)
+    width = max(width, wide(group.size));
+  Expr work = wide(sweep.batch.size) * wide(sweep.rows.size) * width * team;
+  Launch launch(b, select(sweep.partCount > 0, ceilDiv(work, threads), 0),
+                threads);
+  SmallVector<Expr> digits = delinearize(
+      launch.getGlobalThread(), {0, wide(sweep.rows.size), width, team});
+  for (Expr &digit : digits)
+    digit = b.indexCast(digit, sweep.positionType);
+  Point row(b, sweep.body);
+  row.bindClamped(sweep.batch, digits[0]);
+  row.bind(sweep.rows, digits[1]);
+  row.actOnlyIf(equal(digits[3], 0));
+
+  RowSums sums(sweep, [&](auto &) { return SmallVector<Expr>{digits[2]}; });
+  b.forRange(digits[3], sweep.partCount, team, [&](const Expr &part) {
+    Point at(&row);
+    at.bind(sweep.parts, part);
+    sums.merge(at);
+  });
+  sums.combineLanes(row, team);
+  sums.write(row, equal(digits[2], 0));
 }
 
 void lowerVisit(const Sweep &sweep) {
@@ -83,13 +102,7 @@ void lowerVisit(const Sweep &sweep) {
     Strip rows = Strip(sweep.rows).part(digits[1] * tiles.rows, tiles.rows);
     auto mayAct = [&](const Strip &columns, Effort effort) {
       TeamScanner scanner(task, rows, columns, warpSize);
-      Expr any = false;
-      for (Operation &op : sweep.body.getBody())
-        if (auto check = dyn_cast<kernel::CheckOp>(op))
-          any = any | classify(scanner, check.getFailed(), effort).any;
-        else if (Access access(&op); access.stored)
-          any = any | classify(scanner, access.guard, effort).any;
-      return any;
+      return classify(scanner, sweep.form.program.predicates, effort).any;
     };
     auto isLive = [&](const Strip &columns) {
       Variable any(b, mayAct(columns, Effort::Indices), b.getI1Type());

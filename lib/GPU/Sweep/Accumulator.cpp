@@ -4,56 +4,37 @@ using namespace mlir;
 
 namespace attn::gpu {
 
-using kernel::Combiner;
+using Kind = arith::AtomicRMWKind;
+using tile::Reduction;
 
-Accumulator::Accumulator(const Sweep &sweep, const Task &task,
-                         const Scores &scores)
-    : sweep(sweep), b(sweep.b), task(task), scores(scores),
-      hasMoved(b, false, b.getI1Type()) {
-  Type f32 = b.getF32Type();
-  for (const Form::Consumer &consumer : sweep.form.consumers) {
-    State &state = states.emplace_back();
-    state.consumer = &consumer;
-    separateScale(state);
-    state.terms = allocateTile(b, scores.layout, f32);
-    state.shrink = allocateTile(b, scores.rowLayout, f32);
-    state.max = allocateTile(b, scores.rowLayout, f32);
-    state.totals =
-        allocateTile(b, scores.layout.collapseRegistersOfRows(), f32);
-    fillTile(b, state.max, -INFINITY);
-    fillTile(b, state.totals, 0);
-    if (!consumer.values.value)
-      continue;
-    for (int64_t i = 0; i < consumer.weightPieces; ++i)
-      state.weights.pieces.push_back(
-          allocateTile(b, scores.layout, consumer.values.type));
-    RegistersAttr wide =
-        sweep.getLayout(sweep.form.getTileWidth(consumer, sweep.tiles));
-    state.weighted = allocateTile(b, wide, f32);
-    fillTile(b, state.weighted, 0);
-    // Tensor cores round towards zero, which would add up over the tiles.
-    if (sweep.form.precision == fullPrecision)
-      state.added = allocateTile(b, wide, f32);
+Accumulator::Accumulator(const Sweep &sweep, const Task &task, Scores &scores)
+    : sweep(sweep), program(sweep.form.program), b(sweep.b), task(task),
+      scores(scores), hasMoved(b, false, b.getI1Type()) {
+  auto allocate = [&](Value value, RegistersAttr layout) {
+    return tiles[value] = allocateTile(b, layout, value.getType());
+  };
+  for (const tile::Step &step : program.steps) {
+    for (Value stage : step.stages)
+      scores.stage(stage, allocate(stage, scores.layout));
+    for (Value value : step.rowValues)
+      scores.stage(value, allocate(value, scores.rowLayout));
   }
-}
-
-/// A scale costs nothing once it joins log2 e in the exponent's one FMA.
-void Accumulator::separateScale(State &state) {
-  state.unscaled = state.consumer->op.getTerm();
-  state.scale = state.correction = b.constant(1, b.getF32Type());
-  auto product = state.unscaled.getDefiningOp<arith::MulFOp>();
-  if (!product || !state.consumer->is(Combiner::Softmax) ||
-      sweep.form.precision == fullPrecision)
-    return;
-  for (int side : {1, 0}) {
-    Expr scale = task.at.find(product->getOperand(side));
-    if (scale.isNull())
-      continue;
-    Expr isUsable = (scale > 0x1p-30) & (scale < 0x1p30);
-    state.unscaled = product->getOperand(1 - side);
-    state.scale = select(isUsable, scale, 1.0);
-    state.correction = select(isUsable, 1.0, scale);
-    return;
+  for (const Reduction &sum : program.reductions) {
+    RegistersAttr layout = sum.kind == Kind::addf && !sum.isPivot
+                               ? scores.layout.collapseRegistersOfRows()
+                               : scores.rowLayout;
+    if (sum.values) {
+      const Form::Consumer &consumer = sweep.form.getConsumer(sum);
+      layout = sweep.getLayout(sweep.form.getTileWidth(consumer, sweep.tiles));
+      WeightedSum &own = sums.emplace_back(WeightedSum{&consumer, {}, {}});
+      for (int64_t i = 0; i < consumer.weightPieces; ++i)
+        own.weights.pieces.push_back(
+            allocateTile(b, scores.layout, consumer.values.type));
+      // Tensor cores round towards zero, which would add up over the tiles.
+      if (sweep.form.precision == fullPrecision)
+        own.added = allocateTile(b, layout, b.getF32Type());
+    }
+    fillTile(b, allocate(sum.result, layout), sum.identity);
   }
 }
 
@@ -61,180 +42,161 @@ void Accumulator::forEachIn(Value tile, function_ref<void(Element &)> body) {
   Element::forEach(task.at, {simt::getLayout<RegistersAttr>(tile)}, body);
 }
 
-void Accumulator::evaluateTerms(const ColumnTile &tile, bool isFull) {
+/// All of a step but its pivots. In the first, columns past the end become the
+/// identity.
+void Accumulator::evaluate(const tile::Step &step, const ColumnTile &tile,
+                           bool isFull) {
+  bool isFirst = &step == &program.steps.front();
   scores.forEach(tile, isFull, [&](Element &at) {
-    for (Value predicate : {sweep.form.keep, sweep.form.fill.unfilled})
-      if (isFull && predicate)
-        at.assume(predicate, true);
-    for (const State &state : states) {
-      kernel::AccumulateOp op = state.consumer->op;
-      Expr kept = op.getKeep() ? at[op.getKeep()] : true;
-      if (!state.consumer->is(Combiner::Softmax))
-        kept = kept & at.isInside(1);
-      Expr term = at[state.unscaled];
-      switch (op.getCombiner()) {
-      case Combiner::Softmax:
-        term = isFull ? term : term * state.correction;
-        at.write(state.terms, select(kept, term, -INFINITY));
-        break;
-      case Combiner::Max:
-        at.reduce<arith::MaximumFOp>(state.max, select(kept, term, -INFINITY));
-        break;
-      case Combiner::Sum:
-        at.reduce<arith::AddFOp>(state.totals, select(kept, term, 0.0));
-        if (op.getFactor())
-          term = term * at[op.getFactor()];
-        at.write(state.terms, select(kept, term, 0.0));
-        break;
-      }
+    if (isFull) {
+      at.assumeFull(program.predicates);
+      for (tile::ExpectOp hint : sweep.body.getOps<tile::ExpectOp>())
+        at.assume(hint.getValue(), hint.getUsual().convertToDouble());
     }
+    Expr isInside = isFirst ? at.isInside(1) : true;
+    for (Value stage : step.stages) {
+      Expr element = at[stage.getDefiningOp<tile::StageOp>().getValue()];
+      if (llvm::none_of(step.reductions, [&](auto *sum) {
+            return sum->isPivot && sum->term == stage;
+          }))
+        element = select(isInside, element, 0.0);
+      at.assume(stage, element);
+      at.write(tiles.at(stage), element);
+    }
+    for (const Reduction *sum : step.reductions)
+      if (!sum->values && !sum->isPivot)
+        at.reduce(sum->kind, tiles.at(sum->result),
+                  select(isInside, at[sum->term], sum->identity));
   });
-}
-
-void Accumulator::hideMissingColumns(const ColumnTile &tile) {
-  for (const State &state : states)
-    if (state.consumer->is(Combiner::Softmax))
-      scores.forEach(tile, /*isWhole=*/false, [&](Element &at) {
-        at.update(state.terms, [&](Expr term) {
-          return select(at.isInside(1), term, -INFINITY);
+  // Only a sweep's last tile pays for this, and not each masked one.
+  for (const Reduction *sum : step.reductions)
+    if (isFirst && !isFull && sum->isPivot)
+      b.ifThen(sweep.isRagged(tile), [&] {
+        scores.forEach(tile, /*isWhole=*/false, [&](Element &at) {
+          at.update(tiles.at(sum->term), [&](Expr term) {
+            return select(at.isInside(1), term, sum->identity);
+          });
         });
       });
 }
 
-void Accumulator::exponentiate(const ColumnTile &tile, const State &state) {
-  Type f32 = b.getF32Type();
-  Value largest = allocateTile(b, scores.rowLayout, f32);
-  Value slopes = allocateTile(b, scores.rowLayout, f32);
-  Value shifts = allocateTile(b, scores.rowLayout, f32);
-  forEachIn(largest,
-            [&](Element &row) { row.write(largest, row.read(state.max)); });
-  // A NaN need not reach the maximum: it reaches the weights anyway.
-  forEachIn(state.terms, [&](Element &at) {
-    at.reduce<arith::MaxNumFOp>(largest, at.read(state.terms));
-  });
-
-  Expr slope = state.scale * std::numbers::log2e;
-  // The rounding of a huge max * slope would overflow the weights. A power of
-  // two is exact, and such scores are too coarse to notice the difference.
-  constexpr int32_t exponentBits = 0x7F800000;
-  Expr exactSlope = b.make<arith::BitcastOp>(
-      f32, (b.make<arith::BitcastOp>(b.getI32Type(), slope.getValue()) &
-            exponentBits)
-               .getValue());
-  forEachIn(largest, [&](Element &row) {
-    Expr after = row.read(largest);
-    Expr base = select(equal(after, -INFINITY), 0.0, after);
-    Expr size = b.make<math::AbsFOp>((base * slope).getValue());
-    Expr own = select(size < 0x1p24, slope, exactSlope);
-    row.write(slopes, own);
-    row.write(shifts, b.make<arith::NegFOp>((base * own).getValue()));
-    row.update(state.max, [&](const Expr &before) {
-      row.write(state.shrink,
-                b.make<math::Exp2Op>(((before - base) * slope).getValue()));
-      if (sweep.tiles.lazy)
-        row.reduce<arith::OrIOp>(hasMoved.getSlot(), after > before);
-      return after;
+void Accumulator::movePivots(const tile::Step &step) {
+  auto pivots =
+      llvm::filter_to_vector(step.reductions, std::mem_fn(&Reduction::isPivot));
+  if (pivots.empty())
+    return;
+  StagedTiles next;
+  for (const Reduction *sum : pivots) {
+    Value after = next[sum->after] =
+        allocateTile(b, scores.rowLayout, sum->after.getType());
+    Value terms = tiles.at(sum->term);
+    forEachIn(after, [&](Element &row) {
+      row.write(after, row.read(tiles.at(sum->result)));
     });
+    forEachIn(terms, [&](Element &at) {
+      at.reduce(sum->kind, after, at.read(terms));
+    });
+  }
+  Element::forEach(task.at, {scores.rowLayout}, [&](Element &row) {
+    for (const Reduction *sum : pivots)
+      row.update(tiles.at(sum->result), [&](const Expr &before) {
+        Expr after = row.read(next.at(sum->after));
+        row.assume(sum->before, before);
+        row.assume(sum->after, after);
+        if (sweep.tiles.lazy)
+          row.reduce(Kind::ori, hasMoved.getSlot(), !equal(after, before));
+        return after;
+      });
+    for (Value value : step.rowValues)
+      row.write(tiles.at(value), row[value]);
   });
-  forEachIn(state.totals, [&](Element &at) {
-    at.update(state.totals,
-              [&](Expr sum) { return sum * at.read(state.shrink); });
-  });
+}
 
-  Value factor = state.consumer->op.getFactor();
-  scores.forEach(tile, /*isWhole=*/false, [&](Element &at) {
-    at.update(state.terms, [&](const Expr &term) {
-      Expr weight = sweep.form.precision == fullPrecision
-                        ? softmaxWeight(b, term, at.read(largest))
-                        : b.make<math::Exp2Op>(math::FmaOp::create(
-                              b, term.getValue(), at.read(slopes).getValue(),
-                              at.read(shifts).getValue()));
-      at.reduce<arith::AddFOp>(state.totals, weight);
-      // The factor of a column that is left out may be anything.
-      return factor ? select(equal(weight, 0.0), 0.0, weight * at[factor])
-                    : weight;
+void Accumulator::rescale(const Reduction &sum) {
+  Value state = tiles.at(sum.result);
+  forEachIn(state, [&](Element &at) {
+    at.update(state, [&](Expr before) {
+      return before * at.read(tiles.at(sum.rescale));
     });
   });
 }
 
 void Accumulator::weigh(const ColumnTile &tile) {
   Expr isFull = !tile.isMixed;
-  for (const State &state : states)
-    isFull = isFull & equal(state.correction, 1.0);
-  b.ifThen(
-      isFull, [&] { evaluateTerms(tile, /*isFull=*/true); },
-      [&] {
-        evaluateTerms(tile, /*isFull=*/false);
-        b.ifThen(sweep.isRagged(tile), [&] { hideMissingColumns(tile); });
-      });
+  for (tile::ExpectOp hint : sweep.body.getOps<tile::ExpectOp>())
+    isFull = isFull & equal(task.at.find(hint.getValue()),
+                            hint.getUsual().convertToDouble());
   hasMoved.set(false);
-  for (const State &state : states)
-    if (state.consumer->is(Combiner::Softmax))
-      exponentiate(tile, state);
+  for (const tile::Step &step : program.steps) {
+    for (const Reduction *sum : step.reductions)
+      if (sum->rescale && !sum->values)
+        rescale(*sum);
+    b.ifThen(
+        &step == &program.steps.front() ? isFull : false,
+        [&] { evaluate(step, tile, /*isFull=*/true); },
+        [&] { evaluate(step, tile, /*isFull=*/false); });
+    movePivots(step);
+  }
 }
 
 void Accumulator::rescale() {
-  for (const State &state : states)
-    if (state.weighted && !state.added && state.consumer->is(Combiner::Softmax))
-      b.ifThen(sweep.tiles.lazy ? hasMoved.get() : true, [&] {
-        forEachIn(state.weighted, [&](Element &at) {
-          at.update(state.weighted,
-                    [&](Expr sum) { return sum * at.read(state.shrink); });
-        });
-      });
+  for (const WeightedSum &own : sums)
+    if (const Reduction &sum = *own.consumer->sum; sum.rescale && !own.added)
+      b.ifThen(sweep.tiles.lazy ? hasMoved.get() : true, [&] { rescale(sum); });
 }
 
 void Accumulator::roundWeights() {
-  for (const State &state : states)
-    if (state.weighted)
-      forEachIn(state.terms, [&](Element &at) {
-        SmallVector<Expr> pieces = splitIntoPieces(
-            at.read(state.terms), state.consumer->values.type,
-            state.consumer->weightPieces, /*keepsInfinity=*/false);
-        for (auto [tile, piece] : llvm::zip(state.weights.pieces, pieces))
-          at.write(tile, piece);
-      });
+  for (const WeightedSum &own : sums) {
+    Value weights = tiles.at(own.consumer->sum->term);
+    forEachIn(weights, [&](Element &at) {
+      SmallVector<Expr> pieces =
+          splitIntoPieces(at.read(weights), own.consumer->values.type,
+                          own.consumer->weightPieces, /*keepsInfinity=*/false);
+      for (auto [tile, piece] : llvm::zip(own.weights.pieces, pieces))
+        at.write(tile, piece);
+    });
+  }
 }
 
 void Accumulator::startProducts(function_ref<Matrix(size_t)> getValues) {
-  for (auto [number, state] : llvm::enumerate(states))
-    if (state.weighted)
-      multiply(sweep, state.weights, getValues(number),
-               state.added ? state.added : state.weighted,
-               /*startsAtZero=*/state.added != nullptr);
+  for (auto [number, own] : llvm::enumerate(sums))
+    multiply(sweep, own.weights, getValues(number),
+             own.added ? own.added : tiles.at(own.consumer->sum->result),
+             /*startsAtZero=*/own.added != nullptr);
   closeProducts(sweep);
 }
 
 void Accumulator::finishProducts() {
-  SmallVector<Value> sums;
-  for (const State &state : states)
-    if (state.weighted)
-      sums.push_back(state.added ? state.added : state.weighted);
-  waitForProducts(sweep, sums);
-  for (const State &state : states)
-    if (state.added)
-      forEachIn(state.added, [&](Element &at) {
-        at.update(state.weighted, [&](Expr sum) {
-          if (state.consumer->is(Combiner::Softmax))
-            sum = sum * at.read(state.shrink);
-          return sum + at.read(state.added);
+  waitForProducts(sweep, llvm::map_to_vector(sums, [&](const WeightedSum &own) {
+                    return own.added ? own.added
+                                     : tiles.at(own.consumer->sum->result);
+                  }));
+  for (const WeightedSum &own : sums) {
+    const Reduction &sum = *own.consumer->sum;
+    if (own.added)
+      forEachIn(own.added, [&](Element &at) {
+        at.update(tiles.at(sum.result), [&](Expr state) {
+          if (sum.rescale)
+            state = state * at.read(tiles.at(sum.rescale));
+          return state + at.read(own.added);
         });
       });
+  }
 }
 
 /// One bit for each of this warp's rows that passes the test.
-Expr Accumulator::findRows(const Task &again,
+Expr Accumulator::findRows(const Task &again, const StagedTiles &results,
                            function_ref<Expr(Element &)> test) {
   Variable found(b, 0, b.getI32Type());
   Element::forEach(
-      again.at, {scores.rowLayout, {again.rows, {}}}, [&](Element &row) {
+      again.at, {scores.rowLayout, {again.rows, {}}}, results,
+      [&](Element &row) {
         Expr place = row.position(0) - again.rows.begin;
         Expr bit = place % 16 + place / (16 * sweep.tiles.warps) * 16;
         Expr holds = test(row) & row.isInside(0);
         Expr one = select(holds, b.constant(1, bit.getType()), 0);
-        row.reduce<arith::OrIOp>(
-            found.getSlot(),
-            b.make<arith::ShLIOp>(one.getValue(), bit.getValue()));
+        row.reduce(Kind::ori, found.getSlot(),
+                   b.make<arith::ShLIOp>(one.getValue(), bit.getValue()));
       });
   return found.get();
 }
@@ -243,75 +205,68 @@ Expr Accumulator::findRows(const Task &again,
 Expr Accumulator::findSpoiltRows(const Task &again,
                                  const StagedTiles &results) {
   Expr rows = 0;
-  for (const State &state : states) {
-    kernel::AccumulateOp op = state.consumer->op;
-    bool isSoftmax = state.consumer->is(Combiner::Softmax);
-    if (!state.weighted ||
-        (!isSoftmax && !op.getKeep() && sweep.form.precision == 1))
+  for (const WeightedSum &own : sums) {
+    const Reduction &sum = *own.consumer->sum;
+    if (!sum.where && sweep.form.precision == 1)
       continue;
     // Only an infinity or a NaN survives multiplication by zero.
     Value residue = allocateTile(b, scores.rowLayout, b.getF32Type());
+    Value state = tiles.at(sum.result);
     fillTile(b, residue, 0);
-    forEachIn(state.weighted, [&](Element &at) {
-      at.reduce<arith::AddFOp>(residue, at.read(state.weighted) * 0.0);
+    forEachIn(state, [&](Element &at) {
+      at.reduce(Kind::addf, residue, at.read(state) * 0.0);
     });
-    rows = rows | findRows(again, [&](Element &row) {
+    Value condition = sum.redo ? sum.redo.getCondition() : Value();
+    rows = rows | findRows(again, results, [&](Element &row) {
              Expr isSpoilt = !equal(row.read(residue), 0.0);
-             if (!isSoftmax)
-               return isSpoilt;
-             // A NaN among the scores would come again.
-             Expr total = row.read(results.at(op.getTotal()));
-             return isSpoilt & equal(total, total);
+             return condition ? isSpoilt & row[condition] : isSpoilt;
            });
   }
   return rows;
 }
 
-void Accumulator::finish(const Expr &number, const Plan &plan,
-                         const Parts &parts) {
-  Task again(sweep, hide(number), parts.getCount());
-  parts.enter(again.at, again.part);
+/// Adds up what the threads of each row have summed apart.
+StagedTiles Accumulator::getResults() {
   StagedTiles results;
-  for (const State &state : states) {
-    kernel::AccumulateOp op = state.consumer->op;
-    Value total = allocateTile(b, scores.rowLayout, b.getF32Type());
-    fillTile(b, total, 0);
-    forEachIn(state.totals, [&](Element &at) {
-      at.reduce<arith::AddFOp>(total, at.read(state.totals));
-    });
-    forEachIn(state.max, [&](Element &row) {
-      row.update(state.max, [&](Expr max) { return max * state.scale; });
-    });
-    results[op.getMax()] = state.max;
-    results[op.getTotal()] = total;
-    if (state.weighted)
-      results[op.getWeighted()] = state.weighted;
+  for (const Reduction &sum : program.reductions) {
+    Value state = results[sum.result] = tiles.at(sum.result);
+    if (sum.values || simt::getLayout<RegistersAttr>(state) == scores.rowLayout)
+      continue;
+    Value whole = results[sum.result] =
+        allocateTile(b, scores.rowLayout, sum.result.getType());
+    fillTile(b, whole, sum.identity);
+    forEachIn(state,
+              [&](Element &at) { at.reduce(sum.kind, whole, at.read(state)); });
   }
+  return results;
+}
 
-  const Fill &fill = sweep.form.fill;
+void Accumulator::finish(const Expr &number, const Plan &plan) {
+  Task again(sweep, hide(number));
+  StagedTiles results = getResults();
   Expr spoilt = findSpoiltRows(again, results), filled = 0;
-  if (fill.mayCount())
-    filled = findRows(again, [&](Element &row) {
-      return fill.counts(row.read(states[0].max));
-    });
+  if (program.needsFills)
+    filled = findRows(again, results,
+                      [&](Element &row) { return row[program.needsFills]; });
 
-  parts.forEachOutput([&](const Output &output) {
+  forEachOutput(sweep, [&](const Reduction *wide,
+                           ArrayRef<Operation *> stores) {
     Domain domain{scores.rowLayout, {again.rows, {}}};
-    if (std::optional<size_t> wide = output.consumer) {
-      domain.layout = sweep.getLayout(
-          sweep.form.getTileWidth(*states[*wide].consumer, sweep.tiles));
-      domain.stretches[1] = sweep.getWidth(*wide, again.widthShare);
+    if (wide) {
+      domain.layout = simt::getLayout<RegistersAttr>(tiles.at(wide->result));
+      domain.stretches[1] =
+          sweep.getWidth(sweep.form.getConsumer(*wide), again.widthShare);
     }
     Element::forEach(again.at, domain, results, [&](Element &at) {
-      if (!output.consumer)
+      if (!wide)
         at.actOnlyIf(equal(again.widthShare, 0));
-      output.perform(at);
+      at.performEffects(stores);
     });
   });
 
   b.ifThen(!equal(spoilt | filled, 0), [&] {
     syncWarp(b);
-    Plan::Walk walk = plan.open(again, parts.getCount());
+    Plan::Walk walk = plan.open(again);
     Variable left(b, spoilt | select(walk.live < sweep.tileCount, filled,
                                      b.constant(0, b.getI32Type())));
     b.whileLoop([&] { return !equal(left.get(), 0); },
@@ -321,7 +276,7 @@ void Accumulator::finish(const Expr &number, const Plan &plan,
                   left.set(left.get() & (left.get() - 1));
                   Expr band =
                       bit / 16 * sweep.tiles.warps + threadNumber(b) / warpSize;
-                  redoRow(sweep, plan, parts, again, walk,
+                  redoRow(sweep, plan, again, walk,
                           again.rows.begin + band * 16 + bit % 16);
                 });
   });

@@ -7,13 +7,14 @@
 
 namespace attn::gpu {
 
-/// The running sums of a task's consumers. A schedule calls the steps in this
+/// The states of a task's walk. A schedule calls the steps in this
 /// order for each tile, and may start the next tile's dots after `weigh`.
 class Accumulator {
 public:
-  Accumulator(const Sweep &sweep, const Task &task, const Scores &scores);
+  Accumulator(const Sweep &sweep, const Task &task, Scores &scores);
 
-  /// Turns the products into weights, and updates maxima and totals.
+  /// Turns the products into weights, and updates the states that have no
+  /// width.
   void weigh(const ColumnTile &tile);
   /// Brings the weighted sums to the new maxima.
   void rescale();
@@ -25,39 +26,35 @@ public:
 
   /// Writes the results after the last tile. The task is worked out again from
   /// its number, which frees the loop of all that only this needs.
-  void finish(const Expr &number, const Plan &plan, const Parts &parts);
+  void finish(const Expr &number, const Plan &plan);
 
 private:
-  struct State {
+  /// The tiles of one product of weights and values.
+  struct WeightedSum {
     const Form::Consumer *consumer;
-    /// Under softmax, the term is `unscaled * scale` with a positive scale, and
-    /// maxima are of the former. Where that fails, `correction` is not 1.
-    mlir::Value unscaled;
-    Expr scale, correction;
-
-    // Tiles of the matrix: its terms, which become its weights, and their
-    // pieces.
-    mlir::Value terms;
     Matrix weights;
-    // Tiles of the rows. `totals` has a column for each thread of a row.
-    mlir::Value max, shrink, totals;
-    // Tiles of the width. If set, products go to `added` first.
-    mlir::Value weighted, added;
+    /// If set, products go here first.
+    mlir::Value added;
   };
 
-  void separateScale(State &state);
-  void evaluateTerms(const ColumnTile &tile, bool isFull);
-  void hideMissingColumns(const ColumnTile &tile);
-  void exponentiate(const ColumnTile &tile, const State &state);
+  void evaluate(const tile::Step &step, const ColumnTile &tile, bool isFull);
+  void movePivots(const tile::Step &step);
+  void rescale(const tile::Reduction &sum);
   void forEachIn(mlir::Value tile, llvm::function_ref<void(Element &)> body);
-  Expr findRows(const Task &again, llvm::function_ref<Expr(Element &)> test);
+  Expr findRows(const Task &again, const StagedTiles &results,
+                llvm::function_ref<Expr(Element &)> test);
   Expr findSpoiltRows(const Task &again, const StagedTiles &results);
+  StagedTiles getResults();
 
   const Sweep &sweep;
+  const tile::TileProgram &program;
   Emitter &b;
   const Task &task;
-  const Scores &scores;
-  llvm::SmallVector<State, 2> states;
+  Scores &scores;
+  /// Each state by its result, and the steps' staged tiles and row values. A
+  /// plain sum of a row has a column for each of the row's threads.
+  StagedTiles tiles;
+  llvm::SmallVector<WeightedSum, 2> sums;
   Variable hasMoved;
 };
 

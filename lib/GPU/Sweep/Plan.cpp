@@ -16,7 +16,7 @@ constexpr int64_t firstRecord = 1;
 
 AxisList getTestedBatchAxes(const Form &form) {
   const Body &body = form.body;
-  Body::Set tested = body.of(form.keep) | body.of(form.fill.unfilled);
+  Body::Set tested = form.getTestedAxes();
   return llvm::filter_to_vector<4>(body.withRole(Role::Batch), [&](Value axis) {
     return (tested & body.of(axis)) != 0;
   });
@@ -26,7 +26,7 @@ AxisList getTestedBatchAxes(const Form &form) {
 int64_t chooseTeam(const Form &form) {
   const Body &body = form.body;
   int64_t team = 1;
-  for (Value predicate : {form.keep, form.fill.unfilled})
+  for (Value predicate : form.program.predicates.getAll())
     for (kernel::LoadOp load : loadsBehind(body, predicate))
       if (body.varies(load, Role::Row) && body.varies(load, Role::Column))
         team = warpSize;
@@ -104,15 +104,13 @@ Liveness Plan::Writer::classify(const ColumnTile &tile, Effort effort) {
       Strip(sweep.columns)
           .part(sweep.enter(inTile, tile).begin, sweep.tiles.columns);
   TeamScanner scanner(inTile, rows, columns, team);
-  Liveness kept = attn::classify(scanner, form.keep, effort);
-  Liveness unfilled = attn::classify(scanner, form.fill.unfilled, effort);
-  return {kept.any & unfilled.any, kept.all & unfilled.all};
+  return attn::classify(scanner, form.program.predicates, effort);
 }
 
 /// Whether some row has nothing but the fill in the listed tiles.
 Expr Plan::Writer::hasFilledRow(const Expr &listed) {
-  if (sweep.body.uses<kernel::DotOp>(form.keep) ||
-      sweep.body.uses<kernel::DotOp>(form.fill.unfilled))
+  const tile::Predicates &predicates = form.program.predicates;
+  if (sweep.body.uses<tile::ContractOp>(predicates.getAll()))
     return true;
   Type i1 = b.getI1Type();
   int64_t looks = llvm::divideCeilSigned(sweep.tiles.columns, warpSize);
@@ -132,8 +130,8 @@ Expr Plan::Writer::hasFilledRow(const Expr &listed) {
                   point.bindClamped(sweep.columns,
                                     tile.begin + look.get() % looks * warpSize +
                                         laneNumber(b));
-                  Expr kept = form.keep ? point[form.keep] : true;
-                  isFound.set(anyLane(kept & point[form.fill.unfilled]));
+                  Expr kept = point.isLive(predicates);
+                  isFound.set(anyLane(kept & point[predicates.unfilled]));
                   look.set(look.get() + 1);
                 });
     row.set(row.get() + launch.threads / warpSize);
@@ -195,7 +193,7 @@ void Plan::Writer::write() {
     count.set(longestList + largest(toLast.get()) - rest.get());
   });
   // A row of nothing but fills gives them all a weight.
-  if (form.fill.mayCount())
+  if (form.program.needsFills)
     b.ifThen(equal(largest(hasFull.get()), 0), [&] {
       b.ifThen(hasFilledRow(listed.get()), [&] {
         listed.set(0);
@@ -214,7 +212,7 @@ void Plan::Writer::write() {
 Plan::Plan(const Sweep &sweep)
     : sweep(sweep), b(sweep.b),
       batch(sweep.makeGroup(Role::Batch, getTestedBatchAxes(sweep.form))) {
-  if (!sweep.form.keep && !sweep.form.fill.unfilled)
+  if (sweep.form.program.predicates.getAll().empty())
     return;
   Type index = b.getIndexType();
   // A sweep without tasks needs no plan, whatever its predicate would read.
@@ -232,7 +230,7 @@ Expr Plan::read(const Expr &place) const {
   return b(memref::LoadOp::create(b, memory, place.getValue()));
 }
 
-Plan::Walk Plan::open(const Task &task, const Expr &parts) const {
+Plan::Walk Plan::open(const Task &task) const {
   Walk walk;
   walk.live = sweep.tileCount;
   if (memory) {
@@ -248,7 +246,7 @@ Plan::Walk Plan::open(const Task &task, const Expr &parts) const {
     walk.rest = read(walk.record + Rest);
     walk.live = read(walk.record + Live);
   }
-  Expr share = ceilDiv(walk.live, parts);
+  Expr share = ceilDiv(walk.live, sweep.partCount);
   walk.first = min(task.part * share, walk.live);
   walk.count = min(share, walk.live - walk.first);
   return walk;

@@ -21,7 +21,7 @@ public:
 
   explicit Plan(const Sweep &sweep);
 
-  Walk open(const Task &task, const Expr &parts) const;
+  Walk open(const Task &task) const;
   /// The entry of a task's tile, for `Sweep::decode`.
   Expr getEntry(const Walk &walk, const Expr &step) const;
 

@@ -5,42 +5,40 @@
 
 namespace attn::gpu {
 
-/// What a sweep's consumers have gathered of one row, in one thread's
-/// registers.
+/// A walk's states for one row, in one thread's registers.
 class RowSums {
 public:
-  /// `getPlaces` gives the positions in a consumer's width that this thread
-  /// sums. Those past the end are never written.
+  /// `getPlaces` gives the positions in a wide state that this thread has.
+  /// Those past the end are never written.
   RowSums(const Sweep &sweep,
-          llvm::function_ref<llvm::SmallVector<Expr>(size_t)> getPlaces);
+          llvm::function_ref<llvm::SmallVector<Expr>(const tile::Reduction &)>
+              getPlaces = nullptr);
 
-  /// `value` at each of this thread's places; nothing if it is null.
-  llvm::SmallVector<Expr> evaluateAcross(size_t consumer, const Point &at,
-                                         mlir::Value value) const;
-
-  /// Whether the consumer takes the column that `at` is in.
-  Expr keeps(size_t consumer, Point &at) const;
-  /// Takes one column. `values` are multiplied by its factor already.
-  void addColumn(size_t consumer, const Expr &term,
-                 llvm::SmallVector<Expr> values) const;
-  /// Takes the sums of other columns.
-  void add(size_t consumer, const Expr &max, const Expr &total,
-           llvm::ArrayRef<Expr> weighted) const;
-  void combineLanes(int64_t team) const;
-
+  /// Runs the walk's update on a tile of one column, which `column` is in.
+  void update(const Point &column) const;
+  /// Merges the states that `part` has left.
+  void merge(const Point &part) const;
+  /// Merges those of a team of lanes.
+  void combineLanes(const Point &row, int64_t team) const;
   /// Stores that are not wide take place only where `ownsRow`.
-  void write(const Point &row, const Output &output, const Expr &ownsRow) const;
+  void write(const Point &row, const Expr &ownsRow) const;
 
 private:
-  struct Sums {
-    Variable max, total;
-    llvm::SmallVector<Expr> places;
-    std::vector<Variable> weighted;
+  /// One element of a state. A state with no width has one, with no place.
+  struct Slot {
+    const tile::Reduction &sum;
+    std::optional<Expr> place;
+    Variable value;
   };
 
+  /// Visits the narrow slots in `at`, and then each wide one in a point inside.
+  void forEachSlot(Point &at,
+                   llvm::function_ref<void(Point &, const Slot &)> visit) const;
+  void merge(const Point &row,
+             llvm::function_ref<Expr(Point &, const Slot &)> getOther) const;
+
   const Sweep &sweep;
-  Emitter &b;
-  std::vector<Sums> sums;
+  std::vector<Slot> slots;
 };
 
 } // namespace attn::gpu

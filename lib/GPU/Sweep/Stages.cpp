@@ -4,11 +4,6 @@ using namespace mlir;
 
 namespace attn::gpu {
 
-static bool needsOwnStage(const Form &form, const Form::Consumer &consumer,
-                          const Tiles &tiles) {
-  return consumer.values.value && !form.findTwin(consumer, tiles);
-}
-
 static constexpr int64_t wordBytes = 4;
 
 static SmallVector<Value> findColumnValues(const Form &form) {
@@ -75,7 +70,7 @@ int64_t getSharedBytes(const Form &form, const Tiles &tiles) {
              tiles.stages * Stage::getBytes(dot.column, tiles.columns, depth);
   }
   for (const Form::Consumer &consumer : form.consumers)
-    if (needsOwnStage(form, consumer, tiles))
+    if (!form.findTwin(consumer, tiles))
       bytes +=
           tiles.stages * Stage::getBytes(consumer.values, tiles.columns,
                                          form.getTileWidth(consumer, tiles));
@@ -92,14 +87,12 @@ Stages::Stages(Launch &launch, const Sweep &sweep) : sweep(sweep) {
                          tiles.stages);
   }
   for (const Form::Consumer &consumer : form.consumers)
-    if (needsOwnStage(form, consumer, tiles))
+    if (const Form::Dot *twin = form.findTwin(consumer, tiles))
+      sources.push_back(&columns[twin - form.dots.begin()]);
+    else
       sources.push_back(&values.emplace_back(
           launch, consumer.values, tiles.columns,
           form.getTileWidth(consumer, tiles), tiles.stages));
-    else if (const Form::Dot *twin = form.findTwin(consumer, tiles))
-      sources.push_back(&columns[twin - form.dots.begin()]);
-    else
-      sources.push_back(nullptr);
 }
 
 /// A dot with less depth than another takes zeros in the last steps.
@@ -129,9 +122,9 @@ void Stages::loadValues(const Task &task, const ColumnTile &tile,
   Point at(&task.at);
   Stretch lines = sweep.enter(at, tile);
   for (auto [number, consumer] : llvm::enumerate(sweep.form.consumers))
-    if (needsOwnStage(sweep.form, consumer, sweep.tiles))
+    if (!sweep.form.findTwin(consumer, sweep.tiles))
       load(*sources[number], at, lines,
-           sweep.getWidth(number, task.widthShare));
+           sweep.getWidth(consumer, task.widthShare));
 }
 
 void Stages::startDots(const Expr &rowSlot, const Expr &columnSlot,

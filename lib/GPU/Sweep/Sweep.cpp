@@ -8,16 +8,19 @@ namespace attn::gpu {
 
 Sweep::Sweep(Emitter &b, Form &form, const Tiles &tiles)
     : b(b), form(form), body(form.body), tiles(tiles),
-      positionType(form.hasProducts() ? Type(b.getI32Type())
-                                      : b.getIndexType()),
+      positionType(form.hasProducts() || body.of(Role::Width)
+                       ? Type(b.getI32Type())
+                       : b.getIndexType()),
       batch(makeGroup(Role::Batch, body.withRole(Role::Batch))),
       rows(makeGroup(Role::Row, form.rows)),
       repeats(makeGroup(Role::Column, form.repeats)),
-      columns(makeGroup(Role::Column, form.columns)) {
+      columns(makeGroup(Role::Column, form.columns)),
+      parts(makeGroup(Role::Part, body.withRole(Role::Part))),
+      partCount(parts.size) {
   for (const Form::Dot &dot : form.dots)
     depths.push_back(makeGroup(Role::Depth, dot.row.features));
-  for (const Form::Consumer &consumer : form.consumers)
-    widths.push_back(makeGroup(Role::Width, consumer.values.features));
+  for (const tile::Reduction &sum : form.program.reductions)
+    widths.push_back(makeGroup(Role::Width, sum.width));
   if (!form.hasProducts())
     return;
 
@@ -27,9 +30,12 @@ Sweep::Sweep(Emitter &b, Form &form, const Tiles &tiles)
   depthSteps = widthShares = b.constant(1, positionType);
   for (const AxisGroup &depth : depths)
     depthSteps = max(depthSteps, ceilDiv(depth.size, tiles.depth));
-  for (auto [consumer, width] : llvm::zip(form.consumers, widths))
-    widthShares = max(widthShares,
-                      ceilDiv(width.size, form.getTileWidth(consumer, tiles)));
+  for (const Form::Consumer &consumer : form.consumers)
+    widthShares = max(widthShares, ceilDiv(widthOf(*consumer.sum).size,
+                                           form.getTileWidth(consumer, tiles)));
+  // With nothing to carry from tile to tile, each is a task.
+  if (!form.accumulates())
+    partCount = tileCount;
 }
 
 Expr Sweep::limit(const Expr &blocks) const {
@@ -38,7 +44,7 @@ Expr Sweep::limit(const Expr &blocks) const {
   };
   Expr allColumns = sizeOf(repeats) * sizeOf(columns);
   Expr tasks = sizeOf(batch) * ceilDiv(sizeOf(rows), tiles.rows);
-  if (form.consumers.empty())
+  if (!form.accumulates())
     tasks = tasks * ceilDiv(allColumns, tiles.columns);
   Expr largest = max(max(sizeOf(rows), allColumns), tasks);
   for (const AxisGroup &features :
@@ -68,29 +74,30 @@ Stretch Sweep::enter(Point &at, const ColumnTile &tile) const {
   return Stretch::numbered(columns, tile.number, tiles.columns);
 }
 
-Stretch Sweep::getWidth(size_t consumer, const Expr &share) const {
-  int64_t count = form.getTileWidth(form.consumers[consumer], tiles);
-  return {&widths[consumer], share * count,
-          equal(widths[consumer].size, widthShares * count).is(true)};
+Stretch Sweep::getWidth(const Form::Consumer &consumer,
+                        const Expr &share) const {
+  int64_t count = form.getTileWidth(consumer, tiles);
+  const AxisGroup &width = widthOf(*consumer.sum);
+  return {&width, share * count,
+          equal(width.size, widthShares * count).is(true)};
 }
 
 /// Whether later rows seem to keep fewer columns. It only guides the order.
 static bool narrowsDownwards(const Form &form) {
   const Body &body = form.body;
   int64_t growth = 0;
-  for (Value predicate : {form.keep, form.fill.unfilled})
-    body.walkBack(predicate, [&](Value value) {
-      auto test = value.getDefiningOp<arith::CmpIOp>();
-      if (!test || form.rows.empty() || !body.varies(value, Role::Column))
-        return !test;
-      using enum arith::CmpIPredicate;
-      int64_t slope = body.stepAlong(test.getRhs(), form.rows[0]).value_or(0) -
-                      body.stepAlong(test.getLhs(), form.rows[0]).value_or(0);
-      growth += llvm::is_contained({slt, sle}, test.getPredicate())   ? slope
-                : llvm::is_contained({sgt, sge}, test.getPredicate()) ? -slope
-                                                                      : 0;
-      return false;
-    });
+  body.walkBack(form.program.predicates.getAll(), [&](Value value) {
+    auto test = value.getDefiningOp<arith::CmpIOp>();
+    if (!test || form.rows.empty() || !body.varies(value, Role::Column))
+      return !test;
+    using enum arith::CmpIPredicate;
+    int64_t slope = body.stepAlong(test.getRhs(), form.rows[0]).value_or(0) -
+                    body.stepAlong(test.getLhs(), form.rows[0]).value_or(0);
+    growth += llvm::is_contained({slt, sle}, test.getPredicate())   ? slope
+              : llvm::is_contained({sgt, sge}, test.getPredicate()) ? -slope
+                                                                    : 0;
+    return false;
+  });
   return growth < 0;
 }
 
@@ -99,7 +106,7 @@ static bool narrowsDownwards(const Form &form) {
 static Expr getSection(const Sweep &sweep) {
   constexpr int64_t cacheBytes = 24 << 20;
   const Form &form = sweep.form;
-  if (!form.keep && !form.fill.unfilled)
+  if (form.program.predicates.getAll().empty())
     return 1;
   int64_t features = 0;
   for (const Form::Dot &dot : form.dots)
@@ -112,10 +119,10 @@ static Expr getSection(const Sweep &sweep) {
              max(sweep.batch.size, 1));
 }
 
-Task::Task(const Sweep &sweep, const Expr &number, const Expr &parts)
-    : at(sweep.b, sweep.body) {
+Task::Task(const Sweep &sweep, const Expr &number) : at(sweep.b, sweep.body) {
   Expr section = getSection(sweep);
-  SmallVector<Expr> digits = delinearize(number, {0, parts, sweep.widthShares});
+  SmallVector<Expr> digits =
+      delinearize(number, {0, sweep.partCount, sweep.widthShares});
   Expr place = digits[0];
   part = digits[1];
   widthShare = digits[2];
@@ -133,6 +140,7 @@ Task::Task(const Sweep &sweep, const Expr &number, const Expr &parts)
     rowBlock = sweep.rowBlocks - 1 - rowBlock;
 
   at.bind(sweep.batch, position);
+  at.bind(sweep.parts, part);
 
   at.evaluateKnown();
   rows = Stretch::numbered(sweep.rows, rowBlock, sweep.tiles.rows);

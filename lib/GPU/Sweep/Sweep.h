@@ -19,7 +19,7 @@ struct ColumnTile {
 };
 
 /// A sweep that is being lowered: its axes by role, and its tile sizes.
-/// Positions are i32 if it has products, and else indices.
+/// Positions are i32 if it has products or a width, and else indices.
 struct Sweep {
   Sweep(Emitter &b, Form &form, const Tiles &tiles);
   Sweep(const Sweep &) = delete;
@@ -39,27 +39,33 @@ struct Sweep {
     return RegistersAttr::getProduct(b.getContext(), {tiles.rows, columnCount},
                                      tiles.warps);
   }
+  const AxisGroup &widthOf(const tile::Reduction &sum) const {
+    return widths[&sum - form.program.reductions.data()];
+  }
   /// The part of a consumer's width that a task with this share takes.
-  Stretch getWidth(size_t consumer, const Expr &share) const;
+  Stretch getWidth(const Form::Consumer &consumer, const Expr &share) const;
 
   Emitter &b;
   Form &form;
   Body &body;
   Tiles tiles;
   mlir::Type positionType;
-  AxisGroup batch, rows, repeats, columns;
-  /// One for each dot, and one for each consumer.
+  AxisGroup batch, rows, repeats, columns, parts;
+  /// One for each dot, and one for each reduction.
   std::deque<AxisGroup> depths, widths;
   /// These are unset without products. The last two are at least 1.
   Expr rowBlocks, tilesPerRepeat, tileCount, depthSteps, widthShares;
+  /// How many tasks share the columns of some rows.
+  Expr partCount;
 };
 
 /// What one block does at a time: some rows against a part of the columns.
 struct Task {
   /// Long tasks come first, and neighbours read the same column operands.
-  Task(const Sweep &sweep, const Expr &number, const Expr &parts);
-  static Expr count(const Sweep &sweep, const Expr &parts) {
-    return sweep.batch.size * sweep.rowBlocks * sweep.widthShares * parts;
+  Task(const Sweep &sweep, const Expr &number);
+  static Expr count(const Sweep &sweep) {
+    return sweep.batch.size * sweep.rowBlocks * sweep.widthShares *
+           sweep.partCount;
   }
 
   /// Knows what is the same throughout the task.

@@ -1,4 +1,4 @@
-#include "Tiling/TensorTile.h"
+#include "Tiling/Linalg/TensorTile.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -81,15 +81,14 @@ SmallVector<TensorTile, 3> mapTiles(Emitter &b, ArrayRef<TensorTile> inputs,
 }
 
 TensorTile reduceTile(Emitter &b, const TensorTile &input,
-                      const TensorTile &output, StringRef combiner) {
+                      const TensorTile &output, arith::AtomicRMWKind kind) {
   SmallVector<int64_t> dimensions;
   for (auto [dimension, strip] : llvm::enumerate(input.strips))
     if (findRole(output.strips, strip) == output.strips.size())
       dimensions.push_back(static_cast<int64_t>(dimension));
   auto combine = [&](OpBuilder &inner, Location loc, ValueRange pair) {
-    Operation *next = inner.create(loc, inner.getStringAttr(combiner),
-                                   {pair[1], pair[0]}, pair[0].getType());
-    linalg::YieldOp::create(inner, loc, next->getResults());
+    linalg::YieldOp::create(
+        inner, loc, arith::getReductionOp(kind, inner, loc, pair[1], pair[0]));
   };
   return output.with(linalg::ReduceOp::create(b, input.tensor, output.tensor,
                                               dimensions, combine)
@@ -115,19 +114,28 @@ static bool isWithin(const TensorTile &tile, ArrayRef<Strip> strips) {
 }
 
 TensorTile evaluateTile(const Evaluator &outer, ArrayRef<Strip> strips,
-                        const KnownTiles &known, Type type,
-                        function_ref<Expr(Evaluator &)> element) {
+                        const KnownTiles &known, Value value) {
+  if (const auto *found = known.find(value); found != known.end())
+    return found->second;
   Emitter &b = outer.b;
-  auto inputs = llvm::to_vector<3>(llvm::make_second_range(known));
+  SmallVector<Value> sources;
+  outer.axes.walkBack(value, [&](Value part) {
+    if (known.contains(part))
+      sources.push_back(part);
+    return !known.contains(part);
+  });
   auto body = [&](ArrayRef<Expr> elements) -> SmallVector<Expr, 3> {
     Evaluator at(b, outer.axes, &outer);
     for (auto [loop, strip] : llvm::enumerate(strips))
       at.bind(*strip.group, strip.begin + b.make<linalg::IndexOp>(loop));
-    for (auto [value, its] : llvm::zip(llvm::make_first_range(known), elements))
-      at.assume(value, its);
-    return {element(at)};
+    for (auto [source, element] : llvm::zip(sources, elements))
+      at.assume(source, element);
+    return {at[value]};
   };
-  return mapTiles(b, inputs, makeEmpty(b, strips, type), body).front();
+  auto inputs =
+      llvm::map_to_vector<3>(sources, [&](Value x) { return known.lookup(x); });
+  return mapTiles(b, inputs, makeEmpty(b, strips, value.getType()), body)
+      .front();
 }
 
 /// Null unless each strip is one axis that subscripts `load` alone, in order.
@@ -170,8 +178,7 @@ TensorTile stageOperand(const Evaluator &outer, ArrayRef<Strip> strips,
       load && !load.getGuard())
     if (Value view = viewInPlace(at, strips, load))
       return {view, {strips.begin(), strips.end()}};
-  return evaluateTile(outer, strips, {}, operand.getType(),
-                      [&](Evaluator &point) { return point[operand]; });
+  return evaluateTile(outer, strips, {}, operand);
 }
 
 void forEachElement(const Evaluator &outer, ArrayRef<Strip> strips,

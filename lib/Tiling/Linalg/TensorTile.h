@@ -1,7 +1,7 @@
 // Tiles as tensors, and the linalg ops that make one from others.
 
-#ifndef ATTN_TILING_TENSORTILE_H
-#define ATTN_TILING_TENSORTILE_H
+#ifndef ATTN_TILING_LINALG_TENSORTILE_H
+#define ATTN_TILING_LINALG_TENSORTILE_H
 
 #include "Codegen/Evaluator.h"
 
@@ -19,8 +19,8 @@ struct TensorTile {
 TensorTile makeEmpty(Emitter &b, llvm::ArrayRef<Strip> strips, mlir::Type type);
 TensorTile makeFilled(Emitter &b, llvm::ArrayRef<Strip> strips, double value);
 
-/// Gets the elements of the inputs and then of the outputs, and the loops'
-/// strips. Gives the outputs' new elements.
+/// Gets the elements of the inputs and then of the outputs, and gives the
+/// outputs' new elements.
 using ElementFunction = llvm::function_ref<llvm::SmallVector<Expr, 3>(
     llvm::ArrayRef<Expr> elements)>;
 
@@ -31,10 +31,10 @@ llvm::SmallVector<TensorTile, 3> mapTiles(Emitter &b,
                                           llvm::ArrayRef<TensorTile> outputs,
                                           ElementFunction body);
 
-/// Combines `input` into `output` along the strips that the latter lacks, with
-/// an op such as `arith.addf`.
+/// Combines `input` into `output` along the strips that the latter lacks.
 TensorTile reduceTile(Emitter &b, const TensorTile &input,
-                      const TensorTile &output, llvm::StringRef combiner);
+                      const TensorTile &output,
+                      mlir::arith::AtomicRMWKind kind);
 
 /// Adds a product of two matrices to `sum`. They line up by their roles.
 TensorTile multiplyTiles(Emitter &b, const TensorTile &left,
@@ -43,10 +43,9 @@ TensorTile multiplyTiles(Emitter &b, const TensorTile &left,
 /// The values of a kernel's body that are known as whole tiles.
 using KnownTiles = llvm::MapVector<mlir::Value, TensorTile>;
 
-/// Evaluates `element` at each position of `strips`, with the axes bound.
+/// Evaluates a value at each position of `strips`, unless it is known.
 TensorTile evaluateTile(const Evaluator &outer, llvm::ArrayRef<Strip> strips,
-                        const KnownTiles &known, mlir::Type type,
-                        llvm::function_ref<Expr(Evaluator &)> element);
+                        const KnownTiles &known, mlir::Value value);
 
 /// An operand of a product. It is a view of memory if it lies there as it is.
 TensorTile stageOperand(const Evaluator &outer, llvm::ArrayRef<Strip> strips,
@@ -59,4 +58,4 @@ void forEachElement(const Evaluator &outer, llvm::ArrayRef<Strip> strips,
 
 } // namespace attn::tiling
 
-#endif // ATTN_TILING_TENSORTILE_H
+#endif // ATTN_TILING_LINALG_TENSORTILE_H

@@ -1,5 +1,5 @@
-#ifndef ATTN_TILING_KERNELS_H
-#define ATTN_TILING_KERNELS_H
+#ifndef ATTN_TILING_LINALG_KERNELS_H
+#define ATTN_TILING_LINALG_KERNELS_H
 
 #include "Codegen/Evaluator.h"
 
@@ -12,10 +12,10 @@ void forEachTask(Emitter &b, llvm::ArrayRef<Expr> extents, bool inOrder,
 
 void emitLoop(Emitter &b, kernel::LoopOp loop);
 
-/// The sweep must have at most one sum.
+/// The sweep must have a walk, with no parts and no transposed state.
 void emitSweep(Emitter &b, kernel::SweepOp sweep, int64_t tileRows,
                int64_t tileColumns);
 
 } // namespace attn::tiling
 
-#endif // ATTN_TILING_KERNELS_H
+#endif // ATTN_TILING_LINALG_KERNELS_H

@@ -1,4 +1,4 @@
-#include "Tiling/Kernels.h"
+#include "Tiling/Linalg/Kernels.h"
 #include "Tiling/Passes.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -10,21 +10,32 @@ using namespace mlir;
 
 namespace attn::tiling {
 
-#define GEN_PASS_DEF_TILEPROGRAM
+#define GEN_PASS_DEF_TILETOLINALG
 #include "Tiling/Passes.h.inc"
 
 namespace {
 
-struct TileProgramPass : impl::TileProgramBase<TileProgramPass> {
+struct TileToLinalgPass : impl::TileToLinalgBase<TileToLinalgPass> {
   using Base::Base;
+
+  static LogicalResult checkSweep(kernel::SweepOp sweep) {
+    if (failed(tile::checkIsTiled(sweep)))
+      return failure();
+    tile::TileProgram program(sweep);
+    if (program.axes.of(Role::Part) ||
+        llvm::any_of(program.reductions,
+                     std::mem_fn(&tile::Reduction::isTransposed)))
+      return sweep.emitOpError("has parts or sums over its rows; leave out "
+                               "attn-split-columns and attn-merge-sweeps");
+    return success();
+  }
 
   LogicalResult check() {
     if (rows < 1 || columns < 1)
       return getOperation().emitError("a tile needs a row and a column");
     for (kernel::SweepOp sweep : getOperation().getOps<kernel::SweepOp>())
-      if (kernel::Axes(sweep).getSums().size() > 1)
-        return sweep.emitOpError(
-            "has several sums; tile it before attn-merge-sweeps");
+      if (failed(checkSweep(sweep)))
+        return failure();
     return success();
   }
 

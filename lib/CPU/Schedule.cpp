@@ -9,25 +9,25 @@ using namespace mlir;
 
 namespace attn::cpu {
 
-#define GEN_PASS_DEF_TILEKERNELS
+#define GEN_PASS_DEF_SCHEDULE
 #include "CPU/Passes.h.inc"
 
 namespace {
 
 void lowerSweep(Sweep &sweep) {
-  Block *body = sweep.op.getBody();
-  SmallVector<Operation *> sums = sweep.axes.getSums();
-  if (sums.size() == 1 && isa<kernel::AccumulateOp>(sums[0]))
-    lowerAccumulatingSweep(sweep, cast<kernel::AccumulateOp>(sums[0]));
-  else if (!sums.empty())
+  if (!sweep.program.walk)
+    lowerMergingSweep(sweep);
+  else if (sweep.tiles.tasks > 0)
     lowerSummingSweep(sweep);
-  else if (body->getOps<kernel::StoreOp>().empty())
+  else if (!sweep.program.reductions.empty())
+    lowerAccumulatingSweep(sweep);
+  else if (sweep.axes.getOps<kernel::StoreOp>().empty())
     lowerCheckingSweep(sweep);
   else
     lowerStoringSweep(sweep);
 }
 
-struct TileKernelsPass : impl::TileKernelsBase<TileKernelsPass> {
+struct SchedulePass : impl::ScheduleBase<SchedulePass> {
   using Base::Base;
 
   void runOnOperation() override {
@@ -40,7 +40,8 @@ struct TileKernelsPass : impl::TileKernelsBase<TileKernelsPass> {
                     survey ? std::optional(number) : std::nullopt);
         lowerSweep(sweep);
       }
-      ++number;
+      // `--explain` counts a merge with the sweep before it.
+      number += op->getRegion(0).getOps<tile::MergeOp>().empty();
     };
     if (failed(replaceKernels<Tiles>(getOperation(), "attn-cpu-choose-tiles",
                                      lower)))

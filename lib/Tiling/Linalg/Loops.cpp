@@ -1,7 +1,7 @@
 // A kernel.loop has no products to tile, so its body stays scalar.
 
 #include "Codegen/Scan.h"
-#include "Tiling/Kernels.h"
+#include "Tiling/Linalg/Kernels.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;

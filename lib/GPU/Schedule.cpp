@@ -8,27 +8,21 @@ using namespace mlir;
 
 namespace attn::gpu {
 
-#define GEN_PASS_DEF_TILEKERNELS
+#define GEN_PASS_DEF_SCHEDULE
 #include "GPU/Passes.h.inc"
 
 namespace {
 
 void lowerSweep(const Sweep &sweep) {
-  bool accumulates = !sweep.form.consumers.empty();
+  if (!sweep.form.program.walk)
+    return lowerMerge(sweep);
   if (!sweep.form.hasProducts())
-    return accumulates ? lowerReduction(sweep) : lowerVisit(sweep);
+    return sweep.form.accumulates() ? lowerReduction(sweep) : lowerVisit(sweep);
   Plan plan(sweep);
-  if (!accumulates)
-    return lowerInLockstep(sweep, plan, nullptr);
-  Parts parts(sweep, countParts(sweep, Task::count(sweep, 1)));
-  if (sweep.tiles.producer)
-    lowerWithProducer(sweep, plan, parts);
-  else
-    lowerInLockstep(sweep, plan, &parts);
-  parts.emitMerge();
+  (sweep.tiles.producer ? lowerWithProducer : lowerInLockstep)(sweep, plan);
 }
 
-struct TileKernelsPass : impl::TileKernelsBase<TileKernelsPass> {
+struct SchedulePass : impl::ScheduleBase<SchedulePass> {
   void runOnOperation() override {
     auto lower = [&](Emitter &b, Operation *op, const Tiles &tiles) {
       if (auto loop = dyn_cast<kernel::LoopOp>(op)) {

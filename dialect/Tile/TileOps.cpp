@@ -1,0 +1,174 @@
+#include "Tile/TileOps.h"
+
+using namespace mlir;
+using namespace attn::tile;
+using attn::kernel::Axes;
+using attn::kernel::Role;
+
+#include "Tile/TileDialect.cpp.inc"
+#define GET_OP_CLASSES
+#include "Tile/TileOps.cpp.inc"
+
+void TileDialect::initialize() {
+  addOperations<
+#define GET_OP_LIST
+#include "Tile/TileOps.cpp.inc"
+      >();
+}
+
+//===----------------------------------------------------------------------===//
+// Axes
+//===----------------------------------------------------------------------===//
+
+Axes::Set InitOp::findAxes(const Axes &axes, Value, Axes::Set width) {
+  return width | axes.of(Role::Batch) |
+         axes.of(getTransposed() ? Role::Column : Role::Row);
+}
+
+/// The init of the state that a result or a block argument stands for.
+static Value findInit(ValueRange inits, Value state) {
+  auto result = dyn_cast<OpResult>(state);
+  return inits[(result ? result.getResultNumber()
+                       : cast<BlockArgument>(state).getArgNumber()) %
+               inits.size()];
+}
+
+Axes::Set WalkOp::findAxes(const Axes &axes, Value state, Axes::Set) {
+  return axes.of(findInit(getInits(), state));
+}
+
+Axes::Set MergeOp::findAxes(const Axes &axes, Value state, Axes::Set) {
+  return axes.of(findInit(getInits(), state));
+}
+
+Axes::Set StageOp::findAxes(const Axes &axes, Value, Axes::Set ofOperands) {
+  return ofOperands | axes.of(Role::Row) | axes.of(Role::Column);
+}
+
+Axes::Set ReduceOp::findAxes(const Axes &axes, Value, Axes::Set) {
+  return axes.of(getState());
+}
+
+Axes::Set ContractOp::findAxes(const Axes &axes, Value, Axes::Set) {
+  return getState()
+             ? axes.of(getState())
+             : (axes.of(getLhs()) | axes.of(getRhs())) & ~axes.of(getDepth());
+}
+
+//===----------------------------------------------------------------------===//
+// Names and types
+//===----------------------------------------------------------------------===//
+
+/// A value takes its name from the location of `source`.
+static void nameLike(Value value, Value source, OpAsmSetValueNameFn setName) {
+  if (auto name = dyn_cast<NameLoc>(source.getLoc()))
+    setName(value, name.getName());
+}
+
+static void nameStates(ValueRange states, ValueRange inits,
+                       OpAsmSetValueNameFn setName) {
+  if (!inits.empty())
+    for (Value state : states)
+      nameLike(state, findInit(inits, state), setName);
+}
+
+void WalkOp::getAsmResultNames(OpAsmSetValueNameFn setName) {
+  nameStates(getResults(), getInits(), setName);
+}
+
+void WalkOp::getAsmBlockArgumentNames(Region &region,
+                                      OpAsmSetValueNameFn setName) {
+  nameStates(region.getArguments(), getInits(), setName);
+}
+
+void MergeOp::getAsmResultNames(OpAsmSetValueNameFn setName) {
+  nameStates(getResults(), getInits(), setName);
+}
+
+void MergeOp::getAsmBlockArgumentNames(Region &region,
+                                       OpAsmSetValueNameFn setName) {
+  nameStates(region.getArguments(), getInits(), setName);
+}
+
+void StageOp::getAsmResultNames(OpAsmSetValueNameFn setName) {
+  nameLike(*this, *this, setName);
+}
+
+void ReduceOp::getAsmResultNames(OpAsmSetValueNameFn setName) {
+  nameLike(*this, getState(), setName);
+}
+
+void ContractOp::getAsmResultNames(OpAsmSetValueNameFn setName) {
+  nameLike(*this, getState() ? getState() : getResult(), setName);
+}
+
+LogicalResult WalkOp::inferReturnTypes(MLIRContext *, std::optional<Location>,
+                                       Adaptor adaptor,
+                                       SmallVectorImpl<Type> &types) {
+  llvm::append_range(types, adaptor.getInits().getTypes());
+  return success();
+}
+
+LogicalResult MergeOp::inferReturnTypes(MLIRContext *, std::optional<Location>,
+                                        Adaptor adaptor,
+                                        SmallVectorImpl<Type> &types) {
+  llvm::append_range(types, adaptor.getInits().getTypes());
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Verifiers
+//===----------------------------------------------------------------------===//
+
+/// Checks that `region` takes `lists` lists of states, and yields one.
+static LogicalResult verifyStates(Region &region, ValueRange inits,
+                                  size_t lists) {
+  Operation *op = region.getParentOp();
+  if (!llvm::all_of(inits, [](Value x) { return x.getDefiningOp<InitOp>(); }))
+    return op->emitOpError("must start each state from a tile.init");
+  auto yield = region.empty() || region.front().empty()
+                   ? nullptr
+                   : dyn_cast<YieldOp>(region.front().back());
+  if (!yield || yield.getNumOperands() != inits.size() ||
+      region.getNumArguments() != lists * inits.size())
+    return op->emitOpError("needs a region that takes ")
+           << lists * inits.size() << " states and yields " << inits.size();
+  return success();
+}
+
+LogicalResult WalkOp::verifyRegions() {
+  if (failed(verifyStates(getUpdate(), getInits(), 1)) ||
+      (!getInits().empty() && failed(verifyStates(getMerge(), getInits(), 2))))
+    return failure();
+  Block &update = getUpdate().front();
+  auto isTransposed = [](Value init) {
+    return init.getDefiningOp<InitOp>().getTransposed();
+  };
+  if (getParts() &&
+      (getInits().empty() || llvm::any_of(getInits(), isTransposed) ||
+       llvm::any_of(update, llvm::IsaPred<kernel::StoreOp, kernel::ScatterAddOp,
+                                          kernel::CheckOp>)))
+    return emitOpError(
+        "can have parts only if its rows' states are all that it makes");
+  for (auto [before, after] :
+       llvm::zip(update.getArguments(), update.back().getOperands())) {
+    auto reduce = after.getDefiningOp<ReduceOp>();
+    auto contract = after.getDefiningOp<ContractOp>();
+    if (reduce ? reduce.getState() != before
+               : !contract || contract.getState() != before ||
+                     !contract.getLhs().getDefiningOp<StageOp>())
+      return emitOpError("must update state ")
+             << before.getArgNumber()
+             << " by a reduction or by a product with a staged tile";
+    if ((!before.hasOneUse() || !after.hasOneUse()) &&
+        (!reduce || reduce.getRescale() ||
+         !reduce.getTerm().getDefiningOp<StageOp>()))
+      return emitOpError("can only read a state that reduces a staged tile, "
+                         "and is not rescaled");
+  }
+  return success();
+}
+
+LogicalResult MergeOp::verifyRegions() {
+  return verifyStates(getMerge(), getInits(), 2);
+}

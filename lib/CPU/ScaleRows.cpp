@@ -1,0 +1,54 @@
+#include "CPU/Passes.h"
+#include "CPU/Tiles.h"
+#include "Tile/TileOps.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+
+namespace attn::cpu {
+
+#define GEN_PASS_DEF_SCALEROWS
+#include "CPU/Passes.h.inc"
+
+static void scaleRows(tile::ContractOp op) {
+  auto walk = op->getParentOfType<tile::WalkOp>();
+  auto product =
+      op->hasOneUse() ? dyn_cast<arith::MulFOp>(*op->user_begin()) : nullptr;
+  APFloat scale(0.0F);
+  if (!walk || !product ||
+      !matchPattern(product.getRhs(), m_ConstantFloat(&scale)))
+    return;
+  // Stored products may pack their rows again for each tile.
+  if (walk.getInits().empty() &&
+      walk.getUpdate().getOps<kernel::ScatterAddOp>().empty())
+    return;
+  // A large scale could make a row overflow, and a tiny one flush it to zero.
+  float magnitude = std::abs(scale.convertToFloat());
+  if (std::isnan(magnitude) || magnitude > 1 || magnitude < 0x1p-16F)
+    return;
+  // Only a power of two leaves a bf16 row in bf16.
+  if (scale.getExactLog2Abs() == INT_MIN || !op.getLhsType().isBF16()) {
+    if (Tiles::read(walk->getParentOp()).value_or(Tiles()).pairs &&
+        op.getLhsType().isBF16() && op.getRhsType().isBF16())
+      return;
+    op.setLhsType(op.getType());
+  }
+  Emitter b(op.getLoc(), op);
+  op.getLhsMutable().assign(
+      (b(op.getLhs()) * scale.convertToDouble()).getValue());
+  product.replaceAllUsesWith(op.getResult());
+  product.erase();
+}
+
+namespace {
+
+struct ScaleRowsPass : impl::ScaleRowsBase<ScaleRowsPass> {
+  void runOnOperation() override {
+    for (kernel::SweepOp sweep : getOperation().getOps<kernel::SweepOp>())
+      llvm::for_each(kernel::Axes(sweep).getOps<tile::ContractOp>(), scaleRows);
+  }
+};
+
+} // namespace
+
+} // namespace attn::cpu

@@ -1,0 +1,90 @@
+#include "Codegen/Softmax.h"
+#include "Tile/TileProgram.h"
+#include "Tiling/Passes.h"
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace attn::tiling {
+
+#define GEN_PASS_DEF_SKIPDEADTILES
+#include "Tiling/Passes.h.inc"
+
+/// For each sum, or failing those each effect, where it has work. Null stands
+/// for everywhere.
+static SetVector<Value> findLivePredicates(const kernel::Axes &axes) {
+  SmallVector<Operation *> sums = axes.getSums();
+  SetVector<Value> live;
+  for (Operation *op : sums.empty() ? axes.getOps() : sums)
+    llvm::TypeSwitch<Operation *>(op)
+        .Case([&](kernel::AccumulateOp sum) { live.insert(sum.getKeep()); })
+        .Case([&](kernel::CheckOp check) { live.insert(check.getFailed()); })
+        .Case<kernel::ScatterAddOp, kernel::StoreOp>(
+            [&](auto write) { live.insert(write.getGuard()); });
+  return live;
+}
+
+/// If a softmax's scores are `select(unfilled, x, c)` for a very low constant,
+/// gives `unfilled`, and has the rows redone in which the fill has a weight.
+static Value skipFills(Emitter &b, kernel::AccumulateOp sum) {
+  auto choice = sum.getTerm().getDefiningOp<arith::SelectOp>();
+  APFloat constant(0.0F);
+  if (sum.getCombiner() != kernel::Combiner::Softmax || !choice ||
+      !matchPattern(choice.getFalseValue(), m_ConstantFloat(&constant)) ||
+      !(constant.convertToFloat() <= lowFill))
+    return {};
+  if (constant.isFinite()) {
+    constexpr double underflow = -110;
+    Expr counts = !(constant.convertToDouble() - b(sum.getMax()) < underflow);
+    tile::RedoOp::create(b, counts.getValue(), Value());
+  }
+  return choice.getCondition();
+}
+
+/// A condition outside which nothing that is stored needs the products.
+static Value findWhereProductsAreStored(const kernel::Axes &axes) {
+  SmallVector<kernel::StoreOp> stores = axes.getOps<kernel::StoreOp>();
+  if (stores.size() != 1 || !axes.getSums().empty())
+    return {};
+  Value stored = stores[0].getValue();
+  if (auto rounding = stored.getDefiningOp<arith::TruncFOp>())
+    stored = rounding.getIn();
+  auto choice = stored.getDefiningOp<arith::SelectOp>();
+  if (!choice || axes.uses<kernel::DotOp>(choice.getFalseValue()))
+    return {};
+  return choice.getCondition();
+}
+
+static void skipDeadTiles(kernel::SweepOp sweep) {
+  kernel::Axes axes(sweep);
+  Emitter b(sweep.getLoc(), sweep);
+  SmallVector<Value> live = findLivePredicates(axes).takeVector();
+  // Beside a sum with no predicate no tile is dead, but some are still full.
+  if (Value *always = llvm::find(live, Value()); always != live.end()) {
+    if (live.size() > 1 && !axes.getSums().empty())
+      *always = b.value(true, b.getI1Type());
+    else
+      live.clear();
+  }
+  b.setInsertionPointToEnd(sweep.getBody());
+  auto sums = axes.getOps<kernel::AccumulateOp>();
+  Value unfilled = sums.size() == 1 ? skipFills(b, sums[0]) : Value();
+  Value products = findWhereProductsAreStored(axes);
+  if (!live.empty() || unfilled || products)
+    tile::SkipOp::create(b, live, unfilled, products);
+}
+
+namespace {
+
+struct SkipDeadTilesPass : impl::SkipDeadTilesBase<SkipDeadTilesPass> {
+  void runOnOperation() override {
+    for (kernel::SweepOp sweep : getOperation().getOps<kernel::SweepOp>())
+      if (!tile::isTiled(sweep))
+        skipDeadTiles(sweep);
+  }
+};
+
+} // namespace
+
+} // namespace attn::tiling
