@@ -6,13 +6,7 @@ namespace attn::graph {
 
 namespace {
 
-/// The labels of a tensor, and the one axis that an op works along.
-struct LabelledAxis {
-  std::string labels;
-  int64_t axis;
-};
-
-/// The same for any number of axes.
+/// The labels of a tensor, and the axes that an op works along.
 struct LabelledAxes {
   std::string labels;
   SmallVector<int64_t> axes;
@@ -20,21 +14,11 @@ struct LabelledAxes {
 
 } // namespace
 
-static FailureOr<LabelledAxis> findAxis(Location loc, StringRef pattern,
-                                        Value tensor, StringRef name) {
-  FailureOr<Labels> labels = Labels::of(loc, pattern, tensor);
-  if (failed(labels))
-    return failure();
-  FailureOr<int64_t> axis = labels->findAxis(loc, name);
-  if (failed(axis))
-    return failure();
-  return LabelledAxis{labels->getLetters().str(), *axis};
-}
-
 static FailureOr<LabelledAxes> findAxes(Location loc, StringRef pattern,
-                                        Value tensor, StringRef names) {
+                                        Value tensor, StringRef names,
+                                        bool justOne = false) {
   FailureOr<Labels> labels = Labels::of(loc, pattern, tensor);
-  if (failed(labels))
+  if (failed(labels) || (justOne && failed(labels->findAxis(loc, names))))
     return failure();
   FailureOr<SmallVector<int64_t>> axes = labels->findAxes(loc, names);
   if (failed(axes))
@@ -110,6 +94,18 @@ GraphBuilder::Result GraphBuilder::map(StringRef pattern, Expression body,
   auto op = MapOp::create(builder, loc, type, domain->labels.getLetters());
   return finish(op,
                 buildIfGiven(op.getBody(), *domain, std::move(body), wanted));
+}
+
+GraphBuilder::Result GraphBuilder::map(StringRef labels, ArrayRef<Size> shape,
+                                       const Formula &body) {
+  return map(labels, body.spell(withoutNames(loc), labels, shape),
+             labelSizes(labels, shape));
+}
+
+GraphBuilder::Result GraphBuilder::mask(StringRef labels, Value input,
+                                        const Formula &predicate) {
+  return mask(labels, input,
+              predicate.spell(withoutNames(loc), labels, shapeOf(input)));
 }
 
 GraphBuilder::Result GraphBuilder::mask(StringRef pattern, Value input,
@@ -213,21 +209,21 @@ GraphBuilder::Result GraphBuilder::scan(Reduction kind, StringRef pattern,
                                         Value input, StringRef over,
                                         bool reverse, bool exclusive,
                                         Value segments) {
-  FailureOr<LabelledAxis> found = findAxis(loc, pattern, input, over);
+  auto found = findAxes(loc, pattern, input, over, /*justOne=*/true);
   if (failed(found))
     return failure();
-  return finish(create<ScanOp>(kind, input, found->labels, found->axis, reverse,
-                               exclusive, segments));
+  return finish(create<ScanOp>(kind, input, found->labels, found->axes[0],
+                               reverse, exclusive, segments));
 }
 
 GraphBuilder::Result GraphBuilder::slice(StringRef pattern, Value input,
                                          StringRef along, const Size &start,
                                          const std::optional<Size> &stop) {
-  FailureOr<LabelledAxis> found = findAxis(loc, pattern, input, along);
+  auto found = findAxes(loc, pattern, input, along, /*justOne=*/true);
   if (failed(found))
     return failure();
-  return finish(create<SliceOp>(input, found->labels, found->axis, start,
-                                stop.value_or(shapeOf(input)[found->axis])));
+  return finish(create<SliceOp>(input, found->labels, found->axes[0], start,
+                                stop.value_or(shapeOf(input)[found->axes[0]])));
 }
 
 /// `number` in `type` if it fits, or else in a type that the verifier refuses.
@@ -247,23 +243,23 @@ GraphBuilder::Result GraphBuilder::pad(StringRef pattern, Value input,
                                        StringRef along, const Size &before,
                                        const Size &after,
                                        std::optional<Expression::Number> fill) {
-  FailureOr<LabelledAxis> found = findAxis(loc, pattern, input, along);
+  auto found = findAxes(loc, pattern, input, along, /*justOne=*/true);
   if (failed(found))
     return failure();
   TypedAttr fillAttr =
       fill ? getFillAttr(*fill, typeOf(input).getComputeType()) : TypedAttr();
-  return finish(create<PadOp>(input, found->labels, found->axis, before, after,
-                              fillAttr));
+  return finish(create<PadOp>(input, found->labels, found->axes[0], before,
+                              after, fillAttr));
 }
 
 GraphBuilder::Result GraphBuilder::concat(StringRef pattern, ValueRange inputs,
                                           StringRef along) {
   if (inputs.empty())
     return emitError(loc) << "a concat needs an operand";
-  FailureOr<LabelledAxis> found = findAxis(loc, pattern, inputs[0], along);
+  auto found = findAxes(loc, pattern, inputs[0], along, /*justOne=*/true);
   if (failed(found))
     return failure();
-  return finish(create<ConcatOp>(inputs, found->labels, found->axis));
+  return finish(create<ConcatOp>(inputs, found->labels, found->axes[0]));
 }
 
 GraphBuilder::Results GraphBuilder::call(const Callee &callee,

@@ -1,8 +1,7 @@
 #ifndef ATTN_GRAPH_BUILDER_H
 #define ATTN_GRAPH_BUILDER_H
 
-#include "Graph/Expression.h"
-#include "Graph/GraphOps.h"
+#include "Graph/Formula.h"
 
 namespace attn::graph {
 
@@ -32,6 +31,11 @@ public:
              const NamedSizes &sizes = {}, mlir::Type wanted = {});
   Result mask(llvm::StringRef pattern, mlir::Value input, Expression predicate,
               std::optional<Expression> fill = std::nullopt);
+  /// The same two for rewrites, which have a letter for each axis.
+  Result map(llvm::StringRef labels, llvm::ArrayRef<Size> shape,
+             const Formula &body);
+  Result mask(llvm::StringRef labels, mlir::Value input,
+              const Formula &predicate);
   Result dropout(llvm::StringRef pattern, mlir::Value input, Expression rate,
                  Expression seed, llvm::StringRef shared = "",
                  std::optional<int64_t> stream = std::nullopt);

@@ -73,15 +73,6 @@ static LogicalResult checkExtent(Operation *op, const Size &size) {
   return success();
 }
 
-template <typename T>
-static std::vector<T> dropAxes(ArrayRef<T> all, ArrayRef<int64_t> axes) {
-  std::vector<T> kept;
-  for (auto [axis, element] : llvm::enumerate(all))
-    if (!llvm::is_contained(axes, static_cast<int64_t>(axis)))
-      kept.push_back(element);
-  return kept;
-}
-
 static Shape resizeAxis(Value tensor, size_t axis, const Size &size) {
   Shape shape = shapeOf(tensor);
   shape[axis] = size;
@@ -300,18 +291,12 @@ Types RearrangeOp::inferTypes() {
   if (failed(space))
     return failure();
   // rearrange (C1)
-  for (unsigned label : llvm::seq<unsigned>(space->labels.size())) {
-    auto occursOnce = [&](const IndexSpace::Axes &axes) {
-      size_t count = 0;
-      for (const IndexSpace::Axis &axis : axes)
-        count += llvm::count(axis, label);
-      return count == 1;
-    };
-    if (!occursOnce(space->operands.front()) || !occursOnce(space->result))
+  for (unsigned label : llvm::seq<unsigned>(space->labels.size()))
+    if (llvm::count(labelsIn(space->operands.front()), label) != 1 ||
+        llvm::count(labelsIn(space->result), label) != 1)
       return mlir::emitError(getLoc())
              << "axis '" << space->labels[label].name
              << "' must occur once on each side of a rearrange";
-  }
   return oneResult(*this, getComputeType(getInput()),
                    space->getShape(space->result));
 }
@@ -338,7 +323,7 @@ Types SoftmaxOp::inferTypes() {
   for (auto [i, input] : llvm::enumerate(getInputs())) {
     if (failed(checkAxes(*this, getLabels(i), input, getAxes(i))))
       return failure();
-    Shape kept = dropAxes(shapeOf(input), getAxes(i));
+    Shape kept = dropAxes(shapeOf(input).vec(), getAxes(i));
     // softmax (C2)
     if (i > 0 && kept != rows)
       return mlir::emitError(getLoc())
@@ -364,7 +349,7 @@ Types ReduceOp::inferTypes() {
   if (getAxes().empty())
     return mlir::emitError(getLoc()) << "a reduce needs an axis to be over";
   return oneResult(*this, getAccumulatorType(*this, getInput()),
-                   dropAxes(shapeOf(getInput()), getAxes()));
+                   dropAxes(shapeOf(getInput()).vec(), getAxes()));
 }
 
 Types ScanOp::inferTypes() {

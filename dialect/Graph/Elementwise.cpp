@@ -10,15 +10,8 @@ static std::optional<Formula> describeProduct(const IndexSpace &space,
                                               ValueRange operands) {
   if (!space.getSummedLabels().empty())
     return std::nullopt;
-  SmallVector<Formula> labels(space.labels.size(), 0);
-  for (auto [number, axis] : llvm::enumerate(space.result)) {
-    Formula rest = Formula::index(number);
-    for (unsigned label : llvm::reverse(axis)) {
-      const Size &size = space.labels[label].size;
-      labels[label] = label == axis.front() ? rest : call("mod", rest, size);
-      rest = call("div", rest, size);
-    }
-  }
+  SmallVector<Formula> labels =
+      splitResultAxes(space, allIndices(space.result.size()));
   std::optional<Formula> product;
   for (auto [operand, axes] : llvm::zip_equal(operands, space.operands)) {
     Formula factor = Formula::read(operand, selectAxes(space, axes, labels));

@@ -5,8 +5,8 @@
 #include "Graph/GraphOps.h"
 #include "Graph/Limits.h"
 #include "Graph/Operators.h"
-#include "Graph/Parser.h"
 
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "llvm/ADT/StringSwitch.h"
 
 using namespace mlir;
@@ -207,21 +207,8 @@ Type ExpressionEmitter::getType(Scalar type) {
 }
 
 Value ExpressionEmitter::convert(Location loc, Value value, Scalar wanted) {
-  Scalar from = classify(value.getType());
-  Type type = getType(wanted);
-  if (from == wanted)
-    return value;
-  if (!isFloat(wanted) && isFloat(from))
-    return arith::FPToSIOp::create(builder, loc, type, value);
-  if (!isFloat(wanted))
-    return arith::ExtUIOp::create(builder, loc, type, value);
-  if (from == Scalar::Boolean)
-    return arith::UIToFPOp::create(builder, loc, type, value);
-  if (from == Scalar::Integer)
-    return arith::SIToFPOp::create(builder, loc, type, value);
-  if (from == Scalar::F32)
-    return arith::ExtFOp::create(builder, loc, type, value);
-  return arith::TruncFOp::create(builder, loc, type, value);
+  return convertScalarToDtype(builder, loc, value, getType(wanted),
+                              /*isUnsignedCast=*/value.getType().isInteger(1));
 }
 
 Value ExpressionEmitter::emitLiteral(Location loc, Expression::Number number,

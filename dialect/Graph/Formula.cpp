@@ -212,4 +212,18 @@ SmallVector<Formula> selectAxes(const IndexSpace &space,
   });
 }
 
+SmallVector<Formula> splitResultAxes(const IndexSpace &space,
+                                     ArrayRef<Formula> indices) {
+  SmallVector<Formula> labels(space.labels.size(), 0);
+  for (auto [axis, index] : llvm::zip_equal(space.result, indices)) {
+    Formula rest = index;
+    for (unsigned label : llvm::reverse(axis)) {
+      const Size &size = space.labels[label].size;
+      labels[label] = label == axis.front() ? rest : call("mod", rest, size);
+      rest = call("div", rest, size);
+    }
+  }
+  return labels;
+}
+
 } // namespace attn::graph

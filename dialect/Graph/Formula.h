@@ -121,6 +121,9 @@ Formula flatten(llvm::ArrayRef<Formula> indices, llvm::ArrayRef<Size> shape);
 llvm::SmallVector<Formula> selectAxes(const IndexSpace &space,
                                       const IndexSpace::Axes &axes,
                                       llvm::ArrayRef<Formula> labels);
+/// Each label's position, given the `indices` of the result.
+llvm::SmallVector<Formula> splitResultAxes(const IndexSpace &space,
+                                           llvm::ArrayRef<Formula> indices);
 
 } // namespace attn::graph
 

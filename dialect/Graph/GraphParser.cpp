@@ -5,7 +5,6 @@
 // and builds each op as soon as it has read it.
 
 #include "Graph/GraphOps.h"
-#include "Graph/Limits.h"
 #include "Graph/Parser.h"
 
 using namespace mlir;

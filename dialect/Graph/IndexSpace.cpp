@@ -211,15 +211,13 @@ LogicalResult Resolver::readResult(std::optional<StringRef> text) {
     return emitError(loc) << "the result must keep the operands' '...'";
   space.result = labelAxes(*term, ellipsisLetters.size());
 
-  for (const IndexSpace::Axis &axis : space.result) {
-    for (unsigned label : axis) {
-      if (written.count(space.labels[label].name) > 1)
-        return emitError(loc)
-               << "the result names " << describe(label) << " twice";
-      if (!isKnown(label))
-        return emitError(loc)
-               << describe(label) << " of the result is in no operand";
-    }
+  for (unsigned label : labelsIn(space.result)) {
+    if (written.count(space.labels[label].name) > 1)
+      return emitError(loc)
+             << "the result names " << describe(label) << " twice";
+    if (!isKnown(label))
+      return emitError(loc)
+             << describe(label) << " of the result is in no operand";
   }
   return success();
 }
@@ -238,13 +236,18 @@ FailureOr<IndexSpace> IndexSpace::resolve(Location loc, StringRef pattern,
   return std::move(resolver.space);
 }
 
+SmallVector<unsigned> labelsIn(const IndexSpace::Axes &axes) {
+  SmallVector<unsigned> labels;
+  for (const IndexSpace::Axis &axis : axes)
+    labels.append(axis);
+  return labels;
+}
+
 SmallVector<unsigned> IndexSpace::getSummedLabels() const {
+  SmallVector<unsigned> kept = labelsIn(result);
   return llvm::filter_to_vector(
-      llvm::seq<unsigned>(labels.size()), [&](unsigned label) {
-        return llvm::none_of(result, [&](const Axis &axis) {
-          return llvm::is_contained(axis, label);
-        });
-      });
+      llvm::seq<unsigned>(labels.size()),
+      [&](unsigned label) { return !llvm::is_contained(kept, label); });
 }
 
 Shape IndexSpace::getShape(const Axes &axes) const {

@@ -39,6 +39,9 @@ struct IndexSpace {
   std::string str() const;
 };
 
+/// The labels of all the axes, outermost first.
+llvm::SmallVector<unsigned> labelsIn(const IndexSpace::Axes &axes);
+
 } // namespace attn::graph
 
 #endif // ATTN_GRAPH_INDEXSPACE_H

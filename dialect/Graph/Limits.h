@@ -12,6 +12,8 @@ namespace attn::graph {
 constexpr size_t maxEinsumOperands = 64;
 /// Of a concat or a softmax.
 constexpr size_t maxOperands = 256;
+/// Parsing, typing and printing recurse, so these protect the stack.
+constexpr unsigned maxNesting = 200, maxExpressionSize = 1000;
 
 /// Refuses a graph with too many inputs, results or names of sizes.
 mlir::LogicalResult checkSignatureLimits(mlir::Location loc,

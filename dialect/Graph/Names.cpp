@@ -36,8 +36,7 @@ Location withoutNames(Location loc) {
   return loc;
 }
 
-void setName(OpResult result, StringRef name) {
-  Operation *op = result.getOwner();
+SmallVector<std::string> getResultNames(Operation *op) {
   SmallVector<std::string> names;
   // As nameOf would give them, but in one walk down the levels.
   auto named = dyn_cast<NameLoc>(op->getLoc());
@@ -45,6 +44,12 @@ void setName(OpResult result, StringRef name) {
     names.push_back(named ? named.getName().str() : nameOf(other).substr(1));
     named = named ? dyn_cast<NameLoc>(named.getChildLoc()) : named;
   }
+  return names;
+}
+
+void setName(OpResult result, StringRef name) {
+  Operation *op = result.getOwner();
+  SmallVector<std::string> names = getResultNames(op);
   names[result.getResultNumber()] = name;
   op->setLoc(withNames(op->getLoc(), llvm::to_vector_of<StringRef>(names)));
 }

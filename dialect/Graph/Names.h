@@ -13,6 +13,8 @@ namespace attn::graph {
 /// The name of a tensor with its sigil, such as "%s". A value without a name
 /// is called after its op: "%einsum".
 std::string nameOf(mlir::Value tensor);
+/// Those of all the op's results, without sigils.
+llvm::SmallVector<std::string> getResultNames(mlir::Operation *op);
 
 /// `loc` for an op whose results are called `names`, written without sigils.
 mlir::Location withNames(mlir::Location loc,

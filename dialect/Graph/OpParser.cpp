@@ -8,10 +8,9 @@ using namespace mlir;
 namespace attn::graph {
 namespace {
 
-using Values = FailureOr<ValueRange>;
 using Delimiter = AsmParser::Delimiter;
 
-/// Parses what follows the keyword of one op.
+/// Parses what follows the keyword of one op, and builds it.
 class OpParser {
 public:
   OpParser(OpAsmParser &parser, const Scope &scope, OpBuilder &builder,
@@ -19,24 +18,24 @@ public:
       : parser(parser), scope(scope), builder(builder), ops(builder, loc),
         loc(loc), resultCount(resultCount) {}
 
-  Values parse(StringRef keyword);
+  LogicalResult parse(StringRef keyword);
 
 private:
-  Values einsum();
-  Values rearrange();
-  Values map();
-  Values mask();
-  Values dropout();
-  Values update();
-  Values scatter();
-  Values stopGradient();
-  Values softmax();
-  Values reduce();
-  Values scan();
-  Values slice();
-  Values pad();
-  Values concat();
-  Values call();
+  LogicalResult einsum();
+  LogicalResult rearrange();
+  LogicalResult map();
+  LogicalResult mask();
+  LogicalResult dropout();
+  LogicalResult update();
+  LogicalResult scatter();
+  LogicalResult stopGradient();
+  LogicalResult softmax();
+  LogicalResult reduce();
+  LogicalResult scan();
+  LogicalResult slice();
+  LogicalResult pad();
+  LogicalResult concat();
+  LogicalResult call();
 
   bool accept(StringRef keyword) {
     return succeeded(parser.parseOptionalKeyword(keyword));
@@ -85,16 +84,6 @@ private:
 
 } // namespace
 
-static Values all(GraphBuilder::Result result) {
-  if (failed(result))
-    return failure();
-  return ValueRange(result->getDefiningOp()->getResults());
-}
-
-static Values all(GraphBuilder::Results results) {
-  return failed(results) ? Values() : ValueRange(*results);
-}
-
 ParseResult OpParser::parsePattern() {
   if (failed(parser.parseOptionalString(&pattern)))
     return parser.emitError(parser.getCurrentLocation())
@@ -118,36 +107,36 @@ ParseResult OpParser::parseReduction(Reduction &kind) {
   return success();
 }
 
-Values OpParser::einsum() {
+LogicalResult OpParser::einsum() {
   SmallVector<Value> inputs;
   if (parsePattern() || parseInputs(inputs) || parseOptionalSizes())
     return failure();
-  return all(ops.einsum(pattern, inputs, sizes));
+  return ops.einsum(pattern, inputs, sizes);
 }
 
-Values OpParser::rearrange() {
+LogicalResult OpParser::rearrange() {
   if (parseInput() || parseOptionalSizes())
     return failure();
-  return all(ops.rearrange(pattern, input, sizes));
+  return ops.rearrange(pattern, input, sizes);
 }
 
-Values OpParser::map() {
+LogicalResult OpParser::map() {
   std::optional<Expression> body;
   if (parsePattern() || parseExpression(body, pattern) || parseOptionalSizes())
     return failure();
-  return all(ops.map(pattern, std::move(*body), sizes));
+  return ops.map(pattern, std::move(*body), sizes);
 }
 
-Values OpParser::mask() {
+LogicalResult OpParser::mask() {
   std::optional<Expression> predicate, fill;
   if (parseInput() || parser.parseKeyword("where") ||
       parseExpression(predicate, pattern) ||
       (accept("fill") && parseExpression(fill, pattern)))
     return failure();
-  return all(ops.mask(pattern, input, std::move(*predicate), std::move(fill)));
+  return ops.mask(pattern, input, std::move(*predicate), std::move(fill));
 }
 
-Values OpParser::dropout() {
+LogicalResult OpParser::dropout() {
   std::optional<Expression> rate, seed;
   std::optional<int64_t> stream;
   if (parseInput() || parser.parseKeyword("rate") ||
@@ -155,21 +144,20 @@ Values OpParser::dropout() {
       parseExpression(seed, "") || (accept("shared") && parseLetters()) ||
       (accept("stream") && parser.parseInteger(stream.emplace())))
     return failure();
-  return all(ops.dropout(pattern, input, std::move(*rate), std::move(*seed),
-                         axes, stream));
+  return ops.dropout(pattern, input, std::move(*rate), std::move(*seed), axes,
+                     stream);
 }
 
-Values OpParser::update() {
+LogicalResult OpParser::update() {
   std::optional<Expression> target, predicate;
   if (parsePattern() || parseExpression(target, pattern) ||
       parser.parseEqual() || parseValue(parser, scope, input) ||
       (accept("where") && parseExpression(predicate, pattern)))
     return failure();
-  return all(
-      ops.update(pattern, std::move(*target), input, std::move(predicate)));
+  return ops.update(pattern, std::move(*target), input, std::move(predicate));
 }
 
-Values OpParser::scatter() {
+LogicalResult OpParser::scatter() {
   Shape shape;
   std::vector<Expression> position;
   auto parseExtent = [&] {
@@ -180,16 +168,16 @@ Values OpParser::scatter() {
       parser.parseKeyword("at") ||
       parseSubscripts(parser, scope, pattern, position))
     return failure();
-  return all(ops.scatter(pattern, input, shape, std::move(position)));
+  return ops.scatter(pattern, input, shape, std::move(position));
 }
 
-Values OpParser::stopGradient() {
+LogicalResult OpParser::stopGradient() {
   if (parseValue(parser, scope, input))
     return failure();
-  return all(ops.stopGradient(input));
+  return ops.stopGradient(input);
 }
 
-Values OpParser::softmax() {
+LogicalResult OpParser::softmax() {
   SmallVector<GraphBuilder::Scores> scores;
   do {
     axes.clear();
@@ -198,17 +186,17 @@ Values OpParser::softmax() {
     scores.push_back({pattern, input, axes});
   } while (succeeded(parser.parseOptionalComma()));
   bool hasTotal = resultCount == scores.size() + 3;
-  return all(ops.softmax(scores, hasTotal ? 3 : resultCount > scores.size()));
+  return ops.softmax(scores, hasTotal ? 3 : resultCount > scores.size());
 }
 
-Values OpParser::reduce() {
+LogicalResult OpParser::reduce() {
   Reduction kind;
   if (parseReduction(kind) || parseInput() || parseAxes("over"))
     return failure();
-  return all(ops.reduce(kind, pattern, input, axes));
+  return ops.reduce(kind, pattern, input, axes);
 }
 
-Values OpParser::scan() {
+LogicalResult OpParser::scan() {
   Reduction kind;
   if (parseReduction(kind) || parseInput() || parseAxes("over"))
     return failure();
@@ -218,19 +206,18 @@ Values OpParser::scan() {
   Value segments;
   if (accept("segments") && parseValue(parser, scope, segments))
     return failure();
-  return all(
-      ops.scan(kind, pattern, input, axes, reverse, exclusive, segments));
+  return ops.scan(kind, pattern, input, axes, reverse, exclusive, segments);
 }
 
-Values OpParser::slice() {
+LogicalResult OpParser::slice() {
   std::optional<Size> start, stop;
   if (parseInput() || parseAxes("along") || parseOptionalSize("from", start) ||
       parseOptionalSize("to", stop))
     return failure();
-  return all(ops.slice(pattern, input, axes, start.value_or(0), stop));
+  return ops.slice(pattern, input, axes, start.value_or(0), stop);
 }
 
-Values OpParser::pad() {
+LogicalResult OpParser::pad() {
   std::optional<Size> before, after;
   if (parseInput() || parseAxes("along") ||
       parseOptionalSize("before", before) || parseOptionalSize("after", after))
@@ -242,19 +229,18 @@ Values OpParser::pad() {
     return failure();
   if (fill && fill->kind != Expression::Kind::Literal)
     return emitError(fill->loc) << "the fill of a pad must be a literal";
-  return all(ops.pad(pattern, input, axes, before.value_or(0),
-                     after.value_or(0),
-                     fill ? std::optional(fill->number) : std::nullopt));
+  return ops.pad(pattern, input, axes, before.value_or(0), after.value_or(0),
+                 fill ? std::optional(fill->number) : std::nullopt);
 }
 
-Values OpParser::concat() {
+LogicalResult OpParser::concat() {
   SmallVector<Value> inputs;
   if (parsePattern() || parseInputs(inputs) || parseAxes("along"))
     return failure();
-  return all(ops.concat(pattern, inputs, axes));
+  return ops.concat(pattern, inputs, axes);
 }
 
-Values OpParser::call() {
+LogicalResult OpParser::call() {
   StringAttr name;
   if (parseGraphName(parser, name))
     return failure();
@@ -286,11 +272,11 @@ Values OpParser::call() {
   };
   if (parser.parseCommaSeparatedList(Delimiter::Paren, parseArgument))
     return failure();
-  return all(ops.call(*callee, inputs));
+  return ops.call(*callee, inputs);
 }
 
-Values OpParser::parse(StringRef keyword) {
-  static const std::map<std::string, Values (OpParser::*)(), std::less<>>
+LogicalResult OpParser::parse(StringRef keyword) {
+  static const std::map<std::string, LogicalResult (OpParser::*)(), std::less<>>
       parsers = {{"attn.einsum", &OpParser::einsum},
                  {"attn.rearrange", &OpParser::rearrange},
                  {"attn.map", &OpParser::map},
@@ -322,12 +308,14 @@ FailureOr<ValueRange> parseOp(OpAsmParser &parser, const Scope &scope,
   StringRef keyword;
   if (failed(parser.parseOptionalKeyword(&keyword)))
     return emitError(loc) << "expected an op, such as attn.map";
-  Values results =
-      OpParser(parser, scope, builder, withNames(loc, names), names.size())
-          .parse(keyword);
-  if (succeeded(results) && results->size() != names.size())
+  if (failed(
+          OpParser(parser, scope, builder, withNames(loc, names), names.size())
+              .parse(keyword)))
+    return failure();
+  ValueRange results = builder.getBlock()->back().getResults();
+  if (results.size() != names.size())
     return emitError(loc) << "this " << keyword << " has "
-                          << countOf(results->size(), "result", "results")
+                          << countOf(results.size(), "result", "results")
                           << ", not " << names.size();
   return results;
 }

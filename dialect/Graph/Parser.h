@@ -4,6 +4,7 @@
 #define ATTN_GRAPH_PARSER_H
 
 #include "Graph/Expression.h"
+#include "Graph/Limits.h"
 
 #include "mlir/IR/OpImplementation.h"
 #include "llvm/ADT/StringExtras.h"
@@ -12,10 +13,6 @@
 #include <cstring>
 
 namespace attn::graph {
-
-/// Parsing, typing and printing recurse, so these protect the stack.
-constexpr unsigned maxNesting = 200;
-constexpr unsigned maxExpressionSize = 1000;
 
 /// The names that the body of a graph can use.
 struct Scope {

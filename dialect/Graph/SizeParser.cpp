@@ -53,30 +53,27 @@ ParseResult SizeParser::parseProduct(Size &product) {
 }
 
 ParseResult SizeParser::parseFunction(SMLoc loc, StringRef name, Size &size) {
-  using enum Size::Function;
-  static const std::map<std::string, Size::Function, std::less<>> functions = {
-      {"floordiv", FloorDiv},
-      {"ceildiv", CeilDiv},
-      {"ceillog2", CeilLog2},
-      {"min", Min},
-      {"max", Max}};
-  auto found = functions.find(name);
-  if (found == functions.end())
-    return parser.emitError(loc)
-           << "unknown function of sizes '" << name << "'"
-           << suggest(name, llvm::to_vector(llvm::make_first_range(functions)));
+  const auto *found = llvm::find(Size::functionNames, name);
+  if (found == std::end(Size::functionNames)) {
+    auto known =
+        llvm::to_vector_of<std::string>(llvm::drop_begin(Size::functionNames));
+    llvm::sort(known);
+    return parser.emitError(loc) << "unknown function of sizes '" << name << "'"
+                                 << suggest(name, known);
+  }
+  auto function = static_cast<Size::Function>(found - Size::functionNames);
 
   Shape operands;
   if (parser.parseCommaSeparatedList(
           [&] { return parseSum(operands.emplace_back()); }) ||
       parser.parseRParen())
     return failure();
-  size_t arity = found->second == CeilLog2 ? 1 : 2;
+  size_t arity = function == Size::Function::CeilLog2 ? 1 : 2;
   if (operands.size() != arity)
     return parser.emitError(loc)
            << "'" << name << "' takes " << countOf(arity, "size", "sizes")
            << ", not " << operands.size();
-  size = Size::apply(found->second, std::move(operands));
+  size = Size::apply(function, std::move(operands));
   return success();
 }
 

@@ -3,8 +3,6 @@
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
 
-#include <numeric>
-
 namespace attn {
 
 llvm::hash_code hash_value(const Size &size) {
@@ -48,10 +46,7 @@ std::string spellShape(llvm::ArrayRef<Size> shape) {
   return "[" + llvm::join(texts, ",") + "]";
 }
 
-Size product(llvm::ArrayRef<Size> sizes) {
-  return std::accumulate(sizes.begin(), sizes.end(), Size(1),
-                         std::multiplies<>());
-}
+Size product(llvm::ArrayRef<Size> sizes) { return llvm::product_of(sizes); }
 
 std::optional<std::string> whyNotAnExtent(const Size &size) {
   if (!size.isValid())
@@ -79,9 +74,8 @@ NamedSizes solveSizes(llvm::ArrayRef<Size> formal,
                       llvm::ArrayRef<Size> actual) {
   NamedSizes solved;
   for (auto [size, value] : llvm::zip_equal(formal, actual))
-    for (const std::string &symbol : size.symbols())
-      if (size == Size::symbol(symbol))
-        solved.emplace(symbol, value);
+    if (const std::string *symbol = size.asSymbol())
+      solved.emplace(*symbol, value);
 
   for (bool progressed = true; progressed;) {
     progressed = false;

@@ -26,6 +26,15 @@ std::string spellShape(llvm::ArrayRef<Size> shape);
 
 Size product(llvm::ArrayRef<Size> sizes);
 
+/// Removes these `axes` from a list with an entry for each axis.
+template <typename List>
+List dropAxes(List list, llvm::ArrayRef<int64_t> axes) {
+  for (int64_t axis = std::ssize(list); axis-- > 0;)
+    if (llvm::is_contained(axes, axis))
+      list.erase(list.begin() + axis);
+  return list;
+}
+
 /// Why `size` can never be an extent, or nothing if it may be one.
 std::optional<std::string> whyNotAnExtent(const Size &size);
 

@@ -117,24 +117,23 @@ std::string passInCpp(llvm::ArrayRef<Port> ports) {
   });
 }
 
-constexpr std::string_view cFunction = R"(
+/// One function for C, and two for C++.
+constexpr std::string_view functions = R"(
 /* {name}, for {machine}.
 {layouts}
    Returns ATTN_OK, or else attn_last_error() says why not. `resources` may be
    null. */
 ATTN_EXTERN attn_code {symbol};
 static inline int {name}(
-    {parameters},
+    {cParameters},
     const attn_resources *resources) {{
   const attn_tensor attn_all[] = {{{arguments}}};
   const attn_kernel *attn_loaded = attn_load(&{symbol});
   if (!attn_loaded)
     return ATTN_ERROR;
-  return attn_run(attn_loaded, attn_all, {inputs}, attn_all + {inputs}, {results}, resources);
+  return attn_run(attn_loaded, attn_all, {inputCount}, attn_all + {inputCount}, {resultCount}, resources);
 }}
-)";
 
-constexpr std::string_view cppFunctions = R"(
 #if defined(__cplusplus) && __cplusplus >= 202002L
 /// Writes into the results, and throws attn::Error if it cannot.
 inline void {name}(
@@ -166,33 +165,26 @@ std::string writeFunctions(const Plan &plan) {
         "\nstruct {} {{\n  attn::Tensor {};\n}};\n", returned,
         list(results, ", ", [](const Port &port) { return port.name; }));
   }
+  std::string layouts = list(ports, "\n", [](const Port &port) {
+    return fmt::format("     {}: {}", port.name, port.layout);
+  });
   size_t position = 0;
+  std::string elements = list(results, ", ", [&](const Port &) {
+    return fmt::format("attn_all[{}]", position++);
+  });
   return fmt::format(
-             cFunction, fmt::arg("name", plan.name), fmt::arg("symbol", symbol),
-             fmt::arg("machine",
-                      plan.usual.gpu.empty() ? "the CPU" : plan.usual.gpu),
-             fmt::arg("layouts", list(ports, "\n",
-                                      [](const Port &port) {
-                                        return fmt::format("     {}: {}",
-                                                           port.name,
-                                                           port.layout);
-                                      })),
-             fmt::arg("parameters", declare(ports, "attn_tensor ")),
-             fmt::arg("arguments", passInC(ports)),
-             fmt::arg("inputs", inputs.size()),
-             fmt::arg("results", results.size())) +
-         fmt::format(
-             cppFunctions, fmt::arg("name", plan.name),
-             fmt::arg("symbol", symbol),
-             fmt::arg("parameters", declare(ports, "const attn::Tensor &")),
-             fmt::arg("inputParameters",
-                      declare(inputs, "const attn::Tensor &")),
-             fmt::arg("inputs", passInCpp(inputs)),
-             fmt::arg("results", passInCpp(results)),
-             fmt::arg("structure", structure), fmt::arg("returned", returned),
-             fmt::arg("elements", list(results, ", ", [&](const Port &) {
-                        return fmt::format("attn_all[{}]", position++);
-                      })));
+      functions, fmt::arg("name", plan.name), fmt::arg("symbol", symbol),
+      fmt::arg("machine", plan.usual.gpu.empty() ? "the CPU" : plan.usual.gpu),
+      fmt::arg("layouts", layouts),
+      fmt::arg("cParameters", declare(ports, "attn_tensor ")),
+      fmt::arg("arguments", passInC(ports)),
+      fmt::arg("inputCount", inputs.size()),
+      fmt::arg("resultCount", results.size()),
+      fmt::arg("parameters", declare(ports, "const attn::Tensor &")),
+      fmt::arg("inputParameters", declare(inputs, "const attn::Tensor &")),
+      fmt::arg("inputs", passInCpp(inputs)),
+      fmt::arg("results", passInCpp(results)), fmt::arg("structure", structure),
+      fmt::arg("returned", returned), fmt::arg("elements", elements));
 }
 
 } // namespace

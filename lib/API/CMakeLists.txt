@@ -1,5 +1,4 @@
 add_library(AttnAPI STATIC
   CAPI.cpp
-  Compile.cpp
-  Derive.cpp)
-target_link_libraries(AttnAPI PUBLIC AttnCompiler AttnRuntime AttnSimulator)
+  Compile.cpp)
+target_link_libraries(AttnAPI PUBLIC AttnCompiler AttnSimulator)

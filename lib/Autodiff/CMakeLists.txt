@@ -10,5 +10,5 @@ attn_add_mlir_library(AttnAutodiff
   Reverse.cpp
   Tangent.cpp
   Writer.cpp
-  LINK AttnFusion AttnSimplify
+  LINK AttnFusion
   DEPENDS AttnAutodiffGenerated)

@@ -99,15 +99,7 @@ static Formula readShifted(Value tensor, ArrayRef<Formula> indices, size_t axis,
 
 static Formula readThrough(RearrangeOp op, ArrayRef<Formula> indices) {
   IndexSpace space = op.getIndexSpace();
-  SmallVector<Formula> labels(space.labels.size(), 0);
-  for (auto [axis, index] : llvm::zip_equal(space.result, indices)) {
-    Formula rest = index;
-    for (unsigned label : llvm::reverse(axis)) {
-      const Size &size = space.labels[label].size;
-      labels[label] = label == axis.front() ? rest : call("mod", rest, size);
-      rest = call("div", rest, size);
-    }
-  }
+  SmallVector<Formula> labels = splitResultAxes(space, indices);
   return Formula::read(op.getInput(),
                        selectAxes(space, space.operands[0], labels));
 }

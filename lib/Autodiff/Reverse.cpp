@@ -154,10 +154,8 @@ Formula Reverse::sumProducts(Value tensor, const Term &gradient,
   SmallVector<IndexSpace, 0> spaces;
   for (const Shortcut &shortcut : gradient.shortcuts) {
     const IndexSpace &its = shortcut.space;
-    IndexSpace space{its.labels, {its.result, its.result}, {}};
-    for (auto [number, axis] : llvm::enumerate(its.operands[0]))
-      if (!llvm::is_contained(axes, static_cast<int64_t>(number)))
-        space.result.push_back(axis);
+    IndexSpace space{
+        its.labels, {its.result, its.result}, dropAxes(its.operands[0], axes)};
     if (!(collectLabels(space.result) & ~collectLabels(its.result)))
       spaces.push_back(space);
   }

@@ -1,6 +1,6 @@
 #include "Autodiff/Writer.h"
 
-#include "Graph/Parser.h"
+#include "Graph/Limits.h"
 #include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
@@ -36,25 +36,6 @@ Domain Domain::of(Value tensor) {
   return {getDefaultLabels(shape.size()).str(), shape};
 }
 
-Domain Domain::without(ArrayRef<int64_t> axes) const {
-  Domain rest;
-  for (auto [axis, label, size] : llvm::enumerate(labels, shape)) {
-    if (llvm::is_contained(axes, static_cast<int64_t>(axis)))
-      continue;
-    rest.labels += label;
-    rest.shape.push_back(size);
-  }
-  return rest;
-}
-
-SmallVector<Formula> Domain::indicesWithout(ArrayRef<int64_t> axes) const {
-  SmallVector<Formula> indices;
-  for (int64_t axis = 0; axis < std::ssize(shape); ++axis)
-    if (!llvm::is_contained(axes, axis))
-      indices.push_back(Formula::index(axis));
-  return indices;
-}
-
 std::string Domain::spell(ArrayRef<int64_t> axes) const {
   std::string letters;
   for (int64_t axis : axes)
@@ -85,20 +66,18 @@ Value Writer::take(GraphBuilder::Result result, StringRef hint) {
   return *result;
 }
 
-Expression Writer::spell(const Domain &domain, const Formula &formula) const {
+const Formula &Writer::checked(const Formula &formula) const {
   // Shared parts are written out, which can make far more than the original.
   if (formula.hasMoreTermsThan(maxExpressionSize)) {
     emitError(loc) << "the derivative of this expression is past the limit of "
                    << maxExpressionSize << " terms; split it into several ops";
     throw Refusal();
   }
-  return formula.spell(withoutNames(loc), domain.labels, domain.shape);
+  return formula;
 }
 
 Value Writer::map(const Domain &domain, const Formula &body, StringRef hint) {
-  return take(ops().map(domain.labels, spell(domain, body),
-                        labelSizes(domain.labels, domain.shape)),
-              hint);
+  return take(ops().map(domain.labels, domain.shape, checked(body)), hint);
 }
 
 Value Writer::map(const Domain &domain, const Formula &body) {
@@ -115,7 +94,7 @@ Value Writer::store(const Domain &domain, const Formula &body) {
 
 Value Writer::mask(const Domain &domain, Value input,
                    const Formula &predicate) {
-  return take(ops().mask(domain.labels, input, spell(domain, predicate)));
+  return take(ops().mask(domain.labels, input, checked(predicate)));
 }
 
 Value Writer::sum(const Domain &domain, Value input, ArrayRef<int64_t> axes) {
@@ -163,8 +142,7 @@ static NamedSizes getNeededSizes(const IndexSpace &space) {
       llvm::for_each(axis, give);
     }
   }
-  for (const IndexSpace::Axis &axis : space.result)
-    llvm::for_each(axis, give);
+  llvm::for_each(labelsIn(space.result), give);
   return sizes;
 }
 
@@ -186,7 +164,8 @@ Value Writer::scatter(const Domain &domain, Value source, ArrayRef<Size> shape,
                       ArrayRef<Formula> position) {
   std::vector<Expression> subscripts;
   for (const Formula &subscript : position)
-    subscripts.push_back(spell(domain, subscript));
+    subscripts.push_back(checked(subscript).spell(withoutNames(loc),
+                                                  domain.labels, domain.shape));
   return take(
       ops().scatter(domain.labels, source, shape, std::move(subscripts)));
 }

@@ -3,7 +3,6 @@
 
 #include "Fusion/Analysis.h"
 #include "Graph/Builder.h"
-#include "Graph/Formula.h"
 
 namespace attn::autodiff {
 
@@ -18,9 +17,14 @@ struct Domain {
   /// Takes the letters of the op that makes `tensor`, if it has any.
   static Domain of(mlir::Value tensor);
   /// The domain without some of its axes.
-  Domain without(llvm::ArrayRef<int64_t> axes) const;
+  Domain without(llvm::ArrayRef<int64_t> axes) const {
+    return {graph::dropAxes(labels, axes), graph::dropAxes(shape, axes)};
+  }
   /// The indices along the other axes.
-  llvm::SmallVector<Formula> indicesWithout(llvm::ArrayRef<int64_t> axes) const;
+  llvm::SmallVector<Formula>
+  indicesWithout(llvm::ArrayRef<int64_t> axes) const {
+    return graph::dropAxes(graph::allIndices(shape.size()), axes);
+  }
   std::string spell(llvm::ArrayRef<int64_t> axes) const;
 
   std::string labels;
@@ -84,7 +88,8 @@ public:
 
 private:
   graph::GraphBuilder ops() { return {builder, loc}; }
-  graph::Expression spell(const Domain &domain, const Formula &formula) const;
+  /// Refuses a formula with too many terms.
+  const Formula &checked(const Formula &formula) const;
   mlir::Value take(graph::GraphBuilder::Result result,
                    llvm::StringRef hint = "");
   mlir::Value map(const Domain &domain, const Formula &body,

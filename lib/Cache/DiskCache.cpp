@@ -71,10 +71,6 @@ Entry::Entry(StringRef key) : maxBytes(getMaxBytes()) {
   name = digest(getBuildId(), key) + extension.str();
 }
 
-std::string Entry::getChecksum(StringRef contents) const {
-  return digest(name, contents);
-}
-
 std::optional<std::string> Entry::read() const {
   if (folder.empty() || !isPrivateFolder(folder))
     return std::nullopt;
@@ -92,7 +88,7 @@ std::optional<std::string> Entry::read() const {
   if (errorToBool(fs::readNativeFileToEOF(file, bytes)))
     return std::nullopt;
   StringRef contents = bytes.substr(digestLength);
-  if (bytes.substr(0, digestLength) != getChecksum(contents))
+  if (bytes.substr(0, digestLength) != digest(name, contents))
     return std::nullopt;
   futimens(file, nullptr); // It is now the most recently used.
   return contents.str();
@@ -125,7 +121,7 @@ void Entry::write(StringRef contents) const {
     return;
   std::error_code error;
   PendingFile file(folder + "/" + name, S_IRUSR | S_IWUSR, error);
-  std::string bytes = getChecksum(contents) + contents.str();
+  std::string bytes = digest(name, contents) + contents.str();
   if (!error && ::write(file.getDescriptor(), bytes.data(), bytes.size()) ==
                     std::ssize(bytes))
     error = file.commit();

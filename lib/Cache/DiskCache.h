@@ -22,8 +22,6 @@ public:
   void write(llvm::StringRef contents) const;
 
 private:
-  std::string getChecksum(llvm::StringRef contents) const;
-
   /// Empty if the cache is off.
   std::string folder;
   std::string name;

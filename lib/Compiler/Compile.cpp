@@ -5,6 +5,7 @@
 #include "Compiler/Explain.h"
 #include "Compiler/Pipeline.h"
 #include "Compiler/SpecState.h"
+#include "Fusion/Lengths.h"
 #include "GPU/Lowering/Passes.h"
 #include "GPU/Machine.h"
 #include "JIT/Loader.h"
@@ -136,7 +137,7 @@ FailureOr<Signature> Spec::State::findSignature(Diagnostics &diagnostics) {
   graph::GraphOp entry = graph::getEntry(*prepared);
   Headroom headroom = makeRoom(*prepared, bytesToFuse);
   Diagnostics ofFusing;
-  DiagnosticCollector collector(context, sources, ofFusing);
+  auto collector = collectDiagnostics(context, sources, ofFusing);
   FailureOr<std::vector<Size>> rowCounts = fusion::findRowCounts(entry);
   if (failed(rowCounts)) {
     diagnostics.text += ofFusing.text;
@@ -145,7 +146,7 @@ FailureOr<Signature> Spec::State::findSignature(Diagnostics &diagnostics) {
   // Compiling will give the warnings again.
   found.expectedWarnings = ofFusing.text;
   found.rowCounts = *rowCounts;
-  found.featureSizes = fusion::findFeatureSymbols(entry);
+  found.featureSizes = fusion::Lengths(entry).getFeatureSymbols();
   return found;
 }
 
@@ -156,7 +157,7 @@ OwningOpRef<ModuleOp> Spec::State::lower(const Specialization &facts,
   if ((isForGPU && !take(gpu::Machine::get(facts.gpu), diagnostics)) ||
       failed(parse(diagnostics)))
     return nullptr;
-  DiagnosticCollector collector(context, sources, diagnostics);
+  auto collector = collectDiagnostics(context, sources, diagnostics);
   OwningOpRef<ModuleOp> lowered = prepared->clone();
   FailureOr<fusion::Fused> fused = [&] {
     Headroom headroom = makeRoom(*lowered, bytesToFuse);
@@ -205,8 +206,7 @@ std::optional<Executable> Spec::State::compile(const Specialization &facts,
   auto generate = [&]() -> std::optional<std::string> {
     wasStored = false;
     Unpinned onAllCores;
-    Headroom toParse = Headroom::forSpec(
-        sources.getMemoryBuffer(sources.getMainFileID())->getBuffer());
+    Headroom toParse = Headroom::forSpec(getFile().getBuffer());
     OwningOpRef<ModuleOp> lowered =
         lower(facts, options.cpu, report, diagnostics);
     if (!lowered)

@@ -24,9 +24,7 @@ void applyOrigins(ModuleOp module) {
     if (digits.getAsInteger(10, line))
       return;
     Location place = FileLineColLoc::get(op->getContext(), file, line, 0);
-    auto names = llvm::map_to_vector(op->getResults(), [](Value result) {
-      return graph::nameOf(result).substr(1);
-    });
+    SmallVector<std::string> names = graph::getResultNames(op);
     op->walk([&](Operation *inner) { inner->setLoc(place); });
     op->setLoc(graph::withNames(place, llvm::to_vector_of<StringRef>(names)));
   });

@@ -1,6 +1,6 @@
 #include "Compiler/SourceLimits.h"
 
-#include "Graph/Parser.h"
+#include "Graph/Limits.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/Diagnostics.h"

@@ -8,7 +8,6 @@
 #include "Compiler/SpecState.h"
 #include "Compiler/SpecText.h"
 #include "Reference/Interpreter.h"
-#include "Reference/Rounding.h"
 #include "Runtime/Archive.h"
 #include "Simplify/Passes.h"
 
@@ -70,17 +69,19 @@ static std::string describe(const llvm::SourceMgr &sources, Location loc,
   return llvm::json::isUTF8(text) ? text : llvm::json::fixUTF8(text);
 }
 
-DiagnosticCollector::DiagnosticCollector(MLIRContext &context,
-                                         const llvm::SourceMgr &sources,
-                                         Diagnostics &diagnostics)
-    : handler(&context, [&](Diagnostic &diagnostic) {
-        auto append = [&](const Diagnostic &one) {
-          diagnostics.text += describe(sources, one.getLocation(),
-                                       spell(one.getSeverity()), one.str());
-        };
-        append(diagnostic);
-        llvm::for_each(diagnostic.getNotes(), append);
-      }) {}
+ScopedDiagnosticHandler collectDiagnostics(MLIRContext &context,
+                                           const llvm::SourceMgr &sources,
+                                           Diagnostics &diagnostics) {
+  auto handle = [&](Diagnostic &diagnostic) {
+    auto append = [&](const Diagnostic &one) {
+      diagnostics.text += describe(sources, one.getLocation(),
+                                   spell(one.getSeverity()), one.str());
+    };
+    append(diagnostic);
+    llvm::for_each(diagnostic.getNotes(), append);
+  };
+  return {&context, handle};
+}
 
 //===----------------------------------------------------------------------===//
 // Spec
@@ -103,7 +104,7 @@ LogicalResult Spec::State::parse(Diagnostics &diagnostics) {
     return success();
   context.loadDialect<graph::GraphDialect>();
   context.printOpOnDiagnostic(false);
-  DiagnosticCollector collector(context, sources, diagnostics);
+  auto collector = collectDiagnostics(context, sources, diagnostics);
   if (failed(checkSourceLimits(sources, context)))
     return failure();
 
@@ -127,10 +128,9 @@ Spec::State::remember(StringRef question, Diagnostics &diagnostics,
   if (!usesCache)
     return findAnswer();
   // Messages hold the file's name.
-  const llvm::MemoryBuffer &file =
-      *sources.getMemoryBuffer(sources.getMainFileID());
-  cache::Entry entry(Archive::write(file.getBufferIdentifier().str(),
-                                    file.getBuffer().str(), question.str()));
+  cache::Entry entry(Archive::write(getFile().getBufferIdentifier().str(),
+                                    getFile().getBuffer().str(),
+                                    question.str()));
   std::optional<std::string> answer;
   if (std::optional<std::string> stored = entry.read()) {
     Archive::read(*stored, answer, diagnostics.text);
@@ -168,10 +168,7 @@ std::unique_ptr<Spec> Spec::parse(std::string_view text, std::string_view name,
 
 const Signature &Spec::getSignature() const { return state->signature; }
 
-std::string_view Spec::getText() const {
-  const llvm::SourceMgr &sources = state->sources;
-  return sources.getMemoryBuffer(sources.getMainFileID())->getBuffer();
-}
+std::string_view Spec::getText() const { return state->getFile().getBuffer(); }
 
 std::optional<std::string> Spec::derive(Derivative kind,
                                         const std::vector<std::string> &wrt,
@@ -181,7 +178,8 @@ std::optional<std::string> Spec::derive(Derivative kind,
   auto differentiate = [&]() -> std::optional<std::string> {
     if (failed(state->parse(diagnostics)))
       return std::nullopt;
-    DiagnosticCollector collector(state->context, state->sources, diagnostics);
+    auto collector =
+        collectDiagnostics(state->context, state->sources, diagnostics);
     OwningOpRef<graph::GraphOp> derived =
         graph::getEntry(*state->module).clone();
     if (failed(autodiff::derive(*derived, kind, wrt, of)))
@@ -196,7 +194,16 @@ std::optional<std::string> Spec::derive(Derivative kind,
                          diagnostics, differentiate);
 }
 
-static bool succeeds(llvm::Error error, Diagnostics &diagnostics) {
+bool Spec::withInterpreter(
+    const Specialization &specialization, const attn_call &call,
+    Diagnostics &diagnostics,
+    const std::function<void(reference::Interpreter &)> &use) const {
+  std::scoped_lock lock(state->mutex);
+  if (failed(state->parse(diagnostics)))
+    return false;
+  reference::Interpreter interpreter(graph::getEntry(*state->module),
+                                     state->signature, specialization, call);
+  llvm::Error error = interpreter.attempt(use);
   if (!error)
     return true;
   diagnostics.text += llvm::toString(std::move(error));
@@ -205,44 +212,8 @@ static bool succeeds(llvm::Error error, Diagnostics &diagnostics) {
 
 bool Spec::interpret(const Specialization &specialization,
                      const attn_call &call, Diagnostics &diagnostics) const {
-  std::scoped_lock lock(state->mutex);
-  return succeeded(state->parse(diagnostics)) &&
-         succeeds(reference::interpret(graph::getEntry(*state->module),
-                                       state->signature, specialization, call),
-                  diagnostics);
-}
-
-bool Spec::sample(const Specialization &specialization, const attn_call &call,
-                  double steps, std::vector<reference::Sample> &samples,
-                  Diagnostics &diagnostics) const {
-  std::scoped_lock lock(state->mutex);
-  return succeeded(state->parse(diagnostics)) &&
-         succeeds(reference::sample(graph::getEntry(*state->module),
-                                    state->signature, specialization, call,
-                                    steps, samples),
-                  diagnostics);
-}
-
-bool Spec::measure(const Specialization &specialization, const attn_call &call,
-                   double steps, std::vector<reference::Magnitudes> &magnitudes,
-                   Diagnostics &diagnostics) const {
-  std::scoped_lock lock(state->mutex);
-  return succeeded(state->parse(diagnostics)) &&
-         succeeds(reference::measure(graph::getEntry(*state->module),
-                                     state->signature, specialization, call,
-                                     steps, magnitudes),
-                  diagnostics);
-}
-
-bool Spec::findCoarsestTypes(const Specialization &specialization,
-                             std::vector<DType> &types,
-                             Diagnostics &diagnostics) const {
-  std::scoped_lock lock(state->mutex);
-  if (failed(state->parse(diagnostics)))
-    return false;
-  types = reference::findCoarsestTypes(graph::getEntry(*state->module),
-                                       specialization);
-  return true;
+  return withInterpreter(specialization, call, diagnostics,
+                         &reference::Interpreter::run);
 }
 
 } // namespace attn

@@ -2,7 +2,6 @@
 #define ATTN_COMPILER_SPEC_H
 
 #include "Autodiff/Derivative.h"
-#include "Reference/Sample.h"
 #include "Runtime/Source.h"
 
 namespace attn {
@@ -13,6 +12,9 @@ struct Machine;
 namespace jit {
 class Unit;
 } // namespace jit
+namespace reference {
+class Interpreter;
+} // namespace reference
 
 /// A parsed and verified spec: the compiler as the API sees it.
 class Spec : public Source {
@@ -35,20 +37,11 @@ public:
                                      Diagnostics &diagnostics) const override;
   bool interpret(const Specialization &specialization, const attn_call &call,
                  Diagnostics &diagnostics) const override;
-
-  /// As `reference::sample`.
-  bool sample(const Specialization &specialization, const attn_call &call,
-              double steps, std::vector<reference::Sample> &samples,
-              Diagnostics &diagnostics) const;
-
-  /// As `reference::measure`.
-  bool measure(const Specialization &specialization, const attn_call &call,
-               double steps, std::vector<reference::Magnitudes> &magnitudes,
-               Diagnostics &diagnostics) const;
-  /// As `reference::findCoarsestTypes`.
-  bool findCoarsestTypes(const Specialization &specialization,
-                         std::vector<DType> &types,
-                         Diagnostics &diagnostics) const;
+  /// Lets `use` ask the reference interpreter about the call.
+  bool withInterpreter(
+      const Specialization &specialization, const attn_call &call,
+      Diagnostics &diagnostics,
+      const std::function<void(reference::Interpreter &)> &use) const;
 
   /// The text that was parsed.
   std::string_view getText() const;

@@ -15,6 +15,10 @@ namespace attn {
 class Report;
 
 struct Spec::State {
+  const llvm::MemoryBuffer &getFile() const {
+    return *sources.getMemoryBuffer(sources.getMainFileID());
+  }
+
   /// Sets `module` and `prepared`, unless that is done. Call it, holding
   /// `mutex`, before using either.
   mlir::LogicalResult parse(Diagnostics &diagnostics);
@@ -48,16 +52,11 @@ struct Spec::State {
   bool usesCache = false;
 };
 
-/// While it lives, appends what a context reports to `diagnostics`, with the
+/// A handler that appends what a context reports to `diagnostics`, with the
 /// lines of source that it is about.
-class DiagnosticCollector {
-public:
-  DiagnosticCollector(mlir::MLIRContext &context,
-                      const llvm::SourceMgr &sources, Diagnostics &diagnostics);
-
-private:
-  mlir::ScopedDiagnosticHandler handler;
-};
+mlir::ScopedDiagnosticHandler collectDiagnostics(mlir::MLIRContext &context,
+                                                 const llvm::SourceMgr &sources,
+                                                 Diagnostics &diagnostics);
 
 } // namespace attn
 

@@ -16,8 +16,8 @@ namespace attn::dsl {
 
 GraphState::GraphState(std::string_view name, const Origin &origin)
     : context(mlir::MLIRContext::Threading::DISABLED),
-      collector(context, noSources, diagnostics), builder(&context),
-      origin(origin) {
+      collector(collectDiagnostics(context, noSources, diagnostics)),
+      builder(&context), origin(origin) {
   context.loadDialect<graph::GraphDialect>();
   context.printOpOnDiagnostic(false);
   module = mlir::ModuleOp::create(locate(origin));

@@ -37,7 +37,7 @@ public:
   mlir::MLIRContext context;
   llvm::SourceMgr noSources;
   Diagnostics diagnostics;
-  DiagnosticCollector collector;
+  mlir::ScopedDiagnosticHandler collector;
   mlir::OwningOpRef<mlir::ModuleOp> module;
   /// It has no `attn.return`; printing adds one to a copy.
   graph::GraphOp op;

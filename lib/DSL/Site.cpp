@@ -44,11 +44,9 @@ mlir::Value Site::getTensor(const Value &value, mlir::Type wanted) const {
   Body body = node.kind == Kind::Tensor
                   ? Body(node.operands.front(), node.bindsIndicesOf)
                   : Body(value);
-  graph::NamedSizes sizes;
-  for (auto [label, size] : llvm::zip_equal(node.labels, node.shape))
-    sizes.emplace(std::string{label}, size);
-  mlir::Value tensor = graph->require(site.build().map(
-      node.labels, site.getExpression(body, node.labels), sizes, wanted));
+  mlir::Value tensor = graph->require(
+      site.build().map(node.labels, site.getExpression(body, node.labels),
+                       graph::labelSizes(node.labels, node.shape), wanted));
   // A value that reads no input may be used in several graphs.
   if (node.graph && !wanted)
     node.tensor = tensor;

@@ -1,8 +1,10 @@
 // Expressions, and the rules by which their operands combine.
 
 #include "DSL/Site.h"
-#include "Graph/Parser.h"
+#include "Graph/Limits.h"
 #include "attn/Error.h"
+
+#include "llvm/ADT/StringExtras.h"
 
 namespace attn::dsl {
 

@@ -21,5 +21,5 @@ attn_add_mlir_library(AttnFusion
   Specialize.cpp
   Updates.cpp
   ALONE MergeSweeps.cpp
-  LINK AttnSimplify AttnCodegen AttnGraph
+  LINK AttnSimplify AttnCodegen
   DEPENDS AttnFusionGenerated)

@@ -17,12 +17,10 @@ std::optional<Contraction> Contraction::of(Value value) {
     contraction.kind = reduce.getKind();
     space.operands.emplace_back();
     for (auto [axis, size] : llvm::enumerate(shapeOf(reduce.getInput()))) {
-      IndexSpace::Axis label{static_cast<unsigned>(axis)};
       space.labels.push_back({reduce.getLabels()[axis], size});
-      space.operands[0].push_back(label);
-      if (!llvm::is_contained(reduce.getAxes(), static_cast<int64_t>(axis)))
-        space.result.push_back(label);
+      space.operands[0].push_back({static_cast<unsigned>(axis)});
     }
+    space.result = dropAxes(space.operands[0], reduce.getAxes());
   }
   contraction.summed = space.getSummedLabels();
   if (contraction.summed.empty() && !value.getDefiningOp<ReduceOp>())
@@ -31,18 +29,14 @@ std::optional<Contraction> Contraction::of(Value value) {
 }
 
 bool Contraction::isIn(unsigned label, unsigned operand) const {
-  return llvm::any_of(space.operands[operand], [&](const IndexSpace::Axis &x) {
-    return llvm::is_contained(x, label);
-  });
+  return llvm::is_contained(labelsIn(space.operands[operand]), label);
 }
 
 SmallVector<unsigned> Contraction::getOwnLabels(unsigned operand) const {
-  SmallVector<unsigned> own;
-  for (const IndexSpace::Axis &axis : space.result)
-    for (unsigned label : axis)
-      if (isIn(label, operand) && !isIn(label, 1 - operand))
-        own.push_back(label);
-  return own;
+  assert(isPair() && "only an operand of two has labels of its own");
+  return llvm::filter_to_vector(labelsIn(space.result), [&](unsigned label) {
+    return isIn(label, operand) && !isIn(label, 1 - operand);
+  });
 }
 
 std::optional<bool> Contraction::getVirtualHint() const {

@@ -53,9 +53,8 @@ void ContractionKernel::addAxes(function_ref<Role(unsigned)> roleOf,
         role, analysis.getFactors(space, contraction.operands, label),
         space.labels[label].name);
   };
-  for (const IndexSpace::Axis &axis : space.result)
-    for (unsigned label : axis)
-      add(label, roleOf(label));
+  for (unsigned label : labelsIn(space.result))
+    add(label, roleOf(label));
   if (withColumns)
     for (unsigned label : contraction.summed)
       add(label, Role::Column);
@@ -67,8 +66,7 @@ Indices ContractionKernel::getDestinationIndices() {
   for (Value next : to.path) {
     if (auto rearrange = next.getDefiningOp<RearrangeOp>()) {
       IndexSpace its = rearrange.getIndexSpace();
-      Indices parts;
-      kernel.assignLabels(its, its.operands.front(), indices, parts);
+      Indices parts = kernel.assignLabels(its, its.operands.front(), indices);
       indices = KernelBuilder::select(its.result, parts);
     } else if (auto map = next.getDefiningOp<MapOp>()) {
       ExtractOp read =
@@ -162,10 +160,8 @@ void ContractionKernel::buildWeightedSum(unsigned weights) {
     kernel.moveToBatch(Role::Row, fault.condition.getValue());
   // All of a value's width shares one weight, so it cannot be excluded in part.
   kernel.moveToBatch(Role::Width, value.live.getValue());
-  Size width = 1;
-  for (unsigned label : contraction.getOwnLabels(values))
-    width = width * space.labels[label].size;
-  kernel.noteProducts(width);
+  IndexSpace::Axis width = contraction.getOwnLabels(values);
+  kernel.noteProducts(space.getShape({width}).front());
   if (weighting && buildSoftmaxSum(*weighting, value))
     return;
 
@@ -191,9 +187,8 @@ void ContractionKernel::shareTotal(unsigned weights, const Expr &total) {
         !typeOf(sum->result).getComputeType().isF32() ||
         fuser.stored.contains(sum->result))
       continue;
-    Indices its;
-    kernel.assignLabels(sum->space, sum->space.operands.front(),
-                        indicesOf(weights), its);
+    Indices its = kernel.assignLabels(sum->space, sum->space.operands.front(),
+                                      indicesOf(weights));
     Indices kept = KernelBuilder::select(sum->space.result, its);
     if (!kernel.coversExactly(kept, outerAxes()) ||
         !kernel.coversExactly(its, outerAxes() | kernel.axes.of(Role::Column)))

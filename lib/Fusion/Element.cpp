@@ -30,11 +30,10 @@ Expr Element::isPresent() const {
 Element select(const Expr &condition, const Element &a, const Element &b) {
   Element chosen;
   // As logic, a predicate is plain to the tile classifier.
-  if (!a.value.getEmitter() || !a.value.getType().isInteger(1))
-    chosen.value = select(condition, a.value, b.value);
-  else if (a.value.is(true))
+  bool isLogic = a.value.getEmitter() && a.value.getType().isInteger(1);
+  if (isLogic && a.value.is(true))
     chosen.value = condition | b.value;
-  else if (b.value.is(false))
+  else if (isLogic && b.value.is(false))
     chosen.value = condition & a.value;
   else
     chosen.value = select(condition, a.value, b.value);

@@ -11,22 +11,12 @@ using namespace mlir;
 namespace attn::fusion {
 
 static Type getStorageType(Builder &b, DType type) {
-  switch (type) {
-  case DType::F32:
-    return b.getF32Type();
-  case DType::BF16:
-    return b.getBF16Type();
-  case DType::F16:
-    return b.getF16Type();
-  case DType::F64:
+  if (type == DType::F64)
     return b.getF64Type();
-  case DType::I32:
-    return b.getI32Type();
-  case DType::I64:
-    return b.getI64Type();
-  default:
-    return b.getI8Type();
-  }
+  // Integers are signless in memory, and a boolean takes a byte.
+  return isFloatingPoint(type)
+             ? graph::getElementType(b.getContext(), toString(type))
+             : b.getIntegerType(8 * bytesPerElement(type));
 }
 
 static int64_t staticExtent(const Size &size, const Specialization &facts) {
@@ -47,8 +37,7 @@ Function::Function(graph::GraphOp graph, const Specialization &facts)
        llvm::zip(llvm::concat<Signature::Parameter>(signature.inputs,
                                                     signature.results),
                  facts.tensors)) {
-    bool hasLeadingAxes = !tensor.axes.empty() &&
-                          tensor.axes[0].size == Size::symbol(Size::leading);
+    bool hasLeadingAxes = tensor.hasLeadingAxes();
     SmallVector<int64_t> shape(hasLeadingAxes ? facts.leadingRank : 0,
                                ShapedType::kDynamic);
     for (const Signature::Axis &axis :

@@ -109,7 +109,7 @@ Indices Fuser::addAxesOf(KernelBuilder &kernel, Value tensor,
   for (int64_t axis = 0; axis < rank; ++axis) {
     bool isLabelled = labels && std::ssize(labels.getValue()) == rank;
     indices.push_back(kernel.addAxes(
-        roleOf(axis), analysis.getFactors(tensor, axis),
+        roleOf ? roleOf(axis) : Role::Batch, analysis.getFactors(tensor, axis),
         isLabelled ? labels.getValue()[axis] : static_cast<char>('a' + axis)));
   }
   return indices;
@@ -117,8 +117,7 @@ Indices Fuser::addAxesOf(KernelBuilder &kernel, Value tensor,
 
 void Fuser::emitLoop(Value tensor, const Buffer &buffer) {
   emitKernel(KernelBuilder::Form::Loop, tensor, [&](Inliner &inliner) {
-    Indices indices =
-        addAxesOf(inliner.kernel, tensor, [](int64_t) { return Role::Batch; });
+    Indices indices = addAxesOf(inliner.kernel, tensor);
     inliner.kernel.store(analysis.isWorthStoring(tensor)
                              ? inliner.compute(cast<OpResult>(tensor), indices)
                              : inliner.getElement(tensor, indices),

@@ -73,8 +73,9 @@ private:
   /// Builds a kernel, and again with its producers stored if it must.
   bool emitKernel(KernelBuilder::Form form, mlir::Value tensor,
                   llvm::function_ref<void(Inliner &)> build);
+  /// Without `roleOf`, they are all batch axes.
   Indices addAxesOf(KernelBuilder &kernel, mlir::Value tensor,
-                    llvm::function_ref<Role(int64_t)> roleOf);
+                    llvm::function_ref<Role(int64_t)> roleOf = nullptr);
   void emitLoop(mlir::Value tensor, const Buffer &buffer);
 
   // ContractionKernel.cpp

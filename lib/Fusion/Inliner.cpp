@@ -95,8 +95,7 @@ Element Inliner::compute(OpResult tensor, ArrayRef<Index> indices) {
 
 Element Inliner::multiply(EinsumOp op, ArrayRef<Index> indices) {
   IndexSpace space = op.getIndexSpace();
-  Indices labels;
-  kernel.assignLabels(space, space.result, indices, labels);
+  Indices labels = kernel.assignLabels(space, space.result, indices);
   Element product{b.constant(1, b.getF32Type())};
   for (auto [operand, axes] : llvm::zip(op.getInputs(), space.operands)) {
     Element factor = lookUp(operand, KernelBuilder::select(axes, labels));
@@ -108,8 +107,7 @@ Element Inliner::multiply(EinsumOp op, ArrayRef<Index> indices) {
 
 Indices Inliner::throughRearrange(RearrangeOp op, ArrayRef<Index> indices) {
   IndexSpace space = op.getIndexSpace();
-  Indices labels;
-  kernel.assignLabels(space, space.result, indices, labels);
+  Indices labels = kernel.assignLabels(space, space.result, indices);
   return KernelBuilder::select(space.operands.front(), labels);
 }
 

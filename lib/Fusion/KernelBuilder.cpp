@@ -147,9 +147,9 @@ Indices KernelBuilder::split(const Index &index, ArrayRef<Size> extents) {
   return parts;
 }
 
-void KernelBuilder::assignLabels(const graph::IndexSpace &space,
-                                 const graph::IndexSpace::Axes &tensorAxes,
-                                 ArrayRef<Index> indices, Indices &labels) {
+Indices KernelBuilder::assignLabels(const graph::IndexSpace &space,
+                                    const graph::IndexSpace::Axes &tensorAxes,
+                                    ArrayRef<Index> indices, Indices labels) {
   labels.resize(space.labels.size());
   for (auto [axis, index] : llvm::zip(tensorAxes, indices)) {
     auto extents = llvm::map_to_vector(
@@ -157,6 +157,7 @@ void KernelBuilder::assignLabels(const graph::IndexSpace &space,
     for (auto [label, part] : llvm::zip(axis, split(index, extents)))
       labels[label] = part;
   }
+  return labels;
 }
 
 Indices KernelBuilder::select(const graph::IndexSpace::Axes &tensorAxes,

@@ -39,10 +39,11 @@ public:
   Expr flatten(const Index &index);
   Index makeIndex(const Expr &position, const Size &extent, const Expr &valid);
   Indices split(const Index &index, llvm::ArrayRef<Size> extents);
-  /// Each label's position, given those of a tensor with these `axes`.
-  void assignLabels(const graph::IndexSpace &space,
-                    const graph::IndexSpace::Axes &axes,
-                    llvm::ArrayRef<Index> indices, Indices &labels);
+  /// Each label's position, given those of a tensor with these `axes`. Other
+  /// labels keep what they have in `labels`.
+  Indices assignLabels(const graph::IndexSpace &space,
+                       const graph::IndexSpace::Axes &axes,
+                       llvm::ArrayRef<Index> indices, Indices labels = {});
   /// The reverse of assignLabels.
   static Indices select(const graph::IndexSpace::Axes &axes,
                         llvm::ArrayRef<Index> labels);

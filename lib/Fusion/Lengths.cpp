@@ -1,6 +1,5 @@
 #include "Fusion/Lengths.h"
 
-#include "Fusion/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
@@ -13,19 +12,11 @@ static void note(Shape &sizes, const Size &size) {
     sizes.push_back(size);
 }
 
-/// Outermost first.
-static SmallVector<unsigned> labelsOf(const IndexSpace::Axes &axes) {
-  SmallVector<unsigned> labels;
-  for (const IndexSpace::Axis &axis : axes)
-    llvm::append_range(labels, axis);
-  return labels;
-}
-
 /// How many operands have a summed label innermost. Two make a dot product of
 /// rows.
 static int64_t countSummedInnermost(const Contraction &contraction) {
   return llvm::count_if(contraction.space.operands, [&](const auto &axes) {
-    SmallVector<unsigned> labels = labelsOf(axes);
+    SmallVector<unsigned> labels = labelsIn(axes);
     return !labels.empty() &&
            llvm::is_contained(contraction.summed, labels.back());
   });
@@ -34,8 +25,8 @@ static int64_t countSummedInnermost(const Contraction &contraction) {
 /// Whether both operands start with a label that they share and keep, as two
 /// activations do, and a layer's input and its weights do not.
 static bool isBatched(const Contraction &contraction) {
-  SmallVector<unsigned> left = labelsOf(contraction.space.operands[0]),
-                        right = labelsOf(contraction.space.operands[1]);
+  SmallVector<unsigned> left = labelsIn(contraction.space.operands[0]),
+                        right = labelsIn(contraction.space.operands[1]);
   return !left.empty() && !right.empty() && left[0] == right[0] &&
          !llvm::is_contained(contraction.summed, left[0]);
 }
@@ -110,7 +101,7 @@ static Shape findLayerWidths(GraphOp graph,
   Shape widths;
   for (const Contraction &contraction : contractions)
     if (std::optional<unsigned> shared = findSharedOperand(contraction))
-      if (auto labels = labelsOf(contraction.space.operands[*shared]);
+      if (auto labels = labelsIn(contraction.space.operands[*shared]);
           !labels.empty() && !contraction.isIn(labels.back(), 1 - *shared))
         note(widths, contraction.sizeOf(labels.back()));
   // Shared keys may be transposed like weights, but their values are not.
@@ -192,7 +183,7 @@ void Lengths::findFeatures(ArrayRef<Contraction> contractions) {
   for (const Contraction &contraction : contractions) {
     SmallVector<unsigned> lastLabels;
     for (const IndexSpace::Axes &axes : contraction.space.operands) {
-      SmallVector<unsigned> labels = labelsOf(axes);
+      SmallVector<unsigned> labels = labelsIn(axes);
       if (labels.empty())
         continue;
       lastLabels.push_back(labels.pop_back_val());
@@ -250,10 +241,6 @@ std::set<std::string> Lengths::getFeatureSymbols() const {
   return symbols;
 }
 
-std::set<std::string> findFeatureSymbols(GraphOp graph) {
-  return Lengths(graph).getFeatureSymbols();
-}
-
 //===----------------------------------------------------------------------===//
 // Pairs of lengths
 //===----------------------------------------------------------------------===//
@@ -299,7 +286,7 @@ bool Lengths::spanResultOf(const Contraction &contraction) const {
       continue;
     hasOwnAxes = true;
     // The operand's order says which is innermost, whatever the result's.
-    SmallVector<unsigned> labels = labelsOf(contraction.space.operands[side]);
+    SmallVector<unsigned> labels = labelsIn(contraction.space.operands[side]);
     const Size &inner = contraction.sizeOf(
         *llvm::find_if(llvm::reverse(labels), [&](unsigned label) {
           return llvm::is_contained(own, label);

@@ -12,6 +12,7 @@ class Lengths {
 public:
   explicit Lengths(graph::GraphOp graph);
 
+  /// The symbols that compiled code is specialised on: head sizes and the like.
   std::set<std::string> getFeatureSymbols() const;
   /// Whether a product goes on to be normalised, masked by position or summed
   /// against values.

@@ -12,10 +12,7 @@ namespace attn::fusion {
 #define GEN_PASS_REGISTRATION
 #include "Fusion/Passes.h.inc"
 
-/// Contiguous tensors whose floats are all `floatType`, and no constant sizes.
-Specialization getPlainSpecialization(const Signature &signature,
-                                      DType floatType = DType::F32);
-void setSpecialization(graph::GraphOp graph, const Specialization &facts);
+/// What `attn-specialize` has recorded, if that is valid.
 std::optional<Specialization> getSpecialization(graph::GraphOp graph);
 
 /// What a kernel does, in the graph's names.
@@ -51,9 +48,6 @@ mlir::FailureOr<Fused> fuse(graph::GraphOp graph, const Specialization &facts);
 
 /// Fused::rowCounts, without changing the graph.
 mlir::FailureOr<std::vector<Size>> findRowCounts(graph::GraphOp graph);
-
-/// The symbols that compiled code is specialised on: head sizes and the like.
-std::set<std::string> findFeatureSymbols(graph::GraphOp graph);
 
 } // namespace attn::fusion
 

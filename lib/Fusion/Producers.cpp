@@ -70,8 +70,7 @@ Element Inliner::contract(const Contraction &contraction,
                           ArrayRef<Index> indices) {
   Value tensor = contraction.result;
   const IndexSpace &space = contraction.space;
-  Indices labels;
-  kernel.assignLabels(space, space.result, indices, labels);
+  Indices labels = kernel.assignLabels(space, space.result, indices);
   if (inBody && (tensor == extraVirtual || fuser.mayProduce(tensor)))
     if (std::optional<Element> product = produce(contraction, labels))
       return *product;

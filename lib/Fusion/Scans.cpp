@@ -65,8 +65,8 @@ void Fuser::emitIntegerReduction(const Contraction &contraction,
     Size length = space.getShape(summed).front();
     Expr position = kernel.b(kernel.addAxis(Role::Column, length + 1, 'i'));
     Expr inside = position < kernel.getSize(length);
-    kernel.assignLabels(space, summed,
-                        kernel.makeIndex(position, length, inside), labels);
+    labels = kernel.assignLabels(
+        space, summed, kernel.makeIndex(position, length, inside), labels);
     Element term =
         inliner.getElement(contraction.operands.front(),
                            KernelBuilder::select(space.operands[0], labels));

@@ -14,7 +14,7 @@ void Fuser::emitScatter(ScatterOp op, const Buffer &buffer) {
   emitKernel(Form::Loop, op, [&](Inliner &inliner) {
     KernelBuilder &kernel = inliner.kernel;
     kernel.store({kernel.b.constant(0, kernel.b.getF32Type())}, buffer,
-                 addAxesOf(kernel, op, [](int64_t) { return Role::Batch; }));
+                 addAxesOf(kernel, op));
   });
 
   Value source = op.getSource();

@@ -19,8 +19,9 @@ static std::optional<DType> parseType(StringRef name) {
   return static_cast<DType>(found - typeNames);
 }
 
-Specialization getPlainSpecialization(const Signature &signature,
-                                      DType floatType) {
+/// Contiguous tensors whose floats are all `floatType`, and no constant sizes.
+static Specialization getPlainSpecialization(const Signature &signature,
+                                             DType floatType = DType::F32) {
   Specialization facts;
   for (const auto *list : {&signature.inputs, &signature.results})
     for (const Signature::Parameter &tensor : *list)
@@ -28,7 +29,8 @@ Specialization getPlainSpecialization(const Signature &signature,
   return facts;
 }
 
-void setSpecialization(graph::GraphOp graph, const Specialization &facts) {
+static void setSpecialization(graph::GraphOp graph,
+                              const Specialization &facts) {
   Builder b(graph);
   auto dictionary = [&](const SizeValues &values) {
     NamedAttrList list;

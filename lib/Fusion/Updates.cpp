@@ -16,8 +16,7 @@ void Fuser::emitCopy(Value tensor, const Buffer &from, const Buffer &to) {
     KernelBuilder &kernel = inliner.kernel;
     // An axis of one position, or none if the call updates in place.
     Value needed = kernel.addAxis(Role::Batch, 1, 'n');
-    Indices indices =
-        addAxesOf(kernel, tensor, [](int64_t) { return Role::Batch; });
+    Indices indices = addAxesOf(kernel, tensor);
     Value extent = kernel.axes.getExtent(needed);
     if (!from.memref.getDefiningOp() && !to.memref.getDefiningOp())
       kernel.axes.getKernel()->setOperand(
@@ -96,8 +95,7 @@ void Fuser::emitWrites(UpdateOp op, const Buffer &buffer) {
   Value source = op.getSource();
   emitKernel(Form::Loop, op, [&](Inliner &inliner) {
     KernelBuilder &kernel = inliner.kernel;
-    Indices indices =
-        addAxesOf(kernel, source, [](int64_t) { return Role::Batch; });
+    Indices indices = addAxesOf(kernel, source);
     Expr writes = true;
     if (!op.getPredicate().empty()) {
       Element predicate =

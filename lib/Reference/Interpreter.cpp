@@ -1,7 +1,6 @@
 #include "Reference/Interpreter.h"
 
 #include "Reference/Storage.h"
-#include "Reference/Windows.h"
 #include "Runtime/MemoryLimit.h"
 
 #include <random>
@@ -9,42 +8,6 @@
 using namespace mlir;
 
 namespace attn::reference {
-namespace {
-
-/// A graph and the call that it is run for.
-class Interpreter {
-public:
-  Interpreter(graph::GraphOp graph, const Signature &signature,
-              const Specialization &specialization, const attn_call &call);
-
-  void run();
-  std::vector<Sample> sample(double steps);
-  std::vector<Magnitudes> measure(double steps);
-
-private:
-  Parts getAllResults();
-  void compute(const Parts &wanted, const WindowPlan &plan);
-  Offsets locate(Value value, size_t view) const;
-  void clear(Value value, size_t view);
-  void measure(size_t result, Magnitudes &largest);
-  Sample sample(size_t result, double steps, double stepsForOneRow,
-                size_t rowRank);
-
-  graph::GraphOp graph;
-  const attn_view *views;
-  /// The real axes behind `...`, each of which has a stride in a view.
-  Index leadingAxes;
-  Frame frame;
-};
-
-} // namespace
-
-static SizeValues getSizes(const Signature &signature, const attn_call &call) {
-  SizeValues sizes;
-  for (auto [i, symbol] : llvm::enumerate(signature.sizes))
-    sizes[symbol] = call.sizes[i];
-  return sizes;
-}
 
 Interpreter::Interpreter(graph::GraphOp graph, const Signature &signature,
                          const Specialization &specialization,
@@ -52,7 +15,7 @@ Interpreter::Interpreter(graph::GraphOp graph, const Signature &signature,
     : graph(graph), views(call.tensors),
       leadingAxes(call.sizes + signature.sizes.size(),
                   specialization.leadingRank),
-      frame(getSizes(signature, call), specialization) {}
+      frame(signature.nameSizes(call.sizes), specialization) {}
 
 /// Where the elements that the frame holds of `value` lie in a view.
 Offsets Interpreter::locate(Value value, size_t view) const {
@@ -132,6 +95,23 @@ static bool isSummed(graph::GraphOp graph, size_t result) {
   return like && graph.getBroadcastAxes()[like.getArgNumber()];
 }
 
+/// Visits each of the `places` in a result's view with what belongs there.
+void Interpreter::forEachStored(
+    size_t result, const Offsets &places,
+    function_ref<void(int64_t, const Element &)> visit) {
+  bool adds = isSummed(graph, result);
+  DenseMap<int64_t, Element> sums;
+  for (auto [element, offset] :
+       llvm::zip_equal(frame[graph.getOutputs()[result]].elements, places)) {
+    if (adds)
+      sums[offset] = addTerm(sums[offset], element.orZero());
+    else
+      visit(offset, element.orZero());
+  }
+  for (const auto &[offset, sum] : sums)
+    visit(offset, sum);
+}
+
 void Interpreter::run() {
   Parts results = getAllResults();
   compute(results, makePlan(graph.getBlock(), results, frame));
@@ -142,16 +122,12 @@ void Interpreter::run() {
   for (auto [i, output] : llvm::enumerate(graph.getOutputs()))
     places.push_back(locate(output, firstResult + i));
   for (auto [i, output] : llvm::enumerate(graph.getOutputs())) {
-    DenseMap<int64_t, double> sums;
-    bool adds = isSummed(graph, i);
-    if (adds && places[i].empty())
-      clear(output, firstResult + i);
-    for (auto [element, offset] :
-         llvm::zip_equal(frame[output].elements, places[i]))
-      store(views[firstResult + i].data, offset,
-            frame.getStorage(firstResult + i),
-            adds ? Element(sums[offset] += element.orZero().real)
-                 : element.orZero());
+    size_t view = firstResult + i;
+    if (isSummed(graph, i) && places[i].empty())
+      clear(output, view);
+    forEachStored(i, places[i], [&](int64_t offset, const Element &element) {
+      store(views[view].data, offset, frame.getStorage(view), element);
+    });
   }
 }
 
@@ -160,22 +136,13 @@ void Interpreter::measure(size_t result, Magnitudes &largest) {
   Value output = graph.getOutputs()[result];
   if (!frame[output].isReal)
     return;
-  auto include = [&](const Element &stored) {
+  Offsets places = locate(output, graph.getInputs().size() + result);
+  forEachStored(result, places, [&](int64_t, const Element &stored) {
     if (!std::isfinite(stored.real + stored.terms) || isFill(stored.real))
       return;
     largest.result = std::max(largest.result, std::abs(stored.real));
     largest.terms = std::max<double>(largest.terms, stored.terms);
-  };
-  DenseMap<int64_t, Element> sums;
-  for (auto [element, offset] :
-       llvm::zip_equal(frame[output].elements,
-                       locate(output, graph.getInputs().size() + result))) {
-    if (isSummed(graph, result))
-      sums[offset] = addTerm(sums[offset], element.orZero());
-    else
-      include(element.orZero());
-  }
-  llvm::for_each(llvm::make_second_range(sums), include);
+  });
 }
 
 static bool fits(const WindowPlan &plan, double steps) {
@@ -218,16 +185,13 @@ Sample Interpreter::sample(size_t result, double steps, double stepsForOneRow,
     compute(wanted, plan);
 
     // More than the row may have been computed on the way, and serves as well.
-    std::map<int64_t, double> sums;
-    for (auto [place, offset] : llvm::enumerate(locate(output, view))) {
-      Element element = frame[output].elements[place].orZero();
-      if (isSummed(graph, result))
-        element = sums[offset] += element.real;
-      element = roundTo(frame.getStorage(view), element);
-      values[offset] = frame[output].isReal
-                           ? element.real
-                           : static_cast<double>(element.integer);
-    }
+    forEachStored(result, locate(output, view),
+                  [&](int64_t offset, const Element &exact) {
+                    Element stored = roundTo(frame.getStorage(view), exact);
+                    values[offset] = frame[output].isReal
+                                         ? stored.real
+                                         : static_cast<double>(stored.integer);
+                  });
     measure(result, sample.magnitudes);
     if (frame[output].shape == whole.shape)
       break;
@@ -267,38 +231,14 @@ std::vector<Magnitudes> Interpreter::measure(double steps) {
   return all;
 }
 
-static llvm::Error catchErrors(function_ref<void()> body) try {
-  body();
+llvm::Error Interpreter::attempt(function_ref<void(Interpreter &)> use) try {
+  use(*this);
   return llvm::Error::success();
 } catch (const RunError &error) {
   return llvm::createStringError(Twine(error.what()));
 } catch (const std::exception &) {
   return llvm::createStringError("out of memory: the reference interpreter "
                                  "stores every tensor, in 16 bytes an element");
-}
-
-llvm::Error interpret(graph::GraphOp graph, const Signature &signature,
-                      const Specialization &specialization,
-                      const attn_call &call) {
-  return catchErrors(
-      [&] { Interpreter(graph, signature, specialization, call).run(); });
-}
-
-llvm::Error sample(graph::GraphOp graph, const Signature &signature,
-                   const Specialization &specialization, const attn_call &call,
-                   double steps, std::vector<Sample> &samples) {
-  return catchErrors([&] {
-    samples = Interpreter(graph, signature, specialization, call).sample(steps);
-  });
-}
-
-llvm::Error measure(graph::GraphOp graph, const Signature &signature,
-                    const Specialization &specialization, const attn_call &call,
-                    double steps, std::vector<Magnitudes> &magnitudes) {
-  return catchErrors([&] {
-    magnitudes =
-        Interpreter(graph, signature, specialization, call).measure(steps);
-  });
 }
 
 } // namespace attn::reference

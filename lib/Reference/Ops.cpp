@@ -38,11 +38,9 @@ static Rows getRows(const IndexSpace &space, size_t operand,
     };
     return enumerateOffsets(pick(ranges.shape), pick(strides), start);
   };
-  SmallVector<unsigned> kept;
-  for (const IndexSpace::Axis &axis : space.result)
-    llvm::append_range(kept, axis);
-  return {walk(kept, dot(ranges.origin, strides) -
-                         dot(tensor.origin, tensor.strides)),
+  int64_t first =
+      dot(ranges.origin, strides) - dot(tensor.origin, tensor.strides);
+  return {walk(labelsIn(space.result), first),
           walk(space.getSummedLabels(), 0)};
 }
 

@@ -1,4 +1,4 @@
-#include "Reference/Rounding.h"
+#include "Reference/Interpreter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -33,14 +33,10 @@ struct Sources {
 
 } // namespace
 
-std::vector<DType> findCoarsestTypes(graph::GraphOp graph,
-                                     const Specialization &specialization) {
-  auto getStorage = [&](size_t tensor) {
-    return specialization.tensors[tensor].type;
-  };
+std::vector<DType> Interpreter::findCoarsestTypes() {
   DenseMap<Value, Sources> known;
   for (BlockArgument input : graph.getInputs())
-    known[input].inputs = getStorage(input.getArgNumber());
+    known[input].inputs = frame.getStorage(input.getArgNumber());
 
   for (Operation &op : graph.getBlock().without_terminator()) {
     Sources sources;
@@ -55,7 +51,7 @@ std::vector<DType> findCoarsestTypes(graph::GraphOp graph,
     });
     if (auto update = dyn_cast<graph::UpdateOp>(op))
       if (BlockArgument input = update.getUpdatedInput())
-        sources.add({.roundings = getStorage(input.getArgNumber())});
+        sources.add({.roundings = frame.getStorage(input.getArgNumber())});
     for (Value result : op.getResults())
       known[result] = sources;
   }
@@ -63,7 +59,7 @@ std::vector<DType> findCoarsestTypes(graph::GraphOp graph,
   std::vector<DType> types;
   for (auto [number, output] : llvm::enumerate(graph.getOutputs())) {
     Sources sources = known.lookup(output);
-    types.push_back(coarser(getStorage(graph.getInputs().size() + number),
+    types.push_back(coarser(frame.getStorage(graph.getInputs().size() + number),
                             coarser(sources.getData(), sources.roundings)));
   }
   return types;

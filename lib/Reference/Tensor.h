@@ -108,14 +108,11 @@ struct Window {
 struct Tensor : Window {
   Tensor(Window window, bool isReal);
 
-  double getReal(int64_t offset) const {
-    const Element &element = elements[offset];
-    return isReal ? element.real : static_cast<double>(element.integer);
-  }
-  /// The same, with its flags.
+  /// An integer is converted, and keeps its flags.
   Element getRealElement(int64_t offset) const {
     Element element = elements[offset];
-    element.real = getReal(offset);
+    if (!isReal)
+      element.real = static_cast<double>(element.integer);
     return element;
   }
   Rows getRows(Index axes) const;

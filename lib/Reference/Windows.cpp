@@ -130,9 +130,8 @@ void WindowPlanner::visitIndexed(Operation *op, const IndexSpace &space) {
 void WindowPlanner::visitLines(Operation *op, ArrayRef<Lines> results,
                                ArrayRef<Lines> operands) {
   auto getAcross = [](const Lines &lines) {
-    return llvm::filter_to_vector(
-        llvm::seq<int64_t>(typeOf(lines.tensor).getRank()),
-        [&](int64_t axis) { return !llvm::is_contained(lines.along, axis); });
+    auto axes = llvm::seq<int64_t>(typeOf(lines.tensor).getRank());
+    return dropAxes(llvm::to_vector(axes), lines.along);
   };
   std::optional<Window> across;
   for (const Lines &result : results) {

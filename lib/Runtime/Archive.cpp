@@ -1,7 +1,5 @@
 #include "Runtime/Archive.h"
 
-#include "Runtime/Binding/SizeSolver.h"
-
 namespace attn {
 
 /// Seven bits to a byte, lowest first; the eighth says that more follow.
@@ -34,17 +32,7 @@ void Archive::transfer(std::string &text) {
   unread->remove_prefix(length);
 }
 
-void Archive::transfer(Size &size) {
-  std::vector<Size::Term> terms = size.getTerms();
-  Size::Term divisor = size.getDivisor();
-  (*this)(terms, divisor);
-  if (!unread)
-    return;
-  size = 0;
-  for (const Size::Term &term : terms)
-    size = size + toSize(term);
-  size = size / toSize(divisor);
-}
+void Archive::transfer(Size &size) { (*this)(size.terms, size.divisor); }
 
 void Archive::transfer(Size::Term &term) {
   (*this)(term.coefficient, term.factors);

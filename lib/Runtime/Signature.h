@@ -24,6 +24,12 @@ struct Signature {
     /// For a result, the input whose type and shape in the call it has. It is
     /// summed along the axes that the input broadcasts.
     std::optional<size_t> like = std::nullopt;
+
+    bool hasLeadingAxes() const {
+      const std::string *first =
+          axes.empty() ? nullptr : axes[0].size.asSymbol();
+      return first && *first == Size::leading;
+    }
   };
   /// A size that an op needs to be whole and not negative.
   struct Requirement {
@@ -43,6 +49,14 @@ struct Signature {
   std::vector<Requirement> requirements;
   /// What compiling is going to warn of, for callers that only trace.
   std::string expectedWarnings;
+
+  /// Gives their names to the values of attn_call::sizes.
+  SizeValues nameSizes(const int64_t *values) const {
+    SizeValues named;
+    for (const std::string &symbol : sizes)
+      named.emplace(symbol, *values++);
+    return named;
+  }
 };
 
 /// Rows that would leave many lanes idle are rounded to 1 or 4; more give 0.

@@ -52,21 +52,6 @@ std::string magnitudeText(const Term &term) {
   return fmt::format("{}", fmt::join(parts, "*"));
 }
 
-const char *nameOf(Size::Function function) {
-  switch (function) {
-  case Size::Function::FloorDiv:
-    return "floordiv";
-  case Size::Function::CeilDiv:
-    return "ceildiv";
-  case Size::Function::CeilLog2:
-    return "ceillog2";
-  case Size::Function::Min:
-    return "min";
-  default:
-    return "max";
-  }
-}
-
 std::optional<int64_t> evaluateAtom(const Size::Atom &atom,
                                     const SizeValues &values) {
   if (atom.function == Size::Function::Symbol) {
@@ -160,7 +145,8 @@ Size Size::apply(Function function, std::vector<Size> operands) {
   std::vector<std::string> texts;
   std::ranges::transform(operands, std::back_inserter(texts), &Size::str);
   Atom atom{function,
-            fmt::format("{}({})", nameOf(function), fmt::join(texts, ", ")),
+            fmt::format("{}({})", functionNames[static_cast<int>(function)],
+                        fmt::join(texts, ", ")),
             std::move(operands)};
   if (atom.text.size() > maxAtomText)
     return invalid();
@@ -192,6 +178,14 @@ Size operator/(const Size &a, const Size &b) {
 }
 
 std::optional<int64_t> Size::asConstant() const { return evaluate({}); }
+
+const std::string *Size::asSymbol() const {
+  if (terms.size() != 1 || terms[0].coefficient != 1 ||
+      terms[0].factors.size() != 1 || divisor != Term{})
+    return nullptr;
+  const Atom &atom = terms[0].factors[0];
+  return atom.function == Function::Symbol ? &atom.text : nullptr;
+}
 
 bool Size::isNeverNegative() const {
   auto atomIsSafe = [](const Atom &atom) {

@@ -21,6 +21,9 @@ public:
   static constexpr const char *leading = "...";
 
   enum class Function { Symbol, FloorDiv, CeilDiv, CeilLog2, Min, Max };
+  /// In the same order.
+  static constexpr const char *functionNames[] = {
+      "", "floordiv", "ceildiv", "ceillog2", "min", "max"};
 
   /// A symbol, or a function that the algebra does not look into.
   struct Atom {
@@ -50,6 +53,8 @@ public:
   /// False after an overflow, an impossible division or runaway growth.
   bool isValid() const { return divisor.coefficient != 0; }
   std::optional<int64_t> asConstant() const;
+  /// Null unless this is one bare symbol.
+  const std::string *asSymbol() const;
   /// True if no values of the symbols make this negative.
   bool isNeverNegative() const;
   std::set<std::string> symbols() const;
@@ -60,8 +65,11 @@ public:
 
   const std::vector<Term> &getTerms() const { return terms; }
   const Term &getDivisor() const { return divisor; }
+  Size getDenominator() const { return {{divisor}, {}}; }
+  Size getNumerator() const { return {terms, {}}; }
 
 private:
+  friend class Archive;
   Size(std::vector<Term> terms, Term divisor);
   static Size invalid();
 

@@ -5,7 +5,7 @@
 
 #include "Graph/Builder.h"
 #include "Graph/Elementwise.h"
-#include "Graph/Parser.h"
+#include "Graph/Limits.h"
 #include "Graph/Ranges.h"
 #include "Simplify/Passes.h"
 
@@ -49,8 +49,6 @@ private:
                         const Expanded &b) const;
 
   bool mayReadAbsent(Operation *op) const;
-  FailureOr<Expression> spell(const Formula &formula, Value domain,
-                              StringRef labels) const;
   FailureOr<Value> map(Value like, const Twine &suffix, const Formula &body);
   LogicalResult rewrite(Region &region, bool keepsZeros);
   LogicalResult readAsPlainZeros(OpOperand &operand);
@@ -174,28 +172,24 @@ bool WeightExpander::mayReadAbsent(Operation *op) const {
          });
 }
 
-FailureOr<Expression> WeightExpander::spell(const Formula &formula,
-                                            Value domain,
-                                            StringRef labels) const {
+static LogicalResult checkTermLimit(const Formula &formula, Value domain) {
   if (formula.hasMoreTermsThan(maxExpressionSize))
     return emitError(domain.getLoc())
            << "testing for masked weights takes the expression of "
            << nameOf(domain) << " past the limit of " << maxExpressionSize
            << " terms; split it into several ops";
-  return formula.spell(withoutNames(domain.getLoc()), labels, shapeOf(domain));
+  return success();
 }
 
 /// A map with the axes of `like`, just after the op that makes it.
 FailureOr<Value> WeightExpander::map(Value like, const Twine &suffix,
                                      const Formula &body) {
-  StringRef labels = getDefaultLabels(typeOf(like).getRank());
-  FailureOr<Expression> written = spell(body, like, labels);
-  if (failed(written))
+  if (failed(checkTermLimit(body, like)))
     return failure();
   builder.setInsertionPointAfterValue(like);
   std::string name = (nameOf(like).substr(1) + suffix).str();
   return GraphBuilder(builder, withNames(like.getLoc(), {name}))
-      .map(labels, *std::move(written), labelSizes(labels, shapeOf(like)));
+      .map(getDefaultLabels(typeOf(like).getRank()), shapeOf(like), body);
 }
 
 LogicalResult WeightExpander::rewrite(Region &region, bool keepsZeros) {
@@ -210,10 +204,10 @@ LogicalResult WeightExpander::rewrite(Region &region, bool keepsZeros) {
   StringRef labels = op->getAttrOfType<StringAttr>("labels");
   std::vector<Expression> written;
   for (const Expanded &expanded : yields) {
-    FailureOr<Expression> expression = spell(expanded.value, tensor, labels);
-    if (failed(expression))
+    if (failed(checkTermLimit(expanded.value, tensor)))
       return failure();
-    written.push_back(*std::move(expression));
+    written.push_back(expanded.value.spell(withoutNames(tensor.getLoc()),
+                                           labels, shapeOf(tensor)));
   }
   Domain domain;
   if (region.getNumArguments() > 0)
@@ -286,12 +280,11 @@ LogicalResult WeightExpander::visit(Operation *op) {
   if (!expanded.excludesZeros) {
     // Tiles in which every term is zero can then be skipped.
     StringRef labels = op->getAttrOfType<StringAttr>("labels");
-    FailureOr<Expression> predicate = spell(*expanded.nonzero, result, labels);
-    if (failed(predicate))
+    if (failed(checkTermLimit(*expanded.nonzero, result)))
       return failure();
     builder.setInsertionPointAfter(op);
     Value masked = *GraphBuilder(builder, op->getLoc())
-                        .mask(labels, result, *std::move(predicate));
+                        .mask(labels, result, *expanded.nonzero);
     result.replaceAllUsesExcept(masked, masked.getDefiningOp());
     if (absent.contains(result))
       absent.insert(masked);

@@ -56,16 +56,13 @@ CallInliner::Result CallInliner::broadcast(Value tensor, const Shape &shape) {
   ArrayRef<Size> given = shapeOf(tensor);
   if (given == ArrayRef(shape))
     return tensor;
-  Location loc = withoutNames(call.getLoc());
-  StringRef labels = getDefaultLabels(shape.size());
-  Expression read{
-      .kind = Expression::Kind::Element, .loc = loc, .tensor = tensor};
-  for (auto [label, size] : llvm::zip(labels.take_back(given.size()), given))
-    read.operands.push_back(
-        size == 1 ? Expression::literal(loc, int64_t{0})
-                  : Expression{Expression::Kind::Index, loc, {label}});
+  SmallVector<Formula> subscripts;
+  for (auto [axis, size] : llvm::enumerate(given))
+    subscripts.push_back(
+        size == 1 ? 0 : Formula::index(shape.size() - given.size() + axis));
   return buildNamed(bareName(tensor) + ".broadcast")
-      .map(labels, std::move(read), labelSizes(labels, shape));
+      .map(getDefaultLabels(shape.size()), shape,
+           Formula::read(tensor, subscripts));
 }
 
 CallInliner::Result CallInliner::mergeLeadingAxes(Value tensor) {

@@ -330,11 +330,8 @@ void allowMixedSums(GraphOp graph) {
     Value tensor = use->get();
     OpBuilder builder(use->getOwner());
     StringRef labels = getDefaultLabels(typeOf(tensor).getRank());
-    Expression present =
-        call("present", at(tensor))
-            .spell(withoutNames(tensor.getLoc()), labels, shapeOf(tensor));
     use->set(*GraphBuilder(builder, tensor.getLoc())
-                  .mask(labels, tensor, std::move(present)));
+                  .mask(labels, tensor, call("present", at(tensor))));
   }
 }
 

@@ -29,7 +29,7 @@ constexpr int64_t shortSize = 64, middlingSize = 512, longSize = 4096;
 
 /// Features are innermost and few; lengths are further out and many. Masks and
 /// indices have no features.
-static SizeValues guessSizes(GraphOp graph, SizeValues known) {
+static SizeValues guessSizes(GraphOp graph) {
   SizeValues guesses;
   for (Value input : graph.getInputs()) {
     Type element = typeOf(input).getElementType();
@@ -42,8 +42,7 @@ static SizeValues guessSizes(GraphOp graph, SizeValues known) {
           guesses[symbol] = middlingSize;
     }
   }
-  known.merge(guesses);
-  return known;
+  return guesses;
 }
 
 static SmallVector<double> guessExtents(const IndexSpace &space,
@@ -214,8 +213,8 @@ namespace {
 
 class Orderer {
 public:
-  Orderer(GraphOp graph, const SizeValues &known)
-      : excludable(findExcludable(graph)), sizes(guessSizes(graph, known)) {}
+  explicit Orderer(GraphOp graph)
+      : excludable(findExcludable(graph)), sizes(guessSizes(graph)) {}
 
   /// Returns the ops that it has replaced, users first.
   FailureOr<SmallVector<Operation *>> order(EinsumOp einsum);
@@ -349,7 +348,7 @@ FailureOr<SmallVector<Operation *>> Orderer::order(EinsumOp einsum) {
   return merged.ops;
 }
 
-LogicalResult orderContractions(GraphOp graph, const SizeValues &known) {
+LogicalResult orderContractions(GraphOp graph) {
   // The total tells a planner which rows have no key.
   for (SoftmaxOp softmax :
        llvm::to_vector(graph.getBlock().getOps<SoftmaxOp>()))
@@ -357,7 +356,7 @@ LogicalResult orderContractions(GraphOp graph, const SizeValues &known) {
           return isa<EinsumOp>(user) && user->getNumOperands() > 2;
         }))
       askForStatistics(softmax);
-  Orderer orderer(graph, known);
+  Orderer orderer(graph);
   // Backwards, so that an einsum's operands are still those that were analysed.
   SetVector<Operation *> pending;
   for (EinsumOp einsum : graph.getBlock().getOps<EinsumOp>())

@@ -50,8 +50,7 @@ struct SimplifyPass : impl::SimplifyPassBase<SimplifyPass> {
 struct OrderContractionsPass
     : impl::OrderContractionsPassBase<OrderContractionsPass> {
   void runOnOperation() override {
-    if (failsOnAnyGraph(getOperation(),
-                        [](GraphOp graph) { return orderContractions(graph); }))
+    if (failsOnAnyGraph(getOperation(), orderContractions))
       signalPassFailure();
   }
 };

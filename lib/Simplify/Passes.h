@@ -70,9 +70,8 @@ void simplify(GraphOp graph);
 /// that pairs two lengths is merged into the only einsum that reads it, if
 /// another order then avoids the pair.
 ///
-/// Sizes that are not `known` are guessed from their places in the signature.
-mlir::LogicalResult orderContractions(GraphOp graph,
-                                      const SizeValues &known = {});
+/// Sizes are guessed from their places in the signature.
+mlir::LogicalResult orderContractions(GraphOp graph);
 
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION

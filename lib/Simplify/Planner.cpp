@@ -25,10 +25,7 @@ LabelSet collectLabels(const IndexSpace::Axes &axes) {
 }
 
 bool repeatsLabel(const IndexSpace::Axes &axes) {
-  int count = 0;
-  for (const IndexSpace::Axis &axis : axes)
-    count += static_cast<int>(axis.size());
-  return count != llvm::popcount(collectLabels(axes));
+  return std::ssize(labelsIn(axes)) != llvm::popcount(collectLabels(axes));
 }
 
 //===----------------------------------------------------------------------===//
@@ -150,12 +147,8 @@ Planner::Result Planner::multiply(ArrayRef<Factor> factors,
 }
 
 Planner::Result Planner::map(const Factor &like, const Formula &element) {
-  StringRef letters = getDefaultLabels(like.axes.size());
-  ArrayRef<Size> shape = shapeOf(like.tensor);
-  GraphBuilder::Result tensor =
-      ops.map(letters,
-              element.spell(withoutNames(like.tensor.getLoc()), letters, shape),
-              labelSizes(letters, shape));
+  GraphBuilder::Result tensor = ops.map(getDefaultLabels(like.axes.size()),
+                                        shapeOf(like.tensor), element);
   return failed(tensor) ? Result() : Factor{*tensor, like.axes, false};
 }
 
@@ -165,13 +158,9 @@ Planner::Result Planner::findPresent(const Factor &factor, LabelSet summed) {
   auto softmax = factor.tensor.getDefiningOp<SoftmaxOp>();
   if (!softmax || !softmax.getTotal() || softmax.getInputs().size() > 1)
     return map(factor, call("present", at(factor.tensor)));
-  IndexSpace::Axes rows, over;
-  for (auto [number, axis] : llvm::enumerate(factor.axes))
-    (llvm::is_contained(softmax.getAxes(0), static_cast<int64_t>(number))
-         ? over
-         : rows)
-        .push_back(axis);
-  if (collectLabels(over) & ~summed || repeatsLabel(factor.axes))
+  IndexSpace::Axes rows = dropAxes(factor.axes, softmax.getAxes(0));
+  LabelSet over = collectLabels(factor.axes) & ~collectLabels(rows);
+  if (over & ~summed || repeatsLabel(factor.axes))
     return map(factor, call("present", at(factor.tensor)));
   return map({softmax.getTotal(), rows, false},
              call("<>", at(softmax.getTotal()), 0));
@@ -233,12 +222,9 @@ LogicalResult Planner::hideEmptySums(Factor &sums, Factor &other, bool isLast) {
     other.tensor = failed(zeroed) ? Value() : zeroed->tensor;
     return zeroed;
   }
-  StringRef letters = getDefaultLabels(sums.axes.size());
   GraphBuilder::Result masked =
-      ops.mask(letters, sums.tensor,
-               hasTerms(sums.counts, sums.countAxes, sums.axes)
-                   ->spell(withoutNames(sums.tensor.getLoc()), letters,
-                           shapeOf(sums.tensor)));
+      ops.mask(getDefaultLabels(sums.axes.size()), sums.tensor,
+               *hasTerms(sums.counts, sums.countAxes, sums.axes));
   sums = {masked.value_or(Value()), sums.axes, true};
   return masked;
 }

@@ -2,7 +2,6 @@
 #define ATTN_SIMPLIFY_PLANNER_H
 
 #include "Graph/Builder.h"
-#include "Graph/Formula.h"
 
 namespace attn::graph {
 

@@ -30,14 +30,9 @@ void askForStatistics(SoftmaxOp op) {
   if (op.getTotal())
     return;
   SmallVector<Type> types(op.getWeights().getTypes());
-  Shape rows;
-  for (auto [axis, size] : llvm::enumerate(shapeOf(op.getResult(0))))
-    if (!llvm::is_contained(op.getAxes(0), static_cast<int64_t>(axis)))
-      rows.push_back(size);
+  Shape rows = dropAxes(shapeOf(op.getResult(0)).vec(), op.getAxes(0));
   types.append(3, getTensorType(op.getLoc(), Builder(op).getF32Type(), rows));
-  SmallVector<std::string> names;
-  for (Value result : op.getResults())
-    names.push_back(nameOf(result).substr(1));
+  SmallVector<std::string> names = getResultNames(op);
   std::string stem = names[0];
   if (!op.getLogSumExp())
     names.push_back(stem + ".lse");

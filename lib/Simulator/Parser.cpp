@@ -1,6 +1,7 @@
 // Reads a kernel twice: for its declarations and labels, and then, with every
 // name known, for its instructions.
 #include "Runtime/Fail.h"
+#include "Simulator/Block.h"
 #include "Simulator/Lexer.h"
 #include "Simulator/Statement.h"
 
@@ -337,14 +338,21 @@ Operand Parser::resolve(std::string_view name, Scope &innermost) {
   }
 
   static const Table<Special> specials = {
-      {"%tid.x", Special::Thread},
-      {"%ntid.x", Special::Threads},
-      {"%ctaid.x", Special::Block},
-      {"%nctaid.x", Special::Blocks},
-      {"%laneid", Special::Lane},
-      {"%warpid", Special::Warp},
-      {"%lanemask_lt", Special::LanesBelow},
-      {"%dynamic_smem_size", Special::DynamicSharedBytes}};
+      {"%tid.x",
+       [](auto &warp, int lane) -> int64_t {
+         return warp.index * warpSize + lane;
+       }},
+      {"%ntid.x",
+       [](auto &warp, int) { return warp.block.grid.launch.threads; }},
+      {"%ctaid.x", [](auto &warp, int) { return warp.block.getNumber(); }},
+      {"%nctaid.x",
+       [](auto &warp, int) { return warp.block.grid.launch.blocks; }},
+      {"%laneid", [](auto &, int lane) -> int64_t { return lane; }},
+      {"%warpid", [](auto &warp, int) -> int64_t { return warp.index; }},
+      {"%lanemask_lt",
+       [](auto &, int lane) -> int64_t { return lowBits(lane); }},
+      {"%dynamic_smem_size",
+       [](auto &warp, int) { return warp.block.grid.launch.sharedBytes; }}};
   if (auto special = specials.find(name); special != specials.end()) {
     auto [entry, added] = kernel->specials.emplace(special->second, 0);
     if (added)

@@ -48,16 +48,8 @@ struct Instruction {
   std::string text;
 };
 
-enum class Special {
-  Thread,
-  Threads,
-  Block,
-  Blocks,
-  Lane,
-  Warp,
-  LanesBelow,
-  DynamicSharedBytes
-};
+/// What a special register, such as %tid.x, holds in one lane of a warp.
+using Special = int64_t (*)(const Warp &warp, int lane);
 
 struct Kernel {
   struct Parameter {

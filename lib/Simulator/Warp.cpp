@@ -48,30 +48,9 @@ Warp::Warp(Block &block, int index)
 
 void Warp::reset() {
   const Grid &grid = block.grid;
-  auto getValue = [&](Special special, int lane) -> int64_t {
-    switch (special) {
-    case Special::Thread:
-      return index * warpSize + lane;
-    case Special::Threads:
-      return grid.launch.threads;
-    case Special::Block:
-      return block.getNumber();
-    case Special::Blocks:
-      return grid.launch.blocks;
-    case Special::Lane:
-      return lane;
-    case Special::Warp:
-      return index;
-    case Special::LanesBelow:
-      return lowBits(lane);
-    case Special::DynamicSharedBytes:
-      break;
-    }
-    return grid.launch.sharedBytes;
-  };
   for (auto [special, row] : grid.kernel.specials)
     for (int lane = 0; lane < warpSize; ++lane)
-      getRow({.row = row})[lane] = getValue(special, lane);
+      getRow({.row = row})[lane] = special(*this, lane);
 
   alive = lowBits(grid.launch.threads - index * warpSize);
   parked = 0;

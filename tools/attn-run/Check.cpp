@@ -1,5 +1,6 @@
 #include "Check.h"
 
+#include "Reference/Interpreter.h"
 #include "Runtime/Fail.h"
 
 #include <algorithm>
@@ -28,12 +29,16 @@ void Reference::require(bool succeeded) const {
     throw Error(diagnostics.text);
 }
 
+void Reference::ask(const std::function<void(reference::Interpreter &)> &use) {
+  require(spec->withInterpreter(binding.getSpecialization(),
+                                binding.attach(kernel.signature(), tensors),
+                                diagnostics, use));
+}
+
 Expectations Reference::run() {
   const Signature &signature = kernel.signature();
   std::vector<reference::Sample> samples;
-  require(spec->sample(binding.getSpecialization(),
-                       binding.attach(signature, tensors), steps, samples,
-                       diagnostics));
+  ask([&](auto &interpreter) { samples = interpreter.sample(steps); });
 
   Expectations expectations{"the reference", {}};
   if (samples.empty()) {
@@ -59,16 +64,13 @@ Expectations Reference::run() {
 
 std::vector<DType> Reference::findCoarsestTypes() {
   std::vector<DType> types;
-  require(
-      spec->findCoarsestTypes(binding.getSpecialization(), types, diagnostics));
+  ask([&](auto &interpreter) { types = interpreter.findCoarsestTypes(); });
   return types;
 }
 
 const std::vector<reference::Magnitudes> &Reference::measure() {
   if (magnitudes.empty())
-    require(spec->measure(binding.getSpecialization(),
-                          binding.attach(kernel.signature(), tensors), steps,
-                          magnitudes, diagnostics));
+    ask([&](auto &interpreter) { magnitudes = interpreter.measure(steps); });
   return magnitudes;
 }
 

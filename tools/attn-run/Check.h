@@ -24,6 +24,7 @@ public:
 
 private:
   void require(bool succeeded) const;
+  void ask(const std::function<void(reference::Interpreter &)> &use);
 
   const Kernel &kernel;
   Arguments inputs;

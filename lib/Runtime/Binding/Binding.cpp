@@ -90,7 +90,7 @@ Binding::Binding(const Signature &signature, const TensorList &tensors) {
   specialization.leadingRank = std::ssize(leading);
   for (const std::string &symbol : signature.featureSizes)
     specialization.sizes.emplace(symbol, solver.getValue(symbol));
-  SizeValues values = getSizeValues(signature);
+  SizeValues values = signature.nameSizes(sizes.data());
   for (const Size &rows : signature.rowCounts)
     specialization.fewRows.emplace(
         rows.str(), classifyRows(rows.evaluate(values).value_or(0)));
@@ -186,13 +186,6 @@ attn_call Binding::attach(const Signature &signature,
   call.sizes = sizes.data();
   call.tensors = views.data();
   return call;
-}
-
-SizeValues Binding::getSizeValues(const Signature &signature) const {
-  SizeValues values;
-  for (size_t i = 0; i < signature.sizes.size(); ++i)
-    values.emplace(signature.sizes[i], sizes[i]);
-  return values;
 }
 
 } // namespace attn

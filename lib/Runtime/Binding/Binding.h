@@ -31,7 +31,6 @@ public:
   attn_call attach(const Signature &signature, const TensorList &tensors);
 
   const Specialization &getSpecialization() const { return specialization; }
-  SizeValues getSizeValues(const Signature &signature) const;
 
   /// How the caller described a tensor, or how a result will be allocated.
   struct Description {

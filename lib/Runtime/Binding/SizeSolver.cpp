@@ -10,25 +10,6 @@ namespace {
 using Axis = Signature::Axis;
 using Parameter = Signature::Parameter;
 
-/// Null unless `size` is one bare symbol.
-const std::string *asSymbol(const Size &size) {
-  const std::vector<Size::Term> &terms = size.getTerms();
-  if (terms.size() != 1 || terms[0].coefficient != 1 ||
-      terms[0].factors.size() != 1 || size.getDivisor() != Size::Term{})
-    return nullptr;
-  const Size::Atom &atom = terms[0].factors[0];
-  return atom.function == Size::Function::Symbol ? &atom.text : nullptr;
-}
-
-bool hasLeadingAxes(const Parameter &parameter) {
-  const std::string *first =
-      parameter.axes.empty() ? nullptr : asSymbol(parameter.axes[0].size);
-  return first && *first == Size::leading;
-}
-
-Size getDenominator(const Size &size) { return toSize(size.getDivisor()); }
-Size getNumerator(const Size &size) { return size * getDenominator(size); }
-
 bool isLinearIn(const Size &polynomial, const std::string &symbol) {
   auto hidesSymbol = [&](const Size::Atom &atom) {
     return std::ranges::any_of(atom.operands, [&](const Size &operand) {
@@ -50,15 +31,6 @@ std::string getDeclaredShape(const Parameter &parameter) {
 }
 
 } // namespace
-
-Size toSize(const Size::Term &term) {
-  Size product = term.coefficient;
-  for (const Size::Atom &atom : term.factors)
-    product = product * (atom.function == Size::Function::Symbol
-                             ? Size::symbol(atom.text)
-                             : Size::apply(atom.function, atom.operands));
-  return product;
-}
 
 SizeSolver::SizeSolver(const Signature &signature,
                        std::span<const Tensor *const> inputs,
@@ -89,7 +61,7 @@ void SizeSolver::findLeadingAxes(std::span<const Tensor *const> inputs,
   };
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Parameter &parameter = signature.inputs[i];
-    if (inputs[i] && hasLeadingAxes(parameter)) {
+    if (inputs[i] && parameter.hasLeadingAxes()) {
       size_t named = parameter.axes.size() - 1;
       addAxes(std::max(inputs[i]->rank(), named) - named);
       return;
@@ -106,7 +78,7 @@ SizeSolver::getRealAxes(const Parameter &parameter) const {
   std::vector<const Axis *> axes;
   axes.reserve(parameter.axes.size() + leadingAxes.size());
   std::span<const Axis> named = parameter.axes;
-  if (hasLeadingAxes(parameter)) {
+  if (parameter.hasLeadingAxes()) {
     for (const Axis &axis :
          named[0].mayBroadcast ? leadingAxesOrOnes : leadingAxes)
       axes.push_back(&axis);
@@ -120,7 +92,7 @@ SizeSolver::getRealAxes(const Parameter &parameter) const {
 void SizeSolver::appendEquations(const Parameter &parameter, Tensor::Dims shape,
                                  std::vector<Equation> &list) const {
   std::vector<const Axis *> axes = getRealAxes(parameter);
-  if (axes.empty() && !shape.empty() && !hasLeadingAxes(parameter))
+  if (axes.empty() && !shape.empty() && !parameter.hasLeadingAxes())
     fail("{} must be a scalar but has shape {}", parameter.name, shape);
   if (axes.size() != shape.size())
     fail("{} must have {} {}, {}, but has shape {}", parameter.name,
@@ -135,7 +107,7 @@ void SizeSolver::solve() {
   for (const Equation &equation : equations) {
     if (equation.mayBeBroadcast())
       doubtful.push_back(&equation);
-    else if (const std::string *symbol = asSymbol(equation.axis->size))
+    else if (const std::string *symbol = equation.axis->size.asSymbol())
       define(*symbol, equation.extent, equation.tensor);
     else
       compound.push_back(&equation);
@@ -158,7 +130,7 @@ bool SizeSolver::solveLinear(const Equation &equation, bool mayGuess) {
   if (unknowns.size() != 1)
     return false;
   const std::string &unknown = *unknowns.begin();
-  Size residual = getNumerator(size) - getDenominator(size) * equation.extent;
+  Size residual = size.getNumerator() - size.getDenominator() * equation.extent;
   if (!isLinearIn(residual, unknown))
     return false;
 
@@ -225,7 +197,7 @@ void SizeSolver::check(const Equation &equation) const {
   if (equation.extent == expected || equation.mayBeBroadcast())
     return;
   const char *orOne = equation.axis->mayBroadcast ? " (1 would broadcast)" : "";
-  const std::string *symbol = asSymbol(size);
+  const std::string *symbol = size.asSymbol();
   if (auto source = symbol ? sources.find(*symbol) : sources.end();
       source != sources.end())
     fail("{1} has {0} = {2} but {3} has {0} = {4}{5}", *symbol, source->second,
@@ -250,7 +222,7 @@ std::vector<int64_t> SizeSolver::getLeadingShape() const {
   std::vector<int64_t> shape;
   shape.reserve(leadingAxes.size());
   for (const Axis &axis : leadingAxes)
-    shape.push_back(getValue(*asSymbol(axis.size)));
+    shape.push_back(getValue(*axis.size.asSymbol()));
   return shape;
 }
 
@@ -261,7 +233,7 @@ int64_t SizeSolver::evaluate(const Size &size,
     return *value;
   if (value)
     fail("{} needs a negative size, {}", neededBy, describe(size));
-  Size numerator = getNumerator(size), denominator = getDenominator(size);
+  Size numerator = size.getNumerator(), denominator = size.getDenominator();
   if (numerator.evaluate(values) && denominator.evaluate(values))
     fail("{} is not a multiple of {}", describe(numerator),
          describe(denominator));
@@ -273,7 +245,7 @@ int64_t SizeSolver::evaluate(const Size &size,
 std::string SizeSolver::describe(const Size &size) const {
   if (size.asConstant())
     return size.str();
-  if (asSymbol(size))
+  if (size.asSymbol())
     return describeSymbols(size);
   return fmt::format("{} = {}, with {}", size.str(),
                      size.evaluate(values).value_or(0), describeSymbols(size));

@@ -6,8 +6,6 @@
 
 namespace attn {
 
-Size toSize(const Size::Term &term);
-
 /// Finds a signature's sizes from the shapes of tensors, and remembers where
 /// each came from so that a mismatch can name both sides.
 class SizeSolver {
