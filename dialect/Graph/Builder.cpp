@@ -26,7 +26,7 @@ static FailureOr<LabelledAxes> findAxes(Location loc, StringRef pattern,
   return LabelledAxes{labels->getLetters().str(), *axes};
 }
 
-static bool buildIfGiven(Region &region, const Domain &domain,
+static bool buildIfGiven(Region &region, const IndexDomain &domain,
                          std::optional<Expression> value, Type wanted = {}) {
   return !value ||
          succeeded(buildExpression(region, domain, std::move(*value), wanted));
@@ -85,7 +85,7 @@ GraphBuilder::Result GraphBuilder::rearrange(StringRef pattern, Value input,
 
 GraphBuilder::Result GraphBuilder::map(StringRef pattern, Expression body,
                                        const NamedSizes &sizes, Type wanted) {
-  FailureOr<Domain> domain = Domain::infer(loc, pattern, body, sizes);
+  FailureOr<IndexDomain> domain = IndexDomain::infer(loc, pattern, body, sizes);
   Type type = failed(domain)
                   ? Type()
                   : getTensorType(loc, builder.getF32Type(), domain->shape);
@@ -111,7 +111,7 @@ GraphBuilder::Result GraphBuilder::mask(StringRef labels, Value input,
 GraphBuilder::Result GraphBuilder::mask(StringRef pattern, Value input,
                                         Expression predicate,
                                         std::optional<Expression> fill) {
-  FailureOr<Domain> domain = Domain::of(loc, pattern, input);
+  FailureOr<IndexDomain> domain = IndexDomain::of(loc, pattern, input);
   if (failed(domain))
     return failure();
   auto op = create<MaskOp>(input, domain->labels.getLetters());
@@ -131,10 +131,10 @@ GraphBuilder::Result GraphBuilder::dropout(StringRef pattern, Value input,
   auto op = create<DropoutOp>(input, found->labels, found->axes,
                               stream ? builder.getI64IntegerAttr(*stream)
                                      : IntegerAttr());
-  return finish(op, buildIfGiven(op.getRate(), Domain(), std::move(rate),
+  return finish(op, buildIfGiven(op.getRate(), IndexDomain(), std::move(rate),
                                  builder.getF32Type()) &&
-                        buildIfGiven(op.getSeed(), Domain(), std::move(seed),
-                                     builder.getI64Type()));
+                        buildIfGiven(op.getSeed(), IndexDomain(),
+                                     std::move(seed), builder.getI64Type()));
 }
 
 GraphBuilder::Result GraphBuilder::update(StringRef pattern, Expression target,
@@ -142,7 +142,7 @@ GraphBuilder::Result GraphBuilder::update(StringRef pattern, Expression target,
                                           std::optional<Expression> predicate) {
   if (!target.tensor)
     return emitError(target.loc) << "expected a tensor to update";
-  FailureOr<Domain> domain = Domain::of(loc, pattern, source);
+  FailureOr<IndexDomain> domain = IndexDomain::of(loc, pattern, source);
   if (failed(domain))
     return failure();
   auto op =
@@ -160,7 +160,7 @@ GraphBuilder::Result GraphBuilder::scatter(StringRef pattern, Value source,
     return emitError(loc) << spellShape(shape) << " does not take "
                           << countOf(position.size(), "subscript",
                                      "subscripts");
-  FailureOr<Domain> domain = Domain::of(loc, pattern, source);
+  FailureOr<IndexDomain> domain = IndexDomain::of(loc, pattern, source);
   Type type = failed(domain)
                   ? Type()
                   : getTensorType(loc, builder.getF32Type(), std::move(shape));
@@ -176,7 +176,7 @@ GraphBuilder::Result GraphBuilder::stopGradient(Value input) {
   return finish(create<StopGradientOp>(input));
 }
 
-GraphBuilder::Results GraphBuilder::softmax(ArrayRef<Scores> scores,
+GraphBuilder::Results GraphBuilder::softmax(ArrayRef<SoftmaxInput> scores,
                                             unsigned statistics) {
   SmallVector<Value> inputs;
   SmallVector<Attribute> labels, axes;

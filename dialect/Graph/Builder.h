@@ -13,7 +13,7 @@ public:
   using Results = mlir::FailureOr<mlir::ResultRange>;
 
   /// One operand of a softmax.
-  struct Scores {
+  struct SoftmaxInput {
     std::string pattern;
     mlir::Value tensor;
     std::string over;
@@ -46,7 +46,7 @@ public:
                  std::vector<Expression> position);
   Result stopGradient(mlir::Value input);
   /// `statistics` is 0, 1 for the log-sum-exp, or 3 for the max and total too.
-  Results softmax(llvm::ArrayRef<Scores> scores, unsigned statistics);
+  Results softmax(llvm::ArrayRef<SoftmaxInput> scores, unsigned statistics);
   Result reduce(Reduction kind, llvm::StringRef pattern, mlir::Value input,
                 llvm::StringRef over);
   Result scan(Reduction kind, llvm::StringRef pattern, mlir::Value input,

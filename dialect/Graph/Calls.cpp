@@ -20,7 +20,7 @@ Callee Callee::of(GraphOp graph) {
 namespace {
 
 /// An argument beside the input that it is passed as.
-struct Argument {
+struct PassedTensor {
   Value value;
   TensorType formal;
   int32_t broadcastAxes;
@@ -44,7 +44,7 @@ struct Argument {
 
 } // namespace
 
-bool Argument::fits(ArrayRef<Size> expected) const {
+bool PassedTensor::fits(ArrayRef<Size> expected) const {
   ArrayRef<Size> actual = shapeOf(value);
   if (actual.size() != expected.size() && !mayBroadcast(0))
     return false;
@@ -59,9 +59,9 @@ bool Argument::fits(ArrayRef<Size> expected) const {
 }
 
 /// Joins the leading axes of all arguments by NumPy's rule.
-static Shape joinLeadingAxes(ArrayRef<Argument> arguments) {
+static Shape joinLeadingAxes(ArrayRef<PassedTensor> arguments) {
   Shape joined;
-  for (const Argument &argument : arguments) {
+  for (const PassedTensor &argument : arguments) {
     ArrayRef<Size> axes = argument.getLeadingAxes();
     if (axes.size() > joined.size())
       joined.insert(joined.begin(), axes.size() - joined.size(), 1);
@@ -73,12 +73,12 @@ static Shape joinLeadingAxes(ArrayRef<Argument> arguments) {
   return joined;
 }
 
-static NamedSizes solveCalleeSizes(ArrayRef<Argument> arguments,
+static NamedSizes solveCalleeSizes(ArrayRef<PassedTensor> arguments,
                                    const Size &leading) {
   Shape formal{Size::symbol(Size::leading)}, actual{leading};
   // An axis that broadcasts gives its size only if no other does.
   for (bool broadcasting : {false, true}) {
-    for (const Argument &argument : arguments) {
+    for (const PassedTensor &argument : arguments) {
       size_t rank = argument.formal.getRank();
       for (size_t back = 1; back <= argument.getNamedRank(); ++back) {
         const Size &size = *(shapeOf(argument.value).end() - back);
@@ -116,7 +116,7 @@ FailureOr<CallBinding> CallBinding::bind(Location loc, const Callee &callee,
                           << nameOf(values[i]) << " is "
                           << typeOf(values[i]).str();
   };
-  SmallVector<Argument> arguments;
+  SmallVector<PassedTensor> arguments;
   for (auto [i, value, type] : llvm::enumerate(values, callee.inputTypes)) {
     auto formal = cast<TensorType>(type);
     arguments.push_back({value, formal, callee.broadcastAxes[i]});

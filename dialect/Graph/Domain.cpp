@@ -67,7 +67,7 @@ static LogicalResult expandEllipsis(Expression &read, const Labels &labels) {
   return success();
 }
 
-LogicalResult Domain::resolve(Expression &expression) const {
+LogicalResult IndexDomain::resolve(Expression &expression) const {
   if (expression.kind == Kind::Index) {
     FailureOr<int64_t> axis = labels.findAxis(expression.loc, expression.name);
     if (failed(axis))
@@ -85,11 +85,12 @@ LogicalResult Domain::resolve(Expression &expression) const {
   }));
 }
 
-FailureOr<Domain> Domain::of(Location loc, StringRef pattern, Value tensor) {
+FailureOr<IndexDomain> IndexDomain::of(Location loc, StringRef pattern,
+                                       Value tensor) {
   FailureOr<Labels> labels = Labels::of(loc, pattern, tensor);
   if (failed(labels))
     return failure();
-  return Domain{*labels, shapeOf(tensor)};
+  return IndexDomain{*labels, shapeOf(tensor)};
 }
 
 /// The most axes that `...` matches in any tensor that `body` reads.
@@ -105,14 +106,15 @@ static size_t findEllipsisRank(const Expression &body, const Labels &labels) {
   return most;
 }
 
-FailureOr<Domain> Domain::infer(Location loc, StringRef pattern,
-                                Expression body, const NamedSizes &sizes) {
+FailureOr<IndexDomain> IndexDomain::infer(Location loc, StringRef pattern,
+                                          Expression body,
+                                          const NamedSizes &sizes) {
   FailureOr<Labels> labels = Labels::parse(loc, pattern, /*ellipsisRank=*/0);
   if (succeeded(labels))
     labels = Labels::parse(loc, pattern, findEllipsisRank(body, *labels));
   if (failed(labels))
     return failure();
-  Domain domain{*labels, {}};
+  IndexDomain domain{*labels, {}};
   if (failed(domain.resolve(body)))
     return failure();
 

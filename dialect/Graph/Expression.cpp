@@ -169,7 +169,7 @@ namespace {
 
 class ExpressionEmitter {
 public:
-  ExpressionEmitter(Region &region, const Domain &domain, Location loc)
+  ExpressionEmitter(Region &region, const IndexDomain &domain, Location loc)
       : builder(loc.getContext()), domain(domain) {
     size_t rank = domain.shape.size();
     block = builder.createBlock(&region, {},
@@ -193,7 +193,7 @@ private:
   Value emitCall(const Expression &call, Scalar type);
 
   OpBuilder builder;
-  const Domain &domain;
+  const IndexDomain &domain;
   Block *block;
   LogicalResult status = success();
 };
@@ -324,7 +324,7 @@ LogicalResult checkExpressionLimits(Block &expression) {
   return success();
 }
 
-LogicalResult buildExpression(Region &region, const Domain &domain,
+LogicalResult buildExpression(Region &region, const IndexDomain &domain,
                               Expression value, Type wanted) {
   if (failed(domain.resolve(value)) || failed(assignTypes(value)))
     return failure();
@@ -335,7 +335,7 @@ LogicalResult buildExpression(Region &region, const Domain &domain,
                                                   std::min(type, Scalar::F32)));
 }
 
-LogicalResult buildSubscripts(Region &region, const Domain &domain,
+LogicalResult buildSubscripts(Region &region, const IndexDomain &domain,
                               Expression element) {
   if (failed(domain.resolve(element)) || failed(assignTypes(element)))
     return failure();
@@ -343,7 +343,7 @@ LogicalResult buildSubscripts(Region &region, const Domain &domain,
   return emitter.yield(element.loc, emitter.emitSubscripts(element));
 }
 
-LogicalResult buildSubscripts(Region &region, const Domain &domain,
+LogicalResult buildSubscripts(Region &region, const IndexDomain &domain,
                               std::vector<Expression> subscripts) {
   for (Expression &subscript : subscripts)
     if (failed(domain.resolve(subscript)) || failed(assignTypes(subscript)))

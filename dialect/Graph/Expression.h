@@ -48,16 +48,17 @@ struct Expression {
 };
 
 /// The indices that an expression ranges over.
-struct Domain {
+struct IndexDomain {
   Labels labels;
   Shape shape;
 
-  static mlir::FailureOr<Domain> of(mlir::Location loc, llvm::StringRef pattern,
-                                    mlir::Value tensor);
+  static mlir::FailureOr<IndexDomain>
+  of(mlir::Location loc, llvm::StringRef pattern, mlir::Value tensor);
   /// Sizes each label by `sizes`, or by an axis that it subscripts in `body`.
-  static mlir::FailureOr<Domain> infer(mlir::Location loc,
-                                       llvm::StringRef pattern, Expression body,
-                                       const NamedSizes &sizes);
+  static mlir::FailureOr<IndexDomain> infer(mlir::Location loc,
+                                            llvm::StringRef pattern,
+                                            Expression body,
+                                            const NamedSizes &sizes);
 
   /// Gives each index its `axis`, and each tensor a subscript for every axis.
   mlir::LogicalResult resolve(Expression &expression) const;
@@ -65,13 +66,16 @@ struct Domain {
 
 /// Fills the empty `region` so that it yields `value`, promoted to `wanted` if
 /// that is given and is wider.
-mlir::LogicalResult buildExpression(mlir::Region &region, const Domain &domain,
-                                    Expression value, mlir::Type wanted = {});
+mlir::LogicalResult buildExpression(mlir::Region &region,
+                                    const IndexDomain &domain, Expression value,
+                                    mlir::Type wanted = {});
 
 /// Fills the empty `region` so that it yields the subscripts of `element`.
-mlir::LogicalResult buildSubscripts(mlir::Region &region, const Domain &domain,
+mlir::LogicalResult buildSubscripts(mlir::Region &region,
+                                    const IndexDomain &domain,
                                     Expression element);
-mlir::LogicalResult buildSubscripts(mlir::Region &region, const Domain &domain,
+mlir::LogicalResult buildSubscripts(mlir::Region &region,
+                                    const IndexDomain &domain,
                                     std::vector<Expression> subscripts);
 
 } // namespace attn::graph

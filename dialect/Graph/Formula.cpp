@@ -6,22 +6,22 @@ using namespace mlir;
 
 namespace attn::graph {
 
-Formula::Formula(Node node) {
+Formula::Formula(Contents node) {
   for (const Formula &operand : node.operands)
     node.indices |= operand.getIndices();
-  this->node = std::make_shared<const Node>(std::move(node));
+  this->node = std::make_shared<const Contents>(std::move(node));
 }
 
 Formula::Formula(Number number)
-    : Formula(Node{.kind = Kind::Literal, .number = number}) {}
+    : Formula(Contents{.kind = Kind::Literal, .number = number}) {}
 
 Formula::Formula(const Size &size)
-    : Formula(Node{.kind = size.asConstant() ? Kind::Literal : Kind::Size,
-                   .number = size.asConstant().value_or(0),
-                   .size = size.asConstant() ? Size() : size}) {}
+    : Formula(Contents{.kind = size.asConstant() ? Kind::Literal : Kind::Size,
+                       .number = size.asConstant().value_or(0),
+                       .size = size.asConstant() ? Size() : size}) {}
 
 Formula Formula::index(size_t axis) {
-  return Formula(Node{.kind = Kind::Index, .indices = 1U << axis});
+  return Formula(Contents{.kind = Kind::Index, .indices = 1U << axis});
 }
 
 SmallVector<Formula> allIndices(size_t rank) {
@@ -29,8 +29,8 @@ SmallVector<Formula> allIndices(size_t rank) {
 }
 
 Formula Formula::read(Value tensor, ArrayRef<Formula> subscripts) {
-  return Formula(
-      Node{.kind = Kind::Element, .operands = subscripts, .tensor = tensor});
+  return Formula(Contents{
+      .kind = Kind::Element, .operands = subscripts, .tensor = tensor});
 }
 
 Formula Formula::read(Value tensor) {
@@ -38,7 +38,7 @@ Formula Formula::read(Value tensor) {
 }
 
 Formula Formula::apply(StringRef name, ArrayRef<Formula> operands) {
-  return Formula(Node{Kind::Apply, name.str(), operands});
+  return Formula(Contents{Kind::Apply, name.str(), operands});
 }
 
 //===----------------------------------------------------------------------===//
@@ -148,7 +148,7 @@ size_t Formula::countFactors() const {
 }
 
 bool Formula::isSameAs(const Formula &other) const {
-  auto fields = [](const Node &x) {
+  auto fields = [](const Contents &x) {
     return std::tie(x.kind, x.name, x.tensor, x.number, x.size, x.indices);
   };
   return node == other.node || (fields(*node) == fields(*other.node) &&
@@ -163,7 +163,7 @@ Formula::withIndices(ArrayRef<Formula> replacements,
     return replacements[*axis];
   if (getIndices() == 0)
     return *this;
-  Node copy = *node;
+  Contents copy = *node;
   copy.indices = 0;
   for (Formula &operand : copy.operands)
     operand = operand.withIndices(replacements, fold);

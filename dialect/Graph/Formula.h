@@ -62,7 +62,7 @@ public:
                    llvm::ArrayRef<Size> shape) const;
 
 private:
-  struct Node {
+  struct Contents {
     Kind kind;
     std::string name = {};
     std::vector<Formula> operands = {};
@@ -71,9 +71,9 @@ private:
     Size size = {};
     uint32_t indices = 0;
   };
-  explicit Formula(Node node);
+  explicit Formula(Contents node);
 
-  std::shared_ptr<const Node> node;
+  std::shared_ptr<const Contents> node;
 };
 
 llvm::SmallVector<Formula> allIndices(size_t rank);

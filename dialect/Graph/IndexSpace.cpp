@@ -161,13 +161,13 @@ LogicalResult Resolver::findSizes(const NamedSizes &given) {
     origins[label] = "'sizes'";
   }
 
-  struct Equation {
+  struct SizedAxis {
     IndexSpace::Axis *axis;
     const Size *size;
     Value tensor;
   };
   // An axis that may broadcast must not be the first to size its label.
-  SmallVector<Equation> pending;
+  SmallVector<SizedAxis> pending;
   for (bool isOne : {false, true})
     for (auto [axes, tensor] : llvm::zip_equal(space.operands, tensors))
       for (auto [axis, size] : llvm::zip_equal(axes, shapeOf(tensor)))
@@ -176,11 +176,11 @@ LogicalResult Resolver::findSizes(const NamedSizes &given) {
 
   while (!pending.empty()) {
     // Groups come last, since dividing by a size can fail.
-    auto *next = llvm::find_if(pending, [](const Equation &equation) {
+    auto *next = llvm::find_if(pending, [](const SizedAxis &equation) {
       return equation.axis->size() == 1;
     });
     if (next == pending.end())
-      next = llvm::find_if(pending, [&](const Equation &equation) {
+      next = llvm::find_if(pending, [&](const SizedAxis &equation) {
         auto isUnknown = [&](unsigned label) { return !isKnown(label); };
         return llvm::count_if(*equation.axis, isUnknown) < 2;
       });

@@ -178,7 +178,7 @@ LogicalResult OpParser::stopGradient() {
 }
 
 LogicalResult OpParser::softmax() {
-  SmallVector<GraphBuilder::Scores> scores;
+  SmallVector<GraphBuilder::SoftmaxInput> scores;
   do {
     axes.clear();
     if (parseInput() || (accept("over") && parseLetters()))

@@ -32,7 +32,7 @@ bool isUsable(llvm::StringRef name) {
 }
 
 /// An input or a result as the functions take it.
-struct Port {
+struct CPort {
   /// An identifier, as close to the spec's name as can be.
   std::string name;
   /// The C type of an input that is passed by value, or null for a tensor.
@@ -62,10 +62,10 @@ std::string describeLayout(const Signature::Parameter &tensor, DType type,
              : fmt::format("{}[{}]", toString(type), fmt::join(axes, ", "));
 }
 
-std::vector<Port> getPorts(const Plan &plan) {
+std::vector<CPort> getPorts(const KernelPlan &plan) {
   const Signature &signature = plan.signature;
   std::set<std::string> taken{plan.name, plan.getSymbol()};
-  std::vector<Port> ports;
+  std::vector<CPort> ports;
   for (const Signature::Parameter &tensor :
        llvm::concat<const Signature::Parameter>(signature.inputs,
                                                 signature.results)) {
@@ -88,20 +88,20 @@ std::vector<Port> getPorts(const Plan &plan) {
 }
 
 /// Joins what `spell` says of each port.
-std::string list(llvm::ArrayRef<Port> ports, llvm::StringRef separator,
-                 llvm::function_ref<std::string(const Port &)> spell) {
+std::string list(llvm::ArrayRef<CPort> ports, llvm::StringRef separator,
+                 llvm::function_ref<std::string(const CPort &)> spell) {
   return llvm::join(llvm::map_to_vector(ports, spell), separator);
 }
 
-std::string declare(llvm::ArrayRef<Port> ports, std::string_view tensorType) {
-  return list(ports, ",\n    ", [&](const Port &port) {
+std::string declare(llvm::ArrayRef<CPort> ports, std::string_view tensorType) {
+  return list(ports, ",\n    ", [&](const CPort &port) {
     return port.scalarType ? fmt::format("{} {}", port.scalarType, port.name)
                            : fmt::format("{}{}", tensorType, port.name);
   });
 }
 
-std::string passInC(llvm::ArrayRef<Port> ports) {
-  return list(ports, ", ", [](const Port &port) {
+std::string passInC(llvm::ArrayRef<CPort> ports) {
+  return list(ports, ", ", [](const CPort &port) {
     return !port.scalarType
                ? port.name
                : fmt::format("{{&{}, ATTN_{}, 0, NULL, NULL, ATTN_HOST}}",
@@ -110,8 +110,8 @@ std::string passInC(llvm::ArrayRef<Port> ports) {
   });
 }
 
-std::string passInCpp(llvm::ArrayRef<Port> ports) {
-  return list(ports, ", ", [](const Port &port) {
+std::string passInCpp(llvm::ArrayRef<CPort> ports) {
+  return list(ports, ", ", [](const CPort &port) {
     return port.scalarType ? fmt::format("attn::Tensor(&{}, {{}})", port.name)
                            : port.name;
   });
@@ -151,11 +151,11 @@ inline {returned} {name}(
 #endif
 )";
 
-std::string writeFunctions(const Plan &plan) {
+std::string writeFunctions(const KernelPlan &plan) {
   if (!isUsable(plan.name))
     fail("'{}' cannot name a C function; choose another with --name",
          plan.name);
-  std::vector<Port> ports = getPorts(plan);
+  std::vector<CPort> ports = getPorts(plan);
   auto inputs = llvm::ArrayRef(ports).take_front(plan.signature.inputs.size());
   auto results = llvm::ArrayRef(ports).drop_front(inputs.size());
   std::string symbol = plan.getSymbol(), returned = "attn::Tensor", structure;
@@ -163,13 +163,13 @@ std::string writeFunctions(const Plan &plan) {
     returned = plan.name + "_results";
     structure = fmt::format(
         "\nstruct {} {{\n  attn::Tensor {};\n}};\n", returned,
-        list(results, ", ", [](const Port &port) { return port.name; }));
+        list(results, ", ", [](const CPort &port) { return port.name; }));
   }
-  std::string layouts = list(ports, "\n", [](const Port &port) {
+  std::string layouts = list(ports, "\n", [](const CPort &port) {
     return fmt::format("     {}: {}", port.name, port.layout);
   });
   size_t position = 0;
-  std::string elements = list(results, ", ", [&](const Port &) {
+  std::string elements = list(results, ", ", [&](const CPort &) {
     return fmt::format("attn_all[{}]", position++);
   });
   return fmt::format(
@@ -189,7 +189,7 @@ std::string writeFunctions(const Plan &plan) {
 
 } // namespace
 
-std::string writeHeader(llvm::ArrayRef<Plan> plans) {
+std::string writeHeader(llvm::ArrayRef<KernelPlan> plans) {
   std::string text = std::string(headerMark) + R"(
 #pragma once
 
@@ -199,7 +199,7 @@ std::string writeHeader(llvm::ArrayRef<Plan> plans) {
 #include <attn/attn.h>
 #endif
 )";
-  for (const Plan &plan : plans)
+  for (const KernelPlan &plan : plans)
     text += writeFunctions(plan);
   return text;
 }

@@ -12,7 +12,7 @@ inline constexpr std::string_view headerMark = "/* Written by attn-compile. */";
 
 /// The C and C++ functions that call the plans' code. Throws if a plan's name
 /// cannot be that of a function.
-std::string writeHeader(llvm::ArrayRef<Plan> plans);
+std::string writeHeader(llvm::ArrayRef<KernelPlan> plans);
 
 } // namespace attn::aot
 

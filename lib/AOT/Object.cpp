@@ -35,7 +35,7 @@ std::vector<std::string> getDefaultProcessors(const std::string &architecture,
 }
 
 /// Adds one variant's functions to `unit`, with names that start with `prefix`.
-static Executable addVariant(jit::Unit &unit, const Plan &plan,
+static Executable addVariant(jit::Unit &unit, const KernelPlan &plan,
                              Specialization facts, const cpu::Machine &machine,
                              const std::string &prefix, std::string &warnings) {
   // Calls are held to the other sizes, but the code is that of the JIT.
@@ -77,7 +77,7 @@ static void defineCode(llvm::Module &module, const std::string &symbol,
                            llvm::GlobalValue::ExternalLinkage, code, symbol);
 }
 
-static void addKernel(jit::Unit &unit, const Plan &plan,
+static void addKernel(jit::Unit &unit, const KernelPlan &plan,
                       llvm::ArrayRef<cpu::Machine> machines,
                       std::string &warnings) {
   std::vector<CodeVariant> variants;
@@ -105,7 +105,7 @@ static void addKernel(jit::Unit &unit, const Plan &plan,
              Archive::write(signature, variants), functions);
 }
 
-std::string writeObject(llvm::ArrayRef<Plan> plans,
+std::string writeObject(llvm::ArrayRef<KernelPlan> plans,
                         llvm::ArrayRef<std::string> processors,
                         llvm::CodeGenFileType fileType, std::string &warnings) {
   std::vector<cpu::Machine> machines;
@@ -115,7 +115,7 @@ std::string writeObject(llvm::ArrayRef<Plan> plans,
       fail("{} and {} cannot share an object file", processors.front(), name);
   }
   jit::Unit unit;
-  for (const Plan &plan : plans)
+  for (const KernelPlan &plan : plans)
     addKernel(unit, plan, machines, warnings);
   for (llvm::Function &function : unit.getModule())
     if (!function.isDeclaration())
@@ -123,7 +123,7 @@ std::string writeObject(llvm::ArrayRef<Plan> plans,
   return take(unit.generateCode(machines.back(), fileType))->getBuffer().str();
 }
 
-std::string writePTX(const Plan &plan, std::string &warnings) {
+std::string writePTX(const KernelPlan &plan, std::string &warnings) {
   jit::Unit unit;
   return addVariant(unit, plan, plan.usual, take(cpu::Machine::get("")),
                     plan.name, warnings)

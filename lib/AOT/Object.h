@@ -16,12 +16,12 @@ std::vector<std::string> getDefaultProcessors(const std::string &architecture,
 /// An object file, or its assembly, that defines each plan's `attn_code`. It
 /// has every variant for every processor. Throws on failure, and leaves the
 /// compiler's `warnings`.
-std::string writeObject(llvm::ArrayRef<Plan> plans,
+std::string writeObject(llvm::ArrayRef<KernelPlan> plans,
                         llvm::ArrayRef<std::string> processors,
                         llvm::CodeGenFileType fileType, std::string &warnings);
 
 /// The PTX of the plan's usual variant.
-std::string writePTX(const Plan &plan, std::string &warnings);
+std::string writePTX(const KernelPlan &plan, std::string &warnings);
 
 } // namespace attn::aot
 

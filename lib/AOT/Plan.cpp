@@ -121,7 +121,8 @@ static std::vector<SizeValues> findRowClasses(const Signature &signature,
   return found;
 }
 
-Plan::Plan(std::string name, const Spec &spec, const Promises &promises)
+KernelPlan::KernelPlan(std::string name, const Spec &spec,
+                       const Promises &promises)
     : name(std::move(name)), spec(spec), signature(spec.getSignature()) {
   std::vector<std::string> missing;
   for (const std::string &symbol : signature.featureSizes)

@@ -24,9 +24,9 @@ struct Promises {
 };
 
 /// One kernel of an object file.
-struct Plan {
+struct KernelPlan {
   /// Throws unless the promises fix all that code depends on.
-  Plan(std::string name, const Spec &spec, const Promises &promises);
+  KernelPlan(std::string name, const Spec &spec, const Promises &promises);
 
   /// That of the C function.
   std::string name;

@@ -85,7 +85,7 @@ private:
   std::string choosePrefix(StringRef letter) const;
   std::string nameResidual(Value tensor) const;
   Type like(unsigned input) { return LikeType::get(graph.getContext(), input); }
-  Value orZeros(Writer &writer, Value derivative, Value tensor);
+  Value orZeros(OpWriter &writer, Value derivative, Value tensor);
   void addTangents();
   void addGradients();
   SetVector<Value> findResiduals(const fusion::Analysis &analysis,
@@ -162,9 +162,9 @@ static std::string asKeyword(std::string name) {
 // The two modes
 //===----------------------------------------------------------------------===//
 
-Value Deriver::orZeros(Writer &writer, Value derivative, Value tensor) {
+Value Deriver::orZeros(OpWriter &writer, Value derivative, Value tensor) {
   return derivative ? derivative
-                    : writer.name(tensor, prefix).map(Domain::of(tensor), 0.0);
+                    : writer.name(tensor, prefix).map(OpAxes::of(tensor), 0.0);
 }
 
 void Deriver::addTangents() {
@@ -180,7 +180,7 @@ void Deriver::addTangents() {
   }
   auto outputs =
       llvm::map_to_vector(of, [&](unsigned i) { return ports.outputs[i]; });
-  Writer writer(graph);
+  OpWriter writer(graph);
   SmallVector<Value> tangents =
       pushForward(writer, ops, seeds, outputs, prefix);
   for (auto [number, output, tangent] :
@@ -272,7 +272,7 @@ void Deriver::addGradients() {
   }
   auto inputs = llvm::map_to_vector(
       wrt, [&](unsigned i) -> Value { return graph.getInputs()[i]; });
-  Writer writer(graph);
+  OpWriter writer(graph);
   SmallVector<Value> gradients = pullBack(writer, ops, seeds, inputs, prefix);
   for (auto [gradient, input] : llvm::zip_equal(gradients, inputs))
     gradient = orZeros(writer, gradient, input);

@@ -13,7 +13,7 @@ static Formula shareOf(const Formula &amount, Value ties) {
 // Maximum
 //===----------------------------------------------------------------------===//
 
-Maximum::Maximum(Writer &writer, ReduceOp op)
+Maximum::Maximum(OpWriter &writer, ReduceOp op)
     : writer(writer), op(op),
       domain{op.getLabels().str(), shapeOf(op.getInput())} {
   Value least = writer.analysis.isTiled(op.getInput()) ? findThreshold() : op;
@@ -36,7 +36,7 @@ Value Maximum::count(const Formula &test) {
 /// maximum. Where its terms cancel, that is by much more than the score's own
 /// precision, so a score with no close rival gets a wide margin.
 Value Maximum::findThreshold() {
-  Domain rows = domain.without(op.getAxes());
+  OpAxes rows = domain.without(op.getAxes());
   Formula top = at(op), size = call("abs", top);
   Formula wide = call("max", size, 1.0) * 0x1p-12;
   writer.name(op, "", ".rivals");
@@ -68,15 +68,15 @@ Value Maximum::pushForward(Value tangent, StringRef prefix) {
 //===----------------------------------------------------------------------===//
 
 /// A boolean that is false where it would be excluded.
-static Formula orFalse(const Writer &writer, const Formula &test,
+static Formula orFalse(const OpWriter &writer, const Formula &test,
                        Value tested) {
   return writer.analysis.mayBeExcluded(tested)
              ? allHold({call("present", test), test})
              : test;
 }
 
-RunningMaximum::RunningMaximum(Writer &writer, ScanOp op)
-    : writer(writer), op(op), domain(Domain::of(op)) {
+RunningMaximum::RunningMaximum(OpWriter &writer, ScanOp op)
+    : writer(writer), op(op), domain(OpAxes::of(op)) {
   Value x = op.getInput(), before = op;
   if (!op.getExclusive()) {
     before = writer.name(op, "", ".before").repeat(op, {});

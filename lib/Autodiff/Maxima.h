@@ -10,7 +10,7 @@ namespace attn::autodiff {
 /// The two directions of the derivative of a `reduce max`.
 class Maximum {
 public:
-  Maximum(Writer &writer, graph::ReduceOp op);
+  Maximum(OpWriter &writer, graph::ReduceOp op);
   mlir::Value pullBack(mlir::Value gradient, llvm::StringRef prefix);
   mlir::Value pushForward(mlir::Value tangent, llvm::StringRef prefix);
 
@@ -20,9 +20,9 @@ private:
   mlir::Value findThreshold();
   Formula share(mlir::Value amount) const;
 
-  Writer &writer;
+  OpWriter &writer;
   mutable graph::ReduceOp op;
-  Domain domain;
+  OpAxes domain;
   mlir::Value wins, ties;
 };
 
@@ -30,7 +30,7 @@ private:
 /// it rises, so sums within those runs take linear time.
 class RunningMaximum {
 public:
-  RunningMaximum(Writer &writer, graph::ScanOp op);
+  RunningMaximum(OpWriter &writer, graph::ScanOp op);
   mlir::Value pullBack(mlir::Value gradient, llvm::StringRef prefix);
   mlir::Value pushForward(mlir::Value tangent, llvm::StringRef prefix);
 
@@ -38,9 +38,9 @@ private:
   /// The element at a higher or lower index in the same segment, or zero.
   Formula readNeighbour(mlir::Value tensor, bool higher) const;
 
-  Writer &writer;
+  OpWriter &writer;
   mutable graph::ScanOp op;
-  Domain domain;
+  OpAxes domain;
   mlir::Value wins, runs, ties;
 };
 

@@ -12,7 +12,7 @@ using Seed = std::pair<mlir::Value, mlir::Value>;
 
 /// Writes the gradients of `inputs`, given those of some values of `ops`. Each
 /// is named `prefix` and its tensor's name. Null stands for zeros.
-llvm::SmallVector<mlir::Value> pullBack(Writer &writer,
+llvm::SmallVector<mlir::Value> pullBack(OpWriter &writer,
                                         llvm::ArrayRef<mlir::Operation *> ops,
                                         llvm::ArrayRef<Seed> seeds,
                                         mlir::ValueRange inputs,
@@ -20,13 +20,13 @@ llvm::SmallVector<mlir::Value> pullBack(Writer &writer,
 
 /// The same for the tangents of `outputs`, given those of some inputs.
 llvm::SmallVector<mlir::Value>
-pushForward(Writer &writer, llvm::ArrayRef<mlir::Operation *> ops,
+pushForward(OpWriter &writer, llvm::ArrayRef<mlir::Operation *> ops,
             llvm::ArrayRef<Seed> seeds, mlir::ValueRange outputs,
             llvm::StringRef prefix);
 
 /// Makes the ops after `ops` compute each softmax's weights again, from its
 /// scores and two numbers for each row. Every softmax must give those.
-void recomputeWeights(Writer &writer, llvm::ArrayRef<mlir::Operation *> ops);
+void recomputeWeights(OpWriter &writer, llvm::ArrayRef<mlir::Operation *> ops);
 
 } // namespace attn::autodiff
 

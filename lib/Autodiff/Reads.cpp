@@ -55,7 +55,8 @@ static std::optional<Formula> invert(Value terms, ArrayRef<Formula> subscripts,
   return where(conditions, Formula::read(terms, indices));
 }
 
-Value sumInto(Writer &writer, Domain domain, Value terms, const Formula &read) {
+Value sumInto(OpWriter &writer, OpAxes domain, Value terms,
+              const Formula &read) {
   Formula position = read;
   auto findUnused = [&] {
     return llvm::filter_to_vector(
@@ -79,7 +80,7 @@ Value sumInto(Writer &writer, Domain domain, Value terms, const Formula &read) {
       !analysis.findColumns(terms, findUnused()).empty())
     sumOver(findUnused());
 
-  Domain target = Domain::of(read.getTensor());
+  OpAxes target = OpAxes::of(read.getTensor());
   if (findUnused().empty())
     if (auto term = invert(terms, position.getOperands(), target.shape))
       return writer.map(target, *term);

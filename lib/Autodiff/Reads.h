@@ -9,7 +9,7 @@ namespace attn::autodiff {
 
 /// The transpose of `read`: gives each element of its tensor the sum of the
 /// `terms` at the indices that read it.
-mlir::Value sumInto(Writer &writer, Domain domain, mlir::Value terms,
+mlir::Value sumInto(OpWriter &writer, OpAxes domain, mlir::Value terms,
                     const Formula &read);
 
 /// Writes out the reads of a matrix that is made from something smaller, as a
@@ -17,11 +17,11 @@ mlir::Value sumInto(Writer &writer, Domain domain, mlir::Value terms,
 /// sum the size of the matrix in between.
 class MatrixExpander {
 public:
-  explicit MatrixExpander(const Writer &writer) : writer(writer) {}
+  explicit MatrixExpander(const OpWriter &writer) : writer(writer) {}
   std::optional<Formula> operator()(const Formula &read);
 
 private:
-  const Writer &writer;
+  const OpWriter &writer;
   /// What expanded matrices are made from, element by element.
   llvm::DenseSet<mlir::Value> parts;
   /// Shared values could double the work at each op.

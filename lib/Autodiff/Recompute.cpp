@@ -52,9 +52,9 @@ static bool areScaledProducts(const fusion::Analysis &analysis, Value scores) {
 
 /// The maximum and the total are kept apart, since their log-sum would lose the
 /// total where all scores are -1e30.
-static void recompute(Writer &writer, SoftmaxOp op, IRMapping &again,
+static void recompute(OpWriter &writer, SoftmaxOp op, IRMapping &again,
                       const DenseSet<Operation *> &original) {
-  Domain rows = Domain::of(op.getMax());
+  OpAxes rows = OpAxes::of(op.getMax());
   Formula total = Formula::read(op.getTotal());
   Value scale = writer.name(op.getResult(0), "", ".scale")
                     .store(rows, where(call("<>", total, 0), 1.0 / total));
@@ -64,7 +64,7 @@ static void recompute(Writer &writer, SoftmaxOp op, IRMapping &again,
 
   for (auto [number, scores, weights] :
        llvm::enumerate(op.getInputs(), op.getWeights())) {
-    Domain domain = Domain::of(weights);
+    OpAxes domain = OpAxes::of(weights);
     SmallVector<Formula> row = domain.indicesWithout(op.getAxes(number));
     Formula score = Formula::read(again.lookupOrDefault(scores));
     writer.name(weights, "", ".again");
@@ -80,7 +80,7 @@ static void recompute(Writer &writer, SoftmaxOp op, IRMapping &again,
   }
 }
 
-void recomputeWeights(Writer &writer, ArrayRef<Operation *> ops) {
+void recomputeWeights(OpWriter &writer, ArrayRef<Operation *> ops) {
   if (ops.empty())
     return;
   Operation *firstDerived = ops.back()->getNextNode();

@@ -24,7 +24,7 @@ struct Shortcut {
 };
 
 /// What one reader adds to the gradient of a tensor.
-struct Term {
+struct Addend {
   Value value;
   /// Whether it is known to be excluded wherever the tensor is absent.
   bool isRestricted = false;
@@ -34,47 +34,48 @@ struct Term {
 
 class Reverse {
 public:
-  Reverse(Writer &writer, StringRef prefix) : writer(writer), prefix(prefix) {}
+  Reverse(OpWriter &writer, StringRef prefix)
+      : writer(writer), prefix(prefix) {}
 
   void findVarying(ArrayRef<Operation *> ops, ValueRange inputs);
-  void add(Value tensor, Term term) {
+  void add(Value tensor, Addend term) {
     if (varies(tensor))
       terms[tensor].push_back(std::move(term));
   }
   void visit(Operation *op);
   /// The sum of all terms, once every reader has added its own.
-  std::optional<Term> getGradient(Value tensor);
+  std::optional<Addend> getGradient(Value tensor);
 
 private:
   bool varies(Value tensor) const { return varying.contains(tensor); }
-  Writer &towards(Value tensor) { return writer.name(tensor, prefix); }
-  Term addUp(Value tensor, ArrayRef<Term> parts);
-  Term restrict(Value tensor, Term gradient);
-  Formula sumProducts(Value tensor, const Term &gradient,
+  OpWriter &towards(Value tensor) { return writer.name(tensor, prefix); }
+  Addend addUp(Value tensor, ArrayRef<Addend> parts);
+  Addend restrict(Value tensor, Addend gradient);
+  Formula sumProducts(Value tensor, const Addend &gradient,
                       ArrayRef<int64_t> axes);
 
-  void throughExpression(const Domain &domain, const Formula &expression,
-                         const Term &gradient, ValueRange linear = {});
-  void throughProduct(Operation *op, const IndexSpace &space, const Term &dy);
+  void throughExpression(const OpAxes &domain, const Formula &expression,
+                         const Addend &gradient, ValueRange linear = {});
+  void throughProduct(Operation *op, const IndexSpace &space, const Addend &dy);
 
-  void pull(EinsumOp op, const Term &dy);
-  void pull(RearrangeOp op, const Term &dy);
-  void pull(MapOp op, const Term &dy);
-  void pull(MaskOp op, const Term &dy);
-  void pull(DropoutOp op, const Term &dy);
-  void pull(UpdateOp op, const Term &dy);
-  void pull(ScatterOp op, const Term &dy);
-  void pull(ReduceOp op, const Term &dy);
-  void pull(ScanOp op, const Term &dy);
-  void pull(SliceOp op, const Term &dy);
-  void pull(PadOp op, const Term &dy);
-  void pull(ConcatOp op, const Term &dy);
+  void pull(EinsumOp op, const Addend &dy);
+  void pull(RearrangeOp op, const Addend &dy);
+  void pull(MapOp op, const Addend &dy);
+  void pull(MaskOp op, const Addend &dy);
+  void pull(DropoutOp op, const Addend &dy);
+  void pull(UpdateOp op, const Addend &dy);
+  void pull(ScatterOp op, const Addend &dy);
+  void pull(ReduceOp op, const Addend &dy);
+  void pull(ScanOp op, const Addend &dy);
+  void pull(SliceOp op, const Addend &dy);
+  void pull(PadOp op, const Addend &dy);
+  void pull(ConcatOp op, const Addend &dy);
   void pull(SoftmaxOp op);
 
-  Writer &writer;
+  OpWriter &writer;
   StringRef prefix;
   DenseSet<Value> varying;
-  DenseMap<Value, SmallVector<Term, 1>> terms;
+  DenseMap<Value, SmallVector<Addend, 1>> terms;
 };
 
 } // namespace
@@ -95,7 +96,7 @@ void Reverse::findVarying(ArrayRef<Operation *> ops, ValueRange inputs) {
   }
 }
 
-Term Reverse::addUp(Value tensor, ArrayRef<Term> parts) {
+Addend Reverse::addUp(Value tensor, ArrayRef<Addend> parts) {
   // One expression for a tensor with many readers would pass the limit.
   constexpr size_t mostParts = 16;
   if (size_t half = parts.size() / 2; parts.size() > mostParts)
@@ -103,7 +104,7 @@ Term Reverse::addUp(Value tensor, ArrayRef<Term> parts) {
                           addUp(tensor, parts.drop_front(half))});
 
   const fusion::Analysis &analysis = writer.analysis;
-  auto mayBeExcluded = [&](const Term &part) {
+  auto mayBeExcluded = [&](const Addend &part) {
     return analysis.mayBeExcluded(part.value);
   };
   bool excludes = llvm::all_of(parts, mayBeExcluded);
@@ -114,10 +115,10 @@ Term Reverse::addUp(Value tensor, ArrayRef<Term> parts) {
   if (parts.size() == 1 && !isStored)
     return parts[0];
 
-  Term all{{},
-           excludes && llvm::all_of(parts, std::mem_fn(&Term::isRestricted))};
+  Addend all{
+      {}, excludes && llvm::all_of(parts, std::mem_fn(&Addend::isRestricted))};
   Formula sum = 0, present = call("present", at(parts[0].value));
-  for (const Term &part : parts) {
+  for (const Addend &part : parts) {
     sum = sum + writer.orZero(at(part.value));
     if (&part != parts.begin())
       present = call("or", present, call("present", at(part.value)));
@@ -125,7 +126,7 @@ Term Reverse::addUp(Value tensor, ArrayRef<Term> parts) {
   }
   if (llvm::any_of(parts, [](auto &part) { return part.shortcuts.empty(); }))
     all.shortcuts.clear();
-  Domain domain = Domain::of(tensor);
+  OpAxes domain = OpAxes::of(tensor);
   towards(tensor);
   all.value = isStored ? writer.store(domain, sum) : writer.map(domain, sum);
   if (excludes)
@@ -133,7 +134,7 @@ Term Reverse::addUp(Value tensor, ArrayRef<Term> parts) {
   return all;
 }
 
-std::optional<Term> Reverse::getGradient(Value tensor) {
+std::optional<Addend> Reverse::getGradient(Value tensor) {
   auto found = terms.find(tensor);
   if (found == terms.end())
     return std::nullopt;
@@ -142,14 +143,14 @@ std::optional<Term> Reverse::getGradient(Value tensor) {
 
 /// A sum gives gradients even to the terms that it skipped. They are excluded
 /// only when they reach an op that would mix them with others.
-Term Reverse::restrict(Value tensor, Term gradient) {
+Addend Reverse::restrict(Value tensor, Addend gradient) {
   if (!std::exchange(gradient.isRestricted, true))
     gradient.value = towards(tensor).restrictTo(tensor, gradient.value);
   return gradient;
 }
 
 /// The sum over `axes` of `tensor` times its gradient, at the other axes.
-Formula Reverse::sumProducts(Value tensor, const Term &gradient,
+Formula Reverse::sumProducts(Value tensor, const Addend &gradient,
                              ArrayRef<int64_t> axes) {
   SmallVector<IndexSpace, 0> spaces;
   for (const Shortcut &shortcut : gradient.shortcuts) {
@@ -162,7 +163,7 @@ Formula Reverse::sumProducts(Value tensor, const Term &gradient,
 
   writer.name(tensor, "", ".delta");
   if (spaces.empty() || spaces.size() < gradient.shortcuts.size()) {
-    Domain domain = Domain::of(tensor);
+    OpAxes domain = OpAxes::of(tensor);
     Value products = writer.map(domain, at(tensor) * at(gradient.value));
     return writer.orZero(at(writer.sum(domain, products, axes)));
   }
@@ -179,7 +180,7 @@ Formula Reverse::sumProducts(Value tensor, const Term &gradient,
 
 /// dx = einsum(dy, the other operands).
 void Reverse::throughProduct(Operation *op, const IndexSpace &space,
-                             const Term &dy) {
+                             const Addend &dy) {
   for (auto [number, x, axes] :
        llvm::enumerate(op->getOperands(), space.operands)) {
     if (!varies(x))
@@ -208,7 +209,7 @@ void Reverse::throughProduct(Operation *op, const IndexSpace &space,
     }
 
     // Only the diagonal has a gradient.
-    Domain diagonal;
+    OpAxes diagonal;
     SmallVector<Formula> labels(space.labels.size(), 0);
     back.result.clear();
     for (unsigned label : llvm::seq<unsigned>(space.labels.size())) {
@@ -224,11 +225,11 @@ void Reverse::throughProduct(Operation *op, const IndexSpace &space,
   }
 }
 
-void Reverse::pull(EinsumOp op, const Term &dy) {
+void Reverse::pull(EinsumOp op, const Addend &dy) {
   throughProduct(op, op.getIndexSpace(), restrict(op, dy));
 }
 
-void Reverse::pull(RearrangeOp op, const Term &dy) {
+void Reverse::pull(RearrangeOp op, const Addend &dy) {
   IndexSpace back = op.getIndexSpace();
   std::swap(back.operands[0], back.result);
   add(op.getInput(),
@@ -240,8 +241,8 @@ void Reverse::pull(RearrangeOp op, const Term &dy) {
 //===----------------------------------------------------------------------===//
 
 /// The expression is `linear` in some tensors, and takes each element once.
-void Reverse::throughExpression(const Domain &domain, const Formula &expression,
-                                const Term &gradient, ValueRange linear) {
+void Reverse::throughExpression(const OpAxes &domain, const Formula &expression,
+                                const Addend &gradient, ValueRange linear) {
   MatrixExpander expander(writer);
   for (const Partial &partial : findPartials(
            expression, [&](Value x) { return varies(x); },
@@ -250,7 +251,7 @@ void Reverse::throughExpression(const Domain &domain, const Formula &expression,
     Value parts = towards(x).map(domain, partial.times(at(gradient.value)));
     if (!partial.guard.empty())
       parts = writer.mask(domain, parts, allHold(partial.guard));
-    Term dx{sumInto(writer, domain, parts, partial.read)};
+    Addend dx{sumInto(writer, domain, parts, partial.read)};
     dx.isRestricted =
         gradient.isRestricted && dx.value == parts && partial.isAlwaysRead();
     if (llvm::is_contained(linear, x)) {
@@ -266,20 +267,20 @@ void Reverse::throughExpression(const Domain &domain, const Formula &expression,
   }
 }
 
-void Reverse::pull(MapOp op, const Term &dy) {
-  throughExpression(Domain::of(op), Formula::of(op.getBody()), restrict(op, dy),
+void Reverse::pull(MapOp op, const Addend &dy) {
+  throughExpression(OpAxes::of(op), Formula::of(op.getBody()), restrict(op, dy),
                     fusion::getLinearOperands(op));
 }
 
-void Reverse::pull(MaskOp op, const Term &dy) {
-  Domain domain = Domain::of(op);
+void Reverse::pull(MaskOp op, const Addend &dy) {
+  OpAxes domain = OpAxes::of(op);
   Formula predicate = Formula::of(op.getPredicate());
   Value x = op.getInput();
   bool isPlain =
       llvm::none_of(getReadTensors(op),
                     [&](Value read) { return writer.mayBeAbsent(read); }) &&
       !writer.analysis.mayBeFaulty(op);
-  Term dx = isPlain ? dy : restrict(op, dy);
+  Addend dx = isPlain ? dy : restrict(op, dy);
   if (!op.excludes()) {
     Value filled = towards(op).mask(domain, dx.value, !predicate);
     throughExpression(domain, Formula::of(op.getFill()), {filled});
@@ -291,8 +292,8 @@ void Reverse::pull(MaskOp op, const Term &dy) {
   add(x, dx);
 }
 
-void Reverse::pull(DropoutOp op, const Term &dy) {
-  Term dx = dy;
+void Reverse::pull(DropoutOp op, const Addend &dy) {
+  Addend dx = dy;
   dx.value = towards(op.getInput()).repeat(op, dy.value);
   add(op.getInput(), dx);
 
@@ -306,9 +307,9 @@ void Reverse::pull(DropoutOp op, const Term &dy) {
       {}, rate, {towards(op).map({}, where(rate < 1.0, sum / (1.0 - rate)))});
 }
 
-void Reverse::pull(UpdateOp op, const Term &dy) {
+void Reverse::pull(UpdateOp op, const Addend &dy) {
   Value target = op.getTarget(), source = op.getSource();
-  Domain domain{op.getLabels().str(), shapeOf(source)};
+  OpAxes domain{op.getLabels().str(), shapeOf(source)};
   if (varies(target))
     add(target,
         {writer.update(op, dy.value, towards(target).map(domain, 0.0))});
@@ -319,7 +320,7 @@ void Reverse::pull(UpdateOp op, const Term &dy) {
   SmallVector<Formula> position = raiseAll(op.getPosition());
   Formula number = flatten(allIndices(domain.shape.size()), domain.shape);
   writer.name(op, "", ".writer");
-  Value nobody = writer.map(Domain::of(target), -1);
+  Value nobody = writer.map(OpAxes::of(target), -1);
   Formula last = Formula::read(
       writer.update(op, nobody, writer.map(domain, number)), position);
   SmallVector<Formula> counts{equal(last, number)};
@@ -329,7 +330,7 @@ void Reverse::pull(UpdateOp op, const Term &dy) {
   add(source, {writer.mask(domain, read, allHold(counts))});
 }
 
-void Reverse::pull(ScatterOp op, const Term &dy) {
+void Reverse::pull(ScatterOp op, const Addend &dy) {
   Value source = op.getSource();
   Value read =
       towards(source).map({op.getLabels().str(), shapeOf(source)},
@@ -343,26 +344,26 @@ void Reverse::pull(ScatterOp op, const Term &dy) {
 
 /// dS = P · (dP - δ), with δ = Σ P·dP - d_lse - total · d_total.
 void Reverse::pull(SoftmaxOp op) {
-  SmallVector<std::optional<Term>> gradients;
+  SmallVector<std::optional<Addend>> gradients;
   Formula delta = 0;
   for (auto [number, weights] : llvm::enumerate(op.getWeights()))
-    if (const std::optional<Term> &dp =
+    if (const std::optional<Addend> &dp =
             gradients.emplace_back(getGradient(weights)))
       delta = delta + sumProducts(weights, *dp, op.getAxes(number));
-  if (std::optional<Term> dLse = getGradient(op.getLogSumExp()))
+  if (std::optional<Addend> dLse = getGradient(op.getLogSumExp()))
     delta = delta - writer.orZero(at(dLse->value));
-  if (std::optional<Term> dTotal = getGradient(op.getTotal()))
+  if (std::optional<Addend> dTotal = getGradient(op.getTotal()))
     delta = delta - at(op.getTotal()) * writer.orZero(at(dTotal->value));
   if (delta.isSameAs(0))
     return;
   writer.name(op.getResult(0), "", ".delta");
   Value stored = delta.getTensor()
                      ? delta.getTensor()
-                     : writer.store(Domain::of(op.getMax()), delta);
+                     : writer.store(OpAxes::of(op.getMax()), delta);
 
   for (auto [number, scores, weights, dp] :
        llvm::enumerate(op.getInputs(), op.getWeights(), gradients)) {
-    Domain domain = Domain::of(weights);
+    OpAxes domain = OpAxes::of(weights);
     Formula own = dp ? writer.orZero(at(dp->value)) : 0;
     Formula shared =
         Formula::read(stored, domain.indicesWithout(op.getAxes(number)));
@@ -371,20 +372,20 @@ void Reverse::pull(SoftmaxOp op) {
   }
 }
 
-void Reverse::pull(ReduceOp op, const Term &dy) {
+void Reverse::pull(ReduceOp op, const Addend &dy) {
   Value x = op.getInput();
   if (op.getKind() == Reduction::Max) {
     add(x, {Maximum(writer, op).pullBack(dy.value, prefix), true});
     return;
   }
-  Domain domain{op.getLabels().str(), shapeOf(x)};
+  OpAxes domain{op.getLabels().str(), shapeOf(x)};
   Formula same = Formula::read(dy.value, domain.indicesWithout(op.getAxes()));
   add(x, {towards(x).map(domain, same),
           false,
           {{op, dy.value, fusion::Contraction::of(op)->space}}});
 }
 
-void Reverse::pull(ScanOp op, const Term &dy) {
+void Reverse::pull(ScanOp op, const Addend &dy) {
   Value x = op.getInput();
   add(x, {op.getKind() == Reduction::Max
               ? RunningMaximum(writer, op).pullBack(dy.value, prefix)
@@ -392,26 +393,26 @@ void Reverse::pull(ScanOp op, const Term &dy) {
                                       op.getExclusive(), op.getSegments())});
 }
 
-void Reverse::pull(SliceOp op, const Term &dy) {
+void Reverse::pull(SliceOp op, const Addend &dy) {
   Value x = op.getInput();
   bool excludes = writer.mayBeAbsent(x) || writer.mayBeAbsent(dy.value);
-  add(x, {towards(x).pad(Domain::of(op), dy.value, op.getAxis(), op.getStart(),
+  add(x, {towards(x).pad(OpAxes::of(op), dy.value, op.getAxis(), op.getStart(),
                          shapeOf(x)[op.getAxis()] - op.getStop(), excludes),
           dy.isRestricted});
 }
 
-void Reverse::pull(PadOp op, const Term &dy) {
+void Reverse::pull(PadOp op, const Addend &dy) {
   Value x = op.getInput();
-  add(x, {towards(x).slice(Domain::of(op), dy.value, op.getAxis(),
+  add(x, {towards(x).slice(OpAxes::of(op), dy.value, op.getAxis(),
                            op.getBefore(), shapeOf(x)[op.getAxis()]),
           dy.isRestricted});
 }
 
-void Reverse::pull(ConcatOp op, const Term &dy) {
+void Reverse::pull(ConcatOp op, const Addend &dy) {
   Size start = 0;
   for (Value x : op.getInputs()) {
     const Size &length = shapeOf(x)[op.getAxis()];
-    add(x, {towards(x).slice(Domain::of(op), dy.value, op.getAxis(), start,
+    add(x, {towards(x).slice(OpAxes::of(op), dy.value, op.getAxis(), start,
                              length),
             dy.isRestricted});
     start = start + length;
@@ -421,14 +422,14 @@ void Reverse::pull(ConcatOp op, const Term &dy) {
 void Reverse::visit(Operation *op) {
   if (auto softmax = dyn_cast<SoftmaxOp>(op))
     return pull(softmax);
-  if (std::optional<Term> dy = getGradient(op->getResult(0)))
+  if (std::optional<Addend> dy = getGradient(op->getResult(0)))
     llvm::TypeSwitch<Operation *>(op)
         .Case<EinsumOp, RearrangeOp, MapOp, MaskOp, DropoutOp, UpdateOp,
               ScatterOp, ReduceOp, ScanOp, SliceOp, PadOp, ConcatOp>(
             [&](auto known) { pull(known, *dy); });
 }
 
-SmallVector<Value> pullBack(Writer &writer, ArrayRef<Operation *> ops,
+SmallVector<Value> pullBack(OpWriter &writer, ArrayRef<Operation *> ops,
                             ArrayRef<Seed> seeds, ValueRange inputs,
                             StringRef prefix) {
   Reverse reverse(writer, prefix);
@@ -438,7 +439,7 @@ SmallVector<Value> pullBack(Writer &writer, ArrayRef<Operation *> ops,
   for (Operation *op : llvm::reverse(ops))
     reverse.visit(op);
   return llvm::map_to_vector(inputs, [&](Value input) {
-    return reverse.getGradient(input).value_or(Term()).value;
+    return reverse.getGradient(input).value_or(Addend()).value;
   });
 }
 

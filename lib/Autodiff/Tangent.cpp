@@ -15,7 +15,7 @@ namespace {
 /// Each rule gives null if the tangent is zero.
 class Tangents {
 public:
-  Tangents(Writer &writer, ArrayRef<Seed> seeds, StringRef prefix)
+  Tangents(OpWriter &writer, ArrayRef<Seed> seeds, StringRef prefix)
       : writer(writer), prefix(prefix), known(seeds.begin(), seeds.end()) {}
 
   void visit(Operation *op);
@@ -38,7 +38,7 @@ private:
   Value repeat(Operation *op);
   void push(SoftmaxOp op);
 
-  Writer &writer;
+  OpWriter &writer;
   StringRef prefix;
   DenseMap<Value, Value> known;
 };
@@ -48,7 +48,7 @@ private:
 Value Tangents::ofOrZeros(Value tensor) {
   if (Value tangent = of(tensor))
     return tangent;
-  return writer.restrictTo(tensor, writer.map(Domain::of(tensor), 0.0));
+  return writer.restrictTo(tensor, writer.map(OpAxes::of(tensor), 0.0));
 }
 
 Formula Tangents::ofExpression(const Formula &expression) const {
@@ -75,14 +75,14 @@ Value Tangents::push(EinsumOp op) {
     if (operands[number])
       sum = sum + at(writer.repeat(op, operands));
   }
-  return writer.map(Domain::of(op), sum);
+  return writer.map(OpAxes::of(op), sum);
 }
 
 Value Tangents::push(MapOp op) {
   Formula tangent = ofExpression(Formula::of(op.getBody()));
   if (tangent.isSameAs(0))
     return {};
-  return writer.restrictTo(op, writer.map(Domain::of(op), tangent));
+  return writer.restrictTo(op, writer.map(OpAxes::of(op), tangent));
 }
 
 Value Tangents::push(MaskOp op) {
@@ -95,7 +95,7 @@ Value Tangents::push(MaskOp op) {
     return {};
   Formula predicate = Formula::of(op.getPredicate());
   return writer.restrictTo(
-      op, writer.map(Domain::of(op), call("if", predicate, kept, filled)));
+      op, writer.map(OpAxes::of(op), call("if", predicate, kept, filled)));
 }
 
 Value Tangents::push(DropoutOp op) {
@@ -104,7 +104,7 @@ Value Tangents::push(DropoutOp op) {
   if (change.isSameAs(0))
     return dropped;
   Formula growth = where(rate < 1.0, change / (1.0 - rate));
-  return writer.map(Domain::of(op),
+  return writer.map(OpAxes::of(op),
                     (dropped ? at(dropped) : 0) + at(op) * growth);
 }
 
@@ -129,7 +129,7 @@ Value Tangents::push(ScanOp op) {
 }
 
 Value Tangents::push(PadOp op) {
-  return writer.pad(Domain::of(op), of(op.getInput()), op.getAxis(),
+  return writer.pad(OpAxes::of(op), of(op.getInput()), op.getAxis(),
                     op.getBefore(), op.getAfter(), op.excludes());
 }
 
@@ -147,19 +147,19 @@ void Tangents::push(SoftmaxOp op) {
        llvm::enumerate(op.getInputs(), op.getWeights())) {
     if (!of(scores))
       continue;
-    Domain domain = Domain::of(weights);
+    OpAxes domain = OpAxes::of(weights);
     Value products = writer.map(domain, at(weights) * at(of(scores)));
     sum = sum +
           writer.orZero(at(writer.sum(domain, products, op.getAxes(number))));
   }
-  Domain rows = Domain::of(op.getMax());
+  OpAxes rows = OpAxes::of(op.getMax());
   Value mean = known[op.getLogSumExp()] = writer.map(rows, sum);
   known[op.getTotal()] = writer.name(op.getTotal(), prefix)
                              .map(rows, at(op.getTotal()) * at(mean));
 
   for (auto [number, scores, weights] :
        llvm::enumerate(op.getInputs(), op.getWeights())) {
-    Domain domain = Domain::of(weights);
+    OpAxes domain = OpAxes::of(weights);
     Formula own = of(scores) ? at(of(scores)) : 0;
     Formula shared =
         Formula::read(mean, domain.indicesWithout(op.getAxes(number)));
@@ -187,7 +187,7 @@ void Tangents::visit(Operation *op) {
     known[result] = tangent;
 }
 
-SmallVector<Value> pushForward(Writer &writer, ArrayRef<Operation *> ops,
+SmallVector<Value> pushForward(OpWriter &writer, ArrayRef<Operation *> ops,
                                ArrayRef<Seed> seeds, ValueRange outputs,
                                StringRef prefix) {
   Tangents tangents(writer, seeds, prefix);

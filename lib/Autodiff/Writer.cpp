@@ -9,10 +9,10 @@ using namespace attn::graph;
 namespace attn::autodiff {
 
 //===----------------------------------------------------------------------===//
-// Domain
+// OpAxes
 //===----------------------------------------------------------------------===//
 
-Domain Domain::of(Value tensor) {
+OpAxes OpAxes::of(Value tensor) {
   Shape shape = shapeOf(tensor);
   Operation *op = tensor.getDefiningOp();
   if (auto softmax = dyn_cast_if_present<SoftmaxOp>(op)) {
@@ -36,7 +36,7 @@ Domain Domain::of(Value tensor) {
   return {getDefaultLabels(shape.size()).str(), shape};
 }
 
-std::string Domain::spell(ArrayRef<int64_t> axes) const {
+std::string OpAxes::spell(ArrayRef<int64_t> axes) const {
   std::string letters;
   for (int64_t axis : axes)
     letters += labels[axis];
@@ -47,16 +47,17 @@ std::string Domain::spell(ArrayRef<int64_t> axes) const {
 // Ops
 //===----------------------------------------------------------------------===//
 
-Writer::Writer(GraphOp graph)
+OpWriter::OpWriter(GraphOp graph)
     : analysis(graph), builder(&graph.getBlock().back()), loc(graph.getLoc()) {}
 
-Writer &Writer::name(Value origin, const Twine &before, const Twine &after) {
+OpWriter &OpWriter::name(Value origin, const Twine &before,
+                         const Twine &after) {
   loc = withNames(origin.getLoc(),
                   {(before + nameOf(origin).substr(1) + after).str()});
   return *this;
 }
 
-Value Writer::take(GraphBuilder::Result result, StringRef hint) {
+Value OpWriter::take(GraphBuilder::Result result, StringRef hint) {
   if (failed(result))
     throw Refusal();
   Operation *op = result->getDefiningOp();
@@ -66,7 +67,7 @@ Value Writer::take(GraphBuilder::Result result, StringRef hint) {
   return *result;
 }
 
-const Formula &Writer::checked(const Formula &formula) const {
+const Formula &OpWriter::checked(const Formula &formula) const {
   // Shared parts are written out, which can make far more than the original.
   if (formula.hasMoreTermsThan(maxExpressionSize)) {
     emitError(loc) << "the derivative of this expression is past the limit of "
@@ -76,11 +77,11 @@ const Formula &Writer::checked(const Formula &formula) const {
   return formula;
 }
 
-Value Writer::map(const Domain &domain, const Formula &body, StringRef hint) {
+Value OpWriter::map(const OpAxes &domain, const Formula &body, StringRef hint) {
   return take(ops().map(domain.labels, domain.shape, checked(body)), hint);
 }
 
-Value Writer::map(const Domain &domain, const Formula &body) {
+Value OpWriter::map(const OpAxes &domain, const Formula &body) {
   Value read = body.getTensor();
   if (read && shapeOf(read) == ArrayRef(domain.shape) &&
       body.isSameAs(Formula::read(read)))
@@ -88,16 +89,16 @@ Value Writer::map(const Domain &domain, const Formula &body) {
   return map(domain, body, "");
 }
 
-Value Writer::store(const Domain &domain, const Formula &body) {
+Value OpWriter::store(const OpAxes &domain, const Formula &body) {
   return map(domain, body, storedHint);
 }
 
-Value Writer::mask(const Domain &domain, Value input,
-                   const Formula &predicate) {
+Value OpWriter::mask(const OpAxes &domain, Value input,
+                     const Formula &predicate) {
   return take(ops().mask(domain.labels, input, checked(predicate)));
 }
 
-Value Writer::sum(const Domain &domain, Value input, ArrayRef<int64_t> axes) {
+Value OpWriter::sum(const OpAxes &domain, Value input, ArrayRef<int64_t> axes) {
   if (axes.empty())
     return input;
   // A sweep sums a matrix along one of its sides, so the rest comes after.
@@ -146,8 +147,8 @@ static NamedSizes getNeededSizes(const IndexSpace &space) {
   return sizes;
 }
 
-Value Writer::einsum(const IndexSpace &space, ValueRange operands,
-                     bool isVirtual) {
+Value OpWriter::einsum(const IndexSpace &space, ValueRange operands,
+                       bool isVirtual) {
   bool sums = llvm::any_of(space.getSummedLabels(), [&](unsigned label) {
     return StringRef(space.str()).contains(space.labels[label].name);
   });
@@ -156,12 +157,12 @@ Value Writer::einsum(const IndexSpace &space, ValueRange operands,
               sums && operands.size() == 2 ? hint : "");
 }
 
-Value Writer::rearrange(const IndexSpace &space, Value input) {
+Value OpWriter::rearrange(const IndexSpace &space, Value input) {
   return take(ops().rearrange(space.str(), input, getNeededSizes(space)));
 }
 
-Value Writer::scatter(const Domain &domain, Value source, ArrayRef<Size> shape,
-                      ArrayRef<Formula> position) {
+Value OpWriter::scatter(const OpAxes &domain, Value source,
+                        ArrayRef<Size> shape, ArrayRef<Formula> position) {
   std::vector<Expression> subscripts;
   for (const Formula &subscript : position)
     subscripts.push_back(checked(subscript).spell(withoutNames(loc),
@@ -170,22 +171,22 @@ Value Writer::scatter(const Domain &domain, Value source, ArrayRef<Size> shape,
       ops().scatter(domain.labels, source, shape, std::move(subscripts)));
 }
 
-Value Writer::runningSum(ScanOp like, Value input, bool reverse, bool exclusive,
-                         Value segments) {
+Value OpWriter::runningSum(ScanOp like, Value input, bool reverse,
+                           bool exclusive, Value segments) {
   StringRef labels = like.getLabels();
   return take(ops().scan(Reduction::Sum, labels, input,
                          labels.substr(like.getAxis(), 1), reverse, exclusive,
                          segments));
 }
 
-Value Writer::slice(const Domain &domain, Value input, int64_t axis,
-                    const Size &start, const Size &length) {
+Value OpWriter::slice(const OpAxes &domain, Value input, int64_t axis,
+                      const Size &start, const Size &length) {
   return take(ops().slice(domain.labels, input, domain.spell(axis), start,
                           start + length));
 }
 
-Value Writer::pad(const Domain &domain, Value input, int64_t axis,
-                  const Size &before, const Size &after, bool excludes) {
+Value OpWriter::pad(const OpAxes &domain, Value input, int64_t axis,
+                    const Size &before, const Size &after, bool excludes) {
   std::optional<Expression::Number> fill;
   if (!excludes)
     fill = 0.0;
@@ -193,14 +194,14 @@ Value Writer::pad(const Domain &domain, Value input, int64_t axis,
       ops().pad(domain.labels, input, domain.spell(axis), before, after, fill));
 }
 
-Value Writer::update(UpdateOp like, Value target, Value source) {
+Value OpWriter::update(UpdateOp like, Value target, Value source) {
   // An update of an input would round to its type, and might run in place.
   if (!target.getDefiningOp())
-    target = map(Domain::of(target), at(target), "");
+    target = map(OpAxes::of(target), at(target), "");
   return repeat(like, {target, source});
 }
 
-Value Writer::repeat(Operation *op, ValueRange operands) {
+Value OpWriter::repeat(Operation *op, ValueRange operands) {
   Operation *copy = builder.clone(*op);
   copy->setOperands(0, operands.size(), operands);
   copy->setLoc(loc);
@@ -211,7 +212,7 @@ Value Writer::repeat(Operation *op, ValueRange operands) {
   return take(copy->getResult(0));
 }
 
-Operation *Writer::clone(Operation &op, IRMapping &mapping) {
+Operation *OpWriter::clone(Operation &op, IRMapping &mapping) {
   Operation *copy = builder.clone(op, mapping);
   copy->setLoc(loc);
   analysis.add(copy);
@@ -222,19 +223,19 @@ Operation *Writer::clone(Operation &op, IRMapping &mapping) {
 // Exclusion
 //===----------------------------------------------------------------------===//
 
-bool Writer::isMatrix(Value tensor) const {
+bool OpWriter::isMatrix(Value tensor) const {
   return analysis.isTiled(tensor) ||
          (analysis.isMatrix(tensor) && analysis.isQuadratic(tensor));
 }
 
-Value Writer::restrictTo(Value tensor, Value derivative) {
+Value OpWriter::restrictTo(Value tensor, Value derivative) {
   if (!mayBeAbsent(tensor))
     return derivative;
-  return mask(Domain::of(tensor), derivative,
+  return mask(OpAxes::of(tensor), derivative,
               call("present", Formula::read(tensor)));
 }
 
-Formula Writer::orZero(const Formula &read) const {
+Formula OpWriter::orZero(const Formula &read) const {
   return analysis.mayBeExcluded(read.getTensor())
              ? where(call("present", read), read)
              : read;

@@ -13,11 +13,11 @@ using graph::Formula;
 struct Refusal {};
 
 /// The axes of an op, each with a letter and a size.
-struct Domain {
+struct OpAxes {
   /// Takes the letters of the op that makes `tensor`, if it has any.
-  static Domain of(mlir::Value tensor);
+  static OpAxes of(mlir::Value tensor);
   /// The domain without some of its axes.
-  Domain without(llvm::ArrayRef<int64_t> axes) const {
+  OpAxes without(llvm::ArrayRef<int64_t> axes) const {
     return {graph::dropAxes(labels, axes), graph::dropAxes(shape, axes)};
   }
   /// The indices along the other axes.
@@ -36,35 +36,35 @@ struct Domain {
 /// An excluded element of a derivative is a zero that stays one even when it is
 /// multiplied by NaN. That is what keeps garbage behind a mask out of
 /// gradients, and what lets their sweeps skip the same tiles.
-class Writer {
+class OpWriter {
 public:
   /// Writes in front of the graph's return.
-  explicit Writer(graph::GraphOp graph);
+  explicit OpWriter(graph::GraphOp graph);
 
   /// Names the next ops, and gives them the location of `origin`.
-  Writer &name(mlir::Value origin, const llvm::Twine &before,
-               const llvm::Twine &after = "");
+  OpWriter &name(mlir::Value origin, const llvm::Twine &before,
+                 const llvm::Twine &after = "");
   void setInsertionPoint(mlir::Operation *op) { builder.setInsertionPoint(op); }
 
-  mlir::Value map(const Domain &domain, const Formula &body);
+  mlir::Value map(const OpAxes &domain, const Formula &body);
   /// A map that is computed once, rather than wherever it is read.
-  mlir::Value store(const Domain &domain, const Formula &body);
-  mlir::Value mask(const Domain &domain, mlir::Value input,
+  mlir::Value store(const OpAxes &domain, const Formula &body);
+  mlir::Value mask(const OpAxes &domain, mlir::Value input,
                    const Formula &predicate);
-  mlir::Value sum(const Domain &domain, mlir::Value input,
+  mlir::Value sum(const OpAxes &domain, mlir::Value input,
                   llvm::ArrayRef<int64_t> axes);
   /// `isVirtual` says how to compile it, if it sums over anything.
   mlir::Value einsum(const graph::IndexSpace &space, mlir::ValueRange operands,
                      bool isVirtual);
   mlir::Value rearrange(const graph::IndexSpace &space, mlir::Value input);
-  mlir::Value scatter(const Domain &domain, mlir::Value source,
+  mlir::Value scatter(const OpAxes &domain, mlir::Value source,
                       llvm::ArrayRef<Size> shape,
                       llvm::ArrayRef<Formula> position);
   mlir::Value runningSum(graph::ScanOp like, mlir::Value input, bool reverse,
                          bool exclusive, mlir::Value segments);
-  mlir::Value slice(const Domain &domain, mlir::Value input, int64_t axis,
+  mlir::Value slice(const OpAxes &domain, mlir::Value input, int64_t axis,
                     const Size &start, const Size &length);
-  mlir::Value pad(const Domain &domain, mlir::Value input, int64_t axis,
+  mlir::Value pad(const OpAxes &domain, mlir::Value input, int64_t axis,
                   const Size &before, const Size &after, bool excludes);
   /// Writes where `like` does, into a copy of `target`.
   mlir::Value update(graph::UpdateOp like, mlir::Value target,
@@ -92,7 +92,7 @@ private:
   const Formula &checked(const Formula &formula) const;
   mlir::Value take(graph::GraphBuilder::Result result,
                    llvm::StringRef hint = "");
-  mlir::Value map(const Domain &domain, const Formula &body,
+  mlir::Value map(const OpAxes &domain, const Formula &body,
                   llvm::StringRef hint);
 
   mlir::OpBuilder builder;

@@ -64,14 +64,14 @@ static bool isPrivateFolder(StringRef folder) {
   return !fs::status(folder, status) && isPrivate(status);
 }
 
-Entry::Entry(StringRef key) : maxBytes(getMaxBytes()) {
+DiskEntry::DiskEntry(StringRef key) : maxBytes(getMaxBytes()) {
   if (maxBytes == 0 || getBuildId().empty())
     return;
   folder = findFolder();
   name = digest(getBuildId(), key) + extension.str();
 }
 
-std::optional<std::string> Entry::read() const {
+std::optional<std::string> DiskEntry::read() const {
   if (folder.empty() || !isPrivateFolder(folder))
     return std::nullopt;
   int file = open((folder + "/" + name).c_str(),
@@ -114,7 +114,7 @@ static void prune(StringRef folder, uint64_t maxBytes) {
   }
 }
 
-void Entry::write(StringRef contents) const {
+void DiskEntry::write(StringRef contents) const {
   if (folder.empty() || digestLength + contents.size() > maxBytes ||
       fs::create_directories(folder, /*IgnoreExisting=*/true, fs::owner_all) ||
       !isPrivateFolder(folder))

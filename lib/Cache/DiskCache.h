@@ -12,10 +12,10 @@ namespace attn::cache {
 /// processes may share. Nothing here fails: trouble of any kind is a miss.
 ///
 /// ATTN_CACHE_DIR moves the cache, and ATTN_CACHE_MB bounds it.
-class Entry {
+class DiskEntry {
 public:
   /// `key` is all that the contents depend on, besides the compiler's build.
-  explicit Entry(llvm::StringRef key);
+  explicit DiskEntry(llvm::StringRef key);
 
   std::optional<std::string> read() const;
   /// Then drops the least recently used entries that are past the bound.

@@ -125,12 +125,12 @@ Executable describe(ModuleOp lowered) {
 
 } // namespace
 
-LogicalResult Spec::State::prepare() {
+LogicalResult SpecState::prepare() {
   prepared = module->clone();
   return runPasses(*prepared, bytesToSimplify, addGraphPasses);
 }
 
-FailureOr<Signature> Spec::State::findSignature(Diagnostics &diagnostics) {
+FailureOr<Signature> SpecState::findSignature(Diagnostics &diagnostics) {
   if (failed(parse(diagnostics)))
     return failure();
   Signature found = graph::getSignature(graph::getEntry(*module));
@@ -150,9 +150,9 @@ FailureOr<Signature> Spec::State::findSignature(Diagnostics &diagnostics) {
   return found;
 }
 
-OwningOpRef<ModuleOp> Spec::State::lower(const Specialization &facts,
-                                         StringRef cpu, Report *report,
-                                         Diagnostics &diagnostics) {
+OwningOpRef<ModuleOp> SpecState::lower(const Specialization &facts,
+                                       StringRef cpu, Report *report,
+                                       Diagnostics &diagnostics) {
   bool isForGPU = !facts.gpu.empty();
   if ((isForGPU && !take(gpu::Machine::get(facts.gpu), diagnostics)) ||
       failed(parse(diagnostics)))
@@ -190,10 +190,10 @@ OwningOpRef<ModuleOp> Spec::State::lower(const Specialization &facts,
   return lowered;
 }
 
-std::optional<Executable> Spec::State::compile(const Specialization &facts,
-                                               const Options &options,
-                                               Report *report,
-                                               Diagnostics &diagnostics) {
+std::optional<Executable> SpecState::compile(const Specialization &facts,
+                                             const Options &options,
+                                             Report *report,
+                                             Diagnostics &diagnostics) {
   std::optional<cpu::Machine> machine =
       take(cpu::Machine::get(options.cpu), diagnostics);
   if (!machine)

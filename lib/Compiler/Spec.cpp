@@ -87,7 +87,7 @@ ScopedDiagnosticHandler collectDiagnostics(MLIRContext &context,
 // Spec
 //===----------------------------------------------------------------------===//
 
-Spec::Spec(std::unique_ptr<State> state) : state(std::move(state)) {}
+Spec::Spec(std::unique_ptr<SpecState> state) : state(std::move(state)) {}
 Spec::~Spec() = default;
 
 static LogicalResult checkHoldsOnlyGraphs(Block &file) {
@@ -99,7 +99,7 @@ static LogicalResult checkHoldsOnlyGraphs(Block &file) {
   return success();
 }
 
-LogicalResult Spec::State::parse(Diagnostics &diagnostics) {
+LogicalResult SpecState::parse(Diagnostics &diagnostics) {
   if (prepared)
     return success();
   context.loadDialect<graph::GraphDialect>();
@@ -123,14 +123,14 @@ LogicalResult Spec::State::parse(Diagnostics &diagnostics) {
 }
 
 std::optional<std::string>
-Spec::State::remember(StringRef question, Diagnostics &diagnostics,
-                      function_ref<std::optional<std::string>()> findAnswer) {
+SpecState::remember(StringRef question, Diagnostics &diagnostics,
+                    function_ref<std::optional<std::string>()> findAnswer) {
   if (!usesCache)
     return findAnswer();
   // Messages hold the file's name.
-  cache::Entry entry(Archive::write(getFile().getBufferIdentifier().str(),
-                                    getFile().getBuffer().str(),
-                                    question.str()));
+  cache::DiskEntry entry(Archive::write(getFile().getBufferIdentifier().str(),
+                                        getFile().getBuffer().str(),
+                                        question.str()));
   std::optional<std::string> answer;
   if (std::optional<std::string> stored = entry.read()) {
     Archive::read(*stored, answer, diagnostics.text);
@@ -150,7 +150,7 @@ std::unique_ptr<Spec> Spec::parse(std::string_view text, std::string_view name,
     return nullptr;
   }
 
-  auto state = std::make_unique<State>();
+  auto state = std::make_unique<SpecState>();
   state->usesCache = useCache;
   state->sources.AddNewSourceBuffer(
       llvm::MemoryBuffer::getMemBufferCopy(decodeSpec(text), name), SMLoc());

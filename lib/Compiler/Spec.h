@@ -15,6 +15,7 @@ class Unit;
 namespace reference {
 class Interpreter;
 } // namespace reference
+struct SpecState;
 
 /// A parsed and verified spec: the compiler as the API sees it.
 class Spec : public Source {
@@ -60,9 +61,8 @@ public:
                                  Diagnostics &diagnostics) const;
 
 private:
-  struct State;
-  explicit Spec(std::unique_ptr<State> state);
-  std::unique_ptr<State> state;
+  explicit Spec(std::unique_ptr<SpecState> state);
+  std::unique_ptr<SpecState> state;
 };
 
 } // namespace attn

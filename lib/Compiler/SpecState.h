@@ -14,7 +14,7 @@ namespace attn {
 
 class Report;
 
-struct Spec::State {
+struct SpecState {
   const llvm::MemoryBuffer &getFile() const {
     return *sources.getMemoryBuffer(sources.getMainFileID());
   }

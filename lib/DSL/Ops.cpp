@@ -71,7 +71,7 @@ Value map(Span<Size> shape, const IndexFunction &element, Location where) {
   if (shape.size() > ATTN_MAX_RANK)
     Origin(where).fail("a tensor of {} is past the limit of {}",
                        graph::countAxes(shape.size()), int{ATTN_MAX_RANK});
-  Body body(element, shape.size(), where);
+  LambdaBody body(element, shape.size(), where);
   const Node &inner = body.value.getNode();
   graph::Shape formulas = getFormulas(shape);
   Value result =
@@ -93,8 +93,8 @@ Value map(Span<Size> shape, const IndexFunction &element, Location where) {
 static Value maskWith(const Value &x, const IndexFunction &keep,
                       const IndexFunction *fill, const Origin &origin) {
   const std::string &labels = labelsOf(x);
-  Body predicate(keep, labels.size(), origin);
-  Body filler(fill ? *fill : IndexFunction(0), labels.size(), origin);
+  LambdaBody predicate(keep, labels.size(), origin);
+  LambdaBody filler(fill ? *fill : IndexFunction(0), labels.size(), origin);
   Site site({x, predicate.value, filler.value}, origin);
   mlir::Value input = site.getTensor(x);
   std::optional<graph::Expression> filling;
@@ -122,7 +122,7 @@ static std::vector<Value> normalize(Span<Scores> scores, bool withLogSumExp,
   for (const Scores &part : scores)
     inputs.push_back(part.tensor);
   Site site(inputs, origin);
-  std::vector<graph::GraphBuilder::Scores> parts;
+  std::vector<graph::GraphBuilder::SoftmaxInput> parts;
   for (const auto &[tensor, over] : scores)
     parts.push_back({labelsOf(tensor), site.getTensor(tensor),
                      spell(tensor, over, origin)});
@@ -219,8 +219,8 @@ Value dropout(const Value &x, const Value &rate, const Value &seed,
 Value update(const IndexFunction &target, const Value &source,
              const std::optional<IndexFunction> &onlyIf, Location where) {
   const std::string &labels = labelsOf(source);
-  Body element(target, labels.size(), where);
-  Body predicate(onlyIf.value_or(true), labels.size(), where);
+  LambdaBody element(target, labels.size(), where);
+  LambdaBody predicate(onlyIf.value_or(true), labels.size(), where);
   Site site({source, element.value, predicate.value}, where);
   std::optional<graph::Expression> condition;
   if (onlyIf)
@@ -237,8 +237,8 @@ Value scatter(const Value &source, Span<Size> shape,
   Site site({source}, where);
   std::vector<graph::Expression> subscripts;
   for (const IndexFunction &subscript : position)
-    subscripts.push_back(
-        site.getExpression(Body(subscript, labels.size(), where), labels));
+    subscripts.push_back(site.getExpression(
+        LambdaBody(subscript, labels.size(), where), labels));
   return site.wrap(site.build().scatter(labels, site.getTensor(source),
                                         getFormulas(shape),
                                         std::move(subscripts)),

@@ -7,7 +7,8 @@ namespace attn::dsl {
 using graph::Expression;
 using Kind = Node::Kind;
 
-Body::Body(const IndexFunction &function, size_t rank, const Origin &origin)
+LambdaBody::LambdaBody(const IndexFunction &function, size_t rank,
+                       const Origin &origin)
     : value(0) {
   static std::atomic<uint64_t> lambdaCount = 0;
   lambda = ++lambdaCount;
@@ -41,9 +42,9 @@ mlir::Value Site::getTensor(const Value &value, mlir::Type wanted) const {
                 "indices of a lambda");
 
   Site site(graph, node.origin.line ? node.origin : origin);
-  Body body = node.kind == Kind::Tensor
-                  ? Body(node.operands.front(), node.bindsIndicesOf)
-                  : Body(value);
+  LambdaBody body = node.kind == Kind::Tensor
+                        ? LambdaBody(node.operands.front(), node.bindsIndicesOf)
+                        : LambdaBody(value);
   mlir::Value tensor = graph->require(
       site.build().map(node.labels, site.getExpression(body, node.labels),
                        graph::labelSizes(node.labels, node.shape), wanted));
@@ -60,7 +61,8 @@ llvm::SmallVector<mlir::Value> Site::getTensors(Span<Value> values) const {
       values, [&](const Value &value) { return getTensor(value); });
 }
 
-Expression Site::getExpression(const Body &body, llvm::StringRef labels) const {
+Expression Site::getExpression(const LambdaBody &body,
+                               llvm::StringRef labels) const {
   const Node &node = body.value.getNode();
   if (node.usesIndicesOf && node.usesIndicesOf != body.lambda)
     origin.fail("an index is used outside the lambda that received it");

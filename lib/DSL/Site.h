@@ -8,10 +8,10 @@
 namespace attn::dsl {
 
 /// The value of an IndexFunction at the positions of one op.
-struct Body {
+struct LambdaBody {
   /// Runs the user's lambda, which may itself make ops, or throw.
-  Body(const IndexFunction &function, size_t rank, const Origin &origin);
-  Body(Value value, uint64_t lambda = 0)
+  LambdaBody(const IndexFunction &function, size_t rank, const Origin &origin);
+  LambdaBody(Value value, uint64_t lambda = 0)
       : value(std::move(value)), lambda(lambda) {}
 
   Value value;
@@ -35,7 +35,7 @@ public:
   mlir::Value getTensor(const Value &value, mlir::Type wanted = {}) const;
   llvm::SmallVector<mlir::Value> getTensors(Span<Value> values) const;
   /// For an op whose axes have the letters `labels`.
-  graph::Expression getExpression(const Body &body,
+  graph::Expression getExpression(const LambdaBody &body,
                                   llvm::StringRef labels) const;
 
   /// Throws if the op was refused.

@@ -156,7 +156,7 @@ void ContractionKernel::buildWeightedSum(unsigned weights) {
       select(value.live, convert(b, value.value, b.getF32Type()), 0.0);
   // Heads that only repeat their values stay rows, and share one read.
   kernel.moveToBatch(Role::Row, value.value.getValue());
-  for (const Fault &fault : value.faults)
+  for (const FaultTest &fault : value.faults)
     kernel.moveToBatch(Role::Row, fault.condition.getValue());
   // All of a value's width shares one weight, so it cannot be excluded in part.
   kernel.moveToBatch(Role::Width, value.live.getValue());

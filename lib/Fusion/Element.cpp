@@ -9,10 +9,11 @@ namespace attn::fusion {
 void Element::absorb(const Element &other, const Expr &where) {
   if (!other.live.is(true))
     live = live & (other.live | !where);
-  for (const Fault &fault : other.faults) {
+  for (const FaultTest &fault : other.faults) {
     Expr condition = fault.condition & where;
-    auto *same = llvm::find_if(
-        faults, [&](const Fault &own) { return own.message == fault.message; });
+    auto *same = llvm::find_if(faults, [&](const FaultTest &own) {
+      return own.message == fault.message;
+    });
     if (same == faults.end())
       faults.push_back({condition, fault.message});
     else
@@ -22,7 +23,7 @@ void Element::absorb(const Element &other, const Expr &where) {
 
 Expr Element::isPresent() const {
   Expr present = live;
-  for (const Fault &fault : faults)
+  for (const FaultTest &fault : faults)
     present = present & !fault.condition;
   return present;
 }

@@ -10,18 +10,18 @@ namespace attn::fusion {
 /// A position along one axis, in mixed radix. Merging axes joins their digits,
 /// and splitting one takes them apart again, with no arithmetic.
 struct Index {
-  struct Digit {
+  struct RadixDigit {
     mlir::Value value;
     Size extent;
   };
-  llvm::SmallVector<Digit, 1> digits;
+  llvm::SmallVector<RadixDigit, 1> digits;
   /// Where this is false the position may be out of range, and is not read.
   Expr valid = true;
 };
 using Indices = llvm::SmallVector<Index, 4>;
 
 /// A subscript that is out of range where `condition` holds.
-struct Fault {
+struct FaultTest {
   Expr condition;
   std::string message;
 };
@@ -32,7 +32,7 @@ struct Element {
   Expr value;
   /// False where the element is excluded.
   Expr live = true;
-  llvm::SmallVector<Fault, 0> faults = {};
+  llvm::SmallVector<FaultTest, 0> faults = {};
 
   /// Becomes excluded or faulty wherever `other` is and `where` holds.
   void absorb(const Element &other, const Expr &where = true);

@@ -95,7 +95,7 @@ ExpressionInliner::Scalar ExpressionInliner::evaluate(Value value) {
   } else if (auto test = dyn_cast<PresentOp>(op)) {
     Element tested = evaluate(test.getOperand()).element;
     // A sweep's body cannot see the faults of single terms of a dot.
-    llvm::erase_if(tested.faults, [&](const Fault &fault) {
+    llvm::erase_if(tested.faults, [&](const FaultTest &fault) {
       return inliner.inBody && inliner.kernel.axes.varies(
                                    fault.condition.getValue(), Role::Depth);
     });

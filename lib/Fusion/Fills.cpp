@@ -16,7 +16,7 @@ static std::optional<float> getConstant(Value value) {
   return constant.convertToFloat();
 }
 
-static Filled findFill(Emitter &b, Value value, int depth) {
+static Filled liftFill(Emitter &b, Value value, int depth) {
   Filled plain{true, b(value)};
   Operation *op = value.getDefiningOp();
   // Shared operands would make the search exponential.
@@ -24,7 +24,7 @@ static Filled findFill(Emitter &b, Value value, int depth) {
   if (!op || depth == maxDepth)
     return plain;
   auto inOperand = [&](unsigned number) {
-    return findFill(b, op->getOperand(number), depth + 1);
+    return liftFill(b, op->getOperand(number), depth + 1);
   };
 
   if (auto choice = dyn_cast<arith::SelectOp>(op)) {
@@ -70,7 +70,7 @@ static Filled findFill(Emitter &b, Value value, int depth) {
   return plain;
 }
 
-Filled findFill(Emitter &b, Value value) { return findFill(b, value, 0); }
+Filled liftFill(Emitter &b, Value value) { return liftFill(b, value, 0); }
 
 //===----------------------------------------------------------------------===//
 // Low fills under a weight

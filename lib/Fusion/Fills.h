@@ -15,7 +15,7 @@ struct Filled {
 
 /// Brings a fill out from under scales, further masks and, if it is -inf,
 /// biases. Tiles can be skipped only for a fill that is outermost.
-Filled findFill(Emitter &b, mlir::Value value);
+Filled liftFill(Emitter &b, mlir::Value value);
 
 /// Narrows `live`, the predicate of a sum of `term`. A softmax's weight is zero
 /// where its score is a very low fill, unless that is so of its whole row.

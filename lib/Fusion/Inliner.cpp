@@ -14,7 +14,7 @@ namespace attn::fusion {
 Inliner::Key Inliner::getKey(Value tensor, ArrayRef<Index> indices) const {
   Key key{tensor.getAsOpaquePointer(), inBody ? this : nullptr};
   for (const Index &index : indices) {
-    for (const Index::Digit &digit : index.digits)
+    for (const Index::RadixDigit &digit : index.digits)
       key.push_back(digit.value.getAsOpaquePointer());
     key.push_back(index.valid.is(true)
                       ? nullptr

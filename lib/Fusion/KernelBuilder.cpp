@@ -66,7 +66,7 @@ Axes::Set KernelBuilder::axesOf(ArrayRef<Index> indices) const {
   Axes::Set set = 0;
   for (const Index &index : indices) {
     set |= axes.of(index.valid.getValue());
-    for (const Index::Digit &digit : index.digits)
+    for (const Index::RadixDigit &digit : index.digits)
       set |= axes.of(digit.value);
   }
   return set;
@@ -77,7 +77,7 @@ bool KernelBuilder::coversExactly(ArrayRef<Index> indices,
   for (const Index &index : indices) {
     if (!index.valid.is(true))
       return false;
-    for (const Index::Digit &digit : index.digits) {
+    for (const Index::RadixDigit &digit : index.digits) {
       if (!isa<BlockArgument>(digit.value) || !(set & axes.of(digit.value)))
         return false;
       set &= ~axes.of(digit.value);
@@ -92,7 +92,7 @@ bool KernelBuilder::isOneToOne(ArrayRef<Index> indices) const {
   Axes::Set told = 0;
   for (size_t round = 0; round < indices.size(); ++round)
     for (const Index &index : indices)
-      for (const Index::Digit &digit : index.digits)
+      for (const Index::RadixDigit &digit : index.digits)
         for (Value axis : axes.getBody().getArguments())
           if ((axes.of(digit.value) & ~told) == axes.of(axis) &&
               axes.stepAlong(digit.value, axis) == 1)
@@ -102,7 +102,7 @@ bool KernelBuilder::isOneToOne(ArrayRef<Index> indices) const {
 
 Expr KernelBuilder::flatten(const Index &index) {
   Expr position = b.constant(0, b.getIndexType());
-  for (const Index::Digit &digit : index.digits)
+  for (const Index::RadixDigit &digit : index.digits)
     position = position * getSize(digit.extent) + b(digit.value);
   return position;
 }
@@ -117,7 +117,7 @@ Index KernelBuilder::makeIndex(const Expr &position, const Size &extent,
 
 Indices KernelBuilder::split(const Index &index, ArrayRef<Size> extents) {
   Indices parts;
-  ArrayRef<Index::Digit> digits = index.digits;
+  ArrayRef<Index::RadixDigit> digits = index.digits;
   while (!extents.empty()) {
     // The fewest leading digits and extents that span the same positions.
     size_t digitCount = digits.size(), extentCount = extents.size();
@@ -230,7 +230,7 @@ kernel::AccumulateOp KernelBuilder::accumulate(kernel::Combiner combiner,
                                                const Element &term,
                                                Value factor, Value value) {
   Expr plain = convert(b, term.value, b.getF32Type());
-  Filled filled = findFill(b, plain.getValue());
+  Filled filled = liftFill(b, plain.getValue());
   // No tile can be ruled out by the very scores that it would hold. Nor does
   // it pay to compare a tile's floats, if there are no products to spare.
   Value condition = filled.unfilled.getValue();
@@ -265,7 +265,7 @@ void KernelBuilder::copy(const Buffer &from, const Buffer &to,
 //===----------------------------------------------------------------------===//
 
 void KernelBuilder::check(const Element &element) {
-  for (const Fault &fault : element.faults)
+  for (const FaultTest &fault : element.faults)
     if (Expr failed = fault.condition & element.live; !failed.is(false))
       kernel::CheckOp::create(b, b.value(failed, b.getI1Type()), fault.message);
 }
@@ -283,7 +283,7 @@ void KernelBuilder::keepWhereFaulty(Element &chosen, const Element &chooser) {
   if (chosen.live.is(true) || chooser.faults.empty())
     return;
   Expr faulty = false;
-  for (const Fault &fault : chooser.faults)
+  for (const FaultTest &fault : chooser.faults)
     faulty = faulty | fault.condition;
   chosen.live = chosen.live | onlyInChecks(faulty, false);
 }

@@ -38,7 +38,7 @@ std::optional<Element> Inliner::produce(const Contraction &contraction,
         fuser.analysis.getFactors(space, contraction.operands, label),
         space.labels[label].name);
     depthSize = depthSize * space.labels[label].size;
-    for (const Index::Digit &digit : labels[label].digits)
+    for (const Index::RadixDigit &digit : labels[label].digits)
       depth.push_back(digit.value);
   }
   Element sides[2], product;

@@ -14,8 +14,8 @@ using namespace mlir;
 
 namespace attn::reference {
 
-using Step = std::function<Element()>;
-using Operands = SmallVector<const Element *>;
+using Step = std::function<Flagged()>;
+using Operands = SmallVector<const Flagged *>;
 
 double maximum(double a, double b) {
   return std::isnan(a) || a > b || (a == b && std::signbit(b)) ? a : b;
@@ -45,15 +45,15 @@ static int64_t clampShift(int64_t count) {
   return std::clamp<int64_t>(count, 0, 63);
 }
 
-Element readLiteral(Attribute literal) {
+Flagged readLiteral(Attribute literal) {
   if (auto real = dyn_cast<FloatAttr>(literal))
     return real.getValueAsDouble();
   return wrap(cast<IntegerAttr>(literal).getValue().getZExtValue());
 }
 
-Element findOffset(const Tensor &tensor, ArrayRef<const Element *> subscripts,
-                   uint32_t firstFault) {
-  Element offset;
+Flagged findOffset(const DenseTensor &tensor,
+                   ArrayRef<const Flagged *> subscripts, uint32_t firstFault) {
+  Flagged offset;
   for (auto [axis, subscript] : llvm::enumerate(subscripts)) {
     offset = offset.after(*subscript);
     uint64_t place = uint64_t(subscript->integer) - tensor.origin[axis];
@@ -71,7 +71,7 @@ namespace {
 /// and a strong zero is read as a plain one.
 struct Lifter {
   template <typename T>
-  static T get(const Element *element) {
+  static T get(const Flagged *element) {
     if constexpr (std::is_floating_point_v<T>)
       return element->real;
     else
@@ -80,13 +80,13 @@ struct Lifter {
   template <typename Result, typename A>
   Step operator()(Result (*function)(A)) const {
     return [function, a = operands[0]] {
-      return Element(function(get<A>(a))).after(a->plain());
+      return Flagged(function(get<A>(a))).after(a->plain());
     };
   }
   template <typename Result, typename A, typename B>
   Step operator()(Result (*function)(A, B)) const {
     return [function, a = operands[0], b = operands[1]] {
-      return Element(function(get<A>(a), get<B>(b)))
+      return Flagged(function(get<A>(a), get<B>(b)))
           .after(a->plain())
           .after(b->plain());
     };
@@ -165,7 +165,7 @@ template <typename T>
 static Step getComparison(const Operands &operands, Outcomes holds) {
   return [holds, a = operands[0], b = operands[1]] {
     T x = Lifter::get<T>(a), y = Lifter::get<T>(b);
-    return Element(x < y    ? holds.less
+    return Flagged(x < y    ? holds.less
                    : x == y ? holds.equal
                    : x > y  ? holds.greater
                             : holds.unordered)
@@ -175,7 +175,7 @@ static Step getComparison(const Operands &operands, Outcomes holds) {
 }
 
 static Step getStep(Operation *op, const Operands &operands, Frame &frame) {
-  auto constant = [](Element value) -> Step { return [=] { return value; }; };
+  auto constant = [](Flagged value) -> Step { return [=] { return value; }; };
   return llvm::TypeSwitch<Operation *, Step>(op)
       .Case([&](arith::ConstantOp literal) {
         return constant(readLiteral(literal.getValue()));
@@ -186,23 +186,23 @@ static Step getStep(Operation *op, const Operands &operands, Frame &frame) {
       .Case([&](graph::ExtractOp read) -> Step {
         return [operands, &frame, &tensor = frame[read.getTensor()],
                 faults = frame.addFaults(op->getParentOp(), read.getTensor())] {
-          Element offset =
+          Flagged offset =
               frame.locate(tensor, ArrayRef(operands).drop_front(), faults);
           bool isValid = !offset.fault && !offset.excluded;
           return isValid ? tensor.elements[offset.integer]
-                         : Element().after(offset);
+                         : Flagged().after(offset);
         };
       })
       .Case([&](arith::SelectOp) -> Step {
         return [operands] {
-          const Element &condition = *operands[0];
+          const Flagged &condition = *operands[0];
           if (condition.fault || condition.excluded)
-            return Element().after(condition);
+            return Flagged().after(condition);
           return *operands[condition.integer ? 1 : 2];
         };
       })
       .Case([&](graph::PresentOp) -> Step {
-        return [a = operands[0]] { return Element(!a->excluded && !a->fault); };
+        return [a = operands[0]] { return Flagged(!a->excluded && !a->fault); };
       })
       .Case([&](arith::CmpIOp compare) {
         auto holds = [&](int64_t a, int64_t b) {
@@ -235,17 +235,17 @@ static Step keepStrongZeros(Operation *op, const Operands &operands,
   if (!isSum && !isa<arith::MulFOp, arith::DivFOp, arith::NegFOp, arith::ExtFOp,
                      arith::TruncFOp>(op))
     return step;
-  const Element *a = operands.front(),
+  const Flagged *a = operands.front(),
                 *b = isa<arith::DivFOp>(op) ? a : operands.back();
   return [=, step = std::move(step)] {
     bool isZero = isSum ? a->isStrongZero && b->isStrongZero
                         : a->isStrongZero || b->isStrongZero;
-    return isZero ? Element::makeStrongZero() : step();
+    return isZero ? Flagged::makeStrongZero() : step();
   };
 }
 
-static double inheritTerms(Operation *op, const Element &a, const Element &b,
-                           const Element &result) {
+static double inheritTerms(Operation *op, const Flagged &a, const Flagged &b,
+                           const Flagged &result) {
   if (isa<arith::MulFOp>(op))
     return multiply(a, b).terms;
   if (isa<arith::DivFOp>(op))
@@ -257,14 +257,14 @@ static double inheritTerms(Operation *op, const Element &a, const Element &b,
   return passesOn ? std::max(a.terms, b.terms) : 0;
 }
 
-/// Makes `step` carry `Element::terms` from the operands of `op` to its result.
+/// Makes `step` carry `Flagged::terms` from the operands of `op` to its result.
 static Step trackTerms(Operation *op, const Operands &operands, Step step) {
   if (!isa<FloatType>(op->getResult(0).getType()) || operands.empty() ||
       isa<graph::ExtractOp, arith::SelectOp>(op))
     return step;
   return
       [op, a = operands.front(), b = operands.back(), step = std::move(step)] {
-        Element result = step();
+        Flagged result = step();
         result.terms = static_cast<float>(
             std::max(std::abs(result.real), inheritTerms(op, *a, *b, result)));
         return result;
@@ -274,7 +274,7 @@ static Step trackTerms(Operation *op, const Operands &operands, Step step) {
 ExpressionEvaluator::ExpressionEvaluator(Region &expression, Frame &frame) {
   Block &block = expression.front();
   slots.resize(block.getNumArguments() + block.getOperations().size() - 1);
-  DenseMap<Value, const Element *> slotOf;
+  DenseMap<Value, const Flagged *> slotOf;
   auto assignSlot = [&, next = slots.data()](Value value) mutable {
     slotOf[value] = next++;
   };
@@ -295,7 +295,7 @@ ExpressionEvaluator::ExpressionEvaluator(Region &expression, Frame &frame) {
   yielded = getOperands(block.back());
 }
 
-ArrayRef<const Element *> ExpressionEvaluator::evaluateAll(Index index) {
+ArrayRef<const Flagged *> ExpressionEvaluator::evaluateAll(Index index) {
   auto slot = llvm::copy(index, slots.begin());
   for (const Step &step : steps)
     *slot++ = step();

@@ -14,22 +14,22 @@ public:
   ExpressionEvaluator(mlir::Region &expression, Frame &frame);
 
   /// All that the expression yields; valid until the next evaluation.
-  llvm::ArrayRef<const Element *> evaluateAll(Index index);
-  Element operator()(Index index = {}) { return *evaluateAll(index).front(); }
+  llvm::ArrayRef<const Flagged *> evaluateAll(Index index);
+  Flagged operator()(Index index = {}) { return *evaluateAll(index).front(); }
 
 private:
   /// The indices, then the result of each step.
-  std::vector<Element> slots;
-  std::vector<std::function<Element()>> steps;
-  llvm::SmallVector<const Element *> yielded;
+  std::vector<Flagged> slots;
+  std::vector<std::function<Flagged()>> steps;
+  llvm::SmallVector<const Flagged *> yielded;
 };
 
-Element readLiteral(mlir::Attribute literal);
+Flagged readLiteral(mlir::Attribute literal);
 
 /// Where `subscripts` point in `tensor`, as an integer with their flags. If one
 /// is out of range, that is a fault, numbered as by `Frame::addFaults`.
-Element findOffset(const Tensor &tensor,
-                   llvm::ArrayRef<const Element *> subscripts,
+Flagged findOffset(const DenseTensor &tensor,
+                   llvm::ArrayRef<const Flagged *> subscripts,
                    uint32_t firstFault);
 
 /// Propagates NaN, and takes 0 to be above -0.

@@ -28,18 +28,19 @@ void Frame::reset(DenseMap<Value, Window> parts) {
   faultsOfIndices.clear();
 }
 
-Tensor &Frame::define(Value value) {
+DenseTensor &Frame::define(Value value) {
   bool isReal = !graph::typeOf(value).getElementType().isInteger();
   return *(tensors[value] =
-               std::make_unique<Tensor>(windows.at(value), isReal));
+               std::make_unique<DenseTensor>(windows.at(value), isReal));
 }
 
 void Frame::withOnly(const Parts &parts, function_ref<void()> body) {
-  DenseMap<Value, std::unique_ptr<Tensor>> larger;
+  DenseMap<Value, std::unique_ptr<DenseTensor>> larger;
   for (const auto &[value, window] : parts)
-    if (std::unique_ptr<Tensor> &tensor = tensors[value]; window != *tensor)
-      larger[value] =
-          std::exchange(tensor, std::make_unique<Tensor>(tensor->crop(window)));
+    if (std::unique_ptr<DenseTensor> &tensor = tensors[value];
+        window != *tensor)
+      larger[value] = std::exchange(
+          tensor, std::make_unique<DenseTensor>(tensor->crop(window)));
   body();
   for (auto &[value, tensor] : larger)
     tensors[value] = std::move(tensor);
@@ -55,12 +56,12 @@ uint32_t Frame::addFaults(Operation *op, Value tensor) {
   return first;
 }
 
-Element Frame::locate(const Tensor &tensor,
-                      ArrayRef<const Element *> subscripts,
+Flagged Frame::locate(const DenseTensor &tensor,
+                      ArrayRef<const Flagged *> subscripts,
                       uint32_t firstFault) {
   // Most bad reads are never observed, and each message takes memory.
   constexpr size_t mostNamed = 1 << 16;
-  Element offset = findOffset(tensor, subscripts, firstFault);
+  Flagged offset = findOffset(tensor, subscripts, firstFault);
   uint32_t axis = offset.fault - firstFault;
   if (axis >= subscripts.size() || faultsOfIndices.size() >= mostNamed)
     return offset;
@@ -75,7 +76,7 @@ Element Frame::locate(const Tensor &tensor,
   return offset;
 }
 
-Element Frame::observe(Element element) const {
+Flagged Frame::observe(Flagged element) const {
   element = element.orZero();
   if (element.fault)
     throw RunError(faultMessages[element.fault - 1]);

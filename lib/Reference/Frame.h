@@ -33,8 +33,8 @@ public:
   /// Starts a run that computes this part of each tensor.
   void reset(llvm::DenseMap<mlir::Value, Window> parts);
   /// Gives `value` a tensor of zeros.
-  Tensor &define(mlir::Value value);
-  const Tensor &operator[](mlir::Value value) const {
+  DenseTensor &define(mlir::Value value);
+  const DenseTensor &operator[](mlir::Value value) const {
     return *tensors.at(value);
   }
   void release(mlir::Value value) { tensors.erase(value); }
@@ -46,17 +46,17 @@ public:
   uint32_t addFaults(mlir::Operation *op, mlir::Value tensor);
   /// Where `subscripts` point in `tensor`, as by `findOffset`, but with a fault
   /// that names the index.
-  Element locate(const Tensor &tensor,
-                 llvm::ArrayRef<const Element *> subscripts,
+  Flagged locate(const DenseTensor &tensor,
+                 llvm::ArrayRef<const Flagged *> subscripts,
                  uint32_t firstFault);
   /// The element as a result sees it. Ends the run if it is faulty.
-  Element observe(Element element) const;
+  Flagged observe(Flagged element) const;
 
 private:
   SizeValues sizes;
   const Specialization &specialization;
   llvm::DenseMap<mlir::Value, Window> windows;
-  llvm::DenseMap<mlir::Value, std::unique_ptr<Tensor>> tensors;
+  llvm::DenseMap<mlir::Value, std::unique_ptr<DenseTensor>> tensors;
   std::vector<std::string> faultMessages;
   /// By the fault of an axis and an index.
   std::map<std::pair<uint32_t, int64_t>, uint32_t> faultsOfIndices;

@@ -19,7 +19,7 @@ Interpreter::Interpreter(graph::GraphOp graph, const Signature &signature,
 
 /// Where the elements that the frame holds of `value` lie in a view.
 Offsets Interpreter::locate(Value value, size_t view) const {
-  const Tensor &tensor = frame[value];
+  const DenseTensor &tensor = frame[value];
   bool isMerged = graph::typeOf(value).hasLeadingAxis();
   Index strides = views[view].strides;
   Offsets leading = enumerateOffsets(isMerged ? leadingAxes : Index(), strides);
@@ -59,7 +59,7 @@ void Interpreter::compute(const Parts &wanted, const WindowPlan &plan) {
   for (auto [i, input] : llvm::enumerate(graph.getInputs())) {
     if (!plan.windows.contains(input))
       continue;
-    Tensor &tensor = frame.define(input);
+    DenseTensor &tensor = frame.define(input);
     for (auto [element, offset] :
          llvm::zip_equal(tensor.elements, locate(input, i)))
       element = load(views[i].data, offset, frame.getStorage(i));
@@ -84,7 +84,7 @@ void Interpreter::compute(const Parts &wanted, const WindowPlan &plan) {
         frame.release(tensor);
   }
   for (Value tensor : llvm::make_first_range(wanted))
-    for (Element element : frame[tensor].elements)
+    for (Flagged element : frame[tensor].elements)
       frame.observe(element);
 }
 
@@ -98,9 +98,9 @@ static bool isSummed(graph::GraphOp graph, size_t result) {
 /// Visits each of the `places` in a result's view with what belongs there.
 void Interpreter::forEachStored(
     size_t result, const Offsets &places,
-    function_ref<void(int64_t, const Element &)> visit) {
+    function_ref<void(int64_t, const Flagged &)> visit) {
   bool adds = isSummed(graph, result);
-  DenseMap<int64_t, Element> sums;
+  DenseMap<int64_t, Flagged> sums;
   for (auto [element, offset] :
        llvm::zip_equal(frame[graph.getOutputs()[result]].elements, places)) {
     if (adds)
@@ -125,7 +125,7 @@ void Interpreter::run() {
     size_t view = firstResult + i;
     if (isSummed(graph, i) && places[i].empty())
       clear(output, view);
-    forEachStored(i, places[i], [&](int64_t offset, const Element &element) {
+    forEachStored(i, places[i], [&](int64_t offset, const Flagged &element) {
       store(views[view].data, offset, frame.getStorage(view), element);
     });
   }
@@ -137,7 +137,7 @@ void Interpreter::measure(size_t result, Magnitudes &largest) {
   if (!frame[output].isReal)
     return;
   Offsets places = locate(output, graph.getInputs().size() + result);
-  forEachStored(result, places, [&](int64_t, const Element &stored) {
+  forEachStored(result, places, [&](int64_t, const Flagged &stored) {
     if (!std::isfinite(stored.real + stored.terms) || isFill(stored.real))
       return;
     largest.result = std::max(largest.result, std::abs(stored.real));
@@ -186,8 +186,8 @@ Sample Interpreter::sample(size_t result, double steps, double stepsForOneRow,
 
     // More than the row may have been computed on the way, and serves as well.
     forEachStored(result, locate(output, view),
-                  [&](int64_t offset, const Element &exact) {
-                    Element stored = roundTo(frame.getStorage(view), exact);
+                  [&](int64_t offset, const Flagged &exact) {
+                    Flagged stored = roundTo(frame.getStorage(view), exact);
                     values[offset] = frame[output].isReal
                                          ? stored.real
                                          : static_cast<double>(stored.integer);

@@ -43,7 +43,7 @@ private:
   Offsets locate(mlir::Value value, size_t view) const;
   void clear(mlir::Value value, size_t view);
   void forEachStored(size_t result, const Offsets &places,
-                     llvm::function_ref<void(int64_t, const Element &)> visit);
+                     llvm::function_ref<void(int64_t, const Flagged &)> visit);
   void measure(size_t result, Magnitudes &largest);
   Sample sample(size_t result, double steps, double stepsForOneRow,
                 size_t rowRank);

@@ -20,7 +20,7 @@ namespace attn::reference {
 
 /// An operand as one row for each element of `result`, along what is summed.
 static Rows getRows(const IndexSpace &space, size_t operand,
-                    const Tensor &tensor, const Tensor &result,
+                    const DenseTensor &tensor, const DenseTensor &result,
                     const Frame &frame) {
   Extents strides(space.labels.size(), 0);
   for (auto [labels, axisStride] :
@@ -47,16 +47,16 @@ static Rows getRows(const IndexSpace &space, size_t operand,
 static void run(EinsumOp op, Frame &frame) {
   IndexSpace space = op.getIndexSpace();
   bool sums = !space.getSummedLabels().empty();
-  Tensor &product = frame.define(op);
-  std::vector<std::pair<const Tensor *, Rows>> factors;
+  DenseTensor &product = frame.define(op);
+  std::vector<std::pair<const DenseTensor *, Rows>> factors;
   for (auto [i, input] : llvm::enumerate(op.getInputs()))
     factors.emplace_back(&frame[input],
                          getRows(space, i, frame[input], product, frame));
 
   for (auto [i, result] : llvm::enumerate(product.elements)) {
-    Element sum = 0.0;
+    Flagged sum = 0.0;
     for (size_t j = 0; j < factors.front().second.steps.size(); ++j) {
-      Element term = 1.0;
+      Flagged term = 1.0;
       for (const auto &[tensor, rows] : factors) {
         int64_t offset = rows.starts[i] + rows.steps[j];
         term = multiply(term, tensor->getRealElement(offset));
@@ -71,8 +71,8 @@ static void run(EinsumOp op, Frame &frame) {
 }
 
 static void run(RearrangeOp op, Frame &frame) {
-  const Tensor &input = frame[op.getInput()];
-  Tensor &result = frame.define(op);
+  const DenseTensor &input = frame[op.getInput()];
+  DenseTensor &result = frame.define(op);
   Rows sources = getRows(op.getIndexSpace(), 0, input, result, frame);
   for (auto [element, source] :
        llvm::zip_equal(result.elements, sources.starts))
@@ -85,7 +85,7 @@ static void run(RearrangeOp op, Frame &frame) {
 
 static void run(MapOp op, Frame &frame) {
   ExpressionEvaluator body(op.getBody(), frame);
-  Tensor &result = frame.define(op);
+  DenseTensor &result = frame.define(op);
   result.forEachPosition([&](Index index, int64_t offset) {
     result.elements[offset] = body(index);
   });
@@ -96,14 +96,14 @@ static void run(MaskOp op, Frame &frame) {
   std::optional<ExpressionEvaluator> fill;
   if (!op.excludes())
     fill.emplace(op.getFill(), frame);
-  const Tensor &input = frame[op.getInput()];
-  Tensor &result = frame.define(op);
+  const DenseTensor &input = frame[op.getInput()];
+  DenseTensor &result = frame.define(op);
   result.forEachPosition([&](Index index, int64_t offset) {
-    Element keeps = predicate(index), x = input.elements[offset];
+    Flagged keeps = predicate(index), x = input.elements[offset];
     if (keeps.fault || keeps.excluded)
-      x = (fill ? Element() : x).after(keeps);
+      x = (fill ? Flagged() : x).after(keeps);
     else if (!keeps.integer)
-      x = fill ? (*fill)(index) : Element::makeExcluded();
+      x = fill ? (*fill)(index) : Flagged::makeExcluded();
     result.elements[offset] = x;
   });
 }
@@ -121,8 +121,8 @@ static void run(DropoutOp op, Frame &frame) {
   if (!(rate >= 0 && rate <= 1))
     throw RunError(describeProblem(op, "the rate is not between 0 and 1"));
 
-  const Tensor &input = frame[op.getInput()];
-  Tensor &result = frame.define(op);
+  const DenseTensor &input = frame[op.getInput()];
+  DenseTensor &result = frame.define(op);
   result.forEachPosition([&](Index index, int64_t offset) {
     uint32_t hash =
         mix(mix(seed) + uint32_t(seed >> 32) + mix(op.getStream().value_or(0)));
@@ -143,18 +143,18 @@ static void run(UpdateOp op, Frame &frame) {
   BlockArgument input = op.getUpdatedInput();
   uint32_t faults = frame.addFaults(op, input ? Value(input) : op.getTarget());
 
-  const Tensor &source = frame[op.getSource()];
-  Tensor &result = frame.define(op) = frame[op.getTarget()];
-  for (Element &element : result.elements)
+  const DenseTensor &source = frame[op.getSource()];
+  DenseTensor &result = frame.define(op) = frame[op.getTarget()];
+  for (Flagged &element : result.elements)
     element = element.orZero();
   source.forEachPosition([&](Index index, int64_t offset) {
     if (predicate && !frame.observe((*predicate)(index)).integer)
       return;
-    Element place = frame.locate(result, position.evaluateAll(index), faults);
+    Flagged place = frame.locate(result, position.evaluateAll(index), faults);
     if (place.excluded)
       return;
     frame.observe(place);
-    Element written = source.elements[offset].orZero();
+    Flagged written = source.elements[offset].orZero();
     result.elements[place.integer] =
         input ? roundTo(frame.getStorage(input.getArgNumber()), written)
               : written;
@@ -163,15 +163,15 @@ static void run(UpdateOp op, Frame &frame) {
 
 static void run(ScatterOp op, Frame &frame) {
   ExpressionEvaluator position(op.getPosition(), frame);
-  const Tensor &source = frame[op.getSource()];
-  Tensor &result = frame.define(op);
+  const DenseTensor &source = frame[op.getSource()];
+  DenseTensor &result = frame.define(op);
   source.forEachPosition([&](Index index, int64_t offset) {
-    Element place =
+    Flagged place =
         findOffset(result, position.evaluateAll(index), /*firstFault=*/1);
-    Element term = source.getRealElement(offset);
+    Flagged term = source.getRealElement(offset);
     if (place.excluded || place.fault || term.excluded)
       return;
-    Element &sum = result.elements[place.integer];
+    Flagged &sum = result.elements[place.integer];
     sum = addTerm(sum, term);
   });
 }
@@ -186,74 +186,74 @@ static void run(StopGradientOp op, Frame &frame) {
 
 /// Turns one row of scores into weights, and returns their log-sum-exp, their
 /// maximum and their total.
-static std::array<Element, 3> normalize(ArrayRef<Element *> row) {
-  Element top = -HUGE_VAL;
-  for (Element *score : row) {
+static std::array<Flagged, 3> normalize(ArrayRef<Flagged *> row) {
+  Flagged top = -HUGE_VAL;
+  for (Flagged *score : row) {
     score->excluded |= !score->fault && score->real == -HUGE_VAL;
     if (!score->excluded)
-      top = Element(maximum(top.real, score->real)).after(top).after(*score);
+      top = Flagged(maximum(top.real, score->real)).after(top).after(*score);
   }
   double total = 0;
-  for (Element *score : row)
+  for (Flagged *score : row)
     total += score->excluded ? 0 : std::exp(score->real - top.real);
-  for (Element *score : row)
+  for (Flagged *score : row)
     if (!score->excluded)
-      *score = Element(std::exp(score->real - top.real) / total).after(top);
+      *score = Flagged(std::exp(score->real - top.real) / total).after(top);
     else
-      *score = Element::makeStrongZero();
-  return {Element(top.real + std::log(total)).after(top), top,
-          Element(total).after(top)};
+      *score = Flagged::makeStrongZero();
+  return {Flagged(top.real + std::log(total)).after(top), top,
+          Flagged(total).after(top)};
 }
 
 static void run(SoftmaxOp op, Frame &frame) {
-  std::vector<std::pair<Tensor *, Rows>> parts;
+  std::vector<std::pair<DenseTensor *, Rows>> parts;
   for (auto [i, input, weights] :
        llvm::enumerate(op.getInputs(), op.getWeights())) {
-    const Tensor &scores = frame[input];
-    Tensor &result = frame.define(weights);
+    const DenseTensor &scores = frame[input];
+    DenseTensor &result = frame.define(weights);
     for (auto [offset, element] : llvm::enumerate(result.elements))
       element = scores.getRealElement(offset).plain();
     parts.emplace_back(&result, result.getRows(op.getAxes(i)));
   }
 
-  std::vector<Tensor *> statistics;
+  std::vector<DenseTensor *> statistics;
   for (Value result : op.getResults().drop_front(parts.size()))
     statistics.push_back(&frame.define(result));
-  std::vector<Element *> row;
+  std::vector<Flagged *> row;
   for (size_t i = 0; i < parts.front().second.starts.size(); ++i) {
     row.clear();
     for (auto &[tensor, rows] : parts)
       for (int64_t step : rows.steps)
         row.push_back(&tensor->elements[rows.starts[i] + step]);
-    std::array<Element, 3> found = normalize(row);
+    std::array<Flagged, 3> found = normalize(row);
     for (auto [tensor, element] : llvm::zip(statistics, found))
       tensor->elements[i] = element;
   }
 }
 
-static Element getIdentity(Reduction kind, bool isReal) {
+static Flagged getIdentity(Reduction kind, bool isReal) {
   if (kind == Reduction::Sum)
     return {};
-  return isReal ? Element(-HUGE_VAL) : Element(int64_t{INT64_MIN});
+  return isReal ? Flagged(-HUGE_VAL) : Flagged(int64_t{INT64_MIN});
 }
 
-static Element accumulate(Reduction kind, bool isReal, Element total,
-                          Element x) {
+static Flagged accumulate(Reduction kind, bool isReal, Flagged total,
+                          Flagged x) {
   x = x.plain();
   if (x.excluded)
     return total;
   if (kind == Reduction::Sum && isReal)
     return addTerm(total, x);
-  Element next = int64_t(uint64_t(total.integer) + x.integer);
+  Flagged next = int64_t(uint64_t(total.integer) + x.integer);
   if (kind == Reduction::Max)
-    next = isReal ? Element(maximum(total.real, x.real))
-                  : Element(std::max(total.integer, x.integer));
+    next = isReal ? Flagged(maximum(total.real, x.real))
+                  : Flagged(std::max(total.integer, x.integer));
   next.terms = (next.integer == x.integer ? x : total).terms;
   return next.after(total).after(x);
 }
 
 static void run(ReduceOp op, Frame &frame) {
-  const Tensor &input = frame[op.getInput()];
+  const DenseTensor &input = frame[op.getInput()];
   Rows rows = input.getRows(op.getAxes());
   for (auto [total, start] :
        llvm::zip_equal(frame.define(op).elements, rows.starts)) {
@@ -265,21 +265,21 @@ static void run(ReduceOp op, Frame &frame) {
 }
 
 static void run(ScanOp op, Frame &frame) {
-  const Tensor &input = frame[op.getInput()];
-  Tensor &result = frame.define(op);
+  const DenseTensor &input = frame[op.getInput()];
+  DenseTensor &result = frame.define(op);
   Rows rows = input.getRows(int64_t(op.getAxis()));
   if (op.getReverse())
     std::ranges::reverse(rows.steps);
-  Element identity = getIdentity(op.getKind(), input.isReal);
+  Flagged identity = getIdentity(op.getKind(), input.isReal);
   for (int64_t start : rows.starts) {
-    Element before = identity;
+    Flagged before = identity;
     for (int64_t step : rows.steps) {
       bool begins =
           op.getSegments() &&
           frame.observe(frame[op.getSegments()].elements[start + step]).integer;
       if (begins && !op.getReverse())
         before = identity;
-      Element after = accumulate(op.getKind(), input.isReal, before,
+      Flagged after = accumulate(op.getKind(), input.isReal, before,
                                  input.elements[start + step]);
       result.elements[start + step] = op.getExclusive() ? before : after;
       before = begins && op.getReverse() ? identity : after;
@@ -288,7 +288,7 @@ static void run(ScanOp op, Frame &frame) {
 }
 
 /// Copies position `p` along `axis` to position `p + shift`, if there is one.
-static void copyShifted(const Tensor &from, Tensor &to, int64_t axis,
+static void copyShifted(const DenseTensor &from, DenseTensor &to, int64_t axis,
                         int64_t shift) {
   Rows source = from.getRows(axis), target = to.getRows(axis);
   int64_t end = std::min(from.shape[axis], to.shape[axis] - shift);
@@ -305,15 +305,15 @@ static void run(SliceOp op, Frame &frame) {
 }
 
 static void run(PadOp op, Frame &frame) {
-  Tensor &result = frame.define(op);
-  llvm::fill(result.elements, op.excludes() ? Element::makeExcluded()
+  DenseTensor &result = frame.define(op);
+  llvm::fill(result.elements, op.excludes() ? Flagged::makeExcluded()
                                             : readLiteral(op.getFillAttr()));
   copyShifted(frame[op.getInput()], result, op.getAxis(),
               frame.evaluate(op.getBefore()));
 }
 
 static void run(ConcatOp op, Frame &frame) {
-  Tensor &result = frame.define(op);
+  DenseTensor &result = frame.define(op);
   int64_t shift = 0;
   for (Value input : op.getInputs()) {
     copyShifted(frame[input], result, op.getAxis(), shift);

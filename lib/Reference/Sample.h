@@ -10,7 +10,7 @@ namespace attn::reference {
 /// set the scale of a comparison.
 inline bool isFill(double value) { return value <= -1e29; }
 
-/// The largest finite element of a result, and the largest `Element::terms`.
+/// The largest finite element of a result, and the largest `Flagged::terms`.
 struct Magnitudes {
   double result = 0, terms = 0;
 };

@@ -51,8 +51,8 @@ static auto withStorageType(DType type, Visitor visit) {
   llvm_unreachable("every DType is handled");
 }
 
-Element load(const void *data, int64_t offset, DType type) {
-  return withStorageType(type, [&]<typename T>(T stored) -> Element {
+Flagged load(const void *data, int64_t offset, DType type) {
+  return withStorageType(type, [&]<typename T>(T stored) -> Flagged {
     // The caller's memory need not be aligned.
     std::memcpy(&stored,
                 static_cast<const char *>(data) + offset * int64_t{sizeof(T)},
@@ -64,7 +64,7 @@ Element load(const void *data, int64_t offset, DType type) {
   });
 }
 
-void store(void *data, int64_t offset, DType type, Element element) {
+void store(void *data, int64_t offset, DType type, Flagged element) {
   withStorageType(type, [&]<typename T>(T stored) {
     if constexpr (std::is_integral_v<T>)
       stored =
@@ -77,10 +77,10 @@ void store(void *data, int64_t offset, DType type, Element element) {
   });
 }
 
-Element roundTo(DType type, Element element) {
+Flagged roundTo(DType type, Flagged element) {
   int64_t widest;
   store(&widest, 0, type, element);
-  Element rounded = load(&widest, 0, type).after(element);
+  Flagged rounded = load(&widest, 0, type).after(element);
   rounded.terms = element.terms;
   return rounded;
 }

@@ -8,13 +8,13 @@
 
 namespace attn::reference {
 
-Element load(const void *data, int64_t offset, DType type);
+Flagged load(const void *data, int64_t offset, DType type);
 
 /// Rounds a float to nearest, and saturates an integer.
-void store(void *data, int64_t offset, DType type, Element element);
+void store(void *data, int64_t offset, DType type, Flagged element);
 
 /// What loading gives after storing, with the same flags.
-Element roundTo(DType type, Element element);
+Flagged roundTo(DType type, Flagged element);
 
 } // namespace attn::reference
 

@@ -24,24 +24,24 @@ static std::vector<T> allocate(Index shape) {
   return std::vector<T>(count);
 }
 
-Tensor::Tensor(Window window, bool isReal)
+DenseTensor::DenseTensor(Window window, bool isReal)
     : Window(std::move(window)), isReal(isReal),
-      elements(allocate<Element>(shape)) {
+      elements(allocate<Flagged>(shape)) {
   for (size_t axis = 0; axis < shape.size(); ++axis)
     strides.push_back(elements.empty()
                           ? 0
                           : countElements(Index(shape).drop_front(axis + 1)));
 }
 
-Rows Tensor::getRows(Index axes) const {
+Rows DenseTensor::getRows(Index axes) const {
   Extents across = shape, along = shape;
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis)
     (llvm::is_contained(axes, axis) ? across : along)[axis] = 1;
   return {enumerateOffsets(across, strides), enumerateOffsets(along, strides)};
 }
 
-Tensor Tensor::crop(const Window &window) const {
-  Tensor part(window, isReal);
+DenseTensor DenseTensor::crop(const Window &window) const {
+  DenseTensor part(window, isReal);
   part.forEachPosition([&](Index position, int64_t offset) {
     part.elements[offset] =
         elements[dot(position, strides) - dot(origin, strides)];

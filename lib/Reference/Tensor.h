@@ -16,7 +16,7 @@ using Index = llvm::ArrayRef<int64_t>;
 using Offsets = std::vector<int64_t>;
 
 /// A number, and the flags that travel with it.
-struct Element {
+struct Flagged {
   /// The type of the tensor or of the op says which is in use. A boolean is the
   /// integer 0 or 1.
   union {
@@ -33,26 +33,26 @@ struct Element {
   /// quadrature. It is far above `real` where terms have cancelled.
   float terms = 0;
 
-  Element() = default;
-  Element(double value) : real(value) {}
-  Element(int64_t value) : integer(value) {}
-  Element(bool value) : integer(value) {}
+  Flagged() = default;
+  Flagged(double value) : real(value) {}
+  Flagged(int64_t value) : integer(value) {}
+  Flagged(bool value) : integer(value) {}
 
-  static Element makeExcluded() {
-    Element element;
+  static Flagged makeExcluded() {
+    Flagged element;
     element.excluded = true;
     return element;
   }
 
-  static Element makeStrongZero() {
-    Element element = makeExcluded();
+  static Flagged makeStrongZero() {
+    Flagged element = makeExcluded();
     element.isStrongZero = true;
     return element;
   }
 
   /// This number, with the exclusion and the fault of `other` added to its own.
-  Element after(const Element &other) const {
-    Element result = *this;
+  Flagged after(const Flagged &other) const {
+    Flagged result = *this;
     result.isStrongZero = false;
     result.fault = fault ? fault : other.fault;
     result.excluded |= other.excluded;
@@ -60,16 +60,16 @@ struct Element {
   }
 
   /// What a result or an update sees.
-  Element orZero() const { return excluded ? Element() : *this; }
+  Flagged orZero() const { return excluded ? Flagged() : *this; }
   /// What all but products see.
-  Element plain() const { return isStrongZero ? Element() : *this; }
+  Flagged plain() const { return isStrongZero ? Flagged() : *this; }
 };
 
 /// Of two reals.
-inline Element multiply(const Element &a, const Element &b) {
+inline Flagged multiply(const Flagged &a, const Flagged &b) {
   if (a.isStrongZero || b.isStrongZero)
-    return Element::makeStrongZero();
-  Element product = Element(a.real * b.real).after(a).after(b);
+    return Flagged::makeStrongZero();
+  Flagged product = Flagged(a.real * b.real).after(a).after(b);
   product.terms = static_cast<float>(
       std::max({std::abs(product.real), a.terms * std::abs(b.real),
                 b.terms * std::abs(a.real)}));
@@ -77,8 +77,8 @@ inline Element multiply(const Element &a, const Element &b) {
 }
 
 /// The next partial sum of some reals.
-inline Element addTerm(const Element &sum, const Element &term) {
-  Element next = Element(sum.real + term.real).after(sum).after(term);
+inline Flagged addTerm(const Flagged &sum, const Flagged &term) {
+  Flagged next = Flagged(sum.real + term.real).after(sum).after(term);
   double own = std::max<double>(term.terms, std::abs(term.real));
   next.terms =
       static_cast<float>(std::sqrt(double{sum.terms} * sum.terms + own * own));
@@ -105,23 +105,23 @@ struct Window {
 
 /// A tensor's elements in a window, dense and row-major. The window is the
 /// whole tensor unless a result is being sampled.
-struct Tensor : Window {
-  Tensor(Window window, bool isReal);
+struct DenseTensor : Window {
+  DenseTensor(Window window, bool isReal);
 
   /// An integer is converted, and keeps its flags.
-  Element getRealElement(int64_t offset) const {
-    Element element = elements[offset];
+  Flagged getRealElement(int64_t offset) const {
+    Flagged element = elements[offset];
     if (!isReal)
       element.real = static_cast<double>(element.integer);
     return element;
   }
   Rows getRows(Index axes) const;
   /// A copy of the elements in a smaller window.
-  Tensor crop(const Window &window) const;
+  DenseTensor crop(const Window &window) const;
 
   Extents strides;
   bool isReal;
-  std::vector<Element> elements;
+  std::vector<Flagged> elements;
 };
 
 /// Of as many elements as `index` has.

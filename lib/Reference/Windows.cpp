@@ -77,14 +77,14 @@ public:
 private:
   /// A tensor, and the axes along which an op takes all of it. Its other axes
   /// are those of the op's other tensors, in order.
-  struct Lines {
+  struct TensorLines {
     Value tensor;
     Extents along;
   };
 
   void visitIndexed(Operation *op, const IndexSpace &space);
-  void visitLines(Operation *op, ArrayRef<Lines> results,
-                  ArrayRef<Lines> operands);
+  void visitLines(Operation *op, ArrayRef<TensorLines> results,
+                  ArrayRef<TensorLines> operands);
   void visitAlong(Operation *op, Index axes);
   void visitSoftmax(SoftmaxOp op);
   void visitWhole(Operation *op);
@@ -127,14 +127,14 @@ void WindowPlanner::visitIndexed(Operation *op, const IndexSpace &space) {
   plan.bytes += sizeof(int64_t) * offsets;
 }
 
-void WindowPlanner::visitLines(Operation *op, ArrayRef<Lines> results,
-                               ArrayRef<Lines> operands) {
-  auto getAcross = [](const Lines &lines) {
+void WindowPlanner::visitLines(Operation *op, ArrayRef<TensorLines> results,
+                               ArrayRef<TensorLines> operands) {
+  auto getAcross = [](const TensorLines &lines) {
     auto axes = llvm::seq<int64_t>(typeOf(lines.tensor).getRank());
     return dropAxes(llvm::to_vector(axes), lines.along);
   };
   std::optional<Window> across;
-  for (const Lines &result : results) {
+  for (const TensorLines &result : results) {
     auto wanted = plan.windows.find(result.tensor);
     if (wanted == plan.windows.end())
       continue;
@@ -143,7 +143,7 @@ void WindowPlanner::visitLines(Operation *op, ArrayRef<Lines> results,
       copyAxis(wanted->second, axis, part, place);
     widen(across ? *across : across.emplace(part), part);
   }
-  auto cover = [&](const Lines &lines) {
+  auto cover = [&](const TensorLines &lines) {
     Window window = frame.getWhole(lines.tensor);
     for (auto [place, axis] : llvm::enumerate(getAcross(lines)))
       copyAxis(*across, place, window, axis);
@@ -153,7 +153,7 @@ void WindowPlanner::visitLines(Operation *op, ArrayRef<Lines> results,
 
   llvm::for_each(results, cover);
   DenseMap<Value, Window> parts;
-  for (const Lines &operand : operands) {
+  for (const TensorLines &operand : operands) {
     Window part = cover(operand);
     if (parts.try_emplace(operand.tensor, part).first->second != part)
       return visitWhole(op);
@@ -175,13 +175,15 @@ void WindowPlanner::visitLines(Operation *op, ArrayRef<Lines> results,
 }
 
 void WindowPlanner::visitAlong(Operation *op, Index axes) {
-  auto toLines = [&](Value tensor) { return Lines{tensor, Extents(axes)}; };
+  auto toLines = [&](Value tensor) {
+    return TensorLines{tensor, Extents(axes)};
+  };
   visitLines(op, toLines(op->getResult(0)),
              llvm::map_to_vector(op->getOperands(), toLines));
 }
 
 void WindowPlanner::visitSoftmax(SoftmaxOp op) {
-  SmallVector<Lines> results, operands;
+  SmallVector<TensorLines> results, operands;
   for (auto [i, input] : llvm::enumerate(op.getInputs()))
     operands.push_back({input, Extents(op.getAxes(i))});
   for (auto [i, result] : llvm::enumerate(op.getResults()))
@@ -225,8 +227,8 @@ void WindowPlanner::visit(Operation *op) {
       .Case<ScanOp, SliceOp, PadOp, ConcatOp>(
           [&](auto lined) { visitAlong(op, int64_t(lined.getAxis())); })
       .Case([&](ReduceOp reduce) {
-        visitLines(op, Lines{reduce, {}},
-                   Lines{reduce.getInput(), Extents(reduce.getAxes())});
+        visitLines(op, TensorLines{reduce, {}},
+                   TensorLines{reduce.getInput(), Extents(reduce.getAxes())});
       })
       .Case([&](SoftmaxOp softmax) { visitSoftmax(softmax); })
       .Default([&](Operation *) { visitWhole(op); });
@@ -243,7 +245,7 @@ WindowPlan makePlan(Block &block, const Parts &wanted, const Frame &frame) {
       planner.visit(&op);
   for (const Window &window : llvm::make_second_range(plan.windows)) {
     plan.steps += stepsPerElement * countPositions(window);
-    plan.bytes += sizeof(Element) * countPositions(window);
+    plan.bytes += sizeof(Flagged) * countPositions(window);
   }
   return std::move(plan);
 }

@@ -29,13 +29,13 @@ std::shared_ptr<void> allocate(int64_t bytes) {
   if (isLarge)
     adviseHugePages(memory, bytes);
   // One allocation holds the owner and the claim, which ends first.
-  struct Block {
+  struct Allocation {
     std::unique_ptr<void, decltype(&std::free)> memory;
     MemoryClaim claim;
-    Block(void *start, int64_t bytes)
+    Allocation(void *start, int64_t bytes)
         : memory(start, std::free), claim(start, bytes) {}
   };
-  return {std::make_shared<Block>(memory, bytes), memory};
+  return {std::make_shared<Allocation>(memory, bytes), memory};
 }
 
 void *getWorkspace(int64_t bytes) {

@@ -209,9 +209,9 @@ LogicalResult WeightExpander::rewrite(Region &region, bool keepsZeros) {
     written.push_back(expanded.value.spell(withoutNames(tensor.getLoc()),
                                            labels, shapeOf(tensor)));
   }
-  Domain domain;
+  IndexDomain domain;
   if (region.getNumArguments() > 0)
-    domain = *Domain::of(op->getLoc(), labels, tensor);
+    domain = *IndexDomain::of(op->getLoc(), labels, tensor);
   Type type = getYielded(region).front().getType();
   region.getBlocks().clear();
   return written.size() == 1

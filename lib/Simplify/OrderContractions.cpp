@@ -132,7 +132,7 @@ namespace {
 
 /// An einsum, with the products of two lengths that feed it written into it.
 struct Merged {
-  Product product;
+  LooseEinsum product;
   /// The einsums and the scaling maps that it replaces, users first.
   SmallVector<Operation *> ops;
 };
@@ -220,7 +220,7 @@ public:
   FailureOr<SmallVector<Operation *>> order(EinsumOp einsum);
 
 private:
-  Product describe(EinsumOp einsum) const;
+  LooseEinsum describe(EinsumOp einsum) const;
   bool absorb(Merged &merged, unsigned position) const;
   std::optional<Merged> merge(EinsumOp einsum, GraphBuilder ops) const;
   LogicalResult applyScales(Merged &merged, OpBuilder &builder,
@@ -232,8 +232,8 @@ private:
 
 } // namespace
 
-Product Orderer::describe(EinsumOp einsum) const {
-  Product product{einsum.getIndexSpace(), einsum.getInputs()};
+LooseEinsum Orderer::describe(EinsumOp einsum) const {
+  LooseEinsum product{einsum.getIndexSpace(), einsum.getInputs()};
   for (auto [position, input] : llvm::enumerate(product.operands))
     if (excludable.contains(input))
       product.excludable |= bit(position);
@@ -243,7 +243,7 @@ Product Orderer::describe(EinsumOp einsum) const {
 /// Replaces an operand by its factors, if it is a product of two lengths that
 /// nothing else reads.
 bool Orderer::absorb(Merged &merged, unsigned position) const {
-  Product &outer = merged.product;
+  LooseEinsum &outer = merged.product;
   Value operand = outer.operands[position];
   auto map = operand.getDefiningOp<MapOp>();
   ExtractOp scaled = map ? findScaledRead(map) : nullptr;
@@ -254,7 +254,7 @@ bool Orderer::absorb(Merged &merged, unsigned position) const {
       outer.operands.size() >= Planner::maxReordered)
     return false;
 
-  Product inner = describe(einsum);
+  LooseEinsum inner = describe(einsum);
   ArrayRef<IndexSpace::Axes> sides = inner.space.operands;
   LabelSet kept = collectLabels(inner.space.result);
   // A label that only repeats the result would be lost with it.
@@ -279,7 +279,7 @@ bool Orderer::absorb(Merged &merged, unsigned position) const {
 /// einsum paired. Anything less would trust guessed sizes over the author.
 std::optional<Merged> Orderer::merge(EinsumOp einsum, GraphBuilder ops) const {
   Merged merged{describe(einsum), {einsum}};
-  Product &product = merged.product;
+  LooseEinsum &product = merged.product;
   // Another order could let a NaN past an exclusion.
   if (product.excludable)
     return std::nullopt;

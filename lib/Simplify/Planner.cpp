@@ -32,7 +32,7 @@ bool repeatsLabel(const IndexSpace::Axes &axes) {
 // Choosing an order
 //===----------------------------------------------------------------------===//
 
-Planner::Planner(const Product &product, SmallVector<double> extents,
+Planner::Planner(const LooseEinsum &product, SmallVector<double> extents,
                  GraphBuilder ops)
     : product(product), labels(product.space.labels),
       extents(std::move(extents)),
@@ -69,13 +69,13 @@ double Planner::countPoints(LabelSet set) const {
   return points;
 }
 
-Planner::Plan Planner::plan(OperandSet operands) {
+Planner::Pairing Planner::plan(OperandSet operands) {
   if (std::has_single_bit(operands))
     return {0, 0};
   if (auto found = plans.find(operands); found != plans.end())
     return found->second;
 
-  Plan best{HUGE_VAL, 0};
+  Pairing best{HUGE_VAL, 0};
   bool isExhaustive = operandLabels.size() <= maxReordered;
   for (OperandSet left = operands;
        (left = isExhaustive ? (left - 1) & operands

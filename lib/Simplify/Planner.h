@@ -14,7 +14,7 @@ LabelSet collectLabels(const IndexSpace::Axes &axes);
 bool repeatsLabel(const IndexSpace::Axes &axes);
 
 /// An einsum that need not be in the graph.
-struct Product {
+struct LooseEinsum {
   IndexSpace space;
   llvm::SmallVector<mlir::Value> operands;
   /// The operands that may have excluded elements.
@@ -28,7 +28,7 @@ public:
   static constexpr size_t maxReordered = 8;
 
   /// `extents` has a likely size for each label. `ops` builds the steps.
-  Planner(const Product &product, llvm::SmallVector<double> extents,
+  Planner(const LooseEinsum &product, llvm::SmallVector<double> extents,
           GraphBuilder ops);
 
   /// Whether the plan is more than the product itself.
@@ -40,7 +40,7 @@ public:
   mlir::FailureOr<mlir::Value> build();
 
 private:
-  struct Plan {
+  struct Pairing {
     double cost;
     /// One side of the last multiplication.
     OperandSet left;
@@ -59,7 +59,7 @@ private:
   LabelSet getKeptLabels(OperandSet operands) const;
   LabelSet getLoops(OperandSet operands, OperandSet left) const;
   double countPoints(LabelSet set) const;
-  Plan plan(OperandSet operands);
+  Pairing plan(OperandSet operands);
   bool loopsOver(LabelSet set, OperandSet operands);
 
   Result multiply(llvm::ArrayRef<Factor> factors, const IndexSpace::Axes &axes);
@@ -72,13 +72,13 @@ private:
   Result buildPair(OperandSet operands, const IndexSpace::Axes &axes);
   Result buildPart(OperandSet operands);
 
-  const Product &product;
+  const LooseEinsum &product;
   llvm::SmallVector<IndexSpace::Label> labels;
   llvm::SmallVector<double> extents;
   llvm::SmallVector<LabelSet> operandLabels;
   LabelSet resultLabels;
   OperandSet allOperands;
-  std::map<OperandSet, Plan> plans;
+  std::map<OperandSet, Pairing> plans;
   GraphBuilder ops;
 };
 

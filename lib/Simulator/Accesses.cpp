@@ -10,8 +10,8 @@ namespace {
 constexpr size_t longestVector = 4;
 
 /// What the access modifiers say.
-struct Shape {
-  explicit Shape(Statement &s)
+struct AccessShape {
+  explicit AccessShape(Statement &s)
       : space(s.takeSpace()), length(s.takeVectorLength()), type(s.takeType()) {
     s.ignoreOrdering();
     s.ignoreCaching();
@@ -19,7 +19,7 @@ struct Shape {
   }
 
   /// The memory of each active lane.
-  Lanes<char *> locate(Warp &warp, const Operand &operand,
+  Lanes<char *> locate(Warp &warp, const PTXOperand &operand,
                        Access access) const {
     Integers addresses = warp.readAddresses(operand, space);
     uint64_t bytes = length * type.getBytes();
@@ -76,7 +76,7 @@ struct Shape {
 };
 
 Action decodeLoad(Statement &s) {
-  Shape shape(s);
+  AccessShape shape(s);
   s.expectOperands(shape.length + 1);
   return [=](Warp &warp, const Instruction &i) {
     Lanes<char *> places = shape.locate(warp, i[shape.length], Access::Read);
@@ -86,7 +86,7 @@ Action decodeLoad(Statement &s) {
 }
 
 Action decodeStore(Statement &s) {
-  Shape shape(s);
+  AccessShape shape(s);
   s.expectOperands(shape.length + 1);
   return [=](Warp &warp, const Instruction &i) {
     Lanes<char *> places = shape.locate(warp, i[0], Access::Write);
@@ -138,7 +138,7 @@ uint64_t update(Atomic kind, Type type, uint64_t old, uint64_t value,
 Action decodeAtomic(Statement &s) {
   auto kind = Atomic(s.require(
       {"add", "min", "max", "and", "or", "xor", "exch", "cas", "inc", "dec"}));
-  Shape shape(s);
+  AccessShape shape(s);
   bool flush = !s.take("noftz") && shape.space != Space::Shared;
   size_t results = s.opcode == "atom" ? shape.length : 0;
   s.expectOperands(results + 1 + shape.length + (kind == Atomic::Swap));

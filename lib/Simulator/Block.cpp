@@ -56,7 +56,7 @@ int64_t Grid::getRegistersPerThread() const {
       {65536 / threads / 8 * 8, get(".maxnreg", 256), 256});
 }
 
-void MBarrier::arrive(int64_t arrivals, bool drop) {
+void MBarrierState::arrive(int64_t arrivals, bool drop) {
   if (arrivals > pending)
     throw Fault("arrives {} times at an mbarrier that {}", arrivals,
                 describe());
@@ -65,30 +65,30 @@ void MBarrier::arrive(int64_t arrivals, bool drop) {
   endPhaseIfDone();
 }
 
-void MBarrier::expectBytes(int64_t change) {
+void MBarrierState::expectBytes(int64_t change) {
   bytes += change;
   if (std::abs(bytes) > mbarrierLimit)
     throw Fault("overflows an mbarrier that {}", describe());
   endPhaseIfDone();
 }
 
-void MBarrier::endPhaseIfDone() {
+void MBarrierState::endPhaseIfDone() {
   if (pending || bytes)
     return;
   copies.commit();
   pending = count;
 }
 
-bool MBarrier::testParity(uint64_t parity, SharedMemory &shared) {
+bool MBarrierState::testParity(uint64_t parity, SharedMemory &shared) {
   if (uint64_t(getPhase() % 2) == parity % 2)
     return false;
-  copies.retire(getPhase(), [&](Range range) { shared.unclaim(range); });
+  copies.retire(getPhase(), [&](SharedRange range) { shared.unclaim(range); });
   if (bulkPhase < getPhase())
     bulkCopy = nullptr;
   return true;
 }
 
-std::string MBarrier::describe() const {
+std::string MBarrierState::describe() const {
   return fmt::format("is in phase {} and lacks {} of {} arrivals and {} bytes",
                      getPhase(), pending, count, bytes);
 }
@@ -152,7 +152,7 @@ std::string Block::describe() const {
   return fmt::format("kernel {}, block {}", grid.kernel.name, number);
 }
 
-MBarrier &Block::getMBarrier(uint32_t address) {
+MBarrierState &Block::getMBarrier(uint32_t address) {
   auto found = mbarriers.find(address);
   if (found == mbarriers.end())
     throw Fault("no mbarrier has been initialized at shared address {}",

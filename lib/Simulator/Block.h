@@ -14,8 +14,8 @@ struct Grid {
   /// The most that ptxas could give each thread at the start.
   int64_t getRegistersPerThread() const;
 
-  const Kernel &kernel;
-  const Device::Launch &launch;
+  const PTXKernel &kernel;
+  const Device::KernelCall &launch;
   std::vector<char> parameters, constants;
   GlobalMemory global;
   std::mt19937_64 random;
@@ -32,15 +32,15 @@ struct NamedBarrier {
   } votes, lastVotes;
 };
 
-class MBarrier {
+class MBarrierState {
 public:
-  explicit MBarrier(int64_t count) : count(count), pending(count) {}
+  explicit MBarrierState(int64_t count) : count(count), pending(count) {}
 
   void arrive(int64_t arrivals, bool drop);
   /// A negative number completes bytes.
   void expectBytes(int64_t change);
   /// `range` is free once the current phase has been waited for.
-  void watch(Range range) { copies.add(range); }
+  void watch(SharedRange range) { copies.add(range); }
   bool testParity(uint64_t parity, SharedMemory &shared);
 
   int64_t getPhase() const { return copies.getCommitted(); }
@@ -68,7 +68,7 @@ public:
 
   int64_t getNumber() const { return number; }
   std::string describe() const;
-  MBarrier &getMBarrier(uint32_t address);
+  MBarrierState &getMBarrier(uint32_t address);
 
   /// Something has happened that a waiting warp may care about.
   void noteProgress() { idleRounds = 0; }
@@ -79,7 +79,7 @@ public:
   SharedMemory shared;
   std::array<NamedBarrier, 16> barriers;
   /// By address.
-  std::map<uint32_t, MBarrier> mbarriers;
+  std::map<uint32_t, MBarrierState> mbarriers;
   /// For each thread of a warp, given up with setmaxnreg.
   int64_t spareRegisters = 0;
 

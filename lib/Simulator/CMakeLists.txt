@@ -11,7 +11,7 @@ add_library(AttnSimulator STATIC
   Memory.cpp
   Numbers.cpp
   Parser.cpp
-  Registers.cpp
+  RegisterFile.cpp
   Statement.cpp
   Synchronization.cpp
   TensorCores.cpp

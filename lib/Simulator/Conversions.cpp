@@ -15,7 +15,7 @@ Action decodeMove(Statement &s) {
   size_t pieces = s.size() - 1;
   Type piece{Type::Unsigned, uint8_t(type.bits / pieces)};
   if (pieces == 1) {
-    const Operand &from = s.instruction[1];
+    const PTXOperand &from = s.instruction[1];
     if (from.offset || from.negated || (type.bits == 64 && !from.wide))
       return [=](Warp &warp, const Instruction &i) {
         warp.write(i[0], type, warp.read(i[1], type));

@@ -28,7 +28,7 @@ Action decodeThreadCopy(Statement &s) {
         throw Fault("takes {} source bytes for a copy of {}", given, bytes);
       checkAlignment(to[lane], bytes);
       checkAlignment(from[lane], bytes);
-      Range range{uint32_t(to[lane]), bytes};
+      SharedRange range{uint32_t(to[lane]), bytes};
       char *data = warp.block.shared.claim(range, i);
       std::memset(data, 0, bytes);
       if (given)
@@ -49,8 +49,8 @@ Action decodeArrival(Statement &s) {
   return [counts = s.take("noinc")](Warp &warp, const Instruction &i) {
     Integers addresses = warp.readAddresses(i[0], Space::Shared);
     warp.forActive([&](int lane) {
-      MBarrier &mbarrier = warp.block.getMBarrier(addresses[lane]);
-      for (Range range : std::exchange(warp.copies[lane].unannounced, {}))
+      MBarrierState &mbarrier = warp.block.getMBarrier(addresses[lane]);
+      for (SharedRange range : std::exchange(warp.copies[lane].unannounced, {}))
         mbarrier.watch(range);
       if (counts)
         mbarrier.arrive(1, false);
@@ -70,7 +70,7 @@ Action decodeGroup(Statement &s, bool bulk, bool commits, bool waits) {
       if (commits)
         queue.commit();
       if (waits)
-        queue.retire(queue.getCommitted() - allowed, [&](Range range) {
+        queue.retire(queue.getCommitted() - allowed, [&](SharedRange range) {
           bulk ? shared.endAsyncRead(range) : shared.unclaim(range);
         });
       if (copies.loads.empty())
@@ -84,7 +84,7 @@ class BulkCopy {
 public:
   /// It is a load if it has an mbarrier.
   BulkCopy(Warp &warp, const Instruction &instruction, int lane,
-           MBarrier *mbarrier)
+           MBarrierState *mbarrier)
       : warp(warp), instruction(instruction), lane(lane), mbarrier(mbarrier) {}
 
   void copyBytes(uint32_t shared, uint64_t global, uint32_t bytes) {
@@ -153,7 +153,7 @@ private:
   /// chunk if any do.
   void copyChunk(uint32_t address, uint64_t global, uint32_t inside) {
     SharedMemory &shared = warp.block.shared;
-    Range range{address, chunkBytes};
+    SharedRange range{address, chunkBytes};
     auto locate = [&](uint32_t bytes, Access access) {
       return warp.locate(Space::Global, global, bytes, access, lane);
     };
@@ -183,7 +183,7 @@ private:
   Warp &warp;
   const Instruction &instruction;
   int lane;
-  MBarrier *mbarrier;
+  MBarrierState *mbarrier;
   int64_t copied = 0;
 };
 

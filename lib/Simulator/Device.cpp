@@ -48,15 +48,15 @@ public:
         (program.target.ends_with('a') && needed != properties.capability))
       fail("PTX for {} cannot run on a {}", program.target, properties.name);
     for (const std::string &name : names) {
-      auto found = std::ranges::find(program.kernels, name, &Kernel::name);
+      auto found = std::ranges::find(program.kernels, name, &PTXKernel::name);
       if (found == program.kernels.end())
         fail("the PTX has no kernel named {}", name);
       kernels.push_back(&*found);
     }
   }
 
-  void launch(const Device::Launch &launch, Device::Stream) override {
-    const Kernel &kernel = *kernels.at(launch.kernel);
+  void launch(const Device::KernelCall &launch, Device::Stream) override {
+    const PTXKernel &kernel = *kernels.at(launch.kernel);
     checkLimits(kernel, launch);
     Grid grid{kernel,
               launch,
@@ -71,7 +71,8 @@ public:
   }
 
 private:
-  void checkLimits(const Kernel &kernel, const Device::Launch &launch) const {
+  void checkLimits(const PTXKernel &kernel,
+                   const Device::KernelCall &launch) const {
     auto limit = [&](int64_t value, int64_t most, std::string_view what) {
       if (value < 0 || value > most)
         fail("kernel {} asks for {} {}, but the limit is {}", kernel.name,
@@ -92,8 +93,8 @@ private:
 
   const Device::Properties &properties;
   uint64_t seed;
-  Program program;
-  std::vector<const Kernel *> kernels;
+  PTXProgram program;
+  std::vector<const PTXKernel *> kernels;
 };
 
 /// Its memory is the host's, and it finishes all work at once.

@@ -66,16 +66,16 @@ void SharedMemory::reset(uint32_t end) {
   fencedAt = {};
 }
 
-std::span<SharedMemory::Chunk> SharedMemory::getChunks(Range range) {
+std::span<SharedMemory::Chunk> SharedMemory::getChunks(SharedRange range) {
   return {&chunks[range.address / chunkBytes],
           (range.bytes + chunkBytes - 1) / chunkBytes};
 }
 
-std::span<const Instruction *> SharedMemory::getOwners(Range range) {
+std::span<const Instruction *> SharedMemory::getOwners(SharedRange range) {
   return {&owners[range.address / 4], (range.bytes + 3) / 4};
 }
 
-char *SharedMemory::locate(Range range, Access access) {
+char *SharedMemory::locate(SharedRange range, Access access) {
   if (range.address < start ||
       uint64_t(range.address) + range.bytes > bytes.size())
     throw Fault("out of bounds: {} {} bytes at shared address {}, but the "
@@ -99,9 +99,11 @@ char *SharedMemory::locate(Range range, Access access) {
   return &bytes[range.address];
 }
 
-char *SharedMemory::read(Range range) { return locate(range, Access::Read); }
+char *SharedMemory::read(SharedRange range) {
+  return locate(range, Access::Read);
+}
 
-char *SharedMemory::write(Range range, int warp) {
+char *SharedMemory::write(SharedRange range, int warp) {
   char *data = locate(range, Access::Write);
   for (Chunk &chunk : getChunks(range)) {
     chunk.writer = warp;
@@ -110,7 +112,7 @@ char *SharedMemory::write(Range range, int warp) {
   return data;
 }
 
-char *SharedMemory::claim(Range range, const Instruction &owner) {
+char *SharedMemory::claim(SharedRange range, const Instruction &owner) {
   char *data = locate(range, Access::Write);
   std::ranges::fill(getOwners(range), &owner);
   for (Chunk &chunk : getChunks(range))
@@ -118,11 +120,11 @@ char *SharedMemory::claim(Range range, const Instruction &owner) {
   return data;
 }
 
-void SharedMemory::unclaim(Range range) {
+void SharedMemory::unclaim(SharedRange range) {
   std::ranges::fill(getOwners(range), nullptr);
 }
 
-const char *SharedMemory::beginAsyncRead(Range range, int warp,
+const char *SharedMemory::beginAsyncRead(SharedRange range, int warp,
                                          const Instruction &reader) {
   const char *data = read(range);
   for (Chunk &chunk : getChunks(range)) {
@@ -137,7 +139,7 @@ const char *SharedMemory::beginAsyncRead(Range range, int warp,
   return data;
 }
 
-void SharedMemory::endAsyncRead(Range range) {
+void SharedMemory::endAsyncRead(SharedRange range) {
   for (Chunk &chunk : getChunks(range))
     --chunk.readers;
 }

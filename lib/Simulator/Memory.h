@@ -38,14 +38,14 @@ private:
 };
 
 /// Bytes of shared memory.
-struct Range {
+struct SharedRange {
   uint32_t address, bytes;
 };
 
 /// The ranges that asynchronous work is using, in the order of their groups.
 class GroupQueue {
 public:
-  void add(Range range) { entries.push_back({committed, range}); }
+  void add(SharedRange range) { entries.push_back({committed, range}); }
   void commit() { ++committed; }
   int64_t getCommitted() const { return committed; }
   bool empty() const { return entries.empty(); }
@@ -58,11 +58,11 @@ public:
   }
 
 private:
-  struct Entry {
+  struct Member {
     int64_t group;
-    Range range;
+    SharedRange range;
   };
-  std::deque<Entry> entries;
+  std::deque<Member> entries;
   int64_t committed = 0;
 };
 
@@ -76,16 +76,17 @@ public:
   /// Fills it with NaN, up to the address `end`.
   void reset(uint32_t end);
 
-  char *read(Range range);
-  char *write(Range range, int warp);
+  char *read(SharedRange range);
+  char *write(SharedRange range, int warp);
 
   /// Reserves `range` for a copy's data or for an mbarrier.
-  char *claim(Range range, const Instruction &owner);
-  void unclaim(Range range);
+  char *claim(SharedRange range, const Instruction &owner);
+  void unclaim(SharedRange range);
 
   /// For wgmma and bulk stores, which read whole chunks.
-  const char *beginAsyncRead(Range range, int warp, const Instruction &reader);
-  void endAsyncRead(Range range);
+  const char *beginAsyncRead(SharedRange range, int warp,
+                             const Instruction &reader);
+  void endAsyncRead(SharedRange range);
   /// Shows earlier stores to those reads.
   void fenceProxy(int warp) { fencedAt[warp] = ++clock; }
 
@@ -97,9 +98,9 @@ private:
     uint64_t writtenAt = 0;
   };
 
-  std::span<Chunk> getChunks(Range range);
-  std::span<const Instruction *> getOwners(Range range);
-  char *locate(Range range, Access access);
+  std::span<Chunk> getChunks(SharedRange range);
+  std::span<const Instruction *> getOwners(SharedRange range);
+  char *locate(SharedRange range, Access access);
 
   std::vector<char> bytes;
   /// For each 4 bytes.

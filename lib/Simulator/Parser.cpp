@@ -17,26 +17,26 @@ namespace {
 template <typename T>
 using Table = std::unordered_map<std::string_view, T>;
 
-struct Variable {
+struct PTXVariable {
   std::string_view name;
   Type type = u32;
   int64_t alignment = 0, bytes = 0;
 };
 
 /// The module, or a pair of braces.
-struct Scope {
-  Scope *parent = nullptr;
+struct PTXScope {
+  PTXScope *parent = nullptr;
   /// Whether a register is wide. "%r" stands for all that %r<8> declares.
   Table<bool> declared;
   /// Those that have been used.
-  Table<Operand> registers;
+  Table<PTXOperand> registers;
   Table<uint64_t> addresses;
   Table<uint32_t> labels;
   Table<std::vector<std::string_view>> branchTables;
 };
 
 /// Makes room for `variable` after `end` bytes, and returns its address.
-int64_t place(const Variable &variable, int64_t &end) {
+int64_t place(const PTXVariable &variable, int64_t &end) {
   int64_t address =
       (end + variable.alignment - 1) / variable.alignment * variable.alignment;
   end = address + variable.bytes;
@@ -46,38 +46,38 @@ int64_t place(const Variable &variable, int64_t &end) {
 class Parser {
 public:
   explicit Parser(std::string_view text) : lexer(text) {}
-  Program parseProgram();
+  PTXProgram parseProgram();
 
 private:
   Type parseType();
-  Variable parseVariable();
+  PTXVariable parseVariable();
   void parseConstant(Space space);
   void parseKernel();
-  void parseSignature(Scope &scope);
-  void scanBody(Scope &scope);
-  void parseRegisters(Scope &scope);
-  void placeModuleShared(size_t body, Scope &scope);
-  Instruction parseInstruction(Scope &scope);
-  void parseGroup(Statement &statement, Scope &scope);
-  void parseOperand(Statement &statement, Scope &scope);
-  bool resolveLabel(std::string_view name, const Scope &scope,
+  void parseSignature(PTXScope &scope);
+  void scanBody(PTXScope &scope);
+  void parseRegisters(PTXScope &scope);
+  void placeModuleShared(size_t body, PTXScope &scope);
+  Instruction parseInstruction(PTXScope &scope);
+  void parseGroup(Statement &statement, PTXScope &scope);
+  void parseOperand(Statement &statement, PTXScope &scope);
+  bool resolveLabel(std::string_view name, const PTXScope &scope,
                     std::vector<uint32_t> &targets);
-  Operand resolve(std::string_view name, Scope &scope);
-  Operand addRegister(bool wide);
-  Operand getConstant(uint64_t value);
+  PTXOperand resolve(std::string_view name, PTXScope &scope);
+  PTXOperand addRegister(bool wide);
+  PTXOperand getConstant(uint64_t value);
 
   Lexer lexer;
-  Program program;
-  Scope module;
-  std::vector<Variable> moduleShared;
+  PTXProgram program;
+  PTXScope module;
+  std::vector<PTXVariable> moduleShared;
 
-  Kernel *kernel = nullptr;
-  std::deque<Scope> scopes;
+  PTXKernel *kernel = nullptr;
+  std::deque<PTXScope> scopes;
   /// The first token of each of the kernel's instructions.
-  std::vector<std::pair<size_t, Scope *>> statements;
+  std::vector<std::pair<size_t, PTXScope *>> statements;
 };
 
-Program Parser::parseProgram() {
+PTXProgram Parser::parseProgram() {
   while (!lexer.peek().empty()) {
     std::string_view word = lexer.peek();
     if (word == ".target")
@@ -115,8 +115,8 @@ Type Parser::parseType() {
   return *type;
 }
 
-Variable Parser::parseVariable() {
-  Variable variable;
+PTXVariable Parser::parseVariable() {
+  PTXVariable variable;
   if (lexer.accept(".align"))
     variable.alignment = lexer.nextNumber();
   variable.type = parseType();
@@ -135,7 +135,7 @@ Variable Parser::parseVariable() {
 }
 
 void Parser::parseConstant(Space space) {
-  Variable variable = parseVariable();
+  PTXVariable variable = parseVariable();
   int64_t end = program.constants.size(), address = place(variable, end);
   program.constants.resize(end);
   module.addresses[variable.name] =
@@ -161,7 +161,7 @@ void Parser::parseKernel() {
   kernel->dynamicShared = SharedMemory::start;
   scopes.clear();
   statements.clear();
-  Scope &scope = scopes.emplace_back();
+  PTXScope &scope = scopes.emplace_back();
   scope.parent = &module;
   parseSignature(scope);
 
@@ -177,10 +177,10 @@ void Parser::parseKernel() {
   lexer.position = end;
 }
 
-void Parser::parseSignature(Scope &scope) {
+void Parser::parseSignature(PTXScope &scope) {
   lexer.expect("(");
   while (lexer.accept(".param")) {
-    Variable variable = parseVariable();
+    PTXVariable variable = parseVariable();
     int64_t offset = place(variable, kernel->parameterBytes);
     scope.addresses[variable.name] = offset;
     kernel->parameters.push_back({offset, variable.bytes});
@@ -194,10 +194,10 @@ void Parser::parseSignature(Scope &scope) {
   }
 }
 
-void Parser::scanBody(Scope &outermost) {
-  for (Scope *scope = &outermost; scope != &module;) {
+void Parser::scanBody(PTXScope &outermost) {
+  for (PTXScope *scope = &outermost; scope != &module;) {
     if (lexer.accept("{")) {
-      Scope *parent = std::exchange(scope, &scopes.emplace_back());
+      PTXScope *parent = std::exchange(scope, &scopes.emplace_back());
       scope->parent = parent;
     } else if (lexer.accept("}")) {
       scope = scope->parent;
@@ -206,7 +206,7 @@ void Parser::scanBody(Scope &outermost) {
     } else if (lexer.peek() == ".local" || lexer.peek() == ".shared") {
       int64_t &end =
           lexer.next() == ".local" ? kernel->localBytes : kernel->dynamicShared;
-      Variable variable = parseVariable();
+      PTXVariable variable = parseVariable();
       scope->addresses[variable.name] = place(variable, end);
     } else if (lexer.peek() == ".loc") {
       lexer.skipLine();
@@ -227,7 +227,7 @@ void Parser::scanBody(Scope &outermost) {
   }
 }
 
-void Parser::parseRegisters(Scope &scope) {
+void Parser::parseRegisters(PTXScope &scope) {
   bool wide = parseType().bits == 64;
   do {
     scope.declared[lexer.next()] = wide;
@@ -237,20 +237,20 @@ void Parser::parseRegisters(Scope &scope) {
 }
 
 /// Places those that the kernel names, and then the dynamic ones.
-void Parser::placeModuleShared(size_t body, Scope &scope) {
+void Parser::placeModuleShared(size_t body, PTXScope &scope) {
   std::unordered_set<std::string_view> named;
   for (size_t end = std::exchange(lexer.position, body); lexer.position < end;)
     named.insert(lexer.next());
   for (bool dynamic : {false, true})
-    for (const Variable &variable : moduleShared)
+    for (const PTXVariable &variable : moduleShared)
       if ((variable.bytes == 0) == dynamic && named.contains(variable.name))
         scope.addresses[variable.name] = place(variable, kernel->dynamicShared);
 }
 
-Instruction Parser::parseInstruction(Scope &scope) {
+Instruction Parser::parseInstruction(PTXScope &scope) {
   size_t begin = lexer.position;
   int line = lexer.getLine();
-  std::optional<Operand> guard;
+  std::optional<PTXOperand> guard;
   if (lexer.accept("@")) {
     bool negated = lexer.accept("!");
     guard = resolve(lexer.next(), scope);
@@ -274,7 +274,7 @@ Instruction Parser::parseInstruction(Scope &scope) {
   return statement.decode();
 }
 
-void Parser::parseGroup(Statement &statement, Scope &scope) {
+void Parser::parseGroup(Statement &statement, PTXScope &scope) {
   if (lexer.peek() == "{" || lexer.peek() == "[") {
     std::string_view close = lexer.next() == "{" ? "}" : "]";
     do
@@ -288,8 +288,8 @@ void Parser::parseGroup(Statement &statement, Scope &scope) {
   while (lexer.accept("|"));
 }
 
-void Parser::parseOperand(Statement &statement, Scope &scope) {
-  Operand operand;
+void Parser::parseOperand(Statement &statement, PTXScope &scope) {
+  PTXOperand operand;
   if (lexer.atNumber()) {
     operand = getConstant(statement.immediates[statement.size()] =
                               lexer.nextNumber());
@@ -307,9 +307,9 @@ void Parser::parseOperand(Statement &statement, Scope &scope) {
   statement.instruction.operands.push_back(operand);
 }
 
-bool Parser::resolveLabel(std::string_view name, const Scope &innermost,
+bool Parser::resolveLabel(std::string_view name, const PTXScope &innermost,
                           std::vector<uint32_t> &targets) {
-  for (const Scope *scope = &innermost; scope; scope = scope->parent) {
+  for (const PTXScope *scope = &innermost; scope; scope = scope->parent) {
     if (scope->labels.contains(name)) {
       targets.push_back(scope->labels.at(name));
       return true;
@@ -324,10 +324,10 @@ bool Parser::resolveLabel(std::string_view name, const Scope &innermost,
   return false;
 }
 
-Operand Parser::resolve(std::string_view name, Scope &innermost) {
+PTXOperand Parser::resolve(std::string_view name, PTXScope &innermost) {
   std::string_view family =
       name.substr(0, name.find_last_not_of("0123456789") + 1);
-  for (Scope *scope = &innermost; scope; scope = scope->parent) {
+  for (PTXScope *scope = &innermost; scope; scope = scope->parent) {
     if (auto used = scope->registers.find(name); used != scope->registers.end())
       return used->second;
     for (std::string_view declared : {name, family})
@@ -371,12 +371,12 @@ Operand Parser::resolve(std::string_view name, Scope &innermost) {
   lexer.reject(fmt::format("'{}' is not declared", name));
 }
 
-Operand Parser::addRegister(bool wide) {
+PTXOperand Parser::addRegister(bool wide) {
   return {.row = std::exchange(kernel->rows, kernel->rows + 1 + wide),
           .wide = wide};
 }
 
-Operand Parser::getConstant(uint64_t value) {
+PTXOperand Parser::getConstant(uint64_t value) {
   auto [entry, added] = kernel->constants.emplace(value, 0);
   if (added)
     entry->second = addRegister(true).row;
@@ -385,6 +385,6 @@ Operand Parser::getConstant(uint64_t value) {
 
 } // namespace
 
-Program parse(std::string_view ptx) { return Parser(ptx).parseProgram(); }
+PTXProgram parse(std::string_view ptx) { return Parser(ptx).parseProgram(); }
 
 } // namespace attn::sim

@@ -16,7 +16,7 @@ struct Instruction;
 
 /// Constants, addresses of variables and special registers are all read from
 /// rows, as ordinary registers are.
-struct Operand {
+struct PTXOperand {
   uint32_t row = 0;
   /// Whether the next row holds a high half.
   bool wide = false;
@@ -30,18 +30,18 @@ struct Operand {
 using Action = std::function<void(Warp &, const Instruction &)>;
 
 struct Instruction {
-  const Operand &operator[](size_t index) const { return operands[index]; }
+  const PTXOperand &operator[](size_t index) const { return operands[index]; }
   /// "line 12 (`add.s32 %r1, %r2, 1`)"
   std::string describe() const;
 
   Action action;
   /// With vectors flattened.
-  std::vector<Operand> operands;
+  std::vector<PTXOperand> operands;
   /// How many of the operands are written.
   size_t results = 0;
-  std::optional<Operand> guard;
+  std::optional<PTXOperand> guard;
   /// The mask of the lanes that must arrive before any goes on.
-  std::optional<Operand> members;
+  std::optional<PTXOperand> members;
   /// Whether it may name the registers of a wgmma in flight.
   bool followsProducts = false;
   int line = 0;
@@ -51,14 +51,14 @@ struct Instruction {
 /// What a special register, such as %tid.x, holds in one lane of a warp.
 using Special = int64_t (*)(const Warp &warp, int lane);
 
-struct Kernel {
-  struct Parameter {
+struct PTXKernel {
+  struct Placed {
     int64_t offset, bytes;
   };
 
   std::string name;
   std::vector<Instruction> code;
-  std::vector<Parameter> parameters;
+  std::vector<Placed> parameters;
   int64_t parameterBytes = 0, localBytes = 0;
   /// The address at which dynamic shared memory starts.
   int64_t dynamicShared = 0;
@@ -71,17 +71,17 @@ struct Kernel {
   std::map<Special, uint32_t> specials;
 };
 
-struct Program {
+struct PTXProgram {
   std::string target;
   /// Of PTX: 78 for 7.8.
   int version = 0;
-  std::vector<Kernel> kernels;
+  std::vector<PTXKernel> kernels;
   /// The variables in .const and .global, which are all read-only here.
   std::vector<char> constants;
 };
 
 /// Throws an Error that quotes whatever it does not know.
-Program parse(std::string_view ptx);
+PTXProgram parse(std::string_view ptx);
 
 } // namespace attn::sim
 

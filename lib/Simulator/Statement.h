@@ -55,7 +55,7 @@ public:
   std::map<size_t, uint64_t> immediates;
   /// Where its labels lead.
   std::vector<uint32_t> targets;
-  Operand everyLane;
+  PTXOperand everyLane;
 
 private:
   std::vector<std::string_view> modifiers;

@@ -140,7 +140,7 @@ int initialize(Warp &warp, const Instruction &i, uint32_t address,
     throw Fault("an mbarrier cannot count {} arrivals", count);
   if (!block.mbarriers.contains(address))
     block.shared.claim({address, 8}, i);
-  block.mbarriers.insert_or_assign(address, MBarrier(count));
+  block.mbarriers.insert_or_assign(address, MBarrierState(count));
   return 0;
 }
 
@@ -169,7 +169,7 @@ Action decodeMBarrier(Statement &s) {
     s.reject();
   return forMBarriers(
       s, [=](Warp &warp, const Instruction &, uint32_t address, int64_t value) {
-        MBarrier &mbarrier = warp.block.getMBarrier(address);
+        MBarrierState &mbarrier = warp.block.getMBarrier(address);
         int64_t phase = mbarrier.getPhase();
         if (sign)
           mbarrier.expectBytes(sign * value);

@@ -88,7 +88,7 @@ ATTN_SIM_VECTORIZED void multiply(const Line *a, const Line *b, Column *sums,
 }
 
 /// Reads the lines of A from four registers, or those of B from two.
-void readFactor(Warp &warp, const Operand *registers, int lineCount,
+void readFactor(Warp &warp, const PTXOperand *registers, int lineCount,
                 Type::Kind kind, Line *lines) {
   int blocks = lineCount / 8;
   for (int r = 0; r < 2 * blocks; ++r) {
@@ -102,7 +102,7 @@ void readFactor(Warp &warp, const Operand *registers, int lineCount,
 
 /// Visits each element of an accumulator and the register that holds it.
 template <typename Visit>
-void forAccumulator(Warp &warp, const Operand *registers, int columns,
+void forAccumulator(Warp &warp, const PTXOperand *registers, int columns,
                     Column *sums, Visit visit) {
   for (int r = 0; r < columns / 2; ++r) {
     Row &row = warp.getRow(registers[r]);
@@ -149,7 +149,7 @@ Action decodeWarpProduct(Statement &s) {
 /// An operand of wgmma that lies in shared memory.
 class Descriptor {
 public:
-  Descriptor(Warp &warp, const Operand &operand) {
+  Descriptor(Warp &warp, const PTXOperand &operand) {
     Integers lanes = warp.read(operand, u64);
     uint64_t bits = lanes[0];
     if (std::ranges::count(lanes, bits) != warpSize)
@@ -180,14 +180,14 @@ private:
   uint32_t start, leading, stride, baseOffset, width;
 };
 
-void readSharedFactor(Warp &warp, const Instruction &i, const Operand &operand,
-                      int firstLine, int lineCount, bool transposed,
-                      Type::Kind kind, Line *lines) {
+void readSharedFactor(Warp &warp, const Instruction &i,
+                      const PTXOperand &operand, int firstLine, int lineCount,
+                      bool transposed, Type::Kind kind, Line *lines) {
   Descriptor descriptor(warp, operand);
   for (int line = 0; line < lineCount; line += transposed ? chunkElements : 1)
     for (int k = 0; k < depth; k += transposed ? 1 : chunkElements) {
-      Range range{descriptor.locate(firstLine + line, k, transposed),
-                  chunkBytes};
+      SharedRange range{descriptor.locate(firstLine + line, k, transposed),
+                        chunkBytes};
       Chunk chunk;
       std::memcpy(&chunk,
                   warp.block.shared.beginAsyncRead(range, warp.index, i),
@@ -263,7 +263,7 @@ void waitForProducts(Warp &warp, int64_t allowed) {
       return warp.retry(fmt::format("the wgmma of warp {}", index));
   for (size_t index = first; index < first + warpsPerGroup; ++index)
     block.warps[index].products.reads.retire(
-        end, [&](Range range) { block.shared.endAsyncRead(range); });
+        end, [&](SharedRange range) { block.shared.endAsyncRead(range); });
   warp.products.finish(end);
 }
 

@@ -26,13 +26,13 @@ void Products::reset(uint32_t rows) {
   issued = finished = 0;
 }
 
-void Products::hold(const Operand &operand, Role role,
+void Products::hold(const PTXOperand &operand, Role role,
                     const Instruction &product) {
   holds[operand.row] = {reads.getCommitted(), role, &product};
   issued = reads.getCommitted() + 1;
 }
 
-void Products::checkUse(const Operand &operand, Access access) const {
+void Products::checkUse(const PTXOperand &operand, Access access) const {
   const Hold &hold = holds[operand.row];
   if (hold.group >= finished &&
       (hold.role == Accumulator || access == Access::Write))
@@ -43,7 +43,7 @@ void Products::checkUse(const Operand &operand, Access access) const {
 }
 
 Warp::Warp(Block &block, int index)
-    : Registers(block.grid.kernel), block(block), index(index),
+    : RegisterFile(block.grid.kernel), block(block), index(index),
       copies(warpSize) {}
 
 void Warp::reset() {
@@ -57,7 +57,7 @@ void Warp::reset() {
   counters = {};
   products.reset(grid.kernel.rows);
   for (ThreadCopies &thread : copies) {
-    thread.loads.retire(INT64_MAX, [](Range) {});
+    thread.loads.retire(INT64_MAX, [](SharedRange) {});
     thread.unannounced.clear();
   }
   registerLimit = grid.getRegistersPerThread();
@@ -201,7 +201,7 @@ std::string Warp::describeWaits() const {
   return fmt::format("{}", fmt::join(parts, ", and "));
 }
 
-Integers Warp::readAddresses(const Operand &operand, Space space) const {
+Integers Warp::readAddresses(const PTXOperand &operand, Space space) const {
   Integers addresses = read(operand, u64);
   if (space > Space::Global)
     for (uint64_t &address : addresses)
@@ -225,7 +225,7 @@ char *Warp::locate(Space space, uint64_t address, uint64_t bytes, Access access,
     return grid.global.locate(address, bytes, access);
   }
   if (space == Space::Shared) {
-    Range range{uint32_t(address), uint32_t(bytes)};
+    SharedRange range{uint32_t(address), uint32_t(bytes)};
     return access == Access::Read ? block.shared.read(range)
                                   : block.shared.write(range, index);
   }

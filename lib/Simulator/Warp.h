@@ -2,7 +2,7 @@
 #define ATTN_SIMULATOR_WARP_H
 
 #include "Simulator/Memory.h"
-#include "Simulator/Registers.h"
+#include "Simulator/RegisterFile.h"
 
 namespace attn::sim {
 
@@ -15,12 +15,12 @@ public:
 
   void reset(uint32_t rows);
   bool isInFlight() const { return finished < issued; }
-  void hold(const Operand &operand, Role role, const Instruction &product);
+  void hold(const PTXOperand &operand, Role role, const Instruction &product);
   /// Gives `to` whatever hold there is on `from`.
-  void carry(const Operand &to, const Operand &from) {
+  void carry(const PTXOperand &to, const PTXOperand &from) {
     holds[to.row] = holds[from.row];
   }
-  void checkUse(const Operand &operand, Access access) const;
+  void checkUse(const PTXOperand &operand, Access access) const;
   /// Frees the registers of the groups below `end`.
   void finish(int64_t end) { finished = std::max(finished, end); }
 
@@ -41,12 +41,12 @@ private:
 struct ThreadCopies {
   GroupQueue loads, bulkStores;
   /// The loads that no mbarrier has been told of.
-  std::vector<Range> unannounced;
+  std::vector<SharedRange> unannounced;
 };
 
 /// Each thread has its own registers and program counter. Those at the lowest
 /// address run together, which brings divergent threads back into step.
-class Warp : public Registers {
+class Warp : public RegisterFile {
 public:
   Warp(Block &block, int index);
 
@@ -65,7 +65,7 @@ public:
   }
   void requireAllLanes() const;
 
-  Integers readAddresses(const Operand &operand, Space space) const;
+  Integers readAddresses(const PTXOperand &operand, Space space) const;
   char *locate(Space space, uint64_t address, uint64_t bytes, Access access,
                int lane);
 

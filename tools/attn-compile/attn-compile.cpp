@@ -146,7 +146,7 @@ void serve(const Flags &flags) {
                               diagnostics)),
         "<derivative of " + spec->getSignature().name + ">", diagnostics));
   promises.checkNames((gradient ? gradient : spec)->getSignature());
-  std::vector<aot::Plan> plans{{name, *spec, promises}};
+  std::vector<aot::KernelPlan> plans{{name, *spec, promises}};
   if (gradient)
     plans.emplace_back(name + "_grad", *gradient, promises);
 

@@ -36,18 +36,18 @@ Interruption &getInterruption(const attn_call *call) {
 /// The tasks of one launch. When there are many, each worker starts on a share
 /// of its own, so that one task's prefetches serve the next, and then helps
 /// with the other shares.
-class Job {
+class TaskQueue {
 public:
-  Job(const attn_call *call, attn_task task, int64_t count)
+  TaskQueue(const attn_call *call, attn_task task, int64_t count)
       : call(call), task(task), count(count),
         shares(std::clamp<int64_t>(count / leastPerShare, 1,
                                    std::min(call->workers, mostShares))) {
     sem_init(&finished, /*pshared=*/0, 0);
   }
-  ~Job() { sem_destroy(&finished); }
+  ~TaskQueue() { sem_destroy(&finished); }
 
   static void work(void *argument) {
-    Job &job = *static_cast<Job *>(argument);
+    TaskQueue &job = *static_cast<TaskQueue *>(argument);
     FloatMode mode(FloatMode::ofKernels);
     int64_t worker = job.workers.value++;
     for (int64_t turn = 0; turn < job.shares; ++turn)
@@ -97,14 +97,14 @@ void launch(const attn_call *call, attn_task task, int64_t count) noexcept {
       task(call, index, 0);
     return;
   }
-  Job job(call, task, count);
+  TaskQueue job(call, task, count);
   if (const ThreadPool *pool = static_cast<const PooledCall *>(call)->pool) {
     CallbackScope scope;
-    pool->run(pool->context, Job::work, &job,
+    pool->run(pool->context, TaskQueue::work, &job,
               static_cast<int32_t>(std::min(count, call->workers)));
   } else {
     // The team keeps its size even for few tasks: resizing it restarts threads.
-    runOnDefaultPool(Job::work, &job, static_cast<int>(call->workers));
+    runOnDefaultPool(TaskQueue::work, &job, static_cast<int>(call->workers));
   }
 }
 

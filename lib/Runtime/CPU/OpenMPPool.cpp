@@ -100,9 +100,9 @@ int chooseTeamSize(int running, int wanted) {
 /// callers never count on the same room.
 Mutex growthMutex;
 
-struct Region {
+struct ParallelRegion {
   static void enter(void *argument) {
-    auto &self = *static_cast<Region *>(argument);
+    auto &self = *static_cast<ParallelRegion *>(argument);
     if (pthread_equal(pthread_self(), self.caller)) {
       if (self.growing)
         self.growing.unlock();
@@ -138,7 +138,7 @@ void runOnDefaultPool(void (*work)(void *), void *argument, int threads) {
   Team *team = findTeam();
   if (!team && omp_get_active_level() >= omp_get_max_active_levels())
     return work(argument);
-  Region region{work, argument, team};
+  ParallelRegion region{work, argument, team};
   int running = team ? team->members.load() : 1,
       size = std::min(running, threads);
   bool grows = size < threads && (!team || Clock::now() >= team->nextAttempt);
@@ -146,7 +146,7 @@ void runOnDefaultPool(void (*work)(void *), void *argument, int threads) {
     region.growing.lock();
     size = chooseTeamSize(running, threads);
   }
-  GOMP_parallel(Region::enter, &region, size, /*flags=*/0);
+  GOMP_parallel(ParallelRegion::enter, &region, size, /*flags=*/0);
   if (grows && team && team->members < threads)
     team->nextAttempt = Clock::now() + std::chrono::seconds(1);
 }

@@ -57,9 +57,10 @@ public:
     driver.getFunction(&kernels.emplace_back().function, module, name.c_str());
   }
 
-  void launch(const Device::Launch &launch, Device::Stream stream) override {
+  void launch(const Device::KernelCall &launch,
+              Device::Stream stream) override {
     ContextScope scope(context);
-    Kernel &kernel = kernels.at(launch.kernel);
+    LoadedKernel &kernel = kernels.at(launch.kernel);
     if (launch.sharedBytes > kernel.allowedSharedBytes) {
       driver.setFunctionAttribute(kernel.function,
                                   FunctionMaxDynamicSharedBytes,
@@ -77,7 +78,7 @@ public:
   }
 
 private:
-  struct Kernel {
+  struct LoadedKernel {
     Handle function = nullptr;
     std::atomic<int64_t> allowedSharedBytes = 0;
   };
@@ -86,7 +87,7 @@ private:
   Handle context, module;
   /// Whether its kernels wait for earlier ones themselves.
   bool startsEarly;
-  std::deque<Kernel> kernels;
+  std::deque<LoadedKernel> kernels;
 };
 
 class CUDADevice : public Device {

@@ -43,7 +43,7 @@ void *findSymbol(const char *name) {
 void check(int status, const char *name) {
   if (status == Success)
     return;
-  if (status == Function<>::missing)
+  if (status == Routine<>::missing)
     fail("NVIDIA's driver is too old: it has no {}", name);
   const char *text = nullptr;
   getFunctions().getErrorString.attempt(status, &text);

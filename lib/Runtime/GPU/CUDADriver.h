@@ -66,9 +66,9 @@ void *findSymbol(const char *name);
 
 /// A function of the driver, which is looked up when the driver is opened.
 template <typename... Parameters>
-class Function {
+class Routine {
 public:
-  explicit Function(const char *name)
+  explicit Routine(const char *name)
       : name(name),
         address(reinterpret_cast<int (*)(Parameters...)>(findSymbol(name))) {}
 
@@ -93,52 +93,51 @@ struct Driver {
   /// Opens the driver on first use. Throws if there is none, or no GPU.
   static const Driver &get();
 
-  Function<unsigned> init{"cuInit"};
-  Function<int, const char **> getErrorString{"cuGetErrorString"};
+  Routine<unsigned> init{"cuInit"};
+  Routine<int, const char **> getErrorString{"cuGetErrorString"};
 
-  Function<int *> countDevices{"cuDeviceGetCount"};
-  Function<int *, int> getDevice{"cuDeviceGet"};
-  Function<char *, int, int> getName{"cuDeviceGetName"};
-  Function<int *, int, int> getAttribute{"cuDeviceGetAttribute"};
-  Function<Handle *, int> retainContext{"cuDevicePrimaryCtxRetain"};
-  Function<Handle> pushContext{"cuCtxPushCurrent_v2"};
-  Function<Handle *> popContext{"cuCtxPopCurrent_v2"};
-  Function<> synchronizeContext{"cuCtxSynchronize"};
+  Routine<int *> countDevices{"cuDeviceGetCount"};
+  Routine<int *, int> getDevice{"cuDeviceGet"};
+  Routine<char *, int, int> getName{"cuDeviceGetName"};
+  Routine<int *, int, int> getAttribute{"cuDeviceGetAttribute"};
+  Routine<Handle *, int> retainContext{"cuDevicePrimaryCtxRetain"};
+  Routine<Handle> pushContext{"cuCtxPushCurrent_v2"};
+  Routine<Handle *> popContext{"cuCtxPopCurrent_v2"};
+  Routine<> synchronizeContext{"cuCtxSynchronize"};
 
-  Function<int *> exchangeCaptureMode{"cuThreadExchangeStreamCaptureMode"};
-  Function<Handle, int *, uint64_t *, Handle *, const Handle **, size_t *>
+  Routine<int *> exchangeCaptureMode{"cuThreadExchangeStreamCaptureMode"};
+  Routine<Handle, int *, uint64_t *, Handle *, const Handle **, size_t *>
       getCapture{"cuStreamGetCaptureInfo_v2"};
-  Function<Handle *, void *, void (*)(void *), unsigned, unsigned>
+  Routine<Handle *, void *, void (*)(void *), unsigned, unsigned>
       createUserObject{"cuUserObjectCreate"};
-  Function<Handle, Handle, unsigned, unsigned> giveToGraph{
+  Routine<Handle, Handle, unsigned, unsigned> giveToGraph{
       "cuGraphRetainUserObject"};
 
-  Function<Handle *, const void *, unsigned, int *, void **> loadModule{
+  Routine<Handle *, const void *, unsigned, int *, void **> loadModule{
       "cuModuleLoadDataEx"};
-  Function<Handle> unloadModule{"cuModuleUnload"};
-  Function<Handle *, Handle, const char *> getFunction{"cuModuleGetFunction"};
-  Function<Handle, int, int> setFunctionAttribute{"cuFuncSetAttribute"};
-  Function<const LaunchConfig *, Handle, void **, void **> launch{
+  Routine<Handle> unloadModule{"cuModuleUnload"};
+  Routine<Handle *, Handle, const char *> getFunction{"cuModuleGetFunction"};
+  Routine<Handle, int, int> setFunctionAttribute{"cuFuncSetAttribute"};
+  Routine<const LaunchConfig *, Handle, void **, void **> launch{
       "cuLaunchKernelEx"};
-  Function<void *, int, uint32_t, void *, const uint64_t *, const uint64_t *,
-           const uint32_t *, const uint32_t *, int, int, int, int>
+  Routine<void *, int, uint32_t, void *, const uint64_t *, const uint64_t *,
+          const uint32_t *, const uint32_t *, int, int, int, int>
       encodeTensorMap{"cuTensorMapEncodeTiled"};
 
-  Function<void **, size_t> allocate{"cuMemAlloc_v2"};
-  Function<Address> release{"cuMemFree_v2"};
-  Function<void **, size_t, unsigned> allocateOnHost{"cuMemHostAlloc"};
-  Function<void *> releaseOnHost{"cuMemFreeHost"};
-  Function<Address, const void *, size_t, Handle> copyIn{
-      "cuMemcpyHtoDAsync_v2"};
-  Function<void *, Address, size_t, Handle> copyOut{"cuMemcpyDtoHAsync_v2"};
-  Function<Address, unsigned char, size_t, Handle> fill{"cuMemsetD8Async"};
-  Function<Handle> synchronizeStream{"cuStreamSynchronize"};
+  Routine<void **, size_t> allocate{"cuMemAlloc_v2"};
+  Routine<Address> release{"cuMemFree_v2"};
+  Routine<void **, size_t, unsigned> allocateOnHost{"cuMemHostAlloc"};
+  Routine<void *> releaseOnHost{"cuMemFreeHost"};
+  Routine<Address, const void *, size_t, Handle> copyIn{"cuMemcpyHtoDAsync_v2"};
+  Routine<void *, Address, size_t, Handle> copyOut{"cuMemcpyDtoHAsync_v2"};
+  Routine<Address, unsigned char, size_t, Handle> fill{"cuMemsetD8Async"};
+  Routine<Handle> synchronizeStream{"cuStreamSynchronize"};
 
-  Function<Handle *, unsigned> createEvent{"cuEventCreate"};
-  Function<Handle> destroyEvent{"cuEventDestroy_v2"};
-  Function<Handle, Handle> recordEvent{"cuEventRecord"};
-  Function<Handle> synchronizeEvent{"cuEventSynchronize"};
-  Function<float *, Handle, Handle> getMilliseconds{"cuEventElapsedTime"};
+  Routine<Handle *, unsigned> createEvent{"cuEventCreate"};
+  Routine<Handle> destroyEvent{"cuEventDestroy_v2"};
+  Routine<Handle, Handle> recordEvent{"cuEventRecord"};
+  Routine<Handle> synchronizeEvent{"cuEventSynchronize"};
+  Routine<float *, Handle, Handle> getMilliseconds{"cuEventElapsedTime"};
 };
 
 } // namespace attn::cuda

@@ -28,7 +28,7 @@ public:
     int64_t sharedBytes = 0;
   };
 
-  struct Launch {
+  struct KernelCall {
     /// A position in the names that the module was loaded with.
     int64_t kernel;
     /// Both along x, and positive.
@@ -43,7 +43,7 @@ public:
   class Module {
   public:
     virtual ~Module() = default;
-    virtual void launch(const Launch &launch, Stream stream) = 0;
+    virtual void launch(const KernelCall &launch, Stream stream) = 0;
   };
 
   /// Device memory that a call may touch.

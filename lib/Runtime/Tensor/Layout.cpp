@@ -20,9 +20,9 @@ public:
     if (count == 0 || stride == 0)
       return;
     stride = std::abs(stride);
-    Step *end = steps.data() + size;
-    Step *place = std::ranges::lower_bound(steps.data(), end, stride,
-                                           std::greater(), &Step::stride);
+    Progression *end = steps.data() + size;
+    Progression *place = std::ranges::lower_bound(
+        steps.data(), end, stride, std::greater(), &Progression::stride);
     if (place == end || place->stride != stride) {
       std::copy_backward(place, end, end + 1);
       *place = {stride, 0};
@@ -39,7 +39,7 @@ public:
   }
 
 private:
-  struct Step {
+  struct Progression {
     int64_t stride, count;
   };
 
@@ -62,7 +62,7 @@ private:
   }
 
   /// Longest stride first.
-  std::array<Step, 2 * ATTN_MAX_RANK + 1> steps = {};
+  std::array<Progression, 2 * ATTN_MAX_RANK + 1> steps = {};
   size_t size = 0;
 };
 

@@ -1,4 +1,4 @@
-#include "Simulator/Registers.h"
+#include "Simulator/RegisterFile.h"
 
 namespace attn::sim {
 namespace {
@@ -56,7 +56,7 @@ ATTN_SIM_VECTORIZED Mask collectLowBits(const Row &row) {
 
 } // namespace
 
-Registers::Registers(const Kernel &kernel) {
+RegisterFile::RegisterFile(const PTXKernel &kernel) {
   Row garbage;
   garbage.fill(~0u);
   rows.assign(kernel.rows, garbage);
@@ -66,7 +66,8 @@ Registers::Registers(const Kernel &kernel) {
   }
 }
 
-Integers Registers::read(const Operand &operand, Type type, int part) const {
+Integers RegisterFile::read(const PTXOperand &operand, Type type,
+                            int part) const {
   Integers values;
   load(&rows[operand.row], operand.wide && type.bits == 64, type, part, values);
   if (operand.negated || operand.offset)
@@ -75,24 +76,24 @@ Integers Registers::read(const Operand &operand, Type type, int part) const {
   return values;
 }
 
-void Registers::write(const Operand &operand, Type type, const Integers &values,
-                      int part) {
+void RegisterFile::write(const PTXOperand &operand, Type type,
+                         const Integers &values, int part) {
   store(&rows[operand.row], operand.wide, type, part, values, active);
 }
 
-Mask Registers::test(const Operand &predicate) const {
+Mask RegisterFile::test(const PTXOperand &predicate) const {
   Mask holds = collectLowBits(rows[predicate.row]);
   return predicate.negated ? ~holds : holds;
 }
 
-void Registers::writePredicate(const Operand &predicate, Mask holds) {
+void RegisterFile::writePredicate(const PTXOperand &predicate, Mask holds) {
   Row values;
   for (int lane = 0; lane < warpSize; ++lane)
     values[lane] = holds >> lane & 1;
   blend(rows[predicate.row], values, active, ~0u);
 }
 
-void Registers::move(const Operand &to, const Operand &from) {
+void RegisterFile::move(const PTXOperand &to, const PTXOperand &from) {
   for (int half = 0; half <= (to.wide && from.wide); ++half)
     if (active == allLanes)
       rows[to.row + half] = rows[from.row + half];
