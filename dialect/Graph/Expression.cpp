@@ -171,6 +171,7 @@ class ExpressionEmitter {
 public:
   ExpressionEmitter(Region &region, const IndexDomain &domain, Location loc)
       : builder(loc.getContext()), domain(domain) {
+    assert(region.empty() && "an expression is built only once");
     size_t rank = domain.shape.size();
     block = builder.createBlock(&region, {},
                                 SmallVector<Type>(rank, builder.getI64Type()),
@@ -280,8 +281,8 @@ Value ExpressionEmitter::emitCall(const Expression &call, Scalar type) {
   return builder.create(call.loc, name, values, getType(type))->getResult(0);
 }
 
-/// `wanted` is no narrower than the expression's own type.
 Value ExpressionEmitter::emit(const Expression &expression, Scalar wanted) {
+  assert(wanted >= expression.type && "only a cast narrows");
   Location loc = expression.loc;
   Value value;
   if (expression.kind == Kind::Literal)

@@ -21,6 +21,7 @@ Formula::Formula(const Size &size)
                        .size = size.asConstant() ? Size() : size}) {}
 
 Formula Formula::index(size_t axis) {
+  assert(axis < 32 && "each index has one bit");
   return Formula(Contents{.kind = Kind::Index, .indices = 1U << axis});
 }
 
@@ -29,6 +30,8 @@ SmallVector<Formula> allIndices(size_t rank) {
 }
 
 Formula Formula::read(Value tensor, ArrayRef<Formula> subscripts) {
+  assert(subscripts.size() == typeOf(tensor).getRank() &&
+         "a read has a subscript for each axis");
   return Formula(Contents{
       .kind = Kind::Element, .operands = subscripts, .tensor = tensor});
 }

@@ -54,6 +54,7 @@ static bool areScaledProducts(const fusion::Analysis &analysis, Value scores) {
 /// total where all scores are -1e30.
 static void recompute(OpWriter &writer, SoftmaxOp op, IRMapping &again,
                       const DenseSet<Operation *> &original) {
+  assert(op.getTotal() && "derive asks each softmax for its statistics");
   OpAxes rows = OpAxes::of(op.getMax());
   Formula total = Formula::read(op.getTotal());
   Value scale = writer.name(op.getResult(0), "", ".scale")

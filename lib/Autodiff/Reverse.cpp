@@ -39,6 +39,8 @@ public:
 
   void findVarying(ArrayRef<Operation *> ops, ValueRange inputs);
   void add(Value tensor, Addend term) {
+    assert(shapeOf(term.value) == shapeOf(tensor) &&
+           "a gradient has the shape of its tensor");
     if (varies(tensor))
       terms[tensor].push_back(std::move(term));
   }

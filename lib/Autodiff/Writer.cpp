@@ -101,6 +101,7 @@ Value OpWriter::mask(const OpAxes &domain, Value input,
 Value OpWriter::sum(const OpAxes &domain, Value input, ArrayRef<int64_t> axes) {
   if (axes.empty())
     return input;
+  assert(llvm::is_sorted(axes) && "the axes of a sum are in increasing order");
   // A sweep sums a matrix along one of its sides, so the rest comes after.
   SmallVector<int64_t> first = analysis.findColumns(input, axes), rest;
   if (first.empty())

@@ -27,6 +27,8 @@ static int64_t staticExtent(const Size &size, const Specialization &facts) {
 Function::Function(graph::GraphOp graph, const Specialization &facts)
     : facts(facts), signature(graph::getSignature(graph)),
       b(graph.getLoc(), graph), inputCount(signature.inputs.size()) {
+  assert(facts.tensors.size() == inputCount + signature.results.size() &&
+         "the specialization is of another graph");
   op = func::FuncOp::create(b, graph.getName(), b.getFunctionType({}, {}));
   Block *body = op.addEntryBlock();
   auto addArgument = [&](Type type, StringRef name) {

@@ -41,6 +41,8 @@ Element Inliner::getInBody(Value tensor, ArrayRef<Index> indices,
 }
 
 Element Inliner::lookUp(Value tensor, ArrayRef<Index> indices) {
+  assert(indices.size() == typeOf(tensor).getRank() &&
+         "an element has an index for each axis");
   Key key = getKey(tensor, indices);
   if (auto found = known.find(key); found != known.end())
     return found->second;

@@ -334,6 +334,7 @@ void KernelBuilder::noteProducts(const Size &count) {
 }
 
 void KernelBuilder::finish() {
+  assert(!finished && "a kernel is appended once");
   finished = true;
   SmallVector<Operation *> ops = fused.takeVector();
   llvm::sort(ops,

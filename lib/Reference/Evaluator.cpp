@@ -296,6 +296,8 @@ ExpressionEvaluator::ExpressionEvaluator(Region &expression, Frame &frame) {
 }
 
 ArrayRef<const Flagged *> ExpressionEvaluator::evaluateAll(Index index) {
+  assert(index.size() + steps.size() == slots.size() &&
+         "an expression takes an index for each axis");
   auto slot = llvm::copy(index, slots.begin());
   for (const Step &step : steps)
     *slot++ = step();

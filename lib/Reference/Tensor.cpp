@@ -41,6 +41,8 @@ Rows DenseTensor::getRows(Index axes) const {
 }
 
 DenseTensor DenseTensor::crop(const Window &window) const {
+  assert(window.shape.size() == shape.size() &&
+         "a part has the rank of the whole");
   DenseTensor part(window, isReal);
   part.forEachPosition([&](Index position, int64_t offset) {
     part.elements[offset] =

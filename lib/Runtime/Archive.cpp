@@ -1,5 +1,7 @@
 #include "Runtime/Archive.h"
 
+#include <cassert>
+
 namespace attn {
 
 /// Seven bits to a byte, lowest first; the eighth says that more follow.
@@ -14,6 +16,7 @@ void Archive::transfer(int64_t &number) {
   }
   uint64_t bits = 0, byte = more;
   for (int shift = 0; byte & more; shift += 7) {
+    assert(!unread->empty() && "the archive has fewer fields than are read");
     byte = static_cast<uint8_t>(unread->front());
     unread->remove_prefix(1);
     bits |= byte % more << shift;

@@ -1,5 +1,6 @@
 #include "Runtime/Fork.h"
 
+#include <cassert>
 #include <pthread.h>
 
 namespace attn {
@@ -41,6 +42,7 @@ void ForkGuard::enter() noexcept {
 }
 
 void ForkGuard::leave() noexcept {
+  assert(guards > 0 && "a guard is left on the thread that entered it");
   if (--guards == 0)
     pthread_rwlock_unlock(&gate);
 }

@@ -114,6 +114,7 @@ LogicalResult CallInliner::cloneBody(IRMapping &mapping) {
   });
 
   for (Operation &op : callee.getBlock().without_terminator()) {
+    assert(!isa<CallOp>(op) && "callees are inlined before their callers");
     Operation *clone = builder.clone(op, mapping);
     clone->setLoc(loc = locate(op));
     replacer.recursivelyReplaceElementsIn(clone, /*replaceAttrs=*/true,

@@ -240,6 +240,7 @@ Planner::Result Planner::buildOperand(unsigned position) {
 
 Planner::Result Planner::buildPair(OperandSet operands,
                                    const IndexSpace::Axes &axes) {
+  assert(llvm::popcount(operands) >= 2 && "a pair has two sides");
   OperandSet leftOperands = plan(operands).left;
   Result left = buildPart(leftOperands);
   Result right = buildPart(operands & ~leftOperands);

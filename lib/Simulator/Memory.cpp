@@ -3,6 +3,7 @@
 #include "Simulator/Fault.h"
 
 #include <algorithm>
+#include <cassert>
 
 namespace attn::sim {
 namespace {
@@ -140,8 +141,10 @@ const char *SharedMemory::beginAsyncRead(SharedRange range, int warp,
 }
 
 void SharedMemory::endAsyncRead(SharedRange range) {
-  for (Chunk &chunk : getChunks(range))
+  for (Chunk &chunk : getChunks(range)) {
+    assert(chunk.readers > 0 && "each read ends once");
     --chunk.readers;
+  }
 }
 
 } // namespace attn::sim

@@ -3,6 +3,7 @@
 #include "Runtime/Fail.h"
 
 #include <algorithm>
+#include <cassert>
 
 namespace attn {
 namespace {
@@ -215,6 +216,7 @@ std::vector<int64_t> SizeSolver::getShape(const Parameter &parameter) const {
 }
 
 int64_t SizeSolver::getValue(std::string_view symbol) const {
+  assert(values.contains(symbol) && "the size has not been solved");
   return values.find(symbol)->second;
 }
 
