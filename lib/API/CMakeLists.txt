@@ -1,4 +1,4 @@
 add_library(AttnAPI STATIC
   CAPI.cpp
   Compile.cpp)
-target_link_libraries(AttnAPI PUBLIC AttnCompiler AttnSimulator)
+target_link_libraries(AttnAPI PUBLIC AttnCompiler AttnRuntime AttnSimulator)

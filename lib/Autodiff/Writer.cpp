@@ -67,7 +67,7 @@ Value OpWriter::take(GraphBuilder::Result result, StringRef hint) {
   return *result;
 }
 
-const Formula &OpWriter::checked(const Formula &formula) const {
+Formula OpWriter::checked(const Formula &formula) const {
   // Shared parts are written out, which can make far more than the original.
   if (formula.hasMoreTermsThan(maxExpressionSize)) {
     emitError(loc) << "the derivative of this expression is past the limit of "

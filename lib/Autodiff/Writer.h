@@ -89,7 +89,7 @@ public:
 private:
   graph::GraphBuilder ops() { return {builder, loc}; }
   /// Refuses a formula with too many terms.
-  const Formula &checked(const Formula &formula) const;
+  Formula checked(const Formula &formula) const;
   mlir::Value take(graph::GraphBuilder::Result result,
                    llvm::StringRef hint = "");
   mlir::Value map(const OpAxes &domain, const Formula &body,

@@ -4,4 +4,4 @@ attn_add_mlir_library(AttnDSL
   Site.cpp
   Size.cpp
   Value.cpp
-  LINK AttnAPI)
+  LINK AttnAPI AttnCompiler)
