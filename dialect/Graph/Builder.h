@@ -1,8 +1,7 @@
 #ifndef ATTN_GRAPH_BUILDER_H
 #define ATTN_GRAPH_BUILDER_H
 
-#include "Graph/Expression.h"
-#include "Graph/GraphOps.h"
+#include "Graph/Formula.h"
 
 namespace attn::graph {
 
@@ -14,7 +13,7 @@ public:
   using Results = mlir::FailureOr<mlir::ResultRange>;
 
   /// One operand of a softmax.
-  struct Scores {
+  struct SoftmaxInput {
     std::string pattern;
     mlir::Value tensor;
     std::string over;
@@ -32,6 +31,11 @@ public:
              const NamedSizes &sizes = {}, mlir::Type wanted = {});
   Result mask(llvm::StringRef pattern, mlir::Value input, Expression predicate,
               std::optional<Expression> fill = std::nullopt);
+  /// The same two for rewrites, which have a letter for each axis.
+  Result map(llvm::StringRef labels, llvm::ArrayRef<Size> shape,
+             const Formula &body);
+  Result mask(llvm::StringRef labels, mlir::Value input,
+              const Formula &predicate);
   Result dropout(llvm::StringRef pattern, mlir::Value input, Expression rate,
                  Expression seed, llvm::StringRef shared = "",
                  std::optional<int64_t> stream = std::nullopt);
@@ -42,7 +46,7 @@ public:
                  std::vector<Expression> position);
   Result stopGradient(mlir::Value input);
   /// `statistics` is 0, 1 for the log-sum-exp, or 3 for the max and total too.
-  Results softmax(llvm::ArrayRef<Scores> scores, unsigned statistics);
+  Results softmax(llvm::ArrayRef<SoftmaxInput> scores, unsigned statistics);
   Result reduce(Reduction kind, llvm::StringRef pattern, mlir::Value input,
                 llvm::StringRef over);
   Result scan(Reduction kind, llvm::StringRef pattern, mlir::Value input,

@@ -5,8 +5,8 @@
 #include "Graph/GraphOps.h"
 #include "Graph/Limits.h"
 #include "Graph/Operators.h"
-#include "Graph/Parser.h"
 
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "llvm/ADT/StringSwitch.h"
 
 using namespace mlir;
@@ -169,8 +169,9 @@ namespace {
 
 class ExpressionEmitter {
 public:
-  ExpressionEmitter(Region &region, const Domain &domain, Location loc)
+  ExpressionEmitter(Region &region, const IndexDomain &domain, Location loc)
       : builder(loc.getContext()), domain(domain) {
+    assert(region.empty() && "an expression is built only once");
     size_t rank = domain.shape.size();
     block = builder.createBlock(&region, {},
                                 SmallVector<Type>(rank, builder.getI64Type()),
@@ -193,7 +194,7 @@ private:
   Value emitCall(const Expression &call, Scalar type);
 
   OpBuilder builder;
-  const Domain &domain;
+  const IndexDomain &domain;
   Block *block;
   LogicalResult status = success();
 };
@@ -207,21 +208,8 @@ Type ExpressionEmitter::getType(Scalar type) {
 }
 
 Value ExpressionEmitter::convert(Location loc, Value value, Scalar wanted) {
-  Scalar from = classify(value.getType());
-  Type type = getType(wanted);
-  if (from == wanted)
-    return value;
-  if (!isFloat(wanted) && isFloat(from))
-    return arith::FPToSIOp::create(builder, loc, type, value);
-  if (!isFloat(wanted))
-    return arith::ExtUIOp::create(builder, loc, type, value);
-  if (from == Scalar::Boolean)
-    return arith::UIToFPOp::create(builder, loc, type, value);
-  if (from == Scalar::Integer)
-    return arith::SIToFPOp::create(builder, loc, type, value);
-  if (from == Scalar::F32)
-    return arith::ExtFOp::create(builder, loc, type, value);
-  return arith::TruncFOp::create(builder, loc, type, value);
+  return convertScalarToDtype(builder, loc, value, getType(wanted),
+                              /*isUnsignedCast=*/value.getType().isInteger(1));
 }
 
 Value ExpressionEmitter::emitLiteral(Location loc, Expression::Number number,
@@ -293,8 +281,8 @@ Value ExpressionEmitter::emitCall(const Expression &call, Scalar type) {
   return builder.create(call.loc, name, values, getType(type))->getResult(0);
 }
 
-/// `wanted` is no narrower than the expression's own type.
 Value ExpressionEmitter::emit(const Expression &expression, Scalar wanted) {
+  assert(wanted >= expression.type && "only a cast narrows");
   Location loc = expression.loc;
   Value value;
   if (expression.kind == Kind::Literal)
@@ -337,7 +325,7 @@ LogicalResult checkExpressionLimits(Block &expression) {
   return success();
 }
 
-LogicalResult buildExpression(Region &region, const Domain &domain,
+LogicalResult buildExpression(Region &region, const IndexDomain &domain,
                               Expression value, Type wanted) {
   if (failed(domain.resolve(value)) || failed(assignTypes(value)))
     return failure();
@@ -348,7 +336,7 @@ LogicalResult buildExpression(Region &region, const Domain &domain,
                                                   std::min(type, Scalar::F32)));
 }
 
-LogicalResult buildSubscripts(Region &region, const Domain &domain,
+LogicalResult buildSubscripts(Region &region, const IndexDomain &domain,
                               Expression element) {
   if (failed(domain.resolve(element)) || failed(assignTypes(element)))
     return failure();
@@ -356,7 +344,7 @@ LogicalResult buildSubscripts(Region &region, const Domain &domain,
   return emitter.yield(element.loc, emitter.emitSubscripts(element));
 }
 
-LogicalResult buildSubscripts(Region &region, const Domain &domain,
+LogicalResult buildSubscripts(Region &region, const IndexDomain &domain,
                               std::vector<Expression> subscripts) {
   for (Expression &subscript : subscripts)
     if (failed(domain.resolve(subscript)) || failed(assignTypes(subscript)))

@@ -62,7 +62,7 @@ public:
                    llvm::ArrayRef<Size> shape) const;
 
 private:
-  struct Node {
+  struct Contents {
     Kind kind;
     std::string name = {};
     std::vector<Formula> operands = {};
@@ -71,9 +71,9 @@ private:
     Size size = {};
     uint32_t indices = 0;
   };
-  explicit Formula(Node node);
+  explicit Formula(Contents node);
 
-  std::shared_ptr<const Node> node;
+  std::shared_ptr<const Contents> node;
 };
 
 llvm::SmallVector<Formula> allIndices(size_t rank);
@@ -121,6 +121,9 @@ Formula flatten(llvm::ArrayRef<Formula> indices, llvm::ArrayRef<Size> shape);
 llvm::SmallVector<Formula> selectAxes(const IndexSpace &space,
                                       const IndexSpace::Axes &axes,
                                       llvm::ArrayRef<Formula> labels);
+/// Each label's position, given the `indices` of the result.
+llvm::SmallVector<Formula> splitResultAxes(const IndexSpace &space,
+                                           llvm::ArrayRef<Formula> indices);
 
 } // namespace attn::graph
 

@@ -55,7 +55,8 @@ static std::optional<Formula> invert(Value terms, ArrayRef<Formula> subscripts,
   return where(conditions, Formula::read(terms, indices));
 }
 
-Value sumInto(Writer &writer, Domain domain, Value terms, const Formula &read) {
+Value sumInto(OpWriter &writer, OpAxes domain, Value terms,
+              const Formula &read) {
   Formula position = read;
   auto findUnused = [&] {
     return llvm::filter_to_vector(
@@ -79,7 +80,7 @@ Value sumInto(Writer &writer, Domain domain, Value terms, const Formula &read) {
       !analysis.findColumns(terms, findUnused()).empty())
     sumOver(findUnused());
 
-  Domain target = Domain::of(read.getTensor());
+  OpAxes target = OpAxes::of(read.getTensor());
   if (findUnused().empty())
     if (auto term = invert(terms, position.getOperands(), target.shape))
       return writer.map(target, *term);
@@ -99,15 +100,7 @@ static Formula readShifted(Value tensor, ArrayRef<Formula> indices, size_t axis,
 
 static Formula readThrough(RearrangeOp op, ArrayRef<Formula> indices) {
   IndexSpace space = op.getIndexSpace();
-  SmallVector<Formula> labels(space.labels.size(), 0);
-  for (auto [axis, index] : llvm::zip_equal(space.result, indices)) {
-    Formula rest = index;
-    for (unsigned label : llvm::reverse(axis)) {
-      const Size &size = space.labels[label].size;
-      labels[label] = label == axis.front() ? rest : call("mod", rest, size);
-      rest = call("div", rest, size);
-    }
-  }
+  SmallVector<Formula> labels = splitResultAxes(space, indices);
   return Formula::read(op.getInput(),
                        selectAxes(space, space.operands[0], labels));
 }

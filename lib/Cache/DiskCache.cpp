@@ -64,18 +64,14 @@ static bool isPrivateFolder(StringRef folder) {
   return !fs::status(folder, status) && isPrivate(status);
 }
 
-Entry::Entry(StringRef key) : maxBytes(getMaxBytes()) {
+DiskEntry::DiskEntry(StringRef key) : maxBytes(getMaxBytes()) {
   if (maxBytes == 0 || getBuildId().empty())
     return;
   folder = findFolder();
   name = digest(getBuildId(), key) + extension.str();
 }
 
-std::string Entry::getChecksum(StringRef contents) const {
-  return digest(name, contents);
-}
-
-std::optional<std::string> Entry::read() const {
+std::optional<std::string> DiskEntry::read() const {
   if (folder.empty() || !isPrivateFolder(folder))
     return std::nullopt;
   int file = open((folder + "/" + name).c_str(),
@@ -92,7 +88,7 @@ std::optional<std::string> Entry::read() const {
   if (errorToBool(fs::readNativeFileToEOF(file, bytes)))
     return std::nullopt;
   StringRef contents = bytes.substr(digestLength);
-  if (bytes.substr(0, digestLength) != getChecksum(contents))
+  if (bytes.substr(0, digestLength) != digest(name, contents))
     return std::nullopt;
   futimens(file, nullptr); // It is now the most recently used.
   return contents.str();
@@ -118,14 +114,14 @@ static void prune(StringRef folder, uint64_t maxBytes) {
   }
 }
 
-void Entry::write(StringRef contents) const {
+void DiskEntry::write(StringRef contents) const {
   if (folder.empty() || digestLength + contents.size() > maxBytes ||
       fs::create_directories(folder, /*IgnoreExisting=*/true, fs::owner_all) ||
       !isPrivateFolder(folder))
     return;
   std::error_code error;
   PendingFile file(folder + "/" + name, S_IRUSR | S_IWUSR, error);
-  std::string bytes = getChecksum(contents) + contents.str();
+  std::string bytes = digest(name, contents) + contents.str();
   if (!error && ::write(file.getDescriptor(), bytes.data(), bytes.size()) ==
                     std::ssize(bytes))
     error = file.commit();

@@ -5,6 +5,7 @@
 #include "Compiler/Explain.h"
 #include "Compiler/Pipeline.h"
 #include "Compiler/SpecState.h"
+#include "Fusion/Lengths.h"
 #include "GPU/Lowering/Passes.h"
 #include "GPU/Machine.h"
 #include "JIT/Loader.h"
@@ -124,19 +125,19 @@ Executable describe(ModuleOp lowered) {
 
 } // namespace
 
-LogicalResult Spec::State::prepare() {
+LogicalResult SpecState::prepare() {
   prepared = module->clone();
   return runPasses(*prepared, bytesToSimplify, addGraphPasses);
 }
 
-FailureOr<Signature> Spec::State::findSignature(Diagnostics &diagnostics) {
+FailureOr<Signature> SpecState::findSignature(Diagnostics &diagnostics) {
   if (failed(parse(diagnostics)))
     return failure();
   Signature found = graph::getSignature(graph::getEntry(*module));
   graph::GraphOp entry = graph::getEntry(*prepared);
   Headroom headroom = makeRoom(*prepared, bytesToFuse);
   Diagnostics ofFusing;
-  DiagnosticCollector collector(context, sources, ofFusing);
+  auto collector = collectDiagnostics(context, sources, ofFusing);
   FailureOr<std::vector<Size>> rowCounts = fusion::findRowCounts(entry);
   if (failed(rowCounts)) {
     diagnostics.text += ofFusing.text;
@@ -145,18 +146,18 @@ FailureOr<Signature> Spec::State::findSignature(Diagnostics &diagnostics) {
   // Compiling will give the warnings again.
   found.expectedWarnings = ofFusing.text;
   found.rowCounts = *rowCounts;
-  found.featureSizes = fusion::findFeatureSymbols(entry);
+  found.featureSizes = fusion::Lengths(entry).getFeatureSymbols();
   return found;
 }
 
-OwningOpRef<ModuleOp> Spec::State::lower(const Specialization &facts,
-                                         StringRef cpu, Report *report,
-                                         Diagnostics &diagnostics) {
+OwningOpRef<ModuleOp> SpecState::lower(const Specialization &facts,
+                                       StringRef cpu, Report *report,
+                                       Diagnostics &diagnostics) {
   bool isForGPU = !facts.gpu.empty();
   if ((isForGPU && !take(gpu::Machine::get(facts.gpu), diagnostics)) ||
       failed(parse(diagnostics)))
     return nullptr;
-  DiagnosticCollector collector(context, sources, diagnostics);
+  auto collector = collectDiagnostics(context, sources, diagnostics);
   OwningOpRef<ModuleOp> lowered = prepared->clone();
   FailureOr<fusion::Fused> fused = [&] {
     Headroom headroom = makeRoom(*lowered, bytesToFuse);
@@ -189,10 +190,10 @@ OwningOpRef<ModuleOp> Spec::State::lower(const Specialization &facts,
   return lowered;
 }
 
-std::optional<Executable> Spec::State::compile(const Specialization &facts,
-                                               const Options &options,
-                                               Report *report,
-                                               Diagnostics &diagnostics) {
+std::optional<Executable> SpecState::compile(const Specialization &facts,
+                                             const Options &options,
+                                             Report *report,
+                                             Diagnostics &diagnostics) {
   std::optional<cpu::Machine> machine =
       take(cpu::Machine::get(options.cpu), diagnostics);
   if (!machine)
@@ -205,8 +206,7 @@ std::optional<Executable> Spec::State::compile(const Specialization &facts,
   auto generate = [&]() -> std::optional<std::string> {
     wasStored = false;
     Unpinned onAllCores;
-    Headroom toParse = Headroom::forSpec(
-        sources.getMemoryBuffer(sources.getMainFileID())->getBuffer());
+    Headroom toParse = Headroom::forSpec(getFile().getBuffer());
     OwningOpRef<ModuleOp> lowered =
         lower(facts, options.cpu, report, diagnostics);
     if (!lowered)

@@ -14,7 +14,7 @@ namespace attn::fusion {
 Inliner::Key Inliner::getKey(Value tensor, ArrayRef<Index> indices) const {
   Key key{tensor.getAsOpaquePointer(), inBody ? this : nullptr};
   for (const Index &index : indices) {
-    for (const Index::Digit &digit : index.digits)
+    for (const Index::RadixDigit &digit : index.digits)
       key.push_back(digit.value.getAsOpaquePointer());
     key.push_back(index.valid.is(true)
                       ? nullptr
@@ -41,6 +41,8 @@ Element Inliner::getInBody(Value tensor, ArrayRef<Index> indices,
 }
 
 Element Inliner::lookUp(Value tensor, ArrayRef<Index> indices) {
+  assert(indices.size() == typeOf(tensor).getRank() &&
+         "an element has an index for each axis");
   Key key = getKey(tensor, indices);
   if (auto found = known.find(key); found != known.end())
     return found->second;
@@ -95,8 +97,7 @@ Element Inliner::compute(OpResult tensor, ArrayRef<Index> indices) {
 
 Element Inliner::multiply(EinsumOp op, ArrayRef<Index> indices) {
   IndexSpace space = op.getIndexSpace();
-  Indices labels;
-  kernel.assignLabels(space, space.result, indices, labels);
+  Indices labels = kernel.assignLabels(space, space.result, indices);
   Element product{b.constant(1, b.getF32Type())};
   for (auto [operand, axes] : llvm::zip(op.getInputs(), space.operands)) {
     Element factor = lookUp(operand, KernelBuilder::select(axes, labels));
@@ -108,8 +109,7 @@ Element Inliner::multiply(EinsumOp op, ArrayRef<Index> indices) {
 
 Indices Inliner::throughRearrange(RearrangeOp op, ArrayRef<Index> indices) {
   IndexSpace space = op.getIndexSpace();
-  Indices labels;
-  kernel.assignLabels(space, space.result, indices, labels);
+  Indices labels = kernel.assignLabels(space, space.result, indices);
   return KernelBuilder::select(space.operands.front(), labels);
 }
 

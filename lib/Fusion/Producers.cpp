@@ -38,7 +38,7 @@ std::optional<Element> Inliner::produce(const Contraction &contraction,
         fuser.analysis.getFactors(space, contraction.operands, label),
         space.labels[label].name);
     depthSize = depthSize * space.labels[label].size;
-    for (const Index::Digit &digit : labels[label].digits)
+    for (const Index::RadixDigit &digit : labels[label].digits)
       depth.push_back(digit.value);
   }
   Element sides[2], product;
@@ -70,8 +70,7 @@ Element Inliner::contract(const Contraction &contraction,
                           ArrayRef<Index> indices) {
   Value tensor = contraction.result;
   const IndexSpace &space = contraction.space;
-  Indices labels;
-  kernel.assignLabels(space, space.result, indices, labels);
+  Indices labels = kernel.assignLabels(space, space.result, indices);
   if (inBody && (tensor == extraVirtual || fuser.mayProduce(tensor)))
     if (std::optional<Element> product = produce(contraction, labels))
       return *product;

@@ -1,6 +1,6 @@
 #include "Runtime/Archive.h"
 
-#include "Runtime/Binding/SizeSolver.h"
+#include <cassert>
 
 namespace attn {
 
@@ -16,6 +16,7 @@ void Archive::transfer(int64_t &number) {
   }
   uint64_t bits = 0, byte = more;
   for (int shift = 0; byte & more; shift += 7) {
+    assert(!unread->empty() && "the archive has fewer fields than are read");
     byte = static_cast<uint8_t>(unread->front());
     unread->remove_prefix(1);
     bits |= byte % more << shift;
@@ -34,17 +35,7 @@ void Archive::transfer(std::string &text) {
   unread->remove_prefix(length);
 }
 
-void Archive::transfer(Size &size) {
-  std::vector<Size::Term> terms = size.getTerms();
-  Size::Term divisor = size.getDivisor();
-  (*this)(terms, divisor);
-  if (!unread)
-    return;
-  size = 0;
-  for (const Size::Term &term : terms)
-    size = size + toSize(term);
-  size = size / toSize(divisor);
-}
+void Archive::transfer(Size &size) { (*this)(size.terms, size.divisor); }
 
 void Archive::transfer(Size::Term &term) {
   (*this)(term.coefficient, term.factors);

@@ -29,7 +29,7 @@ constexpr int64_t shortSize = 64, middlingSize = 512, longSize = 4096;
 
 /// Features are innermost and few; lengths are further out and many. Masks and
 /// indices have no features.
-static SizeValues guessSizes(GraphOp graph, SizeValues known) {
+static SizeValues guessSizes(GraphOp graph) {
   SizeValues guesses;
   for (Value input : graph.getInputs()) {
     Type element = typeOf(input).getElementType();
@@ -42,8 +42,7 @@ static SizeValues guessSizes(GraphOp graph, SizeValues known) {
           guesses[symbol] = middlingSize;
     }
   }
-  known.merge(guesses);
-  return known;
+  return guesses;
 }
 
 static SmallVector<double> guessExtents(const IndexSpace &space,
@@ -133,7 +132,7 @@ namespace {
 
 /// An einsum, with the products of two lengths that feed it written into it.
 struct Merged {
-  Product product;
+  LooseEinsum product;
   /// The einsums and the scaling maps that it replaces, users first.
   SmallVector<Operation *> ops;
 };
@@ -214,14 +213,14 @@ namespace {
 
 class Orderer {
 public:
-  Orderer(GraphOp graph, const SizeValues &known)
-      : excludable(findExcludable(graph)), sizes(guessSizes(graph, known)) {}
+  explicit Orderer(GraphOp graph)
+      : excludable(findExcludable(graph)), sizes(guessSizes(graph)) {}
 
   /// Returns the ops that it has replaced, users first.
   FailureOr<SmallVector<Operation *>> order(EinsumOp einsum);
 
 private:
-  Product describe(EinsumOp einsum) const;
+  LooseEinsum describe(EinsumOp einsum) const;
   bool absorb(Merged &merged, unsigned position) const;
   std::optional<Merged> merge(EinsumOp einsum, GraphBuilder ops) const;
   LogicalResult applyScales(Merged &merged, OpBuilder &builder,
@@ -233,8 +232,8 @@ private:
 
 } // namespace
 
-Product Orderer::describe(EinsumOp einsum) const {
-  Product product{einsum.getIndexSpace(), einsum.getInputs()};
+LooseEinsum Orderer::describe(EinsumOp einsum) const {
+  LooseEinsum product{einsum.getIndexSpace(), einsum.getInputs()};
   for (auto [position, input] : llvm::enumerate(product.operands))
     if (excludable.contains(input))
       product.excludable |= bit(position);
@@ -244,7 +243,7 @@ Product Orderer::describe(EinsumOp einsum) const {
 /// Replaces an operand by its factors, if it is a product of two lengths that
 /// nothing else reads.
 bool Orderer::absorb(Merged &merged, unsigned position) const {
-  Product &outer = merged.product;
+  LooseEinsum &outer = merged.product;
   Value operand = outer.operands[position];
   auto map = operand.getDefiningOp<MapOp>();
   ExtractOp scaled = map ? findScaledRead(map) : nullptr;
@@ -255,7 +254,7 @@ bool Orderer::absorb(Merged &merged, unsigned position) const {
       outer.operands.size() >= Planner::maxReordered)
     return false;
 
-  Product inner = describe(einsum);
+  LooseEinsum inner = describe(einsum);
   ArrayRef<IndexSpace::Axes> sides = inner.space.operands;
   LabelSet kept = collectLabels(inner.space.result);
   // A label that only repeats the result would be lost with it.
@@ -280,7 +279,7 @@ bool Orderer::absorb(Merged &merged, unsigned position) const {
 /// einsum paired. Anything less would trust guessed sizes over the author.
 std::optional<Merged> Orderer::merge(EinsumOp einsum, GraphBuilder ops) const {
   Merged merged{describe(einsum), {einsum}};
-  Product &product = merged.product;
+  LooseEinsum &product = merged.product;
   // Another order could let a NaN past an exclusion.
   if (product.excludable)
     return std::nullopt;
@@ -349,7 +348,7 @@ FailureOr<SmallVector<Operation *>> Orderer::order(EinsumOp einsum) {
   return merged.ops;
 }
 
-LogicalResult orderContractions(GraphOp graph, const SizeValues &known) {
+LogicalResult orderContractions(GraphOp graph) {
   // The total tells a planner which rows have no key.
   for (SoftmaxOp softmax :
        llvm::to_vector(graph.getBlock().getOps<SoftmaxOp>()))
@@ -357,7 +356,7 @@ LogicalResult orderContractions(GraphOp graph, const SizeValues &known) {
           return isa<EinsumOp>(user) && user->getNumOperands() > 2;
         }))
       askForStatistics(softmax);
-  Orderer orderer(graph, known);
+  Orderer orderer(graph);
   // Backwards, so that an einsum's operands are still those that were analysed.
   SetVector<Operation *> pending;
   for (EinsumOp einsum : graph.getBlock().getOps<EinsumOp>())
