@@ -138,38 +138,6 @@ def Kernel_ScatterAddOp : Kernel_Op<"scatter_add", [AttrSizedOperandSegments]> {
   let hasVerifier = 1;
 }
 
-def Kernel_PrefetchOp : Kernel_Op<"prefetch"> {
-  let summary = "Prefetches the next part of a queue of stretches of memory";
-  let description = [{
-    The queue is a ring of `entries`. Each has a stretch for each of `bytes`,
-    given by its address, which may point anywhere. `next` is a position in
-    256ths of an entry. The op prefetches one of `parts` of each stretch from
-    there, and adds `advance`. In an unrolled or vectorized loop it runs once for
-    each trip.
-  }];
-  let arguments = (ins MemRefRankOf<[Index], [1]>:$queue,
-                       MemRefRankOf<[Index], [0]>:$next, Index:$advance,
-                       DenseI64ArrayAttr:$bytes,
-                       ConfinedAttr<I32Attr, [IntPositive]>:$parts,
-                       ConfinedAttr<I32Attr, [IntPositive]>:$entries);
-  let assemblyFormat = [{
-    $bytes `in` $parts `from` $entries `of` $queue `at` $next `by` $advance attr-dict
-    `:` type($queue) `,` type($next)
-  }];
-  let extraClassDeclaration = "static constexpr int64_t whole = 256;";
-}
-
-def Kernel_PairDotOp : Kernel_Op<"pair_dot", [Pure, SameOperandsAndResultType]> {
-  let summary = "Adds two products of bf16 numbers to a sum";
-  let description = [{
-    The bits of each f32 in `x` and in `y` are those of two bf16 numbers. The
-    high halves multiply, as do the low ones.
-  }];
-  let arguments = (ins AnyType:$sum, AnyType:$x, AnyType:$y);
-  let results = (outs AnyType:$result);
-  let assemblyFormat = "$sum `,` $x `,` $y attr-dict `:` type($result)";
-}
-
 def Kernel_DotOp : Kernel_Op<"dot", [NoMemoryEffect, HasParent<"SweepOp">]> {
   let summary = "Sums a row operand times a column operand over depth axes";
   let arguments = (ins F32:$row, F32:$column, Variadic<Index>:$depth);

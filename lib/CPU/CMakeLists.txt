@@ -5,11 +5,13 @@ attn_add_mlir_library(AttnCPU
   Prepare.cpp
   TileKernels.cpp
   Tiles.cpp
+  Lowering/BlockProducts.cpp
   Lowering/Closure.cpp
   Lowering/ConvertToLLVM.cpp
   Lowering/ExpandBF16.cpp
   Lowering/ExpandMath.cpp
   Lowering/Lanes.cpp
+  Lowering/OutlineMicroKernels.cpp
   Lowering/OutlineTasks.cpp
   Lowering/Transpose.cpp
   Lowering/Vectorize.cpp
@@ -43,5 +45,5 @@ attn_add_mlir_library(AttnCPU
   Schedules/SummingSweep.cpp
   Schedules/Sweep.cpp
   ALONE Machine.cpp
-  LINK AttnCodegen
+  LINK AttnCodegen AttnCPUDialect
   DEPENDS AttnCPUGenerated)

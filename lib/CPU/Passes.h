@@ -1,6 +1,7 @@
 #ifndef ATTN_CPU_PASSES_H
 #define ATTN_CPU_PASSES_H
 
+#include "CPU/CPUOps.h"
 #include "Codegen/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"

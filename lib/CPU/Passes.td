@@ -19,15 +19,47 @@ def TileKernels : Pass<"attn-cpu-tile", "mlir::func::FuncOp"> {
   let dependentDialects = [
     "mlir::arith::ArithDialect", "mlir::linalg::LinalgDialect",
     "mlir::math::MathDialect", "mlir::memref::MemRefDialect",
-    "mlir::scf::SCFDialect"];
+    "mlir::scf::SCFDialect", "CPUDialect"];
+}
+
+def BlockProducts : Pass<"attn-cpu-block-products", "mlir::func::FuncOp"> {
+  let summary = "Cut each cpu.contract into register blocks";
+  let description = [{
+    ```
+    cpu.contract [%m, 16, %k] f32 to f32 block [6, 16] unroll 4 prefetch ...
+        rhs %B lhs { ... } epilogue { ... }
+    ```
+
+    becomes
+
+    ```
+    cpu.micro_kernel {
+      scf.for %first = 0 to %m step 6 {
+        A = lhs(%first, 6)
+        sums = A[:, 0] * B[0, :]                     6 x 16, in registers
+        scf.for %i = 1 to %k step 4 {
+          cpu.prefetch
+          sums += linalg.matmul(A[:, %i : %i + 4], B[%i : %i + 4, :])
+        }
+        epilogue(%first, 6, 16, sums)
+      }
+    }
+    ```
+  }];
+  let dependentDialects = [
+    "mlir::arith::ArithDialect", "mlir::linalg::LinalgDialect",
+    "mlir::memref::MemRefDialect", "mlir::scf::SCFDialect"];
 }
 
 def Vectorize : Pass<"attn-cpu-vectorize", "mlir::func::FuncOp"> {
   let summary = "Turn linalg ops on tiles into loops of vector ops";
+  let description = [{
+    An op that is dense with arithmetic also becomes a `cpu.micro_kernel`.
+  }];
   let dependentDialects = [
     "mlir::arith::ArithDialect", "mlir::LLVM::LLVMDialect",
     "mlir::memref::MemRefDialect", "mlir::scf::SCFDialect",
-    "mlir::vector::VectorDialect"];
+    "mlir::vector::VectorDialect", "CPUDialect"];
 }
 
 def ExpandMath : Pass<"attn-cpu-expand-math", "mlir::func::FuncOp"> {
@@ -44,6 +76,25 @@ def OutlineTasks : Pass<"attn-cpu-outline-tasks", "mlir::ModuleOp"> {
   let dependentDialects = [
     "mlir::arith::ArithDialect", "mlir::cf::ControlFlowDialect",
     "mlir::LLVM::LLVMDialect", "mlir::scf::SCFDialect"];
+}
+
+def OutlineMicroKernels
+    : Pass<"attn-cpu-outline-micro-kernels", "mlir::ModuleOp"> {
+  let summary = "Make a function of each distinct cpu.micro_kernel";
+  let description = [{
+    Inside a task's other loops, LLVM would spill a micro-kernel's registers to
+    keep values that it never uses.
+
+    ```
+    cpu.micro_kernel {              llvm.call fastcc @task.kernel0(%n, %x)
+      scf.for %i = 0 to %n {   ->   ...
+        vector.load %x[%i]          llvm.func fastcc @task.kernel0(i64, !llvm.ptr) {
+                                      scf.for ...
+    ```
+  }];
+  let dependentDialects = [
+    "mlir::arith::ArithDialect", "mlir::LLVM::LLVMDialect",
+    "mlir::memref::MemRefDialect"];
 }
 
 def ConvertToLLVM : Pass<"attn-cpu-to-llvm", "mlir::ModuleOp"> {

@@ -7,9 +7,9 @@
 namespace attn::cpu {
 
 /// Mark a function whose processor widens bf16 quickest by shuffles, or has an
-/// instruction for `kernel.pair_dot`.
-inline constexpr llvm::StringLiteral shufflesName = "kernel.widens_by_shuffles",
-                                     pairsName = "kernel.has_pair_dot";
+/// instruction for `cpu.pair_dot`.
+inline constexpr llvm::StringLiteral shufflesName = "cpu.widens_by_shuffles",
+                                     pairsName = "cpu.has_pair_dot";
 
 /// A kernel's tile sizes, as recorded in its `tiles` attribute.
 ///

@@ -117,6 +117,18 @@ void addWorkspaceFunction(func::FuncOp original, int64_t reservedBytes) {
   LLVM::ReturnOp::create(sizer.b, sizer.toInteger(bytes));
 }
 
+LLVM::LLVMFuncOp deduplicate(LLVM::LLVMFuncOp function,
+                             SmallVector<LLVM::LLVMFuncOp> &distinct) {
+  for (LLVM::LLVMFuncOp earlier : distinct)
+    if (OperationEquivalence::isRegionEquivalentTo(
+            &earlier.getBody(), &function.getBody(),
+            OperationEquivalence::IgnoreLocations)) {
+      function.erase();
+      return earlier;
+    }
+  return distinct.emplace_back(function);
+}
+
 Value makeMemRef(Emitter &b, MemRefType type, Value data, Value offset,
                  ValueRange sizes, ValueRange strides) {
   Location loc = b.getLoc();

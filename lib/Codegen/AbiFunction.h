@@ -51,6 +51,12 @@ private:
 void addWorkspaceFunction(mlir::func::FuncOp original,
                           int64_t reservedBytes = 0);
 
+/// Erases `function` if one of `distinct` has the same code, and gives that
+/// one. Otherwise adds it to them.
+mlir::LLVM::LLVMFuncOp
+deduplicate(mlir::LLVM::LLVMFuncOp function,
+            llvm::SmallVector<mlir::LLVM::LLVMFuncOp> &distinct);
+
 /// A memref from a pointer and i64 values. `sizes` may be empty if no one asks.
 mlir::Value makeMemRef(Emitter &b, mlir::MemRefType type, mlir::Value data,
                        mlir::Value offset, mlir::ValueRange sizes,

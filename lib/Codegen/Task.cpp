@@ -136,17 +136,6 @@ void Task::fill(const Loops &loops, const Tile &tile, const Expr &value) {
            loops);
 }
 
-void Task::matmul(const Strip &m, const Strip &n, const Strip &k, const Tile &a,
-                  const Tile &bTile, const Tile &c, int64_t steps) {
-  SmallVector<Value> inputs{a.view(b, {m, k}), bTile.view(b, {k, n})};
-  annotate(linalg::MatmulOp::create(b, inputs, c.view(b, {m, n})),
-           {{m, n, k},
-            n.getRole(),
-            n.count.getConstant().value_or(1),
-            {m.getRole()},
-            steps});
-}
-
 //===----------------------------------------------------------------------===//
 // Point
 //===----------------------------------------------------------------------===//

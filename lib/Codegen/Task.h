@@ -20,11 +20,11 @@ struct Loops {
 };
 
 /// Attributes that carry `Loops` on a linalg op.
-inline constexpr llvm::StringLiteral vectorDimName = "kernel.vector_dim",
-                                     lanesName = "kernel.lanes",
-                                     stepsName = "kernel.steps",
-                                     idempotentName = "kernel.idempotent",
-                                     unrolledDimsName = "kernel.unrolled_dims";
+inline constexpr llvm::StringLiteral vectorDimName = "cpu.vector_dim",
+                                     lanesName = "cpu.lanes",
+                                     stepsName = "cpu.steps",
+                                     idempotentName = "cpu.idempotent",
+                                     unrolledDimsName = "cpu.unrolled_dims";
 
 /// Values of a kernel's body that wait in scratch.
 using Staged = llvm::SmallDenseMap<mlir::Value, Tile, 4>;
@@ -68,9 +68,6 @@ public:
   void genericInRuns(const Loops &loops, const Staged &staged,
                      llvm::function_ref<void(Point &)> body);
   void fill(const Loops &loops, const Tile &tile, const Expr &value);
-  /// `c += a * b`, as a `linalg.matmul` with `m` unrolled and `n` in the lanes.
-  void matmul(const Strip &m, const Strip &n, const Strip &k, const Tile &a,
-              const Tile &bTile, const Tile &c, int64_t steps);
 
   Emitter &b;
   const kernel::Axes &axes;

@@ -25,11 +25,13 @@ void addTilePasses(OpPassManager &passes, StringRef cpu,
 void addLoweringPasses(OpPassManager &passes, bool survey) {
   OpPassManager &kernels = passes.nest<func::FuncOp>();
   kernels.addPass(cpu::createTileKernels({survey}));
+  kernels.addPass(cpu::createBlockProducts());
   kernels.addPass(createPlanWorkspace());
   kernels.addPass(cpu::createVectorize());
   kernels.addPass(cpu::createExpandMath());
   kernels.addPass(createCSEPass());
   passes.addPass(cpu::createOutlineTasks());
+  passes.addPass(cpu::createOutlineMicroKernels());
 }
 
 void addGPUTilePasses(OpPassManager &passes, StringRef gpu,

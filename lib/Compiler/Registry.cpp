@@ -23,8 +23,9 @@ namespace attn {
 
 void registerDialects(DialectRegistry &registry) {
   registerFrontEndDialects(registry);
-  registry.insert<LLVM::LLVMDialect, mlir::gpu::GPUDialect, NVVM::NVVMDialect,
-                  tile::TileDialect, vector::VectorDialect>();
+  registry
+      .insert<cpu::CPUDialect, LLVM::LLVMDialect, mlir::gpu::GPUDialect,
+              NVVM::NVVMDialect, tile::TileDialect, vector::VectorDialect>();
   registerGPUDialectTranslation(registry);
   registerNVVMDialectTranslation(registry);
   registerBuiltinDialectTranslation(registry);

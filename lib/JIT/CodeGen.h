@@ -6,7 +6,6 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Support/CodeGen.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Target/TargetMachine.h"
 
 namespace attn::jit {
 
@@ -22,20 +21,13 @@ public:
   llvm::Error add(mlir::ModuleOp source, const cpu::Machine &machine,
                   llvm::StringRef graphName, llvm::StringRef prefix);
   llvm::Module &getModule() { return *module; }
-  /// Optimizes, and moves the micro-kernels into `loops`, so that another
-  /// thread can generate their code.
-  llvm::Error splitOffLoops(const cpu::Machine &machine, Unit &loops);
   /// Gives an object file or assembly.
   llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
   generateCode(const cpu::Machine &machine, llvm::CodeGenFileType fileType);
 
 private:
-  /// Sets `target` and optimizes, unless that is done.
-  llvm::Error prepare(const cpu::Machine &machine);
-
   llvm::LLVMContext context;
   std::unique_ptr<llvm::Module> module;
-  std::unique_ptr<llvm::TargetMachine> target;
 };
 
 } // namespace attn::jit

@@ -45,31 +45,19 @@ static SmallVector<OwningOpRef<ModuleOp>> split(ModuleOp module,
 
 namespace {
 
-/// A part's tasks, or their micro-kernels.
-struct Job {
-  /// Takes a part as far as LLVM IR, and leaves its micro-kernels to `loops`.
-  llvm::Error start(OwningOpRef<ModuleOp> part, const cpu::Machine &machine,
-                    Job &loops) {
-    if (failed(cpu::convertToLLVM(*part)))
-      return llvm::createStringError(
-          "cannot lower the kernel to LLVM's dialect");
-    if (llvm::Error failure = unit->translate(*part))
-      return failure;
-    return unit->splitOffLoops(machine, *loops.unit);
-  }
-
-  void finish(const cpu::Machine &machine) {
-    auto code = unit->generateCode(machine, llvm::CodeGenFileType::ObjectFile);
-    if (code)
-      object = (*code)->getBuffer();
-    else
-      error = llvm::toString(code.takeError());
-    unit.reset();
-  }
-
-  std::unique_ptr<Unit> unit = std::make_unique<Unit>();
-  std::string object, error;
-};
+llvm::Error generateObject(OwningOpRef<ModuleOp> part,
+                           const cpu::Machine &machine, std::string &object) {
+  if (failed(cpu::convertToLLVM(*part)))
+    return llvm::createStringError("cannot lower the kernel to LLVM's dialect");
+  Unit unit;
+  if (llvm::Error error = unit.translate(*part))
+    return error;
+  part = nullptr;
+  auto code = unit.generateCode(machine, llvm::CodeGenFileType::ObjectFile);
+  if (code)
+    object = (*code)->getBuffer();
+  return code.takeError();
+}
 
 /// A context takes locks only while it has a pool. LLVM's own aborts if it
 /// cannot start a thread, and this one starts none.
@@ -100,8 +88,9 @@ llvm::Expected<Objects> generateObjects(ModuleOp module,
                                         Headroom &headroom) {
   unsigned cores = llvm::hardware_concurrency().compute_thread_count();
   auto parts = split(module, cores);
-  std::vector<Job> jobs(2 * parts.size());
-  bool hasRoom = cores > 1 && headroom.addThreads(std::ssize(jobs));
+  Objects objects(parts.size());
+  std::vector<std::string> errors(parts.size());
+  bool hasRoom = cores > 1 && headroom.addThreads(std::ssize(parts));
   InlinePool pool;
   module.getContext()->setThreadPool(pool);
   llvm::scope_exit dropPool(
@@ -109,25 +98,15 @@ llvm::Expected<Objects> generateObjects(ModuleOp module,
   std::vector<std::future<void>> started;
   for (size_t i = 0; i < parts.size(); ++i)
     started.push_back(startThread(hasRoom, [&, i] {
-      Job &tasks = jobs[2 * i], &loops = jobs[2 * i + 1];
-      tasks.error =
-          llvm::toString(tasks.start(std::move(parts[i]), machine, loops));
-      if (!tasks.error.empty())
-        return;
-      std::future<void> helper =
-          startThread(hasRoom, [&] { loops.finish(machine); });
-      tasks.finish(machine);
-      helper.get();
+      errors[i] = llvm::toString(
+          generateObject(std::move(parts[i]), machine, objects[i]));
     }));
   for (std::future<void> &part : started)
     part.get();
 
-  Objects objects;
-  for (Job &job : jobs) {
-    if (!job.error.empty())
-      return llvm::createStringError(job.error);
-    objects.push_back(std::move(job.object));
-  }
+  for (const std::string &error : errors)
+    if (!error.empty())
+      return llvm::createStringError(error);
   return objects;
 }
 

@@ -6,8 +6,8 @@
 namespace attn::jit {
 
 /// One task may run for minutes. This makes its outer loops call
-/// attn_call::should_stop now and then, and return if it says so. Run it once
-/// the hot loops are isolated, which it leaves alone.
+/// attn_call::should_stop now and then, and return if it says so.
+/// Micro-kernels are left alone.
 void insertStopChecks(llvm::Module &module);
 
 } // namespace attn::jit

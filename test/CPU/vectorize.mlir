@@ -6,13 +6,13 @@
 // CHECK: scf.yield
 // CHECK-COUNT-2: vector.store
 func.func @sums_stay_in_registers(%a: memref<2x?xf32>, %b: memref<?x16xf32>, %c: memref<2x16xf32>) {
-  linalg.matmul {kernel.lanes = 16, kernel.unrolled_dims = array<i64: 0>, kernel.vector_dim = 1}
+  linalg.matmul {cpu.lanes = 16, cpu.unrolled_dims = array<i64: 0>, cpu.vector_dim = 1}
       ins(%a, %b : memref<2x?xf32>, memref<?x16xf32>) outs(%c : memref<2x16xf32>)
   return
 }
 
 #each = {indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"],
-         kernel.lanes = 8, kernel.vector_dim = 0}
+         cpu.lanes = 8, cpu.vector_dim = 0}
 
 // CHECK-LABEL: @contiguous_with_a_scalar_remainder
 // CHECK: scf.for {{.*}} step %c8
@@ -40,7 +40,7 @@ func.func @contiguous_with_a_scalar_remainder(%x: memref<?xf32>, %y: memref<?xf3
 // CHECK: else
 // CHECK: scf.for {{.*}} step %c1
 func.func @last_vector_overlaps(%y: memref<?xf32>, %value: f32) {
-  linalg.generic #each outs(%y : memref<?xf32>) attrs = {kernel.idempotent} {
+  linalg.generic #each outs(%y : memref<?xf32>) attrs = {cpu.idempotent} {
   ^bb0(%old: f32):
     linalg.yield %value : f32
   }
@@ -91,7 +91,7 @@ func.func @invariant_load_is_hoisted(%x: memref<f32>, %y: memref<16xf32>) {
 // CHECK: vector.store {{.*}} vector<8xf32>
 func.func @transposes_by_shuffles(%x: memref<16x8xf32>, %y: memref<8x16xf32>) {
   linalg.transpose ins(%x : memref<16x8xf32>) outs(%y : memref<8x16xf32>)
-      permutation = [1, 0] {kernel.lanes = 8}
+      permutation = [1, 0] {cpu.lanes = 8}
   return
 }
 
@@ -104,7 +104,7 @@ func.func @transposes_by_shuffles(%x: memref<16x8xf32>, %y: memref<8x16xf32>) {
 func.func @two_unrolled_dimensions(%a: memref<4x64xf32>, %b: memref<2x64xf32>, %c: memref<4x2xf32>) {
   linalg.matmul indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>,
                                  affine_map<(m, n, k) -> (m, n)>]
-      {kernel.lanes = 8, kernel.unrolled_dims = array<i64: 0, 1>, kernel.vector_dim = 2}
+      {cpu.lanes = 8, cpu.unrolled_dims = array<i64: 0, 1>, cpu.vector_dim = 2}
       ins(%a, %b : memref<4x64xf32>, memref<2x64xf32>) outs(%c : memref<4x2xf32>)
   return
 }

@@ -12,12 +12,11 @@ namespace attn::cpu {
 #define GEN_PASS_DEF_CONVERTTOLLVM
 #include "CPU/Passes.h.inc"
 
-LogicalResult convertToLLVM(ModuleOp module) {
-  MLIRContext *context = module.getContext();
-  LLVMTypeConverter converter(context);
+BF16AsBitsConverter::BF16AsBitsConverter(MLIRContext *context)
+    : LLVMTypeConverter(context) {
   // By now bf16 is only moved about. As a float, LLVM would widen and round
   // it to do that, through helpers that not every system's runtime has.
-  converter.addConversion([](Type type) -> std::optional<Type> {
+  addConversion([](Type type) -> std::optional<Type> {
     if (!isa<BFloat16Type, VectorType>(type) ||
         !getElementTypeOrSelf(type).isBF16())
       return std::nullopt;
@@ -25,6 +24,11 @@ LogicalResult convertToLLVM(ModuleOp module) {
     auto vector = dyn_cast<VectorType>(type);
     return vector ? vector.clone(bits) : bits;
   });
+}
+
+LogicalResult convertToLLVM(ModuleOp module) {
+  MLIRContext *context = module.getContext();
+  BF16AsBitsConverter converter(context);
   LLVMConversionTarget target(*context);
   target.addLegalOp<ModuleOp>();
   return attn::convertToLLVM(module, converter, target,

@@ -1,9 +1,15 @@
 #ifndef ATTN_CPU_LOWERING_CONVERTTOLLVM_H
 #define ATTN_CPU_LOWERING_CONVERTTOLLVM_H
 
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace attn::cpu {
+
+/// Upstream's conversion of types, except that bf16 becomes i16.
+struct BF16AsBitsConverter : mlir::LLVMTypeConverter {
+  explicit BF16AsBitsConverter(mlir::MLIRContext *context);
+};
 
 /// What `attn-cpu-to-llvm` does. It loads no dialect, so threads may convert
 /// several modules of one context at once.

@@ -1,5 +1,6 @@
 #include "CPU/Lowering/ExpandBF16.h"
 
+#include "CPU/CPUOps.h"
 #include "CPU/Tiles.h"
 #include "Codegen/Math.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -48,7 +49,7 @@ static void widenByShuffles(arith::ExtFOp op) {
 /// The lanes of AVX-512's instruction.
 static constexpr int64_t pairLanes = 16;
 
-static Value dotByInstruction(Emitter &b, kernel::PairDotOp op, int64_t count) {
+static Value dotByInstruction(Emitter &b, PairDotOp op, int64_t count) {
   auto halves = VectorType::get(2 * pairLanes, b.getBF16Type());
   Value result = op.getSum();
   for (int64_t first = 0; first < count; first += pairLanes) {
@@ -71,7 +72,7 @@ static Value dotByInstruction(Emitter &b, kernel::PairDotOp op, int64_t count) {
 }
 
 /// In the instruction's order, with its roundings.
-static Value dotByMultiplyAdds(Emitter &b, kernel::PairDotOp op) {
+static Value dotByMultiplyAdds(Emitter &b, PairDotOp op) {
   Type floats = op.getType(), integers = withElement(floats, b.getI32Type());
   auto half = [&](Value pairs, bool high) {
     Expr bits = b.make<arith::BitcastOp>(integers, pairs);
@@ -87,7 +88,7 @@ static Value dotByMultiplyAdds(Emitter &b, kernel::PairDotOp op) {
 void expandBF16(Operation *function) {
   if (function->hasAttr(shufflesName))
     function->walk(widenByShuffles);
-  function->walk([&](kernel::PairDotOp op) {
+  function->walk([&](PairDotOp op) {
     Emitter b(op.getLoc(), op);
     auto type = dyn_cast<VectorType>(op.getType());
     bool isNative = function->hasAttr(pairsName) && type &&

@@ -5,7 +5,7 @@
 
 namespace attn::cpu {
 
-/// Gives bf16 widenings and `kernel.pair_dot` the instructions that suit the
+/// Gives bf16 widenings and `cpu.pair_dot` the instructions that suit the
 /// function's processor.
 void expandBF16(mlir::Operation *function);
 

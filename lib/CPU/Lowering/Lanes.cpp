@@ -121,7 +121,7 @@ Lanes Widener::emit(Operation *op, ArrayRef<Lanes> operands) {
         scatter.getGuard() ? &operands.back() : nullptr);
     return {};
   }
-  if (auto hint = dyn_cast<kernel::PrefetchOp>(op)) {
+  if (auto hint = dyn_cast<PrefetchOp>(op)) {
     prefetch(hint, b(operands.back().value));
     return {};
   }
@@ -295,8 +295,8 @@ void Widener::add(const Lanes &x, const FlatMemory &memory,
   }
 }
 
-void Widener::prefetch(kernel::PrefetchOp op, const Expr &advance) {
-  constexpr int64_t whole = kernel::PrefetchOp::whole, line = 64;
+void Widener::prefetch(PrefetchOp op, const Expr &advance) {
+  constexpr int64_t whole = PrefetchOp::whole, line = 64;
   Expr next = b(memref::LoadOp::create(b, op.getNext()));
   Expr entry = next / whole % op.getEntries() * op.getBytes().size();
   for (auto [stream, bytes] : llvm::enumerate(op.getBytes())) {

@@ -1,6 +1,7 @@
 #ifndef ATTN_CPU_LOWERING_LANES_H
 #define ATTN_CPU_LOWERING_LANES_H
 
+#include "CPU/CPUOps.h"
 #include "Codegen/Emitter.h"
 #include "Kernel/KernelOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -64,7 +65,7 @@ private:
 
   void add(const Lanes &x, const FlatMemory &memory, const Lanes &address,
            const Lanes *guard);
-  void prefetch(kernel::PrefetchOp op, const Expr &advance);
+  void prefetch(PrefetchOp op, const Expr &advance);
   Lanes reverse(const Lanes &x);
 
   Emitter &b;

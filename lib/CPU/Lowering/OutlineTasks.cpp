@@ -83,20 +83,6 @@ LLVM::LLVMFuncOp outlineTask(const AbiFunction &entry, kernel::LaunchOp launch,
   return task.function;
 }
 
-/// Gives an earlier task with the same code in place of `task`, if there is
-/// one.
-LLVM::LLVMFuncOp deduplicate(LLVM::LLVMFuncOp task,
-                             SmallVector<LLVM::LLVMFuncOp> &distinct) {
-  for (LLVM::LLVMFuncOp earlier : distinct)
-    if (OperationEquivalence::isRegionEquivalentTo(
-            &earlier.getBody(), &task.getBody(),
-            OperationEquivalence::IgnoreLocations)) {
-      task.erase();
-      return earlier;
-    }
-  return distinct.emplace_back(task);
-}
-
 void outlineTasks(func::FuncOp original, SmallVector<Attribute> &messages) {
   Type nothing = LLVM::LLVMVoidType::get(original.getContext());
   AbiFunction entry(original, entrySuffix, nothing);

@@ -9,6 +9,7 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -26,13 +27,22 @@ std::optional<int64_t> hint(Operation *op, StringRef name) {
   return value ? std::optional(value.getInt()) : std::nullopt;
 }
 
+ArrayRef<int64_t> unrolledDimsOf(Operation *op) {
+  auto dims = op->getAttrOfType<DenseI64ArrayAttr>(unrolledDimsName);
+  return dims ? dims.asArrayRef() : ArrayRef<int64_t>();
+}
+
 SmallVector<Expr> loopCounts(Emitter &b, linalg::LinalgOp op) {
   SmallVector<Expr> counts;
   for (unsigned dim = 0; dim < op.getNumLoops(); ++dim) {
     Value operand;
     unsigned axis = 0;
     (void)op.mapIterationSpaceDimToOperandDim(dim, operand, axis);
-    counts.push_back(b.make<memref::DimOp>(operand, axis));
+    // `memref.dim` does not fold to a constant that the type leaves out.
+    auto tile = operand.getDefiningOp<memref::ReinterpretCastOp>();
+    counts.push_back(tile && tile.isDynamicSize(axis)
+                         ? b(tile.getDynamicSize(axis))
+                         : b.make<memref::DimOp>(operand, axis));
   }
   return counts;
 }
@@ -47,13 +57,11 @@ public:
       : b(b), op(op), counts(counts), lanes(lanes), begin(begin), end(end),
         widener(b, lanes), vectorDim(hint(op, vectorDimName).value_or(0)),
         indices(counts.size()) {
-    if (auto dims = op->getAttrOfType<DenseI64ArrayAttr>(unrolledDimsName))
-      for (int64_t dim : llvm::reverse(dims.asArrayRef())) {
-        unrolled.push_back(
-            {dim, counts[dim].getConstant().value_or(1), copies});
-        copies *= unrolled.back().count;
-        unrolledSet |= 1U << dim;
-      }
+    for (int64_t dim : llvm::reverse(unrolledDimsOf(op))) {
+      unrolled.push_back({dim, counts[dim].getConstant().value_or(1), copies});
+      copies *= unrolled.back().count;
+      unrolledSet |= 1U << dim;
+    }
     findDependences();
   }
 
@@ -249,8 +257,7 @@ void NestEmitter::emitBody(unsigned level) {
       values[{argument, copy}] = element;
     }
     for (Operation &inner : op.getBlock()->without_terminator()) {
-      if (!isDue(opDims[&inner]) ||
-          (isa<kernel::PrefetchOp>(inner) && !startsTrip))
+      if (!isDue(opDims[&inner]) || (isa<PrefetchOp>(inner) && !startsTrip))
         continue;
       auto operands = llvm::map_to_vector(
           inner.getOperands(), [&](Value x) { return lookup(x, copy); });
@@ -387,6 +394,60 @@ LogicalResult checkIsSupported(linalg::LinalgOp op) {
   return success();
 }
 
+/// Whether each trip has enough vector arithmetic to want every register.
+bool isHot(linalg::LinalgOp op) {
+  constexpr int64_t enough = 8;
+  int64_t work = 0;
+  for (Operation &inner : *op.getBlock())
+    if (isa<math::MathDialect>(inner.getDialect()))
+      work += isa<math::FmaOp, math::AbsFOp>(inner) ? 1 : enough;
+    else if (inner.hasTrait<OpTrait::SameOperandsAndResultType>() &&
+             !isa<arith::MaxNumFOp>(inner))
+      work += inner.getResult(0).getType().isIndex() ? 0 : 1;
+  for (int64_t dim : unrolledDimsOf(op))
+    work *= std::max<int64_t>(op.getStaticLoopRanges()[dim], 1);
+  return hint(op, lanesName) > 1 &&
+         work * hint(op, stepsName).value_or(1) >= enough;
+}
+
+/// How deeply loops will nest in `op`, once it is vectorized.
+int64_t loopDepthOf(Operation *op) {
+  int64_t depth = 0;
+  if (auto nest = dyn_cast<linalg::LinalgOp>(op)) {
+    for (auto [dim, count] : llvm::enumerate(nest.getStaticLoopRanges())) {
+      bool isVector = std::cmp_equal(dim, hint(op, vectorDimName).value_or(0));
+      int64_t step = isVector ? hint(op, lanesName).value_or(1) : 1;
+      depth += !llvm::is_contained(unrolledDimsOf(op), dim) && count != step &&
+               count != step * hint(op, stepsName).value_or(1);
+    }
+    return depth;
+  }
+  for (Region &region : op->getRegions())
+    for (Operation &inner : region.getOps())
+      depth = std::max(depth, loopDepthOf(&inner));
+  return depth + (isa<LoopLikeOpInterface, MicroKernelOp>(op) ? 1 : 0);
+}
+
+/// A micro-kernel takes in the loops around a hot op until it is two deep, so
+/// that calls are rare. The task keeps its outermost loop, to poll for a stop.
+void markMicroKernel(linalg::LinalgOp op) {
+  if (op->getParentOfType<MicroKernelOp>() || !isHot(op))
+    return;
+  Operation *nest = op;
+  while (auto loop = nest->getParentOfType<LoopLikeOpInterface>()) {
+    if (loopDepthOf(loop) > 2 || loop->getNumResults() > 0 ||
+        !loop->getParentOfType<LoopLikeOpInterface>())
+      break;
+    nest = loop;
+  }
+  if (loopDepthOf(nest) == 0)
+    return;
+  OpBuilder b(nest);
+  Block &body =
+      MicroKernelOp::create(b, op.getLoc()).getRegion().emplaceBlock();
+  nest->moveBefore(&body, body.end());
+}
+
 struct VectorizePass : impl::VectorizeBase<VectorizePass> {
   void runOnOperation() override {
     auto check = [](linalg::LinalgOp op) {
@@ -394,6 +455,9 @@ struct VectorizePass : impl::VectorizeBase<VectorizePass> {
     };
     if (getOperation().walk(check).wasInterrupted())
       return signalPassFailure();
+    SmallVector<linalg::LinalgOp> nests;
+    getOperation().walk([&](linalg::LinalgOp op) { nests.push_back(op); });
+    llvm::for_each(nests, markMicroKernel);
     getOperation().walk<WalkOrder::PreOrder>([](Operation *op) {
       Emitter b(op->getLoc(), op);
       int64_t lanes = hint(op, lanesName).value_or(1);
@@ -402,7 +466,7 @@ struct VectorizePass : impl::VectorizeBase<VectorizePass> {
         vectorizeTranspose(b, transpose, lanes);
       } else if (auto nest = dyn_cast<linalg::LinalgOp>(op)) {
         vectorizeNest(b, nest, lanes);
-      } else if (isa<kernel::LoadOp, kernel::PrefetchOp>(op)) {
+      } else if (isa<kernel::LoadOp, PrefetchOp>(op)) {
         auto operands = llvm::map_to_vector(op->getOperands(),
                                             [](Value x) { return Lanes{x}; });
         if (Value result = Widener(b, 1).emit(op, operands).value)

@@ -1,5 +1,6 @@
 #include "CPU/Prefetch/PrefetchQueue.h"
 
+#include "CPU/CPUOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
@@ -43,7 +44,7 @@ void PrefetchQueue::fillAfter(const Strip &current, const Expr &isLast) const {
                             at.write(entry, start);
                         });
   });
-  next.set(skipped % siblings * kernel::PrefetchOp::whole);
+  next.set(skipped % siblings * PrefetchOp::whole);
 }
 
 void PrefetchQueue::takeLike(int64_t elements, const Expr &slowness) const {
@@ -53,12 +54,11 @@ void PrefetchQueue::takeLike(int64_t elements, const Expr &slowness) const {
   auto parts = static_cast<int64_t>(llvm::bit_floor<uint64_t>(
       std::clamp<int64_t>(perLine / elements, 1, 32)));
   Emitter &b = task.b;
-  Expr advance = b.make<arith::ShRUIOp>(
-      b.value(kernel::PrefetchOp::whole / parts), b.value(slowness));
+  Expr advance = b.make<arith::ShRUIOp>(b.value(PrefetchOp::whole / parts),
+                                        b.value(slowness));
   for (int64_t taken = 0; taken < elements; taken += perLine)
-    kernel::PrefetchOp::create(b, queue.getBuffer(), next.getSlot(),
-                               b.value(advance), streams.getBytes(), parts,
-                               ringSize());
+    PrefetchOp::create(b, queue.getBuffer(), next.getSlot(), b.value(advance),
+                       streams.getBytes(), parts, ringSize());
 }
 
 } // namespace attn::cpu

@@ -8,12 +8,12 @@ namespace attn::cpu {
 
 using llvm::divideCeilSigned;
 
-static constexpr int64_t wholePiece = kernel::PrefetchOp::whole;
+static constexpr int64_t wholePiece = PrefetchOp::whole;
 
 PrefetchStack::PrefetchStack(Task &task, const Sweep &sweep,
                              const Streams &lower, const Streams &upper)
-    : task(task), tiles(sweep.tiles), lower(lower), upper(upper),
-      top(task.b, 0), topOfLower(task.b, 0) {
+    : task(task), lower(lower), upper(upper), top(task.b, 0),
+      topOfLower(task.b, 0) {
   constexpr int64_t largestPiece = 256;
   int64_t longest = 0;
   for (const Streams *streams : {&lower, &upper})
@@ -72,24 +72,12 @@ void PrefetchStack::setUpper(const Streams::Lines &some) const {
   push(upper, some, min(max(top.get(), topOfLower.get()), bottom * wholePiece));
 }
 
-std::function<void()> PrefetchStack::share(int64_t trips, int64_t steps) const {
+void PrefetchStack::attachTo(ContractOp product) const {
   if (pieceBytes == 0)
-    return [] {};
-  // At this pace one patch fetches the next tile and the next panel, in f32.
-  int64_t tripBytes = steps * tiles.panel * 2;
-  auto parts = static_cast<int64_t>(
-      llvm::bit_floor<uint64_t>(std::max<int64_t>(pieceBytes / tripBytes, 1)));
-  int64_t takes = tripBytes >= 2 * pieceBytes ? 2 : 1;
-  Expr left = max(bottom * wholePiece - top.get(), 0);
-  // The last pieces are spread over the whole loop, which needs no test then.
-  auto most = llvm::PowerOf2Ceil(std::max<int64_t>(trips, 1) * takes);
-  Value advance = task.b.value(min(ceilDiv(left, most), wholePiece / parts));
-  return [=, this] {
-    for (int64_t i = 0; i < takes; ++i)
-      kernel::PrefetchOp::create(task.b, entries.getBuffer(), top.getSlot(),
-                                 advance, pieceBytes, parts,
-                                 llvm::NextPowerOf2(bottom));
-  };
+    return;
+  product.getQueueMutable().assign(entries.getBuffer());
+  product.getNextMutable().assign(top.getSlot());
+  product.setPieces({{bottom, pieceBytes}});
 }
 
 } // namespace attn::cpu

@@ -1,6 +1,7 @@
 #ifndef ATTN_CPU_PREFETCH_PREFETCHSTACK_H
 #define ATTN_CPU_PREFETCH_PREFETCHSTACK_H
 
+#include "CPU/CPUOps.h"
 #include "CPU/Prefetch/Streams.h"
 
 namespace attn::cpu {
@@ -18,9 +19,8 @@ public:
   /// Puts these lines of the upper streams on top, in place of earlier ones.
   void setUpper(const Streams::Lines &some) const;
 
-  /// Comes before a loop of up to `trips` trips, each `steps` steps of a
-  /// register block. Gives what to call in each trip.
-  std::function<void()> share(int64_t trips, int64_t steps) const;
+  /// Has the register blocks of `product` prefetch from this stack.
+  void attachTo(ContractOp product) const;
 
 private:
   int64_t countPieces(const Streams &streams) const;
@@ -28,14 +28,13 @@ private:
             const Expr &onto) const;
 
   Task &task;
-  const Tiles &tiles;
   Streams lower, upper;
   /// Zero if there are no streams.
   int64_t pieceBytes = 0;
   /// The stack grows down from this entry, where prefetching comes to rest.
   int64_t bottom = 0;
   Tile entries;
-  /// Positions as in kernel.prefetch.
+  /// Positions as in cpu.prefetch.
   Variable top, topOfLower;
 };
 

@@ -5,8 +5,7 @@
 
 namespace attn::cpu {
 
-/// Cuts `whole` into groups of a constant size, up to `largest`. A count that
-/// is not constant is rounded up to whole groups.
+/// Loops over the groups that `cutIntoGroups` makes of `whole`.
 void forEachGroup(Emitter &b, const Strip &whole, int64_t largest,
                   llvm::function_ref<void(const Strip &)> body);
 
@@ -14,15 +13,14 @@ void forEachGroup(Emitter &b, const Strip &whole, int64_t largest,
 struct Product {
   /// `k` is summed away, and must not be empty.
   Strip m, panel, k;
-  /// The operand that is broadcast, for each group of `m`.
+  /// The operand that is broadcast, for a group of `m` of any size.
   llvm::function_ref<Tile(const Strip &)> broadcast;
   Tile panelOperand;
   /// Whether each element is a pair, as `pairUp` makes them.
   bool isPaired = false;
 };
 
-/// Makes a product one register block at a time, and hands each element of it
-/// to `finish`.
+/// Emits a `cpu.contract` whose epilogue hands each element to `finish`.
 void multiply(Task &task, const Sweep &sweep, const Product &product,
               llvm::function_ref<void(Point &, const Expr &)> finish,
               const PrefetchStack *prefetches = nullptr);

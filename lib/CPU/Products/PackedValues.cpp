@@ -65,9 +65,9 @@ Tile PackedValues::getPacked(const Strip &tile, const Strip &group) const {
         .along(Role::Width, 1);
   // The larger groups come first.
   Expr groups = ceilDiv(width.size, sweep.tiles.group);
-  Expr number = (group.count * groups > width.size).is(true)
-                    ? group.begin / group.count
-                    : groups - (width.size - group.begin) / group.count;
+  Expr number =
+      select(group.count * groups > width.size, group.begin / group.count,
+             groups - (width.size - group.begin) / group.count);
   return memory
       .advanced(number * paddedStride(sweep.tiles.columns * stripLanes))
       .along(Role::Column, stripLanes, tile.begin)
