@@ -94,7 +94,7 @@ def OutlineMicroKernels
   }];
   let dependentDialects = [
     "mlir::arith::ArithDialect", "mlir::LLVM::LLVMDialect",
-    "mlir::memref::MemRefDialect"];
+    "mlir::memref::MemRefDialect", "mlir::vector::VectorDialect"];
 }
 
 def ConvertToLLVM : Pass<"attn-cpu-to-llvm", "mlir::ModuleOp"> {

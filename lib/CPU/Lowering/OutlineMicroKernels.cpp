@@ -2,6 +2,7 @@
 #include "CPU/Passes.h"
 #include "Codegen/AbiFunction.h"
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
@@ -35,6 +36,37 @@ bool belongsInside(Value value, MicroKernelOp op) {
          (value.getDefiningOp<memref::AllocaOp>() &&
           llvm::all_of(value.getUsers(),
                        [&](Operation *user) { return op->isAncestor(user); }));
+}
+
+bool isUnaliasedStack(Value value) {
+  auto stack = value.getDefiningOp<memref::AllocaOp>();
+  return stack && stack.getType().hasStaticShape() &&
+         llvm::none_of(value.getUsers(), [](Operation *user) {
+           return llvm::any_of(user->getResultTypes(),
+                               llvm::IsaPred<MemRefType>);
+         });
+}
+
+/// Gives a private copy of a variable or small tile on the caller's stack. LLVM
+/// keeps that in registers, since no other store can alias it.
+Value copyInAndOut(Emitter &b, Value shared) {
+  auto type = cast<MemRefType>(shared.getType());
+  auto copy = [&](Value from, Value to) {
+    if (type.getRank() == 0) {
+      memref::StoreOp::create(b, memref::LoadOp::create(b, from), to);
+      return;
+    }
+    auto whole = VectorType::get(type.getShape(), type.getElementType());
+    Value zero = b.value(0);
+    vector::StoreOp::create(b, vector::LoadOp::create(b, whole, from, zero), to,
+                            zero);
+  };
+  Value own = memref::AllocaOp::create(b, type);
+  copy(shared, own);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToEnd(b.getInsertionBlock());
+  copy(own, shared);
+  return own;
 }
 
 LogicalResult outlineMicroKernel(MicroKernelOp op, Operation *caller,
@@ -72,18 +104,8 @@ LogicalResult outlineMicroKernel(MicroKernelOp op, Operation *caller,
     own = buffer ? makeMemRef(inside, buffer, own,
                               inside.value(0, b.getI64Type()), {}, {})
                  : cast(inside, own, value.getType());
-    // A variable of the caller's stays in a register until the body ends.
-    if (buffer && buffer.getRank() == 0) {
-      auto copy = [](Emitter &b, Value from, Value to) {
-        memref::StoreOp::create(b, memref::LoadOp::create(b, from), to);
-      };
-      Value shared =
-          std::exchange(own, memref::AllocaOp::create(inside, buffer));
-      copy(inside, shared, own);
-      OpBuilder::InsertionGuard guard(inside);
-      inside.setInsertionPointToEnd(op.getBody());
-      copy(inside, own, shared);
-    }
+    if (isUnaliasedStack(value))
+      own = copyInAndOut(inside, own);
     replaceAllUsesInRegionWith(value, own, op.getRegion());
   }
   inside.setInsertionPointToEnd(op.getBody());
