@@ -29,16 +29,9 @@ void hoistViews(MicroKernelOp op) {
   });
 }
 
-/// Whether the body is to have a copy of what defines `value`. Stack memory of
-/// its own can stay in registers.
-bool belongsInside(Value value, MicroKernelOp op) {
-  return matchPattern(value, m_Constant()) ||
-         (value.getDefiningOp<memref::AllocaOp>() &&
-          llvm::all_of(value.getUsers(),
-                       [&](Operation *user) { return op->isAncestor(user); }));
-}
-
-bool isUnaliasedStack(Value value) {
+/// Whether `value` is a variable or a small tile on the stack, with no other
+/// name. LLVM keeps those in registers unless their address is passed on.
+bool livesInRegisters(Value value) {
   auto stack = value.getDefiningOp<memref::AllocaOp>();
   return stack && stack.getType().hasStaticShape() &&
          llvm::none_of(value.getUsers(), [](Operation *user) {
@@ -47,26 +40,26 @@ bool isUnaliasedStack(Value value) {
          });
 }
 
-/// Gives a private copy of a variable or small tile on the caller's stack. LLVM
-/// keeps that in registers, since no other store can alias it.
-Value copyInAndOut(Emitter &b, Value shared) {
-  auto type = cast<MemRefType>(shared.getType());
-  auto copy = [&](Value from, Value to) {
-    if (type.getRank() == 0) {
-      memref::StoreOp::create(b, memref::LoadOp::create(b, from), to);
-      return;
-    }
-    auto whole = VectorType::get(type.getShape(), type.getElementType());
-    Value zero = b.value(0);
-    vector::StoreOp::create(b, vector::LoadOp::create(b, whole, from, zero), to,
-                            zero);
-  };
-  Value own = memref::AllocaOp::create(b, type);
-  copy(shared, own);
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToEnd(b.getInsertionBlock());
-  copy(own, shared);
-  return own;
+Value loadWhole(Emitter &b, Value memory) {
+  auto type = cast<MemRefType>(memory.getType());
+  if (type.getRank() == 0)
+    return memref::LoadOp::create(b, memory);
+  auto whole = VectorType::get(type.getShape(), type.getElementType());
+  return vector::LoadOp::create(b, whole, memory, b.value(0));
+}
+
+void storeWhole(Emitter &b, Value whole, Value memory) {
+  if (cast<MemRefType>(memory.getType()).getRank() == 0)
+    memref::StoreOp::create(b, whole, memory);
+  else
+    vector::StoreOp::create(b, whole, memory, b.value(0));
+}
+
+/// The conversion to LLVM's dialect cancels these.
+Value castTo(Emitter &b, Type type, Value value) {
+  if (value.getType() == type)
+    return value;
+  return UnrealizedConversionCastOp::create(b, type, value).getResult(0);
 }
 
 LogicalResult outlineMicroKernel(MicroKernelOp op, Operation *caller,
@@ -76,51 +69,80 @@ LogicalResult outlineMicroKernel(MicroKernelOp op, Operation *caller,
   hoistViews(op);
   SetVector<Value> captured;
   getUsedValuesDefinedAbove(op.getRegion(), captured);
-  Emitter b(op.getLoc(), op), inside(op.getLoc(), op.getContext());
+  Emitter outside(op.getLoc(), op), inside(op.getLoc(), op.getContext());
   inside.setInsertionPointToStart(op.getBody());
-  auto cast = [](Emitter &b, Value value, Type type) {
-    return value.getType() == type
-               ? value
-               : UnrealizedConversionCastOp::create(b, type, value)
-                     .getResult(0);
+  auto toLLVM = [&](Emitter &b, Value value) {
+    return castTo(b, converter.convertType(value.getType()), value);
+  };
+  SmallVector<Value> operands;
+  auto pass = [&](Value value) {
+    operands.push_back(toLLVM(outside, value));
+    return castTo(
+        inside, value.getType(),
+        op.getBody()->addArgument(operands.back().getType(), op.getLoc()));
   };
 
-  SmallVector<Value> operands;
+  // The caller's stack memory that the body changes, and the body's copies.
+  SmallVector<std::pair<Value, Value>> changed;
   for (Value value : captured) {
-    if (belongsInside(value, op)) {
-      replaceAllUsesInRegionWith(
-          value, inside.clone(*value.getDefiningOp())->getResult(0),
-          op.getRegion());
-      continue;
-    }
     auto buffer = dyn_cast<MemRefType>(value.getType());
     if (buffer && (buffer.getRank() > 1 || !buffer.getLayout().isIdentity()))
       return op.emitOpError("uses a buffer that is not flat: ") << buffer;
-    Value operand = cast(b, value, converter.convertType(value.getType()));
-    if (buffer)
-      operand = MemRefDescriptor(operand).alignedPtr(b, b.getLoc());
-    operands.push_back(operand);
-    Value own = op.getBody()->addArgument(operand.getType(), b.getLoc());
-    own = buffer ? makeMemRef(inside, buffer, own,
-                              inside.value(0, b.getI64Type()), {}, {})
-                 : cast(inside, own, value.getType());
-    if (isUnaliasedStack(value))
-      own = copyInAndOut(inside, own);
+    auto isInside = [&](Operation *user) { return op->isAncestor(user); };
+    Value own;
+    if (matchPattern(value, m_Constant()) || livesInRegisters(value)) {
+      own = inside.clone(*value.getDefiningOp())->getResult(0);
+      if (buffer && !llvm::all_of(value.getUsers(), isInside)) {
+        bool isWritten = llvm::any_of(value.getUsers(), [&](Operation *user) {
+          return isInside(user) &&
+                 mightHaveEffect<MemoryEffects::Write>(user, value);
+        });
+        storeWhole(inside, pass(loadWhole(outside, value)), own);
+        if (isWritten)
+          changed.emplace_back(value, own);
+      }
+    } else if (buffer) {
+      Value data = MemRefDescriptor(toLLVM(outside, value))
+                       .alignedPtr(outside, op.getLoc());
+      data = pass(data);
+      own = makeMemRef(inside, buffer, data,
+                       inside.value(0, inside.getI64Type()), {}, {});
+    } else {
+      own = pass(value);
+    }
     replaceAllUsesInRegionWith(value, own, op.getRegion());
   }
+
   inside.setInsertionPointToEnd(op.getBody());
-  LLVM::ReturnOp::create(inside, ValueRange());
+  SmallVector<Value> results;
+  SmallVector<Type> types, llvmTypes;
+  for (auto [theirs, own] : changed) {
+    Value whole = loadWhole(inside, own);
+    types.push_back(whole.getType());
+    llvmTypes.push_back(results.emplace_back(toLLVM(inside, whole)).getType());
+  }
+  Value packed = LLVM::PoisonOp::create(
+      inside, LLVM::LLVMStructType::getLiteral(op.getContext(), llvmTypes));
+  for (auto [i, result] : llvm::enumerate(results))
+    packed = LLVM::InsertValueOp::create(inside, packed, result, i);
+  LLVM::ReturnOp::create(inside, packed);
 
   inside.setInsertionPoint(caller);
   auto function = LLVM::LLVMFuncOp::create(
       inside, name.str(),
       LLVM::LLVMFunctionType::get(
-          b.getType<LLVM::LLVMVoidType>(),
-          llvm::to_vector(ValueRange(operands).getTypes())),
+          packed.getType(), llvm::to_vector(op.getBody()->getArgumentTypes())),
       LLVM::Linkage::Internal, /*dsoLocal=*/false, LLVM::CConv::Fast);
   function.getBody().takeBody(op.getRegion());
-  LLVM::CallOp::create(b, deduplicate(function, distinct), operands)
-      .setCConv(LLVM::CConv::Fast);
+  auto call =
+      LLVM::CallOp::create(outside, deduplicate(function, distinct), operands);
+  call.setCConv(LLVM::CConv::Fast);
+  for (auto [i, type] : llvm::enumerate(types))
+    storeWhole(
+        outside,
+        castTo(outside, type,
+               LLVM::ExtractValueOp::create(outside, call.getResult(), i)),
+        changed[i].first);
   op.erase();
   return success();
 }
