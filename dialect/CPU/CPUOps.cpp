@@ -24,6 +24,10 @@ LogicalResult ContractOp::verifyRegions() {
                    ArrayRef{index, index, index, sums}))
     return emitOpError("needs an epilogue that takes three indices and ")
            << sums;
+  Value rows = getLhs().front().back().getOperand(0);
+  for (Value operand : {rows, Value(getRhs())})
+    if (cast<MemRefType>(operand.getType()).getElementType() != getSumType())
+      return emitOpError("needs operands that are stored as ") << getSumType();
   if (!getQueue() != !getNext() || !getQueue() != !getPieces())
     return emitOpError("needs a queue, its position and its pieces, or none");
   return success();

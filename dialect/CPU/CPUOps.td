@@ -67,6 +67,9 @@ def CPU_YieldLhsOp : CPU_Op<"yield_lhs",
 def CPU_MicroKernelOp : CPU_Op<"micro_kernel", [AutomaticAllocationScope,
     NoRegionArguments, NoTerminator, RecursiveMemoryEffects, SingleBlock]> {
   let summary = "Runs its body, a hot loop nest that needs every register";
+  let description = [{
+    Stack memory that only the body uses is undefined each time that it starts.
+  }];
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = "$region attr-dict";
 }

@@ -5,8 +5,6 @@ attn_add_mlir_library(AttnCPU
   Prepare.cpp
   TileKernels.cpp
   Tiles.cpp
-  Lowering/BlockProducts.cpp
-  Lowering/Closure.cpp
   Lowering/ConvertToLLVM.cpp
   Lowering/ExpandBF16.cpp
   Lowering/ExpandMath.cpp
@@ -25,6 +23,7 @@ attn_add_mlir_library(AttnCPU
   Prefetch/PrefetchQueue.cpp
   Prefetch/PrefetchStack.cpp
   Prefetch/Streams.cpp
+  Products/BlockProducts.cpp
   Products/InPlace.cpp
   Products/MicroKernel.cpp
   Products/PackedValues.cpp

@@ -83,7 +83,8 @@ def OutlineMicroKernels
   let summary = "Make a function of each distinct cpu.micro_kernel";
   let description = [{
     Inside a task's other loops, LLVM would spill a micro-kernel's registers to
-    keep values that it never uses.
+    keep values that it never uses. Buffers are passed as pointers, and the
+    caller's variables and register tiles by value.
 
     ```
     cpu.micro_kernel {              llvm.call fastcc @task.kernel0(%n, %x)

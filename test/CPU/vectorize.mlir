@@ -122,3 +122,30 @@ func.func @backwards_is_a_shuffle(%x: memref<?xf32>, %y: memref<16xf32>, %last: 
   }
   return
 }
+
+// A hot op is a micro-kernel with one loop around it, but not the outermost.
+// CHECK-LABEL: @hot_nest
+// CHECK: scf.for
+// CHECK-NEXT: cpu.micro_kernel
+// CHECK-NEXT: scf.for
+// CHECK: math.exp
+// CHECK-NOT: cpu.micro_kernel
+// CHECK: arith.mulf
+func.func @hot_nest(%y: memref<64xf32>, %n: index, %step: index) {
+  %c0 = arith.constant 0 : index
+  scf.for %i = %c0 to %n step %step {
+    scf.for %j = %c0 to %n step %step {
+      linalg.generic #each outs(%y : memref<64xf32>) {
+      ^bb0(%old: f32):
+        %new = math.exp %old : f32
+        linalg.yield %new : f32
+      }
+    }
+    linalg.generic #each outs(%y : memref<64xf32>) {
+    ^bb0(%old: f32):
+      %new = arith.mulf %old, %old : f32
+      linalg.yield %new : f32
+    }
+  }
+  return
+}

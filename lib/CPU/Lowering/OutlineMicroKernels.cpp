@@ -76,6 +76,8 @@ LogicalResult outlineMicroKernel(MicroKernelOp op, Operation *caller,
   };
   SmallVector<Value> operands;
   auto pass = [&](Value value) {
+    assert(!isa<MemRefType>(value.getType()) &&
+           "a descriptor wastes registers");
     operands.push_back(toLLVM(outside, value));
     return castTo(
         inside, value.getType(),

@@ -1,4 +1,3 @@
-#include "CPU/Lowering/Closure.h"
 #include "CPU/Passes.h"
 #include "Codegen/AbiFunction.h"
 #include "Kernel/KernelOps.h"
@@ -19,6 +18,92 @@ namespace attn::cpu {
 #include "CPU/Passes.h.inc"
 
 namespace {
+
+constexpr int64_t slotBytes = sizeof(int64_t);
+
+/// The integers that the entry may compute even for a launch with no tasks:
+/// those that cannot trap, and those that the workspace's size needs anyway.
+DenseSet<Value> findSafeIntegers(func::FuncOp function) {
+  DenseSet<Value> needed, safe;
+  for (Operation &op : llvm::reverse(function.front()))
+    if (isa<kernel::WorkspaceOp>(op) ||
+        (op.getNumResults() == 1 && needed.contains(op.getResult(0))))
+      needed.insert_range(op.getOperands());
+
+  auto isInteger = [](Value x) { return x.getType().isIntOrIndex(); };
+  safe.insert_range(
+      llvm::make_filter_range(function.getArguments(), isInteger));
+  for (Operation &op : function.front()) {
+    if (op.getNumResults() != 1 || !isInteger(op.getResult(0)))
+      continue;
+    if (needed.contains(op.getResult(0)) ||
+        (isPure(&op) && !op.getNumRegions() &&
+         llvm::all_of(op.getOperands(),
+                      [&](Value x) { return safe.contains(x); })))
+      safe.insert(op.getResult(0));
+  }
+  return safe;
+}
+
+DenseSet<Value> findPassedValues(func::FuncOp function) {
+  DenseSet<Value> passed(llvm::from_range, function.getArguments());
+  for (Value value : findSafeIntegers(function))
+    if (value.getType().isIndex() && !getConstantIntValue(value))
+      passed.insert(value);
+  // The first temporary's offset is constant, which would set its users apart.
+  for (auto view : function.getOps<memref::ViewOp>()) {
+    if (!getConstantIntValue(view.getByteShift()))
+      continue;
+    Operation *own =
+        OpBuilder(view).clone(*view.getByteShift().getDefiningOp());
+    view.getByteShiftMutable().assign(own->getResult(0));
+    passed.insert(own->getResult(0));
+  }
+  return passed;
+}
+
+/// What the entry hands to a launch's tasks, at the start of the workspace:
+/// sizes, offsets and the addresses of tensors' views. A task then repeats none
+/// of that arithmetic, and launches that differ only in it have the same code.
+SmallVector<Value> findClosure(kernel::LaunchOp launch,
+                               const DenseSet<Value> &passed) {
+  SmallVector<Value> closure;
+  SetVector<Value> used;
+  getUsedValuesDefinedAbove(launch.getRegion(), used);
+  for (size_t next = 0; next < used.size(); ++next) {
+    Operation *op = used[next].getDefiningOp();
+    if (passed.contains(used[next])) {
+      closure.push_back(used[next]);
+    } else if (!isa<kernel::WorkspaceOp>(op)) {
+      used.insert_range(op->getOperands());
+      getUsedValuesDefinedAbove(op->getRegions(), used);
+    }
+  }
+  return closure;
+}
+
+void writeClosure(AbiFunction &entry, ArrayRef<Value> values) {
+  Value slots = entry.field(entry.pointer, offsetof(attn_call, workspace));
+  for (auto [slot, value] : llvm::enumerate(values)) {
+    Value word = value.getType().isIndex()
+                     ? entry.toInteger(entry.import(value))
+                     : entry.findView(cast<BlockArgument>(value));
+    LLVM::StoreOp::create(entry.b, word,
+                          entry.address(slots, slot * slotBytes));
+  }
+}
+
+/// Makes `task` import `values` from the closure.
+void readClosure(AbiFunction &task, ArrayRef<Value> values) {
+  Value slots = task.field(task.pointer, offsetof(attn_call, workspace));
+  for (auto [slot, value] : llvm::enumerate(values)) {
+    bool isIndex = value.getType().isIndex();
+    Value word =
+        task.load(isIndex ? task.i64 : task.pointer, slots, slot * slotBytes);
+    task.bind(value, isIndex ? task.toIndex(word)
+                             : task.readView(cast<BlockArgument>(value), word));
+  }
+}
 
 void lowerCheck(AbiFunction &task, kernel::CheckOp check,
                 SmallVector<Attribute> &messages) {
@@ -56,13 +141,13 @@ void lowerSurvey(AbiFunction &task, kernel::SurveyOp survey) {
 }
 
 LLVM::LLVMFuncOp outlineTask(const AbiFunction &entry, kernel::LaunchOp launch,
-                             const Closure &closure, size_t number,
+                             ArrayRef<Value> closure, size_t number,
                              SmallVector<Attribute> &messages) {
   AbiFunction task(entry.original, ".task" + Twine(number),
                    LLVM::LLVMVoidType::get(launch.getContext()), 2);
   task.function.setLinkage(LLVM::Linkage::Internal);
   task.reservedBytes = entry.reservedBytes;
-  closure.read(task);
+  readClosure(task, closure);
   SetVector<Value> captured;
   getUsedValuesDefinedAbove(launch.getRegion(), captured);
   for (Value value : captured)
@@ -89,11 +174,14 @@ void outlineTasks(func::FuncOp original, SmallVector<Attribute> &messages) {
   Emitter &b = entry.b;
   auto launchType = LLVM::LLVMFunctionType::get(
       nothing, {entry.pointer, entry.pointer, entry.i64});
-  std::vector<Closure> closures = Closure::plan(original);
-  for (const Closure &closure : closures)
+  DenseSet<Value> passed = findPassedValues(original);
+  auto closures = llvm::map_to_vector(
+      original.getOps<kernel::LaunchOp>(),
+      [&](kernel::LaunchOp launch) { return findClosure(launch, passed); });
+  for (ArrayRef<Value> closure : closures)
     entry.reservedBytes = std::max<int64_t>(
         entry.reservedBytes,
-        llvm::alignTo(closure.getBytes(), ATTN_WORKSPACE_ALIGNMENT));
+        llvm::alignTo(closure.size() * slotBytes, ATTN_WORKSPACE_ALIGNMENT));
   SmallVector<LLVM::LLVMFuncOp> distinct;
   for (auto [number, launch, closure] :
        llvm::enumerate(original.getOps<kernel::LaunchOp>(), closures)) {
@@ -104,7 +192,7 @@ void outlineTasks(func::FuncOp original, SmallVector<Attribute> &messages) {
     Value count = entry.toInteger(entry.import(launch.getTasks()));
     LLVM::LLVMFuncOp task = deduplicate(
         outlineTask(entry, launch, closure, number, messages), distinct);
-    closure.write(entry);
+    writeClosure(entry, closure);
     b.ifThen(allowed, [&] {
       LLVM::CallOp::create(
           b, launchType,

@@ -1,17 +1,33 @@
 #include "CPU/Products/MicroKernel.h"
 
-#include "CPU/Lowering/BlockProducts.h"
-
 using namespace mlir;
 
 namespace attn::cpu {
 
+void forEachGroupSize(const Expr &count, int64_t largest,
+                      function_ref<void(Expr, Expr, int64_t)> body) {
+  assert(largest > 0 && "this kernel has no register blocks");
+  std::optional<int64_t> known = count.getConstant();
+  if (!known) {
+    body(0, count, largest);
+  } else if (*known > 0) {
+    // Groups of nearly equal size, so that none is too small to hide latency.
+    int64_t groups = llvm::divideCeilSigned(*known, largest);
+    int64_t size = *known / groups, border = *known % groups * (size + 1);
+    if (border > 0)
+      body(0, border, size + 1);
+    body(border, count, size);
+  }
+}
+
 void forEachGroup(Emitter &b, const Strip &whole, int64_t largest,
                   function_ref<void(const Strip &)> body) {
-  for (auto [begin, end, size] : cutIntoGroups(whole.count, largest))
-    b.forRange(begin, end, size, [&](const Expr &first) {
-      body(Strip(*whole.group, whole.begin + first, size));
-    });
+  forEachGroupSize(whole.count, largest,
+                   [&](Expr begin, Expr end, int64_t size) {
+                     b.forRange(begin, end, size, [&](const Expr &first) {
+                       body(Strip(*whole.group, whole.begin + first, size));
+                     });
+                   });
 }
 
 void multiply(Task &task, const Sweep &sweep, const Product &product,
@@ -20,6 +36,7 @@ void multiply(Task &task, const Sweep &sweep, const Product &product,
   Emitter &b = task.b;
   const Tiles &tiles = sweep.tiles;
   const Strip &m = product.m, &n = product.panel, &k = product.k;
+  assert(n.count.getConstant() <= tiles.panel && "n must fit in one panel");
   Type index = b.getIndexType(), f32 = b.getF32Type();
   int64_t usualK = k.count.getConstant().value_or(
       k.getRole() == Role::Column  ? tiles.columns

@@ -5,7 +5,13 @@
 
 namespace attn::cpu {
 
-/// Loops over the groups that `cutIntoGroups` makes of `whole`.
+/// Cuts `count` into groups of up to `largest`, and gives the range that those
+/// of each size cover. A count that is not constant is rounded up to whole
+/// groups.
+void forEachGroupSize(
+    const Expr &count, int64_t largest,
+    llvm::function_ref<void(Expr begin, Expr end, int64_t size)> body);
+/// Loops over those groups.
 void forEachGroup(Emitter &b, const Strip &whole, int64_t largest,
                   llvm::function_ref<void(const Strip &)> body);
 

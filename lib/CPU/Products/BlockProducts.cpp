@@ -1,9 +1,7 @@
-#include "CPU/Lowering/BlockProducts.h"
-
 #include "CPU/Lowering/Lanes.h"
 #include "CPU/Passes.h"
-#include "Codegen/Generic.h"
-#include "Codegen/Task.h"
+#include "CPU/Products/MicroKernel.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 using namespace mlir;
 
@@ -11,20 +9,6 @@ namespace attn::cpu {
 
 #define GEN_PASS_DEF_BLOCKPRODUCTS
 #include "CPU/Passes.h.inc"
-
-SmallVector<EqualGroups, 2> cutIntoGroups(const Expr &count, int64_t largest) {
-  std::optional<int64_t> known = count.getConstant();
-  if (!known)
-    return {{0, count, largest}};
-  if (*known <= 0)
-    return {};
-  // Groups of nearly equal size, so that none is too small to hide latency.
-  int64_t groups = llvm::divideCeilSigned(*known, largest);
-  int64_t size = *known / groups, border = *known % groups * (size + 1);
-  if (border == 0)
-    return {{0, *known, size}};
-  return {{0, border, size + 1}, {border, *known, size}};
-}
 
 namespace {
 
@@ -70,6 +54,7 @@ Value instantiate(Emitter &b, Region &region, ValueRange arguments) {
 /// A part of `matrix`, from `row` and `column`.
 Value slice(Emitter &b, const FlatMemory &matrix, const Expr &row,
             const Expr &column, ArrayRef<Expr> sizes) {
+  assert(matrix.strides.size() == 2 && sizes.size() == 2);
   auto folded = [&](const Expr &x) { return getAsOpFoldResult(b.value(x)); };
   Expr offset =
       matrix.offset + row * matrix.strides[0] + column * matrix.strides[1];
@@ -180,13 +165,14 @@ void emitRegisterBlock(Emitter &b, ContractOp op, const MicroKernelKind &kind,
 void blockProduct(ContractOp op, const MicroKernelKind &kind) {
   Emitter b(op.getLoc(), op);
   auto emitBlocks = [&](ArrayRef<int64_t> shape) {
-    for (auto [begin, end, size] : cutIntoGroups(b(op.getM()), shape[0])) {
-      OpBuilder::InsertionGuard guard(b);
-      b.createBlock(&MicroKernelOp::create(b).getRegion());
-      b.forRange(begin, end, size, [&](const Expr &first) {
-        emitRegisterBlock(b, op, kind, first, size, shape[1]);
-      });
-    }
+    forEachGroupSize(b(op.getM()), shape[0],
+                     [&](Expr begin, Expr end, int64_t size) {
+                       OpBuilder::InsertionGuard guard(b);
+                       b.createBlock(&MicroKernelOp::create(b).getRegion());
+                       b.forRange(begin, end, size, [&](const Expr &first) {
+                         emitRegisterBlock(b, op, kind, first, size, shape[1]);
+                       });
+                     });
   };
   DenseI64ArrayAttr tail = op.getTailAttr();
   b.ifThen(
