@@ -35,7 +35,8 @@ bool livesInRegisters(Value value) {
   auto stack = value.getDefiningOp<memref::AllocaOp>();
   return stack && stack.getType().hasStaticShape() &&
          llvm::none_of(value.getUsers(), [](Operation *user) {
-           return llvm::any_of(user->getResultTypes(),
+           return isa<memref::ExtractAlignedPointerAsIndexOp>(user) ||
+                  llvm::any_of(user->getResultTypes(),
                                llvm::IsaPred<MemRefType>);
          });
 }
@@ -62,8 +63,8 @@ Value castTo(Emitter &b, Type type, Value value) {
   return UnrealizedConversionCastOp::create(b, type, value).getResult(0);
 }
 
-LogicalResult outlineMicroKernel(MicroKernelOp op, Operation *caller,
-                                 const Twine &name,
+LogicalResult outlineMicroKernel(MicroKernelOp op, FunctionOpInterface caller,
+
                                  const TypeConverter &converter,
                                  SmallVector<LLVM::LLVMFuncOp> &distinct) {
   hoistViews(op);
@@ -76,8 +77,7 @@ LogicalResult outlineMicroKernel(MicroKernelOp op, Operation *caller,
   };
   SmallVector<Value> operands;
   auto pass = [&](Value value) {
-    assert(!isa<MemRefType>(value.getType()) &&
-           "a descriptor wastes registers");
+    assert(!isa<MemRefType>(value.getType()) && "pass its pointer instead");
     operands.push_back(toLLVM(outside, value));
     return castTo(
         inside, value.getType(),
@@ -104,9 +104,8 @@ LogicalResult outlineMicroKernel(MicroKernelOp op, Operation *caller,
           changed.emplace_back(value, own);
       }
     } else if (buffer) {
-      Value data = MemRefDescriptor(toLLVM(outside, value))
-                       .alignedPtr(outside, op.getLoc());
-      data = pass(data);
+      MemRefDescriptor descriptor(toLLVM(outside, value));
+      Value data = pass(descriptor.alignedPtr(outside, op.getLoc()));
       own = makeMemRef(inside, buffer, data,
                        inside.value(0, inside.getI64Type()), {}, {});
     } else {
@@ -131,7 +130,7 @@ LogicalResult outlineMicroKernel(MicroKernelOp op, Operation *caller,
 
   inside.setInsertionPoint(caller);
   auto function = LLVM::LLVMFuncOp::create(
-      inside, name.str(),
+      inside, (caller.getName() + ".kernel" + Twine(distinct.size())).str(),
       LLVM::LLVMFunctionType::get(
           packed.getType(), llvm::to_vector(op.getBody()->getArgumentTypes())),
       LLVM::Linkage::Internal, /*dsoLocal=*/false, LLVM::CConv::Fast);
@@ -139,12 +138,10 @@ LogicalResult outlineMicroKernel(MicroKernelOp op, Operation *caller,
   auto call =
       LLVM::CallOp::create(outside, deduplicate(function, distinct), operands);
   call.setCConv(LLVM::CConv::Fast);
-  for (auto [i, type] : llvm::enumerate(types))
-    storeWhole(
-        outside,
-        castTo(outside, type,
-               LLVM::ExtractValueOp::create(outside, call.getResult(), i)),
-        changed[i].first);
+  for (auto [i, type] : llvm::enumerate(types)) {
+    Value whole = LLVM::ExtractValueOp::create(outside, call.getResult(), i);
+    storeWhole(outside, castTo(outside, type, whole), changed[i].first);
+  }
   op.erase();
   return success();
 }
@@ -156,10 +153,7 @@ struct OutlineMicroKernelsPass
     SmallVector<LLVM::LLVMFuncOp> distinct;
     for (auto caller : getOperation().getOps<FunctionOpInterface>())
       caller.walk([&](MicroKernelOp op) {
-        if (failed(outlineMicroKernel(op, caller,
-                                      caller.getName() + ".kernel" +
-                                          Twine(distinct.size()),
-                                      converter, distinct)))
+        if (failed(outlineMicroKernel(op, caller, converter, distinct)))
           signalPassFailure();
       });
   }

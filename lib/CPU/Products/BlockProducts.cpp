@@ -63,8 +63,7 @@ Value slice(Emitter &b, const FlatMemory &matrix, const Expr &row,
       llvm::map_to_vector(matrix.strides, folded));
 }
 
-/// Gives what to emit in each trip of a block's loop, which takes `steps`
-/// steps.
+/// Gives what to emit in each trip of a block's loop, of `steps` steps of k.
 std::function<void()> planPrefetches(Emitter &b, ContractOp op, int64_t steps) {
   if (!op.getQueue())
     return [] {};
@@ -165,14 +164,14 @@ void emitRegisterBlock(Emitter &b, ContractOp op, const MicroKernelKind &kind,
 void blockProduct(ContractOp op, const MicroKernelKind &kind) {
   Emitter b(op.getLoc(), op);
   auto emitBlocks = [&](ArrayRef<int64_t> shape) {
-    forEachGroupSize(b(op.getM()), shape[0],
-                     [&](Expr begin, Expr end, int64_t size) {
-                       OpBuilder::InsertionGuard guard(b);
-                       b.createBlock(&MicroKernelOp::create(b).getRegion());
-                       b.forRange(begin, end, size, [&](const Expr &first) {
-                         emitRegisterBlock(b, op, kind, first, size, shape[1]);
-                       });
-                     });
+    auto emitLoop = [&](Expr begin, Expr end, int64_t size) {
+      OpBuilder::InsertionGuard guard(b);
+      b.createBlock(&MicroKernelOp::create(b).getRegion());
+      b.forRange(begin, end, size, [&](const Expr &first) {
+        emitRegisterBlock(b, op, kind, first, size, shape[1]);
+      });
+    };
+    forEachGroupSize(b(op.getM()), shape[0], emitLoop);
   };
   DenseI64ArrayAttr tail = op.getTailAttr();
   b.ifThen(
