@@ -6,11 +6,11 @@ attn_add_mlir_library(AttnCPU
   ScaleRows.cpp
   Schedule.cpp
   Tiles.cpp
-  Lowering/Closure.cpp
   Lowering/ConvertToLLVM.cpp
   Lowering/ExpandBF16.cpp
   Lowering/ExpandMath.cpp
   Lowering/Lanes.cpp
+  Lowering/OutlineMicroKernels.cpp
   Lowering/OutlineTasks.cpp
   Lowering/Transpose.cpp
   Lowering/Vectorize.cpp
@@ -24,6 +24,7 @@ attn_add_mlir_library(AttnCPU
   Prefetch/PrefetchQueue.cpp
   Prefetch/PrefetchStack.cpp
   Prefetch/Streams.cpp
+  Products/BlockProducts.cpp
   Products/InPlace.cpp
   Products/MicroKernel.cpp
   Products/PackedValues.cpp
@@ -43,5 +44,5 @@ attn_add_mlir_library(AttnCPU
   Schedules/SummingSweep.cpp
   Schedules/Sweep.cpp
   ALONE Machine.cpp
-  LINK AttnCodegen
+  LINK AttnCodegen AttnCPUDialect
   DEPENDS AttnCPUGenerated)

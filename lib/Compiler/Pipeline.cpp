@@ -29,11 +29,13 @@ void addLoweringPasses(OpPassManager &passes, bool survey) {
   kernels.addPass(tiling::createSplitColumns());
   kernels.addPass(cpu::createScaleRows());
   kernels.addPass(cpu::createSchedule({survey}));
+  kernels.addPass(cpu::createBlockProducts());
   kernels.addPass(createPlanWorkspace());
   kernels.addPass(cpu::createVectorize());
   kernels.addPass(cpu::createExpandMath());
   kernels.addPass(createCSEPass());
   passes.addPass(cpu::createOutlineTasks());
+  passes.addPass(cpu::createOutlineMicroKernels());
 }
 
 void addGPUTilePasses(OpPassManager &passes, StringRef gpu,
