@@ -88,7 +88,7 @@ private:
     Expr stride, origin;
   };
   mlir::Value buffer;
-  Expr offset;
+  Expr offset = 0;
   llvm::SmallVector<Dimension, 2> dimensions;
 };
 
