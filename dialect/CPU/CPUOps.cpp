@@ -1,5 +1,7 @@
 #include "CPU/CPUOps.h"
 
+#include "Tile/TileProgram.h"
+
 using namespace mlir;
 using namespace attn::cpu;
 
@@ -14,11 +16,48 @@ void CPUDialect::initialize() {
       >();
 }
 
+LogicalResult BlockOp::verifyRegions() {
+  Block &program = getProgram().front();
+  auto sweep = llvm::hasSingleElement(program)
+                   ? dyn_cast<attn::kernel::SweepOp>(program.front())
+                   : nullptr;
+  if (!sweep || !attn::tile::isTiled(sweep) || !sweep->hasAttr("tiles"))
+    return emitOpError("must hold one tile program, with its tile sizes");
+  if (!(*this)->getParentOfType<attn::kernel::LaunchOp>())
+    return emitOpError("must be in a kernel.launch");
+  return success();
+}
+
+template <typename Op>
+static bool endsIn(Region &region) {
+  return !region.front().empty() && isa<Op>(region.front().back());
+}
+
+LogicalResult ClassifyOp::verifyRegions() {
+  if (getExtents().size() != getRoles().size() ||
+      getBody()->getNumArguments() != getRoles().size() ||
+      !endsIn<attn::tile::SkipOp>(getRegion()))
+    return emitOpError("needs an extent, a role and an index for each axis, "
+                       "and a tile.skip");
+  return success();
+}
+
+LogicalResult ForLiveOp::verifyRegions() {
+  Type index = getFirst().getType(), i1 = IntegerType::get(getContext(), 1);
+  if (!llvm::equal(getTest().getArgumentTypes(), ArrayRef{index, index}) ||
+      !llvm::equal(getRegion().getArgumentTypes(),
+                   ArrayRef{index, index, i1}) ||
+      !endsIn<ClassifyOp>(getTest()))
+    return emitOpError("needs a test of two indices that ends in a "
+                       "cpu.classify, and a body that also takes an i1");
+  return success();
+}
+
 LogicalResult ContractOp::verifyRegions() {
   Type index = IndexType::get(getContext());
   Type sums = MemRefType::get(ShapedType::kDynamic, getSumType());
   if (!llvm::equal(getLhs().getArgumentTypes(), ArrayRef{index, index}) ||
-      getLhs().front().empty() || !isa<YieldLhsOp>(getLhs().front().back()))
+      !endsIn<YieldLhsOp>(getLhs()))
     return emitOpError("needs an lhs that takes two indices and yields rows");
   if (!llvm::equal(getEpilogue().getArgumentTypes(),
                    ArrayRef{index, index, index, sums}))

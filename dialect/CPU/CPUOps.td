@@ -14,10 +14,140 @@ def CPU_Dialect : Dialect {
 class CPU_Op<string mnemonic, list<Trait> traits = []>
     : Op<CPU_Dialect, mnemonic, traits>;
 
+class CPU_Buffer<string element> : Type<
+    CPred<"$_self == ::mlir::MemRefType::get(::mlir::ShapedType::kDynamic, "
+          "::mlir::Builder($_self.getContext()).get" # element # "Type())">,
+    "a flat buffer", "::mlir::MemRefType">,
+  BuildableType<"::mlir::MemRefType::get(::mlir::ShapedType::kDynamic, "
+                "$_builder.get" # element # "Type())">;
 def CPU_Matrix : ConfinedType<AnyStridedMemRef, [HasAnyRankOfPred<[2]>],
                               "of rank 2", "::mlir::MemRefType">;
 def CPU_TwoSizes : ConfinedAttr<DenseI64ArrayAttr,
     [DenseArrayCount<2>, DenseArrayStrictlyPositive<DenseI64ArrayAttr>]>;
+
+//===----------------------------------------------------------------------===//
+// A block of rows, and the steps of its schedule
+//===----------------------------------------------------------------------===//
+
+def CPU_BlockOp : CPU_Op<"block",
+    [AttrSizedOperandSegments, NoRegionArguments, NoTerminator, SingleBlock]> {
+  let summary = "Runs a sweep on one block of rows";
+  let description = [{
+    The first region holds a tile program. It runs for `siblings` batch indices
+    from `batch`, or as many as the last batch axis has left, and for the rows and
+    columns given as `[first, count]`. No block has more rows than `capacity`.
+
+    The `schedule` says how, unless it is empty. `next` is the batch index and
+    the row at which the same worker is likely to go on. Sums over the rows add
+    to `column_states`, from an offset. `survey` numbers the sweep for `--explain`.
+  }];
+  let arguments = (ins Index:$batch, Index:$siblings, Index:$first_row,
+      Index:$rows, Index:$capacity, Index:$first_column, Index:$columns,
+      Index:$part, Optional<Index>:$next_batch, Optional<Index>:$next_row,
+      Optional<CPU_Buffer<"F32">>:$column_states, Optional<Index>:$offset,
+      OptionalAttr<I64Attr>:$survey);
+  let regions = (region SizedRegion<1>:$program, SizedRegion<1>:$schedule);
+  let assemblyFormat = [{
+    `batch` $batch `siblings` $siblings `rows` `[` $first_row `,` $rows `]` `of`
+    $capacity `columns` `[` $first_column `,` $columns `]` `part` $part
+    (`next` $next_batch^ `,` $next_row)?
+    (`column_states` $column_states^ `[` $offset `]`)? attr-dict-with-keyword
+    $program `schedule` $schedule
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def CPU_PrepareTileOp : CPU_Op<"prepare_tile"> {
+  let summary = "Does the work on some columns that a block's panels share";
+  let description = [{
+    It comes before any `cpu.update` of that tile. `full` says that no panel can
+    do without its products.
+  }];
+  let arguments = (ins Index:$first, Index:$count, Index:$sibling, I1:$full);
+  let assemblyFormat =
+      "` ` `[` $first `,` $count `]` `sibling` $sibling `full` $full attr-dict";
+}
+
+def CPU_PreparePanelOp : CPU_Op<"prepare_panel"> {
+  let summary = "Does the work on some rows that all their tiles share";
+  let arguments = (ins Index:$first, Index:$count, Index:$sibling);
+  let assemblyFormat = "` ` `[` $first `,` $count `]` `sibling` $sibling attr-dict";
+}
+
+def CPU_UpdateOp : CPU_Op<"update", [AttrSizedOperandSegments]> {
+  let summary = "Runs a walk's update on some rows and some columns of a tile";
+  let description = [{
+    `full` says that every predicate holds there. `finite` says, for each product
+    with a `where`, that its values may simply be multiplied by weights of zero.
+  }];
+  let arguments = (ins Index:$first_row, Index:$rows, Index:$first_column,
+      Index:$columns, Index:$first_of_tile, Index:$columns_of_tile,
+      Index:$sibling, I1:$full, Variadic<I1>:$finite,
+      Optional<CPU_Buffer<"F32">>:$states);
+  let assemblyFormat = [{
+    `rows` `[` $first_row `,` $rows `]` `columns` `[` $first_column `,` $columns `]`
+    `of` `[` $first_of_tile `,` $columns_of_tile `]` `sibling` $sibling
+    `full` $full (`finite` $finite^)? (`states` $states^)? attr-dict
+  }];
+}
+
+def CPU_QueueOp : CPU_Op<"queue"> {
+  let summary = "Has a block's products prefetch from a queue, as `cpu.prefetch`";
+  let arguments = (ins CPU_Buffer<"Index">:$queue,
+                       MemRefRankOf<[Index], [0]>:$next,
+                       DenseI64ArrayAttr:$bytes, I64Attr:$entries);
+  let assemblyFormat =
+      "$bytes `from` $entries `of` $queue `at` $next attr-dict `:` type($next)";
+}
+
+//===----------------------------------------------------------------------===//
+// Skipping
+//===----------------------------------------------------------------------===//
+
+def CPU_ClassifyOp : CPU_Op<"classify", [NoTerminator, SingleBlock]> {
+  let summary = "Finds whether predicates hold anywhere in a tile, or everywhere";
+  let description = [{
+    The region has axes like a sweep's, and ends in a `tile.skip`. Doubt makes
+    `any` true and `all` false. A tile of nothing but fills counts only `if` asked.
+
+    It may read memory that varies along as many of the tile's sides as it `scans`,
+    with vectors of `lanes`. With `by_head`, rows on either side of the end of the
+    last row axis are bounded apart.
+  }];
+  let arguments = (ins Variadic<Index>:$extents, Index:$first_row, Index:$rows,
+      Index:$first_column, Index:$columns, I1:$visits_fills,
+      DenseI32ArrayAttr:$roles, ConfinedAttr<I32Attr, [IntMaxValue<2>]>:$scans,
+      ConfinedAttr<I32Attr, [IntPositive]>:$lanes, UnitAttr:$by_head);
+  let results = (outs I1:$any, I1:$all);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    `(` $extents `)` `roles` $roles `rows` `[` $first_row `,` $rows `]`
+    `columns` `[` $first_column `,` $columns `]` `fills` `if` $visits_fills
+    `scans` $scans `lanes` $lanes (`by_head` $by_head^)? $region attr-dict
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def CPU_ForLiveOp : CPU_Op<"for_live", [NoTerminator, SingleBlock]> {
+  let summary = "Visits the columns that are not dead, `step` at a time";
+  let description = [{
+    `test` gets a first column and a count, and ends in a `cpu.classify` of them.
+    The other region gets the same, and whether they are known to be full. With
+    `joined`, it gets all the live steps between two dead ones at once.
+  }];
+  let arguments = (ins Index:$first, Index:$count,
+      ConfinedAttr<I64Attr, [IntPositive]>:$step, UnitAttr:$joined);
+  let regions = (region SizedRegion<1>:$test, SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    ` ` `[` $first `,` $count `]` `step` $step (`joined` $joined^)? $test `do` $region
+    attr-dict
+  }];
+  let hasRegionVerifier = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// Micro-kernels
+//===----------------------------------------------------------------------===//
 
 def CPU_ContractOp : CPU_Op<"contract",
     [AttrSizedOperandSegments, SingleBlock, NoTerminator]> {

@@ -2,10 +2,18 @@ attn_tablegen(AttnCPUGenerated Passes.td
   Passes.h.inc "-gen-pass-decls -name CPU")
 attn_add_mlir_library(AttnCPU
   ChooseTiles.cpp
-  Prepare.cpp
   ScaleRows.cpp
-  Schedule.cpp
   Tiles.cpp
+  Blocks/FlattenAddresses.cpp
+  Blocks/Loops.cpp
+  Blocks/Scatter.cpp
+  Blocks/ShareBlocks.cpp
+  Blocks/SummingSweep.cpp
+  Emit/Diagonals.cpp
+  Emit/States.cpp
+  Emit/Sweep.cpp
+  Emit/Task.cpp
+  Lowering/BlockProducts.cpp
   Lowering/ConvertToLLVM.cpp
   Lowering/ExpandBF16.cpp
   Lowering/ExpandMath.cpp
@@ -15,34 +23,21 @@ attn_add_mlir_library(AttnCPU
   Lowering/Transpose.cpp
   Lowering/Vectorize.cpp
   Panels/ColumnLanes.cpp
-  Panels/Diagonals.cpp
   Panels/LineValues.cpp
   Panels/NarrowIndices.cpp
-  Panels/PanelScores.cpp
   Panels/RowLanes.cpp
   Panels/StagedMatrices.cpp
-  Prefetch/PrefetchQueue.cpp
-  Prefetch/PrefetchStack.cpp
+  Panels/UpdatePanels.cpp
+  Prefetch/Prefetch.cpp
   Prefetch/Streams.cpp
-  Products/BlockProducts.cpp
   Products/InPlace.cpp
   Products/MicroKernel.cpp
   Products/PackedValues.cpp
   Products/Packing.cpp
   Products/Producer.cpp
   Products/StreamedProducts.cpp
-  Schedules/AccumulatingSweep.cpp
-  Schedules/BlockWalker.cpp
-  Schedules/CheckingSweep.cpp
-  Schedules/Loop.cpp
-  Schedules/PatchUpdate.cpp
-  Schedules/Scanner.cpp
-  Schedules/Scatter.cpp
-  Schedules/Siblings.cpp
-  Schedules/States.cpp
-  Schedules/StoringSweep.cpp
-  Schedules/SummingSweep.cpp
-  Schedules/Sweep.cpp
+  Walk/ClassifyTiles.cpp
+  Walk/WalkTiles.cpp
   ALONE Machine.cpp
   LINK AttnCodegen AttnCPUDialect
   DEPENDS AttnCPUGenerated)

@@ -1,8 +1,8 @@
 #include "CPU/Machine.h"
 #include "CPU/Passes.h"
-#include "CPU/Prepare.h"
 #include "CPU/Tiles.h"
 #include "Kernel/Axes.h"
+#include "Tile/TileProgram.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;

@@ -42,37 +42,103 @@ def ScaleRows : Pass<"attn-cpu-scale-rows", "mlir::func::FuncOp"> {
   }];
 }
 
-def Schedule : Pass<"attn-cpu-schedule", "mlir::func::FuncOp"> {
-  let summary = "Share out tile programs among tasks, and give their tiles memory";
+class SchedulingPass<string name> : Pass<name, "mlir::func::FuncOp"> {
+  let dependentDialects = [
+    "mlir::arith::ArithDialect", "mlir::linalg::LinalgDialect",
+    "mlir::math::MathDialect", "mlir::memref::MemRefDialect",
+    "mlir::scf::SCFDialect", "CPUDialect"];
+}
+
+def ShareBlocks : SchedulingPass<"attn-cpu-share-blocks"> {
+  let summary = "Cut kernels into blocks of rows, and share those among tasks";
   let description = [{
-    ```mlir
-    kernel.sweep ... { tile.walk { tile.contract ...  tile.reduce ... } }
+    ```
+    kernel.sweep ... { ... }   ->   kernel.launch %tasks {
+                                      scf.for each of the task's blocks {
+                                        cpu.block batch %b rows [%first, %n] ... {
+                                          kernel.sweep ... { ... }
+                                        } schedule {}
     ```
 
-    becomes
-
-    ```
-    kernel.launch for each block of rows {
-      for each live tile of columns {
-        linalg.generic                  pack the column operands
-        for each panel of the block {
-          multiply into scratch
-          linalg.generic                one for each step of the update
-          multiply into the states
-        }
-      }
-      linalg.generic                    store
-    }
-    ```
+    A `kernel.loop` needs no schedule, and becomes a `linalg.generic` in each task.
   }];
   let options = [
     Option<"survey", "survey", "bool", "false",
            "Report how each tile was classified">
   ];
-  let dependentDialects = [
-    "mlir::arith::ArithDialect", "mlir::linalg::LinalgDialect",
-    "mlir::math::MathDialect", "mlir::memref::MemRefDialect",
-    "mlir::scf::SCFDialect", "CPUDialect"];
+}
+
+def FlattenAddresses : SchedulingPass<"attn-cpu-flatten-addresses"> {
+  let summary = "Part a block's addresses, so that most of each can be hoisted";
+  let description = [{
+    ```
+    kernel.load %pages[%page, %slot, %d]   ->   %start = ...  once for each column
+                                                kernel.load %flat[%start + %d]
+    ```
+  }];
+}
+
+def WalkTiles : SchedulingPass<"attn-cpu-walk-tiles"> {
+  let summary = "Order each block's work: live tiles, panels, and walks to redo";
+  let description = [{
+    ```
+    cpu.block ... { ... } schedule {}
+    ```
+
+    gains
+
+    ```
+    scf.while some panel has to be redone {
+      linalg.fill the states
+      cpu.for_live tile { cpu.classify } do {
+        scf.for each panel {
+          cpu.for_live part of the tile { cpu.classify } do {
+            cpu.prepare_tile, cpu.prepare_panel      the first time only
+            cpu.update
+      }}}
+      linalg.generic stores each panel's results
+    }
+    ```
+  }];
+}
+
+def Prefetch : SchedulingPass<"attn-cpu-prefetch"> {
+  let summary = "List the memory that a block needs next, for its products to fetch";
+  let description = [{
+    ```
+                           cpu.queue [256] from 256 of %addresses at %next
+    cpu.prepare_tile  ->   linalg.generic writes the next tile's %addresses
+                           cpu.prepare_tile
+    ```
+  }];
+}
+
+def UpdatePanels : SchedulingPass<"attn-cpu-update-panels"> {
+  let summary = "Write the steps of each block's schedule as ops on scratch";
+  let description = [{
+    ```
+    cpu.prepare_tile    ->   linalg.generic      packs the column operands
+    cpu.prepare_panel        linalg.generic      packs the row operands
+    cpu.update               cpu.contract        makes the products
+                             linalg.generic      one for each step of the walk
+                             cpu.contract        adds to the states
+    ```
+
+    The schedule then takes the place of its `cpu.block`.
+  }];
+}
+
+def ClassifyTiles : SchedulingPass<"attn-cpu-classify-tiles"> {
+  let summary = "Find live tiles by interval arithmetic and by halving";
+  let description = [{
+    ```
+    cpu.classify rows [%q, %m] columns [%t, %n] {        %any = %t <= %q + %m - 1
+      tile.skip unless column <= row               ->    %all = %t + %n - 1 <= %q
+    }
+    ```
+
+    A `cpu.for_live` becomes a loop that leaps twice as far after dead columns.
+  }];
 }
 
 def BlockProducts : Pass<"attn-cpu-block-products", "mlir::func::FuncOp"> {

@@ -12,7 +12,6 @@ attn_add_mlir_library(AttnCodegen
   Math.cpp
   PlanWorkspace.cpp
   Scan.cpp
-  Task.cpp
   Tile.cpp
   ALONE Backend.cpp
   LINK AttnTile

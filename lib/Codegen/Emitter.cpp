@@ -222,8 +222,8 @@ void Emitter::ifThen(const Expr &condition, function_ref<void()> then,
 
 Value Emitter::stack(MemRefType type) {
   Operation *scope = getInsertionBlock()->getParentOp();
-  while (isa<scf::SCFDialect>(scope->getDialect()) &&
-         !isa<scf::ForallOp>(scope))
+  while (!scope->hasTrait<OpTrait::AutomaticAllocationScope>() ||
+         isa<scf::ForOp>(scope))
     scope = scope->getParentOp();
   InsertionGuard guard(*this);
   setInsertionPointToStart(&scope->getRegion(0).front());

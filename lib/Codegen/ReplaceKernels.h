@@ -7,8 +7,8 @@
 
 namespace attn {
 
-/// Replaces each loop and sweep, in order, with what `lower` emits. `chooser`
-/// names the pass that records their tile sizes.
+/// Replaces each loop and sweep, in order, with what `lower` emits or moves
+/// it into. `chooser` names the pass that records their tile sizes.
 template <typename Tiles>
 mlir::LogicalResult replaceKernels(
     mlir::func::FuncOp function, llvm::StringRef chooser,
@@ -22,9 +22,10 @@ mlir::LogicalResult replaceKernels(
     std::optional<Tiles> tiles = Tiles::read(&op);
     if (!tiles)
       return op.emitOpError("has no tile sizes; run ") << chooser << " first";
-    Emitter b(op.getLoc(), &op);
+    Emitter b(op.getLoc(), op.getNextNode());
     lower(b, &op, *tiles);
-    op.erase();
+    if (op.getParentOp() == function)
+      op.erase();
   }
   return mlir::success();
 }

@@ -26,26 +26,6 @@ void forEachPart(Emitter &b, const Strip &strip, const Expr &size,
   });
 }
 
-void forEachRun(Emitter &b, const Strip &strip,
-                function_ref<void(const Strip &)> body) {
-  const AxisGroup &group = *strip.group;
-  if (group.axes.size() <= 1 || !strip.runStart.empty()) {
-    body(strip);
-    return;
-  }
-  Expr end = strip.end();
-  Variable next(b, strip.begin);
-  b.whileLoop([&] { return next.get() < end; },
-              [&] {
-                Strip run(group, next.get(), 0);
-                run.runStart = group.split(run.begin);
-                run.count = min(end - run.begin,
-                                group.extents.back() - run.runStart.back());
-                body(run);
-                next.set(run.end());
-              });
-}
-
 Tile Tile::along(Role role, Expr stride, Expr origin) const {
   Tile tile = *this;
   tile.dimensions.push_back({role, stride, origin});

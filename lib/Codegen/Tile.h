@@ -50,11 +50,6 @@ struct Strip {
 void forEachPart(Emitter &b, const Strip &strip, const Expr &size,
                  llvm::function_ref<void(const Strip &, Expr number)> body);
 
-/// Cuts `strip` wherever the last axis starts again, so that vector code needs
-/// no division and can see that its loads are contiguous.
-void forEachRun(Emitter &b, const Strip &strip,
-                llvm::function_ref<void(const Strip &)> body);
-
 /// Scratch memory addressed by the positions of some roles.
 class Tile {
 public:
@@ -73,6 +68,7 @@ public:
                      const Tile &second);
   bool has(Role role) const;
   mlir::Value getBuffer() const { return buffer; }
+  const Expr &getOffset() const { return offset; }
   mlir::Type getElementType() const;
 
   /// A strided memref of those of `strips` that the tile has, in their order.

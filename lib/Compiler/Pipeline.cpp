@@ -28,7 +28,12 @@ void addLoweringPasses(OpPassManager &passes, bool survey) {
   OpPassManager &kernels = passes.nest<func::FuncOp>();
   kernels.addPass(tiling::createSplitColumns());
   kernels.addPass(cpu::createScaleRows());
-  kernels.addPass(cpu::createSchedule({survey}));
+  kernels.addPass(cpu::createShareBlocks({survey}));
+  kernels.addPass(cpu::createFlattenAddresses());
+  kernels.addPass(cpu::createWalkTiles());
+  kernels.addPass(cpu::createPrefetch());
+  kernels.addPass(cpu::createUpdatePanels());
+  kernels.addPass(cpu::createClassifyTiles());
   kernels.addPass(cpu::createBlockProducts());
   kernels.addPass(createPlanWorkspace());
   kernels.addPass(cpu::createVectorize());

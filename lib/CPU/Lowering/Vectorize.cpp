@@ -2,10 +2,10 @@
 // loads in its body. Tiles here are trimmed at run time and read their operands
 // through loads, so this one keeps the loops and widens the body.
 
+#include "CPU/Emit/Task.h"
 #include "CPU/Lowering/Lanes.h"
 #include "CPU/Lowering/Transpose.h"
 #include "CPU/Passes.h"
-#include "Codegen/Task.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"

@@ -4,7 +4,7 @@
 
 #include "CPU/Panels/Layout.h"
 #include "CPU/Panels/LineValues.h"
-#include "CPU/Prefetch/PrefetchQueue.h"
+#include "CPU/Prefetch/Streams.h"
 #include "CPU/Products/Packing.h"
 
 using namespace mlir;
@@ -14,14 +14,13 @@ namespace {
 
 class ColumnLanes : public Layout {
 public:
-  ColumnLanes(Task &task, const Sweep &sweep, const Strip &block,
-              const Expr &blockRows)
+  ColumnLanes(Task &task, const Sweep &sweep)
       : task(task), sweep(sweep), tiles(sweep.tiles), value(sweep.values),
         addresses(task, sweep.columns,
                   findLineValues(sweep.axes, Role::Column, columnOperands()),
                   tiles.columns),
-        lookahead(task, sweep, Streams::ofColumns(sweep)),
-        blockRows(blockRows) {
+        streams(Streams::ofColumns(sweep)) {
+    const Strip &block = sweep.block;
     // All panels share the prefetching, so that memory is busy throughout.
     slowness = 0;
     for (int64_t panels : {2, 4})
@@ -31,7 +30,7 @@ public:
     for (const Sweep::Dot &dot : sweep.dots) {
       Expr stride = paddedStride(dot.depth.size);
       rowMemory.push_back(
-          task.scratch(f32, stride * blockRows * sweep.siblings.getMost())
+          task.scratch(f32, stride * sweep.blockRows * sweep.mostSiblings)
               .along(Role::Row, stride, block.begin)
               .along(Role::Depth, 1));
     }
@@ -41,16 +40,15 @@ public:
     });
   }
 
-  void prepareTile(const Strip &tile, const Expr &isLast) override {
+  void prepareTile(const Strip &tile) override {
     addresses.compute(tile, tile.begin);
-    lookahead.fillAfter(tile, isLast);
   }
 
   Staged produce(const Patch &patch) override {
     Staged staged;
     for (auto [i, dot] : llvm::enumerate(sweep.dots)) {
       Tile products = staged[dot.product] = getHome(patch, dot.product);
-      sweep.withWholePanel(patch.panel, [&](const Strip &rows) {
+      withWholePanel(patch.panel, [&](const Strip &rows) {
         makeScores(patch, rows, dot, packedRows(i), products);
       });
     }
@@ -77,20 +75,44 @@ public:
                    const Tile &sums, const Tile *rescale) override {
     assert(sum.values == value && "only one sum can stream its values");
     Tile weights = getHome(patch, sum.term);
-    sweep.withWholePanel(patch.panel, [&](const Strip &rows) {
+    withWholePanel(patch.panel, [&](const Strip &rows) {
       addToRows(patch, rows, weights, sums, rescale);
     });
   }
 
 private:
+  /// Calls `body` with the rows rounded up to a panel, or to its tail if that
+  /// is enough.
+  void withWholePanel(const Strip &panel,
+                      function_ref<void(const Strip &)> body) const {
+    task.b.ifThen(
+        tiles.tail > 0 ? panel.count > tiles.tail : true,
+        [&] { body(panel.withCount(tiles.panel)); },
+        [&] { body(panel.withCount(tiles.tail)); });
+  }
+
+  /// Prefetches about as much as a trip reads, which is `elements`.
+  void prefetch(int64_t elements) const {
+    Emitter &b = task.b;
+    QueueOp queue = sweep.queue;
+    int64_t perLine = streams.countElements();
+    auto parts = static_cast<int64_t>(llvm::bit_floor<uint64_t>(
+        std::clamp<int64_t>(perLine / elements, 1, 32)));
+    Expr advance = b.make<arith::ShRUIOp>(b.value(PrefetchOp::whole / parts),
+                                          b.value(slowness));
+    for (int64_t taken = 0; taken < elements; taken += perLine)
+      PrefetchOp::create(b, queue.getQueue(), queue.getNext(), b.value(advance),
+                         queue.getBytes(), parts, queue.getEntries());
+  }
+
   /// `sums += byRow * operand`, where `operand` varies along the columns and
   /// `other`. Each trip prefetches `elements`, unless that is zero.
   void multiply(const Patch &patch, const Loops &loops, Value operand,
                 const AxisGroup &other, int64_t elements, const Tile &byRow,
                 const Tile &sums) const {
     task.genericInRuns(loops, stagedAddresses(patch), [&](Point &at) {
-      if (elements > 0 && lookahead.getStreams().covers(operand, other))
-        lookahead.takeLike(elements, slowness);
+      if (elements > 0 && sweep.queue && streams.covers(operand, other))
+        prefetch(elements);
       Expr term = at.read(byRow) * at[operand];
       at.update(sums, [&](const Expr &sum) { return sum + term; });
     });
@@ -214,7 +236,7 @@ private:
   }
 
   Tile packedRows(size_t dot) const {
-    return rowMemory[dot].advanced(sweep.siblings.getCurrent() * blockRows *
+    return rowMemory[dot].advanced(sweep.sibling * sweep.blockRows *
                                    paddedStride(sweep.dots[dot].depth.size));
   }
   SmallVector<Value> columnOperands() const {
@@ -244,19 +266,17 @@ private:
   const Tiles &tiles;
   Value value;
   LineValues addresses;
-  PrefetchQueue lookahead;
+  Streams streams;
+  /// Prefetching moves on at the pace of reading over two to this power.
   Expr slowness;
-  Expr blockRows;
   SmallVector<Tile> rowMemory;
   Staged homes;
 };
 
 } // namespace
 
-std::unique_ptr<Layout> createColumnLanes(Task &task, const Sweep &sweep,
-                                          const Strip &block,
-                                          const Expr &blockRows) {
-  return std::make_unique<ColumnLanes>(task, sweep, block, blockRows);
+std::unique_ptr<Layout> createColumnLanes(Task &task, const Sweep &sweep) {
+  return std::make_unique<ColumnLanes>(task, sweep);
 }
 
 } // namespace attn::cpu

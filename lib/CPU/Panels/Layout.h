@@ -1,15 +1,9 @@
 #ifndef ATTN_CPU_PANELS_LAYOUT_H
 #define ATTN_CPU_PANELS_LAYOUT_H
 
-#include "CPU/Schedules/Sweep.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "CPU/Emit/Sweep.h"
 
 namespace attn::cpu {
-
-/// The live columns of one tile, as one panel of rows meets them.
-struct Patch {
-  Strip panel, tile, columns;
-};
 
 /// All of a walk that depends on which way its lanes run: how operands are
 /// read, and how tiles lie in scratch.
@@ -17,8 +11,9 @@ class Layout {
 public:
   virtual ~Layout() = default;
 
-  /// Work that all of a block's panels share. `isLast` only guides prefetching.
-  virtual void prepareTile(const Strip &tile, const Expr &isLast) = 0;
+  /// Work that all of a block's panels share, and all of a panel's tiles.
+  virtual void prepareTile(const Strip &tile) = 0;
+  virtual void preparePanel(const Strip &panel) {}
   /// Makes a patch's products. Gives what the body then finds in scratch.
   virtual Staged produce(const Patch &patch) = 0;
   /// Where the first step of a full tile only takes the products' maximum,
@@ -43,12 +38,8 @@ public:
                            const Tile &sums, const Tile *rescale) = 0;
 };
 
-std::unique_ptr<Layout> createRowLanes(Task &task, const Sweep &sweep,
-                                       const Strip &block,
-                                       const Expr &blockRows);
-std::unique_ptr<Layout> createColumnLanes(Task &task, const Sweep &sweep,
-                                          const Strip &block,
-                                          const Expr &blockRows);
+std::unique_ptr<Layout> createRowLanes(Task &task, const Sweep &sweep);
+std::unique_ptr<Layout> createColumnLanes(Task &task, const Sweep &sweep);
 
 } // namespace attn::cpu
 

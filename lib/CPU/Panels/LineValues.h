@@ -1,7 +1,7 @@
 #ifndef ATTN_CPU_PANELS_LINEVALUES_H
 #define ATTN_CPU_PANELS_LINEVALUES_H
 
-#include "CPU/Schedules/Sweep.h"
+#include "CPU/Emit/Sweep.h"
 
 namespace attn::cpu {
 

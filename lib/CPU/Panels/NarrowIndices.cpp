@@ -17,7 +17,8 @@ static bool isSigned(arith::CmpIOp op) {
   return op.getPredicate() <= arith::CmpIPredicate::sge;
 }
 
-void NarrowIndices::addTwins() {
+NarrowIndices::NarrowIndices(const kernel::Axes &axes)
+    : axes(axes), b(axes.getKernel()->getLoc(), axes.getKernel()) {
   for (Operation *op : axes.getOps()) {
     auto comparison = dyn_cast<arith::CmpIOp>(op);
     if (!(comparison ? isSigned(comparison) : isa<arith::SIToFPOp>(op)) ||

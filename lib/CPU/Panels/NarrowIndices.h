@@ -10,11 +10,9 @@ namespace attn::cpu {
 /// in i32, which is right wherever `getFits()` holds.
 class NarrowIndices {
 public:
-  explicit NarrowIndices(const kernel::Axes &axes)
-      : axes(axes), b(axes.getKernel()->getLoc(), axes.getKernel()) {}
-
   /// Adds the twins to the sweep's body.
-  void addTwins();
+  explicit NarrowIndices(const kernel::Axes &axes);
+
   /// Null if there are no twins.
   mlir::Value getFits() const { return fits; }
   /// Each value with its twin, in the body's order.

@@ -1,6 +1,6 @@
 #include "CPU/Panels/StagedMatrices.h"
 
-#include "CPU/Panels/Diagonals.h"
+#include "CPU/Emit/Diagonals.h"
 #include "CPU/Products/Packing.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"

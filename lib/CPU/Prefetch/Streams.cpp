@@ -69,11 +69,11 @@ void Streams::addStores(const Strip &along, int64_t length) {
   }
 }
 
-Streams Streams::ofStores(const Sweep &sweep, const Strip &block) {
+Streams Streams::ofStores(const Sweep &sweep) {
   // As many rows as a block is likely to have.
   constexpr int64_t usual = 256;
   Streams all(sweep, sweep.columns);
-  all.addStores(block,
+  all.addStores(sweep.block,
                 std::min(usual, sweep.rows.size.getConstant().value_or(usual)));
   return all;
 }
@@ -97,7 +97,7 @@ Streams Streams::ofRows(const Sweep &sweep) {
 }
 
 Streams::Lines Streams::after(const Strip &current, const Expr &isLast) const {
-  Expr batch = sweep.getBatchPosition(), first = current.end();
+  Expr batch = sweep.batchPosition, first = current.end();
   const std::optional<Sweep::Place> &following = sweep.following;
   if (following) {
     batch = select(isLast, following->batch, batch);

@@ -1,7 +1,7 @@
 #ifndef ATTN_CPU_PREFETCH_STREAMS_H
 #define ATTN_CPU_PREFETCH_STREAMS_H
 
-#include "CPU/Schedules/Sweep.h"
+#include "CPU/Emit/Sweep.h"
 
 namespace attn::cpu {
 
@@ -21,7 +21,7 @@ public:
   /// For the producers' row operands, and for the results.
   static Streams ofRows(const Sweep &sweep);
   /// For the part of each column that a block stores.
-  static Streams ofStores(const Sweep &sweep, const Strip &block);
+  static Streams ofStores(const Sweep &sweep);
 
   /// Some lines of one batch index.
   struct Lines {

@@ -1,8 +1,8 @@
 #ifndef ATTN_CPU_PRODUCTS_INPLACE_H
 #define ATTN_CPU_PRODUCTS_INPLACE_H
 
+#include "CPU/Emit/Sweep.h"
 #include "CPU/Lowering/Lanes.h"
-#include "CPU/Schedules/Sweep.h"
 
 namespace attn::cpu {
 

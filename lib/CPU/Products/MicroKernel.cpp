@@ -32,7 +32,7 @@ void forEachGroup(Emitter &b, const Strip &whole, int64_t largest,
 
 void multiply(Task &task, const Sweep &sweep, const Product &product,
               function_ref<void(Point &, const Expr &)> finish,
-              const PrefetchStack *prefetches) {
+              bool prefetches) {
   Emitter &b = task.b;
   const Tiles &tiles = sweep.tiles;
   const Strip &m = product.m, &n = product.panel, &k = product.k;
@@ -50,8 +50,11 @@ void multiply(Task &task, const Sweep &sweep, const Product &product,
       /*queue=*/nullptr, /*next=*/nullptr, /*pieces=*/nullptr);
   if (tiles.tail > 0)
     op.setTail({{tiles.widestGroup(), tiles.tail}});
-  if (prefetches)
-    prefetches->attachTo(op);
+  if (QueueOp queue = sweep.queue; queue && prefetches) {
+    op.getQueueMutable().assign(queue.getQueue());
+    op.getNextMutable().assign(queue.getNext());
+    op.setPieces({{queue.getEntriesAttr().getInt(), queue.getBytes().front()}});
+  }
 
   OpBuilder::InsertionGuard guard(b);
   auto enter = [&](Region &region, ArrayRef<Type> types) {

@@ -1,7 +1,7 @@
 #ifndef ATTN_CPU_PRODUCTS_MICROKERNEL_H
 #define ATTN_CPU_PRODUCTS_MICROKERNEL_H
 
-#include "CPU/Prefetch/PrefetchStack.h"
+#include "CPU/Emit/Sweep.h"
 
 namespace attn::cpu {
 
@@ -29,7 +29,7 @@ struct Product {
 /// Emits a `cpu.contract` whose epilogue hands each element to `finish`.
 void multiply(Task &task, const Sweep &sweep, const Product &product,
               llvm::function_ref<void(Point &, const Expr &)> finish,
-              const PrefetchStack *prefetches = nullptr);
+              bool prefetches);
 
 } // namespace attn::cpu
 

@@ -21,8 +21,7 @@ static Expr isQuickerInPlace(const Tiles &tiles, const Strip &block,
 }
 
 PackedValues::PackedValues(Task &task, const Sweep &sweep, Value value,
-                           const AxisGroup &width, const Strip &block,
-                           bool mayPair)
+                           const AxisGroup &width, bool mayPair)
     : task(task), sweep(sweep), value(value), width(width) {
   const Tiles &tiles = sweep.tiles;
   auto lanes = static_cast<int64_t>(llvm::PowerOf2Ceil(tiles.group));
@@ -41,7 +40,7 @@ PackedValues::PackedValues(Task &task, const Sweep &sweep, Value value,
                                    : tiles.columns * paddedStride(width.size));
   source = InPlace::find(task, sweep, value, width);
   if (source)
-    isInPlace = isQuickerInPlace(tiles, block, source->stride);
+    isInPlace = isQuickerInPlace(tiles, sweep.block, source->stride);
 }
 
 Strip PackedValues::widen(const Strip &group) const {

@@ -11,8 +11,7 @@ namespace attn::cpu {
 class PackedValues {
 public:
   PackedValues(Task &task, const Sweep &sweep, mlir::Value value,
-               const AxisGroup &width, const Strip &block,
-               bool mayPair = false);
+               const AxisGroup &width, bool mayPair);
   /// Whether each two columns share an element, as from `pairUp`.
   bool isPaired() const { return pairs; }
   void pack(const Strip &tile) const;

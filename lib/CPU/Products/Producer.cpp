@@ -8,21 +8,20 @@ using namespace mlir;
 namespace attn::cpu {
 
 Producer::Producer(Task &task, const Sweep &sweep, const Sweep::Dot &dot,
-                   const Strip &block, const Expr &blockRows, bool wholeBlock,
-                   const PrefetchStack &prefetches)
-    : task(task), sweep(sweep), dot(dot), prefetches(prefetches), block(block),
+                   bool wholeBlock)
+    : task(task), sweep(sweep), dot(dot), block(sweep.block),
       wholeBlock(wholeBlock || sweep.isBlocked(dot)),
       streams(wholeBlock ? shouldStream(sweep) : false),
       capacity(sweep.isBlocked(dot)
                    ? sweep.tiles.depthBlock
                    : roundUp(max(dot.depth.size, 1), sweep.tiles.lanes)),
-      productStride(this->wholeBlock ? paddedStride(blockRows)
+      productStride(this->wholeBlock ? paddedStride(sweep.blockRows)
                                      : sweep.tiles.panel),
       packedColumns(task, sweep, dot.column, dot.depth, capacity, dot.isPaired),
       rowsArePacked(task.b, false, task.b.getI1Type()) {
   const Tiles &tiles = sweep.tiles;
   Type f32 = task.b.getF32Type();
-  rowMemory = task.scratch(f32, select(streams, 0, capacity * blockRows));
+  rowMemory = task.scratch(f32, select(streams, 0, capacity * sweep.blockRows));
   productMemory = task.scratch(
       f32, productStride * select(streams, tiles.streamed,
                                   tiles.columns + tiles.widestGroup()));
@@ -66,7 +65,7 @@ void Producer::multiplyPanel(
       [&](Point &at, const Expr &sum) {
         finish(at, select(hasDepth, sum, 0.0));
       },
-      &prefetches);
+      /*prefetches=*/true);
 }
 
 void Producer::packBlock(const Strip &depth) {

@@ -1,20 +1,17 @@
 #ifndef ATTN_CPU_PRODUCTS_PRODUCER_H
 #define ATTN_CPU_PRODUCTS_PRODUCER_H
 
-#include "CPU/Panels/Layout.h"
-#include "CPU/Prefetch/PrefetchStack.h"
 #include "CPU/Products/Packing.h"
 
 namespace attn::cpu {
 
-/// Makes the products of one `kernel.dot` for a block of rows.
+/// Makes the products of one `tile.contract` for a block of rows.
 class Producer {
 public:
   /// With `wholeBlock`, or when the depth is blocked, `prepare` makes all of a
   /// tile's products. Otherwise `produce` makes them a panel at a time.
   Producer(Task &task, const Sweep &sweep, const Sweep::Dot &dot,
-           const Strip &block, const Expr &blockRows, bool wholeBlock,
-           const PrefetchStack &prefetches);
+           bool wholeBlock);
 
   /// `isNeeded` can spare the panels whose products nothing reads.
   void prepare(const Strip &tile,
@@ -39,8 +36,7 @@ private:
   Task &task;
   const Sweep &sweep;
   const Sweep::Dot &dot;
-  const PrefetchStack &prefetches;
-  Strip block;
+  const Strip &block;
   bool wholeBlock;
   Expr streams, capacity, productStride;
   Tile rowMemory, productMemory;

@@ -6,9 +6,6 @@ using namespace mlir;
 
 namespace attn::cpu {
 
-/// Enough independent sums to hide the latency of a multiply-add.
-static constexpr int64_t streamedVectors = 8;
-
 Expr shouldStream(const Sweep &sweep) {
   // Each product is one running sum, whose error grows with its length.
   constexpr int64_t longestDepth = 1 << 16;
@@ -19,15 +16,6 @@ Expr shouldStream(const Sweep &sweep) {
   if (sweep.dots.empty() || !llvm::all_of(sweep.dots, isSuited))
     return false;
   return sweep.columns.size <= sweep.tiles.streamed;
-}
-
-Expr streamedBlockRows(const Sweep &sweep) {
-  constexpr int64_t longest = 2048;
-  Expr batches = max(sweep.batch.size, 1), rows = max(sweep.rows.size, 1);
-  Expr tasks = roundUp(ceilDiv(rows, longest) * batches, sweep.wantedTasks(1));
-  return roundUp(
-      ceilDiv(rows, ceilDiv(tasks, batches)),
-      std::max(streamedVectors * sweep.tiles.lanes, sweep.tiles.panel));
 }
 
 /// Where several vectors do not divide an axis, they take its bulk, and fewer

@@ -4,14 +4,14 @@
 // Products with so few columns that packing the rows would cost more than
 // using them, as when one token meets a projection's weights.
 
-#include "CPU/Schedules/Sweep.h"
+#include "CPU/Emit/Sweep.h"
 
 namespace attn::cpu {
 
-Expr shouldStream(const Sweep &sweep);
+/// Enough independent sums to hide the latency of a multiply-add.
+inline constexpr int64_t streamedVectors = 8;
 
-/// Long enough for the hardware to prefetch.
-Expr streamedBlockRows(const Sweep &sweep);
+Expr shouldStream(const Sweep &sweep);
 
 /// Makes a block's products with a tile, reading its rows in place.
 void streamProducts(Task &task, const Sweep &sweep, const Sweep::Dot &dot,

@@ -1,4 +1,4 @@
-#include "CPU/Schedules/Scatter.h"
+#include "CPU/Blocks/Scatter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -9,11 +9,9 @@ namespace attn::cpu {
 
 Scatter::Scatter(Emitter &b, const kernel::Axes &axes, kernel::ScatterAddOp op,
                  const Tiles &tiles)
-    : op(op), b(b), axes(axes), tiles(tiles) {
-  for (int64_t axis = 0; axis < op.getMemref().getType().getRank(); ++axis) {
-    shape.push_back(b.make<memref::DimOp>(op.getMemref(), axis));
-    elements = elements * shape.back();
-  }
+    : op(op), b(b), axes(axes), tiles(tiles), target(op.getMemref()) {
+  for (int64_t axis = 0; axis < op.getMemref().getType().getRank(); ++axis)
+    elements = elements * b.make<memref::DimOp>(target, axis);
 }
 
 /// Whether `index` is a position in some axes, numbered as one.
@@ -48,19 +46,20 @@ Expr Scatter::affordableParts() const {
 
 void Scatter::forEachStretch(
     const Expr &count, function_ref<void(Task &, const Loops &)> body) const {
-  Task task(b, axes, ceilDiv(count, Tiles::pointsPerTask));
-  AxisGroup flat(b, axes, Role::Batch, {});
-  Strip stretch =
-      Strip(flat, 0, count)
-          .part(task.getNumber() * Tiles::pointsPerTask, Tiles::pointsPerTask);
-  body(task, {{stretch}, Role::Batch, tiles.lanes});
+  constexpr int64_t share = Tiles::pointsPerTask;
+  Task::launch(b, axes, ceilDiv(count, share), [&](Task &task, Expr number) {
+    AxisGroup flat(b, axes, Role::Batch, {});
+    Strip own = Strip(flat, 0, count).part(number * share, share);
+    body(task, {{own}, Role::Batch, tiles.lanes});
+  });
 }
 
 void Scatter::clearCopies(const Expr &count) {
   parts = count;
-  copies = memref::AllocOp::create(
-      b, MemRefType::get(ShapedType::kDynamic, b.getF32Type()),
-      b.value(parts * elements));
+  SmallVector<OpFoldResult> shape =
+      memref::getMixedSizes(b, b.getLoc(), target);
+  shape.insert(shape.begin(), b.value(parts));
+  copies = memref::AllocOp::create(b, shape, b.getF32Type());
   forEachStretch(parts * elements, [&](Task &task, const Loops &loops) {
     task.fill(loops, Tile(copies).along(Role::Batch, 1), 0);
   });
@@ -72,22 +71,18 @@ void Scatter::sumCopies() const {
       Tile copy = Tile(copies, part * elements).along(Role::Batch, 1);
       task.generic(loops, [&](Point &at) {
         Expr term = at.read(copy);
-        at.update(Tile(op.getMemref()).along(Role::Batch, 1),
+        at.update(Tile(target).along(Role::Batch, 1),
                   [&](const Expr &sum) { return sum + term; });
       });
     });
   });
 }
 
-void Scatter::add(Point &at, const Expr &part, const Expr &value,
-                  const Expr &guard) const {
-  Expr position = part;
-  for (auto [index, extent] : llvm::zip_equal(op.getIndices(), shape))
-    position = position * extent + at[index];
-  Value flat = b.value(position);
-  kernel::ScatterAddOp::create(b, value.getValue(), copies, flat,
-                               guard.is(true) ? Value()
-                                              : b.value(guard, b.getI1Type()));
+void Scatter::redirect(const Expr &part) {
+  SmallVector<Value> indices{b.value(part)};
+  llvm::append_range(indices, op.getIndices());
+  op.getMemrefMutable().assign(copies);
+  op.getIndicesMutable().assign(indices);
 }
 
 } // namespace attn::cpu

@@ -1,4 +1,4 @@
-#include "CPU/Panels/Diagonals.h"
+#include "CPU/Emit/Diagonals.h"
 
 using namespace mlir;
 

@@ -1,7 +1,7 @@
 // Lowers kernel.loop: tasks take equal stretches of the flattened axes.
 
-#include "CPU/Schedules/Kernels.h"
-#include "CPU/Schedules/Scatter.h"
+#include "CPU/Blocks/Kernels.h"
+#include "CPU/Blocks/Scatter.h"
 #include "Codegen/Scan.h"
 
 using namespace mlir;
@@ -44,19 +44,16 @@ static void lowerScatter(Emitter &b, const kernel::Axes &axes,
   parts = max(min(parts, scatter.affordableParts()), 1);
 
   scatter.clearCopies(parts);
-  {
-    Task task(b, axes, outer.size * parts);
-    task.enterBatch(outer, task.getNumber() / parts);
-    Expr part = task.getNumber() % parts, share = ceilDiv(inner.size, parts);
-    task.genericInRuns({{Strip(inner).part(part * share, share)},
-                        Role::Batch,
-                        tiles.lanesAlong(inner)},
-                       Staged(), [&](Point &at) {
-                         Expr term = at[op.getValue()];
-                         scatter.add(at, part, term,
-                                     op.getGuard() ? at[op.getGuard()] : true);
-                       });
-  }
+  Task::launch(b, axes, outer.size * parts, [&](Task &task, Expr number) {
+    Expr part = number % parts, share = ceilDiv(inner.size, parts);
+    scatter.redirect(part);
+    task.enterBatch(outer, number / parts);
+    task.genericInRuns(
+        {{Strip(inner).part(part * share, share)},
+         Role::Batch,
+         tiles.lanesAlong(inner)},
+        Staged(), [&](Point &at) { at.performEffects(op.getOperation()); });
+  });
   scatter.sumCopies();
 }
 
@@ -70,16 +67,18 @@ void lowerLoop(Emitter &b, kernel::LoopOp loop, const Tiles &tiles) {
                : scans.empty()   ? Tiles::pointsPerTask
                                  : scansPerTask;
 
-  Task task(b, axes, ceilDiv(points.size, share));
-  task.enterBatch(none, 0);
-  Loops loops{{Strip(points).part(task.getNumber() * share, share)},
-              Role::Batch,
-              tiles.lanesAlong(points)};
-  if (scans.empty())
-    task.genericInRuns(loops, Staged(),
-                       [&](Point &at) { at.performEffects(); });
-  else
-    lowerScan(task, loops, Scan(*scans.begin()));
+  Task::launch(b, axes, ceilDiv(points.size, share),
+               [&](Task &task, Expr number) {
+                 task.enterBatch(none, 0);
+                 Loops loops{{Strip(points).part(number * share, share)},
+                             Role::Batch,
+                             tiles.lanesAlong(points)};
+                 if (scans.empty())
+                   task.genericInRuns(loops, Staged(),
+                                      [&](Point &at) { at.performEffects(); });
+                 else
+                   lowerScan(task, loops, Scan(*scans.begin()));
+               });
 }
 
 } // namespace attn::cpu

@@ -1,12 +1,59 @@
-#include "CPU/Schedules/PatchUpdate.h"
-
-#include "CPU/Panels/Diagonals.h"
+#include "CPU/Emit/Diagonals.h"
+#include "CPU/Emit/States.h"
+#include "CPU/Panels/Layout.h"
+#include "CPU/Passes.h"
+#include "CPU/Products/Producer.h"
+#include <deque>
 
 using namespace mlir;
 
 namespace attn::cpu {
 
+#define GEN_PASS_DEF_UPDATEPANELS
+#include "CPU/Passes.h.inc"
+
 using tile::Reduction;
+
+namespace {
+
+/// Runs the `update` of a walk on one patch, a step at a time.
+class PatchUpdate {
+public:
+  PatchUpdate(Task &task, const Sweep &sweep, Layout &layout,
+              const Patch &patch, const Tile &memory)
+      : task(task), b(task.b), sweep(sweep), program(sweep.program),
+        layout(layout), patch(patch),
+        states(States::ofPanel(task, sweep, memory, patch.panel)),
+        columnStates(States::ofColumns(task, sweep, sweep.columnStates,
+                                       sweep.columns)) {}
+
+  /// The arguments are those of `cpu.update`.
+  void run(const Expr &isFull, ValueRange areFinite);
+
+private:
+  Tile allocateRowTile() const;
+  const Tile &getState(const tile::Reduction &sum) const {
+    return sum.isTransposed ? columnStates[sum] : states[sum];
+  }
+  void runStep(const tile::Step &step, const Expr &isFull);
+  void evaluateScores(const tile::Step &step, const Staged &running,
+                      std::optional<bool> isFull);
+  void updateRows(const tile::Step &step, const Staged &running);
+  void scatter(kernel::ScatterAddOp op, bool isFull);
+  void addCarefully(const tile::Reduction &sum, const Tile *rescale);
+
+  Task &task;
+  Emitter &b;
+  const Sweep &sweep;
+  const tile::TileProgram &program;
+  Layout &layout;
+  const Patch &patch;
+  States states, columnStates;
+  /// All that is known of the patch so far.
+  Staged staged;
+};
+
+} // namespace
 
 /// Whether it reduces each row's terms to one number.
 static bool isOfRow(const Reduction *sum) {
@@ -18,8 +65,7 @@ Tile PatchUpdate::allocateRowTile() const {
       .along(Role::Row, 1, patch.panel.begin);
 }
 
-void PatchUpdate::run(const Expr &isFull,
-                      function_ref<Expr(const Reduction &)> areFinite) {
+void PatchUpdate::run(const Expr &isFull, ValueRange areFinite) {
   staged = layout.produce(patch);
   for (const tile::Step &step : program.steps)
     runStep(step, isFull);
@@ -27,8 +73,10 @@ void PatchUpdate::run(const Expr &isFull,
   for (const Reduction &sum : program.reductions) {
     const Tile *rescale = sum.rescale ? &staged.at(sum.rescale) : nullptr;
     if (sum.values) {
+      Expr isFinite = sum.where ? b(areFinite.front()) : true;
+      areFinite = areFinite.drop_front(sum.where ? 1 : 0);
       b.ifThen(
-          areFinite(sum),
+          isFinite,
           [&] { layout.addProducts(patch, sum, getState(sum), rescale); },
           [&] { addCarefully(sum, rescale); });
     } else if (sum.isTransposed) {
@@ -107,8 +155,8 @@ void PatchUpdate::evaluateScores(const tile::Step &step, const Staged &running,
     }
   });
   if (isFull)
-    for (const Scatter &target : shared.scatters)
-      scatter(target, *isFull);
+    for (kernel::ScatterAddOp op : sweep.axes.getOps<kernel::ScatterAddOp>())
+      scatter(op, *isFull);
 }
 
 void PatchUpdate::updateRows(const tile::Step &step, const Staged &running) {
@@ -131,14 +179,18 @@ void PatchUpdate::updateRows(const tile::Step &step, const Staged &running) {
   staged.insert_range(found);
 }
 
-void PatchUpdate::scatter(const Scatter &target, bool isFull) {
-  Tile terms = layout.getHome(patch, target.op.getValue());
+void PatchUpdate::scatter(kernel::ScatterAddOp op, bool isFull) {
+  Tile terms = layout.getHome(patch, op.getValue());
   auto add = [&](Point &at, const Tile &from) {
     Expr term = at.read(from);
-    target.add(at, shared.copy, term, isFull | !equal(term, 0.0));
+    auto place = llvm::map_to_vector(op.getIndices(),
+                                     [&](Value x) { return at[x].getValue(); });
+    kernel::ScatterAddOp::create(b, term.getValue(), op.getMemref(), place,
+                                 isFull ? Value()
+                                        : (!equal(term, 0.0)).getValue());
   };
   const kernel::Axes &axes = sweep.axes;
-  ValueRange indices = target.op.getIndices();
+  ValueRange indices = op.getIndices();
   if (llvm::all_of(indices,
                    [&](Value x) { return followsDiagonals(axes, x); })) {
     Diagonals::forEachIn(task, sweep, patch, [&](const Diagonals &diagonals) {
@@ -193,5 +245,94 @@ void PatchUpdate::addCarefully(const Reduction &sum, const Tile *rescale) {
     std::swap(loops.strips.front(), loops.strips.back());
   task.genericInRuns(loops, weights, add);
 }
+
+static Strip getTile(const Sweep &sweep, PrepareTileOp op) {
+  return sweep.getStrip(sweep.columns, op.getFirst(), op.getCount());
+}
+
+static Patch getPatch(const Sweep &sweep, UpdateOp op) {
+  return {
+      sweep.getStrip(sweep.rows, op.getFirstRow(), op.getRows()),
+      sweep.getStrip(sweep.columns, op.getFirstOfTile(), op.getColumnsOfTile()),
+      sweep.getStrip(sweep.columns, op.getFirstColumn(), op.getColumns())};
+}
+
+static void expandSums(Task &task, const Sweep &sweep) {
+  std::unique_ptr<Layout> layout =
+      (sweep.tiles.rowLanes ? createRowLanes : createColumnLanes)(task, sweep);
+  sweep.forEachStep<PrepareTileOp>(
+      task, [&](PrepareTileOp op) { layout->prepareTile(getTile(sweep, op)); });
+  sweep.forEachStep<PreparePanelOp>(task, [&](PreparePanelOp op) {
+    layout->preparePanel(
+        sweep.getStrip(sweep.rows, op.getFirst(), op.getCount()));
+  });
+  sweep.forEachStep<UpdateOp>(task, [&](UpdateOp op) {
+    Patch patch = getPatch(sweep, op);
+    PatchUpdate(task, sweep, *layout, patch, Tile(op.getStates()))
+        .run(task.b(op.getFull()), op.getFinite());
+  });
+}
+
+/// For a sweep that stores its matrix, such as a projection. Fusion gives the
+/// rows the result's innermost axis, so lanes follow the result's memory.
+static void expandStores(Task &task, const Sweep &sweep) {
+  Emitter &b = task.b;
+  std::deque<Producer> producers;
+  for (const Sweep::Dot &dot : sweep.dots)
+    producers.emplace_back(task, sweep, dot, /*wholeBlock=*/true);
+  sweep.forEachStep<PrepareTileOp>(task, [&](PrepareTileOp op) {
+    Strip tile = getTile(sweep, op);
+    auto isNeeded = [&](const Strip &panel) {
+      Variable any(b, true, b.getI1Type());
+      b.ifThen(!b(op.getFull()), [&] {
+        any.set(sweep
+                    .classify(task, {{sweep.program.needsProducts}, {}}, panel,
+                              tile, Effort::Area)
+                    .any);
+      });
+      return any.get();
+    };
+    for (Producer &producer : producers)
+      producer.prepare(tile, isNeeded);
+  });
+  sweep.forEachStep<UpdateOp>(task, [&](UpdateOp op) {
+    Patch patch = getPatch(sweep, op);
+    Staged products;
+    for (auto [dot, producer] : llvm::zip(sweep.dots, producers))
+      products[dot.product] = producer.getProducts(patch.panel, patch.tile);
+    forEachRun(b, patch.columns, [&](const Strip &run) {
+      task.genericInRuns(
+          {{run, patch.panel}, Role::Row, sweep.tiles.lanesAlong(sweep.rows)},
+          products, [&](Point &at) { at.performEffects(); });
+    });
+  });
+}
+
+namespace {
+
+struct UpdatePanelsPass : impl::UpdatePanelsBase<UpdatePanelsPass> {
+  void runOnOperation() override {
+    forEachBlock(getOperation(), /*isScheduled=*/true,
+                 [](Task &task, Sweep &sweep) {
+                   if (sweep.hasUpdates())
+                     (sweep.hasSums() ? expandSums : expandStores)(task, sweep);
+                 });
+    IRRewriter rewriter(&getContext());
+    getOperation().walk([&](Operation *op) {
+      if (auto block = dyn_cast<BlockOp>(op)) {
+        Block &schedule = block.getSchedule().front();
+        if (schedule.empty()) {
+          op->emitOpError("has no schedule; run attn-cpu-walk-tiles first");
+          return signalPassFailure();
+        }
+        rewriter.inlineBlockBefore(&schedule, op);
+      }
+      if (isa<BlockOp, PrepareTileOp, PreparePanelOp, UpdateOp, QueueOp>(op))
+        op->erase();
+    });
+  }
+};
+
+} // namespace
 
 } // namespace attn::cpu

@@ -1,8 +1,8 @@
-#ifndef ATTN_CPU_SCHEDULES_SCATTER_H
-#define ATTN_CPU_SCHEDULES_SCATTER_H
+#ifndef ATTN_CPU_BLOCKS_SCATTER_H
+#define ATTN_CPU_BLOCKS_SCATTER_H
 
+#include "CPU/Emit/Task.h"
 #include "CPU/Tiles.h"
-#include "Codegen/Task.h"
 
 namespace attn::cpu {
 
@@ -23,25 +23,23 @@ public:
   void clearCopies(const Expr &count);
   void sumCopies() const;
 
-  /// Adds `value` at the position that the op gives `at` this point.
-  void add(Point &at, const Expr &part, const Expr &value,
-           const Expr &guard) const;
-
-  mutable kernel::ScatterAddOp op;
+  /// Has the op add to the copy of one part.
+  void redirect(const Expr &part);
 
 private:
   void
   forEachStretch(const Expr &count,
                  llvm::function_ref<void(Task &, const Loops &)> body) const;
 
+  mutable kernel::ScatterAddOp op;
   Emitter &b;
   const kernel::Axes &axes;
   const Tiles &tiles;
-  llvm::SmallVector<Expr> shape;
+  mlir::Value target;
   Expr elements = 1, parts;
   mlir::Value copies;
 };
 
 } // namespace attn::cpu
 
-#endif // ATTN_CPU_SCHEDULES_SCATTER_H
+#endif // ATTN_CPU_BLOCKS_SCATTER_H

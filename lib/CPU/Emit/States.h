@@ -1,7 +1,7 @@
-#ifndef ATTN_CPU_SCHEDULES_STATES_H
-#define ATTN_CPU_SCHEDULES_STATES_H
+#ifndef ATTN_CPU_EMIT_STATES_H
+#define ATTN_CPU_EMIT_STATES_H
 
-#include "CPU/Schedules/Sweep.h"
+#include "CPU/Emit/Sweep.h"
 
 namespace attn::cpu {
 
@@ -9,13 +9,14 @@ namespace attn::cpu {
 /// of some columns.
 class States {
 public:
-  /// The f32 elements that each row takes, and that all the columns do.
-  static Expr floatsPerRow(const Sweep &sweep);
+  /// Scratch for the states of a block's rows, and of its siblings'.
+  static Tile allocate(Task &task, const Sweep &sweep);
+  /// The f32 elements that the states of all the columns take.
   static Expr floatsOfColumns(const Sweep &sweep);
 
-  /// `memory` holds the states of a block that starts at row `blockBegin`.
+  /// `memory` is from `allocate`.
   static States ofPanel(Task &task, const Sweep &sweep, const Tile &memory,
-                        const Expr &blockBegin, const Strip &panel);
+                        const Strip &panel);
   /// `memory` holds those of all the columns.
   static States ofColumns(Task &task, const Sweep &sweep, const Tile &memory,
                           const Strip &columns);
@@ -60,4 +61,4 @@ private:
 
 } // namespace attn::cpu
 
-#endif // ATTN_CPU_SCHEDULES_STATES_H
+#endif // ATTN_CPU_EMIT_STATES_H

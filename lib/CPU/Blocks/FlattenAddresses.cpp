@@ -1,15 +1,15 @@
-#include "CPU/Prepare.h"
-
+#include "CPU/Emit/Diagonals.h"
 #include "CPU/Lowering/Lanes.h"
-#include "CPU/Panels/Diagonals.h"
+#include "CPU/Passes.h"
 #include "CPU/Prefetch/Streams.h"
 #include "attn/abi.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 
 namespace attn::cpu {
+
+#define GEN_PASS_DEF_FLATTENADDRESSES
+#include "CPU/Passes.h.inc"
 
 /// Gives `load` one index, which is the sum of two parts. With `mayDropGuard`,
 /// what must not be read reads an input's first elements instead, which saves a
@@ -110,7 +110,7 @@ static void flattenGather(Sweep &sweep, kernel::LoadOp load) {
              /*mayDropGuard=*/true);
 }
 
-void prepareBody(Sweep &sweep) {
+static void flattenAddresses(Sweep &sweep) {
   if (sweep.tiles.rowLanes) {
     // The classifier reads a table wherever its indices and guard allow.
     DenseSet<Value> classified;
@@ -120,7 +120,7 @@ void prepareBody(Sweep &sweep) {
     for (kernel::LoadOp load : sweep.axes.getOps<kernel::LoadOp>())
       if (!classified.contains(load))
         flattenGather(sweep, load);
-    return sweep.narrow.addTwins();
+    return;
   }
   auto flatten = [&](Value operand, const AxisGroup &along) {
     for (kernel::LoadOp load :
@@ -131,5 +131,19 @@ void prepareBody(Sweep &sweep) {
     flatten(dot.column, dot.depth);
   flatten(sweep.values, sweep.width);
 }
+
+namespace {
+
+struct FlattenAddressesPass : impl::FlattenAddressesBase<FlattenAddressesPass> {
+  void runOnOperation() override {
+    getOperation().walk([](BlockOp op) {
+      Emitter b(op.getLoc(), op->getParentOfType<kernel::LaunchOp>());
+      if (Sweep sweep(b, op); sweep.hasSums())
+        flattenAddresses(sweep);
+    });
+  }
+};
+
+} // namespace
 
 } // namespace attn::cpu

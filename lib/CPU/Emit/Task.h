@@ -1,9 +1,9 @@
-#ifndef ATTN_CODEGEN_TASK_H
-#define ATTN_CODEGEN_TASK_H
+#ifndef ATTN_CPU_EMIT_TASK_H
+#define ATTN_CPU_EMIT_TASK_H
 
 #include "Codegen/Evaluator.h"
 
-namespace attn {
+namespace attn::cpu {
 
 /// The loops of one linalg op, outermost first, and how to vectorize them.
 struct Loops {
@@ -19,6 +19,11 @@ struct Loops {
   bool isIdempotent = false;
 };
 
+/// Cuts `strip` wherever the last axis starts again, so that vector code needs
+/// no division and can see that its loads are contiguous.
+void forEachRun(Emitter &b, const Strip &strip,
+                llvm::function_ref<void(const Strip &)> body);
+
 /// Attributes that carry `Loops` on a linalg op.
 inline constexpr llvm::StringLiteral vectorDimName = "cpu.vector_dim",
                                      lanesName = "cpu.lanes",
@@ -31,18 +36,18 @@ using Staged = llvm::SmallDenseMap<mlir::Value, Tile, 4>;
 
 class Point;
 
-/// The body of a `kernel.launch` that is being made from a loop or a sweep.
-/// The emitter stays inside the body for as long as this object lives.
+/// Emits the code of one task of a `kernel.launch`, for a loop or a sweep.
 class Task {
 public:
-  Task(Emitter &b, const kernel::Axes &axes, const Expr &count);
-  ~Task() { b.setInsertionPointAfter(launch); }
+  Task(Emitter &b, const kernel::Axes &axes)
+      : b(b), axes(axes), ownUniforms(b, axes) {}
   Task(const Task &) = delete;
   Task &operator=(const Task &) = delete;
 
-  Expr getNumber() const { return b(launch->getRegion(0).getArgument(0)); }
-
-  Expr getWorker() const { return b(launch->getRegion(0).getArgument(1)); }
+  /// Emits a launch of `count` tasks. `body` also gets the task's number.
+  static void launch(Emitter &b, const kernel::Axes &axes, const Expr &count,
+                     llvm::function_ref<void(Task &, Expr)> body);
+  Expr getWorker() const { return b(getLaunch().getBody()->getArgument(1)); }
 
   /// Memory of this worker's own. `elements` must not depend on the task.
   Tile scratch(mlir::Type element, const Expr &elements);
@@ -73,7 +78,10 @@ public:
   const kernel::Axes &axes;
 
 private:
-  mlir::Operation *launch;
+  kernel::LaunchOp getLaunch() const {
+    return b.getBlock()->getParent()->getParentOfType<kernel::LaunchOp>();
+  }
+
   Evaluator ownUniforms, *uniforms = &ownUniforms;
 };
 
@@ -107,6 +115,6 @@ private:
   llvm::SmallVector<Operand> inputs, outputs;
 };
 
-} // namespace attn
+} // namespace attn::cpu
 
-#endif // ATTN_CODEGEN_TASK_H
+#endif // ATTN_CPU_EMIT_TASK_H

@@ -1,4 +1,4 @@
-#include "CPU/Schedules/States.h"
+#include "CPU/Emit/States.h"
 
 #include "CPU/Products/Packing.h"
 
@@ -25,12 +25,21 @@ static Expr floatsOfAllColumns(const Sweep &sweep, const Reduction &sum) {
   return roundUp(sweep.columns.size * paddedWidth(sweep, sum), 32);
 }
 
-Expr States::floatsPerRow(const Sweep &sweep) {
+static Expr floatsOfRow(const Sweep &sweep) {
   Expr floats = 0;
   for (const Reduction &sum : sweep.program.reductions)
     if (!sum.isTransposed)
       floats = floats + paddedWidth(sweep, sum);
   return sweep.tiles.rowLanes ? floats : roundUp(floats, sweep.tiles.lanes);
+}
+
+static Expr floatsOfBlock(const Sweep &sweep) {
+  return roundUp(sweep.blockRows * floatsOfRow(sweep), sweep.tiles.lanes);
+}
+
+Tile States::allocate(Task &task, const Sweep &sweep) {
+  return task.scratch(task.b.getF32Type(),
+                      floatsOfBlock(sweep) * sweep.mostSiblings);
 }
 
 Expr States::floatsOfColumns(const Sweep &sweep) {
@@ -42,10 +51,12 @@ Expr States::floatsOfColumns(const Sweep &sweep) {
 }
 
 States States::ofPanel(Task &task, const Sweep &sweep, const Tile &memory,
-                       const Expr &blockBegin, const Strip &panel) {
+                       const Strip &panel) {
   States states(task, sweep, panel);
   int64_t rows = sweep.tiles.panel;
-  Tile next = memory.advanced((panel.begin - blockBegin) * floatsPerRow(sweep));
+  Tile next =
+      memory.advanced(sweep.sibling * floatsOfBlock(sweep) +
+                      (panel.begin - sweep.block.begin) * floatsOfRow(sweep));
   // The wide ones come first, and so stay aligned.
   for (bool isWide : {true, false})
     for (const Reduction &sum : sweep.program.reductions) {

@@ -1,4 +1,4 @@
-#include "Codegen/Task.h"
+#include "CPU/Emit/Task.h"
 
 #include "Codegen/Generic.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -7,7 +7,27 @@
 
 using namespace mlir;
 
-namespace attn {
+namespace attn::cpu {
+
+void forEachRun(Emitter &b, const Strip &strip,
+                function_ref<void(const Strip &)> body) {
+  const AxisGroup &group = *strip.group;
+  if (group.axes.size() <= 1 || !strip.runStart.empty()) {
+    body(strip);
+    return;
+  }
+  Expr end = strip.end();
+  Variable next(b, strip.begin);
+  b.whileLoop([&] { return next.get() < end; },
+              [&] {
+                Strip run(group, next.get(), 0);
+                run.runStart = group.split(run.begin);
+                run.count = min(end - run.begin,
+                                group.extents.back() - run.runStart.back());
+                body(run);
+                next.set(run.end());
+              });
+}
 
 static size_t dimensionOf(const Loops &loops, Role role) {
   return llvm::find_if(
@@ -39,12 +59,14 @@ static void annotate(Operation *op, const Loops &loops) {
 // Task
 //===----------------------------------------------------------------------===//
 
-Task::Task(Emitter &b, const kernel::Axes &axes, const Expr &count)
-    : b(b), axes(axes), launch(kernel::LaunchOp::create(b, b.value(count))),
-      ownUniforms(b, axes) {
+void Task::launch(Emitter &b, const kernel::Axes &axes, const Expr &count,
+                  function_ref<void(Task &, Expr)> body) {
+  auto op = kernel::LaunchOp::create(b, b.value(count));
+  OpBuilder::InsertionGuard guard(b);
   Type index = b.getIndexType();
-  b.createBlock(&launch->getRegion(0), {}, {index, index},
-                {b.getLoc(), b.getLoc()});
+  b.createBlock(&op.getRegion(), {}, {index, index}, {b.getLoc(), b.getLoc()});
+  Task task(b, axes);
+  body(task, b(op.getBody()->getArgument(0)));
 }
 
 /// Clones what `value` is made from in `from` to the emitter's position.
@@ -59,6 +81,7 @@ static Value cloneOutOf(Emitter &b, Region &from, Value value) {
 
 Tile Task::scratch(Type element, const Expr &elements) {
   Value count = b.value(elements);
+  kernel::LaunchOp launch = getLaunch();
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPoint(launch);
   count = cloneOutOf(b, launch->getRegion(0), count);
@@ -194,4 +217,4 @@ void Point::supply(Value value) {
   }
 }
 
-} // namespace attn
+} // namespace attn::cpu

@@ -1,7 +1,7 @@
-#ifndef ATTN_CPU_PANELS_DIAGONALS_H
-#define ATTN_CPU_PANELS_DIAGONALS_H
+#ifndef ATTN_CPU_EMIT_DIAGONALS_H
+#define ATTN_CPU_EMIT_DIAGONALS_H
 
-#include "CPU/Panels/Layout.h"
+#include "CPU/Emit/Sweep.h"
 
 namespace attn::cpu {
 
@@ -43,4 +43,4 @@ private:
 
 } // namespace attn::cpu
 
-#endif // ATTN_CPU_PANELS_DIAGONALS_H
+#endif // ATTN_CPU_EMIT_DIAGONALS_H
