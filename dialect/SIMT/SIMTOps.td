@@ -89,6 +89,12 @@ class TileIn<string layout, string summary> : Type<And<[
 def SharedTile : TileIn<"SharedAttr", "a tile in shared memory">;
 def RegisterTile : TileIn<"RegistersAttr", "a tile in registers">;
 
+def SIMT_TileListOp : SIMT_Op<"tile_list"> {
+  let summary = "In a sweep, says where an earlier launch has listed its live tiles";
+  let arguments = (ins MemRefRankOf<[I32], [1]>:$records);
+  let assemblyFormat = "$records attr-dict `:` type($records)";
+}
+
 def SIMT_SharedOp : SIMT_Op<"shared", [Pure]> {
   let summary = "The tile at a byte address in shared memory";
   let arguments = (ins I32:$address);

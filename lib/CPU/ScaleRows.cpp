@@ -28,8 +28,8 @@ static void scaleRows(tile::ContractOp op) {
     return;
   // Only a power of two leaves a bf16 row in bf16.
   if (scale.getExactLog2Abs() == INT_MIN || !op.getLhsType().isBF16()) {
-    if (Tiles::read(walk->getParentOp()).value_or(Tiles()).pairs &&
-        op.getLhsType().isBF16() && op.getRhsType().isBF16())
+    if (Tiles::read(walk->getParentOp()).pairs && op.getLhsType().isBF16() &&
+        op.getRhsType().isBF16())
       return;
     op.setLhsType(op.getType());
   }

@@ -2,13 +2,25 @@
 #define ATTN_CODEGEN_REPLACEKERNELS_H
 
 #include "Codegen/Emitter.h"
+#include "Codegen/TileSizes.h"
 #include "Tile/TileProgram.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace attn {
 
+/// Reports a kernel that is not ready to be scheduled. `chooser` names the pass
+/// that records its tile sizes.
+inline mlir::LogicalResult checkHasTiles(mlir::Operation *op,
+                                         llvm::StringRef chooser) {
+  if (failed(tile::checkIsTiled(op)))
+    return mlir::failure();
+  if (!op->hasAttrOfType<mlir::DictionaryAttr>(tileSizesName))
+    return op->emitOpError("has no tile sizes; run ") << chooser << " first";
+  return mlir::success();
+}
+
 /// Replaces each loop and sweep, in order, with what `lower` emits or moves
-/// it into. `chooser` names the pass that records their tile sizes.
+/// it into.
 template <typename Tiles>
 mlir::LogicalResult replaceKernels(
     mlir::func::FuncOp function, llvm::StringRef chooser,
@@ -17,13 +29,10 @@ mlir::LogicalResult replaceKernels(
   for (mlir::Operation &op : llvm::make_early_inc_range(function.getOps())) {
     if (!llvm::isa<kernel::LoopOp, kernel::SweepOp>(op))
       continue;
-    if (failed(tile::checkIsTiled(&op)))
+    if (failed(checkHasTiles(&op, chooser)))
       return mlir::failure();
-    std::optional<Tiles> tiles = Tiles::read(&op);
-    if (!tiles)
-      return op.emitOpError("has no tile sizes; run ") << chooser << " first";
     Emitter b(op.getLoc(), op.getNextNode());
-    lower(b, &op, *tiles);
+    lower(b, &op, Tiles::read(&op));
     if (op.getParentOp() == function)
       op.erase();
   }

@@ -14,11 +14,12 @@ template <typename Sizes>
 struct TileSizes {
   using Field = std::pair<llvm::StringLiteral, int64_t Sizes::*>;
 
-  static std::optional<Sizes> read(mlir::Operation *kernel) {
+  /// Sizes that are not recorded are zero.
+  static Sizes read(mlir::Operation *kernel) {
     auto recorded = kernel->getAttrOfType<mlir::DictionaryAttr>(tileSizesName);
-    if (!recorded)
-      return std::nullopt;
     Sizes sizes;
+    if (!recorded)
+      return sizes;
     for (const Field &field : Sizes::getFields())
       if (auto value = recorded.getAs<mlir::IntegerAttr>(field.first))
         sizes.*field.second = value.getInt();

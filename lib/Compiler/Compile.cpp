@@ -154,7 +154,7 @@ OwningOpRef<ModuleOp> SpecState::lower(const Specialization &facts,
                                        StringRef cpu, Report *report,
                                        Diagnostics &diagnostics) {
   bool isForGPU = !facts.gpu.empty();
-  if ((isForGPU && !take(gpu::Machine::get(facts.gpu), diagnostics)) ||
+  if ((isForGPU && !take(gpu::GPUModel::get(facts.gpu), diagnostics)) ||
       failed(parse(diagnostics)))
     return nullptr;
   auto collector = collectDiagnostics(context, sources, diagnostics);

@@ -62,7 +62,7 @@ static Size countProducts(kernel::SweepOp sweep, const KernelSummary &summary) {
 }
 
 static std::string describeCPUTiles(Operation *kernel) {
-  cpu::Tiles tiles = cpu::Tiles::read(kernel).value_or(cpu::Tiles());
+  cpu::Tiles tiles = cpu::Tiles::read(kernel);
   return fmt::format("{} rows x {} columns, lanes along {}", tiles.panel,
                      tiles.columns, tiles.rowLanes ? "the rows" : "memory");
 }

@@ -74,7 +74,9 @@ static void addLaunchPasses(OpPassManager &passes, StringRef gpu) {
 void addGPULoweringPasses(OpPassManager &passes, StringRef gpu) {
   OpPassManager &kernels = passes.nest<func::FuncOp>();
   kernels.addPass(tiling::createSplitColumns());
+  kernels.addPass(gpu::createListLiveTiles());
   kernels.addPass(gpu::createSchedule());
+  kernels.addPass(gpu::createMoveToHost());
   kernels.addPass(createCSEPass());
   kernels.addPass(gpu::createDistribute());
   addLaunchPasses(passes, gpu);

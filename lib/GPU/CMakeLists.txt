@@ -2,10 +2,11 @@ attn_tablegen(AttnGPUGenerated Passes.td
   Passes.h.inc "-gen-pass-decls -name GPU")
 attn_add_mlir_library(AttnGPU
   ChooseTiles.cpp
+  ListLiveTiles.cpp
   Machine.cpp
-  Packing.cpp
+  MoveToHost.cpp
+  PackOperands.cpp
   Prepare.cpp
-  Schedule.cpp
   Analysis/Body.cpp
   Analysis/Form.cpp
   Analysis/Precision.cpp
@@ -24,13 +25,14 @@ attn_add_mlir_library(AttnGPU
   Schedules/Producer.cpp
   Schedules/RedoRow.cpp
   Schedules/ScalarSweeps.cpp
+  Schedules/Schedule.cpp
   Sweep/Accumulator.cpp
   Sweep/Parts.cpp
-  Sweep/Plan.cpp
   Sweep/RowSums.cpp
   Sweep/Scores.cpp
   Sweep/Stage.cpp
   Sweep/Stages.cpp
   Sweep/Sweep.cpp
+  Sweep/TileList.cpp
   LINK AttnCodegen AttnSIMT
   DEPENDS AttnGPUGenerated)

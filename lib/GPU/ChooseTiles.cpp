@@ -23,9 +23,9 @@ bool loadsAlong(const Body &body, ArrayRef<Value> group) {
   });
 }
 
-Tiles chooseForLoop(kernel::LoopOp loop) {
+GPUTiles chooseForLoop(kernel::LoopOp loop) {
   Body body(loop);
-  Tiles tiles;
+  GPUTiles tiles;
   tiles.warps = 4;
   if (!loop.getBody()->getOps<kernel::ScanOp>().empty()) {
     tiles.team = loadsAlong(body, body.withRole(Role::Batch)) ? 1 : warpSize;
@@ -43,8 +43,8 @@ Tiles chooseForLoop(kernel::LoopOp loop) {
   return tiles;
 }
 
-Tiles chooseWithoutProducts(const Form &form) {
-  Tiles tiles;
+GPUTiles chooseWithoutProducts(const Form &form) {
+  GPUTiles tiles;
   tiles.warps = tiles.residents = 8;
   tiles.waves = 1;
   if (!form.accumulates()) {
@@ -68,31 +68,31 @@ Tiles chooseWithoutProducts(const Form &form) {
 /// Tries sizes for a sweep on tensor cores, best first, until some fit.
 class Chooser {
 public:
-  Chooser(const Form &form, const Machine &machine)
+  Chooser(const Form &form, const GPUModel &machine)
       : form(form), machine(machine) {}
-  Tiles choose() const;
+  GPUTiles choose() const;
 
-  int64_t getBlockBytes(const Tiles &tiles) const {
+  int64_t getBlockBytes(const GPUTiles &tiles) const {
     return getSharedBytes(form, tiles) + reservedBytes;
   }
-  bool canHaveProducer(const Tiles &tiles) const;
-  void setResidents(Tiles &tiles) const;
+  bool canHaveProducer(const GPUTiles &tiles) const;
+  void setResidents(GPUTiles &tiles) const;
 
 private:
-  int64_t countRegisters(const Tiles &tiles) const;
-  bool fits(const Tiles &tiles) const {
+  int64_t countRegisters(const GPUTiles &tiles) const;
+  bool fits(const GPUTiles &tiles) const {
     return getBlockBytes(tiles) <= machine.sharedBytesPerBlock &&
            countRegisters(tiles) <= tiles.getRegisters();
   }
-  Tiles getStart() const;
-  std::optional<Tiles> chooseWithProducer() const;
-  Tiles chooseInLockstep() const;
+  GPUTiles getStart() const;
+  std::optional<GPUTiles> chooseWithProducer() const;
+  GPUTiles chooseInLockstep() const;
 
   const Form &form;
-  const Machine &machine;
+  const GPUModel &machine;
 };
 
-int64_t Chooser::countRegisters(const Tiles &tiles) const {
+int64_t Chooser::countRegisters(const GPUTiles &tiles) const {
   bool isPrecise = form.precision == fullPrecision;
   // Of one row: sums stay, while products turn into weights.
   int64_t sums = 0, weights = 0;
@@ -112,7 +112,7 @@ int64_t Chooser::countRegisters(const Tiles &tiles) const {
          (tiles.wgmma ? 0 : fragmentRegisters);
 }
 
-void Chooser::setResidents(Tiles &tiles) const {
+void Chooser::setResidents(GPUTiles &tiles) const {
   constexpr int64_t registerFile = 65536, slack = 24;
   int64_t byRegisters =
       registerFile / ((countRegisters(tiles) + slack) * tiles.warps * warpSize);
@@ -124,8 +124,8 @@ void Chooser::setResidents(Tiles &tiles) const {
           : std::clamp<int64_t>(std::min(byRegisters, byMemory), 1, 8);
 }
 
-Tiles Chooser::getStart() const {
-  Tiles tiles;
+GPUTiles Chooser::getStart() const {
+  GPUTiles tiles;
   tiles.depth = 1024;
   tiles.width = 256;
   for (const Form::Consumer &consumer : form.consumers)
@@ -141,13 +141,13 @@ Tiles Chooser::getStart() const {
   return tiles;
 }
 
-bool Chooser::canHaveProducer(const Tiles &tiles) const {
+bool Chooser::canHaveProducer(const GPUTiles &tiles) const {
   return !form.dots.empty() && !form.consumers.empty() && form.isAllCopied() &&
          !form.isStepped(tiles) && form.precision < fullPrecision;
 }
 
-std::optional<Tiles> Chooser::chooseWithProducer() const {
-  Tiles tiles = getStart();
+std::optional<GPUTiles> Chooser::chooseWithProducer() const {
+  GPUTiles tiles = getStart();
   if (!canHaveProducer(tiles))
     return std::nullopt;
   tiles.wgmma = 1;
@@ -156,13 +156,11 @@ std::optional<Tiles> Chooser::chooseWithProducer() const {
   tiles.warps = 8;
   tiles.rows = 128;
   tiles.producer = 40;
-  struct Shape {
-    int64_t columns, overlap;
-  };
-  for (Shape shape : {Shape{128, 1}, {80, 1}, {64, 1}, {64, 0}, {32, 0}})
+  for (auto [columns, overlap] :
+       {std::pair{128, 1}, {80, 1}, {64, 1}, {64, 0}, {32, 0}})
     for (int64_t rowStages : {2, 1}) {
-      tiles.columns = shape.columns;
-      tiles.overlap = shape.overlap;
+      tiles.columns = columns;
+      tiles.overlap = overlap;
       tiles.rowStages = rowStages;
       if (fits(tiles))
         return tiles;
@@ -170,19 +168,19 @@ std::optional<Tiles> Chooser::chooseWithProducer() const {
   return std::nullopt;
 }
 
-Tiles Chooser::chooseInLockstep() const {
+GPUTiles Chooser::chooseInLockstep() const {
   struct Shape {
     int64_t warps, rows, columns, stages;
   };
   std::optional<int64_t> rows = form.body.getSize(form.rows);
   bool hasFewRows = form.op->hasAttr("few_rows") || (rows && *rows <= 16);
   bool isPrecise = form.precision == fullPrecision;
-  Tiles tiles = getStart();
+  GPUTiles tiles = getStart();
   SmallVector<Shape> shapes;
   if (hasFewRows) {
     // Each warp streams a part of the columns on its own.
     shapes = {{1, 16, 32, 3}, {1, 16, 16, 2}};
-    Tiles wide = tiles;
+    GPUTiles wide = tiles;
     wide.rows = 16;
     wide.columns = 64;
     // Three such warps on a multiprocessor keep its memory busy.
@@ -228,18 +226,18 @@ Tiles Chooser::chooseInLockstep() const {
   return tiles;
 }
 
-Tiles Chooser::choose() const {
-  std::optional<Tiles> chosen;
+GPUTiles Chooser::choose() const {
+  std::optional<GPUTiles> chosen;
   if (machine.hasWarpgroupProducts && !form.op->hasAttr("few_rows"))
     chosen = chooseWithProducer();
-  Tiles tiles = chosen ? *chosen : chooseInLockstep();
+  GPUTiles tiles = chosen ? *chosen : chooseInLockstep();
   setResidents(tiles);
   return tiles;
 }
 
 /// What is wrong with sizes that were set from outside, if anything.
 const char *findFault(const Form &form, const Chooser &chooser,
-                      const Machine &machine, const Tiles &tiles) {
+                      const GPUModel &machine, const GPUTiles &tiles) {
   auto isMultiple = [](int64_t size, int64_t of, int64_t most) {
     return size > 0 && size % of == 0 && size <= most;
   };
@@ -274,12 +272,12 @@ const char *findFault(const Form &form, const Chooser &chooser,
   return nullptr;
 }
 
-struct ChooseTilesPass : impl::ChooseTilesBase<ChooseTilesPass> {
+struct ChooseGPUTilesPass : impl::ChooseTilesBase<ChooseGPUTilesPass> {
   using Base::Base;
 
   /// `name:size` is for all sweeps on tensor cores, `2.name:size` for the
   /// third.
-  LogicalResult applyOverrides(Tiles &tiles, int64_t number) {
+  LogicalResult applyOverrides(GPUTiles &tiles, int64_t number) {
     constexpr int64_t largestSize = 1 << 24;
     for (StringRef text : overrides) {
       auto [name, digits] = text.split(':');
@@ -296,10 +294,10 @@ struct ChooseTilesPass : impl::ChooseTilesBase<ChooseTilesPass> {
     return success();
   }
 
-  LogicalResult chooseWithProducts(const Form &form, const Machine &machine,
+  LogicalResult chooseWithProducts(const Form &form, const GPUModel &machine,
                                    int64_t number) {
     Chooser chooser(form, machine);
-    Tiles tiles = chooser.choose();
+    GPUTiles tiles = chooser.choose();
     // The residents follow the other sizes, unless they are set themselves.
     tiles.residents = 0;
     if (failed(applyOverrides(tiles, number)))
@@ -315,7 +313,7 @@ struct ChooseTilesPass : impl::ChooseTilesBase<ChooseTilesPass> {
   }
 
   void runOnOperation() override {
-    llvm::Expected<Machine> machine = Machine::get(gpu);
+    llvm::Expected<GPUModel> machine = GPUModel::get(gpu);
     if (!machine) {
       getOperation().emitError(llvm::toString(machine.takeError()));
       return signalPassFailure();

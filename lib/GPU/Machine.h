@@ -6,9 +6,9 @@
 namespace attn::gpu {
 
 /// What code generation needs to know of a GPU.
-struct Machine {
+struct GPUModel {
   /// `name` is an architecture from sm_80 on, such as "sm_86" or "sm_90a".
-  static llvm::Expected<Machine> get(llvm::StringRef name);
+  static llvm::Expected<GPUModel> get(llvm::StringRef name);
 
   std::string name;
   /// What the PTX is written for. Architectures after sm_90 take its code.

@@ -75,6 +75,20 @@ defvar LaunchDialects = [
   "mlir::NVVM::NVVMDialect", "mlir::scf::SCFDialect",
   "mlir::vector::VectorDialect", "attn::simt::SIMTDialect"];
 
+def ListLiveTiles : Pass<"attn-gpu-list-live-tiles", "mlir::func::FuncOp"> {
+  let summary = "Have a launch list the live tiles of each block of rows";
+  let description = [{
+    One list serves all the heads that the predicates do not tell apart.
+
+    ```
+    kernel.sweep ... {               %list = memref.alloc
+      tile.skip unless %keep   ->    gpu.launch { classify each tile, fill %list }
+    }                                kernel.sweep ... { ...  simt.tile_list %list }
+    ```
+  }];
+  let dependentDialects = LaunchDialects;
+}
+
 def Schedule : Pass<"attn-gpu-schedule", "mlir::func::FuncOp"> {
   let summary = "Share out tile programs among blocks, and give their tiles layouts";
   let description = [{
@@ -85,7 +99,6 @@ def Schedule : Pass<"attn-gpu-schedule", "mlir::func::FuncOp"> {
     becomes
 
     ```
-    gpu.launch { list the live tiles of each block of rows }
     gpu.launch for each block of rows {
       for each listed tile {
         copy later tiles to shared memory
@@ -98,6 +111,20 @@ def Schedule : Pass<"attn-gpu-schedule", "mlir::func::FuncOp"> {
     ```
   }];
   let dependentDialects = LaunchDialects;
+}
+
+def MoveToHost : Pass<"attn-gpu-move-to-host", "mlir::func::FuncOp"> {
+  let summary = "Have the host work out what all threads of a launch share";
+  let description = [{
+    A kernel reads its parameters for free, with no registers or instructions.
+
+    ```
+    gpu.launch {                  %tiles = %n / 64
+      %tiles = %n / 64      ->    %multiplier, %shift = ...  from %tiles
+      %head = %block / %tiles     gpu.launch { %head = %block * %multiplier >> %shift }
+    ```
+  }];
+  let dependentDialects = ["mlir::math::MathDialect", "mlir::scf::SCFDialect"];
 }
 
 def Distribute : Pass<"attn-gpu-distribute", "mlir::func::FuncOp"> {

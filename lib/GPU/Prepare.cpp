@@ -2,7 +2,7 @@
 
 #include "GPU/Analysis/Body.h"
 #include "GPU/Analysis/Precision.h"
-#include "GPU/Packing.h"
+#include "GPU/PackOperands.h"
 #include "GPU/Passes.h"
 
 using namespace mlir;

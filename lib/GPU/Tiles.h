@@ -6,7 +6,7 @@
 namespace attn::gpu {
 
 /// A kernel's tile sizes and schedule, as recorded in its `tiles` attribute.
-struct Tiles : TileSizes<Tiles> {
+struct GPUTiles : TileSizes<GPUTiles> {
   /// The warps of a block that compute.
   int64_t warps = 0;
   /// How many blocks a multiprocessor should hold.
@@ -60,15 +60,15 @@ struct Tiles : TileSizes<Tiles> {
 
   static llvm::ArrayRef<Field> getFields() {
     static constexpr Field fields[] = {
-        {"warps", &Tiles::warps},     {"residents", &Tiles::residents},
-        {"rows", &Tiles::rows},       {"columns", &Tiles::columns},
-        {"depth", &Tiles::depth},     {"width", &Tiles::width},
-        {"stages", &Tiles::stages},   {"row_stages", &Tiles::rowStages},
-        {"wgmma", &Tiles::wgmma},     {"producer", &Tiles::producer},
-        {"overlap", &Tiles::overlap}, {"turns", &Tiles::turns},
-        {"lazy", &Tiles::lazy},       {"team", &Tiles::team},
-        {"run", &Tiles::run},         {"waves", &Tiles::waves},
-        {"part", &Tiles::part},       {"merge", &Tiles::merge}};
+        {"warps", &GPUTiles::warps},     {"residents", &GPUTiles::residents},
+        {"rows", &GPUTiles::rows},       {"columns", &GPUTiles::columns},
+        {"depth", &GPUTiles::depth},     {"width", &GPUTiles::width},
+        {"stages", &GPUTiles::stages},   {"row_stages", &GPUTiles::rowStages},
+        {"wgmma", &GPUTiles::wgmma},     {"producer", &GPUTiles::producer},
+        {"overlap", &GPUTiles::overlap}, {"turns", &GPUTiles::turns},
+        {"lazy", &GPUTiles::lazy},       {"team", &GPUTiles::team},
+        {"run", &GPUTiles::run},         {"waves", &GPUTiles::waves},
+        {"part", &GPUTiles::part},       {"merge", &GPUTiles::merge}};
     return fields;
   }
 };

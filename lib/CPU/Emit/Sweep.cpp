@@ -32,7 +32,7 @@ static kernel::SweepOp getProgram(BlockOp op) {
 }
 
 Sweep::Sweep(Emitter &b, BlockOp op)
-    : Sweep(b, getProgram(op), Tiles::read(getProgram(op)).value_or(Tiles())) {
+    : Sweep(b, getProgram(op), Tiles::read(getProgram(op))) {
   blockOp = op;
   batchPosition = b(op.getBatch());
   mostSiblings = b(op.getSiblings());

@@ -127,7 +127,7 @@ void Task::generic(const Loops &loops, const Staged &staged,
   }
 
   SmallVector<AffineMap> maps;
-  auto viewOf = [&](const Point::Operand &operand) {
+  auto viewOf = [&](const Point::TileUse &operand) {
     SmallVector<AffineExpr> results;
     for (auto [i, strip] : llvm::enumerate(loops.strips))
       if (operand.tile.has(strip.getRole()))

@@ -98,7 +98,7 @@ public:
 
 private:
   friend class Task;
-  struct Operand {
+  struct TileUse {
     Tile tile;
     mlir::Value argument, yielded;
   };
@@ -112,7 +112,7 @@ private:
   const Loops &loops;
   const Staged &staged;
   mlir::Block *block = nullptr;
-  llvm::SmallVector<Operand> inputs, outputs;
+  llvm::SmallVector<TileUse> inputs, outputs;
 };
 
 } // namespace attn::cpu

@@ -79,7 +79,7 @@ private:
     int64_t dim, count, place;
     int64_t digitOf(int64_t copy) const { return copy / place % count; }
   };
-  struct Accumulator {
+  struct OpenOutput {
     OpOperand *output;
     int64_t copy;
     Value value;
@@ -134,7 +134,7 @@ private:
   void emitLoop(unsigned dim);
   void emitTrips(unsigned dim, const Expr &from, const Expr &to, int64_t steps);
   void openOutput(OpOperand &output);
-  void closeOutput(ArrayRef<Accumulator> results);
+  void closeOutput(ArrayRef<OpenOutput> results);
   int64_t adjacentCopies(OpOperand &output, const FlatMemory &memory);
 
   Emitter &b;
@@ -155,7 +155,7 @@ private:
   DenseMap<Operation *, DimSet> opDims;
   DenseMap<std::pair<Value, int64_t>, Lanes> values;
   SmallVector<Lanes> indices;
-  SmallVector<Accumulator> accumulators;
+  SmallVector<OpenOutput> accumulators;
 };
 
 void NestEmitter::findDependences() {
@@ -213,11 +213,11 @@ int64_t NestEmitter::adjacentCopies(OpOperand &output,
   return axis && memory.strides[*axis].is(1) ? unrolled.front().count : 1;
 }
 
-void NestEmitter::closeOutput(ArrayRef<Accumulator> results) {
+void NestEmitter::closeOutput(ArrayRef<OpenOutput> results) {
   OpOperand &output = *results.front().output;
   FlatMemory memory(b, output.get());
   if (!reducesLanes(output)) {
-    for (const Accumulator &its : results)
+    for (const OpenOutput &its : results)
       widener.store(widener.varying(its.value), memory,
                     addressOf(memory, output, its.copy));
     return;
@@ -278,12 +278,12 @@ void NestEmitter::emitLevel(unsigned level) {
 
   bool innermost = level == levelOf(allLoops());
   if (innermost)
-    for (const Accumulator &its : accumulators)
+    for (const OpenOutput &its : accumulators)
       values[{op.getMatchingBlockArgument(its.output), its.copy}] =
           widener.varying(its.value);
   emitBody(level);
   if (innermost)
-    for (Accumulator &its : accumulators)
+    for (OpenOutput &its : accumulators)
       its.value = widener.spread(
           lookup(op.getMatchingYieldValue(its.output)->get(), its.copy));
   else
@@ -292,7 +292,7 @@ void NestEmitter::emitLevel(unsigned level) {
   for (auto own = ArrayRef(accumulators).drop_front(outerCount);
        !own.empty();) {
     auto results = own.take_while(
-        [&](const Accumulator &its) { return its.output == own[0].output; });
+        [&](const OpenOutput &its) { return its.output == own[0].output; });
     closeOutput(results);
     own = own.drop_front(results.size());
   }

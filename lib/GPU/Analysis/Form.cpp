@@ -39,16 +39,16 @@ static bool isF16(Value value) {
   return pieces.size() == 1 && pieces[0].getType().isF16();
 }
 
-Operand Form::describe(Value value, AxisList lines, AxisList features,
-                       bool inF16) const {
+TileOperand Form::describe(Value value, AxisList lines, AxisList features,
+                           bool inF16) const {
   Builder b(value.getContext());
-  Operand operand{value,
-                  inF16 ? b.getF16Type() : b.getBF16Type(),
-                  precision,
-                  std::move(lines),
-                  std::move(features),
-                  false,
-                  {}};
+  TileOperand operand{value,
+                      inF16 ? b.getF16Type() : b.getBF16Type(),
+                      precision,
+                      std::move(lines),
+                      std::move(features),
+                      false,
+                      {}};
   SmallVector<Value, 3> pieces = findPieces(value);
   bool isExact = !pieces.empty() && pieces[0].getType() == operand.type;
   if (isExact)
@@ -124,9 +124,9 @@ Form::Form(kernel::SweepOp op)
   }
 }
 
-SmallVector<const Operand *> Form::getOperands() const {
-  SmallVector<const Operand *> operands;
-  for (const Dot &dot : dots)
+SmallVector<const TileOperand *> Form::getOperands() const {
+  SmallVector<const TileOperand *> operands;
+  for (const DotProduct &dot : dots)
     operands.append({&dot.row, &dot.column});
   for (const Consumer &consumer : consumers)
     operands.push_back(&consumer.values);
@@ -134,7 +134,7 @@ SmallVector<const Operand *> Form::getOperands() const {
 }
 
 bool Form::isAllCopied() const {
-  return llvm::none_of(getOperands(), [](const Operand *operand) {
+  return llvm::none_of(getOperands(), [](const TileOperand *operand) {
     return operand->copies.empty();
   });
 }
@@ -144,19 +144,20 @@ static int64_t padded(int64_t size) {
          instructionDepth;
 }
 
-int64_t Form::getTileDepth(const Dot &dot, const Tiles &tiles) const {
+int64_t Form::getTileDepth(const DotProduct &dot, const GPUTiles &tiles) const {
   return std::min(padded(body.getSize(dot.row.features).value_or(tiles.depth)),
                   tiles.depth);
 }
 
-bool Form::isStepped(const Tiles &tiles) const {
-  return llvm::any_of(dots, [&](const Dot &dot) {
+bool Form::isStepped(const GPUTiles &tiles) const {
+  return llvm::any_of(dots, [&](const DotProduct &dot) {
     std::optional<int64_t> depth = body.getSize(dot.row.features);
     return !depth || *depth > tiles.depth;
   });
 }
 
-int64_t Form::getTileWidth(const Consumer &consumer, const Tiles &tiles) const {
+int64_t Form::getTileWidth(const Consumer &consumer,
+                           const GPUTiles &tiles) const {
   std::optional<int64_t> width = body.getSize(consumer.values.features);
   if (!width)
     return tiles.width;
@@ -164,11 +165,11 @@ int64_t Form::getTileWidth(const Consumer &consumer, const Tiles &tiles) const {
   return padded(llvm::divideCeilSigned(*width, shares));
 }
 
-const Form::Dot *Form::findTwin(const Consumer &consumer,
-                                const Tiles &tiles) const {
-  const Operand &values = consumer.values;
-  auto isSame = [&](const Dot &dot) {
-    const Operand &other = dot.column;
+const Form::DotProduct *Form::findTwin(const Consumer &consumer,
+                                       const GPUTiles &tiles) const {
+  const TileOperand &values = consumer.values;
+  auto isSame = [&](const DotProduct &dot) {
+    const TileOperand &other = dot.column;
     auto readsAlike = [&](kernel::LoadOp x, kernel::LoadOp y) {
       return x.getMemref() == y.getMemref() && x.getGuard() == y.getGuard() &&
              x.getIndices().drop_back() == y.getIndices().drop_back() &&
@@ -182,7 +183,7 @@ const Form::Dot *Form::findTwin(const Consumer &consumer,
   };
   if (values.copies.empty() || isStepped(tiles))
     return nullptr;
-  const Dot *twin = llvm::find_if(dots, isSame);
+  const DotProduct *twin = llvm::find_if(dots, isSame);
   return twin == dots.end() ? nullptr : twin;
 }
 

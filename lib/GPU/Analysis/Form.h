@@ -15,7 +15,7 @@ inline constexpr llvm::StringLiteral piecesName = "kernel.pieces";
 
 /// A matrix as tensor cores take it: a sum of one to three pieces of 16 bits,
 /// each rounded from what the earlier ones left.
-struct Operand {
+struct TileOperand {
   /// A *line* is a row or a column of the sweep, and its *features* are the
   /// depth or the width. A tile's own rows are lines unless it is transposed.
   const AxisList &getMajorAxes() const {
@@ -40,14 +40,14 @@ llvm::SmallVector<Expr> splitIntoPieces(Expr value, mlir::Type type,
 
 /// A sweep as the GPU sees it, before any code is emitted.
 struct Form {
-  struct Dot {
+  struct DotProduct {
     mutable tile::ContractOp op;
-    Operand row, column;
+    TileOperand row, column;
   };
   /// A product of weights and values.
   struct Consumer {
     const tile::Reduction *sum;
-    Operand values;
+    TileOperand values;
     int64_t weightPieces = 1;
   };
 
@@ -64,7 +64,7 @@ struct Form {
   Body::Set getTestedAxes() const {
     return body.of(program.predicates.getAll());
   }
-  llvm::SmallVector<const Operand *> getOperands() const;
+  llvm::SmallVector<const TileOperand *> getOperands() const;
   /// Whether no operand has to be computed.
   bool isAllCopied() const;
 
@@ -76,14 +76,15 @@ struct Form {
   }
 
   /// The features of each tile, padded to whole instructions.
-  int64_t getTileDepth(const Dot &dot, const Tiles &tiles) const;
-  int64_t getTileWidth(const Consumer &consumer, const Tiles &tiles) const;
+  int64_t getTileDepth(const DotProduct &dot, const GPUTiles &tiles) const;
+  int64_t getTileWidth(const Consumer &consumer, const GPUTiles &tiles) const;
   /// Whether some depth takes several steps.
-  bool isStepped(const Tiles &tiles) const;
+  bool isStepped(const GPUTiles &tiles) const;
   /// The dot whose column tile a consumer's values are as well, or null.
-  const Dot *findTwin(const Consumer &consumer, const Tiles &tiles) const;
+  const DotProduct *findTwin(const Consumer &consumer,
+                             const GPUTiles &tiles) const;
 
-  bool hasTwins(const Tiles &tiles) const {
+  bool hasTwins(const GPUTiles &tiles) const {
     return llvm::any_of(
         consumers, [&](auto &its) { return findTwin(its, tiles) != nullptr; });
   }
@@ -98,13 +99,13 @@ struct Form {
   /// Column axes that repeat the whole matrix, such as the heads of a group,
   /// and the others. A tile stays within one repeat.
   AxisList repeats, columns;
-  llvm::SmallVector<Dot, 2> dots;
+  llvm::SmallVector<DotProduct, 2> dots;
   llvm::SmallVector<Consumer, 2> consumers;
 
 private:
   void orderAxes();
-  Operand describe(mlir::Value value, AxisList lines, AxisList features,
-                   bool inF16) const;
+  TileOperand describe(mlir::Value value, AxisList lines, AxisList features,
+                       bool inF16) const;
 };
 
 } // namespace attn::gpu

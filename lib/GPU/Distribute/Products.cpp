@@ -38,10 +38,10 @@ Type structOf(Type element, int64_t count) {
                                           SmallVector<Type>(count, element));
 }
 
-class Product {
+class TileProduct {
 public:
-  Product(Emitter &b, Registers &registers, linalg::MatmulOp op,
-          bool startsAtZero)
+  TileProduct(Emitter &b, Registers &registers, linalg::MatmulOp op,
+              bool startsAtZero)
       : b(b), registers(registers), startsAtZero(startsAtZero),
         left(op->getOperand(0)), result(op->getOperand(2)),
         element(getElementTypeOrSelf(left)), right(b, op, 1) {
@@ -81,9 +81,9 @@ private:
 };
 
 /// Reads a block of 16 by 16 as four matrices of 8 by 8.
-SmallVector<Value> Product::loadMatrices(const Stored &from,
-                                         const Expr &located, int64_t own,
-                                         int64_t k) {
+SmallVector<Value> TileProduct::loadMatrices(const Stored &from,
+                                             const Expr &located, int64_t own,
+                                             int64_t k) {
   Value pointer = sharedPointer(from.address(located, from.order(own, k)));
   return unpack(
       b,
@@ -95,8 +95,8 @@ SmallVector<Value> Product::loadMatrices(const Stored &from,
       4);
 }
 
-void Product::multiply(ArrayRef<Value> x, ArrayRef<Value> y,
-                       MutableArrayRef<Value> sums) {
+void TileProduct::multiply(ArrayRef<Value> x, ArrayRef<Value> y,
+                           MutableArrayRef<Value> sums) {
   auto typed = [&](ArrayRef<Value> words) {
     Type type =
         element.isF16() ? VectorType::get(2, element) : Type(b.getI32Type());
@@ -114,7 +114,7 @@ void Product::multiply(ArrayRef<Value> x, ArrayRef<Value> y,
   llvm::copy(unpack(b, added, 4), sums.begin());
 }
 
-void Product::emitForWarps() {
+void TileProduct::emitForWarps() {
   SmallVector<Value> sums(registers.count(result), b.value(0, b.getF32Type()));
   if (!startsAtZero)
     for (auto [number, sum] : llvm::enumerate(sums))
@@ -166,7 +166,7 @@ std::string describe(StringRef name, const Stored &operand, StringRef first,
 /// All instructions of a band are one piece of assembly, so that LLVM can put
 /// nothing between them and their fence, nor keep a register for each
 /// descriptor.
-void Product::emitForWarpgroups() {
+void TileProduct::emitForWarpgroups() {
   int64_t count = columns / 2;
   Expr warpgroup = warpgroupNumber(b);
   for (int64_t band = 0; band < bands; ++band) {
@@ -223,7 +223,7 @@ void Product::emitForWarpgroups() {
 
 void distribute(Emitter &b, Registers &registers, linalg::MatmulOp op,
                 bool startsAtZero) {
-  Product product(b, registers, op, startsAtZero);
+  TileProduct product(b, registers, op, startsAtZero);
   if (op->hasAttr(simt::asyncName))
     product.emitForWarpgroups();
   else

@@ -19,9 +19,9 @@ Type getStagedType(Value value) {
                                    : value.getType();
 }
 
-Element::Element(const Point &outer, const Domain &domain,
-                 const StagedTiles &staged, Block *block)
-    : Point(&outer), domain(domain), staged(staged), block(block) {
+TileElement::TileElement(const Thread &outer, const Domain &domain,
+                         const StagedTiles &staged, Block *block)
+    : Thread(&outer), domain(domain), staged(staged), block(block) {
   for (int dimension : {0, 1})
     enter(dimension);
   // A staged axis saves a division.
@@ -30,7 +30,7 @@ Element::Element(const Point &outer, const Domain &domain,
       supply(value);
 }
 
-void Element::enter(int dimension) {
+void TileElement::enter(int dimension) {
   const Stretch &stretch = domain.stretches[dimension];
   const AxisGroup *group = stretch.group;
   auto getPosition = [&](bool ofRun) {
@@ -71,12 +71,12 @@ void Element::enter(int dimension) {
   actOnlyIf(inside[dimension]);
 }
 
-void Element::supply(Value value) {
+void TileElement::supply(Value value) {
   if (Value tile = staged.lookup(value))
     assume(value, b.indexCast(read(tile), value.getType()));
 }
 
-bool Element::isInRuns(const Access &access) const {
+bool TileElement::isInRuns(const Access &access) const {
   const Stretch &columns = domain.stretches[1];
   int64_t run = domain.layout.getRun();
   if (run == 1 || !columns.group ||
@@ -90,7 +90,7 @@ bool Element::isInRuns(const Access &access) const {
           (!access.adds && isa<kernel::SweepOp>(body.getKernel())));
 }
 
-bool Element::isInRows(const Access &access) const {
+bool TileElement::isInRows(const Access &access) const {
   const AxisGroup *columns = domain.stretches[1].group;
   // A clamped position does not move on.
   return columns && domain.layout.getRun() > 1 &&
@@ -98,18 +98,18 @@ bool Element::isInRows(const Access &access) const {
          (!access.stored || body.isRun(access, columns->axes, chunk));
 }
 
-Expr Element::read(Value tile) {
+Expr TileElement::read(Value tile) {
   Value argument = block->insertArgument(
       inputs.size(), getElementTypeOrSelf(tile), b.getLoc());
   inputs.push_back(tile);
   return b(argument);
 }
 
-void Element::write(Value tile, const Expr &value) {
+void TileElement::write(Value tile, const Expr &value) {
   update(tile, [&](const Expr &) { return value; });
 }
 
-void Element::update(Value tile, function_ref<Expr(Expr)> change) {
+void TileElement::update(Value tile, function_ref<Expr(Expr)> change) {
   Value argument = block->addArgument(getElementTypeOrSelf(tile), b.getLoc());
   size_t number = outputs.size();
   outputs.push_back(tile);
@@ -118,7 +118,7 @@ void Element::update(Value tile, function_ref<Expr(Expr)> change) {
   yielded[number] = result;
 }
 
-AffineMap Element::getMap(Value tile) const {
+AffineMap TileElement::getMap(Value tile) const {
   simt::Offset shape = domain.layout.getShape();
   SmallVector<AffineExpr> indices;
   for (auto [loop, size] :
@@ -133,12 +133,12 @@ AffineMap Element::getMap(Value tile) const {
   return AffineMap::get(2, 0, indices, b.getContext());
 }
 
-void Element::forEach(const Point &outer, const Domain &domain,
-                      const StagedTiles &staged,
-                      function_ref<void(Element &)> body) {
+void TileElement::forEach(const Thread &outer, const Domain &domain,
+                          const StagedTiles &staged,
+                          function_ref<void(TileElement &)> body) {
   Emitter &b = outer.b;
   linalg::GenericOp op = beginGeneric(b);
-  Element element(outer, domain, staged, op.getBody());
+  TileElement element(outer, domain, staged, op.getBody());
   body(element);
   linalg::YieldOp::create(b, element.yielded);
   b.setInsertionPointAfter(op);

@@ -39,14 +39,14 @@ void fillTile(Emitter &b, mlir::Value tile, const Expr &value);
 
 /// One iteration of a `linalg.generic` that is being built. A tile with one row
 /// or one column stands for all of them.
-class Element : public Point {
+class TileElement : public Thread {
 public:
   /// Emits a `linalg.generic` whose operands are the tiles that `body` touches.
-  static void forEach(const Point &outer, const Domain &domain,
+  static void forEach(const Thread &outer, const Domain &domain,
                       const StagedTiles &staged,
-                      llvm::function_ref<void(Element &)> body);
-  static void forEach(const Point &outer, const Domain &domain,
-                      llvm::function_ref<void(Element &)> body) {
+                      llvm::function_ref<void(TileElement &)> body);
+  static void forEach(const Thread &outer, const Domain &domain,
+                      llvm::function_ref<void(TileElement &)> body) {
     forEach(outer, domain, StagedTiles(), body);
   }
 
@@ -65,8 +65,8 @@ public:
   }
 
 private:
-  Element(const Point &outer, const Domain &domain, const StagedTiles &staged,
-          mlir::Block *block);
+  TileElement(const Thread &outer, const Domain &domain,
+              const StagedTiles &staged, mlir::Block *block);
   void enter(int dimension);
   void supply(mlir::Value value) override;
   bool isInRuns(const Access &access) const override;

@@ -6,7 +6,7 @@
 namespace attn::gpu {
 
 /// A `gpu.launch` in the making. The emitter stays in its body for as long as
-/// this object lives. Then what the host can work out moves to the host.
+/// this object lives.
 class Launch {
 public:
   /// With `residents`, registers are rationed for so many blocks at a time.

@@ -22,7 +22,7 @@ Memory::Memory(Emitter &b, Value memref) {
     strides.push_back(inBytes(stride));
 }
 
-Expr Point::bindClamped(const AxisGroup &group, const Expr &position) {
+Expr Thread::bindClamped(const AxisGroup &group, const Expr &position) {
   bind(group, min(position, group.size - 1));
   // A task runs even with no features, and then there is none to clamp to.
   if (group.role == Role::Width || group.role == Role::Depth)
@@ -33,7 +33,7 @@ Expr Point::bindClamped(const AxisGroup &group, const Expr &position) {
   return isInside;
 }
 
-Expr Point::getAddress(const Access &access) {
+Expr Thread::getAddress(const Access &access) {
   Memory memory(b, access.memref);
   Expr address = memory.start;
   // What changes least comes first, so that elements can share it.
@@ -45,7 +45,7 @@ Expr Point::getAddress(const Access &access) {
   return address;
 }
 
-Expr Point::getGuard(const Access &access) {
+Expr Thread::getGuard(const Access &access) {
   Expr guard = access.guard ? (*this)[access.guard] : true;
   Body::Set along = 0;
   for (Value index : access.indices)
@@ -58,7 +58,7 @@ Expr Point::getGuard(const Access &access) {
 
 /// 64-bit arithmetic takes twice the instructions, and far more to divide or
 /// to convert. Gives whether it could be avoided.
-bool Point::performNarrow(Operation *op) {
+bool Thread::performNarrow(Operation *op) {
   auto isWide = [](Value value) {
     return value.getType().isIndex() || value.getType().isInteger(64);
   };
@@ -86,7 +86,7 @@ bool Point::performNarrow(Operation *op) {
   return true;
 }
 
-void Point::perform(Operation *op) {
+void Thread::perform(Operation *op) {
   if (auto check = dyn_cast<kernel::CheckOp>(op)) {
     Expr failed = (*this)[check.getFailed()];
     kernel::CheckOp::create(b, (failed & isActive).getValue(),

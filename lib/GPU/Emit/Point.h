@@ -15,11 +15,11 @@ struct Memory {
 
 /// Evaluates a kernel's body in a thread: with addresses for memrefs, and in
 /// 32 bits where that is enough.
-class Point : public Evaluator {
+class Thread : public Evaluator {
 public:
-  Point(Emitter &b, const Body &body) : Evaluator(b, body), body(body) {}
+  Thread(Emitter &b, const Body &body) : Evaluator(b, body), body(body) {}
   /// Inherits what `outer` knows, and its limits.
-  explicit Point(const Point *outer)
+  explicit Thread(const Thread *outer)
       : Evaluator(outer->b, outer->body, outer), body(outer->body),
         limits(outer->limits), isActive(outer->isActive) {}
 

@@ -7,7 +7,7 @@ using namespace mlir;
 namespace attn::gpu {
 
 void TeamScanner::includePoint(const Bounds &bounds, Read read) {
-  Point point(&at);
+  Thread point(&at);
   bounds.include(read(point));
 }
 
@@ -19,17 +19,17 @@ void TeamScanner::includeTile(const Bounds &bounds, Value value, Read read) {
       at.body.varies(value, Role::Row) && at.body.varies(value, Role::Column);
   const Strip &inner = at.body.varies(value, Role::Column) ? columns : rows;
   Expr lane = b.indexCast(laneNumber(b) % team, inner.group->size.getType());
-  auto bind = [](Point &point, const Strip &strip, const Expr &offset) {
+  auto bind = [](Thread &point, const Strip &strip, const Expr &offset) {
     point.bind(*strip.group, strip.begin + min(offset, strip.count - 1));
   };
   b.forRange(0, isArea ? rows.count : 1, deep, [&](const Expr &row) {
     b.forRange(lane, inner.count, team * abreast, [&](const Expr &offset) {
       for (int64_t i = 0; i < (isArea ? deep : 1); ++i) {
-        Point line(&at);
+        Thread line(&at);
         if (isArea)
           bind(line, rows, row + i);
         for (int64_t j = 0; j < abreast; ++j) {
-          Point point(&line);
+          Thread point(&line);
           bind(point, inner, offset + j * team);
           bounds.include(read(point));
         }

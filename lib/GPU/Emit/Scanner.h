@@ -9,7 +9,7 @@ namespace attn::gpu {
 /// Scans a tile with a team of lanes, which all get the result.
 class TeamScanner : public Scanner {
 public:
-  TeamScanner(const Point &at, const Strip &rows, const Strip &columns,
+  TeamScanner(const Thread &at, const Strip &rows, const Strip &columns,
               int64_t team)
       : Scanner(at, rows, columns), at(at), team(team) {}
 
@@ -17,7 +17,7 @@ public:
   void includeTile(const Bounds &bounds, mlir::Value value, Read read) override;
 
 private:
-  const Point &at;
+  const Thread &at;
   int64_t team;
 };
 

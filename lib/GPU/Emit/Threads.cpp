@@ -18,7 +18,7 @@ Expr threadNumber(Emitter &b) {
 
 Expr warpgroupNumber(Emitter &b) {
   // One shuffle at the start serves the whole kernel.
-  constexpr StringLiteral mark = "tile.warpgroup";
+  constexpr StringLiteral mark = "simt.warpgroup";
   Block *start = &b.getBlock()
                       ->getParent()
                       ->getParentOfType<mlir::gpu::LaunchOp>()

@@ -50,8 +50,9 @@ public:
       : host(host), launch(launch), number(number),
         b(launch.getLoc(), launch.getContext()) {}
 
-  SmallVector<Parameter> build(mlir::gpu::GPUModuleOp module, bool startsEarly,
-                               SmallVector<Attribute> &messages);
+  SmallVector<KernelParameter> build(mlir::gpu::GPUModuleOp module,
+                                     bool startsEarly,
+                                     SmallVector<Attribute> &messages);
 
 private:
   void askHostForMetadata();
@@ -69,7 +70,7 @@ private:
   int64_t number;
   Emitter b;
   LLVM::LLVMFuncOp function;
-  SmallVector<Parameter> parameters;
+  SmallVector<KernelParameter> parameters;
   Value status;
 };
 
@@ -194,9 +195,9 @@ void DeviceFunction::setSignature() {
     function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), blocks);
 }
 
-SmallVector<Parameter> DeviceFunction::build(mlir::gpu::GPUModuleOp module,
-                                             bool startsEarly,
-                                             SmallVector<Attribute> &messages) {
+SmallVector<KernelParameter>
+DeviceFunction::build(mlir::gpu::GPUModuleOp module, bool startsEarly,
+                      SmallVector<Attribute> &messages) {
   host.b.setInsertionPoint(launch);
   b.setInsertionPointToEnd(module.getBody());
   function = LLVM::LLVMFuncOp::create(
@@ -258,10 +259,10 @@ LogicalResult checkOutlinable(LaunchOp launch) {
   return success();
 }
 
-SmallVector<Parameter> outlineKernel(AbiFunction &host, LaunchOp launch,
-                                     mlir::gpu::GPUModuleOp module,
-                                     int64_t number, bool startsEarly,
-                                     SmallVector<Attribute> &messages) {
+SmallVector<KernelParameter> outlineKernel(AbiFunction &host, LaunchOp launch,
+                                           mlir::gpu::GPUModuleOp module,
+                                           int64_t number, bool startsEarly,
+                                           SmallVector<Attribute> &messages) {
   return DeviceFunction(host, launch, number)
       .build(module, startsEarly, messages);
 }

@@ -10,7 +10,7 @@ namespace attn::gpu {
 mlir::LogicalResult checkOutlinable(mlir::gpu::LaunchOp launch);
 
 /// A kernel's parameter, as the host has it.
-struct Parameter {
+struct KernelParameter {
   mlir::Value value;
   /// If so, `value` points at the map, and all of that is passed.
   bool isTensorMap = false;
@@ -19,7 +19,7 @@ struct Parameter {
 /// Moves the body of `launch`, which is in `host`, to a new kernel at the end
 /// of `module`. `number` is its place there. `messages` lists the checks of the
 /// kernels before it, and gains its own.
-llvm::SmallVector<Parameter>
+llvm::SmallVector<KernelParameter>
 outlineKernel(AbiFunction &host, mlir::gpu::LaunchOp launch,
               mlir::gpu::GPUModuleOp module, int64_t number, bool startsEarly,
               llvm::SmallVector<mlir::Attribute> &messages);

@@ -64,7 +64,7 @@ int64_t countParameterBytes(mlir::LLVM::LLVMFuncOp kernel) {
 
 /// The oldest that will do, as each needs a newer driver.
 llvm::Expected<int> choosePTXVersion(GPUModuleOp kernels,
-                                     const Machine &machine) {
+                                     const GPUModel &machine) {
   int64_t bytes = 0;
   for (auto kernel : kernels.getOps<mlir::LLVM::LLVMFuncOp>())
     bytes = std::max(bytes, countParameterBytes(kernel));
@@ -82,7 +82,7 @@ llvm::Expected<int> choosePTXVersion(GPUModuleOp kernels,
 
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 generatePTX(GPUModuleOp kernels, llvm::StringRef architecture) {
-  llvm::Expected<Machine> machine = Machine::get(architecture);
+  llvm::Expected<GPUModel> machine = GPUModel::get(architecture);
   if (!machine)
     return machine.takeError();
   llvm::Expected<int> version = choosePTXVersion(kernels, *machine);

@@ -151,7 +151,7 @@ LogicalResult expandFloorDivision(arith::FloorDivSIOp op,
   return success();
 }
 
-struct ExpandMathPass : impl::ExpandMathBase<ExpandMathPass> {
+struct ExpandGPUMathPass : impl::ExpandMathBase<ExpandGPUMathPass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     function.walk(splitCast);

@@ -41,7 +41,7 @@ void callDevice(AbiFunction &host, size_t member, ValueRange arguments) {
 }
 
 void lowerLaunch(AbiFunction &host, LaunchOp launch, int64_t number,
-                 ArrayRef<Parameter> parameters) {
+                 ArrayRef<KernelParameter> parameters) {
   Emitter &b = host.b;
   b.setInsertionPoint(launch);
   Value list = reserve(host, parameters.size() * sizeof(void *));
@@ -137,7 +137,7 @@ struct OutlineKernelsPass : impl::OutlineKernelsBase<OutlineKernelsPass> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    llvm::Expected<Machine> machine = Machine::get(gpu);
+    llvm::Expected<GPUModel> machine = GPUModel::get(gpu);
     if (!machine) {
       emitError(module.getLoc(), llvm::toString(machine.takeError()));
       return signalPassFailure();

@@ -11,22 +11,22 @@ namespace {
 
 class Lockstep {
 public:
-  Lockstep(Launch &launch, const Sweep &sweep, const Plan &plan)
+  Lockstep(Launch &launch, const GridSweep &sweep, const TileList &list)
       : launch(launch), sweep(sweep), b(sweep.b), tiles(sweep.tiles),
-        plan(plan), isStepped(sweep.form.isStepped(tiles)),
-        stages(launch, sweep), task(sweep, launch.block), walk(plan.open(task)),
+        list(list), isStepped(sweep.form.isStepped(tiles)),
+        stages(launch, sweep), task(sweep, launch.block), walk(list.open(task)),
         scores(sweep, task) {}
   void emit();
 
 private:
   ColumnTile getTile(const Expr &step) const {
-    return sweep.decode(plan.getEntry(walk, step / sweep.depthSteps));
+    return sweep.decode(list.getEntry(walk, step / sweep.depthSteps));
   }
   Expr isLastOfTile(const Expr &step) const {
     return equal((step + 1) % sweep.depthSteps, 0);
   }
   auto fillSlot(const Expr &slot) const {
-    return [this, slot](const Stage &stage, Point &at, const Stretch &lines,
+    return [this, slot](const Stage &stage, Thread &at, const Stretch &lines,
                         const Stretch &features) {
       stage.fill(at, slot, lines, features, launch.threads, /*isRolled=*/false);
     };
@@ -36,15 +36,15 @@ private:
   void compute(const Expr &step);
 
   Launch &launch;
-  const Sweep &sweep;
+  const GridSweep &sweep;
   Emitter &b;
-  const Tiles &tiles;
-  const Plan &plan;
+  const GPUTiles &tiles;
+  const TileList &list;
   bool isStepped;
   Stages stages;
-  Task task;
-  Plan::Walk walk;
-  Scores scores;
+  BlockTask task;
+  TileList::Walk walk;
+  ScoreTile scores;
   std::optional<Accumulator> accumulator;
 };
 
@@ -69,7 +69,7 @@ void Lockstep::addToDots(const Expr &step) {
   });
   stages.startDots(slot, slot, added, /*startsAtZero=*/true);
   waitForProducts(sweep, added);
-  Element::forEach(task.at, {scores.layout}, [&](Element &at) {
+  TileElement::forEach(task.at, {scores.layout}, [&](TileElement &at) {
     for (auto [sum, term] : llvm::zip(products, added))
       at.write(sum, at.read(sum) + at.read(term));
   });
@@ -121,19 +121,19 @@ void Lockstep::emit() {
   waitForFetches(b, 0);
 
   if (accumulator)
-    return accumulator->finish(launch.block, plan);
+    return accumulator->finish(launch.block, list);
   b.ifThen(walk.count > 0, [&] {
     scores.forEach(getTile(0), /*isWhole=*/false,
-                   [](Element &at) { at.performEffects(); });
+                   [](TileElement &at) { at.performEffects(); });
   });
 }
 
 } // namespace
 
-void lowerInLockstep(const Sweep &sweep, const Plan &plan) {
-  Launch launch(sweep.b, sweep.limit(Task::count(sweep)),
+void lowerInLockstep(const GridSweep &sweep, const TileList &list) {
+  Launch launch(sweep.b, sweep.limit(BlockTask::count(sweep)),
                 sweep.tiles.warps * warpSize, sweep.tiles.residents);
-  Lockstep(launch, sweep, plan).emit();
+  Lockstep(launch, sweep, list).emit();
 }
 
 } // namespace attn::gpu

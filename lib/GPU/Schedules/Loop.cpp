@@ -7,7 +7,8 @@ using namespace mlir;
 
 namespace attn::gpu {
 
-static void lowerPointwise(Emitter &b, const Body &body, const Tiles &tiles) {
+static void lowerPointwise(Emitter &b, const Body &body,
+                           const GPUTiles &tiles) {
   // Enough loads in flight to keep memory busy.
   constexpr int64_t leastPerThread = 4;
   int64_t threads = tiles.warps * warpSize;
@@ -15,21 +16,21 @@ static void lowerPointwise(Emitter &b, const Body &body, const Tiles &tiles) {
   AxisGroup points(b, body, Role::Batch);
   points.size = b.constant(points.size, b.getIndexType());
   Launch launch(b, ceilDiv(points.size, share), threads);
-  Point at(b, body);
+  Thread at(b, body);
   at.evaluateKnown();
-  Element::forEach(
+  TileElement::forEach(
       at,
       {RegistersAttr::getRuns(b.getContext(), {1, share}, threads, tiles.run,
                               threads),
        {Stretch(),
         Stretch::numbered(points, b.indexCast(launch.block, b.getIndexType()),
                           share)}},
-      [](Element &element) { element.performEffects(); });
+      [](TileElement &element) { element.performEffects(); });
 }
 
 /// Points that differ in an index of each store cannot collide. A thread walks
 /// the other axes in order.
-static void lowerOrdered(Emitter &b, const Body &body, const Tiles &tiles) {
+static void lowerOrdered(Emitter &b, const Body &body, const GPUTiles &tiles) {
   AxisList apart, inOrder;
   for (Value axis : body.withRole(Role::Batch))
     (llvm::all_of(body.getBody().getOps<kernel::StoreOp>(),
@@ -43,10 +44,10 @@ static void lowerOrdered(Emitter &b, const Body &body, const Tiles &tiles) {
       steps(b, body, Role::Batch, inOrder);
   int64_t threads = tiles.warps * warpSize;
   Launch launch(b, ceilDiv(points.size, threads), threads);
-  Point own(b, body);
+  Thread own(b, body);
   own.bindClamped(points, launch.getGlobalThread());
   b.forRange(0, steps.size, 1, [&](const Expr &step) {
-    Point at(&own);
+    Thread at(&own);
     at.bind(steps, step);
     at.performEffects();
   });
@@ -54,18 +55,18 @@ static void lowerOrdered(Emitter &b, const Body &body, const Tiles &tiles) {
 
 /// A team takes as many columns at a time as it has lanes.
 static void lowerScan(Emitter &b, const Body &body, kernel::ScanOp op,
-                      const Tiles &tiles) {
+                      const GPUTiles &tiles) {
   Scan scan(op);
   AxisGroup points(b, body, Role::Batch), columns(b, body, Role::Column);
   int64_t team = tiles.team, threads = tiles.warps * warpSize;
   Launch launch(b, ceilDiv(points.size * team, threads), threads);
   Expr lane = launch.thread % team;
-  Point own(b, body);
+  Thread own(b, body);
   own.bindClamped(points, launch.getGlobalThread() / team);
   auto fromLane = [&](const Expr &value, const Expr &source) {
     return team == 1 ? value : shuffleFrom(value, source);
   };
-  auto enter = [&](Point &at, const Expr &step) {
+  auto enter = [&](Thread &at, const Expr &step) {
     Expr clamped = max(min(step, columns.size - 1), 0);
     at.bind(columns, scan.getIndex(clamped, columns.size));
   };
@@ -73,7 +74,7 @@ static void lowerScan(Emitter &b, const Body &body, kernel::ScanOp op,
   Variable running(b, scan.getIdentity(), scan.getStateType());
   b.forRange(0, columns.size, team, [&](const Expr &base) {
     Expr step = base + b.indexCast(lane, b.getIndexType());
-    Point at(&own), earlier(&own);
+    Thread at(&own), earlier(&own);
     enter(at, step);
     enter(earlier, step - 1);
     at.actOnlyIf(step < columns.size);
@@ -102,7 +103,7 @@ static void lowerScan(Emitter &b, const Body &body, kernel::ScanOp op,
   });
 }
 
-void lowerLoop(Emitter &b, kernel::LoopOp loop, const Tiles &tiles) {
+void lowerLoop(Emitter &b, kernel::LoopOp loop, const GPUTiles &tiles) {
   Body body(loop);
   auto scans = loop.getBody()->getOps<kernel::ScanOp>();
   if (!scans.empty())

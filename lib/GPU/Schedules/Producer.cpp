@@ -16,7 +16,7 @@ constexpr int64_t producerBarrier = 1, firstTurn = 2;
 /// a note of two words. Both sides count their own turns.
 class Ring {
 public:
-  Ring(Launch &launch, const Sweep &sweep, const std::deque<Stage> &stages,
+  Ring(Launch &launch, const GridSweep &sweep, const std::deque<Stage> &stages,
        int64_t slots, bool hasStores = false)
       : b(launch.b), sweep(sweep), slots(slots), hasStores(hasStores),
         start(launch.reserve(slots * slotBytes, MBarrier::bytes)),
@@ -69,7 +69,7 @@ private:
   Expr getParity() const { return turn.get() / slots % 2; }
 
   Emitter &b;
-  const Sweep &sweep;
+  const GridSweep &sweep;
   int64_t slots, boxBytes = 0;
   bool hasStores, hasFetches = false;
   Expr start;
@@ -91,13 +91,13 @@ void Ring::produce(ArrayRef<Expr> note, function_ref<void(Stages::Load)> load,
       full(slot).arrive(load ? boxBytes : 0);
     });
     if (load)
-      load([&](const Stage &stage, Point &at, const Stretch &lines,
+      load([&](const Stage &stage, Thread &at, const Stretch &lines,
                const Stretch &features) {
         if (!stage.isBox(sweep.body))
           return stage.fill(at, slot, lines, features, warpgroupSize,
                             /*isRolled=*/true);
         b.ifThen(leads, [&] {
-          Point own(&at);
+          Thread own(&at);
           stage.copyBox(own, slot, lines, features, full(slot));
         });
       });
@@ -113,9 +113,9 @@ void Ring::produce(ArrayRef<Expr> note, function_ref<void(Stages::Load)> load,
 
 class Pipeline {
 public:
-  Pipeline(Launch &launch, const Sweep &sweep, const Plan &plan)
+  Pipeline(Launch &launch, const GridSweep &sweep, const TileList &list)
       : launch(launch), sweep(sweep), b(sweep.b), tiles(sweep.tiles),
-        plan(plan), stages(launch, sweep), columnValues(launch, sweep),
+        list(list), stages(launch, sweep), columnValues(launch, sweep),
         rows(launch, sweep, stages.rows, tiles.rowStages),
         columns(launch, sweep, stages.columns, tiles.stages,
                 !columnValues.isEmpty()),
@@ -127,14 +127,14 @@ private:
   void produce();
   void produceTask(const Expr &number);
   void consume();
-  void consumeTiles(const Expr &count, Scores &scores, Accumulator &sums);
+  void consumeTiles(const Expr &count, ScoreTile &scores, Accumulator &sums);
   void takeTurn(function_ref<void()> startProducts);
 
   Launch &launch;
-  const Sweep &sweep;
+  const GridSweep &sweep;
   Emitter &b;
-  const Tiles &tiles;
-  const Plan &plan;
+  const GPUTiles &tiles;
+  const TileList &list;
   Stages stages;
   ColumnValues columnValues;
   /// The rows' note is a task and its count of tiles, the columns' an entry.
@@ -144,14 +144,14 @@ private:
 };
 
 void Pipeline::produceTask(const Expr &number) {
-  Task task(sweep, number);
-  Plan::Walk walk = plan.open(task);
+  BlockTask task(sweep, number);
+  TileList::Walk walk = list.open(task);
   Variable previous(b, 0, b.getI32Type());
   // In the order of their use: values follow the next tile's columns.
   b.forRange(0, walk.count + 1, 1, [&](const Expr &step) {
     Expr before = previous.get();
     b.ifThen(step < walk.count, [&] {
-      Expr entry = plan.getEntry(walk, step);
+      Expr entry = list.getEntry(walk, step);
       previous.set(entry);
       columns.produce(
           entry,
@@ -179,17 +179,17 @@ void Pipeline::produceTask(const Expr &number) {
 }
 
 void Pipeline::produce() {
-  Expr count = Task::count(sweep);
+  Expr count = BlockTask::count(sweep);
   Expr mailbox = launch.reserve(4, 4);
   Variable number(b, launch.block);
   b.whileLoop([&] { return number.get() < count; },
               [&] {
                 // The next task is asked for early, to hide the wait.
                 Variable next(b, number.get() + launch.blocks);
-                if (plan.isUneven())
-                  b.ifThen(isLeader(b), [&] { next.set(plan.takeNumber()); });
+                if (list.isUneven())
+                  b.ifThen(isLeader(b), [&] { next.set(list.takeNumber()); });
                 produceTask(number.get());
-                if (!plan.isUneven())
+                if (!list.isUneven())
                   return number.set(next.get());
                 b.ifThen(isLeader(b),
                          [&] { storeShared(mailbox, next.get()); });
@@ -212,7 +212,7 @@ void Pipeline::takeTurn(function_ref<void()> startProducts) {
                     2 * warpgroupSize);
 }
 
-void Pipeline::consumeTiles(const Expr &count, Scores &scores,
+void Pipeline::consumeTiles(const Expr &count, ScoreTile &scores,
                             Accumulator &sums) {
   auto startDots = [&] {
     stages.startDots(rows.getSlot(), columns.getSlot(), scores.getProducts(),
@@ -292,15 +292,15 @@ void Pipeline::consume() {
       },
       [&] {
         Expr count = rows.readNote(1);
-        Task task(sweep, number.get());
+        BlockTask task(sweep, number.get());
 
-        Scores scores(sweep, task);
+        ScoreTile scores(sweep, task);
         Accumulator sums(sweep, task, scores);
         b.ifThen(
             count > 0, [&] { consumeTiles(count, scores, sums); },
             [&] { rows.release(); });
         rows.advance();
-        sums.finish(number.get(), plan);
+        sums.finish(number.get(), list);
       });
 }
 
@@ -330,13 +330,13 @@ void Pipeline::emit() {
 
 } // namespace
 
-void lowerWithProducer(const Sweep &sweep, const Plan &plan) {
+void lowerWithProducer(const GridSweep &sweep, const TileList &list) {
   Emitter &b = sweep.b;
   Expr workers =
       b.indexCast(b(kernel::WorkersOp::create(b)), sweep.positionType);
-  Launch launch(b, sweep.limit(min(Task::count(sweep), workers)),
+  Launch launch(b, sweep.limit(min(BlockTask::count(sweep), workers)),
                 sweep.tiles.warps * warpSize + warpgroupSize, /*residents=*/1);
-  Pipeline(launch, sweep, plan).emit();
+  Pipeline(launch, sweep, list).emit();
 }
 
 } // namespace attn::gpu

@@ -8,12 +8,12 @@ using namespace mlir;
 namespace attn::gpu {
 
 /// Each lane finds the products of its own column.
-static void assumeProducts(const Sweep &sweep, Point &at) {
+static void assumeProducts(const GridSweep &sweep, Thread &at) {
   Emitter &b = sweep.b;
   for (auto [dot, depth] : llvm::zip(sweep.form.dots, sweep.depths)) {
     Variable sum(b, 0, b.getF32Type());
     b.forRange(0, depth.size, 1, [&](const Expr &position) {
-      Point term(&at);
+      Thread term(&at);
       term.bind(depth, position);
       Expr x = term[dot.row.value];
       sum.set(sum.get() + x * term[dot.column.value]);
@@ -24,11 +24,11 @@ static void assumeProducts(const Sweep &sweep, Point &at) {
 
 /// Finds the products of a column in each lane, and then takes the live columns
 /// in turn, with lanes along the width.
-static void addColumns(const Sweep &sweep, const RowSums &sums,
-                       const Point &tile, const Expr &first, const Expr &end) {
+static void addColumns(const GridSweep &sweep, const RowSums &sums,
+                       const Thread &tile, const Expr &first, const Expr &end) {
   Emitter &b = sweep.b;
   const tile::Predicates &predicates = sweep.form.program.predicates;
-  Point at(&tile);
+  Thread at(&tile);
   Expr column = first + laneNumber(b);
   at.bindClamped(sweep.columns, column);
   Expr isLive = column < end;
@@ -41,20 +41,21 @@ static void addColumns(const Sweep &sweep, const RowSums &sums,
     b.whileLoop(isAnyLeft, [&] {
       Expr lane = b.make<math::CountTrailingZerosOp>(left.get().getValue());
       left.set(left.get() & (left.get() - 1));
-      Point other(&tile);
+      Thread other(&tile);
       other.bind(sweep.columns, first + lane);
-      for (const Form::Dot &dot : sweep.form.dots)
+      for (const Form::DotProduct &dot : sweep.form.dots)
         other.assume(dot.op, shuffleFrom(at[dot.op], lane));
       sums.update(other);
     });
   });
 }
 
-void redoRow(const Sweep &sweep, const Plan &plan, const Task &task,
-             const Plan::Walk &walk, const Expr &row) {
+void redoRow(const GridSweep &sweep, const TileList &list,
+             const BlockTask &task, const TileList::Walk &walk,
+             const Expr &row) {
   Emitter &b = sweep.b;
   Expr lane = laneNumber(b);
-  Point at(&task.at);
+  Thread at(&task.at);
   at.bind(sweep.rows, row);
   RowSums sums(sweep, [&](const tile::Reduction &sum) {
     const Form::Consumer &consumer = sweep.form.getConsumer(sum);
@@ -67,16 +68,16 @@ void redoRow(const Sweep &sweep, const Plan &plan, const Task &task,
     return places;
   });
 
-  // The parts' ranges meet, so they take in the tiles that the plan left out.
+  // The parts' ranges meet, so they take in the tiles that the list left out.
   auto getBorder = [&](const Expr &step) {
     Variable border(b, sweep.tileCount);
     b.ifThen(walk.first + step < walk.live,
-             [&] { border.set(plan.getEntry(walk, step) / 2); });
+             [&] { border.set(list.getEntry(walk, step) / 2); });
     return border.get();
   };
   Expr begin = select(equal(task.part, 0), 0, getBorder(0));
   b.forRange(begin, getBorder(walk.count), 1, [&](const Expr &number) {
-    Point tile(&at);
+    Thread tile(&at);
     Expr first = sweep.enter(tile, sweep.decode(number * 2)).begin;
     Expr end = min(first + sweep.tiles.columns, sweep.columns.size);
     b.forRange(first, end, warpSize, [&](const Expr &column) {

@@ -9,22 +9,23 @@ using namespace mlir;
 
 namespace attn::gpu {
 
-static Strip getPart(const Sweep &sweep, const Expr &part, const Expr &parts) {
+static Strip getPart(const GridSweep &sweep, const Expr &part,
+                     const Expr &parts) {
   Expr length = roundUp(ceilDiv(sweep.columns.size, parts), warpSize);
   return Strip(sweep.columns)
       .part(min(part * length, sweep.columns.size), length);
 }
 
-void lowerReduction(const Sweep &sweep) {
+void lowerReduction(const GridSweep &sweep) {
   Emitter &b = sweep.b;
-  const Tiles &tiles = sweep.tiles;
+  const GPUTiles &tiles = sweep.tiles;
   tile::Predicates predicates{sweep.form.program.predicates.live, {}};
   int64_t team = tiles.team, threads = tiles.warps * warpSize;
   Expr work = sweep.batch.size * sweep.rows.size * team * sweep.partCount;
   Launch launch(b, ceilDiv(work, threads), threads);
   SmallVector<Expr> digits = delinearize(
       launch.getGlobalThread(), {0, sweep.partCount, sweep.rows.size, team});
-  Point row(b, sweep.body);
+  Thread row(b, sweep.body);
   row.bindClamped(sweep.batch, digits[0]);
   row.bind(sweep.parts, digits[1]);
   row.bind(sweep.rows, digits[2]);
@@ -34,7 +35,7 @@ void lowerReduction(const Sweep &sweep) {
   auto addColumns = [&](const Strip &strip) {
     b.forRange(strip.begin + digits[3], strip.end(), team,
                [&](const Expr &column) {
-                 Point at(&row);
+                 Thread at(&row);
                  at.bind(sweep.columns, column);
                  b.ifThen(at.isLive(predicates), [&] { sums.update(at); });
                });
@@ -56,7 +57,7 @@ void lowerReduction(const Sweep &sweep) {
 }
 
 /// A team of lanes takes one position in the width of one row.
-void lowerMerge(const Sweep &sweep) {
+void lowerMerge(const GridSweep &sweep) {
   constexpr int64_t threads = 256;
   Emitter &b = sweep.b;
   auto wide = [&](const Expr &x) { return b.indexCast(x, b.getIndexType()); };
@@ -71,14 +72,14 @@ void lowerMerge(const Sweep &sweep) {
       launch.getGlobalThread(), {0, wide(sweep.rows.size), width, team});
   for (Expr &digit : digits)
     digit = b.indexCast(digit, sweep.positionType);
-  Point row(b, sweep.body);
+  Thread row(b, sweep.body);
   row.bindClamped(sweep.batch, digits[0]);
   row.bind(sweep.rows, digits[1]);
   row.actOnlyIf(equal(digits[3], 0));
 
   RowSums sums(sweep, [&](auto &) { return SmallVector<Expr>{digits[2]}; });
   b.forRange(digits[3], sweep.partCount, team, [&](const Expr &part) {
-    Point at(&row);
+    Thread at(&row);
     at.bind(sweep.parts, part);
     sums.merge(at);
   });
@@ -86,9 +87,9 @@ void lowerMerge(const Sweep &sweep) {
   sums.write(row, equal(digits[2], 0));
 }
 
-void lowerVisit(const Sweep &sweep) {
+void lowerVisit(const GridSweep &sweep) {
   Emitter &b = sweep.b;
-  const Tiles &tiles = sweep.tiles;
+  const GPUTiles &tiles = sweep.tiles;
   Expr rowBlocks = ceilDiv(sweep.rows.size, tiles.rows);
   Expr warps = sweep.batch.size * rowBlocks;
   Expr parts = countParts(sweep, ceilDiv(warps, tiles.warps));
@@ -96,7 +97,7 @@ void lowerVisit(const Sweep &sweep) {
   SmallVector<Expr> digits =
       delinearize(launch.getGlobalThread(), {0, rowBlocks, parts, warpSize});
   b.ifThen(digits[0] < sweep.batch.size, [&] {
-    Point task(b, sweep.body);
+    Thread task(b, sweep.body);
     task.bind(sweep.batch, digits[0]);
     task.evaluateKnown();
     Strip rows = Strip(sweep.rows).part(digits[1] * tiles.rows, tiles.rows);
@@ -113,7 +114,7 @@ void lowerVisit(const Sweep &sweep) {
       b.forRange(rows.begin, rows.end(), 1, [&](const Expr &row) {
         b.forRange(columns.begin + digits[3], columns.end(), warpSize,
                    [&](const Expr &column) {
-                     Point at(&task);
+                     Thread at(&task);
                      at.bind(sweep.rows, row);
                      at.bind(sweep.columns, column);
                      at.performEffects();

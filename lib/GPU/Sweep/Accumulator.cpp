@@ -7,7 +7,8 @@ namespace attn::gpu {
 using Kind = arith::AtomicRMWKind;
 using tile::Reduction;
 
-Accumulator::Accumulator(const Sweep &sweep, const Task &task, Scores &scores)
+Accumulator::Accumulator(const GridSweep &sweep, const BlockTask &task,
+                         ScoreTile &scores)
     : sweep(sweep), program(sweep.form.program), b(sweep.b), task(task),
       scores(scores), hasMoved(b, false, b.getI1Type()) {
   auto allocate = [&](Value value, RegistersAttr layout) {
@@ -38,8 +39,9 @@ Accumulator::Accumulator(const Sweep &sweep, const Task &task, Scores &scores)
   }
 }
 
-void Accumulator::forEachIn(Value tile, function_ref<void(Element &)> body) {
-  Element::forEach(task.at, {simt::getLayout<RegistersAttr>(tile)}, body);
+void Accumulator::forEachIn(Value tile,
+                            function_ref<void(TileElement &)> body) {
+  TileElement::forEach(task.at, {simt::getLayout<RegistersAttr>(tile)}, body);
 }
 
 /// All of a step but its pivots. In the first, columns past the end become the
@@ -47,7 +49,7 @@ void Accumulator::forEachIn(Value tile, function_ref<void(Element &)> body) {
 void Accumulator::evaluate(const tile::Step &step, const ColumnTile &tile,
                            bool isFull) {
   bool isFirst = &step == &program.steps.front();
-  scores.forEach(tile, isFull, [&](Element &at) {
+  scores.forEach(tile, isFull, [&](TileElement &at) {
     if (isFull) {
       at.assumeFull(program.predicates);
       for (tile::ExpectOp hint : sweep.body.getOps<tile::ExpectOp>())
@@ -72,7 +74,7 @@ void Accumulator::evaluate(const tile::Step &step, const ColumnTile &tile,
   for (const Reduction *sum : step.reductions)
     if (isFirst && !isFull && sum->isPivot)
       b.ifThen(sweep.isRagged(tile), [&] {
-        scores.forEach(tile, /*isWhole=*/false, [&](Element &at) {
+        scores.forEach(tile, /*isWhole=*/false, [&](TileElement &at) {
           at.update(tiles.at(sum->term), [&](Expr term) {
             return select(at.isInside(1), term, sum->identity);
           });
@@ -90,14 +92,14 @@ void Accumulator::movePivots(const tile::Step &step) {
     Value after = next[sum->after] =
         allocateTile(b, scores.rowLayout, sum->after.getType());
     Value terms = tiles.at(sum->term);
-    forEachIn(after, [&](Element &row) {
+    forEachIn(after, [&](TileElement &row) {
       row.write(after, row.read(tiles.at(sum->result)));
     });
-    forEachIn(terms, [&](Element &at) {
+    forEachIn(terms, [&](TileElement &at) {
       at.reduce(sum->kind, after, at.read(terms));
     });
   }
-  Element::forEach(task.at, {scores.rowLayout}, [&](Element &row) {
+  TileElement::forEach(task.at, {scores.rowLayout}, [&](TileElement &row) {
     for (const Reduction *sum : pivots)
       row.update(tiles.at(sum->result), [&](const Expr &before) {
         Expr after = row.read(next.at(sum->after));
@@ -114,7 +116,7 @@ void Accumulator::movePivots(const tile::Step &step) {
 
 void Accumulator::rescale(const Reduction &sum) {
   Value state = tiles.at(sum.result);
-  forEachIn(state, [&](Element &at) {
+  forEachIn(state, [&](TileElement &at) {
     at.update(state, [&](Expr before) {
       return before * at.read(tiles.at(sum.rescale));
     });
@@ -148,7 +150,7 @@ void Accumulator::rescale() {
 void Accumulator::roundWeights() {
   for (const WeightedSum &own : sums) {
     Value weights = tiles.at(own.consumer->sum->term);
-    forEachIn(weights, [&](Element &at) {
+    forEachIn(weights, [&](TileElement &at) {
       SmallVector<Expr> pieces =
           splitIntoPieces(at.read(weights), own.consumer->values.type,
                           own.consumer->weightPieces, /*keepsInfinity=*/false);
@@ -174,7 +176,7 @@ void Accumulator::finishProducts() {
   for (const WeightedSum &own : sums) {
     const Reduction &sum = *own.consumer->sum;
     if (own.added)
-      forEachIn(own.added, [&](Element &at) {
+      forEachIn(own.added, [&](TileElement &at) {
         at.update(tiles.at(sum.result), [&](Expr state) {
           if (sum.rescale)
             state = state * at.read(tiles.at(sum.rescale));
@@ -185,12 +187,12 @@ void Accumulator::finishProducts() {
 }
 
 /// One bit for each of this warp's rows that passes the test.
-Expr Accumulator::findRows(const Task &again, const StagedTiles &results,
-                           function_ref<Expr(Element &)> test) {
+Expr Accumulator::findRows(const BlockTask &again, const StagedTiles &results,
+                           function_ref<Expr(TileElement &)> test) {
   Variable found(b, 0, b.getI32Type());
-  Element::forEach(
+  TileElement::forEach(
       again.at, {scores.rowLayout, {again.rows, {}}}, results,
-      [&](Element &row) {
+      [&](TileElement &row) {
         Expr place = row.position(0) - again.rows.begin;
         Expr bit = place % 16 + place / (16 * sweep.tiles.warps) * 16;
         Expr holds = test(row) & row.isInside(0);
@@ -202,7 +204,7 @@ Expr Accumulator::findRows(const Task &again, const StagedTiles &results,
 }
 
 /// The rows whose sums may owe a NaN to a weight or a piece of zero.
-Expr Accumulator::findSpoiltRows(const Task &again,
+Expr Accumulator::findSpoiltRows(const BlockTask &again,
                                  const StagedTiles &results) {
   Expr rows = 0;
   for (const WeightedSum &own : sums) {
@@ -213,11 +215,11 @@ Expr Accumulator::findSpoiltRows(const Task &again,
     Value residue = allocateTile(b, scores.rowLayout, b.getF32Type());
     Value state = tiles.at(sum.result);
     fillTile(b, residue, 0);
-    forEachIn(state, [&](Element &at) {
+    forEachIn(state, [&](TileElement &at) {
       at.reduce(Kind::addf, residue, at.read(state) * 0.0);
     });
     Value condition = sum.redo ? sum.redo.getCondition() : Value();
-    rows = rows | findRows(again, results, [&](Element &row) {
+    rows = rows | findRows(again, results, [&](TileElement &row) {
              Expr isSpoilt = !equal(row.read(residue), 0.0);
              return condition ? isSpoilt & row[condition] : isSpoilt;
            });
@@ -235,19 +237,21 @@ StagedTiles Accumulator::getResults() {
     Value whole = results[sum.result] =
         allocateTile(b, scores.rowLayout, sum.result.getType());
     fillTile(b, whole, sum.identity);
-    forEachIn(state,
-              [&](Element &at) { at.reduce(sum.kind, whole, at.read(state)); });
+    forEachIn(state, [&](TileElement &at) {
+      at.reduce(sum.kind, whole, at.read(state));
+    });
   }
   return results;
 }
 
-void Accumulator::finish(const Expr &number, const Plan &plan) {
-  Task again(sweep, hide(number));
+void Accumulator::finish(const Expr &number, const TileList &list) {
+  BlockTask again(sweep, hide(number));
   StagedTiles results = getResults();
   Expr spoilt = findSpoiltRows(again, results), filled = 0;
   if (program.needsFills)
-    filled = findRows(again, results,
-                      [&](Element &row) { return row[program.needsFills]; });
+    filled = findRows(again, results, [&](TileElement &row) {
+      return row[program.needsFills];
+    });
 
   forEachOutput(sweep, [&](const Reduction *wide,
                            ArrayRef<Operation *> stores) {
@@ -257,7 +261,7 @@ void Accumulator::finish(const Expr &number, const Plan &plan) {
       domain.stretches[1] =
           sweep.getWidth(sweep.form.getConsumer(*wide), again.widthShare);
     }
-    Element::forEach(again.at, domain, results, [&](Element &at) {
+    TileElement::forEach(again.at, domain, results, [&](TileElement &at) {
       if (!wide)
         at.actOnlyIf(equal(again.widthShare, 0));
       at.performEffects(stores);
@@ -266,7 +270,7 @@ void Accumulator::finish(const Expr &number, const Plan &plan) {
 
   b.ifThen(!equal(spoilt | filled, 0), [&] {
     syncWarp(b);
-    Plan::Walk walk = plan.open(again);
+    TileList::Walk walk = list.open(again);
     Variable left(b, spoilt | select(walk.live < sweep.tileCount, filled,
                                      b.constant(0, b.getI32Type())));
     b.whileLoop([&] { return !equal(left.get(), 0); },
@@ -276,7 +280,7 @@ void Accumulator::finish(const Expr &number, const Plan &plan) {
                   left.set(left.get() & (left.get() - 1));
                   Expr band =
                       bit / 16 * sweep.tiles.warps + threadNumber(b) / warpSize;
-                  redoRow(sweep, plan, again, walk,
+                  redoRow(sweep, list, again, walk,
                           again.rows.begin + band * 16 + bit % 16);
                 });
   });

@@ -11,7 +11,7 @@ namespace attn::gpu {
 /// order for each tile, and may start the next tile's dots after `weigh`.
 class Accumulator {
 public:
-  Accumulator(const Sweep &sweep, const Task &task, Scores &scores);
+  Accumulator(const GridSweep &sweep, const BlockTask &task, ScoreTile &scores);
 
   /// Turns the products into weights, and updates the states that have no
   /// width.
@@ -26,7 +26,7 @@ public:
 
   /// Writes the results after the last tile. The task is worked out again from
   /// its number, which frees the loop of all that only this needs.
-  void finish(const Expr &number, const Plan &plan);
+  void finish(const Expr &number, const TileList &list);
 
 private:
   /// The tiles of one product of weights and values.
@@ -40,17 +40,18 @@ private:
   void evaluate(const tile::Step &step, const ColumnTile &tile, bool isFull);
   void movePivots(const tile::Step &step);
   void rescale(const tile::Reduction &sum);
-  void forEachIn(mlir::Value tile, llvm::function_ref<void(Element &)> body);
-  Expr findRows(const Task &again, const StagedTiles &results,
-                llvm::function_ref<Expr(Element &)> test);
-  Expr findSpoiltRows(const Task &again, const StagedTiles &results);
+  void forEachIn(mlir::Value tile,
+                 llvm::function_ref<void(TileElement &)> body);
+  Expr findRows(const BlockTask &again, const StagedTiles &results,
+                llvm::function_ref<Expr(TileElement &)> test);
+  Expr findSpoiltRows(const BlockTask &again, const StagedTiles &results);
   StagedTiles getResults();
 
-  const Sweep &sweep;
+  const GridSweep &sweep;
   const tile::TileProgram &program;
   Emitter &b;
-  const Task &task;
-  Scores &scores;
+  const BlockTask &task;
+  ScoreTile &scores;
   /// Each state by its result, and the steps' staged tiles and row values. A
   /// plain sum of a row has a column for each of the row's threads.
   StagedTiles tiles;

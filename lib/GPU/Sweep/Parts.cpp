@@ -4,9 +4,9 @@ using namespace mlir;
 
 namespace attn::gpu {
 
-Expr countParts(const Sweep &sweep, const Expr &blocks) {
+Expr countParts(const GridSweep &sweep, const Expr &blocks) {
   Emitter &b = sweep.b;
-  const Tiles &tiles = sweep.tiles;
+  const GPUTiles &tiles = sweep.tiles;
   Type index = b.getIndexType();
   Expr most =
       b.indexCast(sweep.repeats.size * sweep.columns.size, index) / tiles.part;
@@ -18,10 +18,10 @@ Expr countParts(const Sweep &sweep, const Expr &blocks) {
 
 void askForParts(Form &form) {
   Emitter b(form.op.getLoc(), form.op);
-  Sweep sweep(b, form, Tiles::read(form.op).value_or(Tiles()));
+  GridSweep sweep(b, form, GPUTiles::read(form.op));
   Expr count;
   if (form.hasProducts()) {
-    count = countParts(sweep, Task::count(sweep));
+    count = countParts(sweep, BlockTask::count(sweep));
   } else {
     // A longer running sum would lose its small terms.
     constexpr int64_t longestSum = 4096;
@@ -34,7 +34,7 @@ void askForParts(Form &form) {
 }
 
 void forEachOutput(
-    const Sweep &sweep,
+    const GridSweep &sweep,
     function_ref<void(const tile::Reduction *, ArrayRef<Operation *>)> write) {
   const tile::TileProgram &program = sweep.form.program;
   auto writeAll = [&](SmallVector<Operation *> tile::Output::*stores) {

@@ -7,7 +7,7 @@ namespace attn::gpu {
 
 /// Into how many parts to cut a sweep's columns, so that `blocks` blocks for
 /// each part fill the GPU. An index.
-Expr countParts(const Sweep &sweep, const Expr &blocks);
+Expr countParts(const GridSweep &sweep, const Expr &blocks);
 
 /// Gives a walk, whose tiles are chosen, its count of parts.
 void askForParts(Form &form);
@@ -15,7 +15,7 @@ void askForParts(Form &form);
 /// Emits `write` for the stores that follow the walk, or for those of its
 /// states if the task had only a part.
 void forEachOutput(
-    const Sweep &sweep,
+    const GridSweep &sweep,
     llvm::function_ref<void(const tile::Reduction *wide,
                             llvm::ArrayRef<mlir::Operation *> stores)>
         write);

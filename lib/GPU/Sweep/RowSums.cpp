@@ -5,7 +5,7 @@ using namespace mlir;
 namespace attn::gpu {
 
 RowSums::RowSums(
-    const Sweep &sweep,
+    const GridSweep &sweep,
     function_ref<SmallVector<Expr>(const tile::Reduction &)> getPlaces)
     : sweep(sweep) {
   for (const tile::Reduction &sum : sweep.form.program.reductions) {
@@ -21,21 +21,21 @@ RowSums::RowSums(
 }
 
 void RowSums::forEachSlot(
-    Point &at, function_ref<void(Point &, const Slot &)> visit) const {
-  for (const Slot &slot : slots)
+    Thread &at, function_ref<void(Thread &, const StateSlot &)> visit) const {
+  for (const StateSlot &slot : slots)
     if (!slot.place)
       visit(at, slot);
-  for (const Slot &slot : slots)
+  for (const StateSlot &slot : slots)
     if (slot.place) {
-      Point inner(&at);
+      Thread inner(&at);
       inner.bindClamped(sweep.widthOf(slot.sum), *slot.place);
       visit(inner, slot);
     }
 }
 
-void RowSums::update(const Point &column) const {
-  Point point(&column);
-  forEachSlot(point, [](Point &at, const Slot &slot) {
+void RowSums::update(const Thread &column) const {
+  Thread point(&column);
+  forEachSlot(point, [](Thread &at, const StateSlot &slot) {
     const tile::Reduction &sum = slot.sum;
     Expr term = at[sum.term], before = slot.value.get();
     if (sum.values)
@@ -49,32 +49,34 @@ void RowSums::update(const Point &column) const {
   });
 }
 
-void RowSums::merge(const Point &row,
-                    function_ref<Expr(Point &, const Slot &)> getOther) const {
-  Point point(&row);
-  forEachSlot(point, [&](Point &at, const Slot &slot) {
+void RowSums::merge(
+    const Thread &row,
+    function_ref<Expr(Thread &, const StateSlot &)> getOther) const {
+  Thread point(&row);
+  forEachSlot(point, [&](Thread &at, const StateSlot &slot) {
     at.assume(slot.sum.own, slot.value.get());
     at.assume(slot.sum.other, getOther(at, slot));
     slot.value.set(at[slot.sum.merged]);
   });
 }
 
-void RowSums::merge(const Point &part) const {
-  merge(part, [](Point &at, const Slot &slot) { return at[slot.sum.term]; });
+void RowSums::merge(const Thread &part) const {
+  merge(part,
+        [](Thread &at, const StateSlot &slot) { return at[slot.sum.term]; });
 }
 
-void RowSums::combineLanes(const Point &row, int64_t team) const {
+void RowSums::combineLanes(const Thread &row, int64_t team) const {
   for (int64_t bit = 1; bit < team; bit *= 2)
-    merge(row, [&](Point &, const Slot &slot) {
+    merge(row, [&](Thread &, const StateSlot &slot) {
       return shuffleXor(slot.value.get(), bit);
     });
 }
 
-void RowSums::write(const Point &row, const Expr &ownsRow) const {
+void RowSums::write(const Thread &row, const Expr &ownsRow) const {
   forEachOutput(sweep,
                 [&](const tile::Reduction *wide, ArrayRef<Operation *> stores) {
-                  Point point(&row);
-                  forEachSlot(point, [&](Point &at, const Slot &slot) {
+                  Thread point(&row);
+                  forEachSlot(point, [&](Thread &at, const StateSlot &slot) {
                     at.assume(slot.sum.result, slot.value.get());
                     if (&slot.sum == wide)
                       at.performEffects(stores);

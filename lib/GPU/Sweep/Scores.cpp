@@ -4,11 +4,11 @@ using namespace mlir;
 
 namespace attn::gpu {
 
-Scores::Scores(const Sweep &sweep, const Task &task)
+ScoreTile::ScoreTile(const GridSweep &sweep, const BlockTask &task)
     : layout(sweep.getLayout(sweep.tiles.columns)),
       rowLayout(layout.collapse(1)), sweep(sweep), task(task) {
   Emitter &b = sweep.b;
-  for (const Form::Dot &dot : sweep.form.dots)
+  for (const Form::DotProduct &dot : sweep.form.dots)
     stage(dot.op,
           products.emplace_back(allocateTile(b, layout, b.getF32Type())));
   SmallVector<Value> values = sweep.form.findLineValues(Role::Row);
@@ -16,18 +16,20 @@ Scores::Scores(const Sweep &sweep, const Task &task)
     return;
   for (Value value : values)
     stage(value, allocateTile(b, rowLayout, getStagedType(value)));
-  Element::forEach(task.at, {rowLayout, {task.rows, {}}}, [&](Element &row) {
-    for (Value value : values)
-      row.write(staged[value], b.indexCast(row[value], getStagedType(value)));
-  });
+  TileElement::forEach(
+      task.at, {rowLayout, {task.rows, {}}}, [&](TileElement &row) {
+        for (Value value : values)
+          row.write(staged[value],
+                    b.indexCast(row[value], getStagedType(value)));
+      });
 }
 
-void Scores::forEach(const ColumnTile &tile, bool isWhole,
-                     function_ref<void(Element &)> body) const {
-  Point at(&task.at);
+void ScoreTile::forEach(const ColumnTile &tile, bool isWhole,
+                        function_ref<void(TileElement &)> body) const {
+  Thread at(&task.at);
   Stretch columns = sweep.enter(at, tile);
   columns.isWhole |= isWhole;
-  Element::forEach(at, {layout, {task.rows, columns}}, staged, body);
+  TileElement::forEach(at, {layout, {task.rows, columns}}, staged, body);
 }
 
 } // namespace attn::gpu

@@ -6,10 +6,10 @@
 namespace attn::gpu {
 
 /// A task's tile of the sweep's matrix, in registers.
-class Scores {
+class ScoreTile {
 public:
   /// Evaluates what stays the same along each row.
-  Scores(const Sweep &sweep, const Task &task);
+  ScoreTile(const GridSweep &sweep, const BlockTask &task);
 
   /// One tile for each dot.
   llvm::ArrayRef<mlir::Value> getProducts() const { return products; }
@@ -18,13 +18,13 @@ public:
 
   /// With `isWhole`, the caller knows that all the tile's columns exist.
   void forEach(const ColumnTile &tile, bool isWhole,
-               llvm::function_ref<void(Element &)> body) const;
+               llvm::function_ref<void(TileElement &)> body) const;
 
   RegistersAttr layout, rowLayout;
 
 private:
-  const Sweep &sweep;
-  const Task &task;
+  const GridSweep &sweep;
+  const BlockTask &task;
   llvm::SmallVector<mlir::Value, 2> products;
   StagedTiles staged;
 };

@@ -12,7 +12,7 @@ namespace attn::gpu {
 /// The swizzle's pattern repeats after so many bytes.
 static constexpr int64_t tileAlignment = 1024;
 
-void multiply(const Sweep &sweep, const Matrix &left, const Matrix &right,
+void multiply(const GridSweep &sweep, const Matrix &left, const Matrix &right,
               Value sums, bool startsAtZero) {
   Emitter &b = sweep.b;
   auto mapOf = [&](unsigned first, unsigned second, bool swaps) {
@@ -35,24 +35,24 @@ void multiply(const Sweep &sweep, const Matrix &left, const Matrix &right,
           linalg::MatmulOp::create(b, ValueRange{x, y}, sums, attributes);
 }
 
-void closeProducts(const Sweep &sweep) {
+void closeProducts(const GridSweep &sweep) {
   if (sweep.tiles.wgmma)
     commitProducts(sweep.b);
 }
 
-void waitForProducts(const Sweep &sweep, ArrayRef<Value> sums,
+void waitForProducts(const GridSweep &sweep, ArrayRef<Value> sums,
                      int64_t pending) {
   if (sweep.tiles.wgmma && !sums.empty())
     simt::WaitOp::create(sweep.b, pending, sums);
 }
 
-int64_t Stage::getBytes(const Operand &operand, int64_t lines,
+int64_t Stage::getBytes(const TileOperand &operand, int64_t lines,
                         int64_t features) {
   return operand.pieces * tileAlignment *
          llvm::divideCeilSigned(lines * features * 2, tileAlignment);
 }
 
-Stage::Stage(Launch &launch, const Operand &operand, int64_t lines,
+Stage::Stage(Launch &launch, const TileOperand &operand, int64_t lines,
              int64_t features, int64_t slots)
     : b(launch.b), operand(operand),
       shape(operand.isTransposed ? simt::Offset{features, lines}
@@ -76,7 +76,7 @@ Matrix Stage::asMatrix(const Expr &slot, bool sumsLines) const {
   return {getTiles(slot), sumsLines != operand.isTransposed};
 }
 
-void Stage::fill(const Point &at, const Expr &slot, const Stretch &lines,
+void Stage::fill(const Thread &at, const Expr &slot, const Stretch &lines,
                  const Stretch &features, int64_t threads,
                  bool isRolled) const {
   Domain domain{RegistersAttr::getRuns(b.getContext(), shape, threads, chunk,
@@ -87,7 +87,7 @@ void Stage::fill(const Point &at, const Expr &slot, const Stretch &lines,
     std::swap(domain.stretches[0], domain.stretches[1]);
   const Stretch &minor = domain.stretches[1];
   SmallVector<Value, 3> tiles = getTiles(slot);
-  Element::forEach(at, domain, [&](Element &element) {
+  TileElement::forEach(at, domain, [&](TileElement &element) {
     Expr isInside = element.isInside(0) & element.isInside(1);
     if (operand.copies.empty()) {
       Expr value = select(isInside, element[operand.value], 0.0);
@@ -129,7 +129,7 @@ bool Stage::isBox(const Body &body) const {
              1;
 }
 
-void Stage::copyBox(Point &at, const Expr &slot, const Stretch &lines,
+void Stage::copyBox(Thread &at, const Expr &slot, const Stretch &lines,
                     const Stretch &features, const MBarrier &barrier) const {
   const Stretch &major = operand.isTransposed ? features : lines;
   const Stretch &minor = operand.isTransposed ? lines : features;

@@ -13,33 +13,33 @@ struct Matrix {
 };
 
 /// Starts `sums += left · right`, leaving out the products of small pieces.
-void multiply(const Sweep &sweep, const Matrix &left, const Matrix &right,
+void multiply(const GridSweep &sweep, const Matrix &left, const Matrix &right,
               mlir::Value sums, bool startsAtZero);
 /// Makes products one group.
-void closeProducts(const Sweep &sweep);
+void closeProducts(const GridSweep &sweep);
 /// Waits until at most `pending` groups are running.
-void waitForProducts(const Sweep &sweep, llvm::ArrayRef<mlir::Value> sums,
+void waitForProducts(const GridSweep &sweep, llvm::ArrayRef<mlir::Value> sums,
                      int64_t pending = 0);
 
 /// Room in shared memory for some tiles of one operand.
 class Stage {
 public:
-  Stage(Launch &launch, const Operand &operand, int64_t lines, int64_t features,
-        int64_t slots);
+  Stage(Launch &launch, const TileOperand &operand, int64_t lines,
+        int64_t features, int64_t slots);
   /// What one slot takes.
-  static int64_t getBytes(const Operand &operand, int64_t lines,
+  static int64_t getBytes(const TileOperand &operand, int64_t lines,
                           int64_t features);
 
   Matrix asMatrix(const Expr &slot, bool sumsLines) const;
 
   /// `threads` threads fetch or compute a tile together.
-  void fill(const Point &at, const Expr &slot, const Stretch &lines,
+  void fill(const Thread &at, const Expr &slot, const Stretch &lines,
             const Stretch &features, int64_t threads, bool isRolled) const;
 
   /// Whether the copy engine can do that: if the tile is a box of a tensor.
   bool isBox(const Body &body) const;
   /// One thread starts the copy of `getBoxBytes`.
-  void copyBox(Point &at, const Expr &slot, const Stretch &lines,
+  void copyBox(Thread &at, const Expr &slot, const Stretch &lines,
                const Stretch &features, const MBarrier &barrier) const;
   int64_t getBoxBytes() const {
     return operand.pieces * shape[0] * shape[1] * 2;
@@ -49,7 +49,7 @@ private:
   llvm::SmallVector<mlir::Value, 3> getTiles(const Expr &slot) const;
 
   Emitter &b;
-  const Operand &operand;
+  const TileOperand &operand;
   simt::Offset shape;
   int64_t swizzle, slotBytes;
   Expr start;

@@ -18,7 +18,7 @@ static SmallVector<Value> findColumnValues(const Form &form) {
   return values;
 }
 
-ColumnValues::ColumnValues(Launch &launch, const Sweep &sweep)
+ColumnValues::ColumnValues(Launch &launch, const GridSweep &sweep)
     : sweep(sweep), values(findColumnValues(sweep.form)),
       start(launch.reserve(sweep.tiles.stages * std::ssize(values) *
                                sweep.tiles.columns * wordBytes,
@@ -40,31 +40,31 @@ SmallVector<Value> ColumnValues::getTiles(const Expr &slot) const {
   return tiles;
 }
 
-void ColumnValues::fill(const Task &task, const ColumnTile &tile,
+void ColumnValues::fill(const BlockTask &task, const ColumnTile &tile,
                         const Expr &slot) const {
   Emitter &b = sweep.b;
   SmallVector<Value> tiles = getTiles(slot);
-  Point at(&task.at);
+  Thread at(&task.at);
   Domain domain{RegistersAttr::getRuns(b.getContext(), {1, sweep.tiles.columns},
                                        warpgroupSize, 1, 1),
                 {Stretch(), sweep.enter(at, tile)}};
-  Element::forEach(at, domain, [&](Element &column) {
+  TileElement::forEach(at, domain, [&](TileElement &column) {
     for (auto [value, own] : llvm::zip(values, tiles))
       column.write(own, b.indexCast(column[value], getElementTypeOrSelf(own)));
   });
 }
 
-void ColumnValues::stageIn(Scores &scores, const Expr &slot) const {
+void ColumnValues::stageIn(ScoreTile &scores, const Expr &slot) const {
   for (auto [value, tile] : llvm::zip(values, getTiles(slot)))
     scores.stage(value, tile);
 }
 
-int64_t getSharedBytes(const Form &form, const Tiles &tiles) {
+int64_t getSharedBytes(const Form &form, const GPUTiles &tiles) {
   int64_t bytes = 0;
   if (tiles.producer)
     bytes = tiles.stages * std::ssize(findColumnValues(form)) * tiles.columns *
             wordBytes;
-  for (const Form::Dot &dot : form.dots) {
+  for (const Form::DotProduct &dot : form.dots) {
     int64_t depth = form.getTileDepth(dot, tiles);
     bytes += tiles.rowStages * Stage::getBytes(dot.row, tiles.rows, depth) +
              tiles.stages * Stage::getBytes(dot.column, tiles.columns, depth);
@@ -77,17 +77,17 @@ int64_t getSharedBytes(const Form &form, const Tiles &tiles) {
   return bytes;
 }
 
-Stages::Stages(Launch &launch, const Sweep &sweep) : sweep(sweep) {
+Stages::Stages(Launch &launch, const GridSweep &sweep) : sweep(sweep) {
   const Form &form = sweep.form;
-  const Tiles &tiles = sweep.tiles;
-  for (const Form::Dot &dot : form.dots) {
+  const GPUTiles &tiles = sweep.tiles;
+  for (const Form::DotProduct &dot : form.dots) {
     int64_t depth = form.getTileDepth(dot, tiles);
     rows.emplace_back(launch, dot.row, tiles.rows, depth, tiles.rowStages);
     columns.emplace_back(launch, dot.column, tiles.columns, depth,
                          tiles.stages);
   }
   for (const Form::Consumer &consumer : form.consumers)
-    if (const Form::Dot *twin = form.findTwin(consumer, tiles))
+    if (const Form::DotProduct *twin = form.findTwin(consumer, tiles))
       sources.push_back(&columns[twin - form.dots.begin()]);
     else
       sources.push_back(&values.emplace_back(
@@ -103,23 +103,24 @@ Stretch Stages::getDepth(size_t dot, const Expr &step) const {
           equal(depth.size, sweep.depthSteps * count).is(true)};
 }
 
-void Stages::loadRows(const Task &task, const Expr &step, Load load) const {
-  Point at(&task.at);
+void Stages::loadRows(const BlockTask &task, const Expr &step,
+                      Load load) const {
+  Thread at(&task.at);
   for (auto [dot, stage] : llvm::enumerate(rows))
     load(stage, at, task.rows, getDepth(dot, step));
 }
 
-void Stages::loadColumns(const Task &task, const ColumnTile &tile,
+void Stages::loadColumns(const BlockTask &task, const ColumnTile &tile,
                          const Expr &step, Load load) const {
-  Point at(&task.at);
+  Thread at(&task.at);
   Stretch lines = sweep.enter(at, tile);
   for (auto [dot, stage] : llvm::enumerate(columns))
     load(stage, at, lines, getDepth(dot, step));
 }
 
-void Stages::loadValues(const Task &task, const ColumnTile &tile,
+void Stages::loadValues(const BlockTask &task, const ColumnTile &tile,
                         Load load) const {
-  Point at(&task.at);
+  Thread at(&task.at);
   Stretch lines = sweep.enter(at, tile);
   for (auto [number, consumer] : llvm::enumerate(sweep.form.consumers))
     if (!sweep.form.findTwin(consumer, sweep.tiles))

@@ -7,23 +7,24 @@
 namespace attn::gpu {
 
 /// The shared memory that a sweep's operands take.
-int64_t getSharedBytes(const Form &form, const Tiles &tiles);
+int64_t getSharedBytes(const Form &form, const GPUTiles &tiles);
 
 /// Loaded values that a producer finds once for each column of a tile, so that
 /// the other warps need not wait for global memory.
 class ColumnValues {
 public:
-  ColumnValues(Launch &launch, const Sweep &sweep);
+  ColumnValues(Launch &launch, const GridSweep &sweep);
 
   bool isEmpty() const { return values.empty(); }
   /// By one warpgroup.
-  void fill(const Task &task, const ColumnTile &tile, const Expr &slot) const;
-  void stageIn(Scores &scores, const Expr &slot) const;
+  void fill(const BlockTask &task, const ColumnTile &tile,
+            const Expr &slot) const;
+  void stageIn(ScoreTile &scores, const Expr &slot) const;
 
 private:
   llvm::SmallVector<mlir::Value> getTiles(const Expr &slot) const;
 
-  const Sweep &sweep;
+  const GridSweep &sweep;
   llvm::SmallVector<mlir::Value> values;
   Expr start;
 };
@@ -32,16 +33,18 @@ private:
 class Stages {
 public:
   /// Brings one tile into a stage.
-  using Load = llvm::function_ref<void(
-      const Stage &, Point &at, const Stretch &lines, const Stretch &features)>;
+  using Load =
+      llvm::function_ref<void(const Stage &, Thread &at, const Stretch &lines,
+                              const Stretch &features)>;
 
-  Stages(Launch &launch, const Sweep &sweep);
+  Stages(Launch &launch, const GridSweep &sweep);
 
   /// `step` counts along the depth.
-  void loadRows(const Task &task, const Expr &step, Load load) const;
-  void loadColumns(const Task &task, const ColumnTile &tile, const Expr &step,
-                   Load load) const;
-  void loadValues(const Task &task, const ColumnTile &tile, Load load) const;
+  void loadRows(const BlockTask &task, const Expr &step, Load load) const;
+  void loadColumns(const BlockTask &task, const ColumnTile &tile,
+                   const Expr &step, Load load) const;
+  void loadValues(const BlockTask &task, const ColumnTile &tile,
+                  Load load) const;
 
   /// Starts each dot's product into `sums`, as one group.
   void startDots(const Expr &rowSlot, const Expr &columnSlot,
@@ -54,7 +57,7 @@ public:
 private:
   Stretch getDepth(size_t dot, const Expr &step) const;
 
-  const Sweep &sweep;
+  const GridSweep &sweep;
   /// For each consumer.
   llvm::SmallVector<const Stage *, 2> sources;
 };

@@ -6,7 +6,7 @@ using namespace mlir;
 
 namespace attn::gpu {
 
-Sweep::Sweep(Emitter &b, Form &form, const Tiles &tiles)
+GridSweep::GridSweep(Emitter &b, Form &form, const GPUTiles &tiles)
     : b(b), form(form), body(form.body), tiles(tiles),
       positionType(form.hasProducts() || body.of(Role::Width)
                        ? Type(b.getI32Type())
@@ -17,7 +17,7 @@ Sweep::Sweep(Emitter &b, Form &form, const Tiles &tiles)
       columns(makeGroup(Role::Column, form.columns)),
       parts(makeGroup(Role::Part, body.withRole(Role::Part))),
       partCount(parts.size) {
-  for (const Form::Dot &dot : form.dots)
+  for (const Form::DotProduct &dot : form.dots)
     depths.push_back(makeGroup(Role::Depth, dot.row.features));
   for (const tile::Reduction &sum : form.program.reductions)
     widths.push_back(makeGroup(Role::Width, sum.width));
@@ -38,7 +38,7 @@ Sweep::Sweep(Emitter &b, Form &form, const Tiles &tiles)
     partCount = tileCount;
 }
 
-Expr Sweep::limit(const Expr &blocks) const {
+Expr GridSweep::limit(const Expr &blocks) const {
   auto sizeOf = [&](const AxisGroup &group) {
     return AxisGroup(b, body, group.role, group.axes).size;
   };
@@ -54,7 +54,7 @@ Expr Sweep::limit(const Expr &blocks) const {
                 INT64_MAX);
 }
 
-AxisGroup Sweep::makeGroup(Role role, ValueRange axes) const {
+AxisGroup GridSweep::makeGroup(Role role, ValueRange axes) const {
   AxisGroup group(b, body, role, axes);
   for (Expr &extent : group.extents)
     extent = b.indexCast(extent, positionType);
@@ -62,20 +62,20 @@ AxisGroup Sweep::makeGroup(Role role, ValueRange axes) const {
   return group;
 }
 
-ColumnTile Sweep::decode(const Expr &entry) const {
+ColumnTile GridSweep::decode(const Expr &entry) const {
   Expr number = entry / 2, isMixed = equal(entry % 2, 1);
   if (repeats.axes.empty())
     return {0, number, isMixed};
   return {number / tilesPerRepeat, number % tilesPerRepeat, isMixed};
 }
 
-Stretch Sweep::enter(Point &at, const ColumnTile &tile) const {
+Stretch GridSweep::enter(Thread &at, const ColumnTile &tile) const {
   at.bind(repeats, tile.repeat);
   return Stretch::numbered(columns, tile.number, tiles.columns);
 }
 
-Stretch Sweep::getWidth(const Form::Consumer &consumer,
-                        const Expr &share) const {
+Stretch GridSweep::getWidth(const Form::Consumer &consumer,
+                            const Expr &share) const {
   int64_t count = form.getTileWidth(consumer, tiles);
   const AxisGroup &width = widthOf(*consumer.sum);
   return {&width, share * count,
@@ -103,13 +103,13 @@ static bool narrowsDownwards(const Form &form) {
 
 /// How many batch positions to walk abreast, so that the longest tasks of all
 /// start first: as many as the second-level cache has room for.
-static Expr getSection(const Sweep &sweep) {
+static Expr getSection(const GridSweep &sweep) {
   constexpr int64_t cacheBytes = 24 << 20;
   const Form &form = sweep.form;
   if (form.program.predicates.getAll().empty())
     return 1;
   int64_t features = 0;
-  for (const Form::Dot &dot : form.dots)
+  for (const Form::DotProduct &dot : form.dots)
     features += form.getTileDepth(dot, sweep.tiles) * dot.column.pieces;
   for (const Form::Consumer &consumer : form.consumers)
     features +=
@@ -119,7 +119,8 @@ static Expr getSection(const Sweep &sweep) {
              max(sweep.batch.size, 1));
 }
 
-Task::Task(const Sweep &sweep, const Expr &number) : at(sweep.b, sweep.body) {
+BlockTask::BlockTask(const GridSweep &sweep, const Expr &number)
+    : at(sweep.b, sweep.body) {
   Expr section = getSection(sweep);
   SmallVector<Expr> digits =
       delinearize(number, {0, sweep.partCount, sweep.widthShares});

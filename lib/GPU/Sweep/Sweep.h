@@ -20,10 +20,10 @@ struct ColumnTile {
 
 /// A sweep that is being lowered: its axes by role, and its tile sizes.
 /// Positions are i32 if it has products or a width, and else indices.
-struct Sweep {
-  Sweep(Emitter &b, Form &form, const Tiles &tiles);
-  Sweep(const Sweep &) = delete;
-  Sweep &operator=(const Sweep &) = delete;
+struct GridSweep {
+  GridSweep(Emitter &b, Form &form, const GPUTiles &tiles);
+  GridSweep(const GridSweep &) = delete;
+  GridSweep &operator=(const GridSweep &) = delete;
 
   /// `blocks`, or more than the runtime accepts if positions would overflow.
   Expr limit(const Expr &blocks) const;
@@ -31,7 +31,7 @@ struct Sweep {
   /// `entry` is twice the tile's number over all repeats, plus one if mixed.
   ColumnTile decode(const Expr &entry) const;
   /// Binds the tile's repeat in `at`, and gives its columns.
-  Stretch enter(Point &at, const ColumnTile &tile) const;
+  Stretch enter(Thread &at, const ColumnTile &tile) const;
   Expr isRagged(const ColumnTile &tile) const {
     return (tile.number + 1) * tiles.columns > columns.size;
   }
@@ -48,7 +48,7 @@ struct Sweep {
   Emitter &b;
   Form &form;
   Body &body;
-  Tiles tiles;
+  GPUTiles tiles;
   mlir::Type positionType;
   AxisGroup batch, rows, repeats, columns, parts;
   /// One for each dot, and one for each reduction.
@@ -60,16 +60,16 @@ struct Sweep {
 };
 
 /// What one block does at a time: some rows against a part of the columns.
-struct Task {
+struct BlockTask {
   /// Long tasks come first, and neighbours read the same column operands.
-  Task(const Sweep &sweep, const Expr &number);
-  static Expr count(const Sweep &sweep) {
+  BlockTask(const GridSweep &sweep, const Expr &number);
+  static Expr count(const GridSweep &sweep) {
     return sweep.batch.size * sweep.rowBlocks * sweep.widthShares *
            sweep.partCount;
   }
 
   /// Knows what is the same throughout the task.
-  Point at;
+  Thread at;
   Expr rowBlock, part, widthShare;
   Stretch rows;
 };

@@ -1,26 +1,16 @@
-#include "GPU/Sweep/Plan.h"
-
+#include "Codegen/ReplaceKernels.h"
 #include "GPU/Emit/Scanner.h"
+#include "GPU/Passes.h"
+#include "GPU/Sweep/TileList.h"
 
 using namespace mlir;
 
 namespace attn::gpu {
+
+#define GEN_PASS_DEF_LISTLIVETILES
+#include "GPU/Passes.h.inc"
+
 namespace {
-
-/// A record's words. Tiles that the list has no room for are taken as mixed,
-/// from the first to the last: that keeps the plan linear in the length.
-enum Word : int64_t { Listed, Rest, Live, List };
-constexpr int64_t longestList = 2048;
-/// The first word counts tasks.
-constexpr int64_t firstRecord = 1;
-
-AxisList getTestedBatchAxes(const Form &form) {
-  const Body &body = form.body;
-  Body::Set tested = form.getTestedAxes();
-  return llvm::filter_to_vector<4>(body.withRole(Role::Batch), [&](Value axis) {
-    return (tested & body.of(axis)) != 0;
-  });
-}
 
 /// The lanes that classify a tile together, by how much they have to read.
 int64_t chooseTeam(const Form &form) {
@@ -35,19 +25,20 @@ int64_t chooseTeam(const Form &form) {
   return team;
 }
 
-} // namespace
-
 /// A block writes one record.
-class Plan::Writer {
+class RecordWriter {
+  using enum TileList::Word;
+  static constexpr int64_t longestList = TileList::longestList;
+
 public:
-  Writer(const Plan &plan, Launch &launch, int64_t team)
-      : plan(plan), sweep(plan.sweep), form(sweep.form), b(plan.b),
+  RecordWriter(const TileList &list, Launch &launch, int64_t team)
+      : list(list), sweep(list.sweep), form(sweep.form), b(list.b),
         launch(launch), team(team), at(b, sweep.body), rows(sweep.rows),
         exchange(launch.reserve(warpSize * 4, 4)),
-        record(b.indexCast(launch.block, b.getIndexType()) * plan.recordSize +
-               firstRecord) {
+        record(b.indexCast(launch.block, b.getIndexType()) * list.recordSize +
+               TileList::firstRecord) {
     SmallVector<Expr> digits = delinearize(launch.block, {0, sweep.rowBlocks});
-    at.bind(plan.batch, digits[0]);
+    at.bind(list.batch, digits[0]);
     at.evaluateKnown();
     rows = rows.part(digits[1] * sweep.tiles.rows, sweep.tiles.rows);
   }
@@ -63,24 +54,24 @@ private:
   Liveness classify(const ColumnTile &tile, Effort effort);
   Expr hasFilledRow(const Expr &listed);
 
-  const Plan &plan;
-  const Sweep &sweep;
+  const TileList &list;
+  const GridSweep &sweep;
   const Form &form;
   Emitter &b;
   Launch &launch;
   int64_t team;
-  Point at;
+  Thread at;
   Strip rows;
   Expr exchange, record;
 };
 
-void Plan::Writer::store(const Expr &place, const Expr &value) {
+void RecordWriter::store(const Expr &place, const Expr &value) {
   Value index = b.indexCast(place, b.getIndexType()).getValue();
-  memref::StoreOp::create(b, number(value).getValue(), plan.memory, index);
+  memref::StoreOp::create(b, number(value).getValue(), list.memory, index);
 }
 
 /// Gives lane i the `value` of warp i, or zero if there is no such warp.
-Expr Plan::Writer::gather(const Expr &value) {
+Expr RecordWriter::gather(const Expr &value) {
   Expr lane = laneNumber(b);
   b.ifThen(equal(lane, 0), [&] {
     storeShared(exchange + launch.thread / warpSize * 4, value);
@@ -93,13 +84,13 @@ Expr Plan::Writer::gather(const Expr &value) {
 }
 
 /// Over the block, of numbers that are not negative.
-Expr Plan::Writer::largest(const Expr &value) {
+Expr RecordWriter::largest(const Expr &value) {
   return combineLanes(gather(combineLanes(value, warpSize, max)), warpSize,
                       max);
 }
 
-Liveness Plan::Writer::classify(const ColumnTile &tile, Effort effort) {
-  Point inTile(&at);
+Liveness RecordWriter::classify(const ColumnTile &tile, Effort effort) {
+  Thread inTile(&at);
   Strip columns =
       Strip(sweep.columns)
           .part(sweep.enter(inTile, tile).begin, sweep.tiles.columns);
@@ -108,7 +99,7 @@ Liveness Plan::Writer::classify(const ColumnTile &tile, Effort effort) {
 }
 
 /// Whether some row has nothing but the fill in the listed tiles.
-Expr Plan::Writer::hasFilledRow(const Expr &listed) {
+Expr RecordWriter::hasFilledRow(const Expr &listed) {
   const tile::Predicates &predicates = form.program.predicates;
   if (sweep.body.uses<tile::ContractOp>(predicates.getAll()))
     return true;
@@ -116,17 +107,17 @@ Expr Plan::Writer::hasFilledRow(const Expr &listed) {
   int64_t looks = llvm::divideCeilSigned(sweep.tiles.columns, warpSize);
   Variable row(b, launch.thread / warpSize), isFound(b, true, i1);
   auto searchRow = [&] {
-    Point inRow(&at);
+    Thread inRow(&at);
     inRow.bind(sweep.rows, rows.begin + row.get());
     Variable look(b, number(0));
     isFound.set(false);
     b.whileLoop([&] { return !isFound.get() & (look.get() < listed * looks); },
                 [&] {
-                  Point point(&inRow);
+                  Thread point(&inRow);
                   Expr place =
                       b.indexCast(look.get() / looks, b.getIndexType());
                   Stretch tile = sweep.enter(
-                      point, sweep.decode(plan.read(record + List + place)));
+                      point, sweep.decode(list.read(record + List + place)));
                   point.bindClamped(sweep.columns,
                                     tile.begin + look.get() % looks * warpSize +
                                         laneNumber(b));
@@ -141,7 +132,7 @@ Expr Plan::Writer::hasFilledRow(const Expr &listed) {
   return largest(select(isFound.get(), 0, number(1))) > 0;
 }
 
-void Plan::Writer::write() {
+void RecordWriter::write() {
   Type i1 = b.getI1Type();
   Expr lane = laneNumber(b), tileCount = sweep.tileCount;
   // The unlisted tiles are measured from both ends, so that zero means none.
@@ -209,65 +200,37 @@ void Plan::Writer::write() {
   });
 }
 
-Plan::Plan(const Sweep &sweep)
-    : sweep(sweep), b(sweep.b),
-      batch(sweep.makeGroup(Role::Batch, getTestedBatchAxes(sweep.form))) {
-  if (sweep.form.program.predicates.getAll().empty())
+void listLiveTiles(kernel::SweepOp op) {
+  Form form(op);
+  if (!form.hasProducts() || form.program.predicates.getAll().empty())
     return;
-  Type index = b.getIndexType();
-  // A sweep without tasks needs no plan, whatever its predicate would read.
-  Expr records = select(sweep.batch.size > 0, batch.size * sweep.rowBlocks, 0);
-  recordSize = b.indexCast(min(sweep.tileCount, longestList) + List, index);
-  memory = memref::AllocOp::create(
+  Emitter b(op.getLoc(), op);
+  GridSweep sweep(b, form, GPUTiles::read(op));
+  TileList list(sweep);
+  // A sweep without tasks needs no list, whatever its predicate would read.
+  Expr records =
+      select(sweep.batch.size > 0, list.batch.size * sweep.rowBlocks, 0);
+  Expr words = b.indexCast(records, b.getIndexType()) * list.recordSize;
+  list.memory = memref::AllocOp::create(
       b, MemRefType::get(ShapedType::kDynamic, b.getI32Type()),
-      b.value(b.indexCast(records, index) * recordSize + firstRecord));
-  int64_t team = chooseTeam(sweep.form);
+      b.value(words + TileList::firstRecord));
+  auto end = OpBuilder::atBlockEnd(op.getBody());
+  simt::TileListOp::create(end, op.getLoc(), list.memory);
+  int64_t team = chooseTeam(form);
   Launch launch(b, sweep.limit(records), team == 1 ? 256 : 512);
-  Writer(*this, launch, team).write();
+  RecordWriter(list, launch, team).write();
 }
 
-Expr Plan::read(const Expr &place) const {
-  return b(memref::LoadOp::create(b, memory, place.getValue()));
-}
-
-Plan::Walk Plan::open(const Task &task) const {
-  Walk walk;
-  walk.live = sweep.tileCount;
-  if (memory) {
-    Expr position = 0;
-    for (auto [axis, extent] : llvm::zip(batch.axes, batch.extents))
-      position =
-          position * extent + b.indexCast(task.at.find(axis), extent.getType());
-    walk.record = b.indexCast(position * sweep.rowBlocks + task.rowBlock,
-                              b.getIndexType()) *
-                      recordSize +
-                  firstRecord;
-    walk.listed = read(walk.record + Listed);
-    walk.rest = read(walk.record + Rest);
-    walk.live = read(walk.record + Live);
+struct ListLiveTilesPass : impl::ListLiveTilesBase<ListLiveTilesPass> {
+  void runOnOperation() override {
+    for (kernel::SweepOp sweep : getOperation().getOps<kernel::SweepOp>()) {
+      if (failed(checkHasTiles(sweep, "attn-gpu-choose-tiles")))
+        return signalPassFailure();
+      listLiveTiles(sweep);
+    }
   }
-  Expr share = ceilDiv(walk.live, sweep.partCount);
-  walk.first = min(task.part * share, walk.live);
-  walk.count = min(share, walk.live - walk.first);
-  return walk;
-}
+};
 
-Expr Plan::getEntry(const Walk &walk, const Expr &step) const {
-  Expr place = walk.first + step;
-  if (!memory)
-    return place * 2 + select(sweep.isRagged(sweep.decode(place * 2)),
-                              b.constant(1, place.getType()), 0);
-  Variable entry(b, (walk.rest + place - walk.listed) * 2 + 1);
-  b.ifThen(place < walk.listed, [&] {
-    entry.set(read(walk.record + List + b.indexCast(place, b.getIndexType())));
-  });
-  return entry.get();
-}
-
-Expr Plan::takeNumber() const {
-  Value one = b.value(1, b.getI32Type());
-  return b(memref::AtomicRMWOp::create(b, arith::AtomicRMWKind::addi, one,
-                                       memory, b.value(0)));
-}
+} // namespace
 
 } // namespace attn::gpu

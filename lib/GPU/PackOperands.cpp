@@ -1,4 +1,4 @@
-#include "GPU/Packing.h"
+#include "GPU/PackOperands.h"
 
 #include "Codegen/Passes.h"
 #include "GPU/Analysis/Form.h"
@@ -76,7 +76,7 @@ bool isNoLargerThanItsSource(const Body &body, Value operand) {
 }
 
 /// Has a loop ahead of the sweep store an operand, and gives what reads it.
-Value pack(const Form &form, const Operand &operand, Operation *reader) {
+Value pack(const Form &form, const TileOperand &operand, Operation *reader) {
   const Body &body = form.body;
   auto axes = llvm::to_vector(
       llvm::concat<const Value>(ArrayRef<Value>(body.withRole(Role::Batch)),
@@ -146,12 +146,12 @@ static void packOperands(kernel::SweepOp sweep) {
   Form form(sweep);
   if (!form.accumulates() || sweep.getFewRows())
     return;
-  auto replace = [&](OpOperand &use, const Operand &operand) {
+  auto replace = [&](OpOperand &use, const TileOperand &operand) {
     if (operand.copies.empty() && !operand.features.empty() &&
         isNoLargerThanItsSource(form.body, operand.value))
       use.set(pack(form, operand, use.getOwner()));
   };
-  for (Form::Dot &dot : form.dots) {
+  for (Form::DotProduct &dot : form.dots) {
     replace(dot.op.getRhsMutable(), dot.column);
     // A producer can only copy, so rows may need it too.
     if (dot.row.pieces == 1)

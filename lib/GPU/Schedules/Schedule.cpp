@@ -1,8 +1,6 @@
 #include "Codegen/ReplaceKernels.h"
 #include "GPU/Passes.h"
 #include "GPU/Schedules/Kernels.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
 using namespace mlir;
 
@@ -13,27 +11,27 @@ namespace attn::gpu {
 
 namespace {
 
-void lowerSweep(const Sweep &sweep) {
+void lowerSweep(const GridSweep &sweep) {
   if (!sweep.form.program.walk)
     return lowerMerge(sweep);
   if (!sweep.form.hasProducts())
     return sweep.form.accumulates() ? lowerReduction(sweep) : lowerVisit(sweep);
-  Plan plan(sweep);
-  (sweep.tiles.producer ? lowerWithProducer : lowerInLockstep)(sweep, plan);
+  TileList list(sweep);
+  (sweep.tiles.producer ? lowerWithProducer : lowerInLockstep)(sweep, list);
 }
 
 struct SchedulePass : impl::ScheduleBase<SchedulePass> {
   void runOnOperation() override {
-    auto lower = [&](Emitter &b, Operation *op, const Tiles &tiles) {
+    auto lower = [&](Emitter &b, Operation *op, const GPUTiles &tiles) {
       if (auto loop = dyn_cast<kernel::LoopOp>(op)) {
         lowerLoop(b, loop, tiles);
       } else {
         Form form(cast<kernel::SweepOp>(op));
-        lowerSweep(Sweep(b, form, tiles));
+        lowerSweep(GridSweep(b, form, tiles));
       }
     };
-    if (failed(replaceKernels<Tiles>(getOperation(), "attn-gpu-choose-tiles",
-                                     lower)))
+    if (failed(replaceKernels<GPUTiles>(getOperation(), "attn-gpu-choose-tiles",
+                                        lower)))
       signalPassFailure();
   }
 };

@@ -1,5 +1,5 @@
-#ifndef ATTN_GPU_PACKING_H
-#define ATTN_GPU_PACKING_H
+#ifndef ATTN_GPU_PACKOPERANDS_H
+#define ATTN_GPU_PACKOPERANDS_H
 
 #include "Kernel/KernelOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -12,4 +12,4 @@ void storeInPieces(mlir::memref::AllocOp alloc);
 
 } // namespace attn::gpu
 
-#endif // ATTN_GPU_PACKING_H
+#endif // ATTN_GPU_PACKOPERANDS_H
