@@ -173,6 +173,12 @@ def BlockProducts : Pass<"attn-cpu-block-products", "mlir::func::FuncOp"> {
 def Vectorize : Pass<"attn-cpu-vectorize", "mlir::func::FuncOp"> {
   let summary = "Turn linalg ops on tiles into loops of vector ops";
   let description = [{
+    ```
+    linalg.generic {cpu.lanes = 16} {       scf.for %i step 16 {
+      %x = kernel.load %a[%i]         ->      %x = vector.load %a[%i]
+      linalg.yield %x                         vector.store %x, %out[%i]
+    ```
+
     An op that is dense with arithmetic also becomes a `cpu.micro_kernel`.
   }];
   let dependentDialects = [
@@ -183,6 +189,9 @@ def Vectorize : Pass<"attn-cpu-vectorize", "mlir::func::FuncOp"> {
 
 def ExpandMath : Pass<"attn-cpu-expand-math", "mlir::func::FuncOp"> {
   let summary = "Replace what would be library calls with vector arithmetic";
+  let description = [{
+    `math.exp2 %x` becomes a polynomial in `math.fma`, and a shift into the exponent.
+  }];
   let dependentDialects = [
     "mlir::arith::ArithDialect", "mlir::LLVM::LLVMDialect",
     "mlir::math::MathDialect", "mlir::scf::SCFDialect",
@@ -191,6 +200,12 @@ def ExpandMath : Pass<"attn-cpu-expand-math", "mlir::func::FuncOp"> {
 
 def OutlineTasks : Pass<"attn-cpu-outline-tasks", "mlir::ModuleOp"> {
   let summary = "Give a function the entry points and the tasks of abi.h";
+  let description = [{
+    ```
+    func.func @f {                 llvm.func @f.task0(%call, %task, %worker) { A }
+      kernel.launch %n { A }  ->   llvm.func @f.run(%call) { launch(@f.task0, %n) }
+    ```
+  }];
   // These include what convertToLLVM needs.
   let dependentDialects = [
     "mlir::arith::ArithDialect", "mlir::cf::ControlFlowDialect",
@@ -219,6 +234,7 @@ def OutlineMicroKernels
 
 def ConvertToLLVM : Pass<"attn-cpu-to-llvm", "mlir::ModuleOp"> {
   let summary = "Lower what is left to the LLVM dialect";
+  let description = "`scf.for` becomes branches, `vector.load` an `llvm.load`, and so on.";
   let dependentDialects = [
     "mlir::cf::ControlFlowDialect", "mlir::LLVM::LLVMDialect"];
 }

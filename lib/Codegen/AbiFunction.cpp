@@ -43,7 +43,7 @@ Value AbiFunction::failedCheck() {
 }
 
 Value AbiFunction::toIndex(Value integer) {
-  return b.indexCast(b(integer), b.getIndexType()).getValue();
+  return b.toIndex(b(integer)).getValue();
 }
 
 Value AbiFunction::toInteger(Value index) {

@@ -120,7 +120,7 @@ Expr select(const Expr &condition, const Expr &a, const Expr &b) {
                 : chosen;
   }
   Value left = emitter->value(a, type);
-  return emitter->make<arith::SelectOp>(condition.getValue(), left,
+  return emitter->make<arith::SelectOp>(condition, left,
                                         emitter->value(b, type));
 }
 

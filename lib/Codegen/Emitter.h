@@ -80,9 +80,13 @@ public:
   /// Converts between index and integer types of any width.
   Expr indexCast(const Expr &expr, mlir::Type type);
 
-  template <typename Op, typename... Args>
-  Expr make(Args &&...args) {
-    return (*this)(createOrFold<Op>(std::forward<Args>(args)...));
+  Expr toIndex(const Expr &expr) { return indexCast(expr, getIndexType()); }
+  Expr toI32(const Expr &expr) { return indexCast(expr, getI32Type()); }
+
+  /// `createOrFold`, for which an `Expr` stands for its value.
+  template <typename Op>
+  Expr make(const auto &...args) {
+    return (*this)(createOrFold<Op>(unwrap(args)...));
   }
 
   void forRange(const Expr &begin, const Expr &end, const Expr &step,
@@ -94,6 +98,10 @@ public:
 
   /// Stack memory, allocated once in the enclosing task.
   mlir::Value stack(mlir::MemRefType type);
+
+private:
+  mlir::Value unwrap(const Expr &expr) { return value(expr); }
+  auto unwrap(const auto &other) { return other; }
 };
 
 /// A mutable scalar. It ends up in a register.

@@ -106,11 +106,10 @@ std::optional<Interval> Classifier::ofOp(Operation *op) {
 /// Bounds `x & y` by the leading bits that all of an interval shares.
 Interval Classifier::ofCommonBits(const Interval &x, const Interval &y) {
   auto unknownBits = [&](const Interval &z) {
-    Expr differing = b.make<arith::XOrIOp>(z.low.getValue(), z.high.getValue());
-    Expr shared = b.make<math::CountLeadingZerosOp>((differing | 1).getValue());
-    return select(
-        equal(differing, 0), 0,
-        b.make<arith::ShRUIOp>(widen(-1).getValue(), shared.getValue()));
+    Expr differing = b.make<arith::XOrIOp>(z.low, z.high);
+    Expr shared = b.make<math::CountLeadingZerosOp>(differing | 1);
+    return select(equal(differing, 0), 0,
+                  b.make<arith::ShRUIOp>(widen(-1), shared));
   };
   Expr xBits = unknownBits(x), yBits = unknownBits(y);
   Expr ones = (x.low - (x.low & xBits)) & (y.low - (y.low & yBits));
@@ -194,7 +193,7 @@ Interval Classifier::ofArithmetic(Operation *op) {
     return result;
   Expr fits = (result.low >= lowest) & (result.high <= highest);
   auto narrow = [&](const Expr &end) {
-    return b.make<arith::TruncIOp>(b.getI64Type(), end.getValue());
+    return b.make<arith::TruncIOp>(b.getI64Type(), end);
   };
   return {select(fits, narrow(result.low), lowest),
           select(fits, narrow(result.high), highest)};

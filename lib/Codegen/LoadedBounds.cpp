@@ -98,7 +98,7 @@ Interval Classifier::scan(Value value) {
   low.store(b, most);
   high.store(b, least);
   auto read = [&](Evaluator &at) {
-    return boolean ? b.make<arith::ExtSIOp>(type, at[scanned].getValue())
+    return boolean ? b.make<arith::ExtSIOp>(type, at[scanned])
                    : b.indexCast(at[scanned], type);
   };
   Expr isDone = table ? scanTable(table, {low, high}, read) : false;

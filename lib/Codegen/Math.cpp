@@ -20,7 +20,7 @@ bool matchConstant(Value value, APFloat &constant) {
 
 Expr fma(const Expr &x, const Expr &y, const Expr &z) {
   Emitter &b = *x.getEmitter();
-  return b.make<math::FmaOp>(x.getValue(), b.value(y, x.getType()),
+  return b.make<math::FmaOp>(x, b.value(y, x.getType()),
                              b.value(z, x.getType()));
 }
 

@@ -104,12 +104,6 @@ void placeAt(Emitter &b, memref::AllocOp alloc, Value workspace,
   alloc.erase();
 }
 
-/// ```
-/// %t = memref.alloc(%n)              %w = kernel.workspace %bytes
-/// kernel.launch {                    %t = memref.view %w[0][%n]
-///   %s = memref.alloc(%m)     ->     kernel.launch {
-/// }                                    %s = memref.view %w[.. %worker ..][%m]
-/// ```
 void planWorkspace(func::FuncOp function, int64_t alignment) {
   Block &body = function.front();
   auto launches = llvm::to_vector(body.getOps<kernel::LaunchOp>());

@@ -21,12 +21,12 @@ Expr Scan::getTerm(Evaluator &at) {
   Expr term = at[op.getTerm()];
   if (getStateType() == op.getType())
     return term;
-  return at.b.make<arith::ExtFOp>(getStateType(), term.getValue());
+  return at.b.make<arith::ExtFOp>(getStateType(), term);
 }
 
 void Scan::setResult(Evaluator &at, Expr state) {
   if (getStateType() != op.getType())
-    state = at.b.make<arith::TruncFOp>(op.getType(), state.getValue());
+    state = at.b.make<arith::TruncFOp>(op.getType(), state);
   at.assume(op, state);
 }
 

@@ -16,8 +16,7 @@ inline constexpr double lowFill = -1000;
 inline Expr softmaxWeight(Emitter &b, const Expr &score, const Expr &max) {
   // Scaling comes second, or scores near -1e30 would lose their differences.
   Expr difference = score - select(equal(max, -INFINITY), 0.0, max);
-  return b.make<mlir::math::Exp2Op>(
-      (difference * std::numbers::log2e).getValue());
+  return b.make<mlir::math::Exp2Op>(difference * std::numbers::log2e);
 }
 
 /// `softmaxWeight` for a score that is computed again, and so may round to a

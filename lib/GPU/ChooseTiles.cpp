@@ -1,7 +1,7 @@
 #include "GPU/Machine.h"
 #include "GPU/Passes.h"
-#include "GPU/Sweep/Parts.h"
 #include "GPU/Sweep/Stages.h"
+#include "GPU/Sweep/Sweep.h"
 
 using namespace mlir;
 

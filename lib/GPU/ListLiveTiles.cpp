@@ -35,7 +35,7 @@ public:
       : list(list), sweep(list.sweep), form(sweep.form), b(list.b),
         launch(launch), team(team), at(b, sweep.body), rows(sweep.rows),
         exchange(launch.reserve(warpSize * 4, 4)),
-        record(b.indexCast(launch.block, b.getIndexType()) * list.recordSize +
+        record(b.toIndex(launch.block) * list.recordSize +
                TileList::firstRecord) {
     SmallVector<Expr> digits = delinearize(launch.block, {0, sweep.rowBlocks});
     at.bind(list.batch, digits[0]);
@@ -66,7 +66,7 @@ private:
 };
 
 void RecordWriter::store(const Expr &place, const Expr &value) {
-  Value index = b.indexCast(place, b.getIndexType()).getValue();
+  Value index = b.toIndex(place).getValue();
   memref::StoreOp::create(b, number(value).getValue(), list.memory, index);
 }
 
@@ -114,8 +114,7 @@ Expr RecordWriter::hasFilledRow(const Expr &listed) {
     b.whileLoop([&] { return !isFound.get() & (look.get() < listed * looks); },
                 [&] {
                   Thread point(&inRow);
-                  Expr place =
-                      b.indexCast(look.get() / looks, b.getIndexType());
+                  Expr place = b.toIndex(look.get() / looks);
                   Stretch tile = sweep.enter(
                       point, sweep.decode(list.read(record + List + place)));
                   point.bindClamped(sweep.columns,
@@ -152,12 +151,9 @@ void RecordWriter::write() {
     Expr isLive = any.get() & equal(launch.thread % team, 0);
     hasFull.set(select(isLive & all.get(), 1, hasFull.get()));
 
-    auto countBits = [&](const Expr &x) {
-      return b.make<math::CtPopOp>(x.getValue());
-    };
+    auto countBits = [&](const Expr &x) { return b.make<math::CtPopOp>(x); };
     Expr bits = ballot(isLive), counts = gather(countBits(bits));
-    Expr below =
-        b.make<arith::ShLIOp>(number(1).getValue(), lane.getValue()) - 1;
+    Expr below = b.make<arith::ShLIOp>(number(1), lane) - 1;
     Expr place =
         count.get() + countBits(bits & below) +
         combineLanes(select(lane < launch.thread / warpSize, counts, 0),
@@ -168,7 +164,7 @@ void RecordWriter::write() {
           place < longestList,
           [&] {
             Expr isMixed = !all.get() | sweep.isRagged(tile);
-            store(record + List + b.indexCast(place, b.getIndexType()),
+            store(record + List + b.toIndex(place),
                   index * 2 + select(isMixed, number(1), 0));
           },
           [&] {
@@ -210,7 +206,7 @@ void listLiveTiles(kernel::SweepOp op) {
   // A sweep without tasks needs no list, whatever its predicate would read.
   Expr records =
       select(sweep.batch.size > 0, list.batch.size * sweep.rowBlocks, 0);
-  Expr words = b.indexCast(records, b.getIndexType()) * list.recordSize;
+  Expr words = b.toIndex(records) * list.recordSize;
   list.memory = memref::AllocOp::create(
       b, MemRefType::get(ShapedType::kDynamic, b.getI32Type()),
       b.value(words + TileList::firstRecord));

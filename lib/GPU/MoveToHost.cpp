@@ -15,17 +15,16 @@ static Expr divide(Emitter &b, Emitter &host, const Expr &dividend,
   constexpr int64_t limit = int64_t{1} << 31;
   Type type = divisor.getType(), i32 = b.getI32Type(), i64 = b.getI64Type();
   Expr by = min(max(host.indexCast(host(divisor), i64), 1), limit);
-  Expr shift = 95 - host.make<math::CountLeadingZerosOp>((by - 1).getValue());
+  Expr shift = 95 - host.make<math::CountLeadingZerosOp>(by - 1);
   Value one = host.value(1, i64);
-  Expr multiplier = host.indexCast(
-      ceilDiv(host.make<arith::ShLIOp>(one, shift.getValue()), by), i32);
+  Expr multiplier =
+      host.indexCast(ceilDiv(host.make<arith::ShLIOp>(one, shift), by), i32);
   auto widen = [&](const Expr &x) {
     return b(arith::ExtUIOp::create(b, i64, x.getValue()));
   };
   Expr product = widen(b.indexCast(dividend, i32));
   product = product * widen(multiplier);
-  Expr quotient = b.indexCast(
-      b.make<arith::ShRUIOp>(product.getValue(), shift.getValue()), type);
+  Expr quotient = b.indexCast(b.make<arith::ShRUIOp>(product, shift), type);
   if (type == i32)
     return quotient;
 

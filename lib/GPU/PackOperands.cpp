@@ -1,5 +1,3 @@
-#include "GPU/PackOperands.h"
-
 #include "Codegen/Passes.h"
 #include "GPU/Analysis/Form.h"
 #include "GPU/Passes.h"

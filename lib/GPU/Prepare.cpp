@@ -1,8 +1,8 @@
 // Rewrites of whole sweeps that suit them to tensor cores.
 
 #include "GPU/Analysis/Body.h"
+#include "GPU/Analysis/Form.h"
 #include "GPU/Analysis/Precision.h"
-#include "GPU/PackOperands.h"
 #include "GPU/Passes.h"
 
 using namespace mlir;

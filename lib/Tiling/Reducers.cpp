@@ -142,7 +142,9 @@ public:
     if (Value factor = op.getFactor())
       weight = select(equal(weight, 0.0), 0.0, weight * b(factor));
     weight = stage("weights", weight);
-    Value counts = (!equal(scores, -INFINITY)).getValue();
+    Value counts =
+        arith::CmpFOp::create(b, arith::CmpFPredicate::UNE, scores.getValue(),
+                              b.value(-INFINITY, scores.getType()));
     after.push_back(
         addProducts(weight, getWeightType(), before[2], shrink, counts));
     return after;
@@ -202,9 +204,8 @@ public:
     separateScale();
     slope = scale * std::numbers::log2e;
     constexpr int32_t exponentBits = 0x7F800000;
-    Expr bits = b.make<arith::BitcastOp>(b.getI32Type(), slope.getValue());
-    exactSlope = b.make<arith::BitcastOp>(slope.getType(),
-                                          (bits & exponentBits).getValue());
+    Expr bits = b.make<arith::BitcastOp>(b.getI32Type(), slope);
+    exactSlope = b.make<arith::BitcastOp>(slope.getType(), bits & exponentBits);
   }
 
 private:
@@ -233,16 +234,16 @@ private:
   Expr getScore() override { return b(unscaled) * correction; }
   Expr getLargestTerm(const Expr &max) override { return max * scale; }
   Expr getShrink(const Expr &from, const Expr &to) override {
-    return b.make<math::Exp2Op>(((from - getBase(to)) * slope).getValue());
+    return b.make<math::Exp2Op>((from - getBase(to)) * slope);
   }
   Expr getWeight(const Expr &score, const Expr &max) override {
     // The rounding of a huge max * slope would overflow the weights. A power of
     // two is exact, and such scores are too coarse to notice the difference.
     Expr base = getBase(max);
-    Expr size = b.make<math::AbsFOp>((base * slope).getValue());
+    Expr size = b.make<math::AbsFOp>(base * slope);
     Expr own = select(size < 0x1p24, slope, exactSlope);
-    Expr shift = b.make<arith::NegFOp>((base * own).getValue());
-    return b.make<math::Exp2Op>(fma(score, own, shift).getValue());
+    Expr shift = b.make<arith::NegFOp>(base * own);
+    return b.make<math::Exp2Op>(fma(score, own, shift));
   }
 
   Value unscaled;

@@ -59,8 +59,7 @@ struct SplitIndex {
 static std::optional<SplitIndex> separate(Emitter &b, const kernel::Axes &axes,
                                           Value index, int levels = 8) {
   if (!axes.isMatrix(index)) {
-    Expr whole = b.indexCast(b(index), b.getIndexType()),
-         zero = b.constant(0, {});
+    Expr whole = b.toIndex(b(index)), zero = b.constant(0, {});
     return axes.varies(index, Role::Row) ? SplitIndex{whole, zero}
                                          : SplitIndex{zero, whole};
   }

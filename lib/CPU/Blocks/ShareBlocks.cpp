@@ -1,7 +1,7 @@
 #include "CPU/Blocks/Kernels.h"
 #include "CPU/Passes.h"
 #include "CPU/Prefetch/Streams.h"
-#include "CPU/Products/InPlace.h"
+#include "CPU/Products/Packing.h"
 #include "CPU/Products/StreamedProducts.h"
 #include "Codegen/ReplaceKernels.h"
 

@@ -173,15 +173,15 @@ Expr States::areSpoilt() const {
     residue.store(b, 0);
     // A value that spoils one row's sum spoils them all.
     const AxisGroup &width = sweep.widthOf(*sum);
-    task.generic({{lines.withCount(1), width},
-                  Role::Width,
-                  hasLanesAlongRows() ? 1 : sweep.tiles.lanesFor(width.size)},
-                 [&](Point &at) {
-                   Expr bits = b.make<arith::BitcastOp>(
-                       b.getI32Type(), (at.read(state) * 0.0).getValue());
-                   at.update(residue,
-                             [&](const Expr &seen) { return seen | bits; });
-                 });
+    task.generic(
+        {{lines.withCount(1), width},
+         Role::Width,
+         hasLanesAlongRows() ? 1 : sweep.tiles.lanesFor(width.size)},
+        [&](Point &at) {
+          Expr bits =
+              b.make<arith::BitcastOp>(b.getI32Type(), at.read(state) * 0.0);
+          at.update(residue, [&](const Expr &seen) { return seen | bits; });
+        });
     isSpoilt = isSpoilt | ((residue.load(b) & INT32_MAX) > 0);
   }
   return isSpoilt;

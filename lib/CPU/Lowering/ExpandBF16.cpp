@@ -77,7 +77,7 @@ static Value dotByMultiplyAdds(Emitter &b, PairDotOp op) {
   auto half = [&](Value pairs, bool high) {
     Expr bits = b.make<arith::BitcastOp>(integers, pairs);
     bits = high ? bits & -0x10000 : bits * 0x10000;
-    return b.make<arith::BitcastOp>(floats, bits.getValue());
+    return b.make<arith::BitcastOp>(floats, bits);
   };
   Expr sum = b(op.getSum());
   for (bool high : {true, false})

@@ -43,9 +43,9 @@ LogicalResult expandExp2(math::Exp2Op op, PatternRewriter &rewriter) {
   constexpr double shifter = 0x1.8p23 + 127;
   Expr shifted = fma(x, factor, shifter);
   Expr fraction = fma(x, factor, shifter - shifted);
-  Expr bits = b.make<arith::BitcastOp>(integers, shifted.getValue());
-  bits = b.make<arith::ShLIOp>(bits.getValue(), b.value(23, integers));
-  Expr scale = b.make<arith::BitcastOp>(floats, bits.getValue());
+  Expr bits = b.make<arith::BitcastOp>(integers, shifted);
+  bits = b.make<arith::ShLIOp>(bits, b.value(23, integers));
+  Expr scale = b.make<arith::BitcastOp>(floats, bits);
 
   // A minimax fit of (2^f - 1) / f for f from -0.5 to 0.5.
   Expr slope = polynomial(fraction, {0.00132647273, 0.00967151299, 0.0555073358,
@@ -112,13 +112,12 @@ LogicalResult expandConversion(arith::SIToFPOp op, PatternRewriter &rewriter) {
   Emitter b(op.getLoc(), rewriter);
   Type halves = type.clone(b.getI32Type());
   auto toFloat = [&](const Expr &x) {
-    return b.make<arith::SIToFPOp>(type, x.getValue());
+    return b.make<arith::SIToFPOp>(type, x);
   };
   Expr low = b.make<arith::TruncIOp>(halves, whole);
   Expr high = b.make<arith::TruncIOp>(
-      halves,
-      b.make<arith::ShRUIOp>(whole, b.value(32, whole.getType())).getValue());
-  Expr borrow = b.make<arith::ShRSIOp>(low.getValue(), b.value(31, halves));
+      halves, b.make<arith::ShRUIOp>(whole, b.value(32, whole.getType())));
+  Expr borrow = b.make<arith::ShRSIOp>(low, b.value(31, halves));
   Expr upper = toFloat(high) - toFloat(borrow);
   rewriter.replaceOpWithNewOp<math::FmaOp>(
       op, upper.getValue(), b.value(0x1p32, type), toFloat(low).getValue());
@@ -156,17 +155,15 @@ void addQuickDivision(Operation *op) {
   op->moveBefore(scf::YieldOp::create(b, op->getResults()));
 
   b.setInsertionPointToStart(branch.thenBlock());
-  x = b.make<arith::TruncIOp>(narrow, x.getValue());
-  y = b.make<arith::TruncIOp>(narrow, y.getValue());
-  Expr ratio = b.make<arith::SIToFPOp>(reals, x.getValue()) /
-               b.make<arith::SIToFPOp>(reals, y.getValue());
-  Expr result = b.make<arith::FPToSIOp>(
-      narrow, b.make<math::FloorOp>(ratio.getValue()).getValue());
+  x = b.make<arith::TruncIOp>(narrow, x);
+  y = b.make<arith::TruncIOp>(narrow, y);
+  Expr ratio =
+      b.make<arith::SIToFPOp>(reals, x) / b.make<arith::SIToFPOp>(reals, y);
+  Expr result = b.make<arith::FPToSIOp>(narrow, b.make<math::FloorOp>(ratio));
   if (isa<arith::RemUIOp>(op))
     result = x - result * y;
   scf::YieldOp::create(
-      b, b.indexCast(b.make<arith::ExtSIOp>(wide, result.getValue()), type)
-             .getValue());
+      b, b.indexCast(b.make<arith::ExtSIOp>(wide, result), type).getValue());
 }
 
 struct ExpandMathPass : impl::ExpandMathBase<ExpandMathPass> {

@@ -4,6 +4,7 @@
 #include "CPU/CPUOps.h"
 #include "Codegen/Emitter.h"
 #include "Kernel/KernelOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace attn::cpu {
@@ -71,6 +72,11 @@ private:
   Emitter &b;
   int64_t lanes;
 };
+
+/// Emits `op` as shuffles of `lanes` rows by four columns at a time. The
+/// input's sizes must be multiples of those.
+void vectorizeTranspose(Emitter &b, mlir::linalg::TransposeOp op,
+                        int64_t lanes);
 
 } // namespace attn::cpu
 

@@ -4,7 +4,6 @@
 
 #include "CPU/Emit/Task.h"
 #include "CPU/Lowering/Lanes.h"
-#include "CPU/Lowering/Transpose.h"
 #include "CPU/Passes.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"

@@ -2,8 +2,8 @@
 // column is used so few times that reading it is the cost, so column operands
 // are read in place and prefetched.
 
+#include "CPU/Panels/Hoisting.h"
 #include "CPU/Panels/Layout.h"
-#include "CPU/Panels/LineValues.h"
 #include "CPU/Prefetch/Streams.h"
 #include "CPU/Products/Packing.h"
 

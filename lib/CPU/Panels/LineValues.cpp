@@ -1,4 +1,4 @@
-#include "CPU/Panels/LineValues.h"
+#include "CPU/Panels/Hoisting.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 

@@ -79,7 +79,7 @@ Value NarrowIndices::lowBits(Value value) {
                        return exactly(x);
                      }));
   else
-    result = b.indexCast(b(value), b.getI32Type()).getValue();
+    result = b.toI32(b(value)).getValue();
   return low[value] = result;
 }
 
@@ -91,8 +91,7 @@ Value NarrowIndices::exactly(Value value) {
 
 /// Compares with any narrow value as `uniform` does.
 Value NarrowIndices::clamped(Value uniform) {
-  return b.indexCast(min(max(b(uniform), -limit), limit), b.getI32Type())
-      .getValue();
+  return b.toI32(min(max(b(uniform), -limit), limit)).getValue();
 }
 
 } // namespace attn::cpu

@@ -1,10 +1,9 @@
 // Lanes along the rows. Row statistics need no horizontal reductions, and all
 // products share one micro-kernel over packed operands.
 
+#include "CPU/Panels/Hoisting.h"
 #include "CPU/Panels/Layout.h"
-#include "CPU/Panels/LineValues.h"
 #include "CPU/Panels/NarrowIndices.h"
-#include "CPU/Panels/StagedMatrices.h"
 #include "CPU/Products/MicroKernel.h"
 #include "CPU/Products/PackedValues.h"
 #include "CPU/Products/Producer.h"

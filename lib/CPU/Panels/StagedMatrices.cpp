@@ -1,4 +1,4 @@
-#include "CPU/Panels/StagedMatrices.h"
+#include "CPU/Panels/Hoisting.h"
 
 #include "CPU/Emit/Diagonals.h"
 #include "CPU/Products/Packing.h"

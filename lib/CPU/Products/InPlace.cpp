@@ -1,4 +1,4 @@
-#include "CPU/Products/InPlace.h"
+#include "CPU/Products/Packing.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 

@@ -21,8 +21,8 @@ void evaluateInto(Task &task, const Sweep &sweep, Value value,
                        Staged(), [&](Point &at) {
                          Expr element = at[value];
                          if (Type type = tile.getElementType(); type.isBF16())
-                           element = task.b.make<arith::TruncFOp>(
-                               type, element.getValue());
+                           element =
+                               task.b.make<arith::TruncFOp>(type, element);
                          at.write(tile, element);
                        });
   });
@@ -74,11 +74,11 @@ Expr joinBF16(const Expr &low, const Expr &high, bool rounds) {
   Emitter &b = *low.getEmitter();
   Type i32 = b.getI32Type();
   auto bitsOf = [&](const Expr &x) {
-    return b.make<arith::BitcastOp>(i32, x.getValue()) + (rounds ? 0x8000 : 0);
+    return b.make<arith::BitcastOp>(i32, x) + (rounds ? 0x8000 : 0);
   };
-  Expr bits = b.make<arith::ShRUIOp>(bitsOf(low).getValue(), b.value(16, i32));
+  Expr bits = b.make<arith::ShRUIOp>(bitsOf(low), b.value(16, i32));
   bits = bits | (bitsOf(high) & -0x10000);
-  return b.make<arith::BitcastOp>(b.getF32Type(), bits.getValue());
+  return b.make<arith::BitcastOp>(b.getF32Type(), bits);
 }
 
 Strip pairUp(Task &task, const Tile &tile, const Strip &k, const Expr &origin,

@@ -5,9 +5,29 @@
 // evaluates an operand's expression into f32 scratch, so the micro-kernel is
 // the same whatever the operand's type, strides or gathers.
 
-#include "CPU/Products/InPlace.h"
+#include "CPU/Emit/Sweep.h"
+#include "CPU/Lowering/Lanes.h"
 
 namespace attn::cpu {
+
+/// How many elements of its `memory` a load moves on with each step along
+/// `axis`, if that is always the same.
+std::optional<Expr> findStride(const kernel::Axes &axes, kernel::LoadOp load,
+                               const FlatMemory &memory, mlir::Value axis);
+
+/// A column operand that a micro-kernel can read where it lies, since it is an
+/// f32 tensor whose columns are contiguous and evenly spaced.
+struct InPlace {
+  /// For the batch index that `task` is in. `other` is the operand's other
+  /// group.
+  static std::optional<InPlace> find(Task &task, const Sweep &sweep,
+                                     mlir::Value value, const AxisGroup &other);
+
+  /// The first element.
+  Tile start;
+  /// From one column to the next.
+  Expr stride;
+};
 
 /// Evaluates `value` over two strips into `tile`, with lanes along `inner`.
 void evaluateInto(Task &task, const Sweep &sweep, mlir::Value value,

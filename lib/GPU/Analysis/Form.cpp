@@ -12,11 +12,10 @@ SmallVector<Expr> splitIntoPieces(Expr value, Type type, int64_t pieces,
   Emitter &b = *value.getEmitter();
   SmallVector<Expr> result;
   while (true) {
-    result.push_back(b.make<arith::TruncFOp>(type, value.getValue()));
+    result.push_back(b.make<arith::TruncFOp>(type, value));
     if (std::ssize(result) == pieces)
       return result;
-    Expr taken =
-        b.make<arith::ExtFOp>(value.getType(), result.back().getValue());
+    Expr taken = b.make<arith::ExtFOp>(value.getType(), result.back());
     value = keepsInfinity ? select(equal(value, taken), 0.0, value - taken)
                           : value - taken;
   }

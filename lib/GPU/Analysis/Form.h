@@ -38,6 +38,9 @@ struct TileOperand {
 llvm::SmallVector<Expr> splitIntoPieces(Expr value, mlir::Type type,
                                         int64_t pieces, bool keepsInfinity);
 
+/// A temporary that only tensor cores read is rounded when it is written.
+void storeInPieces(mlir::memref::AllocOp alloc);
+
 /// A sweep as the GPU sees it, before any code is emitted.
 struct Form {
   struct DotProduct {

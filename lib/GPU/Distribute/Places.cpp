@@ -119,7 +119,7 @@ static Expr operator^(const Expr &x, const Expr &y) {
   Emitter *b = x.getEmitter();
   if (!b)
     return x.getConstant().value_or(0) ^ y.getConstant().value_or(0);
-  return b->make<arith::XOrIOp>(x.getValue(), b->value(y, x.getType()));
+  return b->make<arith::XOrIOp>(x, b->value(y, x.getType()));
 }
 
 /// Each 128 bytes flip other bits in the numbers of their 16-byte chunks.

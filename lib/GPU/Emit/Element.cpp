@@ -38,8 +38,7 @@ void TileElement::enter(int dimension) {
     bool isWide = group && group->size.getType() != i32;
     Expr position = b(simt::PositionOp::create(
         b, i32, b.value(isWide ? 0 : stretch.begin, i32), dimension, ofRun));
-    return isWide ? stretch.begin + b.indexCast(position, b.getIndexType())
-                  : position;
+    return isWide ? stretch.begin + b.toIndex(position) : position;
   };
   Expr position = positions[dimension] = getPosition(/*ofRun=*/false);
   inside[dimension] = true;

@@ -11,7 +11,7 @@ namespace attn::gpu {
 Launch::Launch(Emitter &b, const Expr &blocks, int64_t threads,
                int64_t residents)
     : b(b), threads(threads) {
-  Value grid = b.indexCast(blocks, b.getIndexType()).getValue();
+  Value grid = b.toIndex(blocks).getValue();
   Value one = b.value(1);
   auto launch = LaunchOp::create(b, grid, one, one, b.value(threads), one, one);
   op = launch;
@@ -20,8 +20,8 @@ Launch::Launch(Emitter &b, const Expr &blocks, int64_t threads,
                 b.getI32IntegerAttr(static_cast<int32_t>(residents)));
   b.setInsertionPointToStart(&launch.getBody().front());
   thread = threadNumber(b);
-  block = b.indexCast(b(launch.getBlockIds().x), b.getI32Type());
-  this->blocks = b.indexCast(b(grid), b.getI32Type());
+  block = b.toI32(b(launch.getBlockIds().x));
+  this->blocks = b.toI32(b(grid));
   sharedStart = sharedMemoryStart(b);
 }
 
@@ -32,8 +32,7 @@ Expr Launch::reserve(int64_t bytes, int64_t alignment) {
 }
 
 Expr Launch::getGlobalThread() const {
-  return b.indexCast(block, b.getIndexType()) * threads +
-         b.indexCast(thread, b.getIndexType());
+  return b.toIndex(block) * threads + b.toIndex(thread);
 }
 
 Launch::~Launch() {

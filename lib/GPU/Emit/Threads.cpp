@@ -12,8 +12,7 @@ static Value word(Emitter &b, const Expr &number) {
 }
 
 Expr threadNumber(Emitter &b) {
-  return b.indexCast(b.make<mlir::gpu::ThreadIdOp>(mlir::gpu::Dimension::x),
-                     b.getI32Type());
+  return b.toI32(b.make<mlir::gpu::ThreadIdOp>(mlir::gpu::Dimension::x));
 }
 
 Expr warpgroupNumber(Emitter &b) {
@@ -40,8 +39,7 @@ Expr sharedMemoryStart(Emitter &b) {
   Value memory = mlir::gpu::DynamicSharedMemoryOp::create(
       b,
       MemRefType::get(ShapedType::kDynamic, b.getI8Type(), AffineMap(), space));
-  return b.indexCast(b.make<memref::ExtractAlignedPointerAsIndexOp>(memory),
-                     b.getI32Type());
+  return b.toI32(b.make<memref::ExtractAlignedPointerAsIndexOp>(memory));
 }
 
 static Value pointerTo(const Expr &address, NVVM::NVVMMemorySpace space) {
@@ -98,15 +96,13 @@ static Expr shuffle(const Expr &value, NVVM::ShflKind kind, const Expr &lane,
   }
   if (type.isF64())
     return b.make<arith::BitcastOp>(
-        type,
-        again(b.make<arith::BitcastOp>(i64, value.getValue())).getValue());
+        type, again(b.make<arith::BitcastOp>(i64, value)));
   Expr low = again(b.indexCast(value, i32));
   if (type != i64)
     return b.indexCast(low, type);
   constexpr int64_t half = int64_t{1} << 32;
   Expr high = again(b.indexCast(value / half, i32));
-  return b.indexCast(high, i64) * half |
-         b.make<arith::ExtUIOp>(i64, low.getValue());
+  return b.indexCast(high, i64) * half | b.make<arith::ExtUIOp>(i64, low);
 }
 
 Expr shuffleXor(const Expr &value, int64_t bits, int64_t team) {

@@ -20,12 +20,12 @@ constexpr double halfPiParts[] = {0x1.921fb54442d18p0, 0x1.1a62633145c07p-54,
 
 template <typename Op>
 Expr apply(const Expr &x) {
-  return x.getEmitter()->make<Op>(x.getValue());
+  return x.getEmitter()->make<Op>(x);
 }
 
 template <typename Op>
 Expr convert(const Expr &x, Type type) {
-  return x.getType() == type ? x : x.getEmitter()->make<Op>(type, x.getValue());
+  return x.getType() == type ? x : x.getEmitter()->make<Op>(type, x);
 }
 
 Expr widen(const Expr &x) {
@@ -96,8 +96,7 @@ Expr shiftedSine(const Expr &x, int64_t quarters) {
 } // namespace
 
 Expr copySign(const Expr &magnitude, const Expr &sign) {
-  return sign.getEmitter()->make<math::CopySignOp>(magnitude.getValue(),
-                                                   sign.getValue());
+  return sign.getEmitter()->make<math::CopySignOp>(magnitude, sign);
 }
 
 Expr emitExp(const Expr &x) {

@@ -39,7 +39,7 @@ Expr reciprocal(const Expr &x) {
 
 /// Within 2e-7, and near zero also relatively.
 Expr tanh(const Expr &x) {
-  Expr size = x.getEmitter()->make<math::AbsFOp>(x.getValue());
+  Expr size = x.getEmitter()->make<math::AbsFOp>(x);
   Expr far = fma(reciprocal(exp2(size * (2 * log2e)) + 1.0), -2.0, 1.0);
   // Near zero that cancels, but Taylor's series is short.
   Expr near = x * polynomial(x * x, {-1382.0 / 155925, 62.0 / 2835, -17.0 / 315,

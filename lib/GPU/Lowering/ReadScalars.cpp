@@ -11,11 +11,6 @@ namespace attn::gpu {
 
 namespace {
 
-/// ```
-/// kernel.loop {                    %x = memref.load %scale[]
-///   %x = kernel.load %scale[]  ->  kernel.loop {
-/// }                                }
-/// ```
 struct ReadScalarsPass : impl::ReadScalarsBase<ReadScalarsPass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();

@@ -1,7 +1,7 @@
 #ifndef ATTN_GPU_SCHEDULES_KERNELS_H
 #define ATTN_GPU_SCHEDULES_KERNELS_H
 
-#include "GPU/Sweep/Parts.h"
+#include "GPU/Sweep/Sweep.h"
 #include "GPU/Sweep/TileList.h"
 
 /// The ways to turn a loop or a sweep into launches.

@@ -22,9 +22,7 @@ static void lowerPointwise(Emitter &b, const Body &body,
       at,
       {RegistersAttr::getRuns(b.getContext(), {1, share}, threads, tiles.run,
                               threads),
-       {Stretch(),
-        Stretch::numbered(points, b.indexCast(launch.block, b.getIndexType()),
-                          share)}},
+       {Stretch(), Stretch::numbered(points, b.toIndex(launch.block), share)}},
       [](TileElement &element) { element.performEffects(); });
 }
 
@@ -73,7 +71,7 @@ static void lowerScan(Emitter &b, const Body &body, kernel::ScanOp op,
 
   Variable running(b, scan.getIdentity(), scan.getStateType());
   b.forRange(0, columns.size, team, [&](const Expr &base) {
-    Expr step = base + b.indexCast(lane, b.getIndexType());
+    Expr step = base + b.toIndex(lane);
     Thread at(&own), earlier(&own);
     enter(at, step);
     enter(earlier, step - 1);

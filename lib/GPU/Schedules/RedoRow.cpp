@@ -39,7 +39,7 @@ static void addColumns(const GridSweep &sweep, const RowSums &sums,
   b.ifThen(isAnyLeft(), [&] {
     assumeProducts(sweep, at);
     b.whileLoop(isAnyLeft, [&] {
-      Expr lane = b.make<math::CountTrailingZerosOp>(left.get().getValue());
+      Expr lane = b.make<math::CountTrailingZerosOp>(left.get());
       left.set(left.get() & (left.get() - 1));
       Thread other(&tile);
       other.bind(sweep.columns, first + lane);

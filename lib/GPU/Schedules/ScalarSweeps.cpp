@@ -60,7 +60,7 @@ void lowerReduction(const GridSweep &sweep) {
 void lowerMerge(const GridSweep &sweep) {
   constexpr int64_t threads = 256;
   Emitter &b = sweep.b;
-  auto wide = [&](const Expr &x) { return b.indexCast(x, b.getIndexType()); };
+  auto wide = [&](const Expr &x) { return b.toIndex(x); };
   int64_t team = sweep.tiles.merge;
   Expr width = 1;
   for (const AxisGroup &group : sweep.widths)

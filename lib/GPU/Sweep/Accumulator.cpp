@@ -197,8 +197,7 @@ Expr Accumulator::findRows(const BlockTask &again, const StagedTiles &results,
         Expr bit = place % 16 + place / (16 * sweep.tiles.warps) * 16;
         Expr holds = test(row) & row.isInside(0);
         Expr one = select(holds, b.constant(1, bit.getType()), 0);
-        row.reduce(Kind::ori, found.getSlot(),
-                   b.make<arith::ShLIOp>(one.getValue(), bit.getValue()));
+        row.reduce(Kind::ori, found.getSlot(), b.make<arith::ShLIOp>(one, bit));
       });
   return found.get();
 }
@@ -275,8 +274,7 @@ void Accumulator::finish(const Expr &number, const TileList &list) {
                                      b.constant(0, b.getI32Type())));
     b.whileLoop([&] { return !equal(left.get(), 0); },
                 [&] {
-                  Expr bit =
-                      b.make<math::CountTrailingZerosOp>(left.get().getValue());
+                  Expr bit = b.make<math::CountTrailingZerosOp>(left.get());
                   left.set(left.get() & (left.get() - 1));
                   Expr band =
                       bit / 16 * sweep.tiles.warps + threadNumber(b) / warpSize;

@@ -1,4 +1,4 @@
-#include "GPU/Sweep/Parts.h"
+#include "GPU/Sweep/Sweep.h"
 
 using namespace mlir;
 

@@ -1,7 +1,7 @@
 #ifndef ATTN_GPU_SWEEP_ROWSUMS_H
 #define ATTN_GPU_SWEEP_ROWSUMS_H
 
-#include "GPU/Sweep/Parts.h"
+#include "GPU/Sweep/Sweep.h"
 
 namespace attn::gpu {
 

@@ -133,9 +133,7 @@ void Stage::copyBox(Thread &at, const Expr &slot, const Stretch &lines,
                     const Stretch &features, const MBarrier &barrier) const {
   const Stretch &major = operand.isTransposed ? features : lines;
   const Stretch &minor = operand.isTransposed ? lines : features;
-  auto asIndex = [&](const Expr &x) {
-    return b.indexCast(x, b.getIndexType()).getValue();
-  };
+  auto asIndex = [&](const Expr &x) { return b.toIndex(x).getValue(); };
   for (auto [tile, load] : llvm::zip(getTiles(slot), operand.copies)) {
     Access access(load);
     Memory memory(b, access.memref);
@@ -157,10 +155,8 @@ void Stage::copyBox(Thread &at, const Expr &slot, const Stretch &lines,
         sizes, strides, box, /*element_bytes=*/2, swizzle);
     simt::CopyBoxOp::create(
         b, map,
-        llvm::map_to_vector(corner,
-                            [&](const Expr &x) {
-                              return b.indexCast(x, b.getI32Type()).getValue();
-                            }),
+        llvm::map_to_vector(
+            corner, [&](const Expr &x) { return b.toI32(x).getValue(); }),
         tile, barrier.address.getValue());
   }
 }

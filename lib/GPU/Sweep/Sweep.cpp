@@ -50,8 +50,7 @@ Expr GridSweep::limit(const Expr &blocks) const {
   for (const AxisGroup &features :
        llvm::concat<const AxisGroup>(depths, widths))
     largest = max(largest, sizeOf(features));
-  return select(largest < gpuSizeLimit, b.indexCast(blocks, b.getIndexType()),
-                INT64_MAX);
+  return select(largest < gpuSizeLimit, b.toIndex(blocks), INT64_MAX);
 }
 
 AxisGroup GridSweep::makeGroup(Role role, ValueRange axes) const {

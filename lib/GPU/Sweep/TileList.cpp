@@ -15,8 +15,7 @@ static AxisList getTestedBatchAxes(const Form &form) {
 TileList::TileList(const GridSweep &sweep)
     : sweep(sweep), b(sweep.b),
       batch(sweep.makeGroup(Role::Batch, getTestedBatchAxes(sweep.form))),
-      recordSize(b.indexCast(min(sweep.tileCount, longestList) + List,
-                             b.getIndexType())) {
+      recordSize(b.toIndex(min(sweep.tileCount, longestList) + List)) {
   for (simt::TileListOp op : sweep.body.getOps<simt::TileListOp>())
     memory = op.getRecords();
 }
@@ -33,10 +32,9 @@ TileList::Walk TileList::open(const BlockTask &task) const {
     for (auto [axis, extent] : llvm::zip(batch.axes, batch.extents))
       position =
           position * extent + b.indexCast(task.at.find(axis), extent.getType());
-    walk.record = b.indexCast(position * sweep.rowBlocks + task.rowBlock,
-                              b.getIndexType()) *
-                      recordSize +
-                  firstRecord;
+    walk.record =
+        b.toIndex(position * sweep.rowBlocks + task.rowBlock) * recordSize +
+        firstRecord;
     walk.listed = read(walk.record + Listed);
     walk.rest = read(walk.record + Rest);
     walk.live = read(walk.record + Live);
@@ -55,9 +53,8 @@ Expr TileList::getEntry(const Walk &walk, const Expr &step) const {
     return place * 2 + select(isMixed, b.constant(1, place.getType()), 0);
   }
   Variable entry(b, (walk.rest + place - walk.listed) * 2 + 1);
-  b.ifThen(place < walk.listed, [&] {
-    entry.set(read(walk.record + List + b.indexCast(place, b.getIndexType())));
-  });
+  b.ifThen(place < walk.listed,
+           [&] { entry.set(read(walk.record + List + b.toIndex(place))); });
   return entry.get();
 }
 

@@ -1,5 +1,7 @@
-#ifndef ATTN_CPU_PANELS_LINEVALUES_H
-#define ATTN_CPU_PANELS_LINEVALUES_H
+// Parts of a walk's update that are worked out ahead of the scores.
+
+#ifndef ATTN_CPU_PANELS_HOISTING_H
+#define ATTN_CPU_PANELS_HOISTING_H
 
 #include "CPU/Emit/Sweep.h"
 
@@ -25,6 +27,15 @@ private:
   llvm::SmallVector<std::pair<mlir::Value, Tile>> values;
 };
 
+/// Whether a matrix with no products in it is quicker to work out ahead of the
+/// scores than lane by lane beside them.
+bool isWorthStaging(const Sweep &sweep, mlir::Value value);
+
+/// Evaluates such a value over a patch, into a tile that is contiguous along
+/// the rows.
+void stageMatrix(Task &task, const Sweep &sweep, mlir::Value value,
+                 const Patch &patch, const Tile &into);
+
 } // namespace attn::cpu
 
-#endif // ATTN_CPU_PANELS_LINEVALUES_H
+#endif // ATTN_CPU_PANELS_HOISTING_H
