@@ -7,14 +7,14 @@
 namespace attn::sim {
 namespace {
 
-constexpr size_t longestVector = 4;
-
 /// What the access modifiers say.
 struct AccessShape {
   explicit AccessShape(Statement &s)
-      : space(s.takeSpace()), length(s.takeVectorLength()), type(s.takeType()) {
+      : space(s.takeSpace()), type(s.takeType()) {
+    if (std::optional<size_t> vector = s.takeOneOf({"v2", "v4"}))
+      length = 2 << *vector;
     s.ignoreOrdering();
-    s.ignoreCaching();
+    s.take("nc");
     raw = type.isReal() ? type.getStorage() : type;
   }
 
@@ -70,7 +70,7 @@ struct AccessShape {
   }
 
   Space space;
-  size_t length;
+  size_t length = 1;
   /// `raw` moves the same bits.
   Type type, raw;
 };
@@ -96,73 +96,36 @@ Action decodeStore(Statement &s) {
   };
 }
 
-enum class Atomic { Add, Min, Max, And, Or, Xor, Exchange, Swap, Up, Down };
-
-uint64_t addReals(uint64_t a, uint64_t b, Type type, bool flush) {
-  uint64_t sum = 0;
-  for (int shift = 0; shift < type.parts * type.bits; shift += type.bits) {
-    Reals terms = toReals({a >> shift, b >> shift}, type, flush);
-    sum |= toBits({terms[0] + terms[1]}, type, {.flush = flush})[0] << shift;
-  }
-  return sum;
-}
-
-uint64_t update(Atomic kind, Type type, uint64_t old, uint64_t value,
-                uint64_t replacement) {
-  uint64_t sign = uint64_t(type.isSigned()) << (type.bits - 1);
-  switch (kind) {
-  case Atomic::Add:
-    return old + value;
-  case Atomic::Min:
-  case Atomic::Max:
-    return ((old ^ sign) < (value ^ sign)) == (kind == Atomic::Min) ? old
-                                                                    : value;
-  case Atomic::And:
-    return old & value;
-  case Atomic::Or:
-    return old | value;
-  case Atomic::Xor:
-    return old ^ value;
-  case Atomic::Swap:
-    return old == value ? replacement : old;
-  case Atomic::Up:
-    return old >= value ? 0 : old + 1;
-  case Atomic::Down:
-    return old == 0 || old > value ? value : old - 1;
-  case Atomic::Exchange:
-    break;
-  }
-  return value;
-}
-
+/// Lanes take turns. LLVM turns the addition of a NaN into an exchange.
 Action decodeAtomic(Statement &s) {
-  auto kind = Atomic(s.require(
-      {"add", "min", "max", "and", "or", "xor", "exch", "cas", "inc", "dec"}));
+  enum { Add, Max, Exchange };
+  size_t kind = s.require({"add", "max", "exch"});
   AccessShape shape(s);
-  bool flush = !s.take("noftz") && shape.space != Space::Shared;
-  size_t results = s.opcode == "atom" ? shape.length : 0;
-  s.expectOperands(results + 1 + shape.length + (kind == Atomic::Swap));
-  if (shape.type.isReal() && kind != Atomic::Add)
+  Type type = shape.type;
+  size_t results = s.opcode == "atom";
+  s.expectOperands(results + 2);
+  if (shape.length > 1 || type.parts > 1 ||
+      (kind != Add && type.kind != Type::Unsigned))
     s.reject();
+  bool flush = !s.take("noftz") && shape.space != Space::Shared;
+  auto update = [=](uint64_t old, uint64_t value) {
+    if (kind != Add)
+      return kind == Max ? std::max(old, value) : value;
+    if (!type.isReal())
+      return old + value;
+    Reals terms = toReals({old, value}, type, flush);
+    return toBits({terms[0] + terms[1]}, type, {.flush = flush})[0];
+  };
   return [=](Warp &warp, const Instruction &i) {
-    Type type = shape.type, storage = type.getStorage();
     Lanes<char *> places = shape.locate(warp, i[results], Access::Write);
-    Integers replacements = warp.read(i.operands.back(), storage);
-    std::array<Integers, longestVector> old{};
-    for (size_t index = 0; index < shape.length; ++index) {
-      Integers values = warp.read(i[results + 1 + index], storage);
-      warp.forActive([&](int lane) {
-        uint64_t before = shape.load(places, index, 1u << lane)[lane];
-        old[index][lane] = before;
-        values[lane] =
-            type.isReal()
-                ? addReals(before, values[lane], type, flush)
-                : update(kind, type, before, values[lane], replacements[lane]);
-        shape.store(places, index, 1u << lane, values);
-      });
-    }
-    for (size_t index = 0; index < results; ++index)
-      warp.write(i[index], storage, old[index]);
+    Integers values = warp.read(i[results + 1], shape.raw), old{};
+    warp.forActive([&](int lane) {
+      old[lane] = shape.load(places, 0, 1u << lane)[lane];
+      values[lane] = update(old[lane], values[lane]);
+      shape.store(places, 0, 1u << lane, values);
+    });
+    if (results)
+      warp.write(i[0], shape.raw, old);
   };
 }
 
@@ -182,7 +145,7 @@ Action decodeAddressCast(Statement &s) {
 
 Action decodeAccess(Statement &s) {
   std::string_view op = s.opcode;
-  if (op == "ld" || op == "ldu")
+  if (op == "ld")
     return decodeLoad(s);
   if (op == "st")
     return decodeStore(s);
@@ -190,17 +153,6 @@ Action decodeAccess(Statement &s) {
     return decodeAtomic(s);
   if (op == "cvta")
     return decodeAddressCast(s);
-  if (op == "prefetch" || op == "prefetchu") {
-    s.takeSpace();
-    s.ignoreCaching();
-    s.take("tensormap");
-    return doNothing;
-  }
-  if (op == "createpolicy") {
-    s.ignoreCaching();
-    s.ignore({"fractional", "b64"});
-    return doNothing;
-  }
   return nullptr;
 }
 

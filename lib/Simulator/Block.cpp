@@ -1,7 +1,6 @@
 #include "Simulator/Block.h"
 
 #include "Runtime/Fail.h"
-#include "Simulator/Fault.h"
 
 #include <algorithm>
 #include <numeric>
@@ -56,12 +55,11 @@ int64_t Grid::getRegistersPerThread() const {
       {65536 / threads / 8 * 8, get(".maxnreg", 256), 256});
 }
 
-void MBarrierState::arrive(int64_t arrivals, bool drop) {
+void MBarrierState::arrive(int64_t arrivals) {
   if (arrivals > pending)
     throw Fault("arrives {} times at an mbarrier that {}", arrivals,
                 describe());
   pending -= arrivals;
-  count -= drop ? arrivals : 0;
   endPhaseIfDone();
 }
 
@@ -101,7 +99,7 @@ Block::Block(Grid &grid) : grid(grid) {
 void Block::start(int64_t newNumber) {
   number = newNumber;
   idleRounds = instructionsSinceOutput = spareRegisters = 0;
-  shared.reset(grid.kernel.dynamicShared + grid.launch.sharedBytes);
+  shared.reset(SharedMemory::start + grid.launch.sharedBytes);
   barriers = {};
   mbarriers.clear();
   for (Warp &warp : warps) {

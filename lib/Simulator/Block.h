@@ -16,27 +16,23 @@ struct Grid {
 
   const PTXKernel &kernel;
   const Device::KernelCall &launch;
-  std::vector<char> parameters, constants;
+  std::vector<char> parameters;
   GlobalMemory global;
   std::mt19937_64 random;
 };
 
-/// What bar.sync, bar.arrive and bar.red meet at.
+/// What bar.sync and bar.arrive meet at.
 struct NamedBarrier {
   /// In threads. Zero stands for all that have not exited.
   int64_t expected = 0, arrived = 0;
   uint64_t round = 0;
-  /// Of the predicates given to bar.red.
-  struct Votes {
-    int64_t yes = 0, no = 0;
-  } votes, lastVotes;
 };
 
 class MBarrierState {
 public:
   explicit MBarrierState(int64_t count) : count(count), pending(count) {}
 
-  void arrive(int64_t arrivals, bool drop);
+  void arrive(int64_t arrivals);
   /// A negative number completes bytes.
   void expectBytes(int64_t change);
   /// `range` is free once the current phase has been waited for.

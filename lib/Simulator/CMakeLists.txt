@@ -7,7 +7,6 @@ add_library(AttnSimulator STATIC
   Device.cpp
   Floats.cpp
   Integers.cpp
-  Lexer.cpp
   Memory.cpp
   Numbers.cpp
   Parser.cpp
@@ -15,7 +14,6 @@ add_library(AttnSimulator STATIC
   Statement.cpp
   Synchronization.cpp
   TensorCores.cpp
-  TensorMap.cpp
   Warp.cpp)
 target_link_libraries(AttnSimulator PUBLIC AttnOptions)
 # Unoptimized, it is too slow to debug anything else with.

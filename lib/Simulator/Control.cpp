@@ -1,6 +1,5 @@
 // Branches, and what the lanes of a warp exchange.
 #include "Simulator/Block.h"
-#include "Simulator/Fault.h"
 #include "Simulator/Statement.h"
 
 namespace attn::sim {
@@ -27,105 +26,33 @@ Action decodeBranch(Statement &s) {
 }
 
 Action decodeShuffle(Statement &s) {
-  enum { Up, Down, Butterfly, Index };
-  size_t mode = s.require({"up", "down", "bfly", "idx"});
-  size_t results = s.instruction.results;
-  s.expectOperands(results + 4);
+  bool isButterfly = s.require({"idx", "bfly"});
+  s.expectOperands(5);
+  // Other bounds would divide the warp into segments.
+  if (s.getImmediate(3) != warpSize - 1)
+    s.reject();
   return [=](Warp &warp, const Instruction &i) {
-    Integers values = warp.read(i[results], u32), shuffled{};
-    Mask inRange = 0;
+    Integers values = warp.read(i[1], u32), shuffled{};
     warp.forActive([&](int lane) {
-      int step = warp.getRow(i[results + 1])[lane] % warpSize;
-      uint32_t bounds = warp.getRow(i[results + 2])[lane];
-      int segment = bounds >> 8 & 31, first = lane & segment;
-      int limit = first | (bounds & 31 & ~segment);
-      int source = mode == Up          ? lane - step
-                   : mode == Down      ? lane + step
-                   : mode == Butterfly ? lane ^ step
-                                       : first | (step & ~segment);
-      if (mode == Up ? source >= limit : source <= limit)
-        inRange |= 1u << lane;
-      else
-        source = lane;
+      int step = warp.getRow(i[2])[lane] % warpSize;
+      int source = isButterfly ? lane ^ step : step;
       // The value of an absent lane is undefined, so make it NaN.
       shuffled[lane] = warp.active >> source & 1 ? values[source] : ~0u;
     });
     warp.write(i[0], u32, shuffled);
-    if (results == 2)
-      warp.writePredicate(i[1], inRange);
   };
-}
-
-/// Gives each lane `function` of the set of the members that are present.
-template <typename Function>
-void writeForMembers(Warp &warp, const Instruction &i, Function function) {
-  Integers results{};
-  warp.forActive([&](int lane) {
-    results[lane] = function(warp.getRow(*i.members)[lane] & warp.active);
-  });
-  warp.write(i[0], u32, results);
 }
 
 Action decodeVote(Statement &s) {
-  enum { All, Any, Uniform, Ballot };
+  s.require({"ballot"});
   s.expectOperands(3);
-  return [mode = s.require({"all", "any", "uni", "ballot"})](
-             Warp &warp, const Instruction &i) {
-    Mask votes = warp.test(i[1]);
-    writeForMembers(warp, i, [&](Mask members) -> Mask {
-      Mask yes = votes & members;
-      if (mode == Ballot)
-        return yes;
-      return mode == Any ? yes != 0
-                         : yes == members || (mode == Uniform && !yes);
-    });
+  return [](Warp &warp, const Instruction &i) {
+    Mask votes = warp.test(i[1]) & warp.active;
+    Integers ballots = warp.read(*i.members, u32);
+    for (uint64_t &members : ballots)
+      members &= votes;
+    warp.write(i[0], u32, ballots);
   };
-}
-
-Action decodeReduction(Statement &s, Type type) {
-  static constexpr int64_t (*functions[])(int64_t, int64_t) = {
-      [](int64_t a, int64_t b) { return a + b; },
-      [](int64_t a, int64_t b) { return std::min(a, b); },
-      [](int64_t a, int64_t b) { return std::max(a, b); },
-      [](int64_t a, int64_t b) { return a & b; },
-      [](int64_t a, int64_t b) { return a | b; },
-      [](int64_t a, int64_t b) { return a ^ b; }};
-  auto combine =
-      functions[s.require({"add", "min", "max", "and", "or", "xor"})];
-  s.expectOperands(3);
-  if (type.isReal())
-    s.reject();
-  return [=](Warp &warp, const Instruction &i) {
-    Integers values = warp.read(i[1], type);
-    writeForMembers(warp, i, [&](Mask members) {
-      int64_t result = values[firstLane(members)];
-      forLanes(members & (members - 1),
-               [&](int lane) { result = combine(result, values[lane]); });
-      return result;
-    });
-  };
-}
-
-void elect(Warp &warp, const Instruction &i) {
-  Mask leaders = 0;
-  writeForMembers(warp, i, [&](Mask members) {
-    leaders |= members & -members;
-    return firstLane(members);
-  });
-  warp.writePredicate(i[1], leaders);
-}
-
-Action decodeExchange(Statement &s) {
-  s.require({"sync"});
-  s.joinMembers();
-  if (s.opcode == "elect") {
-    s.expectOperands(3);
-    return elect;
-  }
-  Type type = s.takeType();
-  return s.opcode == "shfl"   ? decodeShuffle(s)
-         : s.opcode == "vote" ? decodeVote(s)
-                              : decodeReduction(s, type);
 }
 
 } // namespace
@@ -140,18 +67,14 @@ Action decodeControl(Statement &s) {
   }
   if (op == "trap")
     return [](Warp &, const Instruction &) { throw Fault("traps"); };
-  if (op == "shfl" || op == "vote" || op == "redux" || op == "elect")
-    return decodeExchange(s);
-  if (op == "activemask") {
-    s.expectOperands(1);
-    return [type = s.takeType()](Warp &warp, const Instruction &i) {
-      Integers masks;
-      masks.fill(warp.active);
-      warp.write(i[0], type, masks);
-    };
+  if (op == "shfl" || op == "vote") {
+    s.require({"sync"});
+    s.require({"b32"});
+    s.joinMembers();
+    return op == "shfl" ? decodeShuffle(s) : decodeVote(s);
   }
-  if (op == "nanosleep" || op == "griddepcontrol") {
-    s.require({"u32", "wait", "launch_dependents"});
+  if (op == "griddepcontrol") {
+    s.require({"wait", "launch_dependents"});
     return doNothing;
   }
   return nullptr;

@@ -53,12 +53,6 @@ int64_t getSmallest(Type type) {
   return type.isSigned() ? ~getLargest(type) : 0;
 }
 
-uint64_t saturate(uint64_t value, Type from, Type to) {
-  if (from.isSigned() && int64_t(value) < 0)
-    return std::max(int64_t(value), getSmallest(to));
-  return std::min(value, getLargest(to));
-}
-
 /// `value` is whole, or not finite.
 uint64_t toInteger(double value, Type from, Type to) {
   if (std::isnan(value))
@@ -74,14 +68,12 @@ Action decodeCast(Statement &s) {
   Type to = s.takeType(), from = s.takeType();
   s.expectOperands(1 + to.parts);
   Rounding rounding = s.takeRounding();
+  static constexpr double (*toWhole[])(double) = {std::nearbyint, std::trunc,
+                                                  std::floor, std::ceil};
   std::optional<size_t> whole = s.takeOneOf({"rni", "rzi", "rmi", "rpi"});
   if (!from.isReal() && !to.isReal())
     return [=](Warp &warp, const Instruction &i) {
-      Integers values = warp.read(i[1], from);
-      if (rounding.saturate)
-        for (uint64_t &value : values)
-          value = saturate(value, from, to);
-      warp.write(i[0], to, values);
+      warp.write(i[0], to, warp.read(i[1], from));
     };
 
   // .ftz concerns only f32.
@@ -97,7 +89,7 @@ Action decodeCast(Statement &s) {
       });
     if (whole)
       for (double &value : values)
-        value = roundToInteger(value, Direction(*whole));
+        value = toWhole[*whole](value);
     if (to.isReal())
       return toBits(values, to, rounding);
     Integers results;
@@ -152,44 +144,17 @@ ATTN_SIM_VECTORIZED Mask compare(const Integers &a, const Integers &b,
   return compareLanes(a, b, orders);
 }
 
+/// There is a predicate for each part of a packed pair.
 Action decodeComparison(Statement &s) {
-  Type result = s.opcode == "set" ? s.takeType() : pred, type = s.takeType();
+  Type type = s.takeType();
   unsigned orders = takeOrders(s);
-  enum { And, Or, Xor };
-  std::optional<size_t> logic = s.takeOneOf({"and", "or", "xor"});
-  size_t results = s.instruction.results;
-  s.expectOperands(results + 2 + logic.has_value());
-  bool flush = s.take("ftz");
-  auto test = [=](Warp &warp, const Instruction &i, int part, bool inverse) {
-    Mask holds = compare(warp.read(i[results], type, part),
-                         warp.read(i[results + 1], type, part), type, flush,
-                         inverse ? ~orders : orders);
-    if (!logic)
-      return holds;
-    Mask other = warp.test(i[results + 2]);
-    return logic == And  ? holds & other
-           : logic == Or ? holds | other
-                         : holds ^ other;
-  };
-  if (s.opcode == "setp")
-    return [=](Warp &warp, const Instruction &i) {
-      Mask first = test(warp, i, 0, false);
-      if (results == 2)
-        warp.writePredicate(i[1],
-                            test(warp, i, type.parts - 1, type.parts == 1));
-      warp.writePredicate(i[0], first);
-    };
-
-  uint64_t truth = result.isReal() ? toBits({1.0}, result, {})[0] : ~0ull;
-  if (type.parts == 2)
-    result = {Type::Unsigned, 16, 2};
-  return [=](Warp &warp, const Instruction &i) {
-    for (int part = 0; part < type.parts; ++part) {
-      Integers values{};
-      forLanes(test(warp, i, part, false),
-               [&](int lane) { values[lane] = truth; });
-      warp.write(i[0], result, values, part);
-    }
+  s.expectOperands(type.parts + 2);
+  return [=, flush = s.take("ftz")](Warp &warp, const Instruction &i) {
+    for (int part = 0; part < type.parts; ++part)
+      warp.writePredicate(i[part],
+                          compare(warp.read(i[type.parts], type, part),
+                                  warp.read(i[type.parts + 1], type, part),
+                                  type, flush, orders));
   };
 }
 
@@ -201,7 +166,7 @@ Action decodeConversion(Statement &statement) {
     return decodeMove(statement);
   if (op == "cvt")
     return decodeCast(statement);
-  if (op == "setp" || op == "set")
+  if (op == "setp")
     return decodeComparison(statement);
   return nullptr;
 }

@@ -1,6 +1,5 @@
 // cp.async, and the bulk copies of the tensor memory accelerator.
 #include "Simulator/Block.h"
-#include "Simulator/Fault.h"
 #include "Simulator/Statement.h"
 #include "Simulator/TensorMap.h"
 
@@ -11,26 +10,23 @@ namespace attn::sim {
 namespace {
 
 Action decodeThreadCopy(Statement &s) {
-  bool wholeChunks = s.require({"ca", "cg"});
-  s.ignoreCaching();
+  s.require({"cg"});
   if (s.takeSpace() != Space::Shared || s.takeSpace() != Space::Global ||
-      s.size() > 4)
-    s.reject();
-  uint32_t bytes = s.getImmediate(2);
-  if (bytes != chunkBytes && (wholeChunks || (bytes != 4 && bytes != 8)))
+      s.size() > 4 || s.getImmediate(2) != chunkBytes)
     s.reject();
   return [=](Warp &warp, const Instruction &i) {
     Integers to = warp.readAddresses(i[0], Space::Shared);
     Integers from = warp.readAddresses(i[1], Space::Global);
     warp.forActive([&](int lane) {
       uint32_t given = warp.getRow(i.operands.back())[lane];
-      if (given > bytes)
-        throw Fault("takes {} source bytes for a copy of {}", given, bytes);
-      checkAlignment(to[lane], bytes);
-      checkAlignment(from[lane], bytes);
-      SharedRange range{uint32_t(to[lane]), bytes};
+      if (given > chunkBytes)
+        throw Fault("takes {} source bytes for a copy of {}", given,
+                    chunkBytes);
+      checkAlignment(to[lane], chunkBytes);
+      checkAlignment(from[lane], chunkBytes);
+      SharedRange range{uint32_t(to[lane]), chunkBytes};
       char *data = warp.block.shared.claim(range, i);
-      std::memset(data, 0, bytes);
+      std::memset(data, 0, chunkBytes);
       if (given)
         std::memcpy(
             data,
@@ -45,23 +41,23 @@ Action decodeThreadCopy(Statement &s) {
 Action decodeArrival(Statement &s) {
   s.takeSpace();
   s.ignore({"arrive", "b64"});
+  s.require({"noinc"});
   s.expectOperands(1);
-  return [counts = s.take("noinc")](Warp &warp, const Instruction &i) {
+  return [](Warp &warp, const Instruction &i) {
     Integers addresses = warp.readAddresses(i[0], Space::Shared);
     warp.forActive([&](int lane) {
       MBarrierState &mbarrier = warp.block.getMBarrier(addresses[lane]);
       for (SharedRange range : std::exchange(warp.copies[lane].unannounced, {}))
         mbarrier.watch(range);
-      if (counts)
-        mbarrier.arrive(1, false);
+      mbarrier.arrive(1);
     });
     warp.block.noteProgress();
   };
 }
 
-Action decodeGroup(Statement &s, bool bulk, bool commits, bool waits) {
+Action decodeGroup(Statement &s, bool bulk, bool commits) {
   s.take("read");
-  int64_t allowed = waits && !commits ? s.getImmediate(0) : 0;
+  int64_t allowed = commits ? 0 : s.getImmediate(0);
   return [=](Warp &warp, const Instruction &) {
     SharedMemory &shared = warp.block.shared;
     warp.forActive([&](int lane) {
@@ -69,7 +65,7 @@ Action decodeGroup(Statement &s, bool bulk, bool commits, bool waits) {
       GroupQueue &queue = bulk ? copies.bulkStores : copies.loads;
       if (commits)
         queue.commit();
-      if (waits)
+      else
         queue.retire(queue.getCommitted() - allowed, [&](SharedRange range) {
           bulk ? shared.endAsyncRead(range) : shared.unclaim(range);
         });
@@ -86,16 +82,6 @@ public:
   BulkCopy(Warp &warp, const Instruction &instruction, int lane,
            MBarrierState *mbarrier)
       : warp(warp), instruction(instruction), lane(lane), mbarrier(mbarrier) {}
-
-  void copyBytes(uint32_t shared, uint64_t global, uint32_t bytes) {
-    checkAlignment(shared, chunkBytes);
-    checkAlignment(global, chunkBytes);
-    if (bytes % chunkBytes)
-      throw Fault("copies {} bytes, which is not a multiple of 16", bytes);
-    for (uint32_t offset = 0; offset < bytes; offset += chunkBytes)
-      copyChunk(shared + offset, global + offset, chunkBytes);
-    finish();
-  }
 
   void copyBox(uint32_t shared, uint64_t mapAddress,
                std::span<const int64_t> origin) {
@@ -123,7 +109,12 @@ public:
                   at < 0 ? 0 : std::clamp<int64_t>(end - at, 0, chunkBytes));
       }
     }
-    finish();
+    if (!mbarrier)
+      return;
+    mbarrier->bulkCopy = &instruction;
+    mbarrier->bulkPhase = mbarrier->getPhase();
+    mbarrier->expectBytes(-rows * rowBytes);
+    warp.block.noteProgress();
   }
 
 private:
@@ -168,37 +159,23 @@ private:
       warp.copies[lane].bulkStores.add(range);
       std::memcpy(locate(chunkBytes, Access::Write), data, chunkBytes);
     }
-    copied += chunkBytes;
-  }
-
-  void finish() {
-    if (!mbarrier)
-      return;
-    mbarrier->bulkCopy = &instruction;
-    mbarrier->bulkPhase = mbarrier->getPhase();
-    mbarrier->expectBytes(-copied);
-    warp.block.noteProgress();
   }
 
   Warp &warp;
   const Instruction &instruction;
   int lane;
   MBarrierState *mbarrier;
-  int64_t copied = 0;
 };
 
-/// A load is `[shared], [global, origin], bytes, [mbarrier]`, and a store is
-/// `[global, origin], [shared], bytes`. Each has either an origin or bytes.
+/// A load is `[shared], [map, origin], [mbarrier]`, and a store is
+/// `[map, origin], [shared]`.
 Action decodeBulkCopy(Statement &s) {
-  size_t rank =
-      s.take("tensor") ? 1 + s.require({"1d", "2d", "3d", "4d", "5d"}) : 0;
+  s.require({"tensor"});
+  size_t rank = 1 + s.require({"1d", "2d", "3d", "4d", "5d"});
   s.ignore({"tile", "global"});
   s.takeSpace();
-  s.ignoreCaching();
-  if (s.take("prefetch"))
-    return doNothing;
   bool loads = s.require({"bulk_group", "mbarrier::complete_tx::bytes"});
-  s.expectOperands(2 + std::max<size_t>(rank, 1) + loads);
+  s.expectOperands(2 + rank + loads);
   size_t global = loads, shared = loads ? 0 : 1 + rank;
 
   return [=](Warp &warp, const Instruction &i) {
@@ -210,8 +187,6 @@ Action decodeBulkCopy(Statement &s) {
           warp, i, lane,
           loads ? &warp.block.getMBarrier(get(i.operands.size() - 1, u32))
                 : nullptr);
-      if (!rank)
-        return copy.copyBytes(get(shared, u32), get(global, u64), get(2, u32));
       std::array<int64_t, ATTN_MAX_BOX_RANK> origin;
       for (size_t axis = 0; axis < rank; ++axis)
         origin[axis] = get(global + 1 + axis, s32);
@@ -226,9 +201,8 @@ Action decodeCopy(Statement &s) {
   if (s.opcode != "cp" || !s.take("async"))
     return nullptr;
   bool bulk = s.take("bulk");
-  enum { Commit, Wait, WaitAll };
-  if (auto kind = s.takeOneOf({"commit_group", "wait_group", "wait_all"}))
-    return decodeGroup(s, bulk, kind != Wait, kind != Commit);
+  if (auto commits = s.takeOneOf({"wait_group", "commit_group"}))
+    return decodeGroup(s, bulk, *commits);
   if (bulk)
     return decodeBulkCopy(s);
   return s.take("mbarrier") ? decodeArrival(s) : decodeThreadCopy(s);

@@ -5,6 +5,7 @@
 #include "Simulator/Simulator.h"
 #include "Simulator/TensorMap.h"
 
+#include <bit>
 #include <charconv>
 #include <chrono>
 #include <cstdlib>
@@ -38,6 +39,50 @@ Architecture getArchitecture(std::string_view name) {
   return *found;
 }
 
+/// Throws an Error for a box that the driver would refuse.
+TensorMap encodeBox(const attn_tensor_box &box) {
+  auto require = [](bool holds, std::string_view rule, int64_t value) {
+    if (!holds)
+      fail("cannot encode a tensor map: {}, not {}", rule, value);
+  };
+  auto isPowerOfTwoIn = [](int64_t value, int64_t least, int64_t most) {
+    return std::has_single_bit(uint64_t(value)) && value >= least &&
+           value <= most;
+  };
+  TensorMap map;
+  map.address = reinterpret_cast<uint64_t>(box.data);
+  require(box.rank >= 1 && box.rank <= ATTN_MAX_BOX_RANK,
+          "the rank must be 1 to 5", box.rank);
+  require(isPowerOfTwoIn(box.element_bytes, 1, 8),
+          "an element must have 1, 2, 4 or 8 bytes", box.element_bytes);
+  require(!box.swizzle_bytes || isPowerOfTwoIn(box.swizzle_bytes, 32, 128),
+          "a swizzle must have 32, 64 or 128 bytes", box.swizzle_bytes);
+  require(map.address % 16 == 0, "the address must be a multiple of 16",
+          map.address);
+  map.rank = box.rank;
+  map.elementBytes = box.element_bytes;
+  map.swizzleBytes = box.swizzle_bytes;
+
+  for (int axis = 0; axis < box.rank; ++axis) {
+    int64_t size = map.sizes[axis] = box.sizes[axis];
+    int64_t stride = map.strides[axis] =
+        axis ? box.strides[axis] : box.element_bytes;
+    require(size >= 1 && size <= int64_t(1) << 32, "a size must be 1 to 2^32",
+            size);
+    require(!axis || (stride % 16 == 0 && uint64_t(stride) >> 40 == 0),
+            "a stride must be a multiple of 16 from 0 to 2^40", stride);
+    require(box.box[axis] >= 1 && box.box[axis] <= 256,
+            "a side of the box must be 1 to 256", box.box[axis]);
+    map.box[axis] = box.box[axis];
+  }
+  int64_t rowBytes = box.box[0] * box.element_bytes;
+  require(rowBytes % 16 == 0, "a row of the box must be a multiple of 16 bytes",
+          rowBytes);
+  require(!box.swizzle_bytes || rowBytes <= box.swizzle_bytes,
+          "a row of the box must fit in the swizzle's bytes", rowBytes);
+  return map;
+}
+
 class SimulatedModule : public Device::Module {
 public:
   SimulatedModule(const Device::Properties &properties, uint64_t seed,
@@ -58,12 +103,8 @@ public:
   void launch(const Device::KernelCall &launch, Device::Stream) override {
     const PTXKernel &kernel = *kernels.at(launch.kernel);
     checkLimits(kernel, launch);
-    Grid grid{kernel,
-              launch,
-              std::vector<char>(kernel.parameterBytes),
-              program.constants,
-              GlobalMemory(permitted),
-              std::mt19937_64(seed + launch.kernel)};
+    Grid grid{kernel, launch, std::vector<char>(kernel.parameterBytes),
+              GlobalMemory(permitted), std::mt19937_64(seed + launch.kernel)};
     void **value = launch.parameters;
     for (auto [offset, bytes] : kernel.parameters)
       std::memcpy(&grid.parameters[offset], *value++, bytes);
@@ -82,8 +123,7 @@ private:
     limit(launch.threads, maxThreads, "threads");
     limit(kernel.parameterBytes, getParameterLimit(program.version),
           "bytes of parameters");
-    limit(kernel.dynamicShared - SharedMemory::start + launch.sharedBytes,
-          properties.sharedBytes, "bytes of shared memory");
+    limit(launch.sharedBytes, properties.sharedBytes, "bytes of shared memory");
     for (const auto &[directive, threads] : kernel.directives)
       if ((directive == ".maxntid" && launch.threads > threads) ||
           (directive == ".reqntid" && launch.threads != threads))
@@ -118,7 +158,7 @@ public:
   void encode(const attn_tensor_box &box, void *map) override {
     if (reinterpret_cast<uint64_t>(map) % TensorMap::alignment)
       fail("a tensor map must be aligned to {} bytes", TensorMap::alignment);
-    new (map) TensorMap(TensorMap::encode(box));
+    new (map) TensorMap(encodeBox(box));
   }
 
   void *allocate(int64_t bytes) override {

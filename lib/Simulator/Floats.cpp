@@ -13,8 +13,6 @@ Action map(Statement &statement, Function function) {
   statement.expectOperands(1 + Arity);
   Type type = statement.takeType();
   Rounding rounding = statement.takeRounding();
-  if (type.bits == 64 && rounding.direction != Direction::Nearest)
-    statement.reject();
   return [=](Warp &warp, const Instruction &instruction) {
     for (int part = 0; part < type.parts; ++part) {
       Reals values;
@@ -57,8 +55,6 @@ constexpr Approximation approximations[] = {
     {"rcp", [](double x) { return 1 / x; }, 3.5e-8, 0},
     {"sqrt", [](double x) { return std::sqrt(x); }, 6e-8, 0},
     {"rsqrt", [](double x) { return 1 / std::sqrt(x); }, 6e-8, 0},
-    {"sin", [](double x) { return std::sin(x); }, 0, 5e-7},
-    {"cos", [](double x) { return std::cos(x); }, 0, 5e-7},
     {"tanh", [](double x) { return std::tanh(x); }, 7.9e-6, 0}};
 
 Action decodeFunction(Statement &s, Approximation function) {
@@ -70,29 +66,21 @@ Action decodeFunction(Statement &s, Approximation function) {
 }
 
 Action decodeExtreme(Statement &s) {
-  auto choose = [sign = s.opcode == "min" ? 1.0 : -1.0,
-                 keepNaN = s.take("NaN")](double a, double b) {
+  double sign = s.opcode == "min" ? 1 : -1;
+  return map<2>(s, [sign, keepNaN = s.take("NaN")](double a, double b) {
     if (std::isunordered(a, b))
       return std::isnan(a) == keepNaN ? a : b;
     return a * sign < b * sign || (a == b && std::signbit(a * sign)) ? a : b;
-  };
-  if (s.size() == 3)
-    return map<2>(s, choose);
-  return map<3>(
-      s, [=](double a, double b, double c) { return choose(choose(a, b), c); });
+  });
 }
 
-Action decodeClassTest(Statement &s) {
-  static constexpr bool (*tests[])(double) = {
-      [](double x) { return bool(std::isfinite(x)); },
-      [](double x) { return bool(std::isinf(x)); },
-      [](double x) { return !std::isnan(x); },
-      [](double x) { return bool(std::isnan(x)); }};
+Action decodeInfinityTest(Statement &s) {
   s.expectOperands(2);
-  auto test = tests[s.require({"finite", "infinite", "number", "notanumber"})];
-  return [test, type = s.takeType()](Warp &warp, const Instruction &i) {
+  s.require({"infinite"});
+  return [type = s.takeType()](Warp &warp, const Instruction &i) {
     Integers results;
-    std::ranges::transform(warp.readReals(i[1], type), results.begin(), test);
+    std::ranges::transform(warp.readReals(i[1], type), results.begin(),
+                           [](double x) { return std::isinf(x); });
     warp.write(i[0], pred, results);
   };
 }
@@ -117,7 +105,7 @@ Action decodeFloat(Statement &s) {
       return a / (std::abs(b) > huge ? b * INFINITY : b);
     });
   }
-  if (op == "fma" || op == "mad") {
+  if (op == "fma") {
     // In f64, the product of narrower numbers is exact already.
     if (Statement(s).takeType().bits < 64)
       return map<3>(s, [](double a, double b, double c) { return a * b + c; });
@@ -133,7 +121,7 @@ Action decodeFloat(Statement &s) {
   if (op == "min" || op == "max")
     return decodeExtreme(s);
   if (op == "testp")
-    return decodeClassTest(s);
+    return decodeInfinityTest(s);
   for (const Approximation &function : approximations)
     if (op == function.opcode)
       return decodeFunction(s, function);

@@ -75,14 +75,6 @@ Word permuteBytes(Word low, Word high, Word selectors) {
   return result;
 }
 
-Word lookUpBits(Word a, Word b, Word c, Word table) {
-  Word result = 0;
-  for (int row = 0; row < 8; ++row)
-    if (table >> row & 1)
-      result |= (row & 4 ? a : ~a) & (row & 2 ? b : ~b) & (row & 1 ? c : ~c);
-  return result;
-}
-
 Word reverseBits(Word value, int bits) {
   Word result = 0;
   for (int bit = 0; bit < bits; ++bit)
@@ -162,8 +154,6 @@ Action decodeArithmetic(Statement &s, Type type) {
     return binary(std::bit_xor<>());
   if (op == "not")
     return unary(std::bit_not<>());
-  if (op == "cnot")
-    return unary(std::logical_not<>());
   if (op == "selp")
     return map(
         s, [](Word a, Word b, Word c) { return b ^ ((a ^ b) & -c); },
@@ -195,13 +185,6 @@ Action decodeBits(Statement &s, Type type) {
   if (op == "clz")
     return map(
         s, [=](Word a) { return type.bits - std::bit_width(a); }, u32, type);
-  if (op == "bfind") {
-    auto find = [=, asShift = s.take("shiftamt")](Word a) {
-      int width = std::bit_width(type.isSigned() && int64_t(a) < 0 ? ~a : a);
-      return asShift && width ? type.bits - width : width - 1;
-    };
-    return map(s, find, u32, type);
-  }
   if (op == "brev")
     return map(
         s, [=](Word a) { return reverseBits(a, type.bits); }, type, type);
@@ -217,8 +200,6 @@ Action decodeBits(Statement &s, Type type) {
     return map(
         s, [](Word a, Word b, Word c) { return permuteBytes(a, b, c); }, u32,
         u32, u32, u32);
-  if (op == "lop3")
-    return map(s, lookUpBits, u32, u32, u32, u32, u32);
   return nullptr;
 }
 

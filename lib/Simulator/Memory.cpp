@@ -1,7 +1,5 @@
 #include "Simulator/Memory.h"
 
-#include "Simulator/Fault.h"
-
 #include <algorithm>
 #include <cassert>
 

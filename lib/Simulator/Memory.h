@@ -12,7 +12,7 @@ namespace attn::sim {
 /// What asynchronous copies and matrix loads move at a time.
 inline constexpr uint32_t chunkBytes = 16;
 
-enum class Space { Generic, Global, Shared, Local, Parameter, Constant };
+enum class Space { Generic, Global, Shared, Local, Parameter };
 enum class Access { Read, Write };
 
 /// Where a space starts among generic addresses: above all of the host's.

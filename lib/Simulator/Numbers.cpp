@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 namespace attn::sim {
 namespace {
@@ -28,27 +27,15 @@ ATTN_SIM_VECTORIZED void flushSubnormals(Reals &values, Type type) {
     value = std::abs(value) < smallest ? std::copysign(0.0, value) : value;
 }
 
-double getSpacing(double value, const Format &format) {
-  auto power = std::bit_cast<double>(std::bit_cast<uint64_t>(value) &
-                                     0x7FF0000000000000);
-  return std::clamp(power, format.smallestNormal, 0x1p200) * format.epsilon;
-}
-
 ATTN_SIM_VECTORIZED void roundToNearest(Reals &values, Format format) {
   for (double &value : values) {
-    double spacing = getSpacing(value, format);
+    auto power = std::bit_cast<double>(std::bit_cast<uint64_t>(value) &
+                                       0x7FF0000000000000);
+    double spacing =
+        std::clamp(power, format.smallestNormal, 0x1p200) * format.epsilon;
     double rounded = std::nearbyint(value / spacing) * spacing;
     value = std::abs(rounded) > format.largest ? rounded * INFINITY : rounded;
   }
-}
-
-double roundInDirection(double value, Format format, Direction direction) {
-  double spacing = getSpacing(value, format);
-  double rounded = roundToInteger(value / spacing, direction) * spacing;
-  if (!std::isfinite(value) || std::abs(rounded) <= format.largest)
-    return rounded;
-  bool outwards = direction == (value > 0 ? Direction::Up : Direction::Down);
-  return std::copysign(outwards ? INFINITY : format.largest, value);
 }
 
 ATTN_SIM_VECTORIZED void decode(const Integers &bits, Type type,
@@ -114,20 +101,6 @@ std::optional<Type> Type::parse(std::string_view name) {
   return std::nullopt;
 }
 
-double roundToInteger(double value, Direction direction) {
-  switch (direction) {
-  case Direction::Zero:
-    return std::trunc(value);
-  case Direction::Down:
-    return std::floor(value);
-  case Direction::Up:
-    return std::ceil(value);
-  case Direction::Nearest:
-    break;
-  }
-  return std::nearbyint(value);
-}
-
 Reals toReals(const Integers &bits, Type type, bool flush) {
   Reals values;
   decode(bits, type, values);
@@ -137,24 +110,14 @@ Reals toReals(const Integers &bits, Type type, bool flush) {
 }
 
 Integers toBits(Reals values, Type type, Rounding rounding) {
-  if (rounding.saturate)
-    for (double &value : values)
-      value = value > 0 ? std::min(value, 1.0) : 0;
   if (rounding.relu)
     for (double &value : values)
       value = value < 0 ? 0 : value;
   if (type.bits == 64)
     return std::bit_cast<Integers>(values);
 
-  Format format = getFormat(type);
-  if (rounding.finite)
-    for (double &value : values)
-      value = std::clamp(value, -format.largest, format.largest);
-  if (rounding.direction != Direction::Nearest)
-    for (double &value : values)
-      value = roundInDirection(value, format, rounding.direction);
-  else if (type.bits == 16)
-    roundToNearest(values, format);
+  if (type.bits == 16)
+    roundToNearest(values, getFormat(type));
   if (rounding.flush)
     flushSubnormals(values, type);
   Integers bits;

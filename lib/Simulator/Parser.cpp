@@ -1,14 +1,11 @@
 // Reads a kernel twice: for its declarations and labels, and then, with every
 // name known, for its instructions.
 #include "Runtime/Fail.h"
-#include "Simulator/Block.h"
 #include "Simulator/Lexer.h"
 #include "Simulator/Statement.h"
 
-#include <cstring>
 #include <deque>
 #include <unordered_map>
-#include <unordered_set>
 #include <utility>
 
 namespace attn::sim {
@@ -19,7 +16,6 @@ using Table = std::unordered_map<std::string_view, T>;
 
 struct PTXVariable {
   std::string_view name;
-  Type type = u32;
   int64_t alignment = 0, bytes = 0;
 };
 
@@ -51,12 +47,10 @@ public:
 private:
   Type parseType();
   PTXVariable parseVariable();
-  void parseConstant(Space space);
   void parseKernel();
   void parseSignature(PTXScope &scope);
   void scanBody(PTXScope &scope);
   void parseRegisters(PTXScope &scope);
-  void placeModuleShared(size_t body, PTXScope &scope);
   Instruction parseInstruction(PTXScope &scope);
   void parseGroup(Statement &statement, PTXScope &scope);
   void parseOperand(Statement &statement, PTXScope &scope);
@@ -69,7 +63,6 @@ private:
   Lexer lexer;
   PTXProgram program;
   PTXScope module;
-  std::vector<PTXVariable> moduleShared;
 
   PTXKernel *kernel = nullptr;
   std::deque<PTXScope> scopes;
@@ -86,20 +79,19 @@ PTXProgram Parser::parseProgram() {
       for (char digit : lexer.peek(1))
         if (digit != '.')
           program.version = 10 * program.version + (digit - '0');
-    if (word == ".target" || word == ".version" || word == ".address_size" ||
-        word == ".file") {
+    if (word == ".target" || word == ".version" || word == ".address_size") {
       lexer.skipLine();
-    } else if (word == ".visible" || word == ".extern" || word == ".weak") {
+    } else if (word == ".visible" || word == ".extern") {
       lexer.next();
     } else if (lexer.accept(".entry")) {
       parseKernel();
     } else if (lexer.accept(".shared")) {
-      moduleShared.push_back(parseVariable());
+      PTXVariable variable = parseVariable();
+      if (variable.bytes || variable.alignment > SharedMemory::start)
+        lexer.reject(
+            "shared memory must be dynamic, and aligned to at most 1024");
+      module.addresses[variable.name] = SharedMemory::start;
       lexer.expect(";");
-    } else if (lexer.accept(".const")) {
-      parseConstant(Space::Constant);
-    } else if (lexer.accept(".global")) {
-      parseConstant(Space::Global);
     } else {
       lexer.reject(
           fmt::format("`{}` is not supported", lexer.quote(lexer.position)));
@@ -119,8 +111,7 @@ PTXVariable Parser::parseVariable() {
   PTXVariable variable;
   if (lexer.accept(".align"))
     variable.alignment = lexer.nextNumber();
-  variable.type = parseType();
-  variable.bytes = variable.type.getBytes();
+  variable.bytes = parseType().getBytes();
   variable.alignment =
       std::max<int64_t>({variable.alignment, variable.bytes, 1});
   // What a pointer points at.
@@ -134,40 +125,16 @@ PTXVariable Parser::parseVariable() {
   return variable;
 }
 
-void Parser::parseConstant(Space space) {
-  PTXVariable variable = parseVariable();
-  int64_t end = program.constants.size(), address = place(variable, end);
-  program.constants.resize(end);
-  module.addresses[variable.name] =
-      address + (space == Space::Global ? getWindow(Space::Constant) : 0);
-  if (lexer.accept("=")) {
-    lexer.accept("{");
-    int bytes = variable.type.getBytes();
-    do {
-      uint64_t value = lexer.nextNumber();
-      if (address + bytes > end)
-        lexer.reject("too many initial values");
-      std::memcpy(&program.constants[address], &value, bytes);
-      address += bytes;
-    } while (lexer.accept(","));
-    lexer.accept("}");
-  }
-  lexer.expect(";");
-}
-
 void Parser::parseKernel() {
   kernel = &program.kernels.emplace_back();
   kernel->name = lexer.next();
-  kernel->dynamicShared = SharedMemory::start;
   scopes.clear();
   statements.clear();
   PTXScope &scope = scopes.emplace_back();
   scope.parent = &module;
   parseSignature(scope);
 
-  size_t body = lexer.position;
   scanBody(scope);
-  placeModuleShared(body, scope);
   size_t end = lexer.position;
   for (auto [position, inner] : statements) {
     lexer.position = position;
@@ -203,13 +170,9 @@ void Parser::scanBody(PTXScope &outermost) {
       scope = scope->parent;
     } else if (lexer.accept(".reg")) {
       parseRegisters(*scope);
-    } else if (lexer.peek() == ".local" || lexer.peek() == ".shared") {
-      int64_t &end =
-          lexer.next() == ".local" ? kernel->localBytes : kernel->dynamicShared;
+    } else if (lexer.accept(".local")) {
       PTXVariable variable = parseVariable();
-      scope->addresses[variable.name] = place(variable, end);
-    } else if (lexer.peek() == ".loc") {
-      lexer.skipLine();
+      scope->addresses[variable.name] = place(variable, kernel->localBytes);
     } else if (lexer.peek(1) == ":") {
       std::string_view label = lexer.next();
       lexer.next();
@@ -234,17 +197,6 @@ void Parser::parseRegisters(PTXScope &scope) {
     if (lexer.accept("<"))
       lexer.skipPast(">");
   } while (lexer.accept(","));
-}
-
-/// Places those that the kernel names, and then the dynamic ones.
-void Parser::placeModuleShared(size_t body, PTXScope &scope) {
-  std::unordered_set<std::string_view> named;
-  for (size_t end = std::exchange(lexer.position, body); lexer.position < end;)
-    named.insert(lexer.next());
-  for (bool dynamic : {false, true})
-    for (const PTXVariable &variable : moduleShared)
-      if ((variable.bytes == 0) == dynamic && named.contains(variable.name))
-        scope.addresses[variable.name] = place(variable, kernel->dynamicShared);
 }
 
 Instruction Parser::parseInstruction(PTXScope &scope) {
@@ -337,33 +289,13 @@ PTXOperand Parser::resolve(std::string_view name, PTXScope &innermost) {
       return getConstant(scope->addresses[name]);
   }
 
-  static const Table<Special> specials = {
-      {"%tid.x",
-       [](auto &warp, int lane) -> int64_t {
-         return warp.index * warpSize + lane;
-       }},
-      {"%ntid.x",
-       [](auto &warp, int) { return warp.block.grid.launch.threads; }},
-      {"%ctaid.x", [](auto &warp, int) { return warp.block.getNumber(); }},
-      {"%nctaid.x",
-       [](auto &warp, int) { return warp.block.grid.launch.blocks; }},
-      {"%laneid", [](auto &, int lane) -> int64_t { return lane; }},
-      {"%warpid", [](auto &warp, int) -> int64_t { return warp.index; }},
-      {"%lanemask_lt",
-       [](auto &, int lane) -> int64_t { return lowBits(lane); }},
-      {"%dynamic_smem_size",
-       [](auto &warp, int) { return warp.block.grid.launch.sharedBytes; }}};
-  if (auto special = specials.find(name); special != specials.end()) {
-    auto [entry, added] = kernel->specials.emplace(special->second, 0);
-    if (added)
-      entry->second = addRegister(false).row;
-    return {.row = entry->second};
-  }
+  if (auto special = std::ranges::find(specials, name);
+      special != specials.end())
+    return {.row = uint32_t(special - specials.begin())};
   // A launch is along x only.
   static const Table<uint64_t> constants = {
-      {"%tid.y", 0},    {"%tid.z", 0},    {"%ctaid.y", 0},
-      {"%ctaid.z", 0},  {"%ntid.y", 1},   {"%ntid.z", 1},
-      {"%nctaid.y", 1}, {"%nctaid.z", 1}, {"WARP_SZ", warpSize}};
+      {"%tid.y", 0},  {"%tid.z", 0},  {"%ctaid.y", 0},  {"%ctaid.z", 0},
+      {"%ntid.y", 1}, {"%ntid.z", 1}, {"%nctaid.y", 1}, {"%nctaid.z", 1}};
   if (constants.contains(name))
     return getConstant(constants.at(name));
   if (name == "_")

@@ -1,11 +1,15 @@
-// PTX, decoded so that it runs without looking at text again.
+// PTX, decoded so that it runs without looking at text again. Little is known
+// beyond what the GPU back end writes and what LLVM may make of that.
 #ifndef ATTN_SIMULATOR_PROGRAM_H
 #define ATTN_SIMULATOR_PROGRAM_H
 
 #include "Simulator/Numbers.h"
 
+#include <fmt/format.h>
+
 #include <functional>
 #include <map>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -26,13 +30,23 @@ struct PTXOperand {
   int64_t offset = 0;
 };
 
+/// What an instruction did wrong. Its warp adds who and where.
+class Fault : public std::runtime_error {
+public:
+  template <typename... Values>
+  explicit Fault(fmt::format_string<Values...> format, Values &&...values)
+      : runtime_error(fmt::format(format, std::forward<Values>(values)...)) {}
+};
+
 /// What an instruction does to the active lanes of a warp.
 using Action = std::function<void(Warp &, const Instruction &)>;
 
 struct Instruction {
   const PTXOperand &operator[](size_t index) const { return operands[index]; }
   /// "line 12 (`add.s32 %r1, %r2, 1`)"
-  std::string describe() const;
+  std::string describe() const {
+    return fmt::format("line {} (`{}`)", line, text);
+  }
 
   Action action;
   /// With vectors flattened.
@@ -48,8 +62,9 @@ struct Instruction {
   std::string text;
 };
 
-/// What a special register, such as %tid.x, holds in one lane of a warp.
-using Special = int64_t (*)(const Warp &warp, int lane);
+/// The special registers that vary, which take the first rows.
+constexpr std::array<std::string_view, 4> specials = {"%tid.x", "%ntid.x",
+                                                      "%ctaid.x", "%nctaid.x"};
 
 struct PTXKernel {
   struct Placed {
@@ -60,15 +75,12 @@ struct PTXKernel {
   std::vector<Instruction> code;
   std::vector<Placed> parameters;
   int64_t parameterBytes = 0, localBytes = 0;
-  /// The address at which dynamic shared memory starts.
-  int64_t dynamicShared = 0;
   /// Limits from directives such as .maxntid, by name.
   std::map<std::string, int64_t, std::less<>> directives;
 
-  uint32_t rows = 0;
+  uint32_t rows = specials.size();
   /// The first of the two rows of each constant.
   std::map<uint64_t, uint32_t> constants;
-  std::map<Special, uint32_t> specials;
 };
 
 struct PTXProgram {
@@ -76,8 +88,6 @@ struct PTXProgram {
   /// Of PTX: 78 for 7.8.
   int version = 0;
   std::vector<PTXKernel> kernels;
-  /// The variables in .const and .global, which are all read-only here.
-  std::vector<char> constants;
 };
 
 /// Throws an Error that quotes whatever it does not know.

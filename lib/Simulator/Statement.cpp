@@ -6,10 +6,6 @@
 
 namespace attn::sim {
 
-std::string Instruction::describe() const {
-  return fmt::format("line {} (`{}`)", line, text);
-}
-
 Statement::Statement(std::string_view mnemonic) {
   for (size_t dot; (dot = mnemonic.rfind('.')) != std::string_view::npos;) {
     modifiers.insert(modifiers.begin(), mnemonic.substr(dot + 1));
@@ -61,15 +57,6 @@ void Statement::ignoreOrdering() {
           "cta", "cluster", "gpu", "sys"});
 }
 
-void Statement::ignoreCaching() {
-  if (take("L2::cache_hint") && size() > 0)
-    instruction.operands.pop_back();
-  ignore({"nc", "ca", "cg", "cs", "lu", "cv", "wb", "wt"});
-  std::erase_if(modifiers, [](std::string_view modifier) {
-    return modifier.starts_with("L1") || modifier.starts_with("L2");
-  });
-}
-
 Type Statement::takeType() {
   for (std::string_view modifier : modifiers)
     if (std::optional<Type> type = Type::parse(modifier)) {
@@ -92,22 +79,12 @@ Space Statement::takeSpace() {
     return Space::Parameter;
   if (take("local"))
     return Space::Local;
-  if (take("const"))
-    return Space::Constant;
   return take("global") ? Space::Global : Space::Generic;
 }
 
-size_t Statement::takeVectorLength() {
-  return take("v2") ? 2 : take("v4") ? 4 : 1;
-}
-
 Rounding Statement::takeRounding() {
-  return {.direction =
-              Direction(takeOneOf({"rn", "rz", "rm", "rp"}).value_or(0)),
-          .flush = take("ftz"),
-          .saturate = take("sat"),
-          .relu = take("relu"),
-          .finite = take("satfinite")};
+  take("rn");
+  return {.flush = take("ftz"), .relu = take("relu")};
 }
 
 void Statement::expectOperands(size_t count) const {

@@ -26,15 +26,11 @@ public:
   /// Takes modifiers that make no difference here.
   void ignore(Names names);
   void ignoreOrdering();
-  /// Also drops the operand that holds a cache policy.
-  void ignoreCaching();
   /// The first type that is left.
   Type takeType();
   /// Whether the last type is a floating-point one.
   bool isReal() const;
   Space takeSpace();
-  /// 2 for .v2, 4 for .v4, and otherwise 1.
-  size_t takeVectorLength();
   Rounding takeRounding();
 
   size_t size() const { return instruction.operands.size(); }

@@ -1,7 +1,6 @@
-// mma.sync, wgmma, and the moves of their fragments. The layouts and the
+// mma.sync, wgmma, and the loads of their fragments. The layouts and the
 // rounding are those of test/GPU/Hardware/README.md.
 #include "Simulator/Block.h"
-#include "Simulator/Fault.h"
 #include "Simulator/Statement.h"
 #include "Simulator/TensorMap.h"
 
@@ -217,7 +216,8 @@ Action decodeWarpgroupProduct(Statement &s) {
   s.require({fmt::format("m64n{}k16", columns)});
   s.expectOperands(b + 5 + sharedA);
   Type::Kind kind = takeFactorKind(s);
-  bool negated = s.getImmediate(b + 2) != s.getImmediate(b + 3);
+  if (s.getImmediate(b + 2) != 1 || s.getImmediate(b + 3) != 1)
+    s.reject();
   bool transposeA = sharedA && s.getImmediate(b + 4);
   bool transposeB = s.getImmediate(s.size() - 1);
   s.instruction.followsProducts = true;
@@ -236,9 +236,6 @@ Action decodeWarpgroupProduct(Statement &s) {
         warp.products.hold(i[r], Products::Factor, i);
       }
     }
-    if (negated)
-      for (Line &line : left)
-        std::ranges::transform(line, line.begin(), std::negate<>());
     readSharedFactor(warp, i, i[b], 0, columns, transposeB, kind, right);
     if (warp.test(i[b + 1]))
       forAccumulator(warp, &i[0], columns, sums, fromRegister);
@@ -283,45 +280,33 @@ Action decodeWarpgroup(Statement &s) {
   return decodeWarpgroupProduct(s);
 }
 
-Action decodeMatrixMove(Statement &s) {
+Action decodeMatrixLoad(Statement &s) {
   s.require({"m8n8"});
   s.require({"b16"});
   int count = 1 << s.require({"x1", "x2", "x4"});
   s.expectOperands(count + 1);
-  bool loads = s.opcode == "ldmatrix", transposed = s.take("trans");
+  bool transposed = s.take("trans");
   Space space = s.takeSpace();
   return [=](Warp &warp, const Instruction &i) {
     warp.requireAllLanes();
-    Integers addresses = warp.readAddresses(i[loads ? count : 0], space);
-    Lanes<char *> places;
+    Integers addresses = warp.readAddresses(i[count], space);
+    // A register, seen across the lanes, is an 8 by 8 matrix in row order.
+    std::array<Chunk, 8> matrices[4];
     warp.forActive([&](int lane) {
       if (lane >= 8 * count)
         return;
       checkAlignment(addresses[lane], chunkBytes);
-      places[lane] = warp.locate(space, addresses[lane], chunkBytes,
-                                 loads ? Access::Read : Access::Write, lane);
+      std::memcpy(
+          &matrices[lane / 8][lane % 8],
+          warp.locate(space, addresses[lane], chunkBytes, Access::Read, lane),
+          chunkBytes);
     });
-    // A register, seen across the lanes, is an 8 by 8 matrix in row order.
-    using Matrix = std::array<Chunk, 8>;
-    auto orient = [&](const Matrix &matrix) {
-      Matrix result = matrix;
+    for (int index = 0; index < count; ++index) {
+      std::array<Chunk, 8> matrix = matrices[index];
       for (int row = 0; transposed && row < 8; ++row)
         for (int column = 0; column < 8; ++column)
-          result[row][column] = matrix[column][row];
-      return result;
-    };
-    for (int index = 0; index < count; ++index) {
-      Row &registers = warp.getRow(i[index + !loads]);
-      Matrix matrix;
-      if (loads) {
-        for (int row = 0; row < 8; ++row)
-          std::memcpy(&matrix[row], places[8 * index + row], chunkBytes);
-        registers = std::bit_cast<Row>(orient(matrix));
-      } else {
-        matrix = orient(std::bit_cast<Matrix>(registers));
-        for (int row = 0; row < 8; ++row)
-          std::memcpy(places[8 * index + row], &matrix[row], chunkBytes);
-      }
+          matrix[row][column] = matrices[index][column][row];
+      warp.getRow(i[index]) = std::bit_cast<Row>(matrix);
     }
   };
 }
@@ -330,14 +315,14 @@ Action decodeMatrixMove(Statement &s) {
 
 Action decodeTensorCore(Statement &s) {
   std::string_view op = s.opcode;
-  if (op != "mma" && op != "wgmma" && op != "ldmatrix" && op != "stmatrix")
+  if (op != "mma" && op != "wgmma" && op != "ldmatrix")
     return nullptr;
   s.require({"sync"});
   s.require({"aligned"});
   s.joinWarp();
   return op == "mma"     ? decodeWarpProduct(s)
          : op == "wgmma" ? decodeWarpgroup(s)
-                         : decodeMatrixMove(s);
+                         : decodeMatrixLoad(s);
 }
 
 } // namespace attn::sim

@@ -14,9 +14,6 @@ struct TensorMap {
   static constexpr uint64_t alignment = 64;
   static constexpr uint64_t expectedMark = 0x70616D726F736E74;
 
-  /// Throws an Error for a box that the driver would refuse.
-  static TensorMap encode(const attn_tensor_box &box);
-
   uint64_t mark = expectedMark;
   uint64_t address = 0;
   std::array<int64_t, ATTN_MAX_BOX_RANK> sizes{}, strides{};

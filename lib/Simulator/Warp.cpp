@@ -2,7 +2,6 @@
 
 #include "Runtime/Fail.h"
 #include "Simulator/Block.h"
-#include "Simulator/Fault.h"
 
 #include <algorithm>
 
@@ -48,9 +47,13 @@ Warp::Warp(Block &block, int index)
 
 void Warp::reset() {
   const Grid &grid = block.grid;
-  for (auto [special, row] : grid.kernel.specials)
-    for (int lane = 0; lane < warpSize; ++lane)
-      getRow({.row = row})[lane] = special(*this, lane);
+  for (int lane = 0; lane < warpSize; ++lane) {
+    int64_t values[specials.size()] = {index * warpSize + lane,
+                                       grid.launch.threads, block.getNumber(),
+                                       grid.launch.blocks};
+    for (uint32_t row = 0; row < specials.size(); ++row)
+      getRow({.row = row})[lane] = values[row];
+  }
 
   alive = lowBits(grid.launch.threads - index * warpSize);
   parked = 0;
@@ -212,10 +215,8 @@ Integers Warp::readAddresses(const PTXOperand &operand, Space space) const {
 char *Warp::locate(Space space, uint64_t address, uint64_t bytes, Access access,
                    int lane) {
   if (address >= getWindow(Space::Shared))
-    for (Space inner :
-         {Space::Shared, Space::Local, Space::Parameter, Space::Constant})
-      if (address >> 32 == getWindow(inner) >> 32 &&
-          (space == Space::Generic || inner == Space::Constant))
+    for (Space inner : {Space::Shared, Space::Local, Space::Parameter})
+      if (address >> 32 == getWindow(inner) >> 32 && space == Space::Generic)
         space = inner;
 
   Grid &grid = block.grid;
@@ -235,10 +236,8 @@ char *Warp::locate(Space space, uint64_t address, uint64_t bytes, Access access,
                     "local");
   }
   if (access == Access::Write)
-    throw Fault("writes to a parameter or a constant");
-  return space == Space::Parameter
-             ? locateIn(grid.parameters, address, bytes, "parameter")
-             : locateIn(grid.constants, address, bytes, "constant");
+    throw Fault("writes to a parameter");
+  return locateIn(grid.parameters, address, bytes, "parameter");
 }
 
 } // namespace attn::sim

@@ -41,6 +41,10 @@ TEST(SimulatedFault, UnknownText) {
               "1, 2`)");
   expectFault({}, "add.s32 %r0, 1?;", ", 2", "", "does not know");
   expectFault({}, "mov.b32 ?, 1;", "%r0", "%x", "'%x' is not declared");
+  // A mode that is not simulated must not pass for one that is.
+  expectFault({}, "add.?.f32 %r0, 1, 2;", "rn", "rz", "does not know");
+  expectFault({}, "shfl.sync.idx.b32 %r0, %t, 1, ?, -1;", "31", "0x1C1F",
+              "does not know");
 }
 
 TEST(SimulatedFault, LaunchLimits) {

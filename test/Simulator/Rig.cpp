@@ -9,7 +9,7 @@ std::vector<uint32_t> Rig::run(const std::string &body) {
   std::string ptx = R"(.version 8.0
 .target sm_90a
 .extern .shared .align 1024 .b8 shared[];
-.const .align 4 .b32 table[2] = {7, 9};
+
 .visible .entry probe(.param .u64 in, .param .u64 .ptr .align 1 out, .param .align 64 .b8 map[128]) {
   .reg .pred %p<9>; .reg .b16 %h<9>; .reg .b32 %r<300>, %t, %s; .reg .b64 %rd<9>, %in, %out, %mine, %map;
   ld.param.u64 %in, [in]; ld.param.u64 %out, [out]; mov.b64 %map, map; cvta.param.u64 %map, %map;
