@@ -7,9 +7,6 @@ using namespace attn::graph;
 
 namespace attn::fusion {
 
-using kernel::Combiner;
-using Form = KernelBuilder::Form;
-
 llvm::unique_function<void()> ContractionKernel::build() {
   weighting = analysis.findWeighting(contraction);
   if (std::optional<unsigned> weights = chooseWeights())

@@ -1,4 +1,3 @@
-#include "Fusion/ExpressionInliner.h"
 #include "Fusion/Fuser.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -12,9 +11,9 @@ namespace attn::fusion {
 void Fuser::checkRate(DropoutOp op) {
   if (!checkedRates.insert(op).second)
     return;
-  emitKernel(KernelBuilder::Form::Loop, op, [&](Inliner &inliner) {
-    Element rate = ExpressionInliner(inliner, op.getRate(), op, {}).run();
-    rate.absorb(ExpressionInliner(inliner, op.getSeed(), op, {}).run());
+  emitKernel(Form::Loop, op, [&](Inliner &inliner) {
+    Element rate = inliner.evaluate(op.getRate(), op, {});
+    rate.absorb(inliner.evaluate(op.getSeed(), op, {}));
     rate.faults.push_back(
         {!((rate.value >= 0.0) & (rate.value <= 1.0)),
          fmt::format("{}: the rate of {} is not between 0 and 1",
@@ -44,7 +43,7 @@ Expr Inliner::dropoutFactor(DropoutOp op, ArrayRef<Index> indices) {
     return b.make<arith::TruncIOp>(i32, x.getValue());
   };
 
-  Expr seed = ExpressionInliner(*this, op.getSeed(), op, {}).run().value;
+  Expr seed = evaluate(op.getSeed(), op, {}).value;
   Expr hash = mix(mix(low(seed)) + low(shiftRight(seed, 32)) +
                   mix(word(op.getStream().value_or(0))));
   for (auto [axis, index] : llvm::enumerate(indices))
@@ -52,7 +51,7 @@ Expr Inliner::dropoutFactor(DropoutOp op, ArrayRef<Index> indices) {
       hash = mix(hash + (b.indexCast(kernel.flatten(index), i32) + 1) *
                             word(0x9e3779b9));
   Expr draw = convert(b, shiftRight(hash, 8), b.getF32Type()) * 0x1p-24;
-  Expr rate = ExpressionInliner(*this, op.getRate(), op, {}).run().value;
+  Expr rate = evaluate(op.getRate(), op, {}).value;
   return attn::select(draw >= rate, 1.0 / (1.0 - rate), 0.0);
 }
 

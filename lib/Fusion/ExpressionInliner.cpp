@@ -1,6 +1,6 @@
-#include "Fusion/ExpressionInliner.h"
-
 #include "Codegen/Softmax.h"
+#include "Fusion/Inliner.h"
+#include "Graph/Ranges.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
@@ -12,25 +12,54 @@ using namespace attn::graph;
 
 namespace attn::fusion {
 
-ExpressionInliner::ExpressionInliner(Inliner &inliner, Region &expression,
-                                     Value domain, ArrayRef<Index> indices)
-    : inliner(inliner), b(inliner.b), expression(expression),
-      shape(shapeOf(domain)), indices(indices), ranges(expression, shape) {}
+/// Evaluates one expression of a graph op at a position, giving the language's
+/// meaning to the ops that upstream leaves undefined at their edges.
+class ExpressionInliner {
+public:
+  struct Scalar {
+    Element element;
+    /// Whether the indices that this was computed from are in range.
+    Expr valid = true;
+  };
 
-/// In order, since recursion would take stack for every term.
-void ExpressionInliner::evaluateAll() {
-  for (Operation &op : expression.front().without_terminator())
-    evaluate(op.getResult(0));
+  ExpressionInliner(Inliner &inliner, Region &expression, Value domain,
+                    ArrayRef<Index> indices, Value unit = {})
+      : inliner(inliner), b(inliner.b), expression(expression),
+        shape(shapeOf(domain)), indices(indices), ranges(expression, shape) {
+    if (unit)
+      values[unit] = {{b.constant(1, b.getF32Type())}};
+    // In order, since recursion would take stack for every term.
+    for (Operation &op : expression.front().without_terminator())
+      evaluate(op.getResult(0));
+  }
+
+  Scalar evaluate(Value value);
+  Indices getIndices(Value tensor, ValueRange subscripts, Element &effects);
+
+private:
+  Expr apply(Operation *op, ArrayRef<Expr> operands);
+  Expr divide(Operation *op, const Expr &x, const Expr &y);
+
+  Inliner &inliner;
+  Emitter &b;
+  Region &expression;
+  ArrayRef<Size> shape;
+  ArrayRef<Index> indices;
+  Ranges ranges;
+  DenseMap<Value, Scalar> values;
+};
+
+Element Inliner::evaluate(Region &expression, Value domain,
+                          ArrayRef<Index> indices, Value unit) {
+  ExpressionInliner inner(*this, expression, domain, indices, unit);
+  return inner.evaluate(getYielded(expression).front()).element;
 }
 
-Element ExpressionInliner::run() {
-  evaluateAll();
-  return evaluate(getYielded(expression).front()).element;
-}
-
-Indices ExpressionInliner::runSubscripts(Value tensor, Element &effects) {
-  evaluateAll();
-  return getIndices(tensor, getYielded(expression), effects);
+Indices Inliner::evaluateSubscripts(Region &expression, Value domain,
+                                    ArrayRef<Index> indices, Value tensor,
+                                    Element &effects) {
+  ExpressionInliner inner(*this, expression, domain, indices);
+  return inner.getIndices(tensor, getYielded(expression), effects);
 }
 
 Indices ExpressionInliner::getIndices(Value tensor, ValueRange subscripts,

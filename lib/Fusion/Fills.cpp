@@ -1,4 +1,7 @@
-#include "Fusion/Fills.h"
+// The consumer of a sweep, with the fills of masks brought to where they let
+// tiles be skipped.
+
+#include "Fusion/KernelBuilder.h"
 
 #include "Codegen/Softmax.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -9,6 +12,13 @@ using namespace mlir;
 
 namespace attn::fusion {
 
+/// An f32 value seen as `select(unfilled, value, fill)` for a constant fill.
+struct Filled {
+  Expr unfilled = true;
+  Expr value;
+  float fill = 0;
+};
+
 static std::optional<float> getConstant(Value value) {
   APFloat constant(0.0F);
   if (!matchPattern(value, m_ConstantFloat(&constant)))
@@ -16,7 +26,9 @@ static std::optional<float> getConstant(Value value) {
   return constant.convertToFloat();
 }
 
-static Filled liftFill(Emitter &b, Value value, int depth) {
+/// Brings a fill out from under scales, further masks and, if it is -inf,
+/// biases. Tiles can be skipped only for a fill that is outermost.
+static Filled liftFill(Emitter &b, Value value, int depth = 0) {
   Filled plain{true, b(value)};
   Operation *op = value.getDefiningOp();
   // Shared operands would make the search exponential.
@@ -69,8 +81,6 @@ static Filled liftFill(Emitter &b, Value value, int depth) {
   }
   return plain;
 }
-
-Filled liftFill(Emitter &b, Value value) { return liftFill(b, value, 0); }
 
 //===----------------------------------------------------------------------===//
 // Low fills under a weight
@@ -130,7 +140,10 @@ static Expr isZeroWhereFilled(Emitter &b, const kernel::Axes &axes, Value term,
   return false;
 }
 
-Expr skipLowFills(Emitter &b, const kernel::Axes &axes, Value term, Expr live) {
+/// Narrows `live`, the predicate of a sum of `term`. A softmax's weight is zero
+/// where its score is a very low fill, unless that is so of its whole row.
+static Expr skipLowFills(Emitter &b, const kernel::Axes &axes, Value term,
+                         Expr live) {
   SmallVector<arith::SelectOp> choices;
   axes.walkBack(term, [&](Value part) {
     auto choice = part.getDefiningOp<arith::SelectOp>();
@@ -145,6 +158,30 @@ Expr skipLowFills(Emitter &b, const kernel::Axes &axes, Value term, Expr live) {
       live = live & (b(choice.getCondition()) |
                      !isZeroWhereFilled(b, axes, term, choice));
   return live;
+}
+
+kernel::AccumulateOp KernelBuilder::accumulate(Combiner combiner,
+                                               const Element &term,
+                                               Value factor, Value value) {
+  Expr plain = convert(b, term.value, b.getF32Type());
+  Filled filled = liftFill(b, plain.getValue());
+  // No tile can be ruled out by the very scores that it would hold. Nor does
+  // it pay to compare a tile's floats, if there are no products to spare.
+  Value condition = filled.unfilled.getValue();
+  if (axes.uses<kernel::DotOp>(condition) ||
+      (axes.uses<arith::CmpFOp>(condition) && !value &&
+       !axes.uses<kernel::DotOp>(plain.getValue())))
+    filled = {true, plain};
+  // A fill that adds nothing is as good as exclusion.
+  bool isNeutral = filled.fill == (combiner == Combiner::Sum ? 0 : -INFINITY);
+  Expr live = isNeutral ? term.live & filled.unfilled : term.live;
+  if (combiner == Combiner::Sum)
+    live = skipLowFills(b, axes, filled.value.getValue(), live);
+  Expr converted =
+      isNeutral ? filled.value
+                : attn::select(filled.unfilled, filled.value, filled.fill);
+  return kernel::AccumulateOp::create(b, combiner, converted.getValue(),
+                                      getGuard({}, live), factor, value);
 }
 
 } // namespace attn::fusion

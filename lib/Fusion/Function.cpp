@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "llvm/ADT/SetOperations.h"
 
 using namespace mlir;
 
@@ -200,6 +201,24 @@ SmallVector<std::pair<Operation *, Value>> getWrites(Operation *kernel) {
   return writes;
 }
 
+Footprint::Footprint(Operation *kernel, function_ref<Value(Value)> identify) {
+  kernel->walk(
+      [&](kernel::LoadOp load) { reads.insert(identify(load.getMemref())); });
+  for (auto [write, memref] : getWrites(kernel))
+    writes.insert(identify(memref));
+}
+
+void Footprint::add(const Footprint &other) {
+  reads.insert_range(other.reads);
+  writes.insert_range(other.writes);
+}
+
+bool Footprint::conflictsWith(const Footprint &other) const {
+  return llvm::set_intersects(writes, other.reads) ||
+         llvm::set_intersects(writes, other.writes) ||
+         llvm::set_intersects(reads, other.writes);
+}
+
 void eraseDeadCode(Operation *kernel) {
   Block &body = kernel->getRegion(0).front();
   bool stores = !body.getOps<kernel::StoreOp>().empty();
@@ -233,26 +252,17 @@ SmallVector<unsigned> Function::moveChecksFirst() {
   for (auto [number, result] : llvm::enumerate(signature.results))
     if (result.updates)
       aliases[getResult(number).memref] = getInput(*result.updates).memref;
+  auto identify = [&](Value memref) {
+    return aliases.lookup_or(memref, memref);
+  };
 
-  DenseSet<Value> readLater, writtenLater;
+  Footprint needed;
   decltype(kernels) first, rest;
   for (auto &entry : llvm::reverse(kernels)) {
-    SmallVector<Value> reads, writes;
-    entry.first->walk([&](kernel::LoadOp load) {
-      reads.push_back(aliases.lookup_or(load.getMemref(), load.getMemref()));
-    });
-    for (auto [write, memref] : getWrites(entry.first))
-      writes.push_back(aliases.lookup_or(memref, memref));
-    auto isIn = [](const DenseSet<Value> &set) {
-      return [&set](Value memref) { return set.contains(memref); };
-    };
-    bool isNeeded =
-        writes.empty() || llvm::any_of(writes, isIn(readLater)) ||
-        llvm::any_of(llvm::concat<Value>(reads, writes), isIn(writtenLater));
-    if (isNeeded) {
-      readLater.insert_range(reads);
-      writtenLater.insert_range(writes);
-    }
+    Footprint own(entry.first, identify);
+    bool isNeeded = own.writes.empty() || own.conflictsWith(needed);
+    if (isNeeded)
+      needed.add(own);
     (isNeeded ? first : rest).push_back(std::move(entry));
   }
   kernels.clear();
@@ -262,8 +272,7 @@ SmallVector<unsigned> Function::moveChecksFirst() {
 
   SmallVector<unsigned> early;
   for (unsigned number = 0; number < signature.results.size(); ++number)
-    if (Value result = getResult(number).memref;
-        writtenLater.contains(aliases.lookup_or(result, result)))
+    if (needed.writes.contains(identify(getResult(number).memref)))
       early.push_back(number);
   return early;
 }

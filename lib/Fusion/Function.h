@@ -84,6 +84,20 @@ private:
 llvm::SmallVector<std::pair<mlir::Operation *, mlir::Value>>
 getWrites(mlir::Operation *kernel);
 
+/// The memory that some kernels touch.
+struct Footprint {
+  Footprint() = default;
+  /// `identify` gives one value for all the memrefs that may share memory.
+  Footprint(mlir::Operation *kernel,
+            llvm::function_ref<mlir::Value(mlir::Value)> identify);
+
+  void add(const Footprint &other);
+  /// Whether the order of the two matters.
+  bool conflictsWith(const Footprint &other) const;
+
+  llvm::DenseSet<mlir::Value> reads, writes;
+};
+
 /// Erases the ops of a kernel whose results nothing uses.
 void eraseDeadCode(mlir::Operation *kernel);
 

@@ -76,7 +76,7 @@ const Weighting *Fuser::getPartialWeighting(Value tensor) const {
 // Kernels
 //===----------------------------------------------------------------------===//
 
-bool Fuser::emitKernel(KernelBuilder::Form form, Value tensor,
+bool Fuser::emitKernel(Form form, Value tensor,
                        function_ref<void(Inliner &)> build) {
   llvm::SaveAndRestore enter(reader, tensor);
   while (true) {
@@ -116,7 +116,7 @@ Indices Fuser::addAxesOf(KernelBuilder &kernel, Value tensor,
 }
 
 void Fuser::emitLoop(Value tensor, const Buffer &buffer) {
-  emitKernel(KernelBuilder::Form::Loop, tensor, [&](Inliner &inliner) {
+  emitKernel(Form::Loop, tensor, [&](Inliner &inliner) {
     Indices indices = addAxesOf(inliner.kernel, tensor);
     inliner.kernel.store(analysis.isWorthStoring(tensor)
                              ? inliner.compute(cast<OpResult>(tensor), indices)

@@ -71,7 +71,7 @@ private:
                   llvm::DenseSet<mlir::Value> &seen,
                   llvm::SmallVector<mlir::Value> &chain);
   /// Builds a kernel, and again with its producers stored if it must.
-  bool emitKernel(KernelBuilder::Form form, mlir::Value tensor,
+  bool emitKernel(Form form, mlir::Value tensor,
                   llvm::function_ref<void(Inliner &)> build);
   /// Without `roleOf`, they are all batch axes.
   Indices addAxesOf(KernelBuilder &kernel, mlir::Value tensor,

@@ -1,6 +1,5 @@
 #include "Fusion/Inliner.h"
 
-#include "Fusion/ExpressionInliner.h"
 #include "Fusion/Fuser.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -66,10 +65,8 @@ Element Inliner::compute(OpResult tensor, ArrayRef<Index> indices) {
   kernel.noteFused(tensor);
   Element element =
       llvm::TypeSwitch<Operation *, Element>(tensor.getOwner())
-          .Case([&](MapOp op) {
-            return ExpressionInliner(*this, op.getBody(), tensor, indices)
-                .run();
-          })
+          .Case(
+              [&](MapOp op) { return evaluate(op.getBody(), tensor, indices); })
           .Case([&](EinsumOp op) { return multiply(op, indices); })
           .Case([&](RearrangeOp op) {
             return lookUp(op.getInput(), throughRearrange(op, indices));
@@ -114,17 +111,14 @@ Indices Inliner::throughRearrange(RearrangeOp op, ArrayRef<Index> indices) {
 }
 
 Element Inliner::mask(MaskOp op, ArrayRef<Index> indices) {
-  auto evaluate = [&](Region &region) {
-    return ExpressionInliner(*this, region, op, indices).run();
-  };
-  Element predicate = evaluate(op.getPredicate());
+  Element predicate = evaluate(op.getPredicate(), op, indices);
   Element x = lookUp(op.getInput(), indices);
   if (op.excludes()) {
     Element kept{{}, predicate.value};
     kernel.keepWhereFaulty(kept, predicate);
     x.absorb(kept);
   } else {
-    Element fill = evaluate(op.getFill());
+    Element fill = evaluate(op.getFill(), op, indices);
     for (Element *arm : {&x, &fill})
       arm->value = convert(b, arm->value, typeOf(op).getComputeType());
     x = select(predicate.value, x, fill);

@@ -35,6 +35,16 @@ public:
   /// Computes an element of a pointwise op, even one that is to be stored.
   Element compute(mlir::OpResult tensor, llvm::ArrayRef<Index> indices);
 
+  /// The value of an op's expression, whose indices range over the axes of
+  /// `domain`. With a `unit`, that read of the expression gives 1.
+  Element evaluate(mlir::Region &expression, mlir::Value domain,
+                   llvm::ArrayRef<Index> indices, mlir::Value unit = {});
+  /// For an expression that yields indices into `tensor`. `effects` takes their
+  /// exclusion and faults.
+  Indices evaluateSubscripts(mlir::Region &expression, mlir::Value domain,
+                             llvm::ArrayRef<Index> indices, mlir::Value tensor,
+                             Element &effects);
+
   /// Follows a weighting's path from its operand back to the softmax.
   WeightedPosition follow(const Weighting &weighting, Indices indices,
                           bool wantsFactor);

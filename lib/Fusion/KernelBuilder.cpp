@@ -1,7 +1,5 @@
 #include "Fusion/KernelBuilder.h"
 
-#include "Fusion/Fills.h"
-#include "Fusion/Rounding.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
@@ -10,10 +8,10 @@ namespace attn::fusion {
 
 using kernel::Axes;
 
-static Operation *createKernel(Emitter &b, KernelBuilder::Form form) {
+static Operation *createKernel(Emitter &b, Form form) {
   DenseI32ArrayAttr roles = b.getDenseI32ArrayAttr({});
   Operation *op =
-      form == KernelBuilder::Form::Loop
+      form == Form::Loop
           ? kernel::LoopOp::create(b, ValueRange(), roles, UnitAttr())
           : kernel::SweepOp::create(b, ValueRange(), roles, IntegerAttr());
   b.createBlock(&op->getRegion(0));
@@ -192,7 +190,7 @@ SmallVector<Value> KernelBuilder::getSubscripts(const Buffer &buffer,
   return subscripts;
 }
 
-static Value getGuard(Emitter &b, ArrayRef<Index> indices, Expr guard) {
+Value KernelBuilder::getGuard(ArrayRef<Index> indices, Expr guard) {
   for (const Index &index : indices)
     guard = guard & index.valid;
   return guard.is(true) ? Value() : b.value(guard, b.getI1Type());
@@ -201,7 +199,7 @@ static Value getGuard(Emitter &b, ArrayRef<Index> indices, Expr guard) {
 Expr KernelBuilder::load(const Buffer &buffer, ArrayRef<Index> indices) {
   SmallVector<Value> subscripts = getSubscripts(buffer, indices);
   Value stored = kernel::LoadOp::create(b, buffer.memref, subscripts,
-                                        getGuard(b, indices, true));
+                                        getGuard(indices, true));
   return fromStorage(b, b(stored), buffer.type);
 }
 
@@ -212,7 +210,7 @@ void KernelBuilder::store(const Element &element, const Buffer &buffer,
                          buffer.type, getElementTypeOrSelf(buffer.memref));
   SmallVector<Value> subscripts = getSubscripts(buffer, indices);
   kernel::StoreOp::create(b, value.getValue(), buffer.memref, subscripts,
-                          getGuard(b, indices, guard));
+                          getGuard(indices, guard));
 }
 
 void KernelBuilder::scatterAdd(Element term, const Buffer &buffer,
@@ -223,32 +221,7 @@ void KernelBuilder::scatterAdd(Element term, const Buffer &buffer,
   Value value = convert(b, term.value, b.getF32Type()).getValue();
   SmallVector<Value> subscripts = getSubscripts(buffer, indices);
   kernel::ScatterAddOp::create(b, value, buffer.memref, subscripts,
-                               getGuard(b, {}, term.live));
-}
-
-kernel::AccumulateOp KernelBuilder::accumulate(kernel::Combiner combiner,
-                                               const Element &term,
-                                               Value factor, Value value) {
-  Expr plain = convert(b, term.value, b.getF32Type());
-  Filled filled = liftFill(b, plain.getValue());
-  // No tile can be ruled out by the very scores that it would hold. Nor does
-  // it pay to compare a tile's floats, if there are no products to spare.
-  Value condition = filled.unfilled.getValue();
-  if (axes.uses<kernel::DotOp>(condition) ||
-      (axes.uses<arith::CmpFOp>(condition) && !value &&
-       !axes.uses<kernel::DotOp>(plain.getValue())))
-    filled = {true, plain};
-  // A fill that adds nothing is as good as exclusion.
-  bool isNeutral =
-      filled.fill == (combiner == kernel::Combiner::Sum ? 0 : -INFINITY);
-  Expr live = isNeutral ? term.live & filled.unfilled : term.live;
-  if (combiner == kernel::Combiner::Sum)
-    live = skipLowFills(b, axes, filled.value.getValue(), live);
-  Expr converted =
-      isNeutral ? filled.value
-                : attn::select(filled.unfilled, filled.value, filled.fill);
-  return kernel::AccumulateOp::create(b, combiner, converted.getValue(),
-                                      getGuard(b, {}, live), factor, value);
+                               getGuard({}, term.live));
 }
 
 void KernelBuilder::copy(const Buffer &from, const Buffer &to,
@@ -358,7 +331,7 @@ void KernelBuilder::finish() {
                                                 summary.productsPerElement))
       cast<kernel::SweepOp>(axes.getKernel()).setFewRows(few);
 
-  roundComparedProducts(axes);
+  roundComparedProducts();
   if (!axes.getBody().getOps<kernel::CheckOp>().empty())
     splitOffChecks();
   for (auto [marker, replacement] : checkOnly)

@@ -7,13 +7,15 @@
 
 namespace attn::fusion {
 
+using kernel::Combiner;
 using kernel::Role;
+
+enum class Form { Loop, Sweep };
 
 /// A loop or a sweep under construction: its axes, and arithmetic on indices.
 /// It is erased unless it is finished.
 class KernelBuilder {
 public:
-  enum class Form { Loop, Sweep };
   KernelBuilder(Function &function, Form form, mlir::Location loc);
   ~KernelBuilder();
   KernelBuilder(const KernelBuilder &) = delete;
@@ -56,8 +58,8 @@ public:
   void scatterAdd(Element term, const Buffer &buffer,
                   llvm::ArrayRef<Index> indices);
   /// Combines the terms that are not excluded.
-  kernel::AccumulateOp accumulate(kernel::Combiner combiner,
-                                  const Element &term, mlir::Value factor = {},
+  kernel::AccumulateOp accumulate(Combiner combiner, const Element &term,
+                                  mlir::Value factor = {},
                                   mlir::Value value = {});
   void copy(const Buffer &from, const Buffer &to,
             llvm::ArrayRef<Index> indices);
@@ -83,7 +85,15 @@ public:
 private:
   llvm::SmallVector<mlir::Value> getSubscripts(const Buffer &buffer,
                                                llvm::ArrayRef<Index> indices);
+  /// Null if it always holds.
+  mlir::Value getGuard(llvm::ArrayRef<Index> indices, Expr guard);
   void splitOffChecks();
+  /// Gives the floats that a kernel compares the same bits wherever they are
+  /// computed. Back ends fuse a product into a sum in some places and not in
+  /// others, and a maximum would then equal none of its terms.
+  ///
+  /// Scores are left alone, since their dots round differently in each sweep.
+  void roundComparedProducts();
 
   KernelSummary summary;
   llvm::SetVector<mlir::Operation *> fused;

@@ -5,7 +5,6 @@
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
-#include "llvm/ADT/SetOperations.h"
 
 using namespace mlir;
 using namespace attn::kernel;
@@ -159,52 +158,28 @@ static bool canShare(SweepOp sweep, bool withScatters) {
 // Ordering
 //===----------------------------------------------------------------------===//
 
-namespace {
-
-/// The memory that some kernels touch.
-struct Footprint {
-  Footprint() = default;
-  explicit Footprint(Operation *kernel) { add(kernel); }
-
-  void add(Operation *kernel) {
-    // A call may pass one buffer for the tensors whose addresses are compared.
-    auto identify = [](Value memref) {
-      return llvm::any_of(memref.getUsers(),
-                          llvm::IsaPred<memref::ExtractAlignedPointerAsIndexOp>)
-                 ? Value()
-                 : memref;
-    };
-    kernel->walk(
-        [&](LoadOp load) { reads.insert(identify(load.getMemref())); });
-    for (auto [write, memref] : getWrites(kernel))
-      writes.insert(identify(memref));
-  }
-  bool conflictsWith(const Footprint &other) const {
-    return llvm::set_intersects(writes, other.reads) ||
-           llvm::set_intersects(writes, other.writes) ||
-           llvm::set_intersects(reads, other.writes);
-  }
-
-  DenseSet<Value> reads, writes;
-};
-
-} // namespace
+/// A call may pass one buffer for the tensors whose addresses are compared.
+static Value identify(Value memref) {
+  bool isCompared = llvm::any_of(
+      memref.getUsers(), llvm::IsaPred<memref::ExtractAlignedPointerAsIndexOp>);
+  return isCompared ? Value() : memref;
+}
 
 /// Moves `first` down to `second`, and what has to follow it to after that.
 /// Fails, moving nothing, if `second` or a check has to follow it.
 static bool bringTogether(Operation *first, Operation *second) {
-  Footprint earlier(first);
+  Footprint earlier(first, identify);
   SmallVector<Operation *> followers;
   for (Operation *op = first->getNextNode(); op != second;
        op = op->getNextNode()) {
-    if (!isa<LoopOp, SweepOp>(op) || !earlier.conflictsWith(Footprint(op)))
+    if (!isa<LoopOp, SweepOp>(op) || !earlier.conflictsWith({op, identify}))
       continue;
     if (getWrites(op).empty())
       return false;
-    earlier.add(op);
+    earlier.add({op, identify});
     followers.push_back(op);
   }
-  if (earlier.conflictsWith(Footprint(second)))
+  if (earlier.conflictsWith({second, identify}))
     return false;
   first->moveBefore(second);
   for (Operation *op : llvm::reverse(followers))

@@ -1,6 +1,5 @@
-#include "Fusion/Rounding.h"
+#include "Fusion/KernelBuilder.h"
 
-#include "Codegen/Emitter.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
@@ -11,15 +10,15 @@ static SmallVector<Value, 2> getCompared(Operation &op) {
   if (isa<arith::CmpFOp>(op))
     return op.getOperands();
   if (auto sum = dyn_cast<kernel::AccumulateOp>(op);
-      sum && sum.getCombiner() == kernel::Combiner::Max)
+      sum && sum.getCombiner() == Combiner::Max)
     return {sum.getTerm()};
   if (auto scan = dyn_cast<kernel::ScanOp>(op);
-      scan && scan.getCombiner() == kernel::Combiner::Max)
+      scan && scan.getCombiner() == Combiner::Max)
     return {scan.getTerm()};
   return {};
 }
 
-void roundComparedProducts(const kernel::Axes &axes) {
+void KernelBuilder::roundComparedProducts() {
   SetVector<Value> parts;
   for (Operation &op : axes.getBody())
     for (Value compared : getCompared(op))
@@ -36,8 +35,8 @@ void roundComparedProducts(const kernel::Axes &axes) {
       continue;
     // Fused or not, adding zero just rounds the product. It also loses the sign
     // of a zero, which only a quotient would show.
-    Emitter b(product.getLoc(), product->getNextNode());
-    Value rounded = (b(part) + 0.0).getValue();
+    Emitter after(product.getLoc(), product->getNextNode());
+    Value rounded = (after(part) + 0.0).getValue();
     part.replaceUsesWithIf(rounded, [&](OpOperand &use) {
       return use.getOwner() != rounded.getDefiningOp() &&
              !isa<arith::DivFOp>(use.getOwner());

@@ -7,9 +7,6 @@ using namespace attn::graph;
 
 namespace attn::fusion {
 
-using kernel::Combiner;
-using Form = KernelBuilder::Form;
-
 static Expr scan(KernelBuilder &kernel, Reduction kind, const Element &term,
                  Type type, bool reverse, bool exclusive, Value segments = {}) {
   Emitter &b = kernel.b;

@@ -1,14 +1,11 @@
 // Scatters, and the results that are summed where an input broadcasts.
 
-#include "Fusion/ExpressionInliner.h"
 #include "Fusion/Fuser.h"
 
 using namespace mlir;
 using namespace attn::graph;
 
 namespace attn::fusion {
-
-using Form = KernelBuilder::Form;
 
 void Fuser::emitScatter(ScatterOp op, const Buffer &buffer) {
   emitKernel(Form::Loop, op, [&](Inliner &inliner) {
@@ -30,9 +27,8 @@ void Fuser::emitScatter(ScatterOp op, const Buffer &buffer) {
     Element term = form == Form::Loop ? inliner.getElement(source, indices)
                                       : inliner.getInBody(source, indices);
     Element positioning;
-    Indices position =
-        ExpressionInliner(inliner, op.getPosition(), source, indices)
-            .runSubscripts(op, positioning);
+    Indices position = inliner.evaluateSubscripts(op.getPosition(), source,
+                                                  indices, op, positioning);
     term.live = term.live & positioning.isPresent();
     kernel.noteFused(op);
     kernel.scatterAdd(term, buffer, position);
@@ -75,8 +71,7 @@ void Fuser::emitBroadcastResult(unsigned number) {
       }
       all.push_back(kernel.makeIndex(position, size, true));
     }
-    auto sums =
-        kernel.accumulate(kernel::Combiner::Sum, {kernel.load(whole, all)});
+    auto sums = kernel.accumulate(Combiner::Sum, {kernel.load(whole, all)});
     Buffer flat = result;
     flat.hasLeadingAxes = false;
     kernel.store({kernel.b(sums.getTotal())}, flat, kept);

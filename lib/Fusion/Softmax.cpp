@@ -5,7 +5,6 @@
 
 #include "Codegen/Softmax.h"
 #include "Fusion/ContractionKernel.h"
-#include "Fusion/ExpressionInliner.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -14,16 +13,9 @@ using namespace attn::graph;
 
 namespace attn::fusion {
 
-using kernel::Combiner;
-using Form = KernelBuilder::Form;
-
 static Indices getKeptIndices(SoftmaxOp op, unsigned input,
                               ArrayRef<Index> indices) {
-  Indices kept;
-  for (auto [axis, index] : llvm::enumerate(indices))
-    if (!llvm::is_contained(op.getAxes(input), static_cast<int64_t>(axis)))
-      kept.push_back(index);
-  return kept;
+  return dropAxes(Indices(indices), op.getAxes(input));
 }
 
 static Expr inverseOfTotal(const Expr &total) {
@@ -152,9 +144,7 @@ WeightedPosition Inliner::follow(const Weighting &weighting, Indices indices,
           *llvm::find_if(body.getOps<ExtractOp>(),
                          [&](ExtractOp x) { return x.getTensor() == source; });
       if (wantsFactor)
-        multiplyBy(ExpressionInliner(*this, body, op->getResult(0), indices)
-                       .replacing(read, b.constant(1, b.getF32Type()))
-                       .run());
+        multiplyBy(evaluate(body, op->getResult(0), indices, /*unit=*/read));
       indices = llvm::map_to_vector<4>(read.getSubscripts(), [&](Value index) {
         return indices[cast<BlockArgument>(index).getArgNumber()];
       });
@@ -244,10 +234,8 @@ Expr Inliner::getShare(const Contraction &contraction, const Weighting &partial,
 //===----------------------------------------------------------------------===//
 
 Statistics Fuser::allocateStatistics(SoftmaxOp op, unsigned input) {
-  Shape shape;
-  for (auto [axis, size] : llvm::enumerate(shapeOf(op.getInputs()[input])))
-    if (!llvm::is_contained(op.getAxes(input), static_cast<int64_t>(axis)))
-      shape.push_back(size);
+  Shape shape =
+      dropAxes(Shape(shapeOf(op.getInputs()[input])), op.getAxes(input));
   std::string name = nameOf(op.getResult(input));
   Statistics buffers{function.allocate("max of " + name, shape, DType::F32),
                      function.allocate("total of " + name, shape, DType::F32)};

@@ -1,6 +1,5 @@
 // Updates write into their result, which may be the memory of their input.
 
-#include "Fusion/ExpressionInliner.h"
 #include "Fusion/Fuser.h"
 #include "Kernel/KernelOps.h"
 
@@ -8,8 +7,6 @@ using namespace mlir;
 using namespace attn::graph;
 
 namespace attn::fusion {
-
-using Form = KernelBuilder::Form;
 
 void Fuser::emitCopy(Value tensor, const Buffer &from, const Buffer &to) {
   emitKernel(Form::Loop, tensor, [&](Inliner &inliner) {
@@ -98,15 +95,13 @@ void Fuser::emitWrites(UpdateOp op, const Buffer &buffer) {
     Indices indices = addAxesOf(kernel, source);
     Expr writes = true;
     if (!op.getPredicate().empty()) {
-      Element predicate =
-          ExpressionInliner(inliner, op.getPredicate(), source, indices).run();
+      Element predicate = inliner.evaluate(op.getPredicate(), source, indices);
       kernel.check(predicate);
       writes = predicate.value & predicate.live;
     }
     Element positioning;
-    Indices positions =
-        ExpressionInliner(inliner, op.getPosition(), source, indices)
-            .runSubscripts(op.getTarget(), positioning);
+    Indices positions = inliner.evaluateSubscripts(
+        op.getPosition(), source, indices, op.getTarget(), positioning);
     writes = writes & positioning.live;
     Element value = inliner.getElement(source, indices);
     value.absorb({{}, writes});
