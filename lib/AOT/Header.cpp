@@ -1,4 +1,4 @@
-#include "AOT/Header.h"
+#include "AOT/AOT.h"
 
 #include "Runtime/Fail.h"
 

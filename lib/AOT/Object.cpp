@@ -1,7 +1,7 @@
-#include "AOT/Object.h"
+#include "AOT/AOT.h"
 
 #include "Codegen/Passes.h"
-#include "JIT/CodeGen.h"
+#include "JIT/JIT.h"
 #include "Runtime/Code.h"
 #include "Runtime/Fail.h"
 
@@ -11,13 +11,6 @@
 namespace attn::aot {
 
 using llvm::Constant;
-
-template <typename T>
-static T take(llvm::Expected<T> result) {
-  if (!result)
-    throw Error(llvm::toString(result.takeError()));
-  return std::move(*result);
-}
 
 std::vector<std::string> getDefaultProcessors(const std::string &architecture,
                                               bool isForGPU) {
@@ -43,13 +36,11 @@ static Executable addVariant(jit::Unit &unit, const KernelPlan &plan,
     return !plan.spec.getSignature().featureSizes.contains(size.first);
   });
   Diagnostics diagnostics;
-  std::optional<Executable> description =
+  Executable description =
       plan.spec.emit(facts, machine, unit, prefix, diagnostics);
-  if (!description)
-    throw Error(llvm::StringRef(diagnostics.text).rtrim().str());
   if (warnings.find(diagnostics.text) == std::string::npos)
     warnings += diagnostics.text;
-  return *description;
+  return description;
 }
 
 /// The fields are those of `attn_code`.
@@ -110,7 +101,8 @@ std::string writeObject(llvm::ArrayRef<KernelPlan> plans,
                         llvm::CodeGenFileType fileType, std::string &warnings) {
   std::vector<cpu::Machine> machines;
   for (const std::string &name : processors) {
-    machines.push_back(take(cpu::Machine::get(name == "native" ? "" : name)));
+    machines.push_back(
+        require(cpu::Machine::get(name == "native" ? "" : name)));
     if (machines.back().triple != machines.front().triple)
       fail("{} and {} cannot share an object file", processors.front(), name);
   }
@@ -120,12 +112,14 @@ std::string writeObject(llvm::ArrayRef<KernelPlan> plans,
   for (llvm::Function &function : unit.getModule())
     if (!function.isDeclaration())
       function.setLinkage(llvm::GlobalValue::InternalLinkage);
-  return take(unit.generateCode(machines.back(), fileType))->getBuffer().str();
+  return require(unit.generateCode(machines.back(), fileType))
+      ->getBuffer()
+      .str();
 }
 
 std::string writePTX(const KernelPlan &plan, std::string &warnings) {
   jit::Unit unit;
-  return addVariant(unit, plan, plan.usual, take(cpu::Machine::get("")),
+  return addVariant(unit, plan, plan.usual, require(cpu::Machine::get("")),
                     plan.name, warnings)
       .ptx;
 }

@@ -1,4 +1,4 @@
-#include "AOT/Plan.h"
+#include "AOT/AOT.h"
 
 #include "Runtime/Binding/Binding.h"
 #include "Runtime/Fail.h"
@@ -121,8 +121,7 @@ static std::vector<SizeValues> findRowClasses(const Signature &signature,
   return found;
 }
 
-KernelPlan::KernelPlan(std::string name, const Spec &spec,
-                       const Promises &promises)
+KernelPlan::KernelPlan(std::string name, Spec &spec, const Promises &promises)
     : name(std::move(name)), spec(spec), signature(spec.getSignature()) {
   std::vector<std::string> missing;
   for (const std::string &symbol : signature.featureSizes)

@@ -15,20 +15,19 @@ std::shared_ptr<Device> openSimulator(const std::string &gpu) {
 
 Kernel compile(std::string_view text, const Options &options,
                std::string_view name) {
-  Diagnostics diagnostics;
-  Headroom headroom = Headroom::forSpec(text.substr(0, maxSpecBytes));
-  std::unique_ptr<Spec> spec = reportingLackOfMemory(
-      [&] { return Spec::parse(text, name, diagnostics, options.cache); });
-  return Kernel(std::make_shared<Kernel::Program>(std::move(spec), options,
-                                                  std::move(diagnostics)));
+  auto parse = [&](Diagnostics &diagnostics) {
+    Headroom headroom = Headroom::forSpec(text.substr(0, maxSpecBytes));
+    return std::make_unique<Spec>(text, name, diagnostics, options.cache);
+  };
+  return Kernel(std::make_shared<Kernel::Program>(options, parse));
 }
 
 Kernel compileFile(const std::string &path, const Options &options) {
   return compile(readSpec(path), options, path);
 }
 
-static const Spec &getSpec(const Source &source) {
-  const auto *spec = dynamic_cast<const Spec *>(&source);
+static Spec &getSpec(Source &source) {
+  auto *spec = dynamic_cast<Spec *>(&source);
   if (!spec)
     fail("{} was compiled ahead of time, and has no spec",
          source.getSignature().name);
@@ -38,13 +37,11 @@ static const Spec &getSpec(const Source &source) {
 static Kernel derive(const auto &program, Derivative kind,
                      const Differentiation &which) {
   Diagnostics diagnostics;
-  const Spec &spec = getSpec(program.getSource());
+  Spec &spec = getSpec(*program.source);
   Headroom headroom = Headroom::forSpec(spec.getText());
-  std::optional<std::string> text = reportingLackOfMemory(
+  std::string text = reportingLackOfMemory(
       [&] { return spec.derive(kind, which.wrt, which.of, diagnostics); });
-  if (!text)
-    throw Error(diagnostics.text.erase(diagnostics.text.size() - 1));
-  return compile(*text, program.getOptions(),
+  return compile(text, program.options,
                  "<derivative of " + spec.getSignature().name + ">");
 }
 
@@ -62,7 +59,7 @@ Kernel Kernel::tangent(const Differentiation &which) const {
 }
 
 std::string Kernel::text() const {
-  return std::string(getSpec(program->getSource()).getText());
+  return std::string(getSpec(*program->source).getText());
 }
 
 } // namespace attn

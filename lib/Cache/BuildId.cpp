@@ -1,4 +1,4 @@
-#include "Cache/BuildId.h"
+#include "Cache/DiskCache.h"
 
 #include "mlir/IR/MLIRContext.h"
 #include "llvm/Config/llvm-config.h"

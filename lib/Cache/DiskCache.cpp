@@ -4,7 +4,6 @@
 
 #include "Cache/DiskCache.h"
 
-#include "Cache/BuildId.h"
 #include "Cache/PendingFile.h"
 
 #include "llvm/ADT/ScopeExit.h"

@@ -8,6 +8,10 @@
 
 namespace attn::cache {
 
+/// Bytes that differ between any two builds of the compiler, or nothing if the
+/// linker left none.
+const std::string &getBuildId();
+
 /// One place in the user's cache of compiled code, which any number of
 /// processes may share. Nothing here fails: trouble of any kind is a miss.
 ///

@@ -7,5 +7,4 @@ attn_add_mlir_library(AttnCompiler
   SourceLimits.cpp
   Spec.cpp
   SpecText.cpp
-  TilePicture.cpp
   LINK AttnCache AttnFrontEnd AttnGPULowering AttnJIT AttnReference)

@@ -2,16 +2,14 @@
 
 #include "CPU/Lowering/ConvertToLLVM.h"
 #include "CPU/Passes.h"
-#include "Compiler/Explain.h"
 #include "Compiler/Pipeline.h"
-#include "Compiler/SpecState.h"
+#include "Compiler/Spec.h"
 #include "Fusion/Lengths.h"
 #include "GPU/Lowering/Passes.h"
 #include "GPU/Machine.h"
-#include "JIT/Loader.h"
-#include "JIT/Updates.h"
+#include "JIT/JIT.h"
 #include "Runtime/Archive.h"
-#include "Runtime/CPU/Unpinned.h"
+#include "Runtime/CPU/DefaultPool.h"
 #include "Runtime/Headroom.h"
 #include "attn/Kernel.h"
 #include "mlir/IR/Verifier.h"
@@ -44,6 +42,38 @@ Headroom makeRoom(ModuleOp module, int64_t bytesPerOp) {
   return Headroom(bytesPerOp * ops);
 }
 
+/// Adds the launches that may write to `memory`, or to any view of it.
+void findWriters(Value memory, DenseSet<Operation *> &launches) {
+  for (Operation *user : memory.getUsers()) {
+    bool yields = user->hasTrait<OpTrait::IsTerminator>();
+    for (Value view : (yields ? user->getParentOp() : user)->getResults())
+      if (isa<MemRefType>(view.getType()))
+        findWriters(view, launches);
+    if (!isa<MemoryEffectOpInterface>(user) ||
+        hasEffect<MemoryEffects::Write>(user, memory))
+      launches.insert(user->getParentOfType<kernel::LaunchOp>());
+  }
+}
+
+/// Executable::updates, for a function of `kernel.launch` ops.
+Launches findUpdatingLaunches(func::FuncOp function,
+                              const Signature &signature) {
+  DenseSet<Operation *> writers;
+  for (auto [number, result] : llvm::enumerate(signature.results))
+    if (result.updates)
+      findWriters(function.getArgument(signature.inputs.size() + number),
+                  writers);
+  Launches found;
+  for (auto [number, launch] :
+       llvm::enumerate(function.getOps<kernel::LaunchOp>()))
+    if (writers.contains(launch)) {
+      if (found.end == 0)
+        found.begin = static_cast<int64_t>(number);
+      found.end = static_cast<int64_t>(number) + 1;
+    }
+  return found;
+}
+
 /// Notes Executable::updates on the module, before its launches become calls.
 struct UpdateFinder : PassInstrumentation {
   explicit UpdateFinder(const Signature &signature) : signature(signature) {}
@@ -52,7 +82,7 @@ struct UpdateFinder : PassInstrumentation {
     if (pass->getTypeID() != outlining)
       return;
     for (auto function : cast<ModuleOp>(module).getOps<func::FuncOp>()) {
-      auto [begin, end] = jit::findUpdatingLaunches(function, signature);
+      auto [begin, end] = findUpdatingLaunches(function, signature);
       module->setAttr(updatesName,
                       Builder(module).getDenseI64ArrayAttr({begin, end}));
     }
@@ -69,15 +99,6 @@ LogicalResult runPasses(ModuleOp module, int64_t bytesPerOp,
   passes.enableVerifier(verifiesIR);
   add(passes);
   return passes.run(module);
-}
-
-/// Reports the error, if there is one.
-template <typename T>
-std::optional<T> take(llvm::Expected<T> result, Diagnostics &diagnostics) {
-  if (result)
-    return std::move(*result);
-  diagnostics.text += llvm::toString(result.takeError());
-  return std::nullopt;
 }
 
 StringRef getTileVariable() { return std::getenv("ATTN_TILES"); }
@@ -125,24 +146,21 @@ Executable describe(ModuleOp lowered) {
 
 } // namespace
 
-LogicalResult SpecState::prepare() {
+LogicalResult Spec::prepare() {
   prepared = module->clone();
   return runPasses(*prepared, bytesToSimplify, addGraphPasses);
 }
 
-FailureOr<Signature> SpecState::findSignature(Diagnostics &diagnostics) {
-  if (failed(parse(diagnostics)))
-    return failure();
+Signature Spec::findSignature(Diagnostics &diagnostics) {
+  parse(diagnostics);
   Signature found = graph::getSignature(graph::getEntry(*module));
   graph::GraphOp entry = graph::getEntry(*prepared);
   Headroom headroom = makeRoom(*prepared, bytesToFuse);
   Diagnostics ofFusing;
   auto collector = collectDiagnostics(context, sources, ofFusing);
   FailureOr<std::vector<Size>> rowCounts = fusion::findRowCounts(entry);
-  if (failed(rowCounts)) {
-    diagnostics.text += ofFusing.text;
-    return failure();
-  }
+  if (failed(rowCounts))
+    diagnostics.fail(ofFusing.text);
   // Compiling will give the warnings again.
   found.expectedWarnings = ofFusing.text;
   found.rowCounts = *rowCounts;
@@ -150,13 +168,13 @@ FailureOr<Signature> SpecState::findSignature(Diagnostics &diagnostics) {
   return found;
 }
 
-OwningOpRef<ModuleOp> SpecState::lower(const Specialization &facts,
-                                       StringRef cpu, Report *report,
-                                       Diagnostics &diagnostics) {
+OwningOpRef<ModuleOp> Spec::lower(const Specialization &facts, StringRef cpu,
+                                  const Survey *survey,
+                                  Diagnostics &diagnostics) {
   bool isForGPU = !facts.gpu.empty();
-  if ((isForGPU && !take(gpu::Machine::get(facts.gpu), diagnostics)) ||
-      failed(parse(diagnostics)))
-    return nullptr;
+  if (isForGPU)
+    require(gpu::Machine::get(facts.gpu), diagnostics);
+  parse(diagnostics);
   auto collector = collectDiagnostics(context, sources, diagnostics);
   OwningOpRef<ModuleOp> lowered = prepared->clone();
   FailureOr<fusion::Fused> fused = [&] {
@@ -171,103 +189,70 @@ OwningOpRef<ModuleOp> SpecState::lower(const Specialization &facts,
         else
           addTilePasses(passes, cpu, forced);
       })))
-    return nullptr;
-  if (report)
-    report->describeKernels(
-        *std::move(fused), *lowered,
-        isForGPU ? facts.gpu : llvm::cantFail(cpu::Machine::get(cpu)).name);
-  if (failed(runPasses(
-          *lowered, isForGPU ? bytesToLowerForGPU : bytesToLowerForCPU,
-          [&](PassManager &passes) {
-            passes.addInstrumentation(
-                std::make_unique<UpdateFinder>(signature));
-            if (isForGPU)
-              addGPULoweringPasses(passes, facts.gpu);
-            else
-              addLoweringPasses(passes, /*survey=*/report != nullptr);
-          })))
-    return nullptr;
+    diagnostics.fail();
+  if (survey)
+    survey->noteKernels(*std::move(fused), *lowered,
+                        isForGPU ? facts.gpu
+                                 : llvm::cantFail(cpu::Machine::get(cpu)).name);
+  if (failed(runPasses(*lowered,
+                       isForGPU ? bytesToLowerForGPU : bytesToLowerForCPU,
+                       [&](PassManager &passes) {
+                         passes.addInstrumentation(
+                             std::make_unique<UpdateFinder>(signature));
+                         if (isForGPU)
+                           addGPULoweringPasses(passes, facts.gpu);
+                         else
+                           addLoweringPasses(passes, survey != nullptr);
+                       })))
+    diagnostics.fail();
   return lowered;
 }
 
-std::optional<Executable> SpecState::compile(const Specialization &facts,
-                                             const Options &options,
-                                             Report *report,
-                                             Diagnostics &diagnostics) {
-  std::optional<cpu::Machine> machine =
-      take(cpu::Machine::get(options.cpu), diagnostics);
-  if (!machine)
-    return std::nullopt;
-  if (llvm::Error error = machine->checkRunsOnHost())
-    return take<Executable>(std::move(error), diagnostics);
+Executable Spec::compile(const Specialization &facts, const Options &options,
+                         const Survey *survey, Diagnostics &diagnostics) {
+  cpu::Machine machine = require(cpu::Machine::get(options.cpu), diagnostics);
+  require(machine.checkRunsOnHost(), diagnostics);
 
   std::scoped_lock lock(mutex);
   bool wasStored = true;
-  auto generate = [&]() -> std::optional<std::string> {
+  auto generate = [&] {
     wasStored = false;
     Unpinned onAllCores;
-    Headroom toParse = Headroom::forSpec(getFile().getBuffer());
+    Headroom toParse = Headroom::forSpec(getText());
     OwningOpRef<ModuleOp> lowered =
-        lower(facts, options.cpu, report, diagnostics);
-    if (!lowered)
-      return std::nullopt;
+        lower(facts, options.cpu, survey, diagnostics);
     Headroom headroom = makeRoom(*lowered, bytesToGenerate);
-    std::optional<jit::Objects> objects =
-        take(jit::generateObjects(*lowered, *machine, headroom), diagnostics);
-    if (!objects)
-      return std::nullopt;
-    return Archive::write(describe(*lowered), *objects);
+    jit::Objects objects =
+        require(jit::generateObjects(*lowered, machine, headroom), diagnostics);
+    return Archive::write(describe(*lowered), objects);
   };
-  std::optional<std::string> code =
-      report ? generate()
-             : remember(makeCacheKey(facts, *machine), diagnostics, generate);
-  if (!code)
-    return std::nullopt;
+  std::string code =
+      survey ? generate()
+             : remember(makeCacheKey(facts, machine), diagnostics, generate);
   Executable executable;
   jit::Objects objects;
-  Archive::read(*code, executable, objects);
+  Archive::read(code, executable, objects);
   executable.wasStored = wasStored;
 
-  Headroom toLink(4 * std::ssize(*code));
+  Headroom toLink(4 * std::ssize(code));
   llvm::StringMap<void *> hostFunctions;
-  if (report)
-    hostFunctions[cpu::surveyName] = Report::getSurveyFunction();
-  return take(
+  if (survey)
+    hostFunctions[cpu::surveyName] = survey->notePatch;
+  return require(
       jit::load(std::move(executable), objects, signature.name, hostFunctions),
       diagnostics);
 }
 
-std::optional<Executable> Spec::emit(const Specialization &specialization,
-                                     const cpu::Machine &machine,
-                                     jit::Unit &unit, std::string_view prefix,
-                                     Diagnostics &diagnostics) const {
-  std::scoped_lock lock(state->mutex);
+Executable Spec::emit(const Specialization &facts, const cpu::Machine &machine,
+                      jit::Unit &unit, std::string_view prefix,
+                      Diagnostics &diagnostics) {
+  std::scoped_lock lock(mutex);
   OwningOpRef<ModuleOp> lowered =
-      state->lower(specialization, machine.name, nullptr, diagnostics);
-  if (!lowered || failed(cpu::convertToLLVM(*lowered)))
-    return std::nullopt;
-  if (llvm::Error error =
-          unit.add(*lowered, machine, state->signature.name, prefix))
-    return take<Executable>(std::move(error), diagnostics);
+      lower(facts, machine.name, nullptr, diagnostics);
+  if (failed(cpu::convertToLLVM(*lowered)))
+    diagnostics.fail();
+  require(unit.add(*lowered, machine, signature.name, prefix), diagnostics);
   return describe(*lowered);
-}
-
-std::optional<Executable> Spec::compile(const Specialization &specialization,
-                                        const Options &options,
-                                        Diagnostics &diagnostics) const {
-  return state->compile(specialization, options, nullptr, diagnostics);
-}
-
-std::optional<std::string> Spec::explain(const Specialization &specialization,
-                                         const Options &options,
-                                         const attn_call &call,
-                                         Diagnostics &diagnostics) const {
-  Report report(state->signature, call, !specialization.gpu.empty());
-  std::optional<Executable> executable =
-      state->compile(specialization, options, &report, diagnostics);
-  if (!executable)
-    return std::nullopt;
-  return take(report.survey(*executable), diagnostics);
 }
 
 } // namespace attn

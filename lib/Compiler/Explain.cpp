@@ -1,11 +1,12 @@
-#include "Compiler/Explain.h"
-
-#include "GPU/Passes.h"
+// The text of `--explain`. What it says of the CPU's tiles comes from running
+// the kernel, so it holds for masks that are loaded too. A GPU runs nothing.
 
 #include "CPU/Tiles.h"
+#include "Compiler/Spec.h"
+#include "Compiler/TilePicture.h"
+#include "GPU/Passes.h"
 #include "Runtime/CPU/Executor.h"
 #include "Tile/TileProgram.h"
-#include "attn/Error.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 #include <fmt/format.h>
@@ -19,15 +20,11 @@ using fusion::KernelSummary;
 using kernel::Role;
 
 /// The pictures that the running survey draws in, by kernel.
-static thread_local TilePicture *const *surveyed = nullptr;
+static thread_local TilePicture *surveyed = nullptr;
 
 static void notePatch(int64_t kernel, int64_t batch, int64_t row, int64_t rows,
                       int64_t column, int64_t columns, int64_t isFull) {
-  surveyed[kernel]->add(batch, row, rows, column, columns, isFull != 0);
-}
-
-void *Report::getSurveyFunction() {
-  return reinterpret_cast<void *>(notePatch);
+  surveyed[kernel].add(batch, row, rows, column, columns, isFull != 0);
 }
 
 static graph::Shape extentsOf(const KernelSummary &summary, Role role) {
@@ -100,39 +97,38 @@ static std::string describeLaunches(const Executable &executable,
   return text;
 }
 
-Report::Report(const Signature &signature, const attn_call &call, bool isForGPU)
-    : signature(signature), call(call), isForGPU(isForGPU) {
-  for (auto [number, symbol] : llvm::enumerate(signature.sizes))
-    sizes[symbol] = call.sizes[number];
-}
+namespace {
 
-int64_t Report::evaluate(const Size &size) const {
-  return size.evaluate(sizes).value_or(0);
-}
-
-void Report::describeKernels(fusion::Fused summaries, ModuleOp module,
-                             StringRef processorName) {
-  processor = processorName;
-  temporaries = std::move(summaries.temporaries);
-  module.walk([&](Operation *op) {
-    if (!isa<kernel::LoopOp, kernel::SweepOp>(op) ||
-        op->hasAttr(gpu::packsName))
-      return;
-    KernelSummary summary = summaries.summarize(op, kernels.size());
+/// One kernel's part of the text.
+struct KernelReport {
+  KernelReport(Operation *op, KernelSummary fused, const SizeValues &sizes,
+               bool isForGPU)
+      : summary(std::move(fused)), sizes(sizes), isForGPU(isForGPU),
+        tiles(isForGPU ? describeGPUTiles(op) : describeCPUTiles(op)) {
     if (auto sweep = dyn_cast<kernel::SweepOp>(op))
       summary.productsPerElement = countProducts(sweep, summary);
+  }
+
+  int64_t evaluate(const Size &size) const {
+    return size.evaluate(sizes).value_or(0);
+  }
+  TilePicture makePicture() const {
     // Outer row axes, such as grouped heads, would only repeat the picture.
     graph::Shape rows = extentsOf(summary, Role::Row);
-    TilePicture picture(rows.empty() ? 1 : evaluate(rows.back()),
-                        evaluate(countOf(summary, Role::Column)));
-    kernels.push_back({std::move(summary),
-                       isForGPU ? describeGPUTiles(op) : describeCPUTiles(op),
-                       std::move(picture)});
-  });
-}
+    return {rows.empty() ? 1 : evaluate(rows.back()),
+            evaluate(countOf(summary, Role::Column))};
+  }
+  std::string describe(const TilePicture &picture) const;
 
-std::string Report::describe(const Kernel &kernel) const {
-  const KernelSummary &summary = kernel.summary;
+  KernelSummary summary;
+  const SizeValues &sizes;
+  bool isForGPU;
+  std::string tiles;
+};
+
+} // namespace
+
+std::string KernelReport::describe(const TilePicture &picture) const {
   std::string text = summary.form;
   if (!summary.fused.empty())
     text += fmt::format(" of {}", fmt::join(summary.fused, " "));
@@ -168,8 +164,7 @@ std::string Report::describe(const Kernel &kernel) const {
                              2 * count *
                                  static_cast<double>(
                                      evaluate(summary.productsPerElement))));
-  line("tiles", kernel.tiles);
-  const TilePicture &picture = kernel.picture;
+  line("tiles", tiles);
   if (isForGPU || picture.getFull() == count)
     return text;
   auto percent = [&](double part) { return 100 * part / count; };
@@ -183,15 +178,35 @@ std::string Report::describe(const Kernel &kernel) const {
   return text;
 }
 
-llvm::Expected<std::string> Report::survey(const Executable &executable) {
-  auto pictures = llvm::map_to_vector(
-      kernels, [](Kernel &kernel) { return &kernel.picture; });
-  llvm::SaveAndRestore<TilePicture *const *> drawing(surveyed, pictures.data());
+std::string Spec::explain(const Specialization &facts, const Options &options,
+                          const attn_call &call, Diagnostics &diagnostics) {
+  bool isForGPU = !facts.gpu.empty();
+  SizeValues sizes = signature.nameSizes(call.sizes);
+  std::string processor;
+  fusion::Fused fused;
+  std::vector<KernelReport> kernels;
+  auto noteKernels = [&](fusion::Fused summaries, ModuleOp tiled,
+                         StringRef name) {
+    fused = std::move(summaries);
+    processor = name;
+    tiled.walk([&](Operation *op) {
+      if (isa<kernel::LoopOp, kernel::SweepOp>(op) &&
+          !op->hasAttr(gpu::packsName))
+        kernels.emplace_back(op, fused.summarize(op, kernels.size()), sizes,
+                             isForGPU);
+    });
+  };
+  Survey survey{noteKernels, reinterpret_cast<void *>(notePatch)};
+  Executable executable = compile(facts, options, &survey, diagnostics);
+
+  auto pictures =
+      llvm::map_to_vector<0>(kernels, std::mem_fn(&KernelReport::makePicture));
+  llvm::SaveAndRestore drawing(surveyed, pictures.data());
   try {
     if (!isForGPU)
       execute(executable, call, /*threads=*/1);
   } catch (const Error &error) {
-    return llvm::createStringError(error.what());
+    diagnostics.fail(error.what());
   }
 
   std::vector<std::string> values;
@@ -203,17 +218,19 @@ llvm::Expected<std::string> Report::survey(const Executable &executable) {
     text += fmt::format("compiled for these values of {}\n",
                         fmt::join(signature.featureSizes, ", "));
   for (auto [number, kernel] : llvm::enumerate(kernels))
-    text += fmt::format("\n{}. {}", number + 1, describe(kernel));
+    text +=
+        fmt::format("\n{}. {}", number + 1, kernel.describe(pictures[number]));
   text += "\n";
-  for (const auto &[name, shape] : temporaries)
+  for (const auto &[name, shape] : fused.temporaries)
     text += fmt::format("stored: {} {}\n", name, graph::spellShape(shape));
   if (isForGPU)
     return text + describeLaunches(executable, call) +
            fmt::format("workspace: {} bytes\n",
-                       executable.getDeviceWorkspaceBytes(call));
-  call.workers = 1;
+                       executable.workspaceBytes(&call));
+  attn_call alone = call;
+  alone.workers = 1;
   return text + fmt::format("workspace: {} bytes on one thread\n",
-                            executable.workspaceBytes(&call));
+                            executable.workspaceBytes(&alone));
 }
 
 } // namespace attn

@@ -1,4 +1,4 @@
-#include "Compiler/SourceLimits.h"
+#include "Compiler/Spec.h"
 
 #include "Graph/Limits.h"
 

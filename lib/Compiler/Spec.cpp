@@ -4,8 +4,6 @@
 #include "Cache/DiskCache.h"
 #include "Compiler/Origins.h"
 #include "Compiler/Registry.h"
-#include "Compiler/SourceLimits.h"
-#include "Compiler/SpecState.h"
 #include "Compiler/SpecText.h"
 #include "Reference/Interpreter.h"
 #include "Runtime/Archive.h"
@@ -87,9 +85,6 @@ ScopedDiagnosticHandler collectDiagnostics(MLIRContext &context,
 // Spec
 //===----------------------------------------------------------------------===//
 
-Spec::Spec(std::unique_ptr<SpecState> state) : state(std::move(state)) {}
-Spec::~Spec() = default;
-
 static LogicalResult checkHoldsOnlyGraphs(Block &file) {
   for (Operation &op : file)
     if (!isa<graph::GraphOp, graph::ImportOp>(op))
@@ -99,121 +94,93 @@ static LogicalResult checkHoldsOnlyGraphs(Block &file) {
   return success();
 }
 
-LogicalResult SpecState::parse(Diagnostics &diagnostics) {
+void Spec::parse(Diagnostics &diagnostics) {
   if (prepared)
-    return success();
+    return;
   context.loadDialect<graph::GraphDialect>();
   context.printOpOnDiagnostic(false);
   auto collector = collectDiagnostics(context, sources, diagnostics);
   if (failed(checkSourceLimits(sources, context)))
-    return failure();
+    diagnostics.fail();
 
   module = parseSourceFile<ModuleOp>(sources, ParserConfig(&context));
   if (!module || failed(checkHoldsOnlyGraphs(*module->getBody())))
-    return failure();
+    diagnostics.fail();
   applyOrigins(*module);
   if (failed(graph::inlineCalls(*module)))
-    return failure();
+    diagnostics.fail();
 
   // Only now, so that a spec cannot reach the parsers of other dialects.
   DialectRegistry registry;
   registerDialects(registry);
   context.appendDialectRegistry(registry);
-  return prepare();
+  if (failed(prepare()))
+    diagnostics.fail();
 }
 
-std::optional<std::string>
-SpecState::remember(StringRef question, Diagnostics &diagnostics,
-                    function_ref<std::optional<std::string>()> findAnswer) {
+std::string Spec::remember(StringRef question, Diagnostics &diagnostics,
+                           function_ref<std::string()> findAnswer) const {
   if (!usesCache)
     return findAnswer();
   // Messages hold the file's name.
   cache::DiskEntry entry(Archive::write(getFile().getBufferIdentifier().str(),
                                         getFile().getBuffer().str(),
                                         question.str()));
-  std::optional<std::string> answer;
+  std::string answer;
   if (std::optional<std::string> stored = entry.read()) {
     Archive::read(*stored, answer, diagnostics.text);
     return answer;
   }
   answer = findAnswer();
-  if (answer)
-    entry.write(Archive::write(answer, diagnostics.text));
+  entry.write(Archive::write(answer, diagnostics.text));
   return answer;
 }
 
-std::unique_ptr<Spec> Spec::parse(std::string_view text, std::string_view name,
-                                  Diagnostics &diagnostics, bool useCache) {
-  if (text.size() > maxSpecBytes) {
-    diagnostics.text +=
-        fmt::format("{}: error: the spec is past the limit of 1 MiB\n", name);
-    return nullptr;
-  }
-
-  auto state = std::make_unique<SpecState>();
-  state->usesCache = useCache;
-  state->sources.AddNewSourceBuffer(
+Spec::Spec(std::string_view text, std::string_view name,
+           Diagnostics &diagnostics, bool usesCache)
+    : usesCache(usesCache) {
+  if (text.size() > maxSpecBytes)
+    diagnostics.fail(
+        fmt::format("{}: error: the spec is past the limit of 1 MiB", name));
+  sources.AddNewSourceBuffer(
       llvm::MemoryBuffer::getMemBufferCopy(decodeSpec(text), name), SMLoc());
-  std::optional<std::string> signature = state->remember(
-      "signature", diagnostics, [&]() -> std::optional<std::string> {
-        FailureOr<Signature> found = state->findSignature(diagnostics);
-        return failed(found) ? std::nullopt
-                             : std::optional(Archive::write(*found));
+  auto find = [&] { return Archive::write(findSignature(diagnostics)); };
+  Archive::read(remember("signature", diagnostics, find), signature);
+}
+
+std::string Spec::derive(Derivative kind, const std::vector<std::string> &wrt,
+                         const std::vector<std::string> &of,
+                         Diagnostics &diagnostics) {
+  std::scoped_lock lock(mutex);
+  return remember(
+      "derivative" + Archive::write(kind, wrt, of), diagnostics, [&] {
+        parse(diagnostics);
+        auto collector = collectDiagnostics(context, sources, diagnostics);
+        OwningOpRef<graph::GraphOp> derived = graph::getEntry(*module).clone();
+        if (failed(autodiff::derive(*derived, kind, wrt, of)))
+          diagnostics.fail();
+        recordOrigins(*derived);
+        std::string text;
+        llvm::raw_string_ostream stream(text);
+        derived->print(stream, OpPrintingFlags().assumeVerified());
+        return text;
       });
-  if (!signature)
-    return nullptr;
-  Archive::read(*signature, state->signature);
-  return std::unique_ptr<Spec>(new Spec(std::move(state)));
 }
 
-const Signature &Spec::getSignature() const { return state->signature; }
-
-std::string_view Spec::getText() const { return state->getFile().getBuffer(); }
-
-std::optional<std::string> Spec::derive(Derivative kind,
-                                        const std::vector<std::string> &wrt,
-                                        const std::vector<std::string> &of,
-                                        Diagnostics &diagnostics) const {
-  std::scoped_lock lock(state->mutex);
-  auto differentiate = [&]() -> std::optional<std::string> {
-    if (failed(state->parse(diagnostics)))
-      return std::nullopt;
-    auto collector =
-        collectDiagnostics(state->context, state->sources, diagnostics);
-    OwningOpRef<graph::GraphOp> derived =
-        graph::getEntry(*state->module).clone();
-    if (failed(autodiff::derive(*derived, kind, wrt, of)))
-      return std::nullopt;
-    recordOrigins(*derived);
-    std::string text;
-    llvm::raw_string_ostream stream(text);
-    derived->print(stream, OpPrintingFlags().assumeVerified());
-    return text;
-  };
-  return state->remember("derivative" + Archive::write(kind, wrt, of),
-                         diagnostics, differentiate);
+void Spec::withInterpreter(const Specialization &facts, const attn_call &call,
+                           Diagnostics &diagnostics,
+                           function_ref<void(reference::Interpreter &)> use) {
+  std::scoped_lock lock(mutex);
+  parse(diagnostics);
+  reference::Interpreter interpreter(graph::getEntry(*module), signature, facts,
+                                     call);
+  require(interpreter.attempt(use), diagnostics);
 }
 
-bool Spec::withInterpreter(
-    const Specialization &specialization, const attn_call &call,
-    Diagnostics &diagnostics,
-    const std::function<void(reference::Interpreter &)> &use) const {
-  std::scoped_lock lock(state->mutex);
-  if (failed(state->parse(diagnostics)))
-    return false;
-  reference::Interpreter interpreter(graph::getEntry(*state->module),
-                                     state->signature, specialization, call);
-  llvm::Error error = interpreter.attempt(use);
-  if (!error)
-    return true;
-  diagnostics.text += llvm::toString(std::move(error));
-  return false;
-}
-
-bool Spec::interpret(const Specialization &specialization,
-                     const attn_call &call, Diagnostics &diagnostics) const {
-  return withInterpreter(specialization, call, diagnostics,
-                         &reference::Interpreter::run);
+void Spec::interpret(const Specialization &facts, const attn_call &call,
+                     Diagnostics &diagnostics) {
+  withInterpreter(facts, call, diagnostics,
+                  std::mem_fn(&reference::Interpreter::run));
 }
 
 } // namespace attn

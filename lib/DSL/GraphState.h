@@ -1,7 +1,7 @@
 #ifndef ATTN_DSL_GRAPHSTATE_H
 #define ATTN_DSL_GRAPHSTATE_H
 
-#include "Compiler/SpecState.h"
+#include "Compiler/Spec.h"
 #include "DSL/Node.h"
 
 namespace attn::dsl {

@@ -1,7 +1,6 @@
-#include "JIT/CodeGen.h"
+#include "JIT/JIT.h"
 
 #include "Codegen/Backend.h"
-#include "JIT/StopChecks.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Linker/Linker.h"

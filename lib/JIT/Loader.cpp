@@ -1,4 +1,4 @@
-#include "JIT/Loader.h"
+#include "JIT/JIT.h"
 
 #include "Codegen/Backend.h"
 #include "Codegen/Passes.h"

@@ -1,4 +1,4 @@
-#include "JIT/Parallel.h"
+#include "JIT/JIT.h"
 
 #include "CPU/Lowering/ConvertToLLVM.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"

@@ -1,4 +1,4 @@
-#include "JIT/CodeGen.h"
+#include "JIT/JIT.h"
 #include "JIT/Passes.h"
 
 namespace attn::jit {

@@ -1,4 +1,4 @@
-#include "JIT/StopChecks.h"
+#include "JIT/JIT.h"
 
 #include "attn/abi.h"
 #include "llvm/Analysis/LoopInfo.h"

@@ -1,5 +1,4 @@
 add_library(AttnRuntime STATIC
-  Archive.cpp
   CAPI.cpp
   Code.cpp
   Fork.cpp
@@ -9,19 +8,15 @@ add_library(AttnRuntime STATIC
   MemoryLimit.cpp
   Program.cpp
   Size.cpp
-  Binding/Arguments.cpp
   Binding/Binding.cpp
   Binding/SizeSolver.cpp
   CPU/Executor.cpp
-  CPU/Interruption.cpp
-  CPU/Unpinned.cpp
   GPU/CUDADevice.cpp
   GPU/CUDADriver.cpp
   GPU/DeviceExecutor.cpp
+  GPU/DeviceMemory.cpp
   GPU/Placement.cpp
   GPU/Refusals.cpp
-  GPU/Staging.cpp
-  GPU/Workspace.cpp
   Tensor/DLPack.cpp
   Tensor/Layout.cpp
   Tensor/Tensor.cpp)
@@ -36,7 +31,7 @@ target_compile_definitions(AttnRuntime PRIVATE ATTN_VERSION="${PROJECT_VERSION}"
 if(ATTN_OPENMP)
   # GCC's OpenMP is the one whose threads PyTorch uses.
   target_link_libraries(AttnRuntime PRIVATE gomp)
-  target_sources(AttnRuntime PRIVATE CPU/OpenMPPool.cpp CPU/ThreadProbe.cpp)
+  target_sources(AttnRuntime PRIVATE CPU/OpenMPPool.cpp)
 else()
   target_sources(AttnRuntime PRIVATE CPU/OwnPool.cpp)
 endif()

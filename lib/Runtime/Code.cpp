@@ -51,27 +51,20 @@ public:
     });
   }
 
-  std::optional<Executable> compile(const Specialization &call,
-                                    const Options &options,
-                                    Diagnostics &diagnostics) const override;
-  std::optional<std::string> explain(const Specialization &, const Options &,
-                                     const attn_call &,
-                                     Diagnostics &diagnostics) const override {
-    return refuse("explained", diagnostics);
+  Executable compile(const Specialization &call, const Options &options,
+                     Diagnostics &) override;
+  std::string explain(const Specialization &, const Options &,
+                      const attn_call &, Diagnostics &) override {
+    fail("{} was compiled ahead of time, so it cannot be explained",
+         signature.name);
   }
-  bool interpret(const Specialization &, const attn_call &,
-                 Diagnostics &diagnostics) const override {
-    refuse("interpreted", diagnostics);
-    return false;
+  void interpret(const Specialization &, const attn_call &,
+                 Diagnostics &) override {
+    fail("{} was compiled ahead of time, so it cannot be interpreted",
+         signature.name);
   }
 
 private:
-  std::nullopt_t refuse(std::string_view what, Diagnostics &diagnostics) const {
-    diagnostics.text =
-        fmt::format("{} was compiled ahead of time, so it cannot be {}",
-                    signature.name, what);
-    return std::nullopt;
-  }
   /// Empty if there is no objection.
   std::string findObjection(const CodeVariant &variant,
                             const Specialization &call) const;
@@ -137,9 +130,8 @@ std::string StoredCode::findObjection(const CodeVariant &variant,
   return "";
 }
 
-std::optional<Executable> StoredCode::compile(const Specialization &call,
-                                              const Options &options,
-                                              Diagnostics &diagnostics) const {
+Executable StoredCode::compile(const Specialization &call,
+                               const Options &options, Diagnostics &) {
   std::string objection =
       fmt::format("{} was not compiled for '{}'", signature.name, options.cpu);
   for (const CodeVariant &variant : variants) {
@@ -151,8 +143,7 @@ std::optional<Executable> StoredCode::compile(const Specialization &call,
       return variant.executable;
   }
   // The last variant asks the least, so its objection is the one that matters.
-  diagnostics.text = objection;
-  return std::nullopt;
+  throw Error(objection);
 }
 
 const attn_kernel &loadOnce(attn_code &code) {
@@ -180,8 +171,8 @@ Kernel load(const attn_code &code, Options options) {
   if ((wantsGPU && gpu.empty()) || !source->hasCodeFor(options.gpu))
     fail("{} was compiled for {}", source->getSignature().name,
          gpu.empty() ? "the CPU" : gpu);
-  return Kernel(
-      std::make_shared<Kernel::Program>(std::move(source), std::move(options)));
+  return Kernel(std::make_shared<Kernel::Program>(
+      std::move(options), [&](Diagnostics &) { return std::move(source); }));
 }
 
 const Kernel &load(attn_code &code) { return loadOnce(code).kernel; }

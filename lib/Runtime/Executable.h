@@ -16,6 +16,7 @@ struct Launches {
 
 /// A graph compiled for one specialization.
 struct Executable {
+  /// Negative on overflow. On a GPU, the call's `workers` are multiprocessors.
   attn_workspace_bytes workspaceBytes = nullptr;
   attn_entry entry = nullptr;
   /// What to say when check i + 1 fails.
@@ -30,11 +31,6 @@ struct Executable {
   /// For the CPU: from the first to the last that writes a result which updates
   /// an input.
   Launches updates = {};
-
-  /// The call's `workers` are the GPU's multiprocessors. Negative on overflow.
-  int64_t getDeviceWorkspaceBytes(const attn_call &call) const {
-    return workspaceBytes(&call);
-  }
 };
 
 } // namespace attn

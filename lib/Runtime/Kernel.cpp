@@ -29,14 +29,14 @@ struct Call {
 /// the tensors are already there.
 bool chooseDevice(auto &program, Call &call, const TensorList &tensors) {
   if (!program.isForGPU()) {
-    requireOnHost(program.getSignature(), tensors);
+    requireOnHost(program.source->getSignature(), tensors);
     return false;
   }
-  std::optional<int> gpu = findGPU(program.getSignature(), tensors);
+  std::optional<int> gpu = findGPU(program.source->getSignature(), tensors);
   if (!call.executor || call.executor->getGPU().ordinal != gpu.value_or(0)) {
     DeviceExecutor &executor = program.getExecutor(gpu.value_or(0));
     call.facts.gpu = chooseArchitecture(
-        executor.getGPU().device->getProperties(), program.getOptions().gpu);
+        executor.getGPU().device->getProperties(), program.options.gpu);
     call.executor = &executor;
     call.executable = nullptr;
   }
@@ -60,13 +60,13 @@ attn_call attach(Call &call, const Signature &signature,
 /// A call that is only asked about, with stand-ins for missing results.
 struct Rehearsal {
   Rehearsal(auto &program, Arguments inputs, Arguments results)
-      : tensors(order(program.getSignature(), inputs, results)),
-        call{program.getId(), Binding(program.getSignature(), tensors)} {
+      : tensors(order(program.source->getSignature(), inputs, results)),
+        call{program.id, Binding(program.source->getSignature(), tensors)} {
     chooseDevice(program, call, tensors);
     for (size_t i = 0; i < tensors.size(); ++i)
       if (!tensors[i])
         tensors[i] = &standIns.emplace_back(call.binding.allocate(i));
-    operands = attach(call, program.getSignature(), tensors);
+    operands = attach(call, program.source->getSignature(), tensors);
   }
 
   static TensorList order(const Signature &signature, Arguments inputs,
@@ -132,7 +132,7 @@ Kernel::Kernel(std::shared_ptr<Program> program)
 void Kernel::call(Arguments inputs, Arguments results,
                   const Resources &resources,
                   std::vector<Results::Entry> *returned) const {
-  const Signature &signature = program->getSignature();
+  const Signature &signature = program->source->getSignature();
   // A call further up this thread's stack still needs what the thread keeps.
   bool isNested = CallbackScope::isActive();
   thread_local TensorList keptTensors;
@@ -140,9 +140,8 @@ void Kernel::call(Arguments inputs, Arguments results,
   orderArguments(signature, inputs, results, tensors);
   std::optional<Call> nested;
   if (isNested)
-    nested.emplace(Call{program->getId(), Binding(signature, tensors)});
-  Call &call =
-      nested ? *nested : findCall(program->getId(), signature, tensors);
+    nested.emplace(Call{program->id, Binding(signature, tensors)});
+  Call &call = nested ? *nested : findCall(program->id, signature, tensors);
   const GPU *home = chooseDevice(*program, call, tensors)
                         ? &call.executor->getGPU()
                         : nullptr;
@@ -165,8 +164,10 @@ void Kernel::call(Arguments inputs, Arguments results,
   }
 
   attn_call operands = attach(call, signature, tensors);
-  if (program->getOptions().target == Target::Reference) {
-    program->interpret(call.facts, operands);
+  if (program->options.target == Target::Reference) {
+    program->runStep([&](Diagnostics &diagnostics) {
+      program->source->interpret(call.facts, operands, diagnostics);
+    });
     return;
   }
   if (!call.executable)
@@ -177,7 +178,7 @@ void Kernel::call(Arguments inputs, Arguments results,
   else if (call.executor)
     call.executor->runOnCopies(code, signature, tensors, operands, resources);
   else
-    execute(code, operands, program->getOptions().threads, resources,
+    execute(code, operands, program->options.threads, resources,
             resources.poll && updatesInPlace(signature, operands));
 }
 
@@ -196,14 +197,14 @@ void Kernel::run(Arguments inputs, Arguments results,
 int64_t Kernel::workspaceBytes(Arguments inputs, Arguments results,
                                const Resources &resources) const {
   Rehearsal rehearsal(*program, inputs, results);
-  if (program->getOptions().target == Target::Reference)
+  if (program->options.target == Target::Reference)
     return 0;
   const Executable &code =
       program->getExecutable(rehearsal.call.facts, resources.poll);
-  return program->isForGPU()
-             ? code.getDeviceWorkspaceBytes(rehearsal.operands)
-             : getWorkspaceBytes(code, rehearsal.operands,
-                                 program->getOptions().threads, resources);
+  if (!program->isForGPU())
+    rehearsal.operands.workers =
+        countWorkers(program->options.threads, resources.pool);
+  return code.workspaceBytes(&rehearsal.operands);
 }
 
 void Kernel::wait(void *stream) const { program->wait(stream); }
@@ -212,7 +213,12 @@ void Kernel::waitForAllStreams() const { program->wait(std::nullopt); }
 
 std::string Kernel::explain(Arguments inputs) const {
   Rehearsal rehearsal(*program, inputs, {});
-  return program->explain(rehearsal.call.facts, rehearsal.operands);
+  std::string report;
+  program->runStep([&](Diagnostics &diagnostics) {
+    report = program->source->explain(rehearsal.call.facts, program->options,
+                                      rehearsal.operands, diagnostics);
+  });
+  return report;
 }
 
 std::vector<std::string> Kernel::inputNames() const {
@@ -224,14 +230,18 @@ std::vector<std::string> Kernel::resultNames() const {
 }
 
 std::vector<std::string> Kernel::warnings() const {
-  return program->getWarnings();
+  std::scoped_lock lock(program->mutex);
+  return program->warnings;
 }
 
 CompileStatistics Kernel::statistics() const {
-  return program->getStatistics();
+  std::scoped_lock lock(program->mutex);
+  return program->statistics;
 }
 
-const Signature &Kernel::signature() const { return program->getSignature(); }
+const Signature &Kernel::signature() const {
+  return program->source->getSignature();
+}
 
 const GPU &Kernel::gpu() const {
   if (!program->isForGPU())

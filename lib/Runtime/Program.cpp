@@ -3,7 +3,6 @@
 #include "Runtime/CPU/Executor.h"
 #include "Runtime/Callback.h"
 #include "Runtime/Fail.h"
-#include "Runtime/GPU/CUDADevice.h"
 
 #include <algorithm>
 #include <atomic>
@@ -20,7 +19,7 @@ uint64_t makeId() {
 
 std::shared_ptr<Device> openDevice(const Options &options, int ordinal) {
   if (options.target == Target::CUDA)
-    return cuda::openDevice(ordinal);
+    return openCUDADevice(ordinal);
   if (!openSimulator)
     fail("the target cuda-sim needs the library attn::attn");
   return openSimulator(options.gpu);
@@ -28,34 +27,26 @@ std::shared_ptr<Device> openDevice(const Options &options, int ordinal) {
 
 } // namespace
 
-/// Throws the diagnostics of a step that fails, and keeps those of one that
-/// succeeds as a warning.
-template <typename Step>
-auto Kernel::Program::runStep(Step step) {
+void Kernel::Program::runStep(const std::function<void(Diagnostics &)> &step) {
   ForkGuard noFork;
   Diagnostics diagnostics;
-  auto result = reportingLackOfMemory([&] { return step(diagnostics); });
+  reportingLackOfMemory([&] { step(diagnostics); });
   std::string &text = diagnostics.text;
   text.erase(text.find_last_not_of('\n') + 1);
-  if (!result)
-    throw Error(text);
   std::scoped_lock lock(mutex);
   if (!text.empty() && std::ranges::find(warnings, text) == warnings.end())
     warnings.push_back(std::move(text));
-  return result;
 }
 
-Kernel::Program::Program(std::unique_ptr<Source> made, Options options,
-                         Diagnostics diagnostics)
-    : id(makeId()), options(std::move(options)) {
-  checkThreadCount(getOptions().threads, /*least=*/0);
-  if (!isForGPU() && !getOptions().gpu.empty())
+Kernel::Program::Program(
+    Options chosen,
+    const std::function<std::unique_ptr<Source>(Diagnostics &)> &open)
+    : id(makeId()), options(std::move(chosen)) {
+  checkThreadCount(options.threads, /*least=*/0);
+  if (!isForGPU() && !options.gpu.empty())
     fail("the GPU architecture {} needs the target cuda or cuda-sim",
-         getOptions().gpu);
-  source = runStep([&](Diagnostics &reported) {
-    reported = std::move(diagnostics);
-    return std::move(made);
-  });
+         options.gpu);
+  runStep([&](Diagnostics &diagnostics) { source = open(diagnostics); });
 }
 
 Kernel::Program::~Program() {
@@ -98,8 +89,8 @@ Kernel::Program::getExecutable(const Specialization &specialization,
   if (variant.executable)
     return *variant.executable;
   auto start = std::chrono::steady_clock::now();
-  variant.executable = runStep([&](Diagnostics &diagnostics) {
-    return source->compile(specialization, options, diagnostics);
+  runStep([&](Diagnostics &diagnostics) {
+    variant.executable = source->compile(specialization, options, diagnostics);
   });
   std::chrono::duration<double> elapsed =
       std::chrono::steady_clock::now() - start;
@@ -115,30 +106,6 @@ Kernel::Program::getExecutable(const Specialization &specialization,
     poll();
   }
   return *variant.executable;
-}
-
-void Kernel::Program::interpret(const Specialization &specialization,
-                                const attn_call &call) {
-  runStep([&](Diagnostics &diagnostics) {
-    return source->interpret(specialization, call, diagnostics);
-  });
-}
-
-std::string Kernel::Program::explain(const Specialization &specialization,
-                                     const attn_call &call) {
-  return *runStep([&](Diagnostics &diagnostics) {
-    return source->explain(specialization, options, call, diagnostics);
-  });
-}
-
-std::vector<std::string> Kernel::Program::getWarnings() const {
-  std::scoped_lock lock(mutex);
-  return warnings;
-}
-
-CompileStatistics Kernel::Program::getStatistics() const {
-  std::scoped_lock lock(mutex);
-  return statistics;
 }
 
 } // namespace attn

@@ -12,19 +12,12 @@ namespace attn {
 [[gnu::weak]] std::shared_ptr<Device> openSimulator(const std::string &gpu);
 
 /// What the copies of a Kernel share: its source and the code made from it.
-/// This is where the compiler's failures become exceptions.
 class Kernel::Program {
 public:
-  /// `diagnostics` is what making `source` gave, and is thrown if that is null.
-  Program(std::unique_ptr<Source> source, Options options,
-          Diagnostics diagnostics = {});
+  Program(Options options,
+          const std::function<std::unique_ptr<Source>(Diagnostics &)> &open);
   ~Program();
 
-  /// Unlike its address, this is never reused by a later program.
-  uint64_t getId() const { return id; }
-  const Options &getOptions() const { return options; }
-  const Source &getSource() const { return *source; }
-  const Signature &getSignature() const { return source->getSignature(); }
   bool isForGPU() const {
     return options.target == Target::CUDA || options.target == Target::CUDASim;
   }
@@ -38,29 +31,25 @@ public:
   /// lives as long as the program.
   const Executable &getExecutable(const Specialization &specialization,
                                   const std::function<void()> &poll);
-  void interpret(const Specialization &specialization, const attn_call &call);
-  std::string explain(const Specialization &specialization,
-                      const attn_call &call);
+  /// Runs a step that uses the source, and keeps its warnings.
+  void runStep(const std::function<void(Diagnostics &)> &step);
 
-  std::vector<std::string> getWarnings() const;
-  CompileStatistics getStatistics() const;
+  /// Unlike its address, this is never reused by a later program.
+  const uint64_t id;
+  const Options options;
+  std::unique_ptr<Source> source;
 
 private:
+  friend class Kernel;
+
   /// Has its own lock, so that a compilation delays only those who need it.
   struct Variant {
     Mutex mutex;
     std::optional<Executable> executable;
   };
 
-  template <typename Step>
-  auto runStep(Step step);
-
-  uint64_t id;
-  Options options;
-  std::unique_ptr<Source> source;
-
   /// Guards the members below.
-  mutable Mutex mutex;
+  Mutex mutex;
   std::map<Specialization, Variant> variants;
   std::map<int, DeviceExecutor> executors;
   std::vector<std::string> warnings;

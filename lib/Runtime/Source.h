@@ -3,40 +3,44 @@
 
 #include "Runtime/Executable.h"
 #include "Runtime/Signature.h"
-
-#include <string_view>
+#include "attn/Error.h"
 
 namespace attn {
 
 struct Options;
 
-/// What the compiler has to say: errors if a step failed, else warnings.
+/// What the compiler has to say. If a step succeeds, these are its warnings.
 struct Diagnostics {
   std::string text;
+
+  /// Throws all that has been said, and then `reason`.
+  [[noreturn]] void fail(const std::string &reason = "") const {
+    std::string all = text + reason;
+    throw Error(all.erase(all.find_last_not_of('\n') + 1));
+  }
 };
 
 /// Where a kernel's code comes from: the compiler, or an object file that it
-/// wrote earlier. Methods throw only for a lack of memory, and may be called
-/// from several threads.
+/// wrote earlier. Methods throw on failure, and may be called from several
+/// threads.
 class Source {
 public:
   virtual ~Source() = default;
 
   virtual const Signature &getSignature() const = 0;
 
-  virtual std::optional<Executable>
-  compile(const Specialization &specialization, const Options &options,
-          Diagnostics &diagnostics) const = 0;
+  virtual Executable compile(const Specialization &facts,
+                             const Options &options,
+                             Diagnostics &diagnostics) = 0;
 
   /// Describes the kernels that `compile` makes, by running the call.
-  virtual std::optional<std::string>
-  explain(const Specialization &specialization, const Options &options,
-          const attn_call &call, Diagnostics &diagnostics) const = 0;
+  virtual std::string explain(const Specialization &facts,
+                              const Options &options, const attn_call &call,
+                              Diagnostics &diagnostics) = 0;
 
   /// Runs the reference interpreter on the call's `sizes` and `tensors`.
-  virtual bool interpret(const Specialization &specialization,
-                         const attn_call &call,
-                         Diagnostics &diagnostics) const = 0;
+  virtual void interpret(const Specialization &facts, const attn_call &call,
+                         Diagnostics &diagnostics) = 0;
 };
 
 } // namespace attn

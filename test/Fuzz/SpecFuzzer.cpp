@@ -2,7 +2,7 @@
 // parses again. A spec can be run by the reference interpreter, and so can its
 // derivatives.
 
-#include "Compiler/SourceLimits.h"
+#include "Compiler/Spec.h"
 #include "Compiler/SpecText.h"
 #include "Context.h"
 #include "Simplify/Passes.h"

@@ -1,7 +1,7 @@
-#include "Runtime/GPU/CUDADevice.h"
+#include "Runtime/GPU/Device.h"
 
+#include "Runtime/GPU/DeviceMemory.h"
 #include "Runtime/GPU/Placement.h"
-#include "Runtime/GPU/Staging.h"
 #include "Runtime/MockDriver.h"
 #include "Support/Errors.h"
 
@@ -23,7 +23,7 @@ const std::string storeSeven = R"(
 const std::string names[] = {"seven"};
 
 TEST(CUDADevice, DescribesItself) {
-  Device::Properties properties = cuda::openDevice(1)->getProperties();
+  Device::Properties properties = openCUDADevice(1)->getProperties();
   EXPECT_EQ(properties.name, "Mock 1");
   EXPECT_EQ(properties.capability, 80);
   EXPECT_EQ(properties.multiprocessors, 3);
@@ -31,12 +31,12 @@ TEST(CUDADevice, DescribesItself) {
 }
 
 TEST(CUDADevice, RefusesOldAndMissingGPUs) {
-  EXPECT_ERROR(cuda::openDevice(2), "GPU 2 (Mock 2) is too old: it is sm_75");
-  EXPECT_ERROR(cuda::openDevice(3), "there is no GPU 3; the driver finds 3");
+  EXPECT_ERROR(openCUDADevice(2), "GPU 2 (Mock 2) is too old: it is sm_75");
+  EXPECT_ERROR(openCUDADevice(3), "there is no GPU 3; the driver finds 3");
 }
 
 TEST(CUDADevice, LaunchesWithMoreThanTheUsualSharedMemory) {
-  GPU gpu{cuda::openDevice(1), 1};
+  GPU gpu{openCUDADevice(1), 1};
   std::shared_ptr<void> memory = gpu.allocate(4);
   void *address = memory.get(), *parameters[] = {static_cast<void *>(&address)};
   int stream = 0, value = 0;
@@ -50,7 +50,7 @@ TEST(CUDADevice, LaunchesWithMoreThanTheUsualSharedMemory) {
 }
 
 TEST(CUDADevice, ExplainsFailures) {
-  std::shared_ptr<Device> device = cuda::openDevice(0);
+  std::shared_ptr<Device> device = openCUDADevice(0);
   EXPECT_ERROR(device->load("nonsense", names), "cannot assemble the kernel: ");
   EXPECT_ERROR(device->load(".version 99.0", names), "driver is too old");
   EXPECT_ERROR(device->allocate(int64_t{1} << 40), "out of memory");
@@ -61,7 +61,7 @@ TEST(CUDADevice, ExplainsFailures) {
 }
 
 TEST(CUDADevice, PassesATensorMapsSidesAndStrides) {
-  GPU gpu{cuda::openDevice(0)};
+  GPU gpu{openCUDADevice(0)};
   std::shared_ptr<void> memory = gpu.allocate(4096);
   alignas(128) char map[ATTN_TENSOR_MAP_BYTES];
   attn_tensor_box box{memory.get(), 2, 128, 2, {64, 8}, {0, 128}, {64, 8}};

@@ -1,8 +1,8 @@
 // Calls of the cuda target, through the mock driver.
 
-#include "Runtime/GPU/CUDADevice.h"
+#include "Runtime/GPU/Device.h"
+#include "Runtime/GPU/DeviceMemory.h"
 #include "Runtime/GPU/Refusals.h"
-#include "Runtime/GPU/Workspace.h"
 #include "Runtime/MockDriver.h"
 #include "Support/Errors.h"
 #include "attn/attn.h"
@@ -28,7 +28,7 @@ attn.graph @pick(%x: float[N], %at: i32[M], %by: f32) -> (out) {
 /// The mock's memory is the host's, so tests can read and write it.
 template <typename T>
 Tensor upload(const std::vector<T> &values, int ordinal = 0) {
-  Tensor tensor = GPU{cuda::openDevice(ordinal), ordinal}.allocate(
+  Tensor tensor = GPU{openCUDADevice(ordinal), ordinal}.allocate(
       dtypeOf<T>(), {std::ssize(values)});
   std::ranges::copy(values, tensor.data<T>());
   return tensor;
@@ -202,7 +202,7 @@ TEST(Epilogue, Assembles) {
 
 TEST_F(GPUCall, UsesTheCallersWorkspace) {
   int64_t bytes = kernel.workspaceBytes({x, at, by});
-  std::shared_ptr<void> memory = GPU{cuda::openDevice(0)}.allocate(bytes);
+  std::shared_ptr<void> memory = GPU{openCUDADevice(0)}.allocate(bytes);
   kernel.run({x, at, by}, {out}, {memory.get(), bytes});
   EXPECT_THAT(read(out), ElementsAre(20, 2));
   int allocations = driver.allocations;
@@ -221,7 +221,7 @@ TEST_F(GPUCall, ARefusalOutlivesTheAllocatorsWorkspace) {
   std::shared_ptr<void> memory;
   int64_t asked = 0, before = driver.bytes;
   auto allocate = [&](int64_t bytes) {
-    memory = GPU{cuda::openDevice(0)}.allocate(asked = bytes);
+    memory = GPU{openCUDADevice(0)}.allocate(asked = bytes);
     return memory.get();
   };
   kernel.run({x, beyond, by}, {out}, {.allocate = allocate});

@@ -1,4 +1,3 @@
-#include "Runtime/CPU/Unpinned.h"
 
 #include "Runtime/CPU/DefaultPool.h"
 

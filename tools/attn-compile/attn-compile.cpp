@@ -1,5 +1,4 @@
-#include "AOT/Header.h"
-#include "AOT/Object.h"
+#include "AOT/AOT.h"
 #include "Common/OutputFile.h"
 #include "Common/Tool.h"
 #include "Compiler/SpecText.h"
@@ -129,24 +128,17 @@ std::string getHeaderPath(const Flags &flags) {
 void serve(const Flags &flags) {
   aot::Promises promises = getPromises(flags);
   Diagnostics diagnostics;
-  auto require = [&](auto result) {
-    if (!result)
-      throw Error(llvm::StringRef(diagnostics.text).rtrim().str());
-    return result;
-  };
-  std::unique_ptr<Spec> gradient,
-      spec =
-          require(Spec::parse(readSpec(flags.spec), flags.spec, diagnostics));
+  Spec spec(readSpec(flags.spec), flags.spec, diagnostics);
+  std::optional<Spec> gradient;
   std::string name =
-      flags.name.empty() ? spec->getSignature().name : flags.name.getValue();
+      flags.name.empty() ? spec.getSignature().name : flags.name.getValue();
   if (flags.grad)
-    gradient = require(Spec::parse(
-        *require(spec->derive(Derivative::Gradient,
-                              {flags.wrt.begin(), flags.wrt.end()}, {},
-                              diagnostics)),
-        "<derivative of " + spec->getSignature().name + ">", diagnostics));
-  promises.checkNames((gradient ? gradient : spec)->getSignature());
-  std::vector<aot::KernelPlan> plans{{name, *spec, promises}};
+    gradient.emplace(
+        spec.derive(Derivative::Gradient, {flags.wrt.begin(), flags.wrt.end()},
+                    {}, diagnostics),
+        "<derivative of " + spec.getSignature().name + ">", diagnostics);
+  promises.checkNames((gradient ? *gradient : spec).getSignature());
+  std::vector<aot::KernelPlan> plans{{name, spec, promises}};
   if (gradient)
     plans.emplace_back(name + "_grad", *gradient, promises);
 

@@ -1,6 +1,6 @@
 #include "Benchmark.h"
 
-#include "Runtime/GPU/Staging.h"
+#include "Runtime/GPU/DeviceMemory.h"
 
 #include <algorithm>
 #include <vector>

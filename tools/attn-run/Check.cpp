@@ -19,20 +19,13 @@ static Binding bindInputs(const Signature &signature, Arguments inputs,
 Reference::Reference(const Kernel &kernel, Arguments inputs, std::string name,
                      double steps)
     : kernel(kernel), inputs(inputs), specName(std::move(name)), steps(steps),
-      spec(Spec::parse(kernel.text(), specName, diagnostics)),
-      binding(bindInputs(kernel.signature(), inputs, tensors)) {
-  require(spec != nullptr);
-}
-
-void Reference::require(bool succeeded) const {
-  if (!succeeded)
-    throw Error(diagnostics.text);
-}
+      spec(kernel.text(), specName, diagnostics),
+      binding(bindInputs(kernel.signature(), inputs, tensors)) {}
 
 void Reference::ask(const std::function<void(reference::Interpreter &)> &use) {
-  require(spec->withInterpreter(binding.getSpecialization(),
-                                binding.attach(kernel.signature(), tensors),
-                                diagnostics, use));
+  spec.withInterpreter(binding.getSpecialization(),
+                       binding.attach(kernel.signature(), tensors), diagnostics,
+                       use);
 }
 
 Expectations Reference::run() {

@@ -23,7 +23,6 @@ public:
   const std::vector<reference::Magnitudes> &measure();
 
 private:
-  void require(bool succeeded) const;
   void ask(const std::function<void(reference::Interpreter &)> &use);
 
   const Kernel &kernel;
@@ -31,7 +30,7 @@ private:
   std::string specName;
   double steps;
   Diagnostics diagnostics;
-  std::unique_ptr<Spec> spec;
+  Spec spec;
   TensorList tensors;
   Binding binding;
   std::vector<reference::Magnitudes> magnitudes;

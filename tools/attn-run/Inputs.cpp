@@ -3,7 +3,7 @@
 #include "Elements.h"
 #include "NearMisses.h"
 #include "RandomInputs.h"
-#include "Runtime/Binding/Arguments.h"
+#include "Runtime/Binding/Binding.h"
 #include "Runtime/Binding/SizeSolver.h"
 #include "Runtime/Fail.h"
 #include "Safetensors.h"

@@ -2,7 +2,7 @@
 
 #include "Runtime/Binding/SizeSolver.h"
 #include "Runtime/Fail.h"
-#include "Runtime/GPU/Staging.h"
+#include "Runtime/GPU/DeviceMemory.h"
 #include "Runtime/Tensor/Layout.h"
 
 #include <algorithm>
@@ -11,6 +11,29 @@ namespace attn {
 namespace {
 
 using Parameter = Signature::Parameter;
+
+/// `kind` is "input" or "result".
+void place(Arguments arguments, const std::vector<Parameter> &parameters,
+           std::string_view kind, const Tensor **slots) {
+  auto listing = [&] {
+    return fmt::format("the {}s are {}", kind,
+                       fmt::join(getNames(parameters), ", "));
+  };
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    std::string_view name = arguments[i].name;
+    size_t slot = i;
+    if (!name.empty())
+      slot = std::ranges::find(parameters, name, &Parameter::name) -
+             parameters.begin();
+    if (slot >= parameters.size() && name.empty())
+      fail("{} {}s were given, but {}", arguments.size(), kind, listing());
+    if (slot >= parameters.size())
+      fail("there is no {} named '{}'; {}", kind, name, listing());
+    if (slots[slot])
+      fail("the {} {} was given twice", kind, parameters[slot].name);
+    slots[slot] = &arguments[i].tensor;
+  }
+}
 
 void checkInputType(const Parameter &input, DType type) {
   auto require = [&](bool isAccepted, std::string_view accepted) {
@@ -64,6 +87,25 @@ void checkWritable(const Signature &signature, const TensorList &tensors,
 }
 
 } // namespace
+
+void orderArguments(const Signature &signature, Arguments inputs,
+                    Arguments results, TensorList &tensors) {
+  size_t inputCount = signature.inputs.size();
+  tensors.assign(inputCount + signature.results.size(), nullptr);
+  place(inputs, signature.inputs, "input", tensors.data());
+  place(results, signature.results, "result", tensors.data() + inputCount);
+  for (size_t i = 0; i < inputCount; ++i)
+    if (!tensors[i])
+      fail("the input {} is missing; the inputs are {}",
+           signature.inputs[i].name,
+           fmt::join(getNames(signature.inputs), ", "));
+}
+
+std::vector<std::string> getNames(const std::vector<Parameter> &parameters) {
+  std::vector<std::string> names(parameters.size());
+  std::ranges::transform(parameters, names.begin(), &Parameter::name);
+  return names;
+}
 
 std::vector<DType> completeTypes(const Signature &signature,
                                  std::vector<DType> types) {

@@ -1,7 +1,7 @@
 #include "Runtime/CPU/Executor.h"
 
 #include "Runtime/CPU/DefaultPool.h"
-#include "Runtime/CPU/Interruption.h"
+#include "Runtime/CPU/FloatMode.h"
 #include "Runtime/Callback.h"
 #include "Runtime/Fail.h"
 #include "Runtime/Fork.h"
@@ -9,20 +9,98 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
+#include <pthread.h>
+#include <semaphore.h>
 
 namespace attn {
 namespace {
 
-int countWorkers(int threads, const ThreadPool *pool) {
-  if (pool && !pool->run)
-    fail("the thread pool has no run function");
-  if (pool)
-    return checkThreadCount(pool->threads, /*least=*/1);
-  // A child has none of the default pool's threads, and would wait for them.
-  if (isForkedChild())
-    return 1;
-  return threads > 0 ? threads : countDefaultThreads();
-}
+/// Runs Resources::poll during one call on the CPU, and tells the workers to
+/// stop once that has thrown. Make it on the calling thread.
+class Interruption {
+public:
+  /// There is no polling in the `unbroken` launches, so all or none of them
+  /// run.
+  Interruption(const std::function<void()> &poll, Launches unbroken)
+      : poll(poll), unbroken(unbroken) {}
+
+  /// False if the launch is to be skipped.
+  bool startLaunch() {
+    mayPoll = poll && (launch < unbroken.begin || launch >= unbroken.end);
+    ++launch;
+    return !isStopped;
+  }
+
+  /// For any worker, as often as it likes.
+  bool shouldStop() noexcept {
+    // A small call never reads the clock.
+    if (isPollingThread() && ++questions % questionsPerLook == 0)
+      pollIfDue();
+    return isStopped.load(std::memory_order_relaxed);
+  }
+
+  /// Whether this thread should wait for other workers with `await`. Waking
+  /// from that is slow, which only a long call does not notice.
+  bool isWatching() const { return isPollingThread() && isLong; }
+  /// Takes from the semaphore, and polls meanwhile.
+  void await(sem_t &semaphore) noexcept {
+    constexpr int64_t second = 1'000'000'000;
+    while (true) {
+      std::chrono::nanoseconds end = Clock::now().time_since_epoch() + interval;
+      timespec deadline{end.count() / second, end.count() % second};
+      if (sem_clockwait(&semaphore, CLOCK_MONOTONIC, &deadline) == 0)
+        return;
+      pollIfDue();
+    }
+  }
+
+  /// Throws what the poll threw, if it did.
+  void rethrow() const {
+    if (error)
+      std::rethrow_exception(error);
+  }
+
+private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::milliseconds interval{50};
+  static constexpr unsigned questionsPerLook = 8;
+
+  bool isPollingThread() const {
+    return mayPoll && pthread_equal(pthread_self(), caller);
+  }
+  void pollIfDue() noexcept {
+    if (due == Clock::time_point())
+      due = Clock::now() + interval;
+    if (error || Clock::now() < due)
+      return;
+    isLong = true;
+    try {
+      FloatMode mode(callersMode);
+      CallbackScope scope;
+      poll();
+    } catch (...) {
+      // Nothing may unwind through compiled code.
+      error = std::current_exception();
+      isStopped = true;
+    }
+    due = Clock::now() + interval;
+  }
+
+  const std::function<void()> &poll;
+  const Launches unbroken;
+  const pthread_t caller = pthread_self();
+  const uint64_t callersMode = FloatMode::get();
+  int64_t launch = 0;
+  bool mayPoll = false;
+  std::atomic<bool> isStopped = false;
+
+  /// The rest is the calling thread's, and off the line that all workers read.
+  alignas(64) unsigned questions = 0;
+  bool isLong = false;
+  Clock::time_point due;
+  std::exception_ptr error;
+};
 
 struct PooledCall : attn_call {
   const ThreadPool *pool;
@@ -118,10 +196,15 @@ int checkThreadCount(int threads, int least) {
   return threads;
 }
 
-int64_t getWorkspaceBytes(const Executable &executable, attn_call call,
-                          int threads, const Resources &resources) {
-  call.workers = countWorkers(threads, resources.pool);
-  return executable.workspaceBytes(&call);
+int countWorkers(int threads, const ThreadPool *pool) {
+  if (pool && !pool->run)
+    fail("the thread pool has no run function");
+  if (pool)
+    return checkThreadCount(pool->threads, /*least=*/1);
+  // A child has none of the default pool's threads, and would wait for them.
+  if (isForkedChild())
+    return 1;
+  return threads > 0 ? threads : countDefaultThreads();
 }
 
 void execute(const Executable &executable, attn_call operands, int threads,

@@ -11,8 +11,8 @@ namespace attn {
 void execute(const Executable &executable, attn_call call, int threads,
              const Resources &resources = {}, bool updatesInPlace = false);
 
-int64_t getWorkspaceBytes(const Executable &executable, attn_call call,
-                          int threads, const Resources &resources);
+/// The `workers` of such a call.
+int countWorkers(int threads, const ThreadPool *pool);
 
 /// Gives `threads`, or throws if it is out of range.
 int checkThreadCount(int threads, int least);

@@ -1,4 +1,4 @@
-#include "Runtime/GPU/CUDADevice.h"
+#include "Runtime/GPU/Device.h"
 
 #include "Runtime/Fail.h"
 #include "Runtime/GPU/CUDADriver.h"
@@ -261,9 +261,8 @@ double CUDADevice::time(const std::function<void()> &queue, Stream stream) {
 }
 
 } // namespace
-
-std::shared_ptr<Device> openDevice(int ordinal) {
-  return std::make_shared<CUDADevice>(ordinal);
-}
-
 } // namespace attn::cuda
+
+std::shared_ptr<attn::Device> attn::openCUDADevice(int ordinal) {
+  return std::make_shared<cuda::CUDADevice>(ordinal);
+}

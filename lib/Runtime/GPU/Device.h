@@ -103,6 +103,10 @@ public:
   virtual void permit(std::span<const Region> regions) {}
 };
 
+/// A GPU in its primary context, which the CUDA runtime and PyTorch use too.
+/// Throws if there is no driver or no such GPU, or if the GPU is too old.
+std::shared_ptr<Device> openCUDADevice(int ordinal);
+
 } // namespace attn
 
 #endif // ATTN_RUNTIME_GPU_DEVICE_H

@@ -156,7 +156,7 @@ void DeviceExecutor::queue(const Executable &executable,
   queued.workers = device.getProperties().multiprocessors;
   queued.device = &callbacks;
 
-  int64_t bytes = executable.getDeviceWorkspaceBytes(queued);
+  int64_t bytes = executable.workspaceBytes(&queued);
   // Before any lock, since this may run the caller's code.
   queued.workspace =
       borrowWorkspace(resources, bytes, ATTN_GPU_WORKSPACE_ALIGNMENT);

@@ -2,8 +2,8 @@
 #define ATTN_RUNTIME_GPU_DEVICEEXECUTOR_H
 
 #include "Runtime/Fork.h"
+#include "Runtime/GPU/DeviceMemory.h"
 #include "Runtime/GPU/Refusals.h"
-#include "Runtime/GPU/Workspace.h"
 #include "attn/Resources.h"
 
 #include <map>

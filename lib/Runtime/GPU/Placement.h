@@ -1,7 +1,7 @@
 #ifndef ATTN_RUNTIME_GPU_PLACEMENT_H
 #define ATTN_RUNTIME_GPU_PLACEMENT_H
 
-#include "Runtime/Binding/Arguments.h"
+#include "Runtime/Binding/Binding.h"
 #include "Runtime/GPU/Device.h"
 
 namespace attn {

@@ -6,7 +6,7 @@
 #define ATTN_RUNTIME_GPU_REFUSALS_H
 
 #include "Runtime/Executable.h"
-#include "Runtime/GPU/Staging.h"
+#include "Runtime/GPU/DeviceMemory.h"
 
 #include <array>
 

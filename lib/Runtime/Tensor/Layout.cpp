@@ -66,30 +66,18 @@ private:
   size_t size = 0;
 };
 
-struct ByteRange {
-  intptr_t first, last;
-};
-
-ByteRange getByteRange(const Tensor &tensor) {
-  int64_t width = bytesPerElement(tensor.type());
-  auto origin = reinterpret_cast<intptr_t>(tensor.data());
-  ByteRange range{origin, origin + width - 1};
-  for (size_t axis = 0; axis < tensor.rank(); ++axis) {
-    int64_t reach = (tensor.shape()[axis] - 1) * tensor.strides()[axis] * width;
-    (reach < 0 ? range.first : range.last) += reach;
-  }
-  return range;
-}
-
 } // namespace
 
 std::span<std::byte> getFootprint(const Tensor &tensor) {
   if (tensor.elementCount() == 0)
     return {};
-  ByteRange range = getByteRange(tensor);
+  int64_t width = bytesPerElement(tensor.type()), begin = 0, end = width;
+  for (size_t axis = 0; axis < tensor.rank(); ++axis) {
+    int64_t reach = (tensor.shape()[axis] - 1) * tensor.strides()[axis] * width;
+    (reach < 0 ? begin : end) += reach;
+  }
   auto *origin = static_cast<std::byte *>(tensor.data());
-  return {origin + (range.first - reinterpret_cast<intptr_t>(origin)),
-          static_cast<size_t>(range.last - range.first + 1)};
+  return {origin + begin, origin + end};
 }
 
 int64_t rowMajorBytes(DType type, Tensor::Dims shape) {
@@ -129,10 +117,11 @@ void checkStrides(Tensor::Dims shape, Tensor::Dims strides) {
 }
 
 bool overlap(const Tensor &a, const Tensor &b) {
-  if (a.elementCount() == 0 || b.elementCount() == 0)
-    return false;
-  ByteRange inA = getByteRange(a), inB = getByteRange(b);
-  if (inA.last < inB.first || inB.last < inA.first)
+  std::span<std::byte> inA = getFootprint(a), inB = getFootprint(b);
+  int64_t gap = reinterpret_cast<intptr_t>(inB.data()) -
+                reinterpret_cast<intptr_t>(inA.data());
+  if (inA.empty() || inB.empty() || gap >= std::ssize(inA) ||
+      -gap >= std::ssize(inB))
     return false;
   // Walking up from a's first byte and down from b's last, can the two meet?
   Offsets offsets;
@@ -143,7 +132,7 @@ bool overlap(const Tensor &a, const Tensor &b) {
       if (tensor->shape()[axis] > 1)
         offsets.add(tensor->strides()[axis] * width, tensor->shape()[axis] - 1);
   }
-  return offsets.contains(inB.last - inA.first);
+  return offsets.contains(gap + std::ssize(inB) - 1);
 }
 
 bool overlapsItself(const Tensor &tensor) {

@@ -1,4 +1,4 @@
-#include "Runtime/GPU/Staging.h"
+#include "Runtime/GPU/DeviceMemory.h"
 
 #include "Runtime/Memory.h"
 #include "Runtime/Tensor/Layout.h"
@@ -50,6 +50,31 @@ Tensor GPU::allocate(DType type, Tensor::Dims shape) const {
   std::shared_ptr<void> memory = allocate(rowMajorBytes(type, shape));
   void *data = memory.get();
   return Tensor(data, type, shape, {}, std::move(memory)).onGPU(ordinal);
+}
+
+void *DeviceWorkspace::get(const GPU &gpu, int64_t bytes, Device::Stream stream,
+                           bool isCaptured) {
+  bool isSmall = bytes < capacity / 4 && !isCaptured;
+  smallCalls = isSmall ? smallCalls + 1 : 0;
+  smallBytes = isSmall ? std::max(smallBytes, bytes) : 0;
+  if (bytes <= capacity && smallCalls < patience)
+    return memory.get();
+
+  // Slack keeps a sequence that grows by one token from waiting on every call.
+  int64_t wanted =
+      isSmall ? smallBytes : std::max(bytes, capacity + capacity / 8);
+  if (isCaptured)
+    outgrown.push_back(memory);
+  else if (memory)
+    gpu.device->synchronize(stream);
+  memory.reset();
+  capacity = 0;
+  if (wanted > 0)
+    memory = gpu.allocate(wanted);
+  capacity = wanted;
+  smallCalls = 0;
+  smallBytes = 0;
+  return memory.get();
 }
 
 Staging::Staging(GPU gpu, const Signature &signature, const TensorList &host,
