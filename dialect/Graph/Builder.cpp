@@ -27,9 +27,9 @@ static FailureOr<LabelledAxes> findAxes(Location loc, StringRef pattern,
 }
 
 static bool buildIfGiven(Region &region, const IndexDomain &domain,
-                         std::optional<Expression> value, Type wanted = {}) {
-  return !value ||
-         succeeded(buildExpression(region, domain, std::move(*value), wanted));
+                         const std::optional<Formula> &value,
+                         Type wanted = {}) {
+  return !value || succeeded(buildExpression(region, domain, *value, wanted));
 }
 
 NamedSizes labelSizes(StringRef labels, ArrayRef<Size> shape) {
@@ -83,7 +83,7 @@ GraphBuilder::Result GraphBuilder::rearrange(StringRef pattern, Value input,
   return finish(create<RearrangeOp>(input, space->str(), getSizesAttr(sizes)));
 }
 
-GraphBuilder::Result GraphBuilder::map(StringRef pattern, Expression body,
+GraphBuilder::Result GraphBuilder::map(StringRef pattern, const Formula &body,
                                        const NamedSizes &sizes, Type wanted) {
   FailureOr<IndexDomain> domain = IndexDomain::infer(loc, pattern, body, sizes);
   Type type = failed(domain)
@@ -92,37 +92,30 @@ GraphBuilder::Result GraphBuilder::map(StringRef pattern, Expression body,
   if (!type)
     return failure();
   auto op = MapOp::create(builder, loc, type, domain->labels.getLetters());
-  return finish(op,
-                buildIfGiven(op.getBody(), *domain, std::move(body), wanted));
+  return finish(op, buildIfGiven(op.getBody(), *domain, body, wanted));
 }
 
-GraphBuilder::Result GraphBuilder::map(StringRef labels, ArrayRef<Size> shape,
+GraphBuilder::Result GraphBuilder::map(ArrayRef<Size> shape,
                                        const Formula &body) {
-  return map(labels, body.spell(withoutNames(loc), labels, shape),
-             labelSizes(labels, shape));
-}
-
-GraphBuilder::Result GraphBuilder::mask(StringRef labels, Value input,
-                                        const Formula &predicate) {
-  return mask(labels, input,
-              predicate.spell(withoutNames(loc), labels, shapeOf(input)));
+  StringRef labels = getDefaultLabels(shape.size());
+  return map(labels, body, labelSizes(labels, shape));
 }
 
 GraphBuilder::Result GraphBuilder::mask(StringRef pattern, Value input,
-                                        Expression predicate,
-                                        std::optional<Expression> fill) {
+                                        const Formula &predicate,
+                                        const std::optional<Formula> &fill) {
   FailureOr<IndexDomain> domain = IndexDomain::of(loc, pattern, input);
   if (failed(domain))
     return failure();
   auto op = create<MaskOp>(input, domain->labels.getLetters());
-  return finish(
-      op, buildIfGiven(op.getPredicate(), *domain, std::move(predicate)) &&
-              buildIfGiven(op.getFill(), *domain, std::move(fill),
-                           typeOf(input).getComputeType()));
+  return finish(op, buildIfGiven(op.getPredicate(), *domain, predicate) &&
+                        buildIfGiven(op.getFill(), *domain, fill,
+                                     typeOf(input).getComputeType()));
 }
 
 GraphBuilder::Result GraphBuilder::dropout(StringRef pattern, Value input,
-                                           Expression rate, Expression seed,
+                                           const Formula &rate,
+                                           const Formula &seed,
                                            StringRef shared,
                                            std::optional<int64_t> stream) {
   FailureOr<LabelledAxes> found = findAxes(loc, pattern, input, shared);
@@ -131,31 +124,33 @@ GraphBuilder::Result GraphBuilder::dropout(StringRef pattern, Value input,
   auto op = create<DropoutOp>(input, found->labels, found->axes,
                               stream ? builder.getI64IntegerAttr(*stream)
                                      : IntegerAttr());
-  return finish(op, buildIfGiven(op.getRate(), IndexDomain(), std::move(rate),
+  return finish(op, buildIfGiven(op.getRate(), IndexDomain(), rate,
                                  builder.getF32Type()) &&
-                        buildIfGiven(op.getSeed(), IndexDomain(),
-                                     std::move(seed), builder.getI64Type()));
+                        buildIfGiven(op.getSeed(), IndexDomain(), seed,
+                                     builder.getI64Type()));
 }
 
-GraphBuilder::Result GraphBuilder::update(StringRef pattern, Expression target,
-                                          Value source,
-                                          std::optional<Expression> predicate) {
-  if (!target.tensor)
-    return emitError(target.loc) << "expected a tensor to update";
+GraphBuilder::Result
+GraphBuilder::update(StringRef pattern, const Formula &target, Value source,
+                     const std::optional<Formula> &predicate) {
+  if (!target.getTensor())
+    return emitError(target.getLocOr(loc)) << "expected a tensor to update";
   FailureOr<IndexDomain> domain = IndexDomain::of(loc, pattern, source);
   if (failed(domain))
     return failure();
+  auto position = domain->getSubscripts(target.getLocOr(loc), target);
+  if (failed(position))
+    return failure();
   auto op =
-      create<UpdateOp>(target.tensor, source, domain->labels.getLetters());
+      create<UpdateOp>(target.getTensor(), source, domain->labels.getLetters());
   return finish(
-      op, succeeded(
-              buildSubscripts(op.getPosition(), *domain, std::move(target))) &&
-              buildIfGiven(op.getPredicate(), *domain, std::move(predicate)));
+      op, succeeded(buildSubscripts(op.getPosition(), *domain, *position)) &&
+              buildIfGiven(op.getPredicate(), *domain, predicate));
 }
 
 GraphBuilder::Result GraphBuilder::scatter(StringRef pattern, Value source,
                                            Shape shape,
-                                           std::vector<Expression> position) {
+                                           ArrayRef<Formula> position) {
   if (position.size() != shape.size())
     return emitError(loc) << spellShape(shape) << " does not take "
                           << countOf(position.size(), "subscript",
@@ -168,8 +163,8 @@ GraphBuilder::Result GraphBuilder::scatter(StringRef pattern, Value source,
     return failure();
   auto op = ScatterOp::create(builder, loc, type, source,
                               domain->labels.getLetters());
-  return finish(op, succeeded(buildSubscripts(op.getPosition(), *domain,
-                                              std::move(position))));
+  return finish(
+      op, succeeded(buildSubscripts(op.getPosition(), *domain, position)));
 }
 
 GraphBuilder::Result GraphBuilder::stopGradient(Value input) {
@@ -227,7 +222,7 @@ GraphBuilder::Result GraphBuilder::slice(StringRef pattern, Value input,
 }
 
 /// `number` in `type` if it fits, or else in a type that the verifier refuses.
-static TypedAttr getFillAttr(Expression::Number number, Type type) {
+static TypedAttr getFillAttr(Formula::Number number, Type type) {
   Builder builder(type.getContext());
   auto value =
       std::visit([](auto x) { return static_cast<double>(x); }, number);
@@ -242,7 +237,7 @@ static TypedAttr getFillAttr(Expression::Number number, Type type) {
 GraphBuilder::Result GraphBuilder::pad(StringRef pattern, Value input,
                                        StringRef along, const Size &before,
                                        const Size &after,
-                                       std::optional<Expression::Number> fill) {
+                                       std::optional<Formula::Number> fill) {
   auto found = findAxes(loc, pattern, input, along, /*justOne=*/true);
   if (failed(found))
     return failure();

@@ -1,7 +1,7 @@
 #ifndef ATTN_GRAPH_BUILDER_H
 #define ATTN_GRAPH_BUILDER_H
 
-#include "Graph/Formula.h"
+#include "Graph/Expression.h"
 
 namespace attn::graph {
 
@@ -27,23 +27,26 @@ public:
   Result rearrange(llvm::StringRef pattern, mlir::Value input,
                    const NamedSizes &sizes = {});
   /// The elements are promoted to `wanted`, if that is given.
-  Result map(llvm::StringRef pattern, Expression body,
+  Result map(llvm::StringRef pattern, const Formula &body,
              const NamedSizes &sizes = {}, mlir::Type wanted = {});
-  Result mask(llvm::StringRef pattern, mlir::Value input, Expression predicate,
-              std::optional<Expression> fill = std::nullopt);
-  /// The same two for rewrites, which have a letter for each axis.
-  Result map(llvm::StringRef labels, llvm::ArrayRef<Size> shape,
-             const Formula &body);
-  Result mask(llvm::StringRef labels, mlir::Value input,
-              const Formula &predicate);
-  Result dropout(llvm::StringRef pattern, mlir::Value input, Expression rate,
-                 Expression seed, llvm::StringRef shared = "",
+  Result mask(llvm::StringRef pattern, mlir::Value input,
+              const Formula &predicate,
+              const std::optional<Formula> &fill = std::nullopt);
+  /// The same two with default labels, for rewrites.
+  Result map(llvm::ArrayRef<Size> shape, const Formula &body);
+  Result mask(mlir::Value input, const Formula &predicate) {
+    return mask(getDefaultLabels(typeOf(input).getRank()), input, predicate);
+  }
+  Result dropout(llvm::StringRef pattern, mlir::Value input,
+                 const Formula &rate, const Formula &seed,
+                 llvm::StringRef shared = "",
                  std::optional<int64_t> stream = std::nullopt);
   /// `target` is a tensor with subscripts.
-  Result update(llvm::StringRef pattern, Expression target, mlir::Value source,
-                std::optional<Expression> predicate = std::nullopt);
+  Result update(llvm::StringRef pattern, const Formula &target,
+                mlir::Value source,
+                const std::optional<Formula> &predicate = std::nullopt);
   Result scatter(llvm::StringRef pattern, mlir::Value source, Shape shape,
-                 std::vector<Expression> position);
+                 llvm::ArrayRef<Formula> position);
   Result stopGradient(mlir::Value input);
   /// `statistics` is 0, 1 for the log-sum-exp, or 3 for the max and total too.
   Results softmax(llvm::ArrayRef<SoftmaxInput> scores, unsigned statistics);
@@ -58,7 +61,7 @@ public:
   /// Without a fill, the new positions are excluded.
   Result pad(llvm::StringRef pattern, mlir::Value input, llvm::StringRef along,
              const Size &before, const Size &after,
-             std::optional<Expression::Number> fill);
+             std::optional<Formula::Number> fill);
   Result concat(llvm::StringRef pattern, mlir::ValueRange inputs,
                 llvm::StringRef along);
   Results call(const Callee &callee, mlir::ValueRange inputs);

@@ -1,88 +1,85 @@
 // Ties the letters and the `...` of an expression to the axes of its op.
 
 #include "Graph/Expression.h"
-#include "Graph/GraphOps.h"
 
 using namespace mlir;
 
 namespace attn::graph {
 
-using Kind = Expression::Kind;
+using Kind = Formula::Kind;
 
-static bool isEllipsis(const Expression &subscript) {
-  return subscript.kind == Kind::Ellipsis;
+static bool isEllipsis(const Formula &subscript) {
+  return subscript.getKind() == Kind::Ellipsis;
 }
 
-/// Visits the tensors that `expression` reads, from left to right.
-static void forEachRead(const Expression &expression,
-                        function_ref<void(const Expression &)> visit) {
-  if (expression.tensor)
-    visit(expression);
-  for (const Expression &operand : expression.operands)
-    forEachRead(operand, visit);
+/// Lists the reads of tensors in `x`, from left to right.
+static void findReads(const Formula &x, SmallVectorImpl<Formula> &reads) {
+  if (x.getTensor())
+    reads.push_back(x);
+  for (const Formula &operand : x.getOperands())
+    findReads(operand, reads);
 }
 
-/// Turns `%x` into `%x[b, t, d]`.
-static LogicalResult spellSubscripts(Expression &read, const Labels &labels) {
-  read.kind = Kind::Element;
-  size_t rank = typeOf(read.tensor).getRank();
-  if (rank == 0)
-    return success();
-  size_t most = labels.getLetters().size();
-  if (rank > most || rank < most - labels.getEllipsisRank())
-    return emitError(read.loc)
-           << nameOf(read.tensor) << " has " << countAxes(rank)
-           << " but the expression has " << most << "; give it subscripts";
-  for (char letter : labels.getWritten())
-    read.operands.push_back({letter == ellipsis ? Kind::Ellipsis : Kind::Index,
-                             read.loc,
-                             {letter}});
-  return success();
-}
+/// Turns `%x` into `%x[b, t, d]`, and repeats a `...` among the subscripts once
+/// for each axis that it matches. Each of those has that axis as its index.
+static FailureOr<std::vector<Formula>>
+expandSubscripts(Location loc, const Formula &read, const Labels &labels) {
+  Value tensor = read.getTensor();
+  size_t rank = typeOf(tensor).getRank(), most = labels.getLetters().size();
+  std::vector<Formula> subscripts = read.getOperands();
+  if (read.getKind() == Kind::Tensor && rank > 0) {
+    if (rank > most || rank < most - labels.getEllipsisRank())
+      return emitError(loc)
+             << nameOf(tensor) << " has " << countAxes(rank)
+             << " but the expression has " << most << "; give it subscripts";
+    for (char letter : labels.getWritten())
+      subscripts.emplace_back(Formula::Contents{
+          letter == ellipsis ? Kind::Ellipsis : Kind::Letter, {}, {letter}});
+  }
 
-/// Repeats a `...` among the subscripts once for each axis that it matches.
-static LogicalResult expandEllipsis(Expression &read, const Labels &labels) {
-  std::vector<Expression> &subscripts = read.operands;
   size_t ellipses = llvm::count_if(subscripts, isEllipsis);
   if (ellipses > labels.hasEllipsis())
-    return emitError(read.loc)
+    return emitError(loc)
            << "subscripts may have one '...', and only if the pattern has one";
-  size_t rank = typeOf(read.tensor).getRank();
   size_t named = subscripts.size() - ellipses;
   if (rank < named || rank > named + ellipses * labels.getEllipsisRank())
-    return emitError(read.loc)
-           << nameOf(read.tensor) << " is " << typeOf(read.tensor).str()
-           << ", which does not take "
-           << (ellipses ? "these subscripts"
-                        : countOf(named, "subscript", "subscripts"));
+    return emitError(loc) << nameOf(tensor) << " is " << typeOf(tensor).str()
+                          << ", which does not take "
+                          << (ellipses
+                                  ? "these subscripts"
+                                  : countOf(named, "subscript", "subscripts"));
   if (!ellipses)
-    return success();
+    return subscripts;
 
   // As in NumPy, a shorter `...` lines up with the end of a longer one.
   auto place = subscripts.erase(llvm::find_if(subscripts, isEllipsis));
   unsigned axis = labels.getEllipsisStart() + labels.getEllipsisRank();
   for (size_t i = named; i < rank; ++i)
     place = subscripts.insert(
-        place, {.kind = Kind::Ellipsis, .loc = read.loc, .axis = --axis});
-  return success();
+        place, Formula({.kind = Kind::Ellipsis, .indices = 1U << --axis}));
+  return subscripts;
 }
 
-LogicalResult IndexDomain::resolve(Expression &expression) const {
-  if (expression.kind == Kind::Index) {
-    FailureOr<int64_t> axis = labels.findAxis(expression.loc, expression.name);
-    if (failed(axis))
-      return failure();
-    expression.axis = *axis;
+FailureOr<std::vector<Formula>>
+IndexDomain::getSubscripts(Location loc, const Formula &read) const {
+  FailureOr<std::vector<Formula>> all = expandSubscripts(loc, read, labels);
+  if (failed(all))
+    return failure();
+  for (auto [subscript, size] :
+       llvm::zip_equal(*all, shapeOf(read.getTensor()))) {
+    unsigned axis = std::countr_zero(subscript.getIndices());
+    // A rewrite may read part of an axis. A bare index would claim it all.
+    if (subscript.asIndex() && size != shape[axis])
+      subscript = call("+", subscript, 0);
+    if (!isEllipsis(subscript))
+      continue;
+    if (size != shape[axis] && size != 1)
+      return emitError(loc)
+             << "an axis of '...' is " << shape[axis].str() << " here but "
+             << size.str() << " in " << nameOf(read.getTensor());
+    subscript = size == shape[axis] ? Formula::index(axis) : 0;
   }
-  if (expression.kind == Kind::Tensor &&
-      failed(spellSubscripts(expression, labels)))
-    return failure();
-  if (expression.kind == Kind::Element &&
-      failed(expandEllipsis(expression, labels)))
-    return failure();
-  return success(llvm::all_of(expression.operands, [&](Expression &operand) {
-    return succeeded(resolve(operand));
-  }));
+  return all;
 }
 
 FailureOr<IndexDomain> IndexDomain::of(Location loc, StringRef pattern,
@@ -93,29 +90,29 @@ FailureOr<IndexDomain> IndexDomain::of(Location loc, StringRef pattern,
   return IndexDomain{*labels, shapeOf(tensor)};
 }
 
-/// The most axes that `...` matches in any tensor that `body` reads.
-static size_t findEllipsisRank(const Expression &body, const Labels &labels) {
+/// The most axes that `...` matches in any of the `reads`.
+static size_t findEllipsisRank(ArrayRef<Formula> reads, const Labels &labels) {
   size_t most = 0;
-  forEachRead(body, [&](const Expression &read) {
-    size_t rank = typeOf(read.tensor).getRank();
-    if (read.kind == Kind::Tensor)
+  for (const Formula &read : reads) {
+    size_t rank = typeOf(read.getTensor()).getRank();
+    if (read.getKind() == Kind::Tensor)
       most = std::max(most, rank - std::min(rank, labels.getLetters().size()));
-    else if (llvm::any_of(read.operands, isEllipsis))
-      most = std::max(most, rank - std::min(rank, read.operands.size() - 1));
-  });
+    else if (llvm::any_of(read.getOperands(), isEllipsis))
+      most =
+          std::max(most, rank - std::min(rank, read.getOperands().size() - 1));
+  }
   return most;
 }
 
 FailureOr<IndexDomain> IndexDomain::infer(Location loc, StringRef pattern,
-                                          Expression body,
+                                          const Formula &body,
                                           const NamedSizes &sizes) {
+  SmallVector<Formula> reads;
+  findReads(body, reads);
   FailureOr<Labels> labels = Labels::parse(loc, pattern, /*ellipsisRank=*/0);
   if (succeeded(labels))
-    labels = Labels::parse(loc, pattern, findEllipsisRank(body, *labels));
+    labels = Labels::parse(loc, pattern, findEllipsisRank(reads, *labels));
   if (failed(labels))
-    return failure();
-  IndexDomain domain{*labels, {}};
-  if (failed(domain.resolve(body)))
     return failure();
 
   // The first size wins; the verifier reports those that disagree with it.
@@ -126,17 +123,23 @@ FailureOr<IndexDomain> IndexDomain::infer(Location loc, StringRef pattern,
       return failure();
     found[*axis] = size;
   }
-  forEachRead(body, [&](const Expression &read) {
+  for (const Formula &read : reads) {
+    auto subscripts = expandSubscripts(read.getLocOr(loc), read, *labels);
+    if (failed(subscripts))
+      return failure();
     for (auto [subscript, size] :
-         llvm::zip_equal(read.operands, shapeOf(read.tensor))) {
-      if (subscript.kind != Kind::Index && !isEllipsis(subscript))
+         llvm::zip_equal(*subscripts, shapeOf(read.getTensor()))) {
+      if (subscript.getKind() == Kind::Letter)
+        found.emplace(labels->getLetters().find(subscript.getName()), size);
+      if (!isEllipsis(subscript))
         continue;
-      Size &known = found.emplace(subscript.axis, size).first->second;
-      if (isEllipsis(subscript) && known == 1)
-        known = size;
+      unsigned axis = std::countr_zero(subscript.getIndices());
+      if (found.emplace(axis, size).first->second == 1)
+        found[axis] = size;
     }
-  });
+  }
 
+  IndexDomain domain{*labels, {}};
   for (auto [axis, letter] : llvm::enumerate(labels->getLetters())) {
     if (!found.contains(axis))
       return emitError(loc) << "nothing gives the size of axis '" << letter

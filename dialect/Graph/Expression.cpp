@@ -1,219 +1,136 @@
-// Types an expression and turns it into ops.
+// Checks a formula and turns it into ops.
 
 #include "Graph/Expression.h"
 
-#include "Graph/GraphOps.h"
 #include "Graph/Limits.h"
 #include "Graph/Operators.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
 namespace attn::graph {
 
-using Kind = Expression::Kind;
-using Scalar = Expression::Type;
+using Kind = Formula::Kind;
 
-static Scalar classify(Type type) {
-  if (type.isInteger())
-    return type.isInteger(1) ? Scalar::Boolean : Scalar::Integer;
-  return type.isF64() ? Scalar::F64 : Scalar::F32;
-}
-
-static bool isFloat(Scalar type) { return type >= Scalar::F32; }
-
-/// The type that a cast gives, if `name` is one.
-static std::optional<Scalar> getCastType(StringRef name) {
-  return llvm::StringSwitch<std::optional<Scalar>>(name)
-      .Case("f64", Scalar::F64)
-      .Cases({"f32", "bf16", "f16"}, Scalar::F32)
-      .Case("i64", Scalar::Integer)
-      .Default(std::nullopt);
-}
+static bool isFloat(ScalarType type) { return type >= ScalarType::F32; }
 
 //===----------------------------------------------------------------------===//
-// Typing
+// Checks
 //===----------------------------------------------------------------------===//
 
-/// Rewrites an operator that has no op of its own in terms of those that do.
-static void desugar(Expression &call) {
-  std::vector<Expression> &operands = call.operands;
-  auto literal = [&](auto value) {
-    return Expression::literal(call.loc, value);
-  };
-  auto saturate = [&]<typename Int>(Int) {
-    using Limits = std::numeric_limits<Int>;
-    call = Expression::apply(
-        call.loc, "min",
-        Expression::apply(
-            call.loc, "max",
-            Expression::apply(call.loc, "i64", std::move(operands[0])),
-            literal(int64_t{Limits::min()})),
-        literal(int64_t{Limits::max()}));
-    call.operands[0].operands[0].type = call.operands[0].type = Scalar::Integer;
-    call.operands[0].operands[1].type = call.operands[1].type = Scalar::Integer;
-  };
-  auto insert = [&](size_t position, Expression operand, Scalar type,
-                    StringRef name) {
-    operands.insert(operands.begin() + position, std::move(operand))->type =
-        type;
-    call.name = name;
-  };
-
-  if (call.name == "and")
-    insert(2, literal(false), Scalar::Boolean, "if");
-  else if (call.name == "or")
-    insert(1, literal(true), Scalar::Boolean, "if");
-  else if (call.name == "relu")
-    insert(1, literal(int64_t{0}), Scalar::Integer, "max");
-  else if (call.name == "-" && operands.size() == 1 &&
-           !isFloat(operands[0].type))
-    insert(0, literal(int64_t{0}), Scalar::Integer, "-");
-  else if (call.name == "i32")
-    saturate(int32_t{});
-  else if (call.name == "i8")
-    saturate(int8_t{});
-  else if (call.name == "u8")
-    saturate(uint8_t{});
-}
-
-static LogicalResult checkArity(const Expression &call) {
-  if (findOperator(call.name, call.operands.size()))
-    return success();
+static LogicalResult emitUnknownFunction(Location loc, const Formula &call) {
   SmallVector<std::string> functions;
   for (const Operator &function : getOperators()) {
-    if (function.spelling == call.name)
-      return emitError(call.loc)
-             << "'" << call.name << "' takes "
-             << countOf(function.arity, "argument", "arguments") << ", not "
-             << call.operands.size();
+    if (call.is(function.spelling))
+      return emitError(loc) << "'" << call.getName() << "' takes "
+                            << countOf(function.arity, "argument", "arguments")
+                            << ", not " << call.getOperands().size();
     if (function.isFunction())
       functions.push_back(function.spelling.str());
   }
-  return emitError(call.loc) << "unknown function '" << call.name << "'"
-                             << suggest(call.name, functions);
+  return emitError(loc) << "unknown function '" << call.getName() << "'"
+                        << suggest(call.getName(), functions);
 }
 
-/// The type that the operands of an arithmetic operator are promoted to.
-static Scalar getOperandType(const Expression &call, const Operator &op) {
-  Scalar type = op.integerOp.empty() ? Scalar::F32 : Scalar::Integer;
-  for (const Expression &operand : call.operands)
-    type = std::max(type, operand.type);
-  return type;
-}
-
-/// Expects the operands to have their types.
-static FailureOr<Scalar> typeCall(Expression &call) {
-  if (failed(checkArity(call)))
-    return failure();
-  std::vector<Expression> &operands = call.operands;
-  if (findOperator(call.name, operands.size())->precedence <= Precedence::Not)
-    for (const Expression &condition :
-         ArrayRef(operands).take_front(call.name == "if" ? 1 : 2))
-      if (condition.type != Scalar::Boolean)
-        return emitError(condition.loc)
-               << "'" << call.name
+static LogicalResult checkCall(Location loc, const Formula &call) {
+  ArrayRef<Formula> operands = call.getOperands();
+  const Operator *op = findOperator(call.getName(), operands.size());
+  if (!op)
+    return emitUnknownFunction(loc, call);
+  if (op->precedence <= Precedence::Not)
+    for (const Formula &condition : operands.take_front(call.is("if") ? 1 : 2))
+      if (condition.getType() != ScalarType::Boolean)
+        return emitError(condition.getLocOr(loc))
+               << "'" << call.getName()
                << "' needs a boolean, not a number; compare it, as in 'x <> 0'";
-
-  desugar(call);
-  if (std::optional<Scalar> type = getCastType(call.name))
-    return *type;
-  if (call.name == "not" || call.name == "present")
-    return Scalar::Boolean;
-  if (call.name == "if")
-    return std::max(operands[1].type, operands[2].type);
-  const Operator &op = *findOperator(call.name, operands.size());
-  Scalar type = getOperandType(call, op);
-  if (isFloat(type) && op.floatOp.empty())
-    return emitError(call.loc)
-           << "'" << call.name << "' needs integers; convert with i64(...)";
-  return op.isComparison() ? Scalar::Boolean : type;
+  if (isFloat(call.getType()) && op->floatOp.empty() && !op->castType)
+    return emitError(loc) << "'" << call.getName()
+                          << "' needs integers; convert with i64(...)";
+  return success();
 }
 
-static LogicalResult checkSubscripts(ArrayRef<Expression> subscripts) {
-  for (const Expression &subscript : subscripts)
-    if (isFloat(subscript.type))
-      return emitError(subscript.loc)
+static LogicalResult checkIntegers(Location loc, ArrayRef<Formula> subscripts) {
+  for (const Formula &subscript : subscripts)
+    if (isFloat(subscript.getType()))
+      return emitError(subscript.getLocOr(loc))
              << "a subscript must be an integer; 'div' divides integers, and "
                 "i64(...) converts";
   return success();
 }
 
-static LogicalResult assignTypes(Expression &expression) {
-  for (Expression &operand : expression.operands)
-    if (failed(assignTypes(operand)))
+static LogicalResult checkFormula(Location around, const Formula &x,
+                                  const IndexDomain &domain) {
+  Location loc = x.getLocOr(around);
+  if (x.getKind() == Kind::Letter)
+    return domain.labels.findAxis(loc, x.getName());
+  if (x.getTensor() && failed(domain.getSubscripts(loc, x)))
+    return failure();
+  for (const Formula &operand : x.getOperands())
+    if (failed(checkFormula(loc, operand, domain)))
       return failure();
-
-  expression.type = Scalar::Integer;
-  if (expression.kind == Kind::Literal) {
-    expression.type = Scalar(expression.number.index());
-  } else if (expression.kind == Kind::Element) {
-    expression.type = classify(typeOf(expression.tensor).getComputeType());
-    return checkSubscripts(expression.operands);
-  } else if (expression.kind == Kind::Apply) {
-    FailureOr<Scalar> type = typeCall(expression);
-    if (failed(type))
-      return failure();
-    expression.type = *type;
-  }
-  return success();
+  return x.getKind() == Kind::Apply ? checkCall(loc, x)
+                                    : checkIntegers(loc, x.getOperands());
 }
 
 //===----------------------------------------------------------------------===//
 // Emission
 //===----------------------------------------------------------------------===//
 
+/// Writes an operator that has no op of its own in terms of those that do.
+static Formula desugar(const Formula &x) {
+  auto saturate = [&](int low, int high) {
+    return call("min", call("max", call("i64", x[0]), low), high);
+  };
+  if (x.is("and"))
+    return call("if", x[0], x[1], Formula::Number(false));
+  if (x.is("or"))
+    return call("if", x[0], Formula::Number(true), x[1]);
+  if (x.is("relu"))
+    return call("max", x[0], 0);
+  if (x.is("-") && !x.isSum() && !isFloat(x.getType()))
+    return call("-", 0, x[0]);
+  if (x.is("i32"))
+    return saturate(INT32_MIN, INT32_MAX);
+  if (x.is("i8"))
+    return saturate(INT8_MIN, INT8_MAX);
+  return x.is("u8") ? saturate(0, UINT8_MAX) : x;
+}
+
 namespace {
 
-class ExpressionEmitter {
-public:
-  ExpressionEmitter(Region &region, const IndexDomain &domain, Location loc)
-      : builder(loc.getContext()), domain(domain) {
-    assert(region.empty() && "an expression is built only once");
-    size_t rank = domain.shape.size();
-    block = builder.createBlock(&region, {},
-                                SmallVector<Type>(rank, builder.getI64Type()),
-                                SmallVector<Location>(rank, loc));
-  }
-
-  Value emit(const Expression &expression, Scalar wanted);
-  SmallVector<Value> emitSubscripts(const Expression &element);
-  Value convert(Location loc, Value value, Scalar wanted);
-
-  LogicalResult yield(Location loc, ValueRange values) {
-    YieldOp::create(builder, loc, values);
-    return status;
-  }
-
-private:
-  Type getType(Scalar type);
-  Value emitLiteral(Location loc, Expression::Number number, Scalar type);
-  Value emitCast(const Expression &cast);
-  Value emitCall(const Expression &call, Scalar type);
+/// Takes only formulas that have been checked.
+struct ExpressionEmitter {
+  Value emit(const Formula &x, ScalarType wanted);
+  Value emitLiteral(Formula::Number number, ScalarType type);
+  Value emitRead(const Formula &read);
+  Value emitCast(const Formula &cast);
+  Value emitCall(const Formula &call, ScalarType type);
+  Value convert(Value value, ScalarType wanted);
+  Type getType(ScalarType type);
 
   OpBuilder builder;
+  /// Of the innermost formula that has one.
+  Location loc;
   const IndexDomain &domain;
-  Block *block;
-  LogicalResult status = success();
 };
 
 } // namespace
 
-Type ExpressionEmitter::getType(Scalar type) {
+Type ExpressionEmitter::getType(ScalarType type) {
   if (isFloat(type))
-    return type == Scalar::F64 ? builder.getF64Type() : builder.getF32Type();
-  return builder.getIntegerType(type == Scalar::Integer ? 64 : 1);
+    return type == ScalarType::F64 ? builder.getF64Type()
+                                   : builder.getF32Type();
+  return builder.getIntegerType(type == ScalarType::Integer ? 64 : 1);
 }
 
-Value ExpressionEmitter::convert(Location loc, Value value, Scalar wanted) {
+Value ExpressionEmitter::convert(Value value, ScalarType wanted) {
   return convertScalarToDtype(builder, loc, value, getType(wanted),
                               /*isUnsignedCast=*/value.getType().isInteger(1));
 }
 
-Value ExpressionEmitter::emitLiteral(Location loc, Expression::Number number,
-                                     Scalar type) {
+Value ExpressionEmitter::emitLiteral(Formula::Number number, ScalarType type) {
   auto toAttribute = [&](auto value) -> TypedAttr {
     if (isFloat(type))
       return builder.getFloatAttr(getType(type), static_cast<double>(value));
@@ -223,83 +140,68 @@ Value ExpressionEmitter::emitLiteral(Location loc, Expression::Number number,
                                    std::visit(toAttribute, number));
 }
 
-SmallVector<Value>
-ExpressionEmitter::emitSubscripts(const Expression &element) {
-  SmallVector<Value> values;
-  for (auto [subscript, size] :
-       llvm::zip_equal(element.operands, shapeOf(element.tensor))) {
-    if (subscript.kind != Kind::Ellipsis ||
-        size == domain.shape[subscript.axis]) {
-      values.push_back(emit(subscript, Scalar::Integer));
-      continue;
-    }
-    if (size != 1 && succeeded(status))
-      status = emitError(element.loc)
-               << "an axis of '...' is " << domain.shape[subscript.axis].str()
-               << " here but " << size.str() << " in "
-               << nameOf(element.tensor);
-    values.push_back(emitLiteral(element.loc, int64_t{0}, Scalar::Integer));
-  }
-  return values;
+Value ExpressionEmitter::emitRead(const Formula &read) {
+  auto subscripts =
+      llvm::map_to_vector(*domain.getSubscripts(loc, read), [&](auto &x) {
+        return emit(x, ScalarType::Integer);
+      });
+  return ExtractOp::create(builder, loc, read.getTensor(), subscripts);
 }
 
-Value ExpressionEmitter::emitCast(const Expression &cast) {
-  const Expression &operand = cast.operands.front();
-  Value value = emit(operand, std::max(operand.type, cast.type));
-  if (cast.name != "bf16" && cast.name != "f16")
-    return convert(cast.loc, value, cast.type);
-  Type narrow =
-      cast.name == "bf16" ? builder.getBF16Type() : builder.getF16Type();
-  value = arith::TruncFOp::create(builder, cast.loc, narrow, value);
-  return arith::ExtFOp::create(builder, cast.loc, builder.getF32Type(), value);
+Value ExpressionEmitter::emitCast(const Formula &cast) {
+  Value value = emit(cast[0], std::max(cast[0].getType(), cast.getType()));
+  if (!cast.is("bf16") && !cast.is("f16"))
+    return convert(value, cast.getType());
+  Type narrow = getElementType(builder.getContext(), cast.getName());
+  value = arith::TruncFOp::create(builder, loc, narrow, value);
+  return arith::ExtFOp::create(builder, loc, builder.getF32Type(), value);
 }
 
-Value ExpressionEmitter::emitCall(const Expression &call, Scalar type) {
-  if (call.name == "present")
-    return PresentOp::create(builder, call.loc,
-                             emit(call.operands[0], call.operands[0].type));
-  const Operator &op = *findOperator(call.name, call.operands.size());
-  Scalar operandType = op.isComparison() ? getOperandType(call, op) : type;
+Value ExpressionEmitter::emitCall(const Formula &call, ScalarType type) {
+  const Operator &op = *findOperator(call.getName(), call.getOperands().size());
+  if (op.castType)
+    return emitCast(call);
+  if (call.is("present"))
+    return PresentOp::create(builder, loc, emit(call[0], call[0].getType()));
+  ScalarType operandType =
+      op.isComparison() ? op.promote(call.getOperands()) : type;
   SmallVector<Value, 3> values;
-  for (const Expression &operand : call.operands) {
-    bool isCondition = call.name == "if" && values.empty();
+  for (const Formula &operand : call.getOperands()) {
+    bool isCondition = call.is("if") && values.empty();
     values.push_back(
-        emit(operand, isCondition ? Scalar::Boolean : operandType));
+        emit(operand, isCondition ? ScalarType::Boolean : operandType));
   }
 
-  if (call.name == "not")
-    return arith::XOrIOp::create(builder, call.loc, values[0],
-                                 emitLiteral(call.loc, true, type));
+  if (call.is("not"))
+    return arith::XOrIOp::create(builder, loc, values[0],
+                                 emitLiteral(true, type));
   if (op.isComparison() && isFloat(operandType))
-    return arith::CmpFOp::create(builder, call.loc, op.floatPredicate,
-                                 values[0], values[1]);
+    return arith::CmpFOp::create(builder, loc, op.floatPredicate, values[0],
+                                 values[1]);
   if (op.isComparison())
-    return arith::CmpIOp::create(builder, call.loc, op.integerPredicate,
-                                 values[0], values[1]);
+    return arith::CmpIOp::create(builder, loc, op.integerPredicate, values[0],
+                                 values[1]);
   StringAttr name =
       builder.getStringAttr(isFloat(type) ? op.floatOp : op.integerOp);
-  return builder.create(call.loc, name, values, getType(type))->getResult(0);
+  return builder.create(loc, name, values, getType(type))->getResult(0);
 }
 
-Value ExpressionEmitter::emit(const Expression &expression, Scalar wanted) {
-  assert(wanted >= expression.type && "only a cast narrows");
-  Location loc = expression.loc;
+Value ExpressionEmitter::emit(const Formula &x, ScalarType wanted) {
+  assert(wanted >= x.getType() && "only a cast narrows");
+  llvm::SaveAndRestore inside(loc, x.getLocOr(loc));
   Value value;
-  if (expression.kind == Kind::Literal)
-    value = emitLiteral(loc, expression.number, wanted);
-  else if (expression.kind == Kind::Size)
-    value = SizeOp::create(builder, loc, expression.size);
-  else if (expression.kind == Kind::Element)
-    value = ExtractOp::create(builder, loc, expression.tensor,
-                              emitSubscripts(expression));
-  else if (expression.kind != Kind::Apply)
-    value = block->getArgument(expression.axis);
-  else if (getCastType(expression.name))
-    value = emitCast(expression);
+  if (x.getKind() == Kind::Literal)
+    value = emitLiteral(x.getContents().number, wanted);
+  else if (x.getKind() == Kind::Size)
+    value = SizeOp::create(builder, loc, x.getContents().size);
+  else if (x.getTensor())
+    value = emitRead(x);
+  else if (x.getKind() != Kind::Apply)
+    value = builder.getBlock()->getArgument(
+        x.asIndex().value_or(domain.labels.getLetters().find(x.getName())));
   else // Float arithmetic that feeds f64 is done in f64.
-    value = emitCall(expression,
-                     isFloat(expression.type) ? wanted : expression.type);
-  return convert(loc, value, wanted);
+    value = emitCall(desugar(x), isFloat(x.getType()) ? wanted : x.getType());
+  return convert(value, wanted);
 }
 
 LogicalResult checkExpressionLimits(Block &expression) {
@@ -326,37 +228,33 @@ LogicalResult checkExpressionLimits(Block &expression) {
 }
 
 LogicalResult buildExpression(Region &region, const IndexDomain &domain,
-                              Expression value, Type wanted) {
-  if (failed(domain.resolve(value)) || failed(assignTypes(value)))
-    return failure();
-  Scalar type = wanted ? std::max(value.type, classify(wanted)) : value.type;
-  ExpressionEmitter emitter(region, domain, value.loc);
-  Value result = emitter.emit(value, type);
-  return emitter.yield(value.loc, emitter.convert(value.loc, result,
-                                                  std::min(type, Scalar::F32)));
-}
-
-LogicalResult buildSubscripts(Region &region, const IndexDomain &domain,
-                              Expression element) {
-  if (failed(domain.resolve(element)) || failed(assignTypes(element)))
-    return failure();
-  ExpressionEmitter emitter(region, domain, element.loc);
-  return emitter.yield(element.loc, emitter.emitSubscripts(element));
-}
-
-LogicalResult buildSubscripts(Region &region, const IndexDomain &domain,
-                              std::vector<Expression> subscripts) {
-  for (Expression &subscript : subscripts)
-    if (failed(domain.resolve(subscript)) || failed(assignTypes(subscript)))
-      return failure();
-  if (failed(checkSubscripts(subscripts)))
-    return failure();
+                              ArrayRef<Formula> values, Type wanted) {
+  assert(region.empty() && "an expression is built only once");
   Location loc = withoutNames(region.getLoc());
-  ExpressionEmitter emitter(region, domain, loc);
-  return emitter.yield(
-      loc, llvm::map_to_vector(subscripts, [&](const Expression &subscript) {
-        return emitter.emit(subscript, Scalar::Integer);
-      }));
+  ExpressionEmitter emitter{OpBuilder(loc.getContext()), loc, domain};
+  Block *block = emitter.builder.createBlock(&region);
+  while (block->getNumArguments() < domain.shape.size())
+    block->addArgument(emitter.builder.getI64Type(), loc);
+
+  SmallVector<Value> results;
+  for (const Formula &value : values) {
+    if (failed(checkFormula(loc, value, domain)))
+      return failure();
+    ScalarType type = std::max(value.getType(), wanted ? getScalarType(wanted)
+                                                       : ScalarType::Boolean);
+    emitter.loc = value.getLocOr(loc);
+    results.push_back(emitter.convert(emitter.emit(value, type),
+                                      std::min(type, ScalarType::F32)));
+  }
+  YieldOp::create(emitter.builder, emitter.loc, results);
+  return success();
+}
+
+LogicalResult buildSubscripts(Region &region, const IndexDomain &domain,
+                              ArrayRef<Formula> subscripts) {
+  Type integer = IntegerType::get(region.getContext(), 64);
+  return failure(failed(buildExpression(region, domain, subscripts, integer)) ||
+                 failed(checkIntegers(region.getLoc(), subscripts)));
 }
 
 } // namespace attn::graph

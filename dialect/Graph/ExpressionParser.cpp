@@ -1,7 +1,6 @@
 // Scalar expressions. MLIR's lexer knows neither `<=` nor `1e-8`, so both are
 // read from the source, which ends in a null, and their tokens then skipped.
 
-#include "Graph/GraphOps.h"
 #include "Graph/Operators.h"
 #include "Graph/Parser.h"
 
@@ -14,7 +13,7 @@ using namespace mlir;
 
 namespace attn::graph {
 
-using Kind = Expression::Kind;
+using Kind = Formula::Kind;
 
 static const char *peek(AsmParser &parser) {
   return parser.getCurrentLocation().getPointer();
@@ -46,7 +45,7 @@ namespace {
 
 class ExpressionParser {
 public:
-  using Result = FailureOr<Expression>;
+  using Result = FailureOr<Formula>;
 
   ExpressionParser(OpAsmParser &parser, const Scope &scope, StringRef pattern)
       : parser(parser), scope(scope), pattern(pattern) {}
@@ -59,7 +58,8 @@ private:
   Location here() {
     return parser.getEncodedSourceLoc(parser.getCurrentLocation());
   }
-  ParseResult append(Expression &parent, Precedence loosest = Precedence::If);
+  ParseResult append(Formula::Contents &parent,
+                     Precedence loosest = Precedence::If);
   const Operator *peekInfix();
   Result parsePrefixed();
   Result parsePrimary();
@@ -77,7 +77,8 @@ private:
 
 using Result = ExpressionParser::Result;
 
-ParseResult ExpressionParser::append(Expression &parent, Precedence loosest) {
+ParseResult ExpressionParser::append(Formula::Contents &parent,
+                                     Precedence loosest) {
   Result operand = parse(loosest);
   if (failed(operand))
     return failure();
@@ -116,11 +117,11 @@ Result ExpressionParser::parse(Precedence loosest) {
     if (std::exchange(compared, op->isComparison()) && compared)
       return emitError(here()) << "comparisons do not chain; join them with "
                                   "'and'";
-    Expression call = Expression::apply(here(), op->spelling, std::move(*left));
+    Formula::Contents call{Kind::Apply, here(), op->spelling.str(), {*left}};
     if (skipTo(parser, peek(parser) + op->spelling.size()) ||
         append(call, tighter(op->precedence)))
       return failure();
-    left = std::move(call);
+    left = Formula(std::move(call));
   }
   return left;
 }
@@ -134,18 +135,22 @@ Result ExpressionParser::parseAtom() {
   return atom;
 }
 
+static Formula literalAt(LocationAttr loc, Formula::Number number) {
+  return Formula({.kind = Kind::Literal, .loc = loc, .number = number});
+}
+
 Result ExpressionParser::parsePrefixed() {
-  Expression call{Kind::Apply, here()};
+  Formula::Contents call{Kind::Apply, here()};
   if (succeeded(parser.parseOptionalKeyword("if"))) {
     call.name = "if";
     if (append(call) || parser.parseKeyword("then") || append(call) ||
         parser.parseKeyword("else") || append(call))
       return failure();
-    return call;
+    return Formula(call);
   }
   if (succeeded(parser.parseOptionalKeyword("not"))) {
     call.name = "not";
-    return append(call, Precedence::Not) ? Result() : std::move(call);
+    return append(call, Precedence::Not) ? Result() : Formula(call);
   }
   if (failed(parser.parseOptionalMinus()))
     return parsePrimary();
@@ -153,13 +158,13 @@ Result ExpressionParser::parsePrefixed() {
   call.name = "-";
   if (append(call, Precedence::Sign))
     return failure();
-  const Expression &operand = call.operands.front();
+  const Formula::Contents &operand = call.operands.front().getContents();
   if (operand.kind != Kind::Literal)
-    return call;
-  auto negate = [](auto value) -> Expression::Number {
+    return Formula(call);
+  auto negate = [](auto value) -> Formula::Number {
     return -std::common_type_t<decltype(value), int64_t>(value);
   };
-  return Expression::literal(call.loc, std::visit(negate, operand.number));
+  return literalAt(call.loc, std::visit(negate, operand.number));
 }
 
 Result ExpressionParser::parseNumber() {
@@ -173,7 +178,7 @@ Result ExpressionParser::parseNumber() {
 
   int64_t integer;
   double real;
-  Expression::Number number;
+  Formula::Number number;
   if (!text.drop_front(isHex ? 2 : 0).getAsInteger(isHex ? 16 : 10, integer))
     number = integer;
   else if (llvm::all_of(text, llvm::isDigit))
@@ -185,37 +190,37 @@ Result ExpressionParser::parseNumber() {
     return emitError(loc) << "'" << text << "' is not a number in range";
   if (skipTo(parser, end))
     return failure();
-  return Expression::literal(loc, number);
+  return literalAt(loc, number);
 }
 
 Result ExpressionParser::parseRead() {
-  Expression read{Kind::Tensor, here()};
+  Formula::Contents read{Kind::Tensor, here()};
   if (parseValue(parser, scope, read.tensor))
     return failure();
   if (*peek(parser) != '[')
-    return read;
+    return Formula(read);
   read.kind = Kind::Element;
   auto parseSubscript = [&]() -> ParseResult {
     if (failed(parser.parseOptionalEllipsis()))
       return append(read);
-    read.operands.push_back({Kind::Ellipsis, read.loc});
+    read.operands.push_back(Formula({Kind::Ellipsis, read.loc}));
     return success();
   };
   if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square,
                                      parseSubscript))
     return failure();
-  return read;
+  return Formula(read);
 }
 
 Result ExpressionParser::parseName(Location loc, StringRef name) {
   if (name == "true" || name == "false")
-    return Expression::literal(loc, name == "true");
+    return literalAt(loc, name == "true");
   if (name == "inf")
-    return Expression::literal(loc, HUGE_VAL);
+    return literalAt(loc, HUGE_VAL);
   if (name.size() == 1 && pattern.contains(name))
-    return Expression{Kind::Index, loc, name.str()};
+    return Formula({Kind::Letter, loc, name.str()});
   if (auto found = scope.sizes.find(name); found != scope.sizes.end())
-    return Expression{.kind = Kind::Size, .loc = loc, .size = found->second};
+    return Formula({.kind = Kind::Size, .loc = loc, .size = found->second});
 
   auto known = llvm::to_vector(llvm::make_first_range(scope.sizes));
   for (char letter : llvm::make_filter_range(pattern, llvm::isAlpha))
@@ -243,22 +248,23 @@ Result ExpressionParser::parsePrimary() {
     return emitError(loc) << "expected an expression";
   if (failed(parser.parseOptionalLParen()))
     return parseName(loc, name);
-  Expression call{name == "size" ? Kind::Size : Kind::Apply, loc, name.str()};
+  Formula::Contents call{name == "size" ? Kind::Size : Kind::Apply, loc,
+                         name.str()};
   ParseResult inside =
       call.kind == Kind::Size
           ? parseSize(parser, call.size, &scope.sizes)
           : parser.parseCommaSeparatedList([&] { return append(call); });
-  return inside || parser.parseRParen() ? Result() : std::move(call);
+  return inside || parser.parseRParen() ? Result() : Formula(call);
 }
 
-FailureOr<Expression> parseAtom(OpAsmParser &parser, const Scope &scope,
-                                StringRef pattern) {
+FailureOr<Formula> parseAtom(OpAsmParser &parser, const Scope &scope,
+                             StringRef pattern) {
   return ExpressionParser(parser, scope, pattern).parseAtom();
 }
 
 ParseResult parseSubscripts(OpAsmParser &parser, const Scope &scope,
                             StringRef pattern,
-                            std::vector<Expression> &subscripts) {
+                            std::vector<Formula> &subscripts) {
   ExpressionParser expressions(parser, scope, pattern);
   return parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, [&] {
     Result subscript = expressions.parse();

@@ -6,10 +6,31 @@ using namespace mlir;
 
 namespace attn::graph {
 
-Formula::Formula(Contents node) {
-  for (const Formula &operand : node.operands)
-    node.indices |= operand.getIndices();
-  this->node = std::make_shared<const Contents>(std::move(node));
+ScalarType getScalarType(Type type) {
+  if (type.isInteger())
+    return type.isInteger(1) ? ScalarType::Boolean : ScalarType::Integer;
+  return type.isF64() ? ScalarType::F64 : ScalarType::F32;
+}
+
+static ScalarType inferType(const Formula::Contents &x) {
+  if (x.kind == Formula::Kind::Literal)
+    return ScalarType(x.number.index());
+  if (x.tensor)
+    return getScalarType(typeOf(x.tensor).getComputeType());
+  const Operator *op = findOperator(x.name, x.operands.size());
+  if (!op)
+    return ScalarType::Integer;
+  if (x.name == "if")
+    return std::max(x.operands[1].getType(), x.operands[2].getType());
+  if (op->precedence <= Precedence::Compare || x.name == "present")
+    return ScalarType::Boolean;
+  return op->castType.value_or(op->promote(x.operands));
+}
+
+Formula::Formula(Contents contents) : type(inferType(contents)) {
+  for (const Formula &operand : contents.operands)
+    contents.indices |= operand.getIndices();
+  node = std::make_shared<const Contents>(std::move(contents));
 }
 
 Formula::Formula(Number number)
@@ -41,11 +62,11 @@ Formula Formula::read(Value tensor) {
 }
 
 Formula Formula::apply(StringRef name, ArrayRef<Formula> operands) {
-  return Formula(Contents{Kind::Apply, name.str(), operands});
+  return Formula(Contents{Kind::Apply, {}, name.str(), operands});
 }
 
 //===----------------------------------------------------------------------===//
-// From regions, and back
+// From regions
 //===----------------------------------------------------------------------===//
 
 Formula Formula::literal(TypedAttr literal) {
@@ -99,23 +120,6 @@ SmallVector<Formula> raiseAll(Region &expression) {
 }
 
 Formula Formula::of(Region &expression) { return raiseAll(expression)[0]; }
-
-Expression Formula::spell(Location loc, StringRef labels,
-                          ArrayRef<Size> shape) const {
-  Expression written{node->kind,   loc,          node->name, {},
-                     node->tensor, node->number, node->size};
-  if (std::optional<unsigned> axis = asIndex())
-    written.name = {labels[*axis]};
-  for (auto [number, operand] : llvm::enumerate(getOperands())) {
-    // A bare letter would claim to run over the whole axis.
-    std::optional<unsigned> axis = operand.asIndex();
-    bool isPart =
-        getTensor() && axis && shape[*axis] != shapeOf(getTensor())[number];
-    written.operands.push_back(
-        (isPart ? call("+", operand, 0) : operand).spell(loc, labels, shape));
-  }
-  return written;
-}
 
 //===----------------------------------------------------------------------===//
 // Queries and algebra

@@ -1,20 +1,49 @@
-// Expressions as values, so that a rule reads like its equation.
+// The tree of a scalar expression. The parser and the DSL build one from what a
+// user writes, and a rewrite raises one from a region and changes it as a
+// value, so that its rule reads like an equation.
 
 #ifndef ATTN_GRAPH_FORMULA_H
 #define ATTN_GRAPH_FORMULA_H
 
-#include "Graph/Expression.h"
 #include "Graph/GraphOps.h"
+
+#include <variant>
 
 namespace attn::graph {
 
-/// An immutable expression that shares its parts. Indices go by their numbers,
-/// and every read has all its subscripts.
+/// Ordered so that mixing two types gives the greater.
+enum class ScalarType { Boolean, Integer, F32, F64 };
+
+ScalarType getScalarType(mlir::Type type);
+
+/// An immutable expression that shares its parts.
 class Formula {
 public:
-  using Kind = Expression::Kind;
-  using Number = Expression::Number;
+  using Number = std::variant<bool, int64_t, double>;
+  enum class Kind {
+    Literal, // `number`
+    Size,    // `size`
+    Index,   // the axis whose bit is set in `indices`
+    Element, // `tensor` at the subscripts `operands`
+    Apply,   // the operator or function `name` on `operands`
+    // Only users write these. An op's IndexDomain says what they mean.
+    Letter,   // the index called `name`
+    Ellipsis, // `...` among subscripts
+    Tensor,   // `tensor` at the op's own indices
+  };
+  struct Contents {
+    Kind kind;
+    /// Where it is written. If null, it goes by the formula or op around it.
+    mlir::LocationAttr loc = {};
+    std::string name = {};
+    std::vector<Formula> operands = {};
+    mlir::Value tensor = {};
+    Number number = {};
+    Size size = {};
+    uint32_t indices = 0;
+  };
 
+  explicit Formula(Contents contents);
   Formula(int value) : Formula(Number(int64_t{value})) {}
   Formula(double value) : Formula(Number(value)) {}
   Formula(const Size &size);
@@ -28,7 +57,13 @@ public:
   static Formula apply(llvm::StringRef name, llvm::ArrayRef<Formula> operands);
   static Formula of(mlir::Region &expression);
 
+  const Contents &getContents() const { return *node; }
   Kind getKind() const { return node->kind; }
+  mlir::Location getLocOr(mlir::Location around) const {
+    return node->loc ? mlir::Location(node->loc) : around;
+  }
+  /// Means nothing if an operand does not suit its operator.
+  ScalarType getType() const { return type; }
   bool is(llvm::StringRef name) const { return node->name == name; }
   llvm::StringRef getName() const { return node->name; }
   /// A function's arguments, or a read's subscripts.
@@ -57,23 +92,10 @@ public:
   Formula withIndices(
       llvm::ArrayRef<Formula> replacements,
       llvm::function_ref<Formula(const Formula &)> fold = nullptr) const;
-  /// The expression that a user would write in an op with this domain.
-  Expression spell(mlir::Location loc, llvm::StringRef labels,
-                   llvm::ArrayRef<Size> shape) const;
 
 private:
-  struct Contents {
-    Kind kind;
-    std::string name = {};
-    std::vector<Formula> operands = {};
-    mlir::Value tensor = {};
-    Number number = {};
-    Size size = {};
-    uint32_t indices = 0;
-  };
-  explicit Formula(Contents node);
-
   std::shared_ptr<const Contents> node;
+  ScalarType type;
 };
 
 llvm::SmallVector<Formula> allIndices(size_t rank);

@@ -50,8 +50,10 @@ struct ElementType {
 
 } // namespace
 
-template <typename Predicate>
-static ElementType findElementType(MLIRContext *context, Predicate matches) {
+/// The entry whose `field` is `value`, or an empty one.
+template <typename T>
+static ElementType findElementType(MLIRContext *context, T ElementType::*field,
+                                   T value) {
   Builder b(context);
   const ElementType all[] = {
       {"float", AnyFloatType::get(context), std::nullopt},
@@ -64,26 +66,20 @@ static ElementType findElementType(MLIRContext *context, Predicate matches) {
       {"u8", b.getIntegerType(8, /*isSigned=*/false), DType::U8},
       {"i32", b.getI32Type(), DType::I32},
       {"i64", b.getI64Type(), DType::I64}};
-  const ElementType *found = llvm::find_if(all, matches);
+  const ElementType *found = std::ranges::find(all, value, field);
   return found == std::end(all) ? ElementType() : *found;
 }
 
-static ElementType findElementType(Type type) {
-  return findElementType(type.getContext(),
-                         [&](auto &entry) { return entry.type == type; });
-}
-
 Type getElementType(MLIRContext *context, StringRef spelling) {
-  auto matches = [&](auto &entry) { return entry.spelling == spelling; };
-  return findElementType(context, matches).type;
+  return findElementType(context, &ElementType::spelling, spelling).type;
 }
 
-StringRef spellElementType(Type elementType) {
-  return findElementType(elementType).spelling;
+StringRef spellElementType(Type type) {
+  return findElementType(type.getContext(), &ElementType::type, type).spelling;
 }
 
-std::optional<DType> getDType(Type elementType) {
-  return findElementType(elementType).storage;
+std::optional<DType> getDType(Type type) {
+  return findElementType(type.getContext(), &ElementType::type, type).storage;
 }
 
 StringRef describeKind(Type elementType) {

@@ -93,6 +93,29 @@ Type GraphOp::getResultElementType(unsigned result) {
   return computed.isF32() ? AnyFloatType::get(getContext()) : computed;
 }
 
+BlockArgument GraphOp::insertInput(unsigned position, StringRef name, Type type,
+                                   int32_t broadcastAxes, Location loc) {
+  auto names = llvm::to_vector(getInputNames());
+  names.insert(names.begin() + position, StringAttr::get(getContext(), name));
+  setInputNamesAttr(ArrayAttr::get(getContext(), names));
+  auto broadcasts = llvm::to_vector(getBroadcastAxes());
+  broadcasts.insert(broadcasts.begin() + position, broadcastAxes);
+  setBroadcastAxes(broadcasts);
+  return getBlock().insertArgument(position, type, withNames(loc, {name}));
+}
+
+void GraphOp::setResults(ArrayRef<NamedResult> results) {
+  auto collect = [&](auto field) {
+    return llvm::map_to_vector(results, std::mem_fn(field));
+  };
+  Builder builder(getContext());
+  setResultNamesAttr(builder.getStrArrayAttr(
+      llvm::to_vector_of<StringRef>(collect(&NamedResult::name))));
+  setDeclaredTypesAttr(
+      builder.getTypeArrayAttr(collect(&NamedResult::declaredType)));
+  getBlock().back().setOperands(collect(&NamedResult::value));
+}
+
 std::optional<std::set<std::string>> GraphOp::getFeatures() {
   auto names = (*this)->getAttrOfType<ArrayAttr>(featuresHint);
   if (!names)

@@ -36,9 +36,19 @@
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
-namespace attn::graph::detail {
+namespace attn::graph {
+
+struct NamedResult {
+  std::string name;
+  /// As in `declared_types`.
+  mlir::Type declaredType;
+  mlir::Value value;
+};
+
+namespace detail {
 mlir::LogicalResult verifyResultTypes(mlir::Operation *op);
-} // namespace attn::graph::detail
+} // namespace detail
+} // namespace attn::graph
 
 #include "Graph/GraphDialect.h.inc"
 #include "Graph/GraphEnums.h.inc"

@@ -83,6 +83,10 @@ def Graph_GraphOp : Graph_Op<"graph", [IsolatedFromAbove, Symbol]> {
     ::mlir::Type getResultElementType(unsigned result);
     /// The input that a result is a chain of updates of, or null.
     ::mlir::BlockArgument getUpdatedInput(unsigned result);
+    ::mlir::BlockArgument insertInput(unsigned position, ::llvm::StringRef name,
+        ::mlir::Type type, int32_t broadcastAxes, ::mlir::Location loc);
+    /// The body must end in a return.
+    void setResults(::llvm::ArrayRef<NamedResult> results);
     /// Empty unless the graph lists them.
     std::optional<std::set<std::string>> getFeatures();
     void setFeatures(const std::set<std::string> &symbols);

@@ -25,37 +25,22 @@ private:
   void printValues(ValueRange values) {
     llvm::interleaveComma(values, os, [&](Value value) { os << names[value]; });
   }
+  /// Starts an op, or a part of a softmax.
   void printInputs(StringRef pattern, ValueRange values) {
+    labels = pattern;
     os << " \"" << pattern << "\" ";
     printValues(values);
   }
-  void printAxes(StringRef keyword, StringRef labels, ArrayRef<int64_t> axes);
-  /// The pattern, the operands and the one axis of `op`.
-  template <typename OpT>
-  void printAlong(OpT op) {
-    printInputs(op.getLabels(), op->getOperands());
-    printAxes("along", op.getLabels(), int64_t(op.getAxis()));
-  }
+  ExpressionPrinter expressions() { return {os, labels, names}; }
+  void printAxes(StringRef keyword, ArrayRef<int64_t> axes);
   void printSizes(const NamedSizes &sizes);
-  void printClause(StringRef keyword, Region &region, StringRef labels);
-
-  void print(MapOp op);
-  void print(MaskOp op);
-  void print(DropoutOp op);
-  void print(UpdateOp op);
-  void print(ScatterOp op);
-  void print(StopGradientOp op) { os << ' ' << names[op.getInput()]; }
-  void print(SoftmaxOp op);
-  void print(ReduceOp op);
-  void print(ScanOp op);
-  void print(SliceOp op);
-  void print(PadOp op);
-  void print(ConcatOp op) { printAlong(op); }
-  void print(CallOp op);
-  void print(ReturnOp op);
+  void printClause(StringRef keyword, Region &region);
+  void printOp(Operation *any);
 
   OpAsmPrinter &printer;
   raw_ostream &os;
+  /// Of the op at hand.
+  StringRef labels;
   DenseMap<Value, std::string> names;
   /// The names in use, each with the last suffix that was added to it.
   llvm::StringMap<unsigned> suffixes;
@@ -77,8 +62,7 @@ void GraphPrinter::define(Value value) {
   names[value] = name;
 }
 
-void GraphPrinter::printAxes(StringRef keyword, StringRef labels,
-                             ArrayRef<int64_t> axes) {
+void GraphPrinter::printAxes(StringRef keyword, ArrayRef<int64_t> axes) {
   if (axes.empty())
     return;
   os << ' ' << keyword << " \"";
@@ -97,105 +81,111 @@ void GraphPrinter::printSizes(const NamedSizes &sizes) {
   os << ')';
 }
 
-void GraphPrinter::printClause(StringRef keyword, Region &region,
-                               StringRef labels) {
+void GraphPrinter::printClause(StringRef keyword, Region &region) {
   if (region.empty())
     return;
   os << ' ' << keyword << ' ';
-  ExpressionPrinter{os, labels, names}.printRegion(region, keyword == "fill");
+  expressions().printRegion(region, /*allowBare=*/keyword == "fill");
 }
 
-void GraphPrinter::print(MapOp op) {
-  printInputs(op.getLabels(), {});
-  ExpressionPrinter{os, op.getLabels(), names}.printRegion(op.getBody());
+/// Those that no subscript in its body gives.
+static NamedSizes getWrittenSizes(MapOp op) {
   NamedSizes sizes;
   for (auto [label, index, size] : llvm::zip_equal(
            op.getLabels(), op.getBody().getArguments(), shapeOf(op)))
     if (llvm::none_of(index.getUsers(), llvm::IsaPred<ExtractOp>))
       sizes.emplace(std::string{label}, size);
-  printSizes(sizes);
+  return sizes;
 }
 
-void GraphPrinter::print(MaskOp op) {
-  printInputs(op.getLabels(), op.getInput());
-  printClause("where", op.getPredicate(), op.getLabels());
-  printClause("fill", op.getFill(), op.getLabels());
-}
-
-void GraphPrinter::print(DropoutOp op) {
-  printInputs(op.getLabels(), op.getInput());
-  printClause("rate", op.getRate(), "");
-  printClause("seed", op.getSeed(), "");
-  printAxes("shared", op.getLabels(), op.getSharedAxes());
-  if (op.getStream())
-    os << " stream " << *op.getStream();
-}
-
-void GraphPrinter::print(UpdateOp op) {
-  printInputs(op.getLabels(), {});
-  ExpressionPrinter{os, op.getLabels(), names}.printRead(
-      op.getTarget(), getYielded(op.getPosition()));
-  os << " = " << names[op.getSource()];
-  printClause("where", op.getPredicate(), op.getLabels());
-}
-
-void GraphPrinter::print(ScatterOp op) {
-  printInputs(op.getLabels(), op.getSource());
-  os << " into " << spellShape(shapeOf(op)) << " at ";
-  ExpressionPrinter{os, op.getLabels(), names}.printSubscripts(
-      getYielded(op.getPosition()));
-}
-
-void GraphPrinter::print(SoftmaxOp op) {
-  for (auto [i, input] : llvm::enumerate(op.getInputs())) {
-    os << (i ? "," : "");
-    printInputs(op.getLabels(i), input);
-    printAxes("over", op.getLabels(i), op.getAxes(i));
-  }
-}
-
-void GraphPrinter::print(ReduceOp op) {
-  os << ' ' << stringifyReduction(op.getKind());
-  printInputs(op.getLabels(), op.getInput());
-  printAxes("over", op.getLabels(), op.getAxes());
-}
-
-void GraphPrinter::print(ScanOp op) {
-  os << ' ' << stringifyReduction(op.getKind());
-  printInputs(op.getLabels(), op.getInput());
-  printAxes("over", op.getLabels(), int64_t(op.getAxis()));
-  os << (op.getReverse() ? " reverse" : "")
-     << (op.getExclusive() ? " exclusive" : "");
-  if (op.getSegments())
-    os << " segments " << names[op.getSegments()];
-}
-
-void GraphPrinter::print(SliceOp op) {
-  printAlong(op);
-  os << " from " << op.getStart().str() << " to " << op.getStop().str();
-}
-
-void GraphPrinter::print(PadOp op) {
-  printAlong(op);
-  os << " before " << op.getBefore().str() << " after " << op.getAfter().str();
-  if (op.excludes())
-    os << " excluded";
-  else if (op.getFillAttr() !=
-           Builder(op).getZeroAttr(op.getFillAttr().getType()))
-    os << " fill " << spellLiteral(op.getFillAttr());
-}
-
-void GraphPrinter::print(CallOp op) {
-  os << ' ';
-  printer.printSymbolName(op.getCallee());
-  os << '(';
-  printValues(op.getInputs());
-  os << ')';
-}
-
-void GraphPrinter::print(ReturnOp op) {
-  os << ' ';
-  printValues(op.getValues());
+/// Prints what follows the name of an op.
+void GraphPrinter::printOp(Operation *any) {
+  auto printAlong = [&](auto op) {
+    printInputs(op.getLabels(), op->getOperands());
+    printAxes("along", int64_t(op.getAxis()));
+  };
+  llvm::TypeSwitch<Operation *>(any)
+      .Case<EinsumOp, RearrangeOp>([&](auto op) {
+        printInputs(op.getPattern(), op->getOperands());
+        printSizes(getNamedSizes(op.getSizes()));
+      })
+      .Case([&](MapOp op) {
+        printInputs(op.getLabels(), {});
+        expressions().printRegion(op.getBody());
+        printSizes(getWrittenSizes(op));
+      })
+      .Case([&](MaskOp op) {
+        printInputs(op.getLabels(), op.getInput());
+        printClause("where", op.getPredicate());
+        printClause("fill", op.getFill());
+      })
+      .Case([&](DropoutOp op) {
+        printInputs(op.getLabels(), op.getInput());
+        // These two expressions have no indices.
+        labels = "";
+        printClause("rate", op.getRate());
+        printClause("seed", op.getSeed());
+        labels = op.getLabels();
+        printAxes("shared", op.getSharedAxes());
+        if (op.getStream())
+          os << " stream " << *op.getStream();
+      })
+      .Case([&](UpdateOp op) {
+        printInputs(op.getLabels(), {});
+        expressions().printRead(op.getTarget(), getYielded(op.getPosition()));
+        os << " = " << names[op.getSource()];
+        printClause("where", op.getPredicate());
+      })
+      .Case([&](ScatterOp op) {
+        printInputs(op.getLabels(), op.getSource());
+        os << " into " << spellShape(shapeOf(op)) << " at ";
+        expressions().printSubscripts(getYielded(op.getPosition()));
+      })
+      .Case([&](SoftmaxOp op) {
+        for (auto [i, input] : llvm::enumerate(op.getInputs())) {
+          os << (i ? "," : "");
+          printInputs(op.getLabels(i), input);
+          printAxes("over", op.getAxes(i));
+        }
+      })
+      .Case([&](ReduceOp op) {
+        os << ' ' << stringifyReduction(op.getKind());
+        printInputs(op.getLabels(), op.getInput());
+        printAxes("over", op.getAxes());
+      })
+      .Case([&](ScanOp op) {
+        os << ' ' << stringifyReduction(op.getKind());
+        printInputs(op.getLabels(), op.getInput());
+        printAxes("over", int64_t(op.getAxis()));
+        os << (op.getReverse() ? " reverse" : "")
+           << (op.getExclusive() ? " exclusive" : "");
+        if (op.getSegments())
+          os << " segments " << names[op.getSegments()];
+      })
+      .Case([&](SliceOp op) {
+        printAlong(op);
+        os << " from " << op.getStart().str() << " to " << op.getStop().str();
+      })
+      .Case([&](PadOp op) {
+        printAlong(op);
+        os << " before " << op.getBefore().str() << " after "
+           << op.getAfter().str();
+        TypedAttr fill = op.getFillAttr();
+        if (!fill)
+          os << " excluded";
+        else if (fill != Builder(op).getZeroAttr(fill.getType()))
+          os << " fill " << spellLiteral(fill);
+      })
+      .Case<ConcatOp>(printAlong)
+      .Case([&](CallOp op) {
+        printer << ' ' << op.getCalleeAttr() << '(';
+        printValues(op.getInputs());
+        os << ')';
+      })
+      .Case<StopGradientOp, ReturnOp>([&](Operation *op) {
+        os << ' ';
+        printValues(op->getOperands());
+      });
 }
 
 void GraphPrinter::printSignature(GraphOp graph) {
@@ -230,14 +220,7 @@ void GraphPrinter::printBody(Block &block) {
       define(result);
     printValues(op.getResults());
     os << (op.getNumResults() ? " = " : "") << op.getName();
-    llvm::TypeSwitch<Operation *>(&op)
-        .Case<EinsumOp, RearrangeOp>([&](auto indexed) {
-          printInputs(indexed.getPattern(), indexed->getOperands());
-          printSizes(getNamedSizes(indexed.getSizes()));
-        })
-        .Case<MapOp, MaskOp, DropoutOp, UpdateOp, ScatterOp, StopGradientOp,
-              SoftmaxOp, ReduceOp, ScanOp, SliceOp, PadOp, ConcatOp, CallOp,
-              ReturnOp>([&](auto known) { print(known); });
+    printOp(&op);
     printer.printOptionalAttrDict(op.getDiscardableAttrDictionary().getValue());
   }
   printer.decreaseIndent();

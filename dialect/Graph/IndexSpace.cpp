@@ -24,7 +24,6 @@ public:
   IndexSpace space;
 
 private:
-  std::optional<unsigned> findLabel(char name) const;
   unsigned getOrAddLabel(char name);
   IndexSpace::Axes labelAxes(const PatternTerm &term, size_t ellipsisRank);
   bool isKnown(unsigned label) const { return origins.contains(label); }
@@ -43,17 +42,12 @@ private:
 
 } // namespace
 
-std::optional<unsigned> Resolver::findLabel(char name) const {
+unsigned Resolver::getOrAddLabel(char name) {
   for (auto [index, label] : llvm::enumerate(space.labels))
     if (label.name == name)
       return index;
-  return std::nullopt;
-}
-
-unsigned Resolver::getOrAddLabel(char name) {
-  if (!findLabel(name))
-    space.labels.push_back({name, Size()});
-  return *findLabel(name);
+  space.labels.push_back({name, Size()});
+  return space.labels.size() - 1;
 }
 
 IndexSpace::Axes Resolver::labelAxes(const PatternTerm &term,
@@ -243,6 +237,18 @@ SmallVector<unsigned> labelsIn(const IndexSpace::Axes &axes) {
   return labels;
 }
 
+LabelSet collectLabels(const IndexSpace::Axes &axes) {
+  LabelSet labels = 0;
+  for (const IndexSpace::Axis &axis : axes)
+    for (unsigned label : axis)
+      labels |= bit(label);
+  return labels;
+}
+
+bool repeatsLabel(const IndexSpace::Axes &axes) {
+  return std::ssize(labelsIn(axes)) != llvm::popcount(collectLabels(axes));
+}
+
 SmallVector<unsigned> IndexSpace::getSummedLabels() const {
   SmallVector<unsigned> kept = labelsIn(result);
   return llvm::filter_to_vector(
@@ -256,6 +262,18 @@ Shape IndexSpace::getShape(const Axes &axes) const {
     for (unsigned label : axis)
       size = size * labels[label].size;
   return shape;
+}
+
+NamedSizes IndexSpace::getNeededSizes() const {
+  LabelSet used = collectLabels(result), alone = 0;
+  for (const Axes &axes : operands)
+    for (const Axis &axis : axes)
+      (axis.size() == 1 ? alone : used) |= collectLabels({axis});
+  NamedSizes sizes;
+  for (auto [position, label] : llvm::enumerate(labels))
+    if (used & ~alone & bit(position))
+      sizes.emplace(std::string{label.name}, label.size);
+  return sizes;
 }
 
 std::string IndexSpace::str() const {

@@ -35,12 +35,20 @@ struct IndexSpace {
   /// The labels that the result lacks.
   llvm::SmallVector<unsigned> getSummedLabels() const;
   Shape getShape(const Axes &axes) const;
+  /// The sizes of the labels that are not an axis of an operand.
+  NamedSizes getNeededSizes() const;
   /// The pattern, with an explicit result and without `...`.
   std::string str() const;
 };
 
 /// The labels of all the axes, outermost first.
 llvm::SmallVector<unsigned> labelsIn(const IndexSpace::Axes &axes);
+
+/// Positions in `IndexSpace::labels`, as bits.
+using LabelSet = uint64_t;
+inline uint64_t bit(size_t position) { return uint64_t{1} << position; }
+LabelSet collectLabels(const IndexSpace::Axes &axes);
+bool repeatsLabel(const IndexSpace::Axes &axes);
 
 } // namespace attn::graph
 

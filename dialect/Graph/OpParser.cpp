@@ -21,31 +21,186 @@ public:
   LogicalResult parse(StringRef keyword);
 
 private:
-  LogicalResult einsum();
-  LogicalResult rearrange();
-  LogicalResult map();
-  LogicalResult mask();
-  LogicalResult dropout();
-  LogicalResult update();
-  LogicalResult scatter();
-  LogicalResult stopGradient();
-  LogicalResult softmax();
-  LogicalResult reduce();
-  LogicalResult scan();
-  LogicalResult slice();
-  LogicalResult pad();
-  LogicalResult concat();
-  LogicalResult call();
+  LogicalResult einsum() {
+    if (parsePattern() || parseInputs() || parseOptionalSizes())
+      return failure();
+    return ops.einsum(pattern, inputs, sizes);
+  }
+
+  LogicalResult rearrange() {
+    if (parseInput() || parseOptionalSizes())
+      return failure();
+    return ops.rearrange(pattern, input, sizes);
+  }
+
+  LogicalResult map() {
+    std::optional<Formula> body;
+    if (parsePattern() || parseExpression(body, pattern) ||
+        parseOptionalSizes())
+      return failure();
+    return ops.map(pattern, *body, sizes);
+  }
+
+  LogicalResult mask() {
+    std::optional<Formula> predicate, fill;
+    if (parseInput() || parser.parseKeyword("where") ||
+        parseExpression(predicate, pattern) ||
+        (accept("fill") && parseExpression(fill, pattern)))
+      return failure();
+    return ops.mask(pattern, input, *predicate, fill);
+  }
+
+  LogicalResult dropout() {
+    std::optional<Formula> rate, seed;
+    std::optional<int64_t> stream;
+    if (parseInput() || parser.parseKeyword("rate") ||
+        parseExpression(rate, "") || parser.parseKeyword("seed") ||
+        parseExpression(seed, "") || (accept("shared") && parseLetters()) ||
+        (accept("stream") && parser.parseInteger(stream.emplace())))
+      return failure();
+    return ops.dropout(pattern, input, *rate, *seed, axes, stream);
+  }
+
+  LogicalResult update() {
+    std::optional<Formula> target, predicate;
+    if (parsePattern() || parseExpression(target, pattern) ||
+        parser.parseEqual() || parseValue(parser, scope, input) ||
+        (accept("where") && parseExpression(predicate, pattern)))
+      return failure();
+    return ops.update(pattern, *target, input, predicate);
+  }
+
+  LogicalResult scatter() {
+    Shape shape;
+    std::vector<Formula> position;
+    auto parseExtent = [&] {
+      return parseSize(parser, shape.emplace_back(), &scope.sizes);
+    };
+    if (parseInput() || parser.parseKeyword("into") ||
+        parser.parseCommaSeparatedList(Delimiter::Square, parseExtent) ||
+        parser.parseKeyword("at") ||
+        parseSubscripts(parser, scope, pattern, position))
+      return failure();
+    return ops.scatter(pattern, input, shape, position);
+  }
+
+  LogicalResult stopGradient() {
+    if (parseValue(parser, scope, input))
+      return failure();
+    return ops.stopGradient(input);
+  }
+
+  LogicalResult softmax() {
+    SmallVector<GraphBuilder::SoftmaxInput> scores;
+    do {
+      axes.clear();
+      if (parseInput() || (accept("over") && parseLetters()))
+        return failure();
+      scores.push_back({pattern, input, axes});
+    } while (succeeded(parser.parseOptionalComma()));
+    bool hasTotal = resultCount == scores.size() + 3;
+    return ops.softmax(scores, hasTotal ? 3 : resultCount > scores.size());
+  }
+
+  LogicalResult reduce() {
+    if (parseReduction() || parseInput() || parseAxes("over"))
+      return failure();
+    return ops.reduce(kind, pattern, input, axes);
+  }
+
+  LogicalResult scan() {
+    if (parseReduction() || parseInput() || parseAxes("over"))
+      return failure();
+    bool reverse = accept("reverse");
+    bool exclusive = accept("exclusive");
+    reverse = reverse || accept("reverse");
+    Value segments;
+    if (accept("segments") && parseValue(parser, scope, segments))
+      return failure();
+    return ops.scan(kind, pattern, input, axes, reverse, exclusive, segments);
+  }
+
+  LogicalResult slice() {
+    std::optional<Size> start, stop;
+    if (parseInput() || parseAxes("along") ||
+        parseOptionalSize("from", start) || parseOptionalSize("to", stop))
+      return failure();
+    return ops.slice(pattern, input, axes, start.value_or(0), stop);
+  }
+
+  LogicalResult pad() {
+    std::optional<Size> before, after;
+    if (parseInput() || parseAxes("along") ||
+        parseOptionalSize("before", before) ||
+        parseOptionalSize("after", after))
+      return failure();
+    std::optional<Formula> fill = 0;
+    if (accept("excluded"))
+      fill.reset();
+    else if (accept("fill") && parseExpression(fill, ""))
+      return failure();
+    if (fill && fill->getKind() != Formula::Kind::Literal)
+      return emitError(fill->getLocOr(loc))
+             << "the fill of a pad must be a literal";
+    return ops.pad(pattern, input, axes, before.value_or(0), after.value_or(0),
+                   fill ? std::optional(fill->getContents().number)
+                        : std::nullopt);
+  }
+
+  LogicalResult concat() {
+    if (parsePattern() || parseInputs() || parseAxes("along"))
+      return failure();
+    return ops.concat(pattern, inputs, axes);
+  }
+
+  LogicalResult call() {
+    StringAttr name;
+    if (parseGraphName(parser, name))
+      return failure();
+    auto *dialect = parser.getContext()->getLoadedDialect<GraphDialect>();
+    FailureOr<Callee> callee = dialect->getDeclaredGraphs().lookup(loc, name);
+    if (failed(callee))
+      return failure();
+
+    auto parseArgument = [&]() -> ParseResult {
+      std::optional<Formula> argument;
+      if (parseExpression(argument, ""))
+        return failure();
+      if (argument->getKind() == Formula::Kind::Tensor) {
+        inputs.push_back(argument->getTensor());
+        return success();
+      }
+      // A scalar expression becomes a map with no axes, named after the input.
+      Location named = argument->getLocOr(loc);
+      Type wanted;
+      if (size_t i = inputs.size(); i < callee->inputTypes.size()) {
+        named = withNames(named, {cast<StringAttr>(callee->inputNames[i])});
+        wanted = cast<TensorType>(callee->inputTypes[i]).getComputeType();
+      }
+      GraphBuilder::Result scalar =
+          GraphBuilder(builder, named).map("", *argument, {}, wanted);
+      inputs.push_back(scalar.value_or(Value()));
+      return LogicalResult(scalar);
+    };
+    if (parser.parseCommaSeparatedList(Delimiter::Paren, parseArgument))
+      return failure();
+    return ops.call(*callee, inputs);
+  }
 
   bool accept(StringRef keyword) {
     return succeeded(parser.parseOptionalKeyword(keyword));
   }
-  ParseResult parsePattern();
+  ParseResult parsePattern() {
+    if (failed(parser.parseOptionalString(&pattern)))
+      return parser.emitError(parser.getCurrentLocation())
+             << "expected a pattern that names the axes, such as \"btd\"";
+    return success();
+  }
   /// A pattern and one operand.
   ParseResult parseInput() {
     return failure(parsePattern() || parseValue(parser, scope, input));
   }
-  ParseResult parseInputs(SmallVectorImpl<Value> &inputs) {
+  ParseResult parseInputs() {
     return parser.parseCommaSeparatedList(
         [&] { return parseValue(parser, scope, inputs.emplace_back()); });
   }
@@ -61,13 +216,25 @@ private:
     return failure(accept(keyword) &&
                    parseSize(parser, size.emplace(), &scope.sizes));
   }
-  ParseResult parseExpression(std::optional<Expression> &expression,
+  ParseResult parseExpression(std::optional<Formula> &expression,
                               StringRef indices) {
     expression = parseAtom(parser, scope, indices);
     return success(expression.has_value());
   }
-  ParseResult parseOptionalSizes();
-  ParseResult parseReduction(Reduction &kind);
+  ParseResult parseOptionalSizes() {
+    return failure(accept("sizes") &&
+                   parseNamedSizes(parser, sizes, &scope.sizes));
+  }
+  ParseResult parseReduction() {
+    SMLoc where = parser.getCurrentLocation();
+    StringRef word;
+    if (failed(parser.parseOptionalKeyword(&word)) ||
+        (word != "sum" && word != "max"))
+      return parser.emitError(where)
+             << "expected 'sum' or 'max'" << suggest(word, {});
+    kind = word == "max" ? Reduction::Max : Reduction::Sum;
+    return success();
+  }
 
   OpAsmParser &parser;
   const Scope &scope;
@@ -79,201 +246,12 @@ private:
   // The parts that most ops have.
   std::string pattern, axes;
   Value input;
+  SmallVector<Value> inputs;
+  Reduction kind = {};
   NamedSizes sizes;
 };
 
 } // namespace
-
-ParseResult OpParser::parsePattern() {
-  if (failed(parser.parseOptionalString(&pattern)))
-    return parser.emitError(parser.getCurrentLocation())
-           << "expected a pattern that names the axes, such as \"btd\"";
-  return success();
-}
-
-ParseResult OpParser::parseOptionalSizes() {
-  return failure(accept("sizes") &&
-                 parseNamedSizes(parser, sizes, &scope.sizes));
-}
-
-ParseResult OpParser::parseReduction(Reduction &kind) {
-  SMLoc where = parser.getCurrentLocation();
-  StringRef word;
-  if (failed(parser.parseOptionalKeyword(&word)) ||
-      (word != "sum" && word != "max"))
-    return parser.emitError(where)
-           << "expected 'sum' or 'max'" << suggest(word, {});
-  kind = word == "max" ? Reduction::Max : Reduction::Sum;
-  return success();
-}
-
-LogicalResult OpParser::einsum() {
-  SmallVector<Value> inputs;
-  if (parsePattern() || parseInputs(inputs) || parseOptionalSizes())
-    return failure();
-  return ops.einsum(pattern, inputs, sizes);
-}
-
-LogicalResult OpParser::rearrange() {
-  if (parseInput() || parseOptionalSizes())
-    return failure();
-  return ops.rearrange(pattern, input, sizes);
-}
-
-LogicalResult OpParser::map() {
-  std::optional<Expression> body;
-  if (parsePattern() || parseExpression(body, pattern) || parseOptionalSizes())
-    return failure();
-  return ops.map(pattern, std::move(*body), sizes);
-}
-
-LogicalResult OpParser::mask() {
-  std::optional<Expression> predicate, fill;
-  if (parseInput() || parser.parseKeyword("where") ||
-      parseExpression(predicate, pattern) ||
-      (accept("fill") && parseExpression(fill, pattern)))
-    return failure();
-  return ops.mask(pattern, input, std::move(*predicate), std::move(fill));
-}
-
-LogicalResult OpParser::dropout() {
-  std::optional<Expression> rate, seed;
-  std::optional<int64_t> stream;
-  if (parseInput() || parser.parseKeyword("rate") ||
-      parseExpression(rate, "") || parser.parseKeyword("seed") ||
-      parseExpression(seed, "") || (accept("shared") && parseLetters()) ||
-      (accept("stream") && parser.parseInteger(stream.emplace())))
-    return failure();
-  return ops.dropout(pattern, input, std::move(*rate), std::move(*seed), axes,
-                     stream);
-}
-
-LogicalResult OpParser::update() {
-  std::optional<Expression> target, predicate;
-  if (parsePattern() || parseExpression(target, pattern) ||
-      parser.parseEqual() || parseValue(parser, scope, input) ||
-      (accept("where") && parseExpression(predicate, pattern)))
-    return failure();
-  return ops.update(pattern, std::move(*target), input, std::move(predicate));
-}
-
-LogicalResult OpParser::scatter() {
-  Shape shape;
-  std::vector<Expression> position;
-  auto parseExtent = [&] {
-    return parseSize(parser, shape.emplace_back(), &scope.sizes);
-  };
-  if (parseInput() || parser.parseKeyword("into") ||
-      parser.parseCommaSeparatedList(Delimiter::Square, parseExtent) ||
-      parser.parseKeyword("at") ||
-      parseSubscripts(parser, scope, pattern, position))
-    return failure();
-  return ops.scatter(pattern, input, shape, std::move(position));
-}
-
-LogicalResult OpParser::stopGradient() {
-  if (parseValue(parser, scope, input))
-    return failure();
-  return ops.stopGradient(input);
-}
-
-LogicalResult OpParser::softmax() {
-  SmallVector<GraphBuilder::SoftmaxInput> scores;
-  do {
-    axes.clear();
-    if (parseInput() || (accept("over") && parseLetters()))
-      return failure();
-    scores.push_back({pattern, input, axes});
-  } while (succeeded(parser.parseOptionalComma()));
-  bool hasTotal = resultCount == scores.size() + 3;
-  return ops.softmax(scores, hasTotal ? 3 : resultCount > scores.size());
-}
-
-LogicalResult OpParser::reduce() {
-  Reduction kind;
-  if (parseReduction(kind) || parseInput() || parseAxes("over"))
-    return failure();
-  return ops.reduce(kind, pattern, input, axes);
-}
-
-LogicalResult OpParser::scan() {
-  Reduction kind;
-  if (parseReduction(kind) || parseInput() || parseAxes("over"))
-    return failure();
-  bool reverse = accept("reverse");
-  bool exclusive = accept("exclusive");
-  reverse = reverse || accept("reverse");
-  Value segments;
-  if (accept("segments") && parseValue(parser, scope, segments))
-    return failure();
-  return ops.scan(kind, pattern, input, axes, reverse, exclusive, segments);
-}
-
-LogicalResult OpParser::slice() {
-  std::optional<Size> start, stop;
-  if (parseInput() || parseAxes("along") || parseOptionalSize("from", start) ||
-      parseOptionalSize("to", stop))
-    return failure();
-  return ops.slice(pattern, input, axes, start.value_or(0), stop);
-}
-
-LogicalResult OpParser::pad() {
-  std::optional<Size> before, after;
-  if (parseInput() || parseAxes("along") ||
-      parseOptionalSize("before", before) || parseOptionalSize("after", after))
-    return failure();
-  std::optional<Expression> fill = Expression::literal(loc, int64_t{0});
-  if (accept("excluded"))
-    fill.reset();
-  else if (accept("fill") && parseExpression(fill, ""))
-    return failure();
-  if (fill && fill->kind != Expression::Kind::Literal)
-    return emitError(fill->loc) << "the fill of a pad must be a literal";
-  return ops.pad(pattern, input, axes, before.value_or(0), after.value_or(0),
-                 fill ? std::optional(fill->number) : std::nullopt);
-}
-
-LogicalResult OpParser::concat() {
-  SmallVector<Value> inputs;
-  if (parsePattern() || parseInputs(inputs) || parseAxes("along"))
-    return failure();
-  return ops.concat(pattern, inputs, axes);
-}
-
-LogicalResult OpParser::call() {
-  StringAttr name;
-  if (parseGraphName(parser, name))
-    return failure();
-  auto *dialect = parser.getContext()->getLoadedDialect<GraphDialect>();
-  FailureOr<Callee> callee = dialect->getDeclaredGraphs().lookup(loc, name);
-  if (failed(callee))
-    return failure();
-
-  SmallVector<Value> inputs;
-  auto parseArgument = [&]() -> ParseResult {
-    std::optional<Expression> argument;
-    if (parseExpression(argument, ""))
-      return failure();
-    if (argument->kind == Expression::Kind::Tensor) {
-      inputs.push_back(argument->tensor);
-      return success();
-    }
-    // A scalar expression becomes a map with no axes, named after the input.
-    Location named = argument->loc;
-    Type wanted;
-    if (size_t i = inputs.size(); i < callee->inputTypes.size()) {
-      named = withNames(named, {cast<StringAttr>(callee->inputNames[i])});
-      wanted = cast<TensorType>(callee->inputTypes[i]).getComputeType();
-    }
-    GraphBuilder::Result scalar =
-        GraphBuilder(builder, named).map("", std::move(*argument), {}, wanted);
-    inputs.push_back(scalar.value_or(Value()));
-    return LogicalResult(scalar);
-  };
-  if (parser.parseCommaSeparatedList(Delimiter::Paren, parseArgument))
-    return failure();
-  return ops.call(*callee, inputs);
-}
 
 LogicalResult OpParser::parse(StringRef keyword) {
   static const std::map<std::string, LogicalResult (OpParser::*)(), std::less<>>

@@ -8,6 +8,9 @@ ArrayRef<Operator> getOperators() {
   using enum Precedence;
   using I = arith::CmpIPredicate;
   using F = arith::CmpFPredicate;
+  constexpr auto castTo = [](StringRef spelling, ScalarType type) {
+    return Operator{spelling, 1, Call, {}, {}, {}, {}, type};
+  };
   static constexpr Operator operators[] = {
       {"if", 3, If, "arith.select", "arith.select"},
       {"or", 2, Or},
@@ -25,11 +28,11 @@ ArrayRef<Operator> getOperators() {
       {"/", 2, Product, "", "arith.divf"},
       {"div", 2, Product, "arith.floordivsi"},
       {"mod", 2, Product, "arith.remsi"},
-      {"-", 1, Sign, "", "arith.negf"},
+      {"-", 1, Sign, "arith.subi", "arith.negf"},
       {"abs", 1, Call, "math.absi", "math.absf"},
       {"min", 2, Call, "arith.minsi", "arith.minimumf"},
       {"max", 2, Call, "arith.maxsi", "arith.maximumf"},
-      {"relu", 1, Call},
+      {"relu", 1, Call, "arith.maxsi", "arith.maximumf"},
       {"exp", 1, Call, "", "math.exp"},
       {"log", 1, Call, "", "math.log"},
       {"log1p", 1, Call, "", "math.log1p"},
@@ -50,16 +53,23 @@ ArrayRef<Operator> getOperators() {
       {"bitor", 2, Call, "arith.ori"},
       {"bitxor", 2, Call, "arith.xori"},
       {"present", 1, Call, "attn.present", "attn.present"},
-      {"f64", 1, Call},
-      {"f32", 1, Call},
-      {"bf16", 1, Call},
-      {"f16", 1, Call},
-      {"i64", 1, Call},
-      {"i32", 1, Call},
-      {"i8", 1, Call},
-      {"u8", 1, Call},
+      castTo("f64", ScalarType::F64),
+      castTo("f32", ScalarType::F32),
+      castTo("bf16", ScalarType::F32),
+      castTo("f16", ScalarType::F32),
+      castTo("i64", ScalarType::Integer),
+      castTo("i32", ScalarType::Integer),
+      castTo("i8", ScalarType::Integer),
+      castTo("u8", ScalarType::Integer),
   };
   return operators;
+}
+
+ScalarType Operator::promote(ArrayRef<Formula> operands) const {
+  ScalarType type = integerOp.empty() ? ScalarType::F32 : ScalarType::Integer;
+  for (const Formula &operand : operands)
+    type = std::max(type, operand.getType());
+  return type;
 }
 
 template <typename Predicate>

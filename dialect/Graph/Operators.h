@@ -4,6 +4,8 @@
 #ifndef ATTN_GRAPH_OPERATORS_H
 #define ATTN_GRAPH_OPERATORS_H
 
+#include "Graph/Formula.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 namespace attn::graph {
@@ -24,13 +26,18 @@ struct Operator {
   llvm::StringRef integerOp = {}, floatOp = {};
   mlir::arith::CmpIPredicate integerPredicate = {};
   mlir::arith::CmpFPredicate floatPredicate = {};
+  /// What it gives, if it is a cast.
+  std::optional<ScalarType> castType = {};
 
+  /// The type that the operands of arithmetic or a comparison are promoted to.
+  ScalarType promote(llvm::ArrayRef<Formula> operands) const;
   bool isFunction() const { return precedence == Precedence::Call; }
   bool isInfix() const { return arity == 2 && !isFunction(); }
   bool isComparison() const { return precedence == Precedence::Compare; }
 };
 
-/// An operator comes before any other whose spelling is a prefix of its own.
+/// An operator comes before any other whose spelling is a prefix of its own,
+/// and before any that borrows its op.
 llvm::ArrayRef<Operator> getOperators();
 
 /// Null if there is none.

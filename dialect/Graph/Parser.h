@@ -3,7 +3,7 @@
 #ifndef ATTN_GRAPH_PARSER_H
 #define ATTN_GRAPH_PARSER_H
 
-#include "Graph/Expression.h"
+#include "Graph/Formula.h"
 #include "Graph/Limits.h"
 
 #include "mlir/IR/OpImplementation.h"
@@ -69,14 +69,13 @@ mlir::ParseResult parseValue(mlir::OpAsmParser &parser, const Scope &scope,
 
 /// An expression that needs no parentheses around it, such as `-1e30`,
 /// `%x[b, t]` or `(t <= q)`. Its indices are the letters of `pattern`.
-mlir::FailureOr<Expression> parseAtom(mlir::OpAsmParser &parser,
-                                      const Scope &scope,
-                                      llvm::StringRef pattern);
+mlir::FailureOr<Formula> parseAtom(mlir::OpAsmParser &parser,
+                                   const Scope &scope, llvm::StringRef pattern);
 
 /// `[h, t - q]`.
 mlir::ParseResult parseSubscripts(mlir::OpAsmParser &parser, const Scope &scope,
                                   llvm::StringRef pattern,
-                                  std::vector<Expression> &subscripts);
+                                  std::vector<Formula> &subscripts);
 
 /// Builds the op that follows `%a, %b =`. `names` are without their sigils.
 mlir::FailureOr<mlir::ValueRange>

@@ -5,6 +5,7 @@
 #include "Simplify/Passes.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 using namespace attn::graph;
@@ -12,80 +13,39 @@ using namespace attn::graph;
 namespace attn::autodiff {
 namespace {
 
-/// A graph's inputs and results, while they change.
-struct Ports {
-  explicit Ports(GraphOp graph)
-      : graph(graph),
-        inputNames(graph.getInputNames().getAsValueRange<StringAttr>()),
-        resultNames(graph.getResultNames().getAsValueRange<StringAttr>()),
-        broadcastAxes(graph.getBroadcastAxes()),
-        declaredTypes(graph.getDeclaredTypes().getAsValueRange<TypeAttr>()),
-        outputs(graph.getOutputs()) {}
-
-  bool has(StringRef name) const {
-    return llvm::is_contained(inputNames, name) ||
-           llvm::is_contained(resultNames, name);
-  }
-  Value insertInput(size_t position, const Twine &name, Type elementType,
-                    Value like, int32_t broadcast = 0) {
-    StringRef kept = StringAttr::get(graph.getContext(), name);
-    inputNames.insert(inputNames.begin() + position, kept);
-    broadcastAxes.insert(broadcastAxes.begin() + position, broadcast);
-    Location loc = withNames(like.getLoc(), {kept});
-    Value input = graph.getBlock().insertArgument(
-        position, getTensorType(loc, elementType, shapeOf(like)), loc);
-    write();
-    return input;
-  }
-  /// The inputs must be unused once the graph is simplified.
-  void keepInputs(size_t count) {
-    write();
-    simplify(graph);
-    graph.getBlock().eraseArguments(count, inputNames.size() - count);
-    inputNames.truncate(count);
-    broadcastAxes.truncate(count);
-  }
-  void addResult(const Twine &name, Type declared, Value value) {
-    resultNames.push_back(StringAttr::get(graph.getContext(), name));
-    declaredTypes.push_back(declared);
-    outputs.push_back(value);
-  }
-  void clearResults() {
-    resultNames.clear();
-    declaredTypes.clear();
-    outputs.clear();
-  }
-  void write() {
-    Builder b(graph);
-    graph.setInputNamesAttr(b.getStrArrayAttr(inputNames));
-    graph.setResultNamesAttr(b.getStrArrayAttr(resultNames));
-    graph.setBroadcastAxes(broadcastAxes);
-    graph.setDeclaredTypesAttr(b.getTypeArrayAttr(declaredTypes));
-    graph.getBlock().back().setOperands(outputs);
-  }
-
-  GraphOp graph;
-  SmallVector<StringRef> inputNames, resultNames;
-  SmallVector<int32_t> broadcastAxes;
-  SmallVector<Type> declaredTypes;
-  SmallVector<Value> outputs;
-};
-
 class Deriver {
 public:
   Deriver(GraphOp graph, Derivative kind, ArrayRef<unsigned> wrt,
           ArrayRef<unsigned> of)
-      : graph(graph), kind(kind), ports(graph), wrt(wrt), of(of),
+      : graph(graph), kind(kind), wrt(wrt), of(of),
         inputCount(graph.getInputs().size()),
-        ops(llvm::make_pointer_range(graph.getBlock().without_terminator())) {}
+        ops(llvm::make_pointer_range(graph.getBlock().without_terminator())) {
+    for (auto [name, type, value] :
+         llvm::zip_equal(graph.getResultNames().getAsValueRange<StringAttr>(),
+                         graph.getDeclaredTypes().getAsValueRange<TypeAttr>(),
+                         graph.getOutputs()))
+      addResult(name.str(), type, value);
+    names.insert_range(graph.getInputNames().getAsValueRange<StringAttr>());
+  }
 
   void run();
 
 private:
+  Value addInput(size_t position, const std::string &name, Type elementType,
+                 Value like, int32_t broadcastAxes = 0) {
+    names.insert(name);
+    Type type = getTensorType(like.getLoc(), elementType, shapeOf(like));
+    return graph.insertInput(position, name, type, broadcastAxes,
+                             like.getLoc());
+  }
+  void addResult(const std::string &name, Type declared, Value value) {
+    names.insert(name);
+    results.push_back({name, declared, value});
+  }
+  void dropAddedInputs();
   std::string choosePrefix(StringRef letter) const;
   std::string nameResidual(Value tensor) const;
   Type like(unsigned input) { return LikeType::get(graph.getContext(), input); }
-  Value orZeros(OpWriter &writer, Value derivative, Value tensor);
   void addTangents();
   void addGradients();
   SetVector<Value> findResiduals(const fusion::Analysis &analysis,
@@ -93,12 +53,14 @@ private:
 
   GraphOp graph;
   Derivative kind;
-  Ports ports;
+  /// The graph keeps its own until the end.
+  SmallVector<NamedResult> results;
+  /// Of all inputs and results.
+  llvm::StringSet<> names;
   ArrayRef<unsigned> wrt, of;
   size_t inputCount;
   /// Those of the original graph.
   SmallVector<Operation *> ops;
-  std::string prefix;
 };
 
 } // namespace
@@ -145,9 +107,9 @@ std::string Deriver::choosePrefix(StringRef letter) const {
   for (int order = 1;; ++order) {
     std::string its =
         letter.str() + (order > 1 ? std::to_string(order) : "") + "_";
-    if (llvm::none_of(
-            llvm::concat<const StringRef>(ports.inputNames, ports.resultNames),
-            [&](StringRef name) { return ports.has(its + name.str()); }))
+    if (llvm::none_of(names.keys(), [&](StringRef name) {
+          return names.contains(its + name.str());
+        }))
       return its;
   }
 }
@@ -162,34 +124,43 @@ static std::string asKeyword(std::string name) {
 // The two modes
 //===----------------------------------------------------------------------===//
 
-Value Deriver::orZeros(OpWriter &writer, Value derivative, Value tensor) {
+static Value orZeros(OpWriter &writer, Value derivative, Value tensor) {
   return derivative ? derivative
-                    : writer.name(tensor, prefix).map(OpAxes::of(tensor), 0.0);
+                    : writer.towards(tensor).map(OpAxes::of(tensor), 0.0);
+}
+
+/// No result may need them.
+void Deriver::dropAddedInputs() {
+  graph.getBlock().eraseArguments(inputCount,
+                                  graph.getInputs().size() - inputCount);
+  graph.setInputNamesAttr(
+      ArrayAttr::get(graph.getContext(),
+                     graph.getInputNames().getValue().take_front(inputCount)));
+  graph.setBroadcastAxes(graph.getBroadcastAxes().take_front(inputCount));
 }
 
 void Deriver::addTangents() {
-  prefix = choosePrefix("t");
+  std::string prefix = choosePrefix("t");
   SmallVector<Seed> seeds;
   for (unsigned number : wrt) {
     Value input = graph.getInputs()[number];
     seeds.emplace_back(input,
-                       ports.insertInput(ports.inputNames.size(),
-                                         prefix + ports.inputNames[number],
-                                         typeOf(input).getElementType(), input,
-                                         ports.broadcastAxes[number]));
+                       addInput(graph.getInputs().size(),
+                                prefix + graph.getInputName(number).str(),
+                                typeOf(input).getElementType(), input,
+                                graph.getBroadcastAxes()[number]));
   }
   auto outputs =
-      llvm::map_to_vector(of, [&](unsigned i) { return ports.outputs[i]; });
-  OpWriter writer(graph);
-  SmallVector<Value> tangents =
-      pushForward(writer, ops, seeds, outputs, prefix);
+      llvm::map_to_vector(of, [&](unsigned i) { return results[i].value; });
+  OpWriter writer(graph, prefix);
+  SmallVector<Value> tangents = pushForward(writer, ops, seeds, outputs);
   for (auto [number, output, tangent] :
        llvm::zip_equal(of, outputs, tangents)) {
     BlockArgument updated = graph.getUpdatedInput(number);
-    ports.addResult(prefix + ports.resultNames[number],
-                    updated ? like(updated.getArgNumber())
-                            : ports.declaredTypes[number],
-                    orZeros(writer, tangent, output));
+    addResult(prefix + results[number].name,
+              updated ? like(updated.getArgNumber())
+                      : results[number].declaredType,
+              orZeros(writer, tangent, output));
   }
   recomputeWeights(writer, ops);
 }
@@ -244,13 +215,13 @@ std::string Deriver::nameResidual(Value tensor) const {
   std::string stem = "saved_" + nameOf(tensor).substr(1), name;
   std::ranges::replace_if(stem, std::not_fn(llvm::isAlnum), '_');
   name = stem;
-  for (int copy = 2; ports.has(name); ++copy)
+  for (int copy = 2; names.contains(name); ++copy)
     name = stem + "_" + std::to_string(copy);
   return name;
 }
 
 void Deriver::addGradients() {
-  prefix = choosePrefix("d");
+  std::string prefix = choosePrefix("d");
   // The first `float` input decides the type of results, so none may be added.
   bool hasAnyFloat = llvm::any_of(graph.getInputs(), [](Value input) {
     return isa<AnyFloatType>(typeOf(input).getElementType());
@@ -258,45 +229,45 @@ void Deriver::addGradients() {
   Type anyFloat = AnyFloatType::get(graph.getContext());
   SmallVector<Seed> seeds;
   for (unsigned number : of) {
-    Value output = ports.outputs[number];
+    Value output = results[number].value;
     Type type = graph.getResultElementType(number);
     if (hasAnyFloat || type == anyFloat)
       type = hasAnyFloat ? anyFloat : typeOf(output).getComputeType();
     BlockArgument summedLike = graph.getLikeInput(number);
     seeds.emplace_back(
         output,
-        ports.insertInput(
-            ports.inputNames.size(), prefix + ports.resultNames[number], type,
-            output,
-            summedLike ? ports.broadcastAxes[summedLike.getArgNumber()] : 0));
+        addInput(graph.getInputs().size(), prefix + results[number].name, type,
+                 output,
+                 summedLike
+                     ? graph.getBroadcastAxes()[summedLike.getArgNumber()]
+                     : 0));
   }
   auto inputs = llvm::map_to_vector(
       wrt, [&](unsigned i) -> Value { return graph.getInputs()[i]; });
-  OpWriter writer(graph);
-  SmallVector<Value> gradients = pullBack(writer, ops, seeds, inputs, prefix);
+  OpWriter writer(graph, prefix);
+  SmallVector<Value> gradients = pullBack(writer, ops, seeds, inputs);
   for (auto [gradient, input] : llvm::zip_equal(gradients, inputs))
     gradient = orZeros(writer, gradient, input);
   recomputeWeights(writer, ops);
 
   if (kind != Derivative::Gradient) {
     // Both halves must choose the same names, so each lists them as results.
-    size_t first = ports.outputs.size();
-    SetVector<Value> residuals = findResiduals(writer.analysis, gradients);
-    for (Value saved : residuals)
-      ports.addResult(nameResidual(saved), typeOf(saved).getComputeType(),
-                      saved);
+    size_t first = results.size();
+    for (Value saved : findResiduals(writer.analysis, gradients))
+      addResult(nameResidual(saved), typeOf(saved).getComputeType(), saved);
     if (kind == Derivative::Forward)
-      return ports.keepInputs(inputCount);
+      return;
 
-    auto names = llvm::to_vector(ArrayRef(ports.resultNames).drop_front(first));
-    ports.clearResults();
-    for (auto [number, saved, name] : llvm::enumerate(residuals, names))
-      Value(saved).replaceAllUsesWith(ports.insertInput(
-          inputCount + number, name, typeOf(saved).getComputeType(), saved));
+    for (auto [number, saved] :
+         llvm::enumerate(ArrayRef(results).drop_front(first)))
+      Value(saved.value)
+          .replaceAllUsesWith(addInput(inputCount + number, saved.name,
+                                       saved.declaredType, saved.value));
+    results.clear();
   }
   for (auto [number, gradient] : llvm::zip_equal(wrt, gradients))
-    ports.addResult(asKeyword(prefix + ports.inputNames[number].str()),
-                    like(number), gradient);
+    addResult(asKeyword(prefix + graph.getInputName(number).str()),
+              like(number), gradient);
 }
 
 void Deriver::run() {
@@ -304,8 +275,10 @@ void Deriver::run() {
     addTangents();
   else
     addGradients();
-  ports.write();
+  graph.setResults(results);
   simplify(graph);
+  if (kind == Derivative::Forward)
+    dropAddedInputs();
   allowMixedSums(graph);
   static constexpr StringLiteral suffixes[] = {"_gradient", "_forward",
                                                "_backward", "_tangent"};

@@ -1,70 +1,83 @@
-#include "Autodiff/Maxima.h"
+// Which elements a maximum comes from. Ties share its derivative equally.
+
+#include "Autodiff/Modes.h"
 
 using namespace mlir;
 using namespace attn::graph;
 
 namespace attn::autodiff {
+namespace {
 
-static Formula shareOf(const Formula &amount, Value ties) {
-  return amount / call("max", at(ties), 1.0);
+struct Winners {
+  /// Booleans, true for the elements that equal the maximum.
+  Value wins;
+  /// How many of them each maximum has.
+  Value ties;
+  /// For a scan, true where the maximum rises.
+  Value runs = {};
+
+  Formula share(const Formula &amount) const {
+    return amount / call("max", at(ties), 1.0);
+  }
+};
+
+} // namespace
+
+//===----------------------------------------------------------------------===//
+// reduce max
+//===----------------------------------------------------------------------===//
+
+static Winners findWinners(OpWriter &writer, ReduceOp op,
+                           const OpAxes &domain) {
+  auto reaches = [&](Value least) {
+    return at(op.getInput()) >=
+           Formula::read(least, domain.indicesWithout(op.getAxes()));
+  };
+  auto count = [&](const Formula &test) {
+    return writer.sum(domain, writer.map(domain, call("f32", test)),
+                      op.getAxes());
+  };
+  // Another sweep may round a score differently from the one that found the
+  // maximum. Where its terms cancel, that is by much more than the score's own
+  // precision, so a score with no close rival gets a wide margin.
+  Value least = op;
+  if (writer.analysis.isTiled(op.getInput())) {
+    OpAxes rows = domain.without(op.getAxes());
+    Formula top = at(op), size = call("abs", top);
+    Formula wide = call("max", size, 1.0) * 0x1p-12;
+    writer.name(op, ".rivals");
+    Value rivals = count(reaches(writer.map(rows, top - 2.0 * wide)));
+    least = writer.name(op, ".least")
+                .store(rows, top - call("if", at(rivals) > 1.0, size * 0x1p-18,
+                                        wide));
+  }
+  Value wins = writer.name(op, ".wins").map(domain, reaches(least));
+  writer.name(op, ".ties");
+  return {wins, count(at(wins))};
+}
+
+Value pullBackMax(OpWriter &writer, ReduceOp op, Value gradient) {
+  OpAxes domain{op.getLabels().str(), shapeOf(op.getInput())};
+  Winners winners = findWinners(writer, op, domain);
+  Value each =
+      writer.towards(op, ".share")
+          .store(domain.without(op.getAxes()), winners.share(at(gradient)));
+  Formula own = Formula::read(each, domain.indicesWithout(op.getAxes()));
+  return writer.towards(op.getInput())
+      .map(domain, where(at(winners.wins), own));
+}
+
+Value pushForwardMax(OpWriter &writer, ReduceOp op, Value tangent) {
+  OpAxes domain{op.getLabels().str(), shapeOf(op.getInput())};
+  Winners winners = findWinners(writer, op, domain);
+  Value terms =
+      writer.towards(op).map(domain, where(at(winners.wins), at(tangent)));
+  Value sum = writer.sum(domain, terms, op.getAxes());
+  return writer.map(domain.without(op.getAxes()), winners.share(at(sum)));
 }
 
 //===----------------------------------------------------------------------===//
-// Maximum
-//===----------------------------------------------------------------------===//
-
-Maximum::Maximum(OpWriter &writer, ReduceOp op)
-    : writer(writer), op(op),
-      domain{op.getLabels().str(), shapeOf(op.getInput())} {
-  Value least = writer.analysis.isTiled(op.getInput()) ? findThreshold() : op;
-  wins = writer.name(op, "", ".wins").map(domain, reaches(least));
-  writer.name(op, "", ".ties");
-  ties = count(at(wins));
-}
-
-Formula Maximum::reaches(Value least) const {
-  return at(op.getInput()) >=
-         Formula::read(least, domain.indicesWithout(op.getAxes()));
-}
-
-Value Maximum::count(const Formula &test) {
-  return writer.sum(domain, writer.map(domain, call("f32", test)),
-                    op.getAxes());
-}
-
-/// Another sweep may round a score differently from the one that found the
-/// maximum. Where its terms cancel, that is by much more than the score's own
-/// precision, so a score with no close rival gets a wide margin.
-Value Maximum::findThreshold() {
-  OpAxes rows = domain.without(op.getAxes());
-  Formula top = at(op), size = call("abs", top);
-  Formula wide = call("max", size, 1.0) * 0x1p-12;
-  writer.name(op, "", ".rivals");
-  Value rivals = count(reaches(writer.map(rows, top - 2.0 * wide)));
-  return writer.name(op, "", ".least")
-      .store(rows, top - call("if", at(rivals) > 1.0, size * 0x1p-18, wide));
-}
-
-Formula Maximum::share(Value amount) const { return shareOf(at(amount), ties); }
-
-Value Maximum::pullBack(Value gradient, StringRef prefix) {
-  Value each = writer.name(op, prefix, ".share")
-                   .store(domain.without(op.getAxes()), share(gradient));
-  return writer.name(op.getInput(), prefix)
-      .map(domain,
-           where(at(wins),
-                 Formula::read(each, domain.indicesWithout(op.getAxes()))));
-}
-
-Value Maximum::pushForward(Value tangent, StringRef prefix) {
-  writer.name(op, prefix);
-  Value sum = writer.sum(
-      domain, writer.map(domain, where(at(wins), at(tangent))), op.getAxes());
-  return writer.map(domain.without(op.getAxes()), share(sum));
-}
-
-//===----------------------------------------------------------------------===//
-// RunningMaximum
+// scan max
 //===----------------------------------------------------------------------===//
 
 /// A boolean that is false where it would be excluded.
@@ -75,15 +88,16 @@ static Formula orFalse(const OpWriter &writer, const Formula &test,
              : test;
 }
 
-RunningMaximum::RunningMaximum(OpWriter &writer, ScanOp op)
-    : writer(writer), op(op), domain(OpAxes::of(op)) {
+/// A running maximum is constant along runs that each start where it rises, so
+/// sums within those runs take linear time.
+static Winners findWinners(OpWriter &writer, ScanOp op, const OpAxes &domain) {
   Value x = op.getInput(), before = op;
   if (!op.getExclusive()) {
-    before = writer.name(op, "", ".before").repeat(op, {});
+    before = writer.name(op, ".before").repeat(op, {});
     before.getDefiningOp<ScanOp>().setExclusive(true);
   }
-  wins = writer.name(op, "", ".wins")
-             .map(domain, orFalse(writer, at(x) >= at(before), x));
+  Value wins = writer.name(op, ".wins")
+                   .map(domain, orFalse(writer, at(x) >= at(before), x));
 
   // A segment is marked at its lowest index, which a reverse scan meets last.
   Formula starts = orFalse(writer, at(x) > at(before), x);
@@ -94,16 +108,17 @@ RunningMaximum::RunningMaximum(OpWriter &writer, ScanOp op)
   }
   if (Value given = op.getSegments())
     starts = call("or", orFalse(writer, at(given), given), starts);
-  runs = writer.name(op, "", ".runs").map(domain, starts);
-  writer.name(op, "", ".ties");
-  ties = writer.runningSum(op, writer.map(domain, call("f32", at(wins))),
-                           op.getReverse(), /*exclusive=*/false, runs);
+  Value runs = writer.name(op, ".runs").map(domain, starts);
+  Value ones = writer.name(op, ".ties").map(domain, call("f32", at(wins)));
+  return {wins, writer.runningSum(op, ones, op.getReverse(), runs), runs};
 }
 
-Formula RunningMaximum::readNeighbour(Value tensor, bool higher) const {
+/// The element at a higher or lower index in the same segment, or zero.
+static Formula readNeighbour(const OpWriter &writer, ScanOp op, Value tensor,
+                             bool higher) {
   Formula own = Formula::index(op.getAxis());
-  Formula last = domain.shape[op.getAxis()] - 1;
-  SmallVector<Formula> there = allIndices(domain.shape.size());
+  Formula last = shapeOf(op)[op.getAxis()] - 1;
+  SmallVector<Formula> there = allIndices(typeOf(op).getRank());
   // Clamping shows that the read is in range.
   there[op.getAxis()] =
       higher ? call("min", own + 1, last) : call("max", own - 1, 0);
@@ -114,28 +129,31 @@ Formula RunningMaximum::readNeighbour(Value tensor, bool higher) const {
   return where(conditions, writer.orZero(Formula::read(tensor, there)));
 }
 
-Value RunningMaximum::pullBack(Value gradient, StringRef prefix) {
+Value pullBackMax(OpWriter &writer, ScanOp op, Value gradient) {
+  OpAxes domain = OpAxes::of(op);
+  Winners winners = findWinners(writer, op, domain);
   // An exclusive scan is an inclusive one, moved by one position.
   Formula incoming = op.getExclusive()
-                         ? readNeighbour(gradient, !op.getReverse())
+                         ? readNeighbour(writer, op, gradient, !op.getReverse())
                          : at(gradient);
-  writer.name(op, prefix, ".share");
-  Value later =
-      writer.runningSum(op, writer.map(domain, shareOf(incoming, ties)),
-                        !op.getReverse(), /*exclusive=*/false, runs);
-  return writer.name(op.getInput(), prefix)
-      .map(domain, where(at(wins), at(later)));
+  Value each =
+      writer.towards(op, ".share").map(domain, winners.share(incoming));
+  Value later = writer.runningSum(op, each, !op.getReverse(), winners.runs);
+  return writer.towards(op.getInput())
+      .map(domain, where(at(winners.wins), at(later)));
 }
 
-Value RunningMaximum::pushForward(Value tangent, StringRef prefix) {
-  writer.name(op, prefix);
-  Value sum =
-      writer.runningSum(op, writer.map(domain, where(at(wins), at(tangent))),
-                        op.getReverse(), /*exclusive=*/false, runs);
-  Value inclusive = writer.map(domain, shareOf(at(sum), ties));
-  return op.getExclusive()
-             ? writer.map(domain, readNeighbour(inclusive, op.getReverse()))
-             : inclusive;
+Value pushForwardMax(OpWriter &writer, ScanOp op, Value tangent) {
+  OpAxes domain = OpAxes::of(op);
+  Winners winners = findWinners(writer, op, domain);
+  Value terms =
+      writer.towards(op).map(domain, where(at(winners.wins), at(tangent)));
+  Value sum = writer.runningSum(op, terms, op.getReverse(), winners.runs);
+  Value inclusive = writer.map(domain, winners.share(at(sum)));
+  if (!op.getExclusive())
+    return inclusive;
+  return writer.map(domain,
+                    readNeighbour(writer, op, inclusive, op.getReverse()));
 }
 
 } // namespace attn::autodiff

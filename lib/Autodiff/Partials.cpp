@@ -2,6 +2,8 @@
 
 #include "Autodiff/Partials.h"
 
+#include "Graph/Elementwise.h"
+
 #include <numbers>
 
 using namespace mlir;
@@ -11,97 +13,79 @@ namespace attn::autodiff {
 
 using Path = Partial::Path;
 
-static void multiply(Path &path, const Formula &by) {
-  path.factors.emplace_back([=](const Formula &seed) { return seed * by; });
-}
-
-static void divide(Path &path, const Formula &by) {
-  path.factors.emplace_back([=](const Formula &seed) { return seed / by; });
-}
-
-static void negate(Path &path) {
-  path.factors.emplace_back([](const Formula &seed) { return -seed; });
-}
-
-/// False if the function is constant wherever it has a derivative.
-static bool passThroughUnary(const Formula &y, Path &path) {
+/// `d` times the derivative of `y`. Empty if that is 0 wherever there is one.
+static std::optional<Formula> chainUnary(const Formula &d, const Formula &y) {
   const Formula &x = y[0];
   if (y.is("-"))
-    negate(path);
-  else if (y.is("abs"))
-    multiply(path, call("if", x > 0, 1.0, call("if", x < 0, -1.0, 0.0)));
-  else if (y.is("exp"))
-    multiply(path, y);
-  else if (y.is("log"))
-    divide(path, x);
-  else if (y.is("log1p"))
-    divide(path, 1.0 + x);
-  else if (y.is("sqrt"))
-    divide(path, 2.0 * y);
-  else if (y.is("rsqrt"))
-    multiply(path, -0.5 * y / x);
-  else if (y.is("tanh"))
-    multiply(path, 1.0 - y * y);
-  else if (y.is("sigmoid"))
-    multiply(path, y * (1.0 - y));
-  else if (y.is("erf"))
-    multiply(path, 2 * std::numbers::inv_sqrtpi * call("exp", -(x * x)));
-  else if (y.is("sin"))
-    multiply(path, call("cos", x));
-  else if (y.is("cos"))
-    multiply(path, -call("sin", x));
-  else // Rounding to a float type passes derivatives on unchanged.
-    return y.is("f64") || y.is("f32") || y.is("bf16") || y.is("f16");
-  return true;
+    return -d;
+  if (y.is("abs"))
+    return d * call("if", x > 0, 1.0, call("if", x < 0, -1.0, 0.0));
+  if (y.is("exp"))
+    return d * y;
+  if (y.is("log"))
+    return d / x;
+  if (y.is("log1p"))
+    return d / (1.0 + x);
+  if (y.is("sqrt"))
+    return d / (2.0 * y);
+  if (y.is("rsqrt"))
+    return d * (-0.5 * y / x);
+  if (y.is("tanh"))
+    return d * (1.0 - y * y);
+  if (y.is("sigmoid"))
+    return d * (y * (1.0 - y));
+  if (y.is("erf"))
+    return d * (2 * std::numbers::inv_sqrtpi * call("exp", -(x * x)));
+  if (y.is("sin"))
+    return d * call("cos", x);
+  if (y.is("cos"))
+    return d * -call("sin", x);
+  // Rounding to a float type passes derivatives on unchanged.
+  if (y.is("f64") || y.is("f32") || y.is("bf16") || y.is("f16"))
+    return d;
+  return std::nullopt;
 }
 
-static void passThroughPower(const Formula &y, size_t operand, Path &path) {
+/// Each condition rules out a product of 0 and an infinity.
+static Formula derivePower(const Formula &y, size_t operand,
+                           SmallVectorImpl<Formula> &conditions) {
   const Formula &base = y[0], &exponent = y[1];
-  std::optional<double> known = exponent.asFloat();
-  // Each condition rules out a product of 0 and an infinity.
   if (operand == 1) {
-    path.conditions.push_back(call("<>", base, 0));
-    multiply(path, y * call("log", base));
-  } else if (known && *known != 0) {
-    multiply(path,
-             exponent * (known == 2 ? base : call("pow", base, *known - 1)));
-  } else {
-    path.conditions.push_back(call("<>", exponent, 0));
-    multiply(path, exponent * call("pow", base, exponent - 1.0));
+    conditions.push_back(call("<>", base, 0));
+    return y * call("log", base);
   }
+  if (double known = exponent.asFloat().value_or(0); known != 0)
+    return exponent * (known == 2 ? base : call("pow", base, known - 1));
+  conditions.push_back(call("<>", exponent, 0));
+  return exponent * call("pow", base, exponent - 1.0);
 }
 
-static bool passThroughBinary(const Formula &y, size_t operand, Path &path) {
-  const Formula &own = y[operand], &other = y[1 - operand];
-  if (y.is("*")) {
-    multiply(path, other);
-  } else if (y.is("/")) {
-    if (operand == 1)
-      multiply(path, -y);
-    divide(path, y[1]);
-  } else if (y.is("max") || y.is("min")) {
-    path.conditions.push_back(y.is("max") ? own >= other : other >= own);
-    multiply(path, call("if", equal(own, other), 0.5, 1.0));
-  } else if (y.is("pow")) {
-    passThroughPower(y, operand, path);
-  } else if (y.is("weight")) {
-    multiply(path, operand == 0 ? y : -y);
-  } else if (y.is("-") && operand == 1) {
-    negate(path);
-  } else {
-    return y.is("+") || y.is("-");
-  }
-  return true;
-}
-
-/// Extends `path` from the result of `y` to one of its operands.
-static bool passThrough(const Formula &y, size_t operand, Path &path) {
+/// The same as `chainUnary` for any one operand of `y`. Adds the `conditions`
+/// without which the result is 0.
+static std::optional<Formula> chain(const Formula &d, const Formula &y,
+                                    size_t operand,
+                                    SmallVectorImpl<Formula> &conditions) {
   if (y.getOperands().size() == 1)
-    return passThroughUnary(y, path);
-  if (!y.is("if"))
-    return passThroughBinary(y, operand, path);
-  path.conditions.push_back(operand == 1 ? y[0] : !y[0]);
-  return operand > 0;
+    return chainUnary(d, y);
+  if (y.is("if") && operand > 0) {
+    conditions.push_back(operand == 1 ? y[0] : !y[0]);
+    return d;
+  }
+  const Formula &own = y[operand], &other = y[1 - operand];
+  if (y.isSum())
+    return y.is("-") && operand == 1 ? -d : d;
+  if (y.is("*"))
+    return d * other;
+  if (y.is("/"))
+    return (operand == 0 ? d : d * -y) / y[1];
+  if (y.is("pow"))
+    return d * derivePower(y, operand, conditions);
+  if (y.is("weight"))
+    return d * (operand == 0 ? y : -y);
+  if (!y.is("max") && !y.is("min"))
+    return std::nullopt;
+  conditions.push_back(y.is("max") ? own >= other : other >= own);
+  return d * call("if", equal(own, other), 0.5, 1.0);
 }
 
 /// Whether a condition goes by the values of floats. No tile could be skipped
@@ -130,19 +114,39 @@ static void findGuard(Partial &partial) {
 
 SmallVector<Partial, 0> findPartials(const Formula &expression,
                                      function_ref<bool(Value)> varies,
-                                     Expansion expand) {
+                                     const fusion::Analysis *analysis) {
+  // What expanded matrices are made from, element by element.
+  DenseSet<Value> parts;
+  // Shared values could double the work at each op.
+  int expansionsLeft = 16;
+  auto expands = [&](Value tensor) {
+    return analysis &&
+           isa_and_nonnull<MapOp, RearrangeOp, SliceOp, PadOp>(
+               tensor.getDefiningOp()) &&
+           !analysis->isMatrix(tensor) && !analysis->mayBeExcluded(tensor) &&
+           (parts.contains(tensor) || analysis->isQuadratic(tensor)) &&
+           expansionsLeft-- > 0;
+  };
+
   SmallVector<Partial, 0> partials;
   auto visit = [&](auto &self, const Formula &y, const Path &path) -> void {
     if (!y.getTensor()) {
-      for (auto [number, operand] : llvm::enumerate(y.getOperands()))
-        if (Path longer = path; passThrough(y, number, longer))
-          self(self, operand, longer);
+      for (auto [number, operand] : llvm::enumerate(y.getOperands())) {
+        auto conditions = path.conditions;
+        if (auto product = chain(path.product, y, number, conditions))
+          self(self, operand, Path{conditions, *product});
+      }
       return;
     }
     if (!varies(y.getTensor()))
       return;
-    if (std::optional<Formula> expanded = expand ? expand(y) : std::nullopt)
-      return self(self, *expanded, path);
+    if (expands(y.getTensor())) {
+      Operation *op = y.getTensor().getDefiningOp();
+      parts.insert_range(op->getOperands());
+      parts.insert_range(fusion::getElementwiseSources(y.getTensor()));
+      return self(self, describeElement(op)->withIndices(y.getOperands()),
+                  path);
+    }
     Partial *same = llvm::find_if(
         partials, [&](const Partial &other) { return other.read.isSameAs(y); });
     if (same == partials.end())
@@ -155,14 +159,19 @@ SmallVector<Partial, 0> findPartials(const Formula &expression,
   return partials;
 }
 
+/// The placeholder is the first operand of each step.
+static Formula withSeed(const Formula &product, const Formula &seed) {
+  if (product.is("seed"))
+    return seed;
+  SmallVector<Formula> operands(product.getOperands());
+  operands[0] = withSeed(operands[0], seed);
+  return Formula::apply(product.getName(), operands);
+}
+
 Formula Partial::times(const Formula &seed) const {
   Formula sum = 0;
-  for (const Path &path : paths) {
-    Formula product = seed;
-    for (const auto &factor : path.factors)
-      product = factor(product);
-    sum = sum + where(path.conditions, product);
-  }
+  for (const Path &path : paths)
+    sum = sum + where(path.conditions, withSeed(path.product, seed));
   return sum;
 }
 

@@ -15,7 +15,8 @@ struct Partial {
   /// One way from the expression's value down to the read.
   struct Path {
     llvm::SmallVector<Formula, 2> conditions;
-    llvm::SmallVector<std::function<Formula(const Formula &)>, 2> factors;
+    /// A placeholder for the seed, multiplied by each factor on the way.
+    Formula product = graph::call("seed");
   };
 
   Formula read;
@@ -24,16 +25,16 @@ struct Partial {
   llvm::SmallVector<Path, 1> paths;
 };
 
-/// What a read stands for, if it is to be differentiated in the reader.
-using Expansion =
-    llvm::function_ref<std::optional<Formula>(const Formula &read)>;
-
 /// Differentiates with respect to each read of a tensor that `varies`. An arm
 /// that a conditional does not choose adds nothing, even if it is NaN.
+///
+/// Given an `analysis`, it looks through a matrix that is made from something
+/// smaller, as a bias is from a table. The gradient then goes straight to the
+/// table, with no sum the size of the matrix in between.
 llvm::SmallVector<Partial, 0>
 findPartials(const Formula &expression,
              llvm::function_ref<bool(mlir::Value)> varies,
-             Expansion expand = nullptr);
+             const fusion::Analysis *analysis = nullptr);
 
 } // namespace attn::autodiff
 

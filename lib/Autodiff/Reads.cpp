@@ -1,13 +1,11 @@
-#include "Autodiff/Reads.h"
+// Transposes a read into a sum, a shifted read, or failing those a scatter.
+
+#include "Autodiff/Writer.h"
 
 using namespace mlir;
 using namespace attn::graph;
 
 namespace attn::autodiff {
-
-//===----------------------------------------------------------------------===//
-// Transposing a read
-//===----------------------------------------------------------------------===//
 
 /// The index at which `subscript` has the given `value`, if it is that index
 /// shifted or mirrored.
@@ -55,8 +53,7 @@ static std::optional<Formula> invert(Value terms, ArrayRef<Formula> subscripts,
   return where(conditions, Formula::read(terms, indices));
 }
 
-Value sumInto(OpWriter &writer, OpAxes domain, Value terms,
-              const Formula &read) {
+Value OpWriter::sumInto(OpAxes domain, Value terms, const Formula &read) {
   Formula position = read;
   auto findUnused = [&] {
     return llvm::filter_to_vector(
@@ -64,7 +61,7 @@ Value sumInto(OpWriter &writer, OpAxes domain, Value terms,
         [&](int64_t axis) { return !(position.getIndices() >> axis & 1); });
   };
   auto sumOver = [&](ArrayRef<int64_t> axes) {
-    terms = writer.sum(domain, terms, axes);
+    terms = sum(domain, terms, axes);
     SmallVector<Formula> renumbered;
     size_t next = 0;
     for (int64_t axis = 0; axis < std::ssize(domain.shape); ++axis)
@@ -75,7 +72,6 @@ Value sumInto(OpWriter &writer, OpAxes domain, Value terms,
   };
 
   // A sweep that keeps both sides of its matrix can sum only by scattering.
-  const fusion::Analysis &analysis = writer.analysis;
   if (analysis.findColumns(terms).empty() ||
       !analysis.findColumns(terms, findUnused()).empty())
     sumOver(findUnused());
@@ -83,59 +79,8 @@ Value sumInto(OpWriter &writer, OpAxes domain, Value terms,
   OpAxes target = OpAxes::of(read.getTensor());
   if (findUnused().empty())
     if (auto term = invert(terms, position.getOperands(), target.shape))
-      return writer.map(target, *term);
-  return writer.scatter(domain, terms, target.shape, position.getOperands());
-}
-
-//===----------------------------------------------------------------------===//
-// Expanding a read
-//===----------------------------------------------------------------------===//
-
-static Formula readShifted(Value tensor, ArrayRef<Formula> indices, size_t axis,
-                           const Size &shift) {
-  SmallVector<Formula> shifted(indices);
-  shifted[axis] = shifted[axis] - shift;
-  return Formula::read(tensor, shifted);
-}
-
-static Formula readThrough(RearrangeOp op, ArrayRef<Formula> indices) {
-  IndexSpace space = op.getIndexSpace();
-  SmallVector<Formula> labels = splitResultAxes(space, indices);
-  return Formula::read(op.getInput(),
-                       selectAxes(space, space.operands[0], labels));
-}
-
-static Formula readThrough(PadOp op, ArrayRef<Formula> indices) {
-  const Formula &position = indices[op.getAxis()];
-  SmallVector<Formula> inside{position >= op.getBefore()};
-  if (op.getAfter() != 0)
-    inside.push_back(position < shapeOf(op)[op.getAxis()] - op.getAfter());
-  return call("if", allHold(inside),
-              readShifted(op.getInput(), indices, op.getAxis(), op.getBefore()),
-              cast<FloatAttr>(op.getFillAttr()).getValueAsDouble());
-}
-
-std::optional<Formula> MatrixExpander::operator()(const Formula &read) {
-  Value tensor = read.getTensor();
-  Operation *op = tensor.getDefiningOp();
-  if (!isa_and_nonnull<MapOp, RearrangeOp, SliceOp, PadOp>(op) ||
-      writer.analysis.isMatrix(tensor) ||
-      writer.analysis.mayBeExcluded(tensor) ||
-      !(parts.contains(tensor) || writer.analysis.isQuadratic(tensor)) ||
-      remaining-- <= 0)
-    return std::nullopt;
-  parts.insert_range(op->getOperands());
-  parts.insert_range(fusion::getElementwiseSources(tensor));
-
-  ArrayRef<Formula> indices = read.getOperands();
-  if (auto rearrange = dyn_cast<RearrangeOp>(op))
-    return readThrough(rearrange, indices);
-  if (auto pad = dyn_cast<PadOp>(op))
-    return readThrough(pad, indices);
-  if (auto slice = dyn_cast<SliceOp>(op))
-    return readShifted(slice.getInput(), indices, slice.getAxis(),
-                       0 - slice.getStart());
-  return Formula::of(cast<MapOp>(op).getBody()).withIndices(indices);
+      return map(target, *term);
+  return scatter(domain, terms, target.shape, position.getOperands());
 }
 
 } // namespace attn::autodiff

@@ -57,18 +57,18 @@ static void recompute(OpWriter &writer, SoftmaxOp op, IRMapping &again,
   assert(op.getTotal() && "derive asks each softmax for its statistics");
   OpAxes rows = OpAxes::of(op.getMax());
   Formula total = Formula::read(op.getTotal());
-  Value scale = writer.name(op.getResult(0), "", ".scale")
+  Value scale = writer.name(op.getResult(0), ".scale")
                     .store(rows, where(call("<>", total, 0), 1.0 / total));
   Value max = op.getMax();
   if (op.getInputs().size() > 1)
-    max = writer.name(max, "").store(rows, Formula::read(max));
+    max = writer.name(max).store(rows, Formula::read(max));
 
   for (auto [number, scores, weights] :
        llvm::enumerate(op.getInputs(), op.getWeights())) {
     OpAxes domain = OpAxes::of(weights);
     SmallVector<Formula> row = domain.indicesWithout(op.getAxes(number));
     Formula score = Formula::read(again.lookupOrDefault(scores));
-    writer.name(weights, "", ".again");
+    writer.name(weights, ".again");
     Value result =
         writer.map(domain, call("weight", score, Formula::read(max, row)) *
                                Formula::read(scale, row));
@@ -95,7 +95,7 @@ void recomputeWeights(OpWriter &writer, ArrayRef<Operation *> ops) {
     else if (!Contraction::of(op->getResult(0)) &&
              !fusion::hasKernelOfItsOwn(op) &&
              llvm::any_of(getReadTensors(op), isRecomputed))
-      writer.name(op->getResult(0), "", ".again").clone(*op, again);
+      writer.name(op->getResult(0), ".again").clone(*op, again);
   }
 
   for (Operation *op = firstDerived; op->getNextNode(); op = op->getNextNode())

@@ -1,11 +1,8 @@
 // The gradient of each op.
 
-#include "Autodiff/Maxima.h"
 #include "Autodiff/Modes.h"
 #include "Autodiff/Partials.h"
-#include "Autodiff/Reads.h"
 
-#include "Simplify/Planner.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -34,8 +31,7 @@ struct Addend {
 
 class Reverse {
 public:
-  Reverse(OpWriter &writer, StringRef prefix)
-      : writer(writer), prefix(prefix) {}
+  explicit Reverse(OpWriter &writer) : writer(writer) {}
 
   void findVarying(ArrayRef<Operation *> ops, ValueRange inputs);
   void add(Value tensor, Addend term) {
@@ -50,7 +46,7 @@ public:
 
 private:
   bool varies(Value tensor) const { return varying.contains(tensor); }
-  OpWriter &towards(Value tensor) { return writer.name(tensor, prefix); }
+  OpWriter &towards(Value tensor) { return writer.towards(tensor); }
   Addend addUp(Value tensor, ArrayRef<Addend> parts);
   Addend restrict(Value tensor, Addend gradient);
   Formula sumProducts(Value tensor, const Addend &gradient,
@@ -75,7 +71,6 @@ private:
   void pull(SoftmaxOp op);
 
   OpWriter &writer;
-  StringRef prefix;
   DenseSet<Value> varying;
   DenseMap<Value, SmallVector<Addend, 1>> terms;
 };
@@ -163,7 +158,7 @@ Formula Reverse::sumProducts(Value tensor, const Addend &gradient,
       spaces.push_back(space);
   }
 
-  writer.name(tensor, "", ".delta");
+  writer.name(tensor, ".delta");
   if (spaces.empty() || spaces.size() < gradient.shortcuts.size()) {
     OpAxes domain = OpAxes::of(tensor);
     Value products = writer.map(domain, at(tensor) * at(gradient.value));
@@ -245,15 +240,14 @@ void Reverse::pull(RearrangeOp op, const Addend &dy) {
 /// The expression is `linear` in some tensors, and takes each element once.
 void Reverse::throughExpression(const OpAxes &domain, const Formula &expression,
                                 const Addend &gradient, ValueRange linear) {
-  MatrixExpander expander(writer);
   for (const Partial &partial : findPartials(
            expression, [&](Value x) { return varies(x); },
-           writer.isMatrix(gradient.value) ? Expansion(expander) : nullptr)) {
+           writer.isMatrix(gradient.value) ? &writer.analysis : nullptr)) {
     Value x = partial.read.getTensor();
     Value parts = towards(x).map(domain, partial.times(at(gradient.value)));
     if (!partial.guard.empty())
       parts = writer.mask(domain, parts, allHold(partial.guard));
-    Addend dx{sumInto(writer, domain, parts, partial.read)};
+    Addend dx{writer.sumInto(domain, parts, partial.read)};
     dx.isRestricted =
         gradient.isRestricted && dx.value == parts && partial.isAlwaysRead();
     if (llvm::is_contained(linear, x)) {
@@ -321,7 +315,7 @@ void Reverse::pull(UpdateOp op, const Addend &dy) {
   // Of several writes to one position, only the last counts.
   SmallVector<Formula> position = raiseAll(op.getPosition());
   Formula number = flatten(allIndices(domain.shape.size()), domain.shape);
-  writer.name(op, "", ".writer");
+  writer.name(op, ".writer");
   Value nobody = writer.map(OpAxes::of(target), -1);
   Formula last = Formula::read(
       writer.update(op, nobody, writer.map(domain, number)), position);
@@ -358,7 +352,7 @@ void Reverse::pull(SoftmaxOp op) {
     delta = delta - at(op.getTotal()) * writer.orZero(at(dTotal->value));
   if (delta.isSameAs(0))
     return;
-  writer.name(op.getResult(0), "", ".delta");
+  writer.name(op.getResult(0), ".delta");
   Value stored = delta.getTensor()
                      ? delta.getTensor()
                      : writer.store(OpAxes::of(op.getMax()), delta);
@@ -377,7 +371,7 @@ void Reverse::pull(SoftmaxOp op) {
 void Reverse::pull(ReduceOp op, const Addend &dy) {
   Value x = op.getInput();
   if (op.getKind() == Reduction::Max) {
-    add(x, {Maximum(writer, op).pullBack(dy.value, prefix), true});
+    add(x, {pullBackMax(writer, op, dy.value), true});
     return;
   }
   OpAxes domain{op.getLabels().str(), shapeOf(x)};
@@ -390,9 +384,9 @@ void Reverse::pull(ReduceOp op, const Addend &dy) {
 void Reverse::pull(ScanOp op, const Addend &dy) {
   Value x = op.getInput();
   add(x, {op.getKind() == Reduction::Max
-              ? RunningMaximum(writer, op).pullBack(dy.value, prefix)
+              ? pullBackMax(writer, op, dy.value)
               : towards(x).runningSum(op, dy.value, !op.getReverse(),
-                                      op.getExclusive(), op.getSegments())});
+                                      op.getSegments(), op.getExclusive())});
 }
 
 void Reverse::pull(SliceOp op, const Addend &dy) {
@@ -432,9 +426,8 @@ void Reverse::visit(Operation *op) {
 }
 
 SmallVector<Value> pullBack(OpWriter &writer, ArrayRef<Operation *> ops,
-                            ArrayRef<Seed> seeds, ValueRange inputs,
-                            StringRef prefix) {
-  Reverse reverse(writer, prefix);
+                            ArrayRef<Seed> seeds, ValueRange inputs) {
+  Reverse reverse(writer);
   reverse.findVarying(ops, inputs);
   for (auto [tensor, gradient] : seeds)
     reverse.add(tensor, {gradient});

@@ -1,6 +1,5 @@
 // The tangent of each op. A tangent is excluded wherever its tensor is.
 
-#include "Autodiff/Maxima.h"
 #include "Autodiff/Modes.h"
 #include "Autodiff/Partials.h"
 
@@ -15,8 +14,8 @@ namespace {
 /// Each rule gives null if the tangent is zero.
 class Tangents {
 public:
-  Tangents(OpWriter &writer, ArrayRef<Seed> seeds, StringRef prefix)
-      : writer(writer), prefix(prefix), known(seeds.begin(), seeds.end()) {}
+  Tangents(OpWriter &writer, ArrayRef<Seed> seeds)
+      : writer(writer), known(seeds.begin(), seeds.end()) {}
 
   void visit(Operation *op);
   Value of(Value tensor) const { return known.lookup(tensor); }
@@ -29,17 +28,12 @@ private:
   Value push(MapOp op);
   Value push(MaskOp op);
   Value push(DropoutOp op);
-  Value push(UpdateOp op);
-  Value push(ReduceOp op);
-  Value push(ScanOp op);
-  Value push(PadOp op);
-  Value push(ConcatOp op);
+  Value push(Operation *any);
   /// For an op that is linear in its first operand.
   Value repeat(Operation *op);
   void push(SoftmaxOp op);
 
   OpWriter &writer;
-  StringRef prefix;
   DenseMap<Value, Value> known;
 };
 
@@ -108,41 +102,37 @@ Value Tangents::push(DropoutOp op) {
                     (dropped ? at(dropped) : 0) + at(op) * growth);
 }
 
-Value Tangents::push(UpdateOp op) {
-  if (!of(op.getTarget()) && !of(op.getSource()))
-    return {};
-  Value target = ofOrZeros(op.getTarget());
-  return writer.update(op, target, ofOrZeros(op.getSource()));
-}
-
-Value Tangents::push(ReduceOp op) {
-  return op.getKind() == Reduction::Sum
-             ? repeat(op)
-             : Maximum(writer, op).pushForward(of(op.getInput()), prefix);
-}
-
-Value Tangents::push(ScanOp op) {
-  Value x = of(op.getInput());
-  return op.getKind() == Reduction::Sum || !x
-             ? repeat(op)
-             : RunningMaximum(writer, op).pushForward(x, prefix);
-}
-
-Value Tangents::push(PadOp op) {
-  return writer.pad(OpAxes::of(op), of(op.getInput()), op.getAxis(),
-                    op.getBefore(), op.getAfter(), op.excludes());
-}
-
-Value Tangents::push(ConcatOp op) {
-  return writer.repeat(op, llvm::map_to_vector(op.getInputs(), [&](Value x) {
-                         return ofOrZeros(x);
-                       }));
+Value Tangents::push(Operation *any) {
+  return llvm::TypeSwitch<Operation *, Value>(any)
+      .Case<EinsumOp, MapOp, MaskOp, DropoutOp>(
+          [&](auto op) { return push(op); })
+      .Case([&](UpdateOp op) -> Value {
+        if (!of(op.getTarget()) && !of(op.getSource()))
+          return {};
+        Value target = ofOrZeros(op.getTarget());
+        return writer.update(op, target, ofOrZeros(op.getSource()));
+      })
+      .Case<ReduceOp, ScanOp>([&](auto op) {
+        Value x = of(op.getInput());
+        return op.getKind() == Reduction::Max && x
+                   ? pushForwardMax(writer, op, x)
+                   : repeat(op);
+      })
+      .Case([&](PadOp op) {
+        return writer.pad(OpAxes::of(op), of(op.getInput()), op.getAxis(),
+                          op.getBefore(), op.getAfter(), op.excludes());
+      })
+      .Case([&](ConcatOp op) {
+        auto orZeros = [&](Value x) { return ofOrZeros(x); };
+        return writer.repeat(op, llvm::map_to_vector(op.getInputs(), orZeros));
+      })
+      .Default([&](Operation *linear) { return repeat(linear); });
 }
 
 /// tP = P · (tS - μ), where μ = Σ P·tS is the tangent of the log-sum-exp.
 void Tangents::push(SoftmaxOp op) {
   Formula sum = 0;
-  writer.name(op.getLogSumExp(), prefix);
+  writer.towards(op.getLogSumExp());
   for (auto [number, scores, weights] :
        llvm::enumerate(op.getInputs(), op.getWeights())) {
     if (!of(scores))
@@ -154,8 +144,8 @@ void Tangents::push(SoftmaxOp op) {
   }
   OpAxes rows = OpAxes::of(op.getMax());
   Value mean = known[op.getLogSumExp()] = writer.map(rows, sum);
-  known[op.getTotal()] = writer.name(op.getTotal(), prefix)
-                             .map(rows, at(op.getTotal()) * at(mean));
+  known[op.getTotal()] =
+      writer.towards(op.getTotal()).map(rows, at(op.getTotal()) * at(mean));
 
   for (auto [number, scores, weights] :
        llvm::enumerate(op.getInputs(), op.getWeights())) {
@@ -164,7 +154,7 @@ void Tangents::push(SoftmaxOp op) {
     Formula shared =
         Formula::read(mean, domain.indicesWithout(op.getAxes(number)));
     known[weights] =
-        writer.name(weights, prefix).map(domain, at(weights) * (own - shared));
+        writer.towards(weights).map(domain, at(weights) * (own - shared));
   }
 }
 
@@ -177,20 +167,14 @@ void Tangents::visit(Operation *op) {
   Value result = op->getResult(0);
   if (!isFloat(result) || isa<StopGradientOp>(op))
     return;
-  writer.name(result, prefix);
-  Value tangent =
-      llvm::TypeSwitch<Operation *, Value>(op)
-          .Case<EinsumOp, MapOp, MaskOp, DropoutOp, UpdateOp, ReduceOp, ScanOp,
-                PadOp, ConcatOp>([&](auto its) { return push(its); })
-          .Default([&](Operation *linear) { return repeat(linear); });
-  if (tangent)
+  writer.towards(result);
+  if (Value tangent = push(op))
     known[result] = tangent;
 }
 
 SmallVector<Value> pushForward(OpWriter &writer, ArrayRef<Operation *> ops,
-                               ArrayRef<Seed> seeds, ValueRange outputs,
-                               StringRef prefix) {
-  Tangents tangents(writer, seeds, prefix);
+                               ArrayRef<Seed> seeds, ValueRange outputs) {
+  Tangents tangents(writer, seeds);
   for (Operation *op : ops)
     tangents.visit(op);
   return llvm::map_to_vector(outputs, [&](Value x) { return tangents.of(x); });

@@ -47,20 +47,18 @@ std::string OpAxes::spell(ArrayRef<int64_t> axes) const {
 // Ops
 //===----------------------------------------------------------------------===//
 
-OpWriter::OpWriter(GraphOp graph)
-    : analysis(graph), builder(&graph.getBlock().back()), loc(graph.getLoc()) {}
+OpWriter::OpWriter(GraphOp graph, StringRef prefix)
+    : analysis(graph), builder(&graph.getBlock().back()), loc(graph.getLoc()),
+      prefix(prefix) {}
 
-OpWriter &OpWriter::name(Value origin, const Twine &before,
-                         const Twine &after) {
+OpWriter &OpWriter::name(Value origin, StringRef suffix, StringRef before) {
   loc = withNames(origin.getLoc(),
-                  {(before + nameOf(origin).substr(1) + after).str()});
+                  {(before + nameOf(origin).substr(1) + suffix).str()});
   return *this;
 }
 
 Value OpWriter::take(GraphBuilder::Result result, StringRef hint) {
-  if (failed(result))
-    throw Refusal();
-  Operation *op = result->getDefiningOp();
+  Operation *op = orRefuse(result).getDefiningOp();
   if (!hint.empty())
     op->setDiscardableAttr(hint, builder.getUnitAttr());
   analysis.add(op);
@@ -78,7 +76,9 @@ Formula OpWriter::checked(const Formula &formula) const {
 }
 
 Value OpWriter::map(const OpAxes &domain, const Formula &body, StringRef hint) {
-  return take(ops().map(domain.labels, domain.shape, checked(body)), hint);
+  return take(ops().map(domain.labels, checked(body),
+                        labelSizes(domain.labels, domain.shape)),
+              hint);
 }
 
 Value OpWriter::map(const OpAxes &domain, const Formula &body) {
@@ -114,66 +114,29 @@ Value OpWriter::sum(const OpAxes &domain, Value input, ArrayRef<int64_t> axes) {
   return sum(domain.without(first), partial, rest);
 }
 
-/// The sizes of the labels that the operands' shapes do not give.
-static NamedSizes getNeededSizes(const IndexSpace &space) {
-  NamedSizes sizes;
-  llvm::SmallDenseSet<unsigned> known;
-  auto give = [&](unsigned label) {
-    if (known.insert(label).second)
-      sizes.emplace(std::string{space.labels[label].name},
-                    space.labels[label].size);
-  };
-  for (const IndexSpace::Axes &axes : space.operands)
-    for (const IndexSpace::Axis &axis : axes)
-      if (axis.size() == 1)
-        known.insert(axis[0]);
-  for (const IndexSpace::Axes &axes : space.operands) {
-    for (const IndexSpace::Axis &axis : axes) {
-      if (axis.size() < 2)
-        continue;
-      // One label of a group may follow by division, unless it is repeated.
-      const unsigned *found = llvm::find_if(
-          axis, [&](unsigned label) { return !known.contains(label); });
-      if (found != axis.end() && llvm::count(axis, *found) == 1) {
-        IndexSpace::Axis others = axis;
-        others.erase(others.begin() + (found - axis.begin()));
-        Shape parts = space.getShape({axis, others});
-        if (parts[0] / parts[1] == space.labels[*found].size)
-          known.insert(*found);
-      }
-      llvm::for_each(axis, give);
-    }
-  }
-  llvm::for_each(labelsIn(space.result), give);
-  return sizes;
-}
-
 Value OpWriter::einsum(const IndexSpace &space, ValueRange operands,
                        bool isVirtual) {
   bool sums = llvm::any_of(space.getSummedLabels(), [&](unsigned label) {
     return StringRef(space.str()).contains(space.labels[label].name);
   });
   StringRef hint = isVirtual ? virtualHint : storedHint;
-  return take(ops().einsum(space.str(), operands, getNeededSizes(space)),
+  return take(ops().einsum(space.str(), operands, space.getNeededSizes()),
               sums && operands.size() == 2 ? hint : "");
 }
 
 Value OpWriter::rearrange(const IndexSpace &space, Value input) {
-  return take(ops().rearrange(space.str(), input, getNeededSizes(space)));
+  return take(ops().rearrange(space.str(), input, space.getNeededSizes()));
 }
 
 Value OpWriter::scatter(const OpAxes &domain, Value source,
                         ArrayRef<Size> shape, ArrayRef<Formula> position) {
-  std::vector<Expression> subscripts;
   for (const Formula &subscript : position)
-    subscripts.push_back(checked(subscript).spell(withoutNames(loc),
-                                                  domain.labels, domain.shape));
-  return take(
-      ops().scatter(domain.labels, source, shape, std::move(subscripts)));
+    checked(subscript);
+  return take(ops().scatter(domain.labels, source, shape, position));
 }
 
 Value OpWriter::runningSum(ScanOp like, Value input, bool reverse,
-                           bool exclusive, Value segments) {
+                           Value segments, bool exclusive) {
   StringRef labels = like.getLabels();
   return take(ops().scan(Reduction::Sum, labels, input,
                          labels.substr(like.getAxis(), 1), reverse, exclusive,
@@ -188,7 +151,7 @@ Value OpWriter::slice(const OpAxes &domain, Value input, int64_t axis,
 
 Value OpWriter::pad(const OpAxes &domain, Value input, int64_t axis,
                     const Size &before, const Size &after, bool excludes) {
-  std::optional<Expression::Number> fill;
+  std::optional<Formula::Number> fill;
   if (!excludes)
     fill = 0.0;
   return take(

@@ -2,15 +2,11 @@
 #define ATTN_AUTODIFF_WRITER_H
 
 #include "Fusion/Analysis.h"
-#include "Graph/Builder.h"
+#include "Simplify/Refusal.h"
 
 namespace attn::autodiff {
 
 using graph::Formula;
-
-/// Ends a derivation, after an error has been reported. It never leaves
-/// `derive`.
-struct Refusal {};
 
 /// The axes of an op, each with a letter and a size.
 struct OpAxes {
@@ -38,12 +34,17 @@ struct OpAxes {
 /// gradients, and what lets their sweeps skip the same tiles.
 class OpWriter {
 public:
-  /// Writes in front of the graph's return.
-  explicit OpWriter(graph::GraphOp graph);
+  /// Writes in front of the graph's return. A derivative is named `prefix`
+  /// and its tensor's name.
+  OpWriter(graph::GraphOp graph, llvm::StringRef prefix);
 
-  /// Names the next ops, and gives them the location of `origin`.
-  OpWriter &name(mlir::Value origin, const llvm::Twine &before,
-                 const llvm::Twine &after = "");
+  /// Names the next ops after `origin`, and gives them its location.
+  OpWriter &name(mlir::Value origin, llvm::StringRef suffix = "",
+                 llvm::StringRef before = "");
+  /// The same for ops that make up the derivative of `origin`.
+  OpWriter &towards(mlir::Value origin, llvm::StringRef suffix = "") {
+    return name(origin, suffix, prefix);
+  }
   void setInsertionPoint(mlir::Operation *op) { builder.setInsertionPoint(op); }
 
   mlir::Value map(const OpAxes &domain, const Formula &body);
@@ -53,6 +54,9 @@ public:
                    const Formula &predicate);
   mlir::Value sum(const OpAxes &domain, mlir::Value input,
                   llvm::ArrayRef<int64_t> axes);
+  /// The transpose of `read`: gives each element of its tensor the sum of the
+  /// `terms` at the indices that read it.
+  mlir::Value sumInto(OpAxes domain, mlir::Value terms, const Formula &read);
   /// `isVirtual` says how to compile it, if it sums over anything.
   mlir::Value einsum(const graph::IndexSpace &space, mlir::ValueRange operands,
                      bool isVirtual);
@@ -61,7 +65,7 @@ public:
                       llvm::ArrayRef<Size> shape,
                       llvm::ArrayRef<Formula> position);
   mlir::Value runningSum(graph::ScanOp like, mlir::Value input, bool reverse,
-                         bool exclusive, mlir::Value segments);
+                         mlir::Value segments, bool exclusive = false);
   mlir::Value slice(const OpAxes &domain, mlir::Value input, int64_t axis,
                     const Size &start, const Size &length);
   mlir::Value pad(const OpAxes &domain, mlir::Value input, int64_t axis,
@@ -97,6 +101,7 @@ private:
 
   mlir::OpBuilder builder;
   mlir::Location loc;
+  llvm::StringRef prefix;
 };
 
 inline bool isFloat(mlir::Value tensor) {

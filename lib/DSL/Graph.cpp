@@ -92,21 +92,17 @@ static Value addInput(const Site &site, std::string_view name,
                       std::optional<DType> type, Span<Size> shape) {
   GraphState &state = *site.graph;
   checkNewName(state, name, site.origin);
-  mlir::Location loc = graph::withNames(state.locate(site.origin), {name});
+  mlir::Location loc = state.locate(site.origin);
   mlir::Type tensorType = graph::getTensorType(
       loc, getElementType(state, type, site.origin), getFormulas(shape));
   state.require(mlir::success(tensorType != nullptr));
 
-  auto names = llvm::to_vector(state.op.getInputNames());
-  names.push_back(state.builder.getStringAttr(name));
-  state.op.setInputNamesAttr(state.builder.getArrayAttr(names));
-  auto broadcasts = llvm::to_vector(state.op.getBroadcastAxes());
-  broadcasts.push_back(0);
+  int32_t broadcastAxes = 0;
   for (auto [axis, size] : llvm::enumerate(shape))
-    broadcasts.back() |= size.mayBroadcast() << axis;
-  state.op.setBroadcastAxes(broadcasts);
-  return site.wrap(
-      mlir::Value(state.op.getBlock().addArgument(tensorType, loc)), "");
+    broadcastAxes |= size.mayBroadcast() << axis;
+  mlir::Value input = state.op.insertInput(state.op.getInputs().size(), name,
+                                           tensorType, broadcastAxes, loc);
+  return site.wrap(input, "");
 }
 
 Value Graph::input(std::string_view name, Span<Size> shape, Location where) {
@@ -120,7 +116,8 @@ Value Graph::input(std::string_view name, DType type, Span<Size> shape,
 
 /// A verified copy of the module, in which the graph returns `results`.
 static mlir::OwningOpRef<mlir::ModuleOp>
-finish(GraphState &state, llvm::ArrayRef<GraphState::Result> results) {
+finish(GraphState &state, std::vector<graph::NamedResult> results,
+       const Origin &end) {
   if (results.empty())
     state.origin.fail("the graph has no result");
   mlir::IRMapping copies;
@@ -128,17 +125,10 @@ finish(GraphState &state, llvm::ArrayRef<GraphState::Result> results) {
       llvm::cast<mlir::ModuleOp>(state.module.get()->clone(copies)));
   graph::GraphOp op = graph::getEntry(*module);
   auto builder = mlir::OpBuilder::atBlockEnd(&op.getBlock());
-  llvm::SmallVector<llvm::StringRef> names;
-  llvm::SmallVector<mlir::Type> types;
-  llvm::SmallVector<mlir::Value> values;
-  for (const GraphState::Result &result : results) {
-    names.push_back(result.name);
-    types.push_back(result.declaredType);
-    values.push_back(copies.lookup(result.value));
-  }
-  op.setResultNamesAttr(builder.getStrArrayAttr(names));
-  op.setDeclaredTypesAttr(builder.getTypeArrayAttr(types));
-  graph::ReturnOp::create(builder, state.locate(results.back().origin), values);
+  graph::ReturnOp::create(builder, state.locate(end), mlir::ValueRange());
+  for (graph::NamedResult &result : results)
+    result.value = copies.lookup(result.value);
+  op.setResults(results);
 
   // Such as the operands of an op that was refused.
   for (mlir::Operation &each : llvm::make_early_inc_range(
@@ -152,17 +142,20 @@ finish(GraphState &state, llvm::ArrayRef<GraphState::Result> results) {
 void Graph::result(std::string_view name, const Value &value,
                    std::optional<DType> type, Location where) {
   checkNewName(*state, name, where);
-  std::vector<GraphState::Result> results = state->results;
-  results.push_back({std::string(name), Site(state, where).getTensor(value),
+  mlir::Value tensor = Site(state, where).getTensor(value);
+  std::vector<graph::NamedResult> results = state->results;
+  results.push_back({std::string(name),
                      type ? getElementType(*state, type, where)
                           : state->builder.getNoneType(),
-                     where});
-  finish(*state, results);
+                     tensor});
+  finish(*state, results, where);
   state->results = std::move(results);
+  state->end = where;
 }
 
 std::string Graph::text(bool origins) const {
-  mlir::OwningOpRef<mlir::ModuleOp> module = finish(*state, state->results);
+  mlir::OwningOpRef<mlir::ModuleOp> module =
+      finish(*state, state->results, state->end);
   if (origins)
     recordOrigins(graph::getEntry(*module));
   std::string text;

@@ -1,7 +1,7 @@
 #ifndef ATTN_DSL_NODE_H
 #define ATTN_DSL_NODE_H
 
-#include "Graph/Expression.h"
+#include "Graph/Formula.h"
 #include "attn/dsl/Value.h"
 
 #include <fmt/format.h>
@@ -35,7 +35,7 @@ struct Origin {
 /// What a Value holds: an expression, which becomes a `map` when an op first
 /// needs it as a tensor.
 struct Node {
-  using Kind = graph::Expression::Kind;
+  using Kind = graph::Formula::Kind;
 
   /// A Tensor is an op's result, or else a `map` of `operands[0]` that has met
   /// no graph yet. An Element reads `operands[0]` at the other operands.
@@ -43,7 +43,7 @@ struct Node {
   Origin origin = {};
   std::string spelling = {};
   std::vector<Value> operands = {};
-  graph::Expression::Number number = {};
+  graph::Formula::Number number = {};
   attn::Size size = {};
   size_t axis = 0;
 

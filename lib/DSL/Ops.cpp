@@ -97,12 +97,12 @@ static Value maskWith(const Value &x, const IndexFunction &keep,
   LambdaBody filler(fill ? *fill : IndexFunction(0), labels.size(), origin);
   Site site({x, predicate.value, filler.value}, origin);
   mlir::Value input = site.getTensor(x);
-  std::optional<graph::Expression> filling;
+  std::optional<graph::Formula> filling;
   if (fill)
     filling = site.getExpression(filler, labels);
   return site.wrap(site.build().mask(labels, input,
                                      site.getExpression(predicate, labels),
-                                     std::move(filling)),
+                                     filling),
                    labels);
 }
 
@@ -222,26 +222,25 @@ Value update(const IndexFunction &target, const Value &source,
   LambdaBody element(target, labels.size(), where);
   LambdaBody predicate(onlyIf.value_or(true), labels.size(), where);
   Site site({source, element.value, predicate.value}, where);
-  std::optional<graph::Expression> condition;
+  std::optional<graph::Formula> condition;
   if (onlyIf)
     condition = site.getExpression(predicate, labels);
-  return site.wrap(
-      site.build().update(labels, site.getExpression(element, labels),
-                          site.getTensor(source), std::move(condition)),
-      "");
+  return site.wrap(site.build().update(labels,
+                                       site.getExpression(element, labels),
+                                       site.getTensor(source), condition),
+                   "");
 }
 
 Value scatter(const Value &source, Span<Size> shape,
               Span<IndexFunction> position, Location where) {
   const std::string &labels = labelsOf(source);
   Site site({source}, where);
-  std::vector<graph::Expression> subscripts;
+  std::vector<graph::Formula> subscripts;
   for (const IndexFunction &subscript : position)
     subscripts.push_back(site.getExpression(
         LambdaBody(subscript, labels.size(), where), labels));
   return site.wrap(site.build().scatter(labels, site.getTensor(source),
-                                        getFormulas(shape),
-                                        std::move(subscripts)),
+                                        getFormulas(shape), subscripts),
                    "");
 }
 

@@ -4,7 +4,7 @@
 
 namespace attn::dsl {
 
-using graph::Expression;
+using graph::Formula;
 using Kind = Node::Kind;
 
 LambdaBody::LambdaBody(const IndexFunction &function, size_t rank,
@@ -19,7 +19,7 @@ LambdaBody::LambdaBody(const IndexFunction &function, size_t rank,
   std::vector<Index> indices;
   for (size_t axis = rank - function.arity; axis < rank; ++axis)
     indices.push_back(makeValue(
-        {.kind = Kind::Index, .axis = axis, .usesIndicesOf = lambda}));
+        {.kind = Kind::Letter, .axis = axis, .usesIndicesOf = lambda}));
   value = function.body(indices);
 }
 
@@ -61,8 +61,8 @@ llvm::SmallVector<mlir::Value> Site::getTensors(Span<Value> values) const {
       values, [&](const Value &value) { return getTensor(value); });
 }
 
-Expression Site::getExpression(const LambdaBody &body,
-                               llvm::StringRef labels) const {
+Formula Site::getExpression(const LambdaBody &body,
+                            llvm::StringRef labels) const {
   const Node &node = body.value.getNode();
   if (node.usesIndicesOf && node.usesIndicesOf != body.lambda)
     origin.fail("an index is used outside the lambda that received it");
@@ -73,33 +73,32 @@ Expression Site::getExpression(const LambdaBody &body,
   return translate(body.value, labels, graph->locate(origin));
 }
 
-Expression Site::translate(const Value &value, llvm::StringRef labels,
-                           mlir::Location user) const {
+Formula Site::translate(const Value &value, llvm::StringRef labels,
+                        mlir::Location user) const {
   const Node &node = value.getNode();
   if (node.isRead()) {
-    Expression read{Kind::Element, user, {}, {}, getTensor(value)};
+    Formula::Contents read{Kind::Element, user, {}, {}, getTensor(value)};
     for (auto [label, size] :
          llvm::zip_equal(labels.take_back(node.shape.size()), node.shape))
-      read.operands.push_back(size == 1
-                                  ? Expression::literal(user, int64_t{0})
-                                  : Expression{Kind::Index, user, {label}});
-    return read;
+      read.operands.push_back(size == 1 ? 0
+                                        : Formula({Kind::Letter, {}, {label}}));
+    return Formula(std::move(read));
   }
 
   mlir::Location loc = node.origin.line ? graph->locate(node.origin) : user;
-  Expression result{.kind = node.kind,
-                    .loc = loc,
-                    .name = node.spelling,
-                    .number = node.number,
-                    .size = node.size};
+  Formula::Contents result{.kind = node.kind,
+                           .loc = loc,
+                           .name = node.spelling,
+                           .number = node.number,
+                           .size = node.size};
   llvm::ArrayRef<Value> operands = node.operands;
-  if (node.kind == Kind::Index)
+  if (node.kind == Kind::Letter)
     result.name = {labels[node.axis]};
   if (node.kind == Kind::Element)
     result.tensor = getTensor(operands.consume_front());
   for (const Value &operand : operands)
     result.operands.push_back(translate(operand, labels, loc));
-  return result;
+  return Formula(std::move(result));
 }
 
 Value Site::wrap(graph::GraphBuilder::Result result, std::string hints) const {

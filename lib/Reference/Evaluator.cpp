@@ -2,10 +2,11 @@
 
 #include "Reference/Evaluator.h"
 
+#include "Graph/Operators.h"
 #include "Reference/Storage.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <cmath>
@@ -94,11 +95,6 @@ struct Lifter {
   const Operands &operands;
 };
 
-/// Which outcomes of a comparison make a predicate true.
-struct Outcomes {
-  bool less, equal, greater, unordered = false;
-};
-
 } // namespace
 
 /// The ops that are plain functions of their operands; null for the others.
@@ -161,17 +157,16 @@ static Step getArithmetic(Operation *op, const Operands &operands) {
   return step;
 }
 
+/// As in C++, only `<>` holds for NaN.
 template <typename T>
-static Step getComparison(const Operands &operands, Outcomes holds) {
-  return [holds, a = operands[0], b = operands[1]] {
-    T x = Lifter::get<T>(a), y = Lifter::get<T>(b);
-    return Flagged(x < y    ? holds.less
-                   : x == y ? holds.equal
-                   : x > y  ? holds.greater
-                            : holds.unordered)
-        .after(a->plain())
-        .after(b->plain());
-  };
+static auto getComparison(Operation *op) {
+  return llvm::StringSwitch<bool (*)(T, T)>(graph::findOperator(op)->spelling)
+      .Case("==", [](T a, T b) { return a == b; })
+      .Case("<>", [](T a, T b) { return a != b; })
+      .Case("<", [](T a, T b) { return a < b; })
+      .Case("<=", [](T a, T b) { return a <= b; })
+      .Case(">", [](T a, T b) { return a > b; })
+      .Default([](T a, T b) { return a >= b; });
 }
 
 static Step getStep(Operation *op, const Operands &operands, Frame &frame) {
@@ -204,21 +199,11 @@ static Step getStep(Operation *op, const Operands &operands, Frame &frame) {
       .Case([&](graph::PresentOp) -> Step {
         return [a = operands[0]] { return Flagged(!a->excluded && !a->fault); };
       })
-      .Case([&](arith::CmpIOp compare) {
-        auto holds = [&](int64_t a, int64_t b) {
-          return arith::applyCmpPredicate(compare.getPredicate(), APInt(64, a),
-                                          APInt(64, b));
-        };
-        return getComparison<int64_t>(operands,
-                                      {holds(0, 1), holds(0, 0), holds(1, 0)});
+      .Case([&](arith::CmpIOp) {
+        return Lifter{operands}(getComparison<int64_t>(op));
       })
-      .Case([&](arith::CmpFOp compare) {
-        auto holds = [&](double a, double b) {
-          return arith::applyCmpPredicate(compare.getPredicate(), APFloat(a),
-                                          APFloat(b));
-        };
-        return getComparison<double>(
-            operands, {holds(0, 1), holds(0, 0), holds(1, 0), holds(0, NAN)});
+      .Case([&](arith::CmpFOp) {
+        return Lifter{operands}(getComparison<double>(op));
       })
       .Case([&](arith::TruncFOp round) -> Step {
         return [a = operands[0], type = *graph::getDType(round.getType())] {

@@ -160,16 +160,11 @@ void WindowPlanner::visitLines(Operation *op, ArrayRef<TensorLines> results,
     plan.steps += stepsPerElement * countPositions(part);
   }
   // An expression may read an operand elsewhere than in step with the result.
-  bool readsOperand = op->walk([&](ExtractOp read) {
-                          bool isInStep =
-                              llvm::equal(read.getSubscripts(),
-                                          read->getBlock()->getArguments());
-                          return parts.contains(read.getTensor()) && !isInStep
-                                     ? WalkResult::interrupt()
-                                     : WalkResult::advance();
-                        }).wasInterrupted();
-  if (readsOperand)
-    return visitWhole(op);
+  for (Region &expression : op->getRegions())
+    for (ExtractOp read : expression.getOps<ExtractOp>())
+      if (parts.contains(read.getTensor()) &&
+          !llvm::equal(read.getSubscripts(), expression.getArguments()))
+        return visitWhole(op);
   plan.aligned[op].assign(parts.begin(), parts.end());
   visitExpressions(op, Window(plan.windows.at(op->getResult(0))));
 }

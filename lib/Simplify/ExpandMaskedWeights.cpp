@@ -3,11 +3,11 @@
 // stages after this one know only excluded elements, which behave so in
 // products and sums over an axis. So each other use gets an explicit test.
 
-#include "Graph/Builder.h"
 #include "Graph/Elementwise.h"
 #include "Graph/Limits.h"
 #include "Graph/Ranges.h"
 #include "Simplify/Passes.h"
+#include "Simplify/Refusal.h"
 
 using namespace mlir;
 
@@ -23,16 +23,12 @@ struct Expanded {
   std::optional<Formula> nonzero = std::nullopt;
   /// Whether `value` is excluded at each strong zero.
   bool excludesZeros = true;
-  bool isChanged = false;
   /// Whether `value` is a plain 0 at each strong zero, as a sum is.
   bool readsAsZero = false;
 
   /// With a plain 0 in place of each strong one.
-  Expanded plain() const {
-    if (!nonzero)
-      return *this;
-    return {.value = readsAsZero ? value : where(*nonzero, value),
-            .isChanged = true};
+  Formula plain() const {
+    return !nonzero || readsAsZero ? value : where(*nonzero, value);
   }
 };
 
@@ -40,7 +36,7 @@ class WeightExpander {
 public:
   explicit WeightExpander(GraphOp graph) : graph(graph), builder(graph) {}
 
-  LogicalResult run();
+  void run();
 
 private:
   Expanded expand(const Formula &formula) const;
@@ -49,11 +45,11 @@ private:
                         const Expanded &b) const;
 
   bool mayReadAbsent(Operation *op) const;
-  FailureOr<Value> map(Value like, const Twine &suffix, const Formula &body);
-  LogicalResult rewrite(Region &region, bool keepsZeros);
-  LogicalResult readAsPlainZeros(OpOperand &operand);
-  LogicalResult noteZeros(Value tensor, const Formula &nonzero);
-  LogicalResult visit(Operation *op);
+  Value map(Value like, const Twine &suffix, const Formula &body);
+  void rewrite(Region &region, bool keepsZeros);
+  void readAsPlainZeros(OpOperand &operand);
+  void noteZeros(Value tensor, const Formula &nonzero);
+  void visit(Operation *op);
 
   GraphOp graph;
   OpBuilder builder;
@@ -78,15 +74,9 @@ static Formula orAbsent(const Formula &x, const Formula &nonzero) {
 }
 
 Expanded WeightExpander::expandRead(const Formula &read) const {
-  SmallVector<Formula> subscripts;
-  bool isChanged = false;
-  for (const Formula &subscript : read.getOperands()) {
-    Expanded expanded = expand(subscript);
-    subscripts.push_back(expanded.value);
-    isChanged |= expanded.isChanged;
-  }
-  Expanded result{.value = Formula::read(read.getTensor(), subscripts),
-                  .isChanged = isChanged};
+  auto subscripts = llvm::map_to_vector(
+      read.getOperands(), [&](const Formula &x) { return expand(x).value; });
+  Expanded result{Formula::read(read.getTensor(), subscripts)};
   if (Value nonzero = nonzeros.lookup(read.getTensor()))
     result.nonzero = readsAbsent ? orAbsent(Formula::read(nonzero, subscripts),
                                             Formula::read(nonzero, subscripts))
@@ -98,9 +88,7 @@ Expanded WeightExpander::expandChoice(const Expanded &condition,
                                       const Expanded &a,
                                       const Expanded &b) const {
   Expanded result{.value = call("if", condition.value, a.value, b.value),
-                  .excludesZeros = a.excludesZeros && b.excludesZeros,
-                  .isChanged =
-                      condition.isChanged || a.isChanged || b.isChanged};
+                  .excludesZeros = a.excludesZeros && b.excludesZeros};
   // A derived graph has been through this pass, and needs no second test.
   bool isTested = a.nonzero && a.nonzero->isSameAs(condition.value);
   if ((!a.nonzero || isTested) && !b.nonzero)
@@ -125,10 +113,8 @@ Expanded WeightExpander::expand(const Formula &formula) const {
   if (formula.is("present")) {
     const Expanded &x = operands[0];
     Formula test = call("present", x.value);
-    return {.value = x.nonzero && !x.excludesZeros
-                         ? call("and", *x.nonzero, test)
-                         : test,
-            .isChanged = x.isChanged};
+    return {x.nonzero && !x.excludesZeros ? call("and", *x.nonzero, test)
+                                          : test};
   }
 
   Expanded result{0};
@@ -140,13 +126,12 @@ Expanded WeightExpander::expand(const Formula &formula) const {
   SmallVector<Formula> values;
   for (auto [number, operand] : llvm::enumerate(operands)) {
     if (number >= formula.countFactors())
-      operand = operand.plain();
+      operand = {operand.plain()};
     if (operand.nonzero)
       result.nonzero = result.nonzero
                            ? call("and", *result.nonzero, *operand.nonzero)
                            : operand.nonzero;
     result.excludesZeros &= !operand.nonzero || operand.excludesZeros;
-    result.isChanged |= operand.isChanged;
     values.push_back(operand.value);
   }
   result.value = Formula::apply(formula.getName(), values);
@@ -172,73 +157,58 @@ bool WeightExpander::mayReadAbsent(Operation *op) const {
          });
 }
 
-static LogicalResult checkTermLimit(const Formula &formula, Value domain) {
-  if (formula.hasMoreTermsThan(maxExpressionSize))
-    return emitError(domain.getLoc())
-           << "testing for masked weights takes the expression of "
-           << nameOf(domain) << " past the limit of " << maxExpressionSize
-           << " terms; split it into several ops";
-  return success();
+static Formula checkTermLimit(const Formula &formula, Value domain) {
+  if (!formula.hasMoreTermsThan(maxExpressionSize))
+    return formula;
+  emitError(domain.getLoc())
+      << "testing for masked weights takes the expression of " << nameOf(domain)
+      << " past the limit of " << maxExpressionSize
+      << " terms; split it into several ops";
+  throw Refusal();
 }
 
 /// A map with the axes of `like`, just after the op that makes it.
-FailureOr<Value> WeightExpander::map(Value like, const Twine &suffix,
-                                     const Formula &body) {
-  if (failed(checkTermLimit(body, like)))
-    return failure();
+Value WeightExpander::map(Value like, const Twine &suffix,
+                          const Formula &body) {
   builder.setInsertionPointAfterValue(like);
   std::string name = (nameOf(like).substr(1) + suffix).str();
-  return GraphBuilder(builder, withNames(like.getLoc(), {name}))
-      .map(getDefaultLabels(typeOf(like).getRank()), shapeOf(like), body);
+  return orRefuse(GraphBuilder(builder, withNames(like.getLoc(), {name}))
+                      .map(shapeOf(like), checkTermLimit(body, like)));
 }
 
-LogicalResult WeightExpander::rewrite(Region &region, bool keepsZeros) {
-  SmallVector<Expanded> yields;
-  for (const Formula &yielded : raiseAll(region))
-    yields.push_back(keepsZeros ? expand(yielded) : expand(yielded).plain());
-  if (llvm::none_of(yields, std::mem_fn(&Expanded::isChanged)))
-    return success();
+void WeightExpander::rewrite(Region &region, bool keepsZeros) {
+  SmallVector<Formula> before = raiseAll(region), values;
+  for (const Formula &x : before)
+    values.push_back(keepsZeros ? expand(x).value : expand(x).plain());
+  if (llvm::equal(before, values, std::mem_fn(&Formula::isSameAs)))
+    return;
 
   Operation *op = region.getParentOp();
   Value tensor = getDomain(op);
-  StringRef labels = op->getAttrOfType<StringAttr>("labels");
-  std::vector<Expression> written;
-  for (const Expanded &expanded : yields) {
-    if (failed(checkTermLimit(expanded.value, tensor)))
-      return failure();
-    written.push_back(expanded.value.spell(withoutNames(tensor.getLoc()),
-                                           labels, shapeOf(tensor)));
-  }
+  for (const Formula &value : values)
+    checkTermLimit(value, tensor);
   IndexDomain domain;
   if (region.getNumArguments() > 0)
-    domain = *IndexDomain::of(op->getLoc(), labels, tensor);
+    domain = *IndexDomain::of(op->getLoc(),
+                              op->getAttrOfType<StringAttr>("labels"), tensor);
   Type type = getYielded(region).front().getType();
   region.getBlocks().clear();
-  return written.size() == 1
-             ? buildExpression(region, domain, std::move(written[0]), type)
-             : buildSubscripts(region, domain, std::move(written));
+  if (failed(buildExpression(region, domain, values, type)))
+    throw Refusal();
 }
 
-LogicalResult WeightExpander::readAsPlainZeros(OpOperand &operand) {
-  Value tensor = operand.get();
-  Expanded element = expand(at(tensor));
+void WeightExpander::readAsPlainZeros(OpOperand &operand) {
+  Expanded element = expand(at(operand.get()));
   if (!element.nonzero)
-    return success();
-  FailureOr<Value> plain = map(tensor, ".plain", element.plain().value);
-  if (failed(plain))
-    return failure();
-  (*plain).getDefiningOp()->moveBefore(operand.getOwner());
-  operand.set(*plain);
-  return success();
+    return;
+  operand.set(map(operand.get(), ".plain", element.plain()));
+  operand.get().getDefiningOp()->moveBefore(operand.getOwner());
 }
 
-LogicalResult WeightExpander::noteZeros(Value tensor, const Formula &nonzero) {
-  FailureOr<Value> booleans =
+void WeightExpander::noteZeros(Value tensor, const Formula &nonzero) {
+  nonzeros[tensor] =
       map(tensor, ".nonzero",
           absent.contains(tensor) ? nonzero : call("present", at(tensor)));
-  if (succeeded(booleans))
-    nonzeros[tensor] = *booleans;
-  return booleans;
 }
 
 static bool takesMaximum(Operation *op) {
@@ -246,7 +216,7 @@ static bool takesMaximum(Operation *op) {
   return isa<SoftmaxOp>(op) || (kind && kind.getValue() == Reduction::Max);
 }
 
-LogicalResult WeightExpander::visit(Operation *op) {
+void WeightExpander::visit(Operation *op) {
   readsAbsent = mayReadAbsent(op);
   auto softmax = dyn_cast<SoftmaxOp>(op);
   auto mask = dyn_cast<MaskOp>(op);
@@ -256,56 +226,53 @@ LogicalResult WeightExpander::visit(Operation *op) {
     absent.insert_range(op->getResults());
   if (softmax)
     for (Value weights : softmax.getWeights())
-      if (failed(noteZeros(weights, 0)))
-        return failure();
+      noteZeros(weights, 0);
   if (llvm::none_of(getReadTensors(op),
                     [&](Value read) { return nonzeros.contains(read); }))
-    return success();
+    return;
 
   if (takesMaximum(op))
     for (OpOperand &operand : op->getOpOperands())
-      if (failed(readAsPlainZeros(operand)))
-        return failure();
+      readAsPlainZeros(operand);
   std::optional<Formula> element = describeElement(op);
   for (Region &region : op->getRegions())
-    if (!region.empty() &&
-        failed(rewrite(region, /*keepsZeros=*/isa<MapOp>(op) ||
-                                   (mask && &region == &mask.getFill()))))
-      return failure();
+    if (!region.empty())
+      rewrite(region, /*keepsZeros=*/isa<MapOp>(op) ||
+                          (mask && &region == &mask.getFill()));
   Expanded expanded = element ? expand(*element) : Expanded{0};
   if (!expanded.nonzero)
-    return success();
+    return;
 
   Value result = op->getResult(0);
   if (!expanded.excludesZeros) {
     // Tiles in which every term is zero can then be skipped.
     StringRef labels = op->getAttrOfType<StringAttr>("labels");
-    if (failed(checkTermLimit(*expanded.nonzero, result)))
-      return failure();
     builder.setInsertionPointAfter(op);
-    Value masked = *GraphBuilder(builder, op->getLoc())
-                        .mask(labels, result, *expanded.nonzero);
+    Value masked =
+        *GraphBuilder(builder, op->getLoc())
+             .mask(labels, result, checkTermLimit(*expanded.nonzero, result));
     result.replaceAllUsesExcept(masked, masked.getDefiningOp());
     if (absent.contains(result))
       absent.insert(masked);
     result = masked;
   }
-  return noteZeros(result, *expanded.nonzero);
+  noteZeros(result, *expanded.nonzero);
 }
 
-LogicalResult WeightExpander::run() {
+void WeightExpander::run() {
   for (Operation *op : llvm::to_vector(
            llvm::make_pointer_range(graph.getBlock().without_terminator())))
-    if (failed(visit(op)))
-      return failure();
+    visit(op);
   for (Value booleans : llvm::make_second_range(llvm::reverse(nonzeros)))
     if (booleans.use_empty())
       booleans.getDefiningOp()->erase();
-  return success();
 }
 
-LogicalResult expandMaskedWeights(GraphOp graph) {
-  return WeightExpander(graph).run();
+LogicalResult expandMaskedWeights(GraphOp graph) try {
+  WeightExpander(graph).run();
+  return success();
+} catch (const Refusal &) {
+  return failure();
 }
 
 } // namespace attn::graph

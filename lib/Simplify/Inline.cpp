@@ -1,6 +1,6 @@
 #include "Simplify/Passes.h"
 
-#include "Graph/Builder.h"
+#include "Simplify/Refusal.h"
 
 #include "mlir/IR/AttrTypeSubElements.h"
 #include "mlir/IR/IRMapping.h"
@@ -22,19 +22,17 @@ public:
       : call(call), callee(callee), binding(std::move(binding)), builder(call) {
   }
 
-  LogicalResult run();
+  void run();
 
 private:
-  using Result = GraphBuilder::Result;
-
   GraphBuilder buildNamed(const Twine &name) {
     return {builder, withNames(call.getLoc(), {name.str()})};
   }
-  Result broadcast(Value tensor, const Shape &shape);
-  Result mergeLeadingAxes(Value tensor);
-  Result splitLeadingAxes(Value tensor);
+  Value broadcast(Value tensor, const Shape &shape);
+  Value mergeLeadingAxes(Value tensor);
+  Value splitLeadingAxes(Value tensor);
   Location locate(Operation &op);
-  LogicalResult cloneBody(IRMapping &mapping);
+  void cloneBody(IRMapping &mapping);
 
   CallOp call;
   GraphOp callee;
@@ -52,7 +50,7 @@ static std::string groupFront(StringRef labels, size_t count) {
       .str();
 }
 
-CallInliner::Result CallInliner::broadcast(Value tensor, const Shape &shape) {
+Value CallInliner::broadcast(Value tensor, const Shape &shape) {
   ArrayRef<Size> given = shapeOf(tensor);
   if (given == ArrayRef(shape))
     return tensor;
@@ -60,28 +58,29 @@ CallInliner::Result CallInliner::broadcast(Value tensor, const Shape &shape) {
   for (auto [axis, size] : llvm::enumerate(given))
     subscripts.push_back(
         size == 1 ? 0 : Formula::index(shape.size() - given.size() + axis));
-  return buildNamed(bareName(tensor) + ".broadcast")
-      .map(getDefaultLabels(shape.size()), shape,
-           Formula::read(tensor, subscripts));
+  return orRefuse(buildNamed(bareName(tensor) + ".broadcast")
+                      .map(shape, Formula::read(tensor, subscripts)));
 }
 
-CallInliner::Result CallInliner::mergeLeadingAxes(Value tensor) {
+Value CallInliner::mergeLeadingAxes(Value tensor) {
   size_t count = binding.leadingAxes.size();
   if (count == 1)
     return tensor;
   StringRef labels = getDefaultLabels(shapeOf(tensor).size());
-  return buildNamed(bareName(tensor) + ".merged")
-      .rearrange(labels.str() + "->" + groupFront(labels, count), tensor);
+  return orRefuse(
+      buildNamed(bareName(tensor) + ".merged")
+          .rearrange(labels.str() + "->" + groupFront(labels, count), tensor));
 }
 
-CallInliner::Result CallInliner::splitLeadingAxes(Value tensor) {
+Value CallInliner::splitLeadingAxes(Value tensor) {
   size_t count = binding.leadingAxes.size();
   if (count == 1)
     return tensor;
   StringRef labels = getDefaultLabels(count + shapeOf(tensor).size() - 1);
-  return buildNamed(bareName(tensor))
-      .rearrange(groupFront(labels, count) + "->" + labels.str(), tensor,
-                 labelSizes(labels, binding.leadingAxes));
+  return orRefuse(
+      buildNamed(bareName(tensor))
+          .rearrange(groupFront(labels, count) + "->" + labels.str(), tensor,
+                     labelSizes(labels, binding.leadingAxes)));
 }
 
 /// Keeps the innermost callee and the outermost call, so that neither names nor
@@ -98,7 +97,7 @@ Location CallInliner::locate(Operation &op) {
                    llvm::to_vector_of<StringRef>(names));
 }
 
-LogicalResult CallInliner::cloneBody(IRMapping &mapping) {
+void CallInliner::cloneBody(IRMapping &mapping) {
   Location loc = call.getLoc();
   bool isValid = true;
   AttrTypeReplacer replacer;
@@ -121,38 +120,30 @@ LogicalResult CallInliner::cloneBody(IRMapping &mapping) {
                                           /*replaceLocs=*/false,
                                           /*replaceTypes=*/true);
     if (!isValid)
-      return failure();
+      throw Refusal();
   }
-  return success();
 }
 
-LogicalResult CallInliner::run() {
+void CallInliner::run() {
   IRMapping mapping;
   for (auto [input, argument] :
        llvm::zip_equal(callee.getInputs(), call.getInputs())) {
-    Result value = broadcast(argument, binding.getCallerShape(input.getType()));
-    if (succeeded(value) && typeOf(input).hasLeadingAxis())
-      value = mergeLeadingAxes(*value);
-    if (failed(value))
-      return failure();
-    mapping.map(input, *value);
+    Value value = broadcast(argument, binding.getCallerShape(input.getType()));
+    mapping.map(input, typeOf(input).hasLeadingAxis() ? mergeLeadingAxes(value)
+                                                      : value);
   }
-  if (failed(cloneBody(mapping)))
-    return failure();
+  cloneBody(mapping);
 
   for (auto [output, result] :
        llvm::zip_equal(callee.getOutputs(), call.getResults())) {
-    Result value = mapping.lookup(output);
+    Value value = mapping.lookup(output);
     if (typeOf(output).hasLeadingAxis())
-      value = splitLeadingAxes(*value);
-    if (failed(value))
-      return failure();
-    if (!llvm::is_contained(call.getInputs(), *value))
-      setName(cast<OpResult>(*value), bareName(result));
-    result.replaceAllUsesWith(*value);
+      value = splitLeadingAxes(value);
+    if (!llvm::is_contained(call.getInputs(), value))
+      setName(cast<OpResult>(value), bareName(result));
+    result.replaceAllUsesWith(value);
   }
   call.erase();
-  return success();
 }
 
 /// The graphs that `entry` needs, itself included, each after its callees.
@@ -170,7 +161,7 @@ static SmallVector<GraphOp> findNeededGraphs(ModuleOp module, GraphOp entry,
   return graphs;
 }
 
-LogicalResult inlineCalls(ModuleOp module) {
+LogicalResult inlineCalls(ModuleOp module) try {
   GraphOp entry = getEntry(module);
   if (!entry)
     return emitError(module.getLoc()) << "the spec has no attn.graph";
@@ -188,8 +179,9 @@ LogicalResult inlineCalls(ModuleOp module) {
                << " ops, counting those in expressions";
       FailureOr<CallBinding> binding = CallBinding::bind(
           call.getLoc(), Callee::of(callee), call.getInputs());
-      if (failed(binding) || failed(CallInliner(call, callee, *binding).run()))
+      if (failed(binding))
         return failure();
+      CallInliner(call, callee, *binding).run();
     }
     // What held for the callee's symbols may not hold for the caller's sizes.
     if (failed(verify(graph)))
@@ -201,6 +193,8 @@ LogicalResult inlineCalls(ModuleOp module) {
     if (isa<GraphOp, ImportOp>(op) && &op != entry)
       op.erase();
   return success();
+} catch (const Refusal &) {
+  return failure();
 }
 
 } // namespace attn::graph

@@ -329,9 +329,8 @@ void allowMixedSums(GraphOp graph) {
   for (auto [sum, use] : MixedSumFinder().run(graph)) {
     Value tensor = use->get();
     OpBuilder builder(use->getOwner());
-    StringRef labels = getDefaultLabels(typeOf(tensor).getRank());
     use->set(*GraphBuilder(builder, tensor.getLoc())
-                  .mask(labels, tensor, call("present", at(tensor))));
+                  .mask(tensor, call("present", at(tensor))));
   }
 }
 

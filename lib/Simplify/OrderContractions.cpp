@@ -3,9 +3,6 @@
 #include "Graph/Exclusion.h"
 #include "Simplify/Planner.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/IR/IRMapping.h"
-
 using namespace mlir;
 
 namespace attn::graph {
@@ -82,46 +79,25 @@ static bool pairsLengths(const IndexSpace &space, LabelSet lengths) {
 // Scales
 //===----------------------------------------------------------------------===//
 
-/// The read that `map` only multiplies or divides by scalars, or null.
-static ExtractOp findScaledRead(MapOp map) {
-  Region::BlockArgListType indices = map.getBody().getArguments();
-  if (indices.empty() ||
-      !llvm::all_of(indices, [](Value index) { return index.hasOneUse(); }))
-    return nullptr;
-  auto read = dyn_cast<ExtractOp>(*indices.front().user_begin());
-  if (!read || !llvm::equal(read.getSubscripts(), indices) ||
-      shapeOf(read.getTensor()) != shapeOf(map))
-    return nullptr;
-  for (Value value = read; value != getYielded(map.getBody()).front();) {
-    if (!value.hasOneUse())
-      return nullptr;
-    Operation *user = *value.user_begin();
-    if (!isa<arith::MulFOp, arith::NegFOp>(user) &&
-        !(isa<arith::DivFOp>(user) && user->getOperand(0) == value))
-      return nullptr;
-    value = user->getResult(0);
+/// If `x` only multiplies or divides by scalars the elements of a tensor with
+/// this `shape`: that tensor, and what `x` makes of 1.
+static std::optional<std::pair<Value, Formula>>
+splitScale(const Formula &x, ArrayRef<Size> shape) {
+  if (Value tensor = x.getTensor();
+      tensor && shapeOf(tensor) == shape && x.isSameAs(at(tensor)))
+    return {{tensor, 1.0}};
+  SmallVector<Formula> operands(x.getOperands());
+  auto varies = std::mem_fn(&Formula::getIndices);
+  size_t place = llvm::find_if(operands, varies) - operands.begin();
+  if (!(x.is("*") || x.is("/") || x.is("-")) || place >= x.countFactors() ||
+      llvm::count_if(operands, varies) != 1)
+    return std::nullopt;
+  auto split = splitScale(x[place], shape);
+  if (split) {
+    operands[place] = split->second;
+    split->second = Formula::apply(x.getName(), operands);
   }
-  return read;
-}
-
-/// The scalar that `map` multiplies by: what it makes of 1.
-static Value buildScale(OpBuilder &builder, MapOp map) {
-  OpBuilder::InsertionGuard guard(builder);
-  Location loc = map.getLoc();
-  auto scale = MapOp::create(builder, loc,
-                             getTensorType(loc, builder.getF32Type(), {}), "");
-  builder.createBlock(&scale.getBody());
-  ExtractOp read = findScaledRead(map);
-  IRMapping mapping;
-  for (Operation &op : map.getBody().front())
-    if (&op == read)
-      mapping.map(
-          read.getResult(),
-          arith::ConstantOp::create(builder, loc, builder.getF32FloatAttr(1))
-              .getResult());
-    else
-      builder.clone(op, mapping);
-  return scale;
+  return split;
 }
 
 //===----------------------------------------------------------------------===//
@@ -135,6 +111,8 @@ struct Merged {
   LooseEinsum product;
   /// The einsums and the scaling maps that it replaces, users first.
   SmallVector<Operation *> ops;
+  /// What each of those maps multiplies by.
+  SmallVector<std::pair<Location, Formula>> scales = {};
 };
 
 } // namespace
@@ -217,14 +195,13 @@ public:
       : excludable(findExcludable(graph)), sizes(guessSizes(graph)) {}
 
   /// Returns the ops that it has replaced, users first.
-  FailureOr<SmallVector<Operation *>> order(EinsumOp einsum);
+  SmallVector<Operation *> order(EinsumOp einsum);
 
 private:
   LooseEinsum describe(EinsumOp einsum) const;
   bool absorb(Merged &merged, unsigned position) const;
   std::optional<Merged> merge(EinsumOp einsum, GraphBuilder ops) const;
-  LogicalResult applyScales(Merged &merged, OpBuilder &builder,
-                            GraphBuilder ops) const;
+  void applyScales(Merged &merged, OpBuilder &builder, GraphBuilder ops) const;
 
   DenseSet<Value> excludable;
   SizeValues sizes;
@@ -246,8 +223,9 @@ bool Orderer::absorb(Merged &merged, unsigned position) const {
   LooseEinsum &outer = merged.product;
   Value operand = outer.operands[position];
   auto map = operand.getDefiningOp<MapOp>();
-  ExtractOp scaled = map ? findScaledRead(map) : nullptr;
-  Value source = scaled ? scaled.getTensor() : operand;
+  auto scaled =
+      map ? splitScale(Formula::of(map.getBody()), shapeOf(map)) : std::nullopt;
+  Value source = scaled ? scaled->first : operand;
   auto einsum = source.getDefiningOp<EinsumOp>();
   if (!einsum || einsum->hasAttr(storedHint) || !source.hasOneUse() ||
       !operand.hasOneUse() || einsum.getInputs().size() != 2 ||
@@ -269,8 +247,10 @@ bool Orderer::absorb(Merged &merged, unsigned position) const {
   outer.space = *std::move(space);
   outer.operands.erase(outer.operands.begin() + position);
   outer.operands.append(inner.operands);
-  if (scaled)
+  if (scaled) {
     merged.ops.push_back(map);
+    merged.scales.emplace_back(map.getLoc(), scaled->second);
+  }
   merged.ops.push_back(einsum);
   return true;
 }
@@ -304,8 +284,8 @@ std::optional<Merged> Orderer::merge(EinsumOp einsum, GraphBuilder ops) const {
 
 /// Scales an operand with a summed length, so that a sum over no keys stays 0
 /// when it is divided by their number.
-LogicalResult Orderer::applyScales(Merged &merged, OpBuilder &builder,
-                                   GraphBuilder ops) const {
+void Orderer::applyScales(Merged &merged, OpBuilder &builder,
+                          GraphBuilder ops) const {
   const IndexSpace &space = merged.product.space;
   LabelSet summed = findLengths(space, sizes) & ~collectLabels(space.result);
   Value *operand = &merged.product.operands.front();
@@ -313,42 +293,32 @@ LogicalResult Orderer::applyScales(Merged &merged, OpBuilder &builder,
        llvm::zip_equal(merged.product.operands, space.operands))
     if (collectLabels(axes) & summed)
       operand = &tensor;
-  for (Operation *op : merged.ops) {
-    auto map = dyn_cast<MapOp>(op);
-    if (!map)
-      continue;
-    GraphBuilder::Result scaled =
-        ops.einsum("...,->...", {*operand, buildScale(builder, map)});
-    if (failed(scaled))
-      return failure();
-    *operand = *scaled;
+  for (const auto &[loc, scale] : merged.scales) {
+    Value scalar = orRefuse(GraphBuilder(builder, loc).map(Shape(), scale));
+    *operand = orRefuse(ops.einsum("...,->...", {*operand, scalar}));
   }
-  return success();
 }
 
-FailureOr<SmallVector<Operation *>> Orderer::order(EinsumOp einsum) {
+SmallVector<Operation *> Orderer::order(EinsumOp einsum) {
   OpBuilder builder(einsum);
   GraphBuilder ops(builder, withNames(einsum.getLoc(),
                                       {nameOf(einsum).substr(1) + ".part"}));
   Merged merged =
       merge(einsum, ops).value_or(Merged{describe(einsum), {einsum}});
-  if (failed(applyScales(merged, builder, ops)))
-    return failure();
+  applyScales(merged, builder, ops);
   Planner planner(merged.product, guessExtents(merged.product.space, sizes),
                   ops);
   if (merged.ops.size() == 1 && !planner.hasSeveralSteps())
-    return SmallVector<Operation *>();
-  FailureOr<Value> result = planner.build();
-  if (failed(result))
-    return failure();
-  result->setLoc(einsum.getLoc());
-  result->getDefiningOp()->setDiscardableAttrs(
+    return {};
+  Value result = planner.build();
+  result.setLoc(einsum.getLoc());
+  result.getDefiningOp()->setDiscardableAttrs(
       einsum->getDiscardableAttrDictionary());
-  einsum.getResult().replaceAllUsesWith(*result);
+  einsum.getResult().replaceAllUsesWith(result);
   return merged.ops;
 }
 
-LogicalResult orderContractions(GraphOp graph) {
+LogicalResult orderContractions(GraphOp graph) try {
   // The total tells a planner which rows have no key.
   for (SoftmaxOp softmax :
        llvm::to_vector(graph.getBlock().getOps<SoftmaxOp>()))
@@ -362,16 +332,15 @@ LogicalResult orderContractions(GraphOp graph) {
   for (EinsumOp einsum : graph.getBlock().getOps<EinsumOp>())
     pending.insert(einsum);
   while (!pending.empty()) {
-    FailureOr<SmallVector<Operation *>> replaced =
-        orderer.order(cast<EinsumOp>(pending.pop_back_val()));
-    if (failed(replaced))
-      return failure();
-    for (Operation *op : *replaced) {
+    for (Operation *op :
+         orderer.order(cast<EinsumOp>(pending.pop_back_val()))) {
       pending.remove(op);
       op->erase();
     }
   }
   return success();
+} catch (const Refusal &) {
+  return failure();
 }
 
 } // namespace attn::graph

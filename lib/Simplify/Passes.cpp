@@ -13,11 +13,15 @@ namespace attn::graph {
 
 namespace {
 
-bool failsOnAnyGraph(ModuleOp module,
-                     function_ref<LogicalResult(GraphOp)> run) {
-  return llvm::any_of(module.getOps<GraphOp>(),
-                      [&](GraphOp graph) { return failed(run(graph)); });
-}
+/// Stops at the first graph that `rewrite` fails on.
+template <typename Base, LogicalResult (*rewrite)(GraphOp)>
+struct GraphPass : Base {
+  void runOnOperation() override {
+    for (GraphOp graph : this->getOperation().template getOps<GraphOp>())
+      if (failed(rewrite(graph)))
+        return this->signalPassFailure();
+  }
+};
 
 struct InlinePass : impl::InlinePassBase<InlinePass> {
   void runOnOperation() override {
@@ -26,20 +30,13 @@ struct InlinePass : impl::InlinePassBase<InlinePass> {
   }
 };
 
-struct CheckMixedSumsPass : impl::CheckMixedSumsPassBase<CheckMixedSumsPass> {
-  void runOnOperation() override {
-    if (failsOnAnyGraph(getOperation(), checkMixedSums))
-      signalPassFailure();
-  }
-};
+struct CheckMixedSumsPass
+    : GraphPass<impl::CheckMixedSumsPassBase<CheckMixedSumsPass>,
+                checkMixedSums> {};
 
 struct ExpandMaskedWeightsPass
-    : impl::ExpandMaskedWeightsPassBase<ExpandMaskedWeightsPass> {
-  void runOnOperation() override {
-    if (failsOnAnyGraph(getOperation(), expandMaskedWeights))
-      signalPassFailure();
-  }
-};
+    : GraphPass<impl::ExpandMaskedWeightsPassBase<ExpandMaskedWeightsPass>,
+                expandMaskedWeights> {};
 
 struct SimplifyPass : impl::SimplifyPassBase<SimplifyPass> {
   void runOnOperation() override {
@@ -48,12 +45,8 @@ struct SimplifyPass : impl::SimplifyPassBase<SimplifyPass> {
 };
 
 struct OrderContractionsPass
-    : impl::OrderContractionsPassBase<OrderContractionsPass> {
-  void runOnOperation() override {
-    if (failsOnAnyGraph(getOperation(), orderContractions))
-      signalPassFailure();
-  }
-};
+    : GraphPass<impl::OrderContractionsPassBase<OrderContractionsPass>,
+                orderContractions> {};
 
 } // namespace
 } // namespace attn::graph

@@ -16,18 +16,6 @@ static SmallVector<unsigned> getPositions(uint64_t set) {
   return positions;
 }
 
-LabelSet collectLabels(const IndexSpace::Axes &axes) {
-  LabelSet labels = 0;
-  for (const IndexSpace::Axis &axis : axes)
-    for (unsigned label : axis)
-      labels |= bit(label);
-  return labels;
-}
-
-bool repeatsLabel(const IndexSpace::Axes &axes) {
-  return std::ssize(labelsIn(axes)) != llvm::popcount(collectLabels(axes));
-}
-
 //===----------------------------------------------------------------------===//
 // Choosing an order
 //===----------------------------------------------------------------------===//
@@ -121,40 +109,29 @@ static IndexSpace::Axes getAxes(LabelSet set) {
   return axes;
 }
 
-Planner::Result Planner::multiply(ArrayRef<Factor> factors,
+Planner::Factor Planner::multiply(ArrayRef<Factor> factors,
                                   const IndexSpace::Axes &axes) {
   IndexSpace step{labels, {}, axes};
   SmallVector<Value> tensors;
-  LabelSet read = 0, sized = 0, kept = collectLabels(axes);
-  bool isExcludable = false;
+  LabelSet read = 0;
   for (const Factor &factor : factors) {
     tensors.push_back(factor.tensor);
     step.operands.push_back(factor.axes);
-    isExcludable |= factor.isExcludable;
     read |= collectLabels(factor.axes);
-    for (const IndexSpace::Axis &axis : factor.axes)
-      if (axis.size() == 1)
-        sized |= bit(axis.front());
   }
-  NamedSizes sizes;
-  for (unsigned label : getPositions((read | kept) & ~sized))
-    sizes.emplace(std::string{labels[label].name}, labels[label].size);
-
-  GraphBuilder::Result tensor = ops.einsum(step.str(), tensors, sizes);
-  if (failed(tensor))
-    return failure();
-  return Factor{*tensor, axes, isExcludable && !(read & ~kept)};
+  return {orRefuse(ops.einsum(step.str(), tensors, step.getNeededSizes())),
+          axes,
+          llvm::any_of(factors, std::mem_fn(&Factor::isExcludable)) &&
+              !(read & ~collectLabels(axes))};
 }
 
-Planner::Result Planner::map(const Factor &like, const Formula &element) {
-  GraphBuilder::Result tensor = ops.map(getDefaultLabels(like.axes.size()),
-                                        shapeOf(like.tensor), element);
-  return failed(tensor) ? Result() : Factor{*tensor, like.axes, false};
+Planner::Factor Planner::map(const Factor &like, const Formula &element) {
+  return {orRefuse(ops.map(shapeOf(like.tensor), element)), like.axes, false};
 }
 
 /// Booleans that say where `factor` has an element. If whole rows of a softmax
 /// are summed, and nothing else is excluded, its total says so for less work.
-Planner::Result Planner::findPresent(const Factor &factor, LabelSet summed) {
+Planner::Factor Planner::findPresent(const Factor &factor, LabelSet summed) {
   auto softmax = factor.tensor.getDefiningOp<SoftmaxOp>();
   if (!softmax || !softmax.getTotal() || softmax.getInputs().size() > 1)
     return map(factor, call("present", at(factor.tensor)));
@@ -168,30 +145,24 @@ Planner::Result Planner::findPresent(const Factor &factor, LabelSet summed) {
 
 /// A step before the last. A sum whose terms are all excluded is 0, which must
 /// not meet a NaN in a later factor, so it counts the terms that are present.
-Planner::Result Planner::multiplyEarly(ArrayRef<Factor> factors,
+Planner::Factor Planner::multiplyEarly(ArrayRef<Factor> factors,
                                        const IndexSpace::Axes &axes) {
-  Result sums = multiply(factors, axes);
+  Factor sums = multiply(factors, axes);
   auto excludable =
       llvm::filter_to_vector<2>(factors, std::mem_fn(&Factor::isExcludable));
-  if (failed(sums) || sums->isExcludable || excludable.empty())
+  if (sums.isExcludable || excludable.empty())
     return sums;
 
   LabelSet counted = 0;
   for (Factor &factor : excludable) {
-    Result present =
+    factor =
         findPresent(factor, excludable.size() == 1 ? ~collectLabels(axes) : 0);
-    if (failed(present))
-      return failure();
-    factor = *present;
     counted |= collectLabels(factor.axes);
   }
   for (const IndexSpace::Axis &axis : axes)
     if (collectLabels({axis}) & counted)
-      sums->countAxes.push_back(axis);
-  Result counts = multiply(excludable, sums->countAxes);
-  if (failed(counts))
-    return failure();
-  sums->counts = counts->tensor;
+      sums.countAxes.push_back(axis);
+  sums.counts = multiply(excludable, sums.countAxes).tensor;
   return sums;
 }
 
@@ -212,69 +183,57 @@ static std::optional<Formula> hasTerms(Value counts,
 
 /// Keeps a NaN in `other` from the empty `sums`. They are excluded, unless this
 /// is the last step and zeros in `other` will do, which leaves a plain product.
-LogicalResult Planner::hideEmptySums(Factor &sums, Factor &other, bool isLast) {
+void Planner::hideEmptySums(Factor &sums, Factor &other, bool isLast) {
   if (!sums.counts)
-    return success();
+    return;
   std::optional<Formula> kept =
       hasTerms(sums.counts, sums.countAxes, other.axes);
   if (kept && isLast && !other.isExcludable) {
-    Result zeroed = map(other, where(*kept, at(other.tensor)));
-    other.tensor = failed(zeroed) ? Value() : zeroed->tensor;
-    return zeroed;
+    other.tensor = map(other, where(*kept, at(other.tensor))).tensor;
+    return;
   }
-  GraphBuilder::Result masked =
-      ops.mask(getDefaultLabels(sums.axes.size()), sums.tensor,
-               *hasTerms(sums.counts, sums.countAxes, sums.axes));
-  sums = {masked.value_or(Value()), sums.axes, true};
-  return masked;
+  kept = hasTerms(sums.counts, sums.countAxes, sums.axes);
+  sums = {orRefuse(ops.mask(sums.tensor, *kept)), sums.axes, true};
 }
 
-Planner::Result Planner::buildOperand(unsigned position) {
+Planner::Factor Planner::buildPair(OperandSet operands,
+                                   const IndexSpace::Axes &axes) {
+  assert(llvm::popcount(operands) >= 2 && "a pair has two sides");
+  OperandSet leftOperands = plan(operands).left;
+  Factor left = buildPart(leftOperands);
+  Factor right = buildPart(operands & ~leftOperands);
+  bool isLast = operands == allOperands;
+  hideEmptySums(left, right, isLast);
+  hideEmptySums(right, left, isLast);
+  return isLast ? multiply({left, right}, axes)
+                : multiplyEarly({left, right}, axes);
+}
+
+Planner::Factor Planner::buildPart(OperandSet operands) {
+  LabelSet kept = getKeptLabels(operands);
+  if (!std::has_single_bit(operands))
+    return buildPair(operands, getAxes(kept));
+  unsigned position = std::countr_zero(operands);
   Factor operand{product.operands[position], product.space.operands[position],
-                 (product.excludable & bit(position)) != 0};
-  LabelSet kept = getKeptLabels(bit(position));
+                 (product.excludable & operands) != 0};
   return kept == operandLabels[position]
              ? operand
              : multiplyEarly(operand, getAxes(kept));
 }
 
-Planner::Result Planner::buildPair(OperandSet operands,
-                                   const IndexSpace::Axes &axes) {
-  assert(llvm::popcount(operands) >= 2 && "a pair has two sides");
-  OperandSet leftOperands = plan(operands).left;
-  Result left = buildPart(leftOperands);
-  Result right = buildPart(operands & ~leftOperands);
-  bool isLast = operands == allOperands;
-  if (failed(left) || failed(right) ||
-      failed(hideEmptySums(*left, *right, isLast)) ||
-      failed(hideEmptySums(*right, *left, isLast)))
-    return failure();
-  return isLast ? multiply({*left, *right}, axes)
-                : multiplyEarly({*left, *right}, axes);
-}
-
-Planner::Result Planner::buildPart(OperandSet operands) {
-  if (std::has_single_bit(operands))
-    return buildOperand(std::countr_zero(operands));
-  return buildPair(operands, getAxes(getKeptLabels(operands)));
-}
-
-FailureOr<Value> Planner::build() {
+Value Planner::build() {
   const IndexSpace::Axes &axes = product.space.result;
-  Result whole = buildPair(allOperands, axes);
+  Factor whole = buildPair(allOperands, axes);
   LabelSet summed = getLabels(allOperands) & ~resultLabels;
+  if (!whole.isExcludable || !summed)
+    return whole.tensor;
   // An einsum that sums has no excluded results. If every sum came early, one
   // more, of a single term, turns them into zeros.
-  if (succeeded(whole) && whole->isExcludable && summed) {
-    unsigned spare = std::countr_zero(summed);
-    labels[spare].size = 1;
-    IndexSpace::Axes withSpare = axes;
-    appendAxis(withSpare, spare);
-    whole = multiply(*whole, withSpare);
-    if (succeeded(whole))
-      whole = multiply(*whole, axes);
-  }
-  return failed(whole) ? FailureOr<Value>() : whole->tensor;
+  unsigned spare = std::countr_zero(summed);
+  labels[spare].size = 1;
+  IndexSpace::Axes withSpare = axes;
+  appendAxis(withSpare, spare);
+  return multiply(multiply(whole, withSpare), axes).tensor;
 }
 
 } // namespace attn::graph

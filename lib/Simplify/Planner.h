@@ -1,17 +1,12 @@
 #ifndef ATTN_SIMPLIFY_PLANNER_H
 #define ATTN_SIMPLIFY_PLANNER_H
 
-#include "Graph/Builder.h"
+#include "Simplify/Refusal.h"
 
 namespace attn::graph {
 
-/// Both are sets of positions, as bits.
+/// Positions among the operands, as bits.
 using OperandSet = uint64_t;
-using LabelSet = uint64_t;
-
-inline uint64_t bit(size_t position) { return uint64_t{1} << position; }
-LabelSet collectLabels(const IndexSpace::Axes &axes);
-bool repeatsLabel(const IndexSpace::Axes &axes);
 
 /// An einsum that need not be in the graph.
 struct LooseEinsum {
@@ -37,7 +32,7 @@ public:
   bool loopsOver(LabelSet set) {
     return loopsOver(set & getLabels(allOperands), allOperands);
   }
-  mlir::FailureOr<mlir::Value> build();
+  mlir::Value build();
 
 private:
   struct Pairing {
@@ -53,7 +48,6 @@ private:
     mlir::Value counts = {};
     IndexSpace::Axes countAxes = {};
   };
-  using Result = mlir::FailureOr<Factor>;
 
   LabelSet getLabels(OperandSet operands) const;
   LabelSet getKeptLabels(OperandSet operands) const;
@@ -62,15 +56,14 @@ private:
   Pairing plan(OperandSet operands);
   bool loopsOver(LabelSet set, OperandSet operands);
 
-  Result multiply(llvm::ArrayRef<Factor> factors, const IndexSpace::Axes &axes);
-  Result multiplyEarly(llvm::ArrayRef<Factor> factors,
+  Factor multiply(llvm::ArrayRef<Factor> factors, const IndexSpace::Axes &axes);
+  Factor multiplyEarly(llvm::ArrayRef<Factor> factors,
                        const IndexSpace::Axes &axes);
-  Result map(const Factor &like, const Formula &element);
-  Result findPresent(const Factor &factor, LabelSet summed);
-  mlir::LogicalResult hideEmptySums(Factor &sums, Factor &other, bool isLast);
-  Result buildOperand(unsigned position);
-  Result buildPair(OperandSet operands, const IndexSpace::Axes &axes);
-  Result buildPart(OperandSet operands);
+  Factor map(const Factor &like, const Formula &element);
+  Factor findPresent(const Factor &factor, LabelSet summed);
+  void hideEmptySums(Factor &sums, Factor &other, bool isLast);
+  Factor buildPair(OperandSet operands, const IndexSpace::Axes &axes);
+  Factor buildPart(OperandSet operands);
 
   const LooseEinsum &product;
   llvm::SmallVector<IndexSpace::Label> labels;

@@ -80,10 +80,7 @@ private:
   }
 
   mlir::Value makeOnes(MaskOp like) {
-    llvm::StringRef labels = getDefaultLabels(shapeOf(like).size());
-    return *GraphBuilder(builder, like.getLoc())
-                .map(labels, Expression::literal(like.getLoc(), 1.0),
-                     labelSizes(labels, shapeOf(like)));
+    return *GraphBuilder(builder, like.getLoc()).map(shapeOf(like), 1.0);
   }
 
   mlir::OpBuilder builder;
@@ -105,20 +102,14 @@ std::string isolateMasks(std::string_view spec) {
   MaskTracer tracer(graph);
   if (tracer.ends.empty())
     fail("@{} has no mask", graph.getName().str());
-  mlir::Builder builder(&context);
-  llvm::SmallVector<mlir::Attribute> names;
-  llvm::SmallVector<mlir::Value> masks;
+  llvm::SmallVector<NamedResult> masks;
   for (auto [mask, name] : tracer.ends) {
     std::ranges::replace_if(name, std::not_fn(llvm::isAlnum), '_');
     // The number keeps it apart from the inputs and the other masks.
-    names.push_back(
-        builder.getStringAttr(fmt::format("mask{}_{}", names.size(), name)));
-    masks.push_back(mask);
+    masks.push_back({fmt::format("mask{}_{}", masks.size(), name),
+                     mlir::Float16Type::get(&context), mask});
   }
-  graph.setResultNamesAttr(builder.getArrayAttr(names));
-  graph.setDeclaredTypesAttr(builder.getTypeArrayAttr(
-      llvm::SmallVector<mlir::Type>(masks.size(), builder.getF16Type())));
-  graph.getBlock().back().setOperands(masks);
+  graph.setResults(masks);
   simplify(graph);
 
   std::string text;

@@ -64,3 +64,17 @@ attn.graph @taken(%x: float, %d_x: float) -> (y) {
   %y = attn.map "" (%x * %d_x)
   attn.return %y
 }
+
+// -----
+
+// A bias that is cut from a larger matrix is read from its table, at a shift that is a valid size.
+// CHECK-LABEL: @cut_gradient(
+// CHECK: attn.scatter "qt" %{{.*}} into [Q + T + U] at [t + U - q + Q]
+attn.graph @cut(%q: float[Q,D], %k: float[T,D], %older: float[U], %table: float[Q+T+U]) -> (lse) {
+  %s = attn.einsum "qd,td->qt" %q, %k
+  %wide = attn.map "qt" (%table[t - q + Q]) sizes (q = Q, t = T + U)
+  %bias = attn.slice "qt" %wide along "t" from U
+  %z = attn.map "qt" (%s + %bias)
+  %p, %lse = attn.softmax "qt" %z over "t"
+  attn.return %lse
+}
