@@ -34,6 +34,12 @@ target_precompile_headers(AttnPrecompiled PRIVATE
 # the others' names ambiguous.
 function(attn_add_mlir_library name)
   cmake_parse_arguments(ARG "" "" "ALONE;LINK;DEPENDS" ${ARGN})
+  # A folder's passes get register<folder>Passes().
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/Passes.td)
+    get_filename_component(folder ${CMAKE_CURRENT_SOURCE_DIR} NAME)
+    attn_tablegen(${name}Passes Passes.td Passes pass FLAGS -name ${folder})
+    list(APPEND ARG_DEPENDS ${name}Passes)
+  endif()
   add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS} ${ARG_ALONE})
   set_property(SOURCE ${ARG_ALONE} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
   target_link_libraries(${name} PUBLIC AttnOptions AttnMLIR ${ARG_LINK})
@@ -43,22 +49,31 @@ function(attn_add_mlir_library name)
   endif()
 endfunction()
 
-# attn_tablegen(<target> <file.td> [<output> <mlir-tblgen flags>]...)
+# attn_tablegen(<target> <file.td> [<output> <generator>]... [FLAGS <mlir-tblgen flag>...])
+# The generator "op" writes <output>.h.inc by -gen-op-decls, and <output>.cpp.inc by -gen-op-defs.
 # The outputs are included as "<this folder's name>/<output>".
 function(attn_tablegen target definitions)
+  cmake_parse_arguments(ARG "" "" "FLAGS" ${ARGN})
   get_filename_component(folder ${CMAKE_CURRENT_SOURCE_DIR} NAME)
   set(destination ${PROJECT_BINARY_DIR}/generated/${folder})
   file(MAKE_DIRECTORY ${destination})
   file(GLOB siblings *.td)
   list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE includes)
-  while(ARGN)
-    list(POP_FRONT ARGN output flags)
-    separate_arguments(flags)
-    add_custom_command(OUTPUT ${destination}/${output}
-      COMMAND mlir-tblgen ${flags} ${includes} -I${PROJECT_SOURCE_DIR}/dialect
-        ${CMAKE_CURRENT_SOURCE_DIR}/${definitions} -o ${destination}/${output}
-      DEPENDS ${siblings} VERBATIM)
-    list(APPEND outputs ${destination}/${output})
+  while(ARG_UNPARSED_ARGUMENTS)
+    list(POP_FRONT ARG_UNPARSED_ARGUMENTS output generator)
+    set(files h decls)
+    if(NOT generator STREQUAL pass)
+      list(APPEND files cpp defs)
+    endif()
+    while(files)
+      list(POP_FRONT files suffix part)
+      set(path ${destination}/${output}.${suffix}.inc)
+      add_custom_command(OUTPUT ${path}
+        COMMAND mlir-tblgen -gen-${generator}-${part} ${ARG_FLAGS} ${includes}
+          -I${PROJECT_SOURCE_DIR}/dialect ${CMAKE_CURRENT_SOURCE_DIR}/${definitions} -o ${path}
+        DEPENDS ${siblings} VERBATIM)
+      list(APPEND outputs ${path})
+    endwhile()
   endwhile()
   add_custom_target(${target} DEPENDS ${outputs})
 endfunction()

@@ -14,7 +14,7 @@ if(ATTN_BUILD_COMPILER)
         DESTINATION ${root} FILES_MATCHING REGEX "\\.(h|h\\.inc|td)$")
     endforeach()
     install(FILES lib/FrontEnd/FrontEnd.h DESTINATION ${root}/FrontEnd)
-    install(FILES lib/Runtime/Signature.h lib/Runtime/Size.h DESTINATION ${root}/Runtime)
+    install(FILES lib/Runtime/Signature.h lib/Runtime/SizeExpr.h DESTINATION ${root}/Runtime)
   endif()
   # LLVM's libraries are outside the loader's search path.
   set_target_properties(${targets} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

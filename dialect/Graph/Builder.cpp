@@ -32,7 +32,7 @@ static bool buildIfGiven(Region &region, const IndexDomain &domain,
   return !value || succeeded(buildExpression(region, domain, *value, wanted));
 }
 
-NamedSizes labelSizes(StringRef labels, ArrayRef<Size> shape) {
+NamedSizes labelSizes(StringRef labels, ArrayRef<SizeExpr> shape) {
   NamedSizes sizes;
   for (auto [label, size] : llvm::zip(labels, shape))
     sizes.emplace(std::string{label}, size);
@@ -95,7 +95,7 @@ GraphBuilder::Result GraphBuilder::map(StringRef pattern, const Formula &body,
   return finish(op, buildIfGiven(op.getBody(), *domain, body, wanted));
 }
 
-GraphBuilder::Result GraphBuilder::map(ArrayRef<Size> shape,
+GraphBuilder::Result GraphBuilder::map(ArrayRef<SizeExpr> shape,
                                        const Formula &body) {
   StringRef labels = getDefaultLabels(shape.size());
   return map(labels, body, labelSizes(labels, shape));
@@ -212,8 +212,8 @@ GraphBuilder::Result GraphBuilder::scan(Reduction kind, StringRef pattern,
 }
 
 GraphBuilder::Result GraphBuilder::slice(StringRef pattern, Value input,
-                                         StringRef along, const Size &start,
-                                         const std::optional<Size> &stop) {
+                                         StringRef along, const SizeExpr &start,
+                                         const std::optional<SizeExpr> &stop) {
   auto found = findAxes(loc, pattern, input, along, /*justOne=*/true);
   if (failed(found))
     return failure();
@@ -235,8 +235,8 @@ static TypedAttr getFillAttr(Formula::Number number, Type type) {
 }
 
 GraphBuilder::Result GraphBuilder::pad(StringRef pattern, Value input,
-                                       StringRef along, const Size &before,
-                                       const Size &after,
+                                       StringRef along, const SizeExpr &before,
+                                       const SizeExpr &after,
                                        std::optional<Formula::Number> fill) {
   auto found = findAxes(loc, pattern, input, along, /*justOne=*/true);
   if (failed(found))

@@ -33,7 +33,7 @@ public:
               const Formula &predicate,
               const std::optional<Formula> &fill = std::nullopt);
   /// The same two with default labels, for rewrites.
-  Result map(llvm::ArrayRef<Size> shape, const Formula &body);
+  Result map(llvm::ArrayRef<SizeExpr> shape, const Formula &body);
   Result mask(mlir::Value input, const Formula &predicate) {
     return mask(getDefaultLabels(typeOf(input).getRank()), input, predicate);
   }
@@ -56,11 +56,11 @@ public:
               llvm::StringRef over, bool reverse, bool exclusive,
               mlir::Value segments = {});
   Result slice(llvm::StringRef pattern, mlir::Value input,
-               llvm::StringRef along, const Size &start,
-               const std::optional<Size> &stop);
+               llvm::StringRef along, const SizeExpr &start,
+               const std::optional<SizeExpr> &stop);
   /// Without a fill, the new positions are excluded.
   Result pad(llvm::StringRef pattern, mlir::Value input, llvm::StringRef along,
-             const Size &before, const Size &after,
+             const SizeExpr &before, const SizeExpr &after,
              std::optional<Formula::Number> fill);
   Result concat(llvm::StringRef pattern, mlir::ValueRange inputs,
                 llvm::StringRef along);
@@ -83,7 +83,7 @@ private:
 };
 
 /// Gives each size of `shape` to the letter in its place in `labels`.
-NamedSizes labelSizes(llvm::StringRef labels, llvm::ArrayRef<Size> shape);
+NamedSizes labelSizes(llvm::StringRef labels, llvm::ArrayRef<SizeExpr> shape);
 
 } // namespace attn::graph
 

@@ -1,16 +1,7 @@
 attn_tablegen(AttnGraphGenerated GraphOps.td
-  GraphDialect.h.inc "-gen-dialect-decls -dialect=attn"
-  GraphDialect.cpp.inc "-gen-dialect-defs -dialect=attn"
-  GraphEnums.h.inc -gen-enum-decls
-  GraphEnums.cpp.inc -gen-enum-defs
-  GraphInterfaces.h.inc -gen-op-interface-decls
-  GraphInterfaces.cpp.inc -gen-op-interface-defs
-  GraphAttrs.h.inc "-gen-attrdef-decls -attrdefs-dialect=attn"
-  GraphAttrs.cpp.inc "-gen-attrdef-defs -attrdefs-dialect=attn"
-  GraphTypes.h.inc "-gen-typedef-decls -typedefs-dialect=attn"
-  GraphTypes.cpp.inc "-gen-typedef-defs -typedefs-dialect=attn"
-  GraphOps.h.inc -gen-op-decls
-  GraphOps.cpp.inc -gen-op-defs)
+  GraphDialect dialect GraphEnums enum GraphInterfaces op-interface
+  GraphAttrs attrdef GraphTypes typedef GraphOps op
+  FLAGS -dialect=attn -attrdefs-dialect=attn -typedefs-dialect=attn)
 
 # One {"name", "text"} for each file of the standard library.
 file(GLOB libraries CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/stdlib/*.mlir)

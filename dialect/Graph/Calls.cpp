@@ -30,7 +30,7 @@ struct PassedTensor {
   size_t getNamedRank() const {
     return formal.getRank() - formal.hasLeadingAxis();
   }
-  ArrayRef<Size> getLeadingAxes() const {
+  ArrayRef<SizeExpr> getLeadingAxes() const {
     return shapeOf(value).drop_back(getNamedRank());
   }
   bool hasMatchingRank() const {
@@ -39,13 +39,13 @@ struct PassedTensor {
                                    : rank == getNamedRank();
   }
   /// Whether the value has the shape `expected`, or may broadcast to it.
-  bool fits(ArrayRef<Size> expected) const;
+  bool fits(ArrayRef<SizeExpr> expected) const;
 };
 
 } // namespace
 
-bool PassedTensor::fits(ArrayRef<Size> expected) const {
-  ArrayRef<Size> actual = shapeOf(value);
+bool PassedTensor::fits(ArrayRef<SizeExpr> expected) const {
+  ArrayRef<SizeExpr> actual = shapeOf(value);
   if (actual.size() != expected.size() && !mayBroadcast(0))
     return false;
   size_t axis = formal.getRank() - 1;
@@ -62,7 +62,7 @@ bool PassedTensor::fits(ArrayRef<Size> expected) const {
 static Shape joinLeadingAxes(ArrayRef<PassedTensor> arguments) {
   Shape joined;
   for (const PassedTensor &argument : arguments) {
-    ArrayRef<Size> axes = argument.getLeadingAxes();
+    ArrayRef<SizeExpr> axes = argument.getLeadingAxes();
     if (axes.size() > joined.size())
       joined.insert(joined.begin(), axes.size() - joined.size(), 1);
     for (auto [size, given] :
@@ -74,14 +74,14 @@ static Shape joinLeadingAxes(ArrayRef<PassedTensor> arguments) {
 }
 
 static NamedSizes solveCalleeSizes(ArrayRef<PassedTensor> arguments,
-                                   const Size &leading) {
-  Shape formal{Size::symbol(Size::leading)}, actual{leading};
+                                   const SizeExpr &leading) {
+  Shape formal{SizeExpr::symbol(SizeExpr::leading)}, actual{leading};
   // An axis that broadcasts gives its size only if no other does.
   for (bool broadcasting : {false, true}) {
     for (const PassedTensor &argument : arguments) {
       size_t rank = argument.formal.getRank();
       for (size_t back = 1; back <= argument.getNamedRank(); ++back) {
-        const Size &size = *(shapeOf(argument.value).end() - back);
+        const SizeExpr &size = *(shapeOf(argument.value).end() - back);
         if (broadcasting != (size == 1 && argument.mayBroadcast(rank - back)))
           continue;
         formal.push_back(argument.formal.getShape()[rank - back]);
@@ -130,7 +130,7 @@ FailureOr<CallBinding> CallBinding::bind(Location loc, const Callee &callee,
   binding.leadingAxes = joinLeadingAxes(arguments);
   binding.sizes = solveCalleeSizes(arguments, product(binding.leadingAxes));
   for (auto [i, argument] : llvm::enumerate(arguments)) {
-    for (const Size &size : argument.formal.getShape())
+    for (const SizeExpr &size : argument.formal.getShape())
       for (const std::string &symbol : size.symbols())
         if (!binding.sizes.contains(symbol) ||
             whyNotAnExtent(binding.sizes[symbol]))

@@ -53,9 +53,9 @@ static LogicalResult checkAxes(Operation *op, StringRef labels, Value tensor,
   return success();
 }
 
-static InFlightDiagnostic emitMismatch(Location loc, char label, const Size &a,
-                                       StringRef inA, const Size &b,
-                                       StringRef inB) {
+static InFlightDiagnostic emitMismatch(Location loc, char label,
+                                       const SizeExpr &a, StringRef inA,
+                                       const SizeExpr &b, StringRef inB) {
   return emitError(loc) << "axis '" << label << "' is " << a.str() << " in "
                         << inA << " but " << b.str() << " in " << inB;
 }
@@ -67,13 +67,13 @@ static LogicalResult checkOperandCount(Operation *op, size_t most) {
   return success();
 }
 
-static LogicalResult checkExtent(Operation *op, const Size &size) {
+static LogicalResult checkExtent(Operation *op, const SizeExpr &size) {
   if (std::optional<std::string> reason = whyNotAnExtent(size))
     return emitError(op->getLoc()) << *reason;
   return success();
 }
 
-static Shape resizeAxis(Value tensor, size_t axis, const Size &size) {
+static Shape resizeAxis(Value tensor, size_t axis, const SizeExpr &size) {
   Shape shape = shapeOf(tensor);
   shape[axis] = size;
   return shape;
@@ -91,7 +91,8 @@ public:
   /// For expressions with no indices.
   ExpressionChecker() = default;
   /// `source`, if there is one, is the operand that `shape` is taken from.
-  ExpressionChecker(StringRef labels, ArrayRef<Size> shape, Value source = {})
+  ExpressionChecker(StringRef labels, ArrayRef<SizeExpr> shape,
+                    Value source = {})
       : labels(labels), shape(shape), origins(shape.size(), source) {}
 
   LogicalResult check(Region &region, size_t valueCount);
@@ -102,7 +103,7 @@ public:
 
 private:
   StringRef labels;
-  ArrayRef<Size> shape;
+  ArrayRef<SizeExpr> shape;
   /// For each label, a tensor with an axis that agrees with it.
   SmallVector<Value> origins;
 };
@@ -193,7 +194,7 @@ LogicalResult ExtractOp::verify() {
 }
 
 Types MapOp::inferTypes() {
-  ArrayRef<Size> shape = getType().getShape();
+  ArrayRef<SizeExpr> shape = getType().getShape();
   if (failed(checkAxes(*this, getLabels(), getResult())) ||
       failed(ExpressionChecker(getLabels(), shape).check(getBody(), 1)))
     return failure();
@@ -248,7 +249,7 @@ Types UpdateOp::inferTypes() {
 }
 
 Types ScatterOp::inferTypes() {
-  ArrayRef<Size> shape = getType().getShape();
+  ArrayRef<SizeExpr> shape = getType().getShape();
   ExpressionChecker checker(getLabels(), shapeOf(getSource()), getSource());
   if (failed(checkAxes(*this, getLabels(), getSource())) ||
       failed(checker.checkPosition(getPosition(), shape.size())))
@@ -370,8 +371,8 @@ Types SliceOp::inferTypes() {
   if (failed(checkAxes(*this, getLabels(), getInput(), int64_t(getAxis()))))
     return failure();
   // slice (C2): what only the call's sizes can tell becomes a requirement.
-  const Size &whole = shapeOf(getInput())[getAxis()];
-  Size length = getStop() - getStart();
+  const SizeExpr &whole = shapeOf(getInput())[getAxis()];
+  SizeExpr length = getStop() - getStart();
   if (llvm::any_of(Shape{getStart(), length, whole - getStop()},
                    whyNotAnExtent))
     return mlir::emitError(getLoc())
@@ -394,7 +395,7 @@ Types PadOp::inferTypes() {
     return mlir::emitError(getLoc())
            << "the fill must be " << describeKind(type) << ", not "
            << describeKind(getFillAttr().getType());
-  Size length = getBefore() + shapeOf(getInput())[getAxis()] + getAfter();
+  SizeExpr length = getBefore() + shapeOf(getInput())[getAxis()] + getAfter();
   return oneResult(*this, type, resizeAxis(getInput(), getAxis(), length));
 }
 
@@ -404,7 +405,7 @@ Types ConcatOp::inferTypes() {
   if (failed(checkOperandCount(*this, maxOperands)))
     return failure();
   Value first = getInputs().front();
-  Size length;
+  SizeExpr length;
   for (Value input : getInputs()) {
     if (failed(checkAxes(*this, getLabels(), input, int64_t(getAxis()))))
       return failure();

@@ -116,7 +116,7 @@ FailureOr<IndexDomain> IndexDomain::infer(Location loc, StringRef pattern,
     return failure();
 
   // The first size wins; the verifier reports those that disagree with it.
-  std::map<unsigned, Size> found;
+  std::map<unsigned, SizeExpr> found;
   for (const auto &[name, size] : sizes) {
     FailureOr<int64_t> axis = labels->findAxis(loc, name);
     if (failed(axis))

@@ -43,12 +43,12 @@ static Formula describePad(PadOp op) {
 
 /// Halves the operands at each level, so that many do not nest deeply.
 static Formula describeConcat(ValueRange parts, size_t axis,
-                              const Size &start) {
+                              const SizeExpr &start) {
   Formula index = Formula::index(axis);
   if (parts.size() == 1)
     return readAlong(parts.front(), axis, index - start);
   ValueRange first = parts.take_front(parts.size() / 2);
-  Size middle = start;
+  SizeExpr middle = start;
   for (Value part : first)
     middle = middle + shapeOf(part)[axis];
   return call("if", index < middle, describeConcat(first, axis, start),

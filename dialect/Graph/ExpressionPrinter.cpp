@@ -146,7 +146,7 @@ void TreePrinter::print(Value value, Precedence loosest) {
     os << (value.getType().isF64() ? "f64(" + text + ")" : text);
   } else if (auto size = dyn_cast<SizeOp>(op)) {
     std::string text = size.getSize().str();
-    bool isName = size.getSize().asSymbol() && text != Size::leading &&
+    bool isName = size.getSize().asSymbol() && text != SizeExpr::leading &&
                   !(text.size() == 1 && labels.contains(text));
     os << (isName ? text : "size(" + text + ")");
   } else if (isConversion(op)) {

@@ -36,10 +36,11 @@ Formula::Formula(Contents contents) : type(inferType(contents)) {
 Formula::Formula(Number number)
     : Formula(Contents{.kind = Kind::Literal, .number = number}) {}
 
-Formula::Formula(const Size &size)
-    : Formula(Contents{.kind = size.asConstant() ? Kind::Literal : Kind::Size,
-                       .number = size.asConstant().value_or(0),
-                       .size = size.asConstant() ? Size() : size}) {}
+Formula::Formula(const SizeExpr &size)
+    : Formula(
+          Contents{.kind = size.asConstant() ? Kind::Literal : Kind::SizeExpr,
+                   .number = size.asConstant().value_or(0),
+                   .size = size.asConstant() ? SizeExpr() : size}) {}
 
 Formula Formula::index(size_t axis) {
   assert(axis < 32 && "each index has one bit");
@@ -198,7 +199,7 @@ Formula where(ArrayRef<Formula> conditions, const Formula &value) {
                             : call("if", allHold(conditions), value, 0.0);
 }
 
-Formula flatten(ArrayRef<Formula> indices, ArrayRef<Size> shape) {
+Formula flatten(ArrayRef<Formula> indices, ArrayRef<SizeExpr> shape) {
   Formula position = 0;
   for (auto [axis, index, size] : llvm::enumerate(indices, shape))
     position = axis == 0 ? index : position * size + index;
@@ -225,7 +226,7 @@ SmallVector<Formula> splitResultAxes(const IndexSpace &space,
   for (auto [axis, index] : llvm::zip_equal(space.result, indices)) {
     Formula rest = index;
     for (unsigned label : llvm::reverse(axis)) {
-      const Size &size = space.labels[label].size;
+      const SizeExpr &size = space.labels[label].size;
       labels[label] = label == axis.front() ? rest : call("mod", rest, size);
       rest = call("div", rest, size);
     }

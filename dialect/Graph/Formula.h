@@ -21,11 +21,11 @@ class Formula {
 public:
   using Number = std::variant<bool, int64_t, double>;
   enum class Kind {
-    Literal, // `number`
-    Size,    // `size`
-    Index,   // the axis whose bit is set in `indices`
-    Element, // `tensor` at the subscripts `operands`
-    Apply,   // the operator or function `name` on `operands`
+    Literal,  // `number`
+    SizeExpr, // `size`
+    Index,    // the axis whose bit is set in `indices`
+    Element,  // `tensor` at the subscripts `operands`
+    Apply,    // the operator or function `name` on `operands`
     // Only users write these. An op's IndexDomain says what they mean.
     Letter,   // the index called `name`
     Ellipsis, // `...` among subscripts
@@ -39,14 +39,14 @@ public:
     std::vector<Formula> operands = {};
     mlir::Value tensor = {};
     Number number = {};
-    Size size = {};
+    SizeExpr size = {};
     uint32_t indices = 0;
   };
 
   explicit Formula(Contents contents);
   Formula(int value) : Formula(Number(int64_t{value})) {}
   Formula(double value) : Formula(Number(value)) {}
-  Formula(const Size &size);
+  Formula(const SizeExpr &size);
   explicit Formula(Number number);
 
   static Formula literal(mlir::TypedAttr literal);
@@ -138,7 +138,8 @@ Formula allHold(llvm::ArrayRef<Formula> conditions);
 /// `value` where all the conditions hold, and zero elsewhere.
 Formula where(llvm::ArrayRef<Formula> conditions, const Formula &value);
 /// The row-major position of `indices` in `shape`.
-Formula flatten(llvm::ArrayRef<Formula> indices, llvm::ArrayRef<Size> shape);
+Formula flatten(llvm::ArrayRef<Formula> indices,
+                llvm::ArrayRef<SizeExpr> shape);
 /// The subscripts of a tensor with these `axes`, given each label's position.
 llvm::SmallVector<Formula> selectAxes(const IndexSpace &space,
                                       const IndexSpace::Axes &axes,

@@ -99,7 +99,7 @@ LogicalResult TensorType::verify(function_ref<InFlightDiagnostic()> emitError,
   if (shape.size() > ATTN_MAX_RANK)
     return emitError() << "a tensor of " << countAxes(shape.size())
                        << " is past the limit of " << int{ATTN_MAX_RANK};
-  for (const Size &size : shape)
+  for (const SizeExpr &size : shape)
     if (std::optional<std::string> reason = whyNotAnExtent(size))
       return emitError() << *reason;
   return success();
@@ -119,7 +119,8 @@ Type TensorType::getComputeType() const {
 }
 
 bool TensorType::hasLeadingAxis() const {
-  return getRank() > 0 && getShape().front() == Size::symbol(Size::leading);
+  return getRank() > 0 &&
+         getShape().front() == SizeExpr::symbol(SizeExpr::leading);
 }
 
 std::string TensorType::str() const {
@@ -146,7 +147,7 @@ void TensorType::print(AsmPrinter &printer) const {
 //===----------------------------------------------------------------------===//
 
 Attribute SizeAttr::parse(AsmParser &parser, Type) {
-  Size size;
+  SizeExpr size;
   if (parser.parseLess() || parseSize(parser, size) || parser.parseGreater())
     return {};
   return get(parser.getContext(), size);

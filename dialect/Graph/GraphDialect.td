@@ -37,7 +37,7 @@ def Graph_LikeType : TypeDef<Graph_Dialect, "Like"> {
 }
 
 def Graph_ShapeParameter : TypeParameter<"::attn::graph::Shape", "sizes"> {
-  let cppAccessorType = "::llvm::ArrayRef<::attn::Size>";
+  let cppAccessorType = "::llvm::ArrayRef<::attn::SizeExpr>";
 }
 
 def Graph_TensorType : TypeDef<Graph_Dialect, "Tensor"> {
@@ -66,10 +66,10 @@ def Graph_TensorType : TypeDef<Graph_Dialect, "Tensor"> {
 def Graph_SizeAttr : AttrDef<Graph_Dialect, "Size"> {
   let mnemonic = "size";
   let summary = "a symbolic size";
-  let parameters = (ins AttrParameter<"::attn::Size", "size",
-                                      "const ::attn::Size &">:$value);
+  let parameters = (ins AttrParameter<"::attn::SizeExpr", "size",
+                                      "const ::attn::SizeExpr &">:$value);
   let hasCustomAssemblyFormat = 1;
-  let returnType = "::attn::Size";
+  let returnType = "::attn::SizeExpr";
   let convertFromStorage = "$_self.getValue()";
   let constBuilderCall =
       "::attn::graph::SizeAttr::get($_builder.getContext(), $0)";

@@ -140,7 +140,7 @@ LogicalResult checkSignatureLimits(Location loc, TypeRange inputs,
                           << " inputs, and as many results";
   std::set<std::string> symbols;
   for (Type input : inputs)
-    for (const Size &size : cast<TensorType>(input).getShape())
+    for (const SizeExpr &size : cast<TensorType>(input).getShape())
       symbols.merge(size.symbols());
   if (symbols.size() > maxSymbols)
     return emitError(loc) << "a graph's inputs have a limit of " << maxSymbols
@@ -189,7 +189,8 @@ static LogicalResult verifySizes(GraphOp graph) {
   if (Attribute hint = graph->getDiscardableAttr(featuresHint)) {
     auto isSize = [&](Attribute entry) {
       auto name = dyn_cast<StringAttr>(entry);
-      return name && name != Size::leading && determined.contains(name.str());
+      return name && name != SizeExpr::leading &&
+             determined.contains(name.str());
     };
     auto names = dyn_cast<ArrayAttr>(hint);
     if (!names || !llvm::all_of(names, isSize))
@@ -199,24 +200,24 @@ static LogicalResult verifySizes(GraphOp graph) {
   }
 
   LogicalResult result = success();
-  auto require = [&](Location loc, const Size &size) {
+  auto require = [&](Location loc, const SizeExpr &size) {
     for (const std::string &symbol : size.symbols())
       if (succeeded(result) && !determined.contains(symbol))
         result = emitError(loc) << "no input determines the size " << symbol;
   };
   for (Value input : graph.getInputs())
-    for (const Size &size : shapeOf(input))
+    for (const SizeExpr &size : shapeOf(input))
       require(input.getLoc(), size);
   for (Operation &op : graph.getBlock())
-    forEachSize(&op, [&](const Size &size) { require(op.getLoc(), size); });
+    forEachSize(&op, [&](const SizeExpr &size) { require(op.getLoc(), size); });
   return result;
 }
 
 /// graph (C3)
 static LogicalResult verifyLeadingAxis(Location loc, Value tensor) {
-  ArrayRef<Size> shape = shapeOf(tensor);
-  if (!shape.empty() &&
-      llvm::is_contained(shape.drop_front(), Size::symbol(Size::leading)))
+  ArrayRef<SizeExpr> shape = shapeOf(tensor);
+  if (!shape.empty() && llvm::is_contained(shape.drop_front(),
+                                           SizeExpr::symbol(SizeExpr::leading)))
     return emitError(loc) << "'...' must be the first axis of an input or a "
                              "result, but "
                           << nameOf(tensor) << " is " << typeOf(tensor).str();

@@ -71,7 +71,7 @@ inline TensorType typeOf(mlir::Value tensor) {
   return llvm::cast<TensorType>(tensor.getType());
 }
 
-inline llvm::ArrayRef<Size> shapeOf(mlir::Value tensor) {
+inline llvm::ArrayRef<SizeExpr> shapeOf(mlir::Value tensor) {
   return typeOf(tensor).getShape();
 }
 
@@ -110,7 +110,7 @@ NamedSizes getNamedSizes(mlir::DictionaryAttr sizes);
 
 /// Visits every size in `op` that must be whole and not negative.
 void forEachSize(mlir::Operation *op,
-                 llvm::function_ref<void(const Size &)> visit);
+                 llvm::function_ref<void(const SizeExpr &)> visit);
 
 } // namespace attn::graph
 

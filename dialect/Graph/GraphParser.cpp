@@ -105,9 +105,9 @@ ParseResult GraphParser::declareInputs() {
   for (const Port &input : inputs) {
     Location loc = parser.getEncodedSourceLoc(input.loc);
     Shape shape = substitute(input.shape.value_or(Shape()), derived);
-    for (const Size &size : shape)
+    for (const SizeExpr &size : shape)
       for (const std::string &symbol : size.symbols())
-        scope.sizes.emplace(symbol, Size::symbol(symbol));
+        scope.sizes.emplace(symbol, SizeExpr::symbol(symbol));
     Type type = getTensorType(loc, input.elementType, shape);
     if (!type || define(loc, input.name,
                         block.addArgument(type, withNames(loc, input.name))))

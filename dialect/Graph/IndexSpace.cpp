@@ -28,7 +28,7 @@ private:
   IndexSpace::Axes labelAxes(const PatternTerm &term, size_t ellipsisRank);
   bool isKnown(unsigned label) const { return origins.contains(label); }
   std::string describe(ArrayRef<unsigned> axis) const;
-  LogicalResult solveAxis(IndexSpace::Axis &axis, const Size &size,
+  LogicalResult solveAxis(IndexSpace::Axis &axis, const SizeExpr &size,
                           Value tensor);
 
   Location loc;
@@ -46,7 +46,7 @@ unsigned Resolver::getOrAddLabel(char name) {
   for (auto [index, label] : llvm::enumerate(space.labels))
     if (label.name == name)
       return index;
-  space.labels.push_back({name, Size()});
+  space.labels.push_back({name, SizeExpr()});
   return space.labels.size() - 1;
 }
 
@@ -114,9 +114,9 @@ std::string Resolver::describe(ArrayRef<unsigned> axis) const {
 }
 
 /// Sizes the one label of `axis` that is not yet known, or else checks it.
-LogicalResult Resolver::solveAxis(IndexSpace::Axis &axis, const Size &size,
+LogicalResult Resolver::solveAxis(IndexSpace::Axis &axis, const SizeExpr &size,
                                   Value tensor) {
-  Size known = 1;
+  SizeExpr known = 1;
   std::optional<unsigned> unknown;
   for (unsigned label : axis) {
     if (isKnown(label))
@@ -126,7 +126,7 @@ LogicalResult Resolver::solveAxis(IndexSpace::Axis &axis, const Size &size,
   }
 
   if (unknown) {
-    Size quotient = size / known;
+    SizeExpr quotient = size / known;
     if (whyNotAnExtent(quotient))
       return emitError(loc)
              << describe(axis) << " of " << nameOf(tensor) << " is "
@@ -157,7 +157,7 @@ LogicalResult Resolver::findSizes(const NamedSizes &given) {
 
   struct SizedAxis {
     IndexSpace::Axis *axis;
-    const Size *size;
+    const SizeExpr *size;
     Value tensor;
   };
   // An axis that may broadcast must not be the first to size its label.

@@ -12,7 +12,7 @@ namespace attn::graph {
 struct IndexSpace {
   struct Label {
     char name;
-    Size size;
+    SizeExpr size;
   };
   /// The labels that an axis merges, outermost first, as positions in
   /// `labels`. An axis with none has size 1.

@@ -121,7 +121,7 @@ private:
   }
 
   LogicalResult slice() {
-    std::optional<Size> start, stop;
+    std::optional<SizeExpr> start, stop;
     if (parseInput() || parseAxes("along") ||
         parseOptionalSize("from", start) || parseOptionalSize("to", stop))
       return failure();
@@ -129,7 +129,7 @@ private:
   }
 
   LogicalResult pad() {
-    std::optional<Size> before, after;
+    std::optional<SizeExpr> before, after;
     if (parseInput() || parseAxes("along") ||
         parseOptionalSize("before", before) ||
         parseOptionalSize("after", after))
@@ -212,7 +212,8 @@ private:
   ParseResult parseAxes(StringRef keyword) {
     return failure(parser.parseKeyword(keyword) || parseLetters());
   }
-  ParseResult parseOptionalSize(StringRef keyword, std::optional<Size> &size) {
+  ParseResult parseOptionalSize(StringRef keyword,
+                                std::optional<SizeExpr> &size) {
     return failure(accept(keyword) &&
                    parseSize(parser, size.emplace(), &scope.sizes));
   }

@@ -49,7 +49,7 @@ mlir::ParseResult parseValueName(mlir::OpAsmParser &parser,
                                  mlir::OpAsmParser::UnresolvedOperand &name);
 
 /// Without `known`, any name is a symbol.
-mlir::ParseResult parseSize(mlir::AsmParser &parser, Size &size,
+mlir::ParseResult parseSize(mlir::AsmParser &parser, SizeExpr &size,
                             const NamedSizes *known = nullptr);
 
 /// `(l = 64, s = T/64)`.

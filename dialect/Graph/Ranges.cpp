@@ -7,12 +7,12 @@ using namespace mlir;
 
 namespace attn::graph {
 
-using Bound = std::optional<Size>;
+using Bound = std::optional<SizeExpr>;
 
 /// Constants stay small enough that no bound is reached by wrapping around.
-static Bound checked(const Size &size) {
+static Bound checked(const SizeExpr &size) {
   constexpr int64_t limit = int64_t{1} << 24;
-  bool isSmall = llvm::all_of(size.getTerms(), [](const Size::Term &term) {
+  bool isSmall = llvm::all_of(size.getTerms(), [](const SizeExpr::Term &term) {
     return std::abs(term.coefficient) <= limit && term.factors.size() <= 3;
   });
   return size.isValid() && isSmall ? Bound(size) : std::nullopt;
@@ -37,7 +37,7 @@ bool Ranges::hasBounds(Value value) {
 
 bool Ranges::isAtLeastZero(Value value) { return get(value).isAtLeastZero(); }
 
-bool Ranges::isBelow(Value value, const Size &limit) {
+bool Ranges::isBelow(Value value, const SizeExpr &limit) {
   Bound room = combine(limit - 1, get(value).high, std::minus());
   return room && room->isNeverNegative();
 }
@@ -124,7 +124,7 @@ Ranges::Range Ranges::compute(Value value) {
   // If x ranges over whole periods, then there is a period, and it is not zero.
   Bound periods = combine(*x.high + 1, y.low, std::divides());
   bool isWhole =
-      periods && x.isAtLeastZero() && periods->getDivisor() == Size::Term();
+      periods && x.isAtLeastZero() && periods->getDivisor() == SizeExpr::Term();
   if (isa<arith::RemSIOp>(op))
     return {0, isWhole || (*y.low - 1).isNeverNegative() ? *y.low - 1 : *y.low};
   if (!x.isAtLeastZero())

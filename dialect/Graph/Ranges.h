@@ -11,18 +11,19 @@ class Ranges {
 public:
   /// `shape` holds the extents of the expression's indices. Reads are followed
   /// back through `levels` maps.
-  Ranges(mlir::Region &expression, llvm::ArrayRef<Size> shape, int levels = 2)
+  Ranges(mlir::Region &expression, llvm::ArrayRef<SizeExpr> shape,
+         int levels = 2)
       : expression(expression), shape(shape), levels(levels) {}
 
   bool hasBounds(mlir::Value value);
   bool isAtLeastZero(mlir::Value value);
-  bool isBelow(mlir::Value value, const Size &limit);
+  bool isBelow(mlir::Value value, const SizeExpr &limit);
   bool areReadsInRange();
 
 private:
   /// Inclusive bounds, each of which may be unknown.
   struct Range {
-    std::optional<Size> low, high;
+    std::optional<SizeExpr> low, high;
     bool isAtLeastZero() const { return low && low->isNeverNegative(); }
     bool isKnownSize() const { return isAtLeastZero() && low == high; }
   };
@@ -32,7 +33,7 @@ private:
   Range computeClamp(mlir::Operation *op) const;
 
   mlir::Region &expression;
-  llvm::ArrayRef<Size> shape;
+  llvm::ArrayRef<SizeExpr> shape;
   int levels;
   llvm::DenseMap<mlir::Value, Range> known;
 };

@@ -9,7 +9,7 @@ using namespace mlir;
 
 namespace attn::graph {
 
-void forEachSize(Operation *op, function_ref<void(const Size &)> visit) {
+void forEachSize(Operation *op, function_ref<void(const SizeExpr &)> visit) {
   llvm::TypeSwitch<Operation *>(op)
       .Case<EinsumOp, RearrangeOp>([&](auto indexed) {
         for (const IndexSpace::Label &label : indexed.getIndexSpace().labels)
@@ -29,12 +29,12 @@ void forEachSize(Operation *op, function_ref<void(const Size &)> visit) {
 }
 
 /// Whether `size` is an extent whatever its symbols are.
-static bool isAlwaysAnExtent(const Size &size) {
-  auto isSymbol = [](const Size::Atom &atom) {
-    return atom.function == Size::Function::Symbol;
+static bool isAlwaysAnExtent(const SizeExpr &size) {
+  auto isSymbol = [](const SizeExpr::Atom &atom) {
+    return atom.function == SizeExpr::Function::Symbol;
   };
-  return size.isNeverNegative() && size.getDivisor() == Size::Term() &&
-         llvm::all_of(size.getTerms(), [&](const Size::Term &term) {
+  return size.isNeverNegative() && size.getDivisor() == SizeExpr::Term() &&
+         llvm::all_of(size.getTerms(), [&](const SizeExpr::Term &term) {
            return llvm::all_of(term.factors, isSymbol);
          });
 }
@@ -43,7 +43,7 @@ static std::vector<Signature::Requirement> getRequirements(GraphOp graph) {
   std::vector<Signature::Requirement> requirements;
   llvm::StringSet<> seen;
   for (Operation &op : graph.getBlock())
-    forEachSize(&op, [&](const Size &size) {
+    forEachSize(&op, [&](const SizeExpr &size) {
       if (!isAlwaysAnExtent(size) && seen.insert(size.str()).second)
         requirements.push_back({size, "the " +
                                           op.getName().stripDialect().str() +
@@ -55,7 +55,7 @@ static std::vector<Signature::Requirement> getRequirements(GraphOp graph) {
 static Signature::Parameter getParameter(StringRef name, Type elementType,
                                          Value tensor) {
   Signature::Parameter parameter{name.str(), getDType(elementType), {}};
-  for (const Size &size : shapeOf(tensor))
+  for (const SizeExpr &size : shapeOf(tensor))
     parameter.axes.push_back({size});
   return parameter;
 }

@@ -12,10 +12,10 @@ namespace attn::graph {
 namespace {
 
 struct SizeParser {
-  ParseResult parseSum(Size &sum);
-  ParseResult parseProduct(Size &product);
-  ParseResult parseFactor(Size &size);
-  ParseResult parseFunction(SMLoc loc, StringRef name, Size &size);
+  ParseResult parseSum(SizeExpr &sum);
+  ParseResult parseProduct(SizeExpr &product);
+  ParseResult parseFactor(SizeExpr &size);
+  ParseResult parseFunction(SMLoc loc, StringRef name, SizeExpr &size);
 
   AsmParser &parser;
   const NamedSizes *known;
@@ -24,60 +24,62 @@ struct SizeParser {
 
 } // namespace
 
-ParseResult SizeParser::parseSum(Size &sum) {
+ParseResult SizeParser::parseSum(SizeExpr &sum) {
   if (parseProduct(sum))
     return failure();
   while (true) {
     bool adds = succeeded(parser.parseOptionalPlus());
     if (!adds && failed(parser.parseOptionalMinus()))
       return success();
-    Size term;
+    SizeExpr term;
     if (parseProduct(term))
       return failure();
     sum = adds ? sum + term : sum - term;
   }
 }
 
-ParseResult SizeParser::parseProduct(Size &product) {
+ParseResult SizeParser::parseProduct(SizeExpr &product) {
   if (parseFactor(product))
     return failure();
   while (true) {
     bool multiplies = succeeded(parser.parseOptionalStar());
     if (!multiplies && failed(parser.parseOptionalSlash()))
       return success();
-    Size factor;
+    SizeExpr factor;
     if (parseFactor(factor))
       return failure();
     product = multiplies ? product * factor : product / factor;
   }
 }
 
-ParseResult SizeParser::parseFunction(SMLoc loc, StringRef name, Size &size) {
-  const auto *found = llvm::find(Size::functionNames, name);
-  if (found == std::end(Size::functionNames)) {
-    auto known =
-        llvm::to_vector_of<std::string>(llvm::drop_begin(Size::functionNames));
+ParseResult SizeParser::parseFunction(SMLoc loc, StringRef name,
+                                      SizeExpr &size) {
+  const auto *found = llvm::find(SizeExpr::functionNames, name);
+  if (found == std::end(SizeExpr::functionNames)) {
+    auto known = llvm::to_vector_of<std::string>(
+        llvm::drop_begin(SizeExpr::functionNames));
     llvm::sort(known);
     return parser.emitError(loc) << "unknown function of sizes '" << name << "'"
                                  << suggest(name, known);
   }
-  auto function = static_cast<Size::Function>(found - Size::functionNames);
+  auto function =
+      static_cast<SizeExpr::Function>(found - SizeExpr::functionNames);
 
   Shape operands;
   if (parser.parseCommaSeparatedList(
           [&] { return parseSum(operands.emplace_back()); }) ||
       parser.parseRParen())
     return failure();
-  size_t arity = function == Size::Function::CeilLog2 ? 1 : 2;
+  size_t arity = function == SizeExpr::Function::CeilLog2 ? 1 : 2;
   if (operands.size() != arity)
     return parser.emitError(loc)
            << "'" << name << "' takes " << countOf(arity, "size", "sizes")
            << ", not " << operands.size();
-  size = Size::apply(function, std::move(operands));
+  size = SizeExpr::apply(function, std::move(operands));
   return success();
 }
 
-ParseResult SizeParser::parseFactor(Size &size) {
+ParseResult SizeParser::parseFactor(SizeExpr &size) {
   SMLoc loc = parser.getCurrentLocation();
   llvm::SaveAndRestore nested(depth, depth + 1);
   if (depth > maxNesting)
@@ -98,7 +100,7 @@ ParseResult SizeParser::parseFactor(Size &size) {
     return result;
   }
 
-  StringRef name = Size::leading;
+  StringRef name = SizeExpr::leading;
   if (failed(parser.parseOptionalEllipsis()) &&
       failed(parser.parseOptionalKeyword(&name)))
     return parser.emitError(loc) << "expected a size";
@@ -108,11 +110,12 @@ ParseResult SizeParser::parseFactor(Size &size) {
     return parser.emitError(loc)
            << "unknown size '" << name << "'"
            << suggest(name, llvm::to_vector(llvm::make_first_range(*known)));
-  size = known ? known->find(name)->second : Size::symbol(name.str());
+  size = known ? known->find(name)->second : SizeExpr::symbol(name.str());
   return success();
 }
 
-ParseResult parseSize(AsmParser &parser, Size &size, const NamedSizes *known) {
+ParseResult parseSize(AsmParser &parser, SizeExpr &size,
+                      const NamedSizes *known) {
   SMLoc loc = parser.getCurrentLocation();
   if (SizeParser{parser, known}.parseSum(size))
     return failure();
@@ -127,7 +130,7 @@ ParseResult parseNamedSizes(AsmParser &parser, NamedSizes &sizes,
       AsmParser::Delimiter::Paren, [&]() -> ParseResult {
         SMLoc loc = parser.getCurrentLocation();
         StringRef name;
-        Size size;
+        SizeExpr size;
         if (failed(parser.parseOptionalKeyword(&name)))
           return parser.emitError(loc)
                  << "expected a name and its size, such as 'l = 64'";

@@ -5,50 +5,52 @@
 
 namespace attn {
 
-llvm::hash_code hash_value(const Size &size) {
+llvm::hash_code hash_value(const SizeExpr &size) {
   return llvm::hash_value(size.str());
 }
 
-llvm::hash_code hash_value(const std::vector<Size> &sizes) {
+llvm::hash_code hash_value(const std::vector<SizeExpr> &sizes) {
   return llvm::hash_combine_range(sizes);
 }
 
 namespace graph {
 
-Size substitute(const Size &size, const NamedSizes &values) {
-  auto rebuildAtom = [&](const Size::Atom &atom) {
-    if (atom.function != Size::Function::Symbol)
-      return Size::apply(atom.function, substitute(atom.operands, values));
+SizeExpr substitute(const SizeExpr &size, const NamedSizes &values) {
+  auto rebuildAtom = [&](const SizeExpr::Atom &atom) {
+    if (atom.function != SizeExpr::Function::Symbol)
+      return SizeExpr::apply(atom.function, substitute(atom.operands, values));
     auto found = values.find(atom.text);
-    return found == values.end() ? Size::symbol(atom.text) : found->second;
+    return found == values.end() ? SizeExpr::symbol(atom.text) : found->second;
   };
-  auto rebuildTerm = [&](const Size::Term &term) {
-    Size result = term.coefficient;
-    for (const Size::Atom &atom : term.factors)
+  auto rebuildTerm = [&](const SizeExpr::Term &term) {
+    SizeExpr result = term.coefficient;
+    for (const SizeExpr::Atom &atom : term.factors)
       result = result * rebuildAtom(atom);
     return result;
   };
-  Size sum;
-  for (const Size::Term &term : size.getTerms())
+  SizeExpr sum;
+  for (const SizeExpr::Term &term : size.getTerms())
     sum = sum + rebuildTerm(term);
   return sum / rebuildTerm(size.getDivisor());
 }
 
-Shape substitute(llvm::ArrayRef<Size> shape, const NamedSizes &values) {
+Shape substitute(llvm::ArrayRef<SizeExpr> shape, const NamedSizes &values) {
   Shape result;
-  for (const Size &size : shape)
+  for (const SizeExpr &size : shape)
     result.push_back(substitute(size, values));
   return result;
 }
 
-std::string spellShape(llvm::ArrayRef<Size> shape) {
-  auto texts = llvm::map_to_vector(shape, std::mem_fn(&Size::str));
+std::string spellShape(llvm::ArrayRef<SizeExpr> shape) {
+  auto texts = llvm::map_to_vector(shape, std::mem_fn(&SizeExpr::str));
   return "[" + llvm::join(texts, ",") + "]";
 }
 
-Size product(llvm::ArrayRef<Size> sizes) { return llvm::product_of(sizes); }
+SizeExpr product(llvm::ArrayRef<SizeExpr> sizes) {
+  return llvm::product_of(sizes);
+}
 
-std::optional<std::string> whyNotAnExtent(const Size &size) {
+std::optional<std::string> whyNotAnExtent(const SizeExpr &size) {
   if (!size.isValid())
     return "a size is too large, or divides by zero or by a sum";
   if (size.symbols().empty() && size.asConstant().value_or(-1) < 0)
@@ -58,20 +60,23 @@ std::optional<std::string> whyNotAnExtent(const Size &size) {
 }
 
 /// The value of `unknown` that makes `formal` equal `actual`.
-static std::optional<Size> solveLinear(const Size &formal, const Size &actual,
-                                       const std::string &unknown,
-                                       const NamedSizes &solved) {
-  auto at = [&](const Size &x) { return substitute(formal, {{unknown, x}}); };
-  Size offset = at(0), slope = at(1) - offset;
-  if (!slope.isValid() || offset + slope * Size::symbol(unknown) != formal)
+static std::optional<SizeExpr> solveLinear(const SizeExpr &formal,
+                                           const SizeExpr &actual,
+                                           const std::string &unknown,
+                                           const NamedSizes &solved) {
+  auto at = [&](const SizeExpr &x) {
+    return substitute(formal, {{unknown, x}});
+  };
+  SizeExpr offset = at(0), slope = at(1) - offset;
+  if (!slope.isValid() || offset + slope * SizeExpr::symbol(unknown) != formal)
     return std::nullopt;
-  Size value =
+  SizeExpr value =
       (actual - substitute(offset, solved)) / substitute(slope, solved);
   return value.isValid() ? std::optional(value) : std::nullopt;
 }
 
-NamedSizes solveSizes(llvm::ArrayRef<Size> formal,
-                      llvm::ArrayRef<Size> actual) {
+NamedSizes solveSizes(llvm::ArrayRef<SizeExpr> formal,
+                      llvm::ArrayRef<SizeExpr> actual) {
   NamedSizes solved;
   for (auto [size, value] : llvm::zip_equal(formal, actual))
     if (const std::string *symbol = size.asSymbol())

@@ -1,30 +1,30 @@
 #ifndef ATTN_GRAPH_SIZES_H
 #define ATTN_GRAPH_SIZES_H
 
-#include "Runtime/Size.h"
+#include "Runtime/SizeExpr.h"
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/Hashing.h"
 
 namespace attn {
 
-llvm::hash_code hash_value(const Size &size);
-llvm::hash_code hash_value(const std::vector<Size> &sizes);
+llvm::hash_code hash_value(const SizeExpr &size);
+llvm::hash_code hash_value(const std::vector<SizeExpr> &sizes);
 
 namespace graph {
 
-using Shape = std::vector<Size>;
+using Shape = std::vector<SizeExpr>;
 /// Sizes by the name of a symbol, or by the letter of an axis.
-using NamedSizes = std::map<std::string, Size, std::less<>>;
+using NamedSizes = std::map<std::string, SizeExpr, std::less<>>;
 
 /// Replaces all of the given symbols at once, and leaves the others.
-Size substitute(const Size &size, const NamedSizes &values);
-Shape substitute(llvm::ArrayRef<Size> shape, const NamedSizes &values);
+SizeExpr substitute(const SizeExpr &size, const NamedSizes &values);
+Shape substitute(llvm::ArrayRef<SizeExpr> shape, const NamedSizes &values);
 
 /// "[B,T]".
-std::string spellShape(llvm::ArrayRef<Size> shape);
+std::string spellShape(llvm::ArrayRef<SizeExpr> shape);
 
-Size product(llvm::ArrayRef<Size> sizes);
+SizeExpr product(llvm::ArrayRef<SizeExpr> sizes);
 
 /// Removes these `axes` from a list with an entry for each axis.
 template <typename List>
@@ -36,12 +36,13 @@ List dropAxes(List list, llvm::ArrayRef<int64_t> axes) {
 }
 
 /// Why `size` can never be an extent, or nothing if it may be one.
-std::optional<std::string> whyNotAnExtent(const Size &size);
+std::optional<std::string> whyNotAnExtent(const SizeExpr &size);
 
 /// Finds the symbols of `formal` that make it equal `actual`, one at a time,
 /// each from an equation that is linear in it. Those that no equation gives
 /// are left out, and equations that were not needed are not checked.
-NamedSizes solveSizes(llvm::ArrayRef<Size> formal, llvm::ArrayRef<Size> actual);
+NamedSizes solveSizes(llvm::ArrayRef<SizeExpr> formal,
+                      llvm::ArrayRef<SizeExpr> actual);
 
 } // namespace graph
 } // namespace attn

@@ -1,6 +1,6 @@
 #include "Kernel/KernelOps.h"
 
-#include "Kernel/Axes.h"
+#include "Kernel/AxisInfo.h"
 #include "attn/abi.h"
 
 using namespace mlir;
@@ -9,8 +9,6 @@ using namespace attn::kernel;
 #include "Kernel/KernelDialect.cpp.inc"
 #include "Kernel/KernelEnums.cpp.inc"
 #include "Kernel/Variation.cpp.inc"
-#define GET_OP_CLASSES
-#include "Kernel/KernelOps.cpp.inc"
 
 void KernelDialect::initialize() {
   addOperations<
@@ -48,7 +46,7 @@ static ParseResult parseForm(OpAsmParser &parser, OperationState &state) {
 }
 
 static void printForm(OpAsmPrinter &printer, Operation *op) {
-  Axes axes(op);
+  AxisInfo axes(op);
   std::optional<Role> open;
   for (Value axis : axes.getBody().getArguments()) {
     Role role = axes.getRole(axis);
@@ -73,6 +71,9 @@ static void nameAxes(Region &region, OpAsmSetValueNameFn setName) {
       setName(axis, name.getName());
 }
 
+#define GET_OP_CLASSES
+#include "Kernel/KernelOps.cpp.inc"
+
 static LogicalResult verifyAxes(Operation *op, ArrayRef<int32_t> roles) {
   Block &body = op->getRegion(0).front();
   if (body.getNumArguments() != roles.size() ||
@@ -81,12 +82,12 @@ static LogicalResult verifyAxes(Operation *op, ArrayRef<int32_t> roles) {
       !llvm::all_of(roles, [](int32_t role) { return symbolizeRole(role); }))
     return op->emitOpError(
         "needs an extent, a role and an index for each axis");
-  if (roles.size() > Axes::limit)
-    return op->emitOpError("has more than ") << Axes::limit << " axes";
+  if (roles.size() > AxisInfo::limit)
+    return op->emitOpError("has more than ") << AxisInfo::limit << " axes";
   return success();
 }
 
-static LogicalResult verifyConstantAlong(const Axes &axes, Operation *op,
+static LogicalResult verifyConstantAlong(const AxisInfo &axes, Operation *op,
                                          StringRef what, ValueRange values,
                                          ArrayRef<Role> roles) {
   for (Value value : values)
@@ -101,21 +102,10 @@ static LogicalResult verifyConstantAlong(const Axes &axes, Operation *op,
 // LoopOp
 //===----------------------------------------------------------------------===//
 
-ParseResult LoopOp::parse(OpAsmParser &parser, OperationState &state) {
-  return parseForm(parser, state);
-}
-
-void LoopOp::print(OpAsmPrinter &printer) { printForm(printer, *this); }
-
-void LoopOp::getAsmBlockArgumentNames(Region &region,
-                                      OpAsmSetValueNameFn setName) {
-  nameAxes(region, setName);
-}
-
 LogicalResult LoopOp::verifyRegions() {
   if (failed(verifyAxes(*this, getRoles())))
     return failure();
-  Axes axes(*this);
+  AxisInfo axes(*this);
   size_t scans = llvm::range_size(getBody()->getOps<ScanOp>());
   if (scans > 1 || axes.withRole(Role::Column).size() != scans ||
       axes.withRole(Role::Batch).size() + scans != getRoles().size())
@@ -131,18 +121,7 @@ LogicalResult LoopOp::verifyRegions() {
 // SweepOp
 //===----------------------------------------------------------------------===//
 
-ParseResult SweepOp::parse(OpAsmParser &parser, OperationState &state) {
-  return parseForm(parser, state);
-}
-
-void SweepOp::print(OpAsmPrinter &printer) { printForm(printer, *this); }
-
-void SweepOp::getAsmBlockArgumentNames(Region &region,
-                                       OpAsmSetValueNameFn setName) {
-  nameAxes(region, setName);
-}
-
-static LogicalResult verifyProducer(const Axes &axes, DotOp dot) {
+static LogicalResult verifyProducer(const AxisInfo &axes, DotOp dot) {
   for (Value axis : dot.getDepth())
     if (!llvm::is_contained(axes.withRole(Role::Depth), axis))
       return dot.emitOpError("must sum over depth axes");
@@ -155,7 +134,7 @@ static LogicalResult verifyProducer(const Axes &axes, DotOp dot) {
                                  {Role::Row, Role::Width})));
 }
 
-static LogicalResult verifyConsumer(const Axes &axes, AccumulateOp op) {
+static LogicalResult verifyConsumer(const AxisInfo &axes, AccumulateOp op) {
   if (op.getValue() && axes.uses<DotOp>(op.getValue()))
     return op.emitOpError("cannot take a dot as its values");
   return failure(
@@ -166,7 +145,7 @@ static LogicalResult verifyConsumer(const Axes &axes, AccumulateOp op) {
                                  {op.getKeptRole(), Role::Depth})));
 }
 
-static LogicalResult verifyStore(const Axes &axes, StoreOp store) {
+static LogicalResult verifyStore(const AxisInfo &axes, StoreOp store) {
   SmallVector<AccumulateOp> sums = axes.findAccumulates(store);
   if (sums.size() > 1)
     return store.emitOpError("takes the results of one accumulate at most");
@@ -184,7 +163,7 @@ LogicalResult SweepOp::verifyRegions() {
   if (llvm::any_of(*getBody(),
                    [](Operation &op) { return op.getNumRegions(); }))
     return success();
-  Axes axes(*this);
+  AxisInfo axes(*this);
   for (DotOp dot : getBody()->getOps<DotOp>())
     if (failed(verifyProducer(axes, dot)))
       return failure();
@@ -212,19 +191,21 @@ LogicalResult SweepOp::verifyRegions() {
 // Other ops
 //===----------------------------------------------------------------------===//
 
-Axes::Set DotOp::findAxes(const Axes &axes, Value, Axes::Set ofOperands) {
+AxisInfo::Set DotOp::findAxes(const AxisInfo &axes, Value,
+                              AxisInfo::Set ofOperands) {
   return ofOperands & ~axes.of(getDepth());
 }
 
-Axes::Set AccumulateOp::findAxes(const Axes &axes, Value value,
-                                 Axes::Set ofOperands) {
-  Axes::Set set = ofOperands | axes.of(getKeptRole());
+AxisInfo::Set AccumulateOp::findAxes(const AxisInfo &axes, Value value,
+                                     AxisInfo::Set ofOperands) {
+  AxisInfo::Set set = ofOperands | axes.of(getKeptRole());
   set = value == getWeighted() ? set | axes.of(axes.getWidth(*this))
                                : set & ~axes.of(Role::Width);
   return set & ~axes.of(getSummedRole());
 }
 
-Axes::Set ScanOp::findAxes(const Axes &axes, Value, Axes::Set ofOperands) {
+AxisInfo::Set ScanOp::findAxes(const AxisInfo &axes, Value,
+                               AxisInfo::Set ofOperands) {
   return ofOperands | axes.of(Role::Batch) | axes.of(Role::Column);
 }
 

@@ -9,7 +9,7 @@
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
 namespace attn::kernel {
-class Axes;
+class AxisInfo;
 } // namespace attn::kernel
 
 #include "Kernel/KernelDialect.h.inc"

@@ -47,6 +47,15 @@ class Kernel_FormOp<string mnemonic>
   let regions = (region SizedRegion<1>:$region);
   let hasCustomAssemblyFormat = 1;
   let hasRegionVerifier = 1;
+  let extraClassDefinition = [{
+    ParseResult $cppClass::parse(OpAsmParser &parser, OperationState &state) {
+      return parseForm(parser, state);
+    }
+    void $cppClass::print(OpAsmPrinter &printer) { printForm(printer, *this); }
+    void $cppClass::getAsmBlockArgumentNames(Region &region, OpAsmSetValueNameFn setName) {
+      nameAxes(region, setName);
+    }
+  }];
 }
 
 def Kernel_LoopOp : Kernel_FormOp<"loop"> {
@@ -251,7 +260,7 @@ def Kernel_TensorMapOp : Kernel_Op<"tensor_map",
     [Pure, AttrSizedOperandSegments]> {
   let summary = "Describes a tensor to a GPU's copy engine";
   let description = [{
-    Axes are innermost first, and all but the first have a stride in bytes.
+    AxisInfo are innermost first, and all but the first have a stride in bytes.
     The op runs on the host. In a `gpu.launch`, the result is the generic
     address of the map.
   }];

@@ -12,7 +12,7 @@ def VariationOpInterface : OpInterface<"VariationOpInterface"> {
   let methods = [InterfaceMethod<
     "The axes of a result or a block argument, given those of all operands.",
     "uint64_t", "findAxes",
-    (ins "const ::attn::kernel::Axes &":$axes, "::mlir::Value":$value,
+    (ins "const ::attn::kernel::AxisInfo &":$axes, "::mlir::Value":$value,
          "uint64_t":$ofOperands)>];
 }
 

@@ -1,8 +1,5 @@
-attn_tablegen(AttnTileGenerated TileOps.td
-  TileDialect.h.inc "-gen-dialect-decls -dialect tile"
-  TileDialect.cpp.inc "-gen-dialect-defs -dialect tile"
-  TileOps.h.inc -gen-op-decls
-  TileOps.cpp.inc -gen-op-defs)
+attn_tablegen(AttnTileGenerated TileOps.td TileDialect dialect TileOps op
+  FLAGS -dialect=tile)
 attn_add_mlir_library(AttnTile
   TileOps.cpp
   TileProgram.cpp

@@ -2,12 +2,10 @@
 
 using namespace mlir;
 using namespace attn::tile;
-using attn::kernel::Axes;
+using attn::kernel::AxisInfo;
 using attn::kernel::Role;
 
 #include "Tile/TileDialect.cpp.inc"
-#define GET_OP_CLASSES
-#include "Tile/TileOps.cpp.inc"
 
 void TileDialect::initialize() {
   addOperations<
@@ -20,7 +18,8 @@ void TileDialect::initialize() {
 // Axes
 //===----------------------------------------------------------------------===//
 
-Axes::Set InitOp::findAxes(const Axes &axes, Value, Axes::Set width) {
+AxisInfo::Set InitOp::findAxes(const AxisInfo &axes, Value,
+                               AxisInfo::Set width) {
   return width | axes.of(Role::Batch) |
          axes.of(getTransposed() ? Role::Column : Role::Row);
 }
@@ -33,30 +32,23 @@ static Value findInit(ValueRange inits, Value state) {
                inits.size()];
 }
 
-Axes::Set WalkOp::findAxes(const Axes &axes, Value state, Axes::Set) {
-  return axes.of(findInit(getInits(), state));
-}
-
-Axes::Set MergeOp::findAxes(const Axes &axes, Value state, Axes::Set) {
-  return axes.of(findInit(getInits(), state));
-}
-
-Axes::Set StageOp::findAxes(const Axes &axes, Value, Axes::Set ofOperands) {
+AxisInfo::Set StageOp::findAxes(const AxisInfo &axes, Value,
+                                AxisInfo::Set ofOperands) {
   return ofOperands | axes.of(Role::Row) | axes.of(Role::Column);
 }
 
-Axes::Set ReduceOp::findAxes(const Axes &axes, Value, Axes::Set) {
+AxisInfo::Set ReduceOp::findAxes(const AxisInfo &axes, Value, AxisInfo::Set) {
   return axes.of(getState());
 }
 
-Axes::Set ContractOp::findAxes(const Axes &axes, Value, Axes::Set) {
+AxisInfo::Set ContractOp::findAxes(const AxisInfo &axes, Value, AxisInfo::Set) {
   return getState()
              ? axes.of(getState())
              : (axes.of(getLhs()) | axes.of(getRhs())) & ~axes.of(getDepth());
 }
 
 //===----------------------------------------------------------------------===//
-// Names and types
+// Names
 //===----------------------------------------------------------------------===//
 
 /// A value takes its name from the location of `source`.
@@ -72,23 +64,8 @@ static void nameStates(ValueRange states, ValueRange inits,
       nameLike(state, findInit(inits, state), setName);
 }
 
-void WalkOp::getAsmResultNames(OpAsmSetValueNameFn setName) {
-  nameStates(getResults(), getInits(), setName);
-}
-
-void WalkOp::getAsmBlockArgumentNames(Region &region,
-                                      OpAsmSetValueNameFn setName) {
-  nameStates(region.getArguments(), getInits(), setName);
-}
-
-void MergeOp::getAsmResultNames(OpAsmSetValueNameFn setName) {
-  nameStates(getResults(), getInits(), setName);
-}
-
-void MergeOp::getAsmBlockArgumentNames(Region &region,
-                                       OpAsmSetValueNameFn setName) {
-  nameStates(region.getArguments(), getInits(), setName);
-}
+#define GET_OP_CLASSES
+#include "Tile/TileOps.cpp.inc"
 
 void StageOp::getAsmResultNames(OpAsmSetValueNameFn setName) {
   nameLike(*this, *this, setName);
@@ -100,20 +77,6 @@ void ReduceOp::getAsmResultNames(OpAsmSetValueNameFn setName) {
 
 void ContractOp::getAsmResultNames(OpAsmSetValueNameFn setName) {
   nameLike(*this, getState() ? getState() : getResult(), setName);
-}
-
-LogicalResult WalkOp::inferReturnTypes(MLIRContext *, std::optional<Location>,
-                                       Adaptor adaptor,
-                                       SmallVectorImpl<Type> &types) {
-  llvm::append_range(types, adaptor.getInits().getTypes());
-  return success();
-}
-
-LogicalResult MergeOp::inferReturnTypes(MLIRContext *, std::optional<Location>,
-                                        Adaptor adaptor,
-                                        SmallVectorImpl<Type> &types) {
-  llvm::append_range(types, adaptor.getInits().getTypes());
-  return success();
 }
 
 //===----------------------------------------------------------------------===//

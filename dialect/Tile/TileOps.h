@@ -1,7 +1,7 @@
 #ifndef ATTN_TILE_TILEOPS_H
 #define ATTN_TILE_TILEOPS_H
 
-#include "Kernel/Axes.h"
+#include "Kernel/AxisInfo.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 #include "Tile/TileDialect.h.inc"

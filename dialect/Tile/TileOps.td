@@ -43,10 +43,32 @@ def Tile_InitOp : Tile_Op<"init", [NoMemoryEffect, NotPointwise]> {
   }];
 }
 
-def Tile_WalkOp : Tile_Op<"walk",
-    [AttrSizedOperandSegments, InferTypeOpAdaptor, NotPointwise, SingleBlock,
-     HasParent<"kernel::SweepOp">, DeclareOpInterfaceMethods<OpAsmOpInterface,
-       ["getAsmResultNames", "getAsmBlockArgumentNames"]>]> {
+// An op with a result for each of its `inits`, and block arguments like them.
+class Tile_StatesOp<string mnemonic, Trait segments>
+    : Tile_Op<mnemonic, [segments, InferTypeOpAdaptor, NotPointwise, SingleBlock,
+        HasParent<"kernel::SweepOp">, DeclareOpInterfaceMethods<OpAsmOpInterface,
+          ["getAsmResultNames", "getAsmBlockArgumentNames"]>]> {
+  let results = (outs Variadic<F32>:$results);
+  let hasRegionVerifier = 1;
+  let extraClassDefinition = [{
+    AxisInfo::Set $cppClass::findAxes(const AxisInfo &axes, Value state, AxisInfo::Set) {
+      return axes.of(findInit(getInits(), state));
+    }
+    void $cppClass::getAsmResultNames(OpAsmSetValueNameFn setName) {
+      nameStates(getResults(), getInits(), setName);
+    }
+    void $cppClass::getAsmBlockArgumentNames(Region &region, OpAsmSetValueNameFn setName) {
+      nameStates(region.getArguments(), getInits(), setName);
+    }
+    LogicalResult $cppClass::inferReturnTypes(MLIRContext *, std::optional<Location>,
+                                              Adaptor op, SmallVectorImpl<Type> &types) {
+      llvm::append_range(types, op.getInits().getTypes());
+      return success();
+    }
+  }];
+}
+
+def Tile_WalkOp : Tile_StatesOp<"walk", AttrSizedOperandSegments> {
   let summary = "Takes a tile of rows through the tiles of columns";
   let description = [{
     `update` gets the states, and yields them after one more tile. `merge` gets
@@ -67,19 +89,14 @@ def Tile_WalkOp : Tile_Op<"walk",
     Such a walk has no effects and no transposed state.
   }];
   let arguments = (ins Variadic<F32>:$inits, Optional<Index>:$parts);
-  let results = (outs Variadic<F32>:$results);
   let regions = (region SizedRegion<1>:$update, MaxSizedRegion<1>:$merge);
   let assemblyFormat = [{
     `(` $inits `)` (`parts` $parts^)? attr-dict-with-keyword $update
     (`merge` $merge^)?
   }];
-  let hasRegionVerifier = 1;
 }
 
-def Tile_MergeOp : Tile_Op<"merge",
-    [SameVariadicOperandSize, InferTypeOpAdaptor, NotPointwise, SingleBlock,
-     HasParent<"kernel::SweepOp">, DeclareOpInterfaceMethods<OpAsmOpInterface,
-       ["getAsmResultNames", "getAsmBlockArgumentNames"]>]> {
+def Tile_MergeOp : Tile_StatesOp<"merge", SameVariadicOperandSize> {
   let summary = "Merges the states that the parts of a walk have left";
   let description = [{
     It stands in place of a walk, and has that walk's `merge`. `states` vary
@@ -88,12 +105,10 @@ def Tile_MergeOp : Tile_Op<"merge",
     A part that `tile.skip` rules out need neither leave states nor be merged.
   }];
   let arguments = (ins Variadic<F32>:$inits, Variadic<F32>:$states);
-  let results = (outs Variadic<F32>:$results);
   let regions = (region SizedRegion<1>:$merge);
   let assemblyFormat = [{
     `(` $states `)` `into` `(` $inits `)` attr-dict-with-keyword $merge
   }];
-  let hasRegionVerifier = 1;
 }
 
 def Tile_YieldOp : Tile_Op<"yield",

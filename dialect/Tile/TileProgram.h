@@ -81,7 +81,7 @@ struct TileProgram {
   /// What `value` comes to in a tile where all predicates hold.
   mlir::Value getIfFull(mlir::Value value) const;
 
-  kernel::Axes axes;
+  kernel::AxisInfo axes;
   /// Null in a sweep that merges parts.
   mutable WalkOp walk;
   /// The contractions over a depth.

@@ -28,7 +28,7 @@ void Promises::checkNames(const Signature &signature) const {
   for (const Parameter &input : signature.inputs)
     if (input.axes.empty())
       scalars.push_back(input.name);
-  std::erase(symbols, Size::leading);
+  std::erase(symbols, SizeExpr::leading);
   check(llvm::make_first_range(types), getNames(signature.inputs), "input");
   check(llvm::make_first_range(sizes), symbols, "size");
   check(strided, tensors, "tensor");
@@ -49,12 +49,13 @@ static Specialization getCommonFacts(const Signature &signature,
   Specialization facts;
   facts.sizes = promises.sizes;
   facts.gpu = promises.gpu;
-  if (llvm::is_contained(signature.sizes, Size::leading))
+  if (llvm::is_contained(signature.sizes, SizeExpr::leading))
     facts.leadingRank = promises.leadingRank;
   for (auto [i, tensor] : llvm::enumerate(getTensors(signature))) {
-    bool isScalar = tensor.axes.empty() ||
-                    (facts.leadingRank == 0 &&
-                     tensor.axes.back().size == Size::symbol(Size::leading));
+    bool isScalar =
+        tensor.axes.empty() ||
+        (facts.leadingRank == 0 &&
+         tensor.axes.back().size == SizeExpr::symbol(SizeExpr::leading));
     facts.tensors.push_back(
         {.type = types[i],
          .contiguous = isScalar || !promises.strided.contains(tensor.name),
@@ -88,7 +89,7 @@ static std::vector<SizeValues> findRowClasses(const Signature &signature,
   constexpr int64_t samples[] = {1, 2, 32}, maxTrials = 100'000;
   std::set<std::string> free;
   SizeValues many;
-  for (const Size &rows : signature.rowCounts) {
+  for (const SizeExpr &rows : signature.rowCounts) {
     free.merge(rows.symbols());
     many.emplace(rows.str(), 0);
   }
@@ -105,7 +106,7 @@ static std::vector<SizeValues> findRowClasses(const Signature &signature,
     }
     if (digits > 0)
       break;
-    for (const Size &rows : signature.rowCounts)
+    for (const SizeExpr &rows : signature.rowCounts)
       if (std::optional<int64_t> count = rows.evaluate(values))
         classes.emplace(rows.str(), classifyRows(*count));
     if (classes.size() == many.size() && classes != many)

@@ -1,5 +1,3 @@
-attn_tablegen(AttnAutodiffGenerated Passes.td
-  Passes.h.inc "-gen-pass-decls -name Autodiff")
 attn_add_mlir_library(AttnAutodiff
   Derive.cpp
   Maxima.cpp
@@ -10,5 +8,4 @@ attn_add_mlir_library(AttnAutodiff
   Reverse.cpp
   Tangent.cpp
   Writer.cpp
-  LINK AttnFusion
-  DEPENDS AttnAutodiffGenerated)
+  LINK AttnFusion)

@@ -177,10 +177,11 @@ static Value getMaximised(Operation *op) {
 
 /// Whether a call can pass a tensor of this shape.
 static bool fitsInSignature(Value tensor) {
-  ArrayRef<Size> shape = shapeOf(tensor);
-  return llvm::none_of(
-      shape.drop_front(typeOf(tensor).hasLeadingAxis()),
-      [](const Size &size) { return size.symbols().contains(Size::leading); });
+  ArrayRef<SizeExpr> shape = shapeOf(tensor);
+  return llvm::none_of(shape.drop_front(typeOf(tensor).hasLeadingAxis()),
+                       [](const SizeExpr &size) {
+                         return size.symbols().contains(SizeExpr::leading);
+                       });
 }
 
 /// What the gradients need of all that the forward pass stores anyway. The rest

@@ -27,7 +27,7 @@ static std::optional<Formula> solve(const Formula &subscript,
 /// For subscripts that use each index and never repeat a position: the term
 /// that goes to each element of `shape`.
 static std::optional<Formula> invert(Value terms, ArrayRef<Formula> subscripts,
-                                     ArrayRef<Size> shape) {
+                                     ArrayRef<SizeExpr> shape) {
   SmallVector<Formula> indices = allIndices(typeOf(terms).getRank());
   SmallVector<Formula> conditions;
   uint32_t solved = 0;
@@ -46,7 +46,7 @@ static std::optional<Formula> invert(Value terms, ArrayRef<Formula> subscripts,
     if (!index)
       return std::nullopt;
     indices[std::countr_zero(used)] = *index;
-    const Size &extent = shapeOf(terms)[std::countr_zero(used)];
+    const SizeExpr &extent = shapeOf(terms)[std::countr_zero(used)];
     if (!index->asIndex() || extent != shape[axis])
       conditions.append({*index >= 0, *index < extent});
   }

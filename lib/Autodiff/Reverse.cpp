@@ -405,9 +405,9 @@ void Reverse::pull(PadOp op, const Addend &dy) {
 }
 
 void Reverse::pull(ConcatOp op, const Addend &dy) {
-  Size start = 0;
+  SizeExpr start = 0;
   for (Value x : op.getInputs()) {
-    const Size &length = shapeOf(x)[op.getAxis()];
+    const SizeExpr &length = shapeOf(x)[op.getAxis()];
     add(x, {towards(x).slice(OpAxes::of(op), dy.value, op.getAxis(), start,
                              length),
             dy.isRestricted});

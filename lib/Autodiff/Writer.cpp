@@ -129,7 +129,7 @@ Value OpWriter::rearrange(const IndexSpace &space, Value input) {
 }
 
 Value OpWriter::scatter(const OpAxes &domain, Value source,
-                        ArrayRef<Size> shape, ArrayRef<Formula> position) {
+                        ArrayRef<SizeExpr> shape, ArrayRef<Formula> position) {
   for (const Formula &subscript : position)
     checked(subscript);
   return take(ops().scatter(domain.labels, source, shape, position));
@@ -144,13 +144,14 @@ Value OpWriter::runningSum(ScanOp like, Value input, bool reverse,
 }
 
 Value OpWriter::slice(const OpAxes &domain, Value input, int64_t axis,
-                      const Size &start, const Size &length) {
+                      const SizeExpr &start, const SizeExpr &length) {
   return take(ops().slice(domain.labels, input, domain.spell(axis), start,
                           start + length));
 }
 
 Value OpWriter::pad(const OpAxes &domain, Value input, int64_t axis,
-                    const Size &before, const Size &after, bool excludes) {
+                    const SizeExpr &before, const SizeExpr &after,
+                    bool excludes) {
   std::optional<Formula::Number> fill;
   if (!excludes)
     fill = 0.0;

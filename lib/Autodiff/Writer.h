@@ -62,14 +62,14 @@ public:
                      bool isVirtual);
   mlir::Value rearrange(const graph::IndexSpace &space, mlir::Value input);
   mlir::Value scatter(const OpAxes &domain, mlir::Value source,
-                      llvm::ArrayRef<Size> shape,
+                      llvm::ArrayRef<SizeExpr> shape,
                       llvm::ArrayRef<Formula> position);
   mlir::Value runningSum(graph::ScanOp like, mlir::Value input, bool reverse,
                          mlir::Value segments, bool exclusive = false);
   mlir::Value slice(const OpAxes &domain, mlir::Value input, int64_t axis,
-                    const Size &start, const Size &length);
+                    const SizeExpr &start, const SizeExpr &length);
   mlir::Value pad(const OpAxes &domain, mlir::Value input, int64_t axis,
-                  const Size &before, const Size &after, bool excludes);
+                  const SizeExpr &before, const SizeExpr &after, bool excludes);
   /// Writes where `like` does, into a copy of `target`.
   mlir::Value update(graph::UpdateOp like, mlir::Value target,
                      mlir::Value source);

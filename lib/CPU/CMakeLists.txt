@@ -1,5 +1,3 @@
-attn_tablegen(AttnCPUGenerated Passes.td
-  Passes.h.inc "-gen-pass-decls -name CPU")
 attn_add_mlir_library(AttnCPU
   ChooseTiles.cpp
   ScaleRows.cpp
@@ -39,5 +37,4 @@ attn_add_mlir_library(AttnCPU
   Walk/ClassifyTiles.cpp
   Walk/WalkTiles.cpp
   ALONE Machine.cpp
-  LINK AttnCodegen AttnCPUDialect
-  DEPENDS AttnCPUGenerated)
+  LINK AttnCodegen AttnCPUDialect)

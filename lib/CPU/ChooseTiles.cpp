@@ -1,7 +1,7 @@
 #include "CPU/Machine.h"
 #include "CPU/Passes.h"
 #include "CPU/Tiles.h"
-#include "Kernel/Axes.h"
+#include "Kernel/AxisInfo.h"
 #include "Tile/TileProgram.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -29,7 +29,7 @@ bool isPlainReduction(const TileProgram &program) {
 
 /// Whether a sweep is a plain reduction of data that lies along its columns.
 bool reducesAlongMemory(const TileProgram &program) {
-  const kernel::Axes &axes = program.axes;
+  const kernel::AxisInfo &axes = program.axes;
   SmallVector<Value> columns = axes.withRole(Role::Column);
   if (columns.empty() || !isPlainReduction(program))
     return false;
@@ -40,7 +40,7 @@ bool reducesAlongMemory(const TileProgram &program) {
 }
 
 bool hasDepthOver(const TileProgram &program, int64_t limit) {
-  const kernel::Axes &axes = program.axes;
+  const kernel::AxisInfo &axes = program.axes;
   // An axis that is not innermost is most likely a few heads.
   return llvm::any_of(program.products, [&](tile::ContractOp dot) {
     return !dot.getDepth().empty() &&
@@ -51,7 +51,7 @@ bool hasDepthOver(const TileProgram &program, int64_t limit) {
 
 /// Whether the row operands cost no more than a vector load to evaluate.
 bool hasPlainRows(const TileProgram &program) {
-  const kernel::Axes &axes = program.axes;
+  const kernel::AxisInfo &axes = program.axes;
   SmallVector<Value> rows = axes.withRole(Role::Row);
   return llvm::all_of(program.products, [&](tile::ContractOp dot) {
     Value operand = dot.getLhs();
@@ -105,13 +105,13 @@ void chooseColumnLanes(Tiles &tiles, kernel::SweepOp sweep) {
 /// With no register blocks to fill, wider panels share the work on each one's
 /// state, and tiles can follow sparse columns closely.
 void adaptToReduction(Tiles &tiles, const TileProgram &program) {
-  const kernel::Axes &axes = program.axes;
+  const kernel::AxisInfo &axes = program.axes;
   if (SmallVector<Value> rows = axes.withRole(Role::Row); !rows.empty()) {
     int64_t length =
         getConstantIntValue(axes.getExtent(rows.back())).value_or(1);
     tiles.panel = std::max(tiles.panel, std::gcd(length, 8 * tiles.lanes));
   }
-  kernel::Axes::Set tested = axes.of(program.predicates.live);
+  kernel::AxisInfo::Set tested = axes.of(program.predicates.live);
   if ((tested & axes.of(Role::Column)) && !(tested & axes.of(Role::Row))) {
     tiles.columns = 32;
     tiles.trim = 2;
@@ -122,7 +122,7 @@ Tiles chooseTiles(Operation *op, const Machine &machine) {
   Tiles tiles;
   tiles.lanes = machine.vectorBytes / 4;
   int64_t tasks = std::max<int64_t>(16, 2 * machine.cores);
-  if (!kernel::Axes(op).getOps<kernel::ScatterAddOp>().empty())
+  if (!kernel::AxisInfo(op).getOps<kernel::ScatterAddOp>().empty())
     tiles.tasks = tasks;
   auto sweep = dyn_cast<kernel::SweepOp>(op);
   if (!sweep)
@@ -165,7 +165,7 @@ Tiles chooseTiles(Operation *op, const Machine &machine) {
 Value countParts(Operation *sweep, const Tiles &tiles) {
   constexpr int64_t enoughPanels = 64;
   Emitter b(sweep->getLoc(), sweep);
-  kernel::Axes axes(sweep);
+  kernel::AxisInfo axes(sweep);
   auto sizeOf = [&](Role role) { return AxisGroup(b, axes, role).size; };
   Expr chunks = max(ceilDiv(sizeOf(Role::Column), tiles.chunk), 1);
   if (!tiles.rowLanes || chunks.is(1))
@@ -179,14 +179,11 @@ struct ChooseTilesPass : impl::ChooseTilesBase<ChooseTilesPass> {
   using Base::Base;
 
   LogicalResult applyOverrides(Tiles &tiles) {
-    constexpr int64_t largestSize = 1 << 24;
     for (StringRef text : overrides) {
-      auto [name, number] = text.split(':');
-      if (name == "cpu")
+      if (text.starts_with("cpu:"))
         continue;
-      int64_t *field = tiles.find(name), value = 0;
-      if (!field || number.getAsInteger(10, value) || value <= 0 ||
-          value > largestSize)
+      int64_t value = 0, *field = tiles.parse(text, value);
+      if (!field || value == 0)
         return getOperation().emitError("bad tile size '") << text << "'";
       // A size that this kernel has no use for stays unset.
       if (*field != 0)
@@ -209,22 +206,14 @@ struct ChooseTilesPass : impl::ChooseTilesBase<ChooseTilesPass> {
     return success();
   }
 
-  std::optional<Machine> findMachine(StringRef name) {
-    llvm::Expected<Machine> machine = Machine::get(name);
-    if (machine)
-      return std::move(*machine);
-    getOperation().emitError(llvm::toString(machine.takeError()));
-    return std::nullopt;
-  }
-
   void runOnOperation() override {
     StringRef planned = cpu;
     for (StringRef text : overrides)
       if (text.consume_front("cpu:"))
         planned = text;
-    std::optional<Machine> actual = findMachine(cpu);
+    std::optional<Machine> actual = report(Machine::get(cpu), getOperation());
     std::optional<Machine> machine =
-        actual ? findMachine(planned) : std::nullopt;
+        actual ? report(Machine::get(planned), getOperation()) : std::nullopt;
     if (!actual || !machine)
       return signalPassFailure();
     auto mark = [&](StringRef name) {

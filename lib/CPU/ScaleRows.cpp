@@ -45,7 +45,8 @@ namespace {
 struct ScaleRowsPass : impl::ScaleRowsBase<ScaleRowsPass> {
   void runOnOperation() override {
     for (kernel::SweepOp sweep : getOperation().getOps<kernel::SweepOp>())
-      llvm::for_each(kernel::Axes(sweep).getOps<tile::ContractOp>(), scaleRows);
+      llvm::for_each(kernel::AxisInfo(sweep).getOps<tile::ContractOp>(),
+                     scaleRows);
   }
 };
 

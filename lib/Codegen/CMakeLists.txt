@@ -1,5 +1,3 @@
-attn_tablegen(AttnCodegenGenerated Passes.td
-  Passes.h.inc "-gen-pass-decls -name Codegen")
 attn_add_mlir_library(AttnCodegen
   AbiFunction.cpp
   Classify.cpp
@@ -14,5 +12,4 @@ attn_add_mlir_library(AttnCodegen
   Scan.cpp
   Tile.cpp
   ALONE Backend.cpp
-  LINK AttnTile
-  DEPENDS AttnCodegenGenerated)
+  LINK AttnTile)

@@ -66,7 +66,7 @@ private:
 
   Scanner &scanner;
   Emitter &b;
-  const kernel::Axes &axes;
+  const kernel::AxisInfo &axes;
   const Strip &rows, &columns;
   Effort effort;
   llvm::DenseMap<mlir::Value, Interval> known;

@@ -62,6 +62,11 @@ Expr operator!(const Expr &a);
 /// Two literal choices make an index.
 Expr select(const Expr &condition, const Expr &a, const Expr &b);
 
+/// Whether `value` is an integer of 64 bits.
+inline bool isWide(mlir::Value value) {
+  return value.getType().isIndex() || value.getType().isInteger(64);
+}
+
 /// The row-major indices of a position.
 llvm::SmallVector<Expr> delinearize(Expr position,
                                     llvm::ArrayRef<Expr> extents);

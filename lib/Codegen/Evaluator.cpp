@@ -4,7 +4,8 @@ using namespace mlir;
 
 namespace attn {
 
-SmallVector<kernel::LoadOp> loadsBehind(const kernel::Axes &axes, Value value) {
+SmallVector<kernel::LoadOp> loadsBehind(const kernel::AxisInfo &axes,
+                                        Value value) {
   SmallVector<kernel::LoadOp> loads;
   axes.walkBack(value, [&](Value part) {
     auto load = part.getDefiningOp<kernel::LoadOp>();
@@ -15,10 +16,10 @@ SmallVector<kernel::LoadOp> loadsBehind(const kernel::Axes &axes, Value value) {
   return loads;
 }
 
-SmallVector<Value> findLineValues(const kernel::Axes &axes, Role role,
+SmallVector<Value> findLineValues(const kernel::AxisInfo &axes, Role role,
                                   ValueRange roots,
                                   function_ref<bool(Value)> isOpaque) {
-  kernel::Axes::Set allowed = axes.of(role) | axes.of(Role::Batch);
+  kernel::AxisInfo::Set allowed = axes.of(role) | axes.of(Role::Batch);
   SmallVector<Value> found;
   axes.walkBack(roots, [&](Value part) {
     if (!axes.varies(part, role) || part.getDefiningOp<tile::ContractOp>() ||

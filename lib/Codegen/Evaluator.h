@@ -8,13 +8,13 @@
 namespace attn {
 
 /// The loads that `value` is made from, but not those behind their indices.
-llvm::SmallVector<kernel::LoadOp> loadsBehind(const kernel::Axes &axes,
+llvm::SmallVector<kernel::LoadOp> loadsBehind(const kernel::AxisInfo &axes,
                                               mlir::Value value);
 
 /// The largest parts of `roots` that vary along the rows alone, or the columns
 /// alone. It does not look below the values that `isOpaque` picks.
 llvm::SmallVector<mlir::Value>
-findLineValues(const kernel::Axes &axes, Role role, mlir::ValueRange roots,
+findLineValues(const kernel::AxisInfo &axes, Role role, mlir::ValueRange roots,
                llvm::function_ref<bool(mlir::Value)> isOpaque = nullptr);
 
 /// One step of a reduction. Vectorizers find it by its op, so it is not folded.
@@ -24,7 +24,7 @@ Expr combine(mlir::arith::AtomicRMWKind kind, const Expr &x, const Expr &y);
 /// for. What an `outer` evaluator knows is not computed again.
 class Evaluator {
 public:
-  Evaluator(Emitter &b, const kernel::Axes &axes,
+  Evaluator(Emitter &b, const kernel::AxisInfo &axes,
             const Evaluator *outer = nullptr)
       : b(b), axes(axes), outer(outer) {}
   Evaluator(const Evaluator &) = delete;
@@ -54,7 +54,7 @@ public:
   void performEffects();
 
   Emitter &b;
-  const kernel::Axes &axes;
+  const kernel::AxisInfo &axes;
 
 protected:
   /// A chance to `assume` a value before it is computed from its operands.

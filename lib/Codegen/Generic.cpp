@@ -4,17 +4,32 @@ using namespace mlir;
 
 namespace attn {
 
-linalg::GenericOp beginGeneric(ImplicitLocOpBuilder &b) {
-  auto op = linalg::GenericOp::create(b, TypeRange(), ValueRange(),
-                                      ValueRange(), ArrayRef<AffineMap>(),
-                                      ArrayRef<utils::IteratorType>());
+GenericBuilder::GenericBuilder(Emitter &b)
+    : op(linalg::GenericOp::create(b, TypeRange(), ValueRange(), ValueRange(),
+                                   ArrayRef<AffineMap>(),
+                                   ArrayRef<utils::IteratorType>())),
+      b(b) {
   b.createBlock(&op.getRegion());
-  return op;
 }
 
-void finishGeneric(linalg::GenericOp op, ValueRange inputs, ValueRange outputs,
-                   ArrayRef<AffineMap> maps) {
-  Builder b(op);
+Expr GenericBuilder::read(Type element) {
+  unsigned inputs = op.getBody()->getNumArguments() - yielded.size();
+  return b(op.getBody()->insertArgument(inputs, element, b.getLoc()));
+}
+
+void GenericBuilder::update(Type element, function_ref<Expr(Expr)> change) {
+  Value before = op.getBody()->addArgument(element, b.getLoc());
+  size_t number = yielded.size();
+  yielded.emplace_back();
+  Value after = b.value(change(b(before)), element);
+  yielded[number] = after;
+}
+
+void GenericBuilder::finish(ValueRange inputs, ValueRange outputs,
+                            ArrayRef<AffineMap> maps) {
+  b.setInsertionPointToEnd(op.getBody());
+  linalg::YieldOp::create(b, yielded);
+  b.setInsertionPointAfter(op);
   op.getInputsMutable().assign(inputs);
   op.getOutputsMutable().assign(outputs);
   op.setIndexingMapsAttr(b.getAffineMapArrayAttr(maps));

@@ -1,19 +1,32 @@
 #ifndef ATTN_CODEGEN_GENERIC_H
 #define ATTN_CODEGEN_GENERIC_H
 
+#include "Codegen/Emitter.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 /// Builds a `linalg.generic` body first, since that is what finds its operands.
 namespace attn {
 
-/// An op with no operands and an empty block, in which `b` is left.
-mlir::linalg::GenericOp beginGeneric(mlir::ImplicitLocOpBuilder &b);
+class GenericBuilder {
+public:
+  /// Leaves `b` in the body of an op that has no operands yet.
+  explicit GenericBuilder(Emitter &b);
 
-/// `maps` are those of the inputs and then of the outputs. A loop that some
-/// output lacks is a reduction.
-void finishGeneric(mlir::linalg::GenericOp op, mlir::ValueRange inputs,
-                   mlir::ValueRange outputs,
-                   llvm::ArrayRef<mlir::AffineMap> maps);
+  /// These add a block argument for one more input, or one more output.
+  Expr read(mlir::Type element);
+  void update(mlir::Type element, llvm::function_ref<Expr(Expr)> change);
+
+  /// `maps` are those of the inputs and then of the outputs. A loop that some
+  /// output lacks is a reduction. Leaves `b` after the op.
+  void finish(mlir::ValueRange inputs, mlir::ValueRange outputs,
+              llvm::ArrayRef<mlir::AffineMap> maps);
+
+  mlir::linalg::GenericOp op;
+
+private:
+  Emitter &b;
+  llvm::SmallVector<mlir::Value> yielded;
+};
 
 } // namespace attn
 

@@ -23,11 +23,6 @@ unsigned Classifier::bitsOf(Value value) {
   return !op && value.getType().isIndex() ? indexBits : 63;
 }
 
-/// Whether `value` is an integer that i64 arithmetic describes exactly.
-static bool isWide(Value value) {
-  return value.getType().isIndex() || value.getType().isInteger(64);
-}
-
 Interval Classifier::compute(Value value) {
   if (Expr uniform = scanner.uniforms.find(value); !uniform.isNull())
     return ofUniform(uniform);

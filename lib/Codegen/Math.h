@@ -5,6 +5,8 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/PatternMatch.h"
 
+#include <numbers>
+
 namespace attn {
 
 /// A scalar or a vector like `type`.
@@ -25,6 +27,23 @@ mlir::LogicalResult expandPower(mlir::math::PowFOp op,
 
 /// Folding may have joined casts, but bf16 only converts to and from f32.
 void splitCast(mlir::Operation *op);
+
+/// Tiles that hold only a fill this low may be skipped.
+inline constexpr double lowFill = -1000;
+
+/// exp(score - max) for a score that is at most `max`. A score of -inf gives
+/// zero, even if `max` is -inf too.
+inline Expr softmaxWeight(Emitter &b, const Expr &score, const Expr &max) {
+  // Scaling comes second, or scores near -1e30 would lose their differences.
+  Expr difference = score - select(equal(max, -INFINITY), 0.0, max);
+  return b.make<mlir::math::Exp2Op>(difference * std::numbers::log2e);
+}
+
+/// `softmaxWeight` for a score that is computed again, and so may round to a
+/// little more than the maximum that was found before.
+inline Expr weightAgain(Emitter &b, const Expr &score, const Expr &max) {
+  return softmaxWeight(b, select(score > max, max, score), max);
+}
 
 } // namespace attn
 

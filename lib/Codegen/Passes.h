@@ -21,6 +21,15 @@ inline constexpr llvm::StringLiteral entrySuffix = ".run",
 inline constexpr llvm::StringLiteral alignedName = "kernel.aligned",
                                      onHostName = "kernel.on_host";
 
+/// Turns an error into a diagnostic at `op`.
+template <typename T>
+std::optional<T> report(llvm::Expected<T> result, mlir::Operation *op) {
+  if (result)
+    return std::move(*result);
+  mlir::emitError(op->getLoc(), llvm::toString(result.takeError()));
+  return std::nullopt;
+}
+
 } // namespace attn
 
 #endif // ATTN_CODEGEN_PASSES_H

@@ -7,7 +7,7 @@ using namespace mlir;
 
 namespace attn {
 
-AxisGroup::AxisGroup(Emitter &b, const kernel::Axes &all, Role role,
+AxisGroup::AxisGroup(Emitter &b, const kernel::AxisInfo &all, Role role,
                      ValueRange axes)
     : role(role), axes(axes) {
   for (Value axis : axes) {

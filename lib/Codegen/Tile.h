@@ -2,7 +2,7 @@
 #define ATTN_CODEGEN_TILE_H
 
 #include "Codegen/Emitter.h"
-#include "Kernel/Axes.h"
+#include "Kernel/AxisInfo.h"
 
 namespace attn {
 
@@ -10,9 +10,9 @@ using kernel::Role;
 
 /// A kernel's axes of one role, numbered as one in row-major order.
 struct AxisGroup {
-  AxisGroup(Emitter &b, const kernel::Axes &all, Role role,
+  AxisGroup(Emitter &b, const kernel::AxisInfo &all, Role role,
             mlir::ValueRange axes);
-  AxisGroup(Emitter &b, const kernel::Axes &all, Role role)
+  AxisGroup(Emitter &b, const kernel::AxisInfo &all, Role role)
       : AxisGroup(b, all, role, all.withRole(role)) {}
 
   /// Each axis's index at a position of the group.

@@ -1,7 +1,9 @@
 #ifndef ATTN_CODEGEN_TILESIZES_H
 #define ATTN_CODEGEN_TILESIZES_H
 
-#include "mlir/IR/Builders.h"
+#include "Codegen/Emitter.h"
+#include "Tile/TileProgram.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace attn {
 
@@ -35,10 +37,14 @@ struct TileSizes {
     kernel->setDiscardableAttr(tileSizesName, b.getDictionaryAttr(recorded));
   }
 
-  /// Null if there is no size of that name.
-  int64_t *find(llvm::StringRef name) {
+  /// Reads `name:size` into `size`, and gives that member. Null if either is
+  /// bad.
+  int64_t *parse(llvm::StringRef text, int64_t &size) {
+    constexpr int64_t largest = 1 << 24;
+    auto [name, digits] = text.split(':');
     for (const Field &field : Sizes::getFields())
-      if (field.first == name)
+      if (field.first == name && !digits.getAsInteger(10, size) && size >= 0 &&
+          size <= largest)
         return &(static_cast<Sizes *>(this)->*field.second);
     return nullptr;
   }
@@ -47,6 +53,37 @@ private:
   TileSizes() = default;
   friend Sizes;
 };
+
+/// Reports a kernel that is not ready to be scheduled. `chooser` names the pass
+/// that records its tile sizes.
+inline mlir::LogicalResult checkHasTiles(mlir::Operation *op,
+                                         llvm::StringRef chooser) {
+  if (failed(tile::checkIsTiled(op)))
+    return mlir::failure();
+  if (!op->hasAttrOfType<mlir::DictionaryAttr>(tileSizesName))
+    return op->emitOpError("has no tile sizes; run ") << chooser << " first";
+  return mlir::success();
+}
+
+/// Replaces each loop and sweep, in order, with what `lower` emits or moves
+/// it into.
+template <typename Tiles>
+mlir::LogicalResult replaceKernels(
+    mlir::func::FuncOp function, llvm::StringRef chooser,
+    llvm::function_ref<void(Emitter &, mlir::Operation *, const Tiles &)>
+        lower) {
+  for (mlir::Operation &op : llvm::make_early_inc_range(function.getOps())) {
+    if (!llvm::isa<kernel::LoopOp, kernel::SweepOp>(op))
+      continue;
+    if (failed(checkHasTiles(&op, chooser)))
+      return mlir::failure();
+    Emitter b(op.getLoc(), op.getNextNode());
+    lower(b, &op, Tiles::read(&op));
+    if (op.getParentOp() == function)
+      op.erase();
+  }
+  return mlir::success();
+}
 
 } // namespace attn
 

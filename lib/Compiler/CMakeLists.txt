@@ -3,8 +3,7 @@ attn_add_mlir_library(AttnCompiler
   Explain.cpp
   Origins.cpp
   Pipeline.cpp
-  Registry.cpp
   SourceLimits.cpp
   Spec.cpp
   SpecText.cpp
-  LINK AttnCache AttnFrontEnd AttnGPULowering AttnJIT AttnReference)
+  LINK AttnCache AttnFrontEnd AttnGPU AttnJIT AttnReference)

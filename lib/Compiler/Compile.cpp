@@ -1,12 +1,12 @@
 // The part of Spec that makes machine code.
 
-#include "CPU/Lowering/ConvertToLLVM.h"
+#include "CPU/Lowering/BF16.h"
 #include "CPU/Passes.h"
 #include "Compiler/Pipeline.h"
 #include "Compiler/Spec.h"
 #include "Fusion/Lengths.h"
-#include "GPU/Lowering/Passes.h"
 #include "GPU/Machine.h"
+#include "GPU/Passes.h"
 #include "JIT/JIT.h"
 #include "Runtime/Archive.h"
 #include "Runtime/CPU/DefaultPool.h"
@@ -158,7 +158,7 @@ Signature Spec::findSignature(Diagnostics &diagnostics) {
   Headroom headroom = makeRoom(*prepared, bytesToFuse);
   Diagnostics ofFusing;
   auto collector = collectDiagnostics(context, sources, ofFusing);
-  FailureOr<std::vector<Size>> rowCounts = fusion::findRowCounts(entry);
+  FailureOr<std::vector<SizeExpr>> rowCounts = fusion::findRowCounts(entry);
   if (failed(rowCounts))
     diagnostics.fail(ofFusing.text);
   // Compiling will give the warnings again.

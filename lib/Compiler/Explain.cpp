@@ -29,21 +29,22 @@ static void notePatch(int64_t kernel, int64_t batch, int64_t row, int64_t rows,
 
 static graph::Shape extentsOf(const KernelSummary &summary, Role role) {
   graph::Shape extents;
-  for (const KernelSummary::Axis &axis : summary.axes)
+  for (const KernelSummary::NamedAxis &axis : summary.axes)
     if (axis.role == role)
       extents.push_back(axis.size);
   return extents;
 }
 
-static Size countOf(const KernelSummary &summary, Role role) {
+static SizeExpr countOf(const KernelSummary &summary, Role role) {
   return graph::product(extentsOf(summary, role));
 }
 
 /// The multiply-adds for each element of a sweep's matrix.
-static Size countProducts(kernel::SweepOp sweep, const KernelSummary &summary) {
-  Size all = 0;
+static SizeExpr countProducts(kernel::SweepOp sweep,
+                              const KernelSummary &summary) {
+  SizeExpr all = 0;
   auto count = [&](ValueRange features) {
-    Size products = 1;
+    SizeExpr products = 1;
     for (Value axis : features)
       products = products *
                  summary.axes[cast<BlockArgument>(axis).getArgNumber()].size;
@@ -109,7 +110,7 @@ struct KernelReport {
       summary.productsPerElement = countProducts(sweep, summary);
   }
 
-  int64_t evaluate(const Size &size) const {
+  int64_t evaluate(const SizeExpr &size) const {
     return size.evaluate(sizes).value_or(0);
   }
   TilePicture makePicture() const {
@@ -142,7 +143,7 @@ std::string KernelReport::describe(const TilePicture &picture) const {
   for (Role role :
        {Role::Batch, Role::Row, Role::Column, Role::Depth, Role::Width}) {
     std::vector<std::string> axes;
-    for (const KernelSummary::Axis &axis : summary.axes)
+    for (const KernelSummary::NamedAxis &axis : summary.axes)
       if (axis.role == role)
         axes.push_back(fmt::format("{} < {}", axis.label, axis.size.str()));
     if (!axes.empty() && summary.form != "copy")
@@ -151,8 +152,9 @@ std::string KernelReport::describe(const TilePicture &picture) const {
   if (summary.form != "sweep")
     return text;
 
-  Size elements = countOf(summary, Role::Batch) * countOf(summary, Role::Row) *
-                  countOf(summary, Role::Column);
+  SizeExpr elements = countOf(summary, Role::Batch) *
+                      countOf(summary, Role::Row) *
+                      countOf(summary, Role::Column);
   double count = 1;
   for (Role role : {Role::Batch, Role::Row, Role::Column})
     count *= static_cast<double>(evaluate(countOf(summary, role)));

@@ -3,10 +3,18 @@
 #include "CPU/Passes.h"
 #include "Codegen/Passes.h"
 #include "Fusion/Passes.h"
-#include "GPU/Lowering/Passes.h"
 #include "GPU/Passes.h"
+#include "JIT/Passes.h"
+#include "SIMT/SIMTOps.h"
 #include "Tiling/Passes.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
@@ -105,7 +113,25 @@ struct LaunchOptions : PassPipelineOptions<LaunchOptions> {
 
 } // namespace
 
-void registerPipelines() {
+void registerDialects(DialectRegistry &registry) {
+  registerFrontEndDialects(registry);
+  registry
+      .insert<cpu::CPUDialect, LLVM::LLVMDialect, mlir::gpu::GPUDialect,
+              NVVM::NVVMDialect, simt::SIMTDialect, vector::VectorDialect>();
+  registerGPUDialectTranslation(registry);
+  registerNVVMDialectTranslation(registry);
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+}
+
+void registerPasses() {
+  registerFrontEndPasses();
+  registerCodegenPasses();
+  cpu::registerCPUPasses();
+  gpu::registerGPUPasses();
+  jit::registerJITPasses();
+  registerCanonicalizerPass();
+  registerCSEPass();
   PassPipelineRegistration<CPUOptions>(
       "attn-cpu-pipeline", "Lower a spec all the way to the LLVM dialect",
       [](OpPassManager &passes, const CPUOptions &options) {
@@ -124,6 +150,7 @@ void registerPipelines() {
   PassPipelineRegistration<LaunchOptions>(
       "attn-gpu-lower-launches", "Lower gpu.launch ops to PTX and host code",
       [](OpPassManager &passes, const LaunchOptions &options) {
+        passes.addNestedPass<func::FuncOp>(gpu::createMoveToHost());
         addLaunchPasses(passes, options.gpu);
       });
 }

@@ -17,9 +17,13 @@ void addGPUTilePasses(mlir::OpPassManager &passes, llvm::StringRef gpu,
                       llvm::ArrayRef<std::string> tiles);
 void addGPULoweringPasses(mlir::OpPassManager &passes, llvm::StringRef gpu);
 
-/// `--attn-cpu-pipeline` and `--attn-gpu-pipeline` start from a spec, and
-/// `--attn-gpu-lower-launches` from a function of `gpu.launch` ops.
-void registerPipelines();
+/// Adds every dialect that the compiler reads or makes.
+void registerDialects(mlir::DialectRegistry &registry);
+
+/// Makes the passes and pipelines available by name. `--attn-cpu-pipeline` and
+/// `--attn-gpu-pipeline` start from a spec, and `--attn-gpu-lower-launches`
+/// from a function of `gpu.launch` ops.
+void registerPasses();
 
 } // namespace attn
 

@@ -3,7 +3,7 @@
 #include "Autodiff/Passes.h"
 #include "Cache/DiskCache.h"
 #include "Compiler/Origins.h"
-#include "Compiler/Registry.h"
+#include "Compiler/Pipeline.h"
 #include "Compiler/SpecText.h"
 #include "Reference/Interpreter.h"
 #include "Runtime/Archive.h"

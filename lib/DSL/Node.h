@@ -44,7 +44,7 @@ struct Node {
   std::string spelling = {};
   std::vector<Value> operands = {};
   graph::Formula::Number number = {};
-  attn::Size size = {};
+  attn::SizeExpr size = {};
   size_t axis = 0;
 
   /// Null if it reads no input.
@@ -77,7 +77,7 @@ std::shared_ptr<GraphState> findGraph(Span<Value> values, const Origin &origin);
 
 /// Distinct letters for the axes of `shape`: those of `hints` where it has
 /// them, or else the initials of the sizes.
-std::string chooseLabels(llvm::ArrayRef<attn::Size> shape,
+std::string chooseLabels(llvm::ArrayRef<attn::SizeExpr> shape,
                          std::string hints = "");
 
 graph::Shape getFormulas(Span<Size> sizes);

@@ -25,7 +25,7 @@ static std::string spell(const Value &x, const Axes &axes,
 }
 
 /// What the parser checks of each size that it reads.
-static const attn::Size &getExtent(const Size &size, const Origin &origin) {
+static const attn::SizeExpr &getExtent(const Size &size, const Origin &origin) {
   if (auto reason = graph::whyNotAnExtent(size.getFormula()))
     origin.raise(*reason);
   return size.getFormula();

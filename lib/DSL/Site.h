@@ -1,7 +1,7 @@
 #ifndef ATTN_DSL_SITE_H
 #define ATTN_DSL_SITE_H
 
-#include "Compiler/SpecState.h"
+#include "Compiler/Spec.h"
 #include "DSL/Node.h"
 #include "Graph/Builder.h"
 #include "attn/dsl/Ops.h"

@@ -3,21 +3,26 @@
 
 namespace attn::dsl {
 
-using enum attn::Size::Function;
+using enum attn::SizeExpr::Function;
 
-Size::Size(const attn::Size &formula)
-    : formula(std::make_shared<attn::Size>(formula)) {}
+Size::Size(const attn::SizeExpr &formula)
+    : formula(std::make_shared<attn::SizeExpr>(formula)) {}
 
-Size::Size(const char *name, Location where) : Size(attn::Size::symbol(name)) {
+Size::Size(const char *name, Location where)
+    : Size(attn::SizeExpr::symbol(name)) {
   Origin(where).checkName(name, "a size");
   if (llvm::is_contained<llvm::StringRef>({"true", "false", "inf", "if", "not"},
                                           name))
     Origin(where).fail("'{}' is a word of the language, not a size", name);
 }
 
-Size Size::fromConstant(int64_t constant) { return Size(attn::Size(constant)); }
+Size Size::fromConstant(int64_t constant) {
+  return Size(attn::SizeExpr(constant));
+}
 
-Size Size::leading() { return Size(attn::Size::symbol(attn::Size::leading)); }
+Size Size::leading() {
+  return Size(attn::SizeExpr::symbol(attn::SizeExpr::leading));
+}
 
 Size Size::operator|(int one) const {
   if (one != 1)
@@ -49,8 +54,8 @@ Size operator/(const Size &a, const Size &b) {
   return Size(a.getFormula() / b.getFormula());
 }
 
-static Size applyTo(attn::Size::Function function, Span<Size> operands) {
-  return Size(attn::Size::apply(function, getFormulas(operands)));
+static Size applyTo(attn::SizeExpr::Function function, Span<Size> operands) {
+  return Size(attn::SizeExpr::apply(function, getFormulas(operands)));
 }
 
 Size floordiv(const Size &a, const Size &b) {

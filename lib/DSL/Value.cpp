@@ -41,7 +41,8 @@ std::shared_ptr<GraphState> findGraph(Span<Value> values,
   return found;
 }
 
-std::string chooseLabels(llvm::ArrayRef<attn::Size> shape, std::string hints) {
+std::string chooseLabels(llvm::ArrayRef<attn::SizeExpr> shape,
+                         std::string hints) {
   hints.resize(shape.size(), ' ');
   for (auto [label, size] : llvm::zip_equal(hints, shape)) {
     std::string candidates = llvm::toLower(size.str().front()) +

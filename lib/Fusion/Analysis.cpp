@@ -192,16 +192,16 @@ void Analysis::describe(Value value) {
     its.depth = 0;
   }
 
-  for (const Size &size : shapeOf(value))
+  for (const SizeExpr &size : shapeOf(value))
     its.factors.push_back({size});
   if (op && !needsKernel && !isa<UpdateOp>(op))
     findFactors(cast<OpResult>(value), its);
   facts[value] = std::move(its);
 }
 
-SmallVector<Size> Analysis::getFactors(const IndexSpace &space,
-                                       ValueRange operands,
-                                       unsigned label) const {
+SmallVector<SizeExpr> Analysis::getFactors(const IndexSpace &space,
+                                           ValueRange operands,
+                                           unsigned label) const {
   for (auto [operand, axes] : llvm::zip(operands, space.operands))
     for (auto [number, axis] : llvm::enumerate(axes))
       if (axis.size() == 1 && axis[0] == label &&
@@ -214,7 +214,7 @@ void Analysis::findFactors(OpResult value, Facts &its) const {
   /// Merging again and again must not use up a kernel's axes.
   constexpr size_t factorLimit = 4;
 
-  ArrayRef<Size> shape = shapeOf(value);
+  ArrayRef<SizeExpr> shape = shapeOf(value);
   Operation *op = value.getOwner();
   auto inherit = [&](size_t axis, Value from, size_t fromAxis) {
     if (its.factors[axis].size() == 1 && shapeOf(from)[fromAxis] == shape[axis])
@@ -222,7 +222,7 @@ void Analysis::findFactors(OpResult value, Facts &its) const {
   };
   if (std::optional<IndexSpace> space = getIndexSpace(op)) {
     for (auto [whole, axis] : llvm::zip(its.factors, space->result)) {
-      SmallVector<Size> factors;
+      SmallVector<SizeExpr> factors;
       for (unsigned label : axis)
         factors.append(getFactors(*space, op->getOperands(), label));
       if (factors.size() <= factorLimit)

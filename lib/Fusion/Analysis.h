@@ -67,12 +67,13 @@ public:
 
   /// The factors of an axis that was merged from several. A kernel that walks
   /// them separately need not divide to find them.
-  llvm::SmallVector<Size> getFactors(mlir::Value value, unsigned axis) const {
+  llvm::SmallVector<SizeExpr> getFactors(mlir::Value value,
+                                         unsigned axis) const {
     return get(value).factors[axis];
   }
-  llvm::SmallVector<Size> getFactors(const graph::IndexSpace &space,
-                                     mlir::ValueRange operands,
-                                     unsigned label) const;
+  llvm::SmallVector<SizeExpr> getFactors(const graph::IndexSpace &space,
+                                         mlir::ValueRange operands,
+                                         unsigned label) const;
 
   const Lengths lengths;
 
@@ -90,7 +91,7 @@ private:
     int64_t cost = 1;
     /// The longest chain of ops back to the inputs and milestones.
     int64_t depth = 0;
-    llvm::SmallVector<llvm::SmallVector<Size>> factors;
+    llvm::SmallVector<llvm::SmallVector<SizeExpr>> factors;
     /// For each axis of a tiled value.
     Sides sides;
     llvm::SmallVector<mlir::Operation *> readers;

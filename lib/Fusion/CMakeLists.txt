@@ -1,5 +1,3 @@
-attn_tablegen(AttnFusionGenerated Passes.td
-  Passes.h.inc "-gen-pass-decls -name Fusion")
 attn_add_mlir_library(AttnFusion
   Analysis.cpp
   Contraction.cpp
@@ -21,5 +19,4 @@ attn_add_mlir_library(AttnFusion
   Specialize.cpp
   Updates.cpp
   ALONE MergeSweeps.cpp
-  LINK AttnSimplify AttnCodegen
-  DEPENDS AttnFusionGenerated)
+  LINK AttnSimplify AttnCodegen)

@@ -56,7 +56,7 @@ std::optional<IndexSpace> getIndexSpace(Operation *op) {
 
 bool isPermutation(ExtractOp read) {
   Operation *map = read->getParentOp();
-  ArrayRef<Size> shape = shapeOf(map->getResult(0));
+  ArrayRef<SizeExpr> shape = shapeOf(map->getResult(0));
   llvm::SmallDenseSet<Value> seen;
   for (auto [subscript, size] :
        llvm::zip(read.getSubscripts(), shapeOf(read.getTensor()))) {

@@ -18,7 +18,9 @@ struct Contraction {
   bool isTwoSided() const {
     return isPair() && !getOwnLabels(0).empty() && !getOwnLabels(1).empty();
   }
-  const Size &sizeOf(unsigned label) const { return space.labels[label].size; }
+  const SizeExpr &sizeOf(unsigned label) const {
+    return space.labels[label].size;
+  }
   /// Whether the op asks to be made tile by tile, or to be stored.
   std::optional<bool> getVirtualHint() const;
 

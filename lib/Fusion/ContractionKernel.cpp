@@ -100,7 +100,7 @@ void ContractionKernel::buildProduct() {
       /*withColumns=*/false);
   // The rows take the side that is innermost in the destination.
   Indices indices = getDestinationIndices();
-  kernel::Axes &axes = kernel.axes;
+  kernel::AxisInfo &axes = kernel.axes;
   if (!indices.empty() && !indices.back().digits.empty() &&
       axes.varies(indices.back().digits.back().value, Role::Column))
     for (Value axis : axes.getBody().getArguments())
@@ -121,9 +121,9 @@ void ContractionKernel::buildPlainReduction() {
   }
   // If only the predicate tells some rows apart, then as batches they let each
   // tile be full or dead as a whole.
-  const kernel::Axes &axes = kernel.axes;
-  kernel::Axes::Set rows = axes.of(Role::Row),
-                    predicate = axes.of(term.live.getValue());
+  const kernel::AxisInfo &axes = kernel.axes;
+  kernel::AxisInfo::Set rows = axes.of(Role::Row),
+                        predicate = axes.of(term.live.getValue());
   // So they do if the others still fill vectors, as a head's features do.
   constexpr int64_t manyRows = 32;
   Value last = rows ? axes.withRole(Role::Row).back() : Value();

@@ -27,7 +27,7 @@ private:
 
   void addAxes(llvm::function_ref<Role(unsigned)> roleOf,
                bool withColumns = true);
-  kernel::Axes::Set outerAxes() const {
+  kernel::AxisInfo::Set outerAxes() const {
     return kernel.axes.of(Role::Batch) | kernel.axes.of(Role::Row);
   }
   Indices indicesOf(unsigned operand) const {

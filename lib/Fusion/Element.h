@@ -2,7 +2,7 @@
 #define ATTN_FUSION_ELEMENT_H
 
 #include "Codegen/Emitter.h"
-#include "Runtime/Size.h"
+#include "Runtime/SizeExpr.h"
 #include "attn/DType.h"
 
 namespace attn::fusion {
@@ -12,7 +12,7 @@ namespace attn::fusion {
 struct Index {
   struct RadixDigit {
     mlir::Value value;
-    Size extent;
+    SizeExpr extent;
   };
   llvm::SmallVector<RadixDigit, 1> digits;
   /// Where this is false the position may be out of range, and is not read.

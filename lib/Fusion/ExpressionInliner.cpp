@@ -1,4 +1,4 @@
-#include "Codegen/Softmax.h"
+#include "Codegen/Math.h"
 #include "Fusion/Inliner.h"
 #include "Graph/Ranges.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -43,7 +43,7 @@ private:
   Inliner &inliner;
   Emitter &b;
   Region &expression;
-  ArrayRef<Size> shape;
+  ArrayRef<SizeExpr> shape;
   ArrayRef<Index> indices;
   Ranges ranges;
   DenseMap<Value, Scalar> values;
@@ -213,7 +213,7 @@ Expr ExpressionInliner::apply(Operation *op, ArrayRef<Expr> operands) {
   }
   // Multiplying by a reciprocal is much quicker, but 41 * (1 / 41) is below 1,
   // so it is only for what a dot has rounded already.
-  const kernel::Axes &axes = inliner.kernel.axes;
+  const kernel::AxisInfo &axes = inliner.kernel.axes;
   if (isa<arith::DivFOp>(op) && type.isF32() && axes.of(inputs[1]) == 0 &&
       axes.uses<kernel::DotOp>(inputs[0]))
     return operands[0] * (1.0 / operands[1]);

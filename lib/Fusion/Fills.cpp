@@ -3,7 +3,7 @@
 
 #include "Fusion/KernelBuilder.h"
 
-#include "Codegen/Softmax.h"
+#include "Codegen/Math.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
@@ -109,8 +109,8 @@ static bool implies(Value premise, Value conclusion, int levels = 4) {
 
 /// A test of just a row or a column for whether `term` is zero where `choice`
 /// gives its fill.
-static Expr isZeroWhereFilled(Emitter &b, const kernel::Axes &axes, Value term,
-                              arith::SelectOp choice) {
+static Expr isZeroWhereFilled(Emitter &b, const kernel::AxisInfo &axes,
+                              Value term, arith::SelectOp choice) {
   DenseSet<Value> needed;
   axes.walkBack(term, [&](Value part) {
     needed.insert(part);
@@ -142,7 +142,7 @@ static Expr isZeroWhereFilled(Emitter &b, const kernel::Axes &axes, Value term,
 
 /// Narrows `live`, the predicate of a sum of `term`. A softmax's weight is zero
 /// where its score is a very low fill, unless that is so of its whole row.
-static Expr skipLowFills(Emitter &b, const kernel::Axes &axes, Value term,
+static Expr skipLowFills(Emitter &b, const kernel::AxisInfo &axes, Value term,
                          Expr live) {
   SmallVector<arith::SelectOp> choices;
   axes.walkBack(term, [&](Value part) {

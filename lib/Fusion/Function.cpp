@@ -20,7 +20,7 @@ static Type getStorageType(Builder &b, DType type) {
              : b.getIntegerType(8 * bytesPerElement(type));
 }
 
-static int64_t staticExtent(const Size &size, const Specialization &facts) {
+static int64_t staticExtent(const SizeExpr &size, const Specialization &facts) {
   std::optional<int64_t> known = size.evaluate(facts.sizes);
   return known && *known >= 0 ? *known : ShapedType::kDynamic;
 }
@@ -57,7 +57,7 @@ Function::Function(graph::GraphOp graph, const Specialization &facts)
   }
   for (const std::string &symbol : signature.sizes)
     sizes[symbol] = addArgument(b.getIndexType(), symbol);
-  if (sizes.contains(Size::leading))
+  if (sizes.contains(SizeExpr::leading))
     for (int64_t i = 0; i < facts.leadingRank; ++i)
       leadingSizes.push_back(addArgument(b.getIndexType(), "leading"));
   op.setType(b.getFunctionType(body->getArgumentTypes(), {}));
@@ -75,9 +75,9 @@ Function::Function(graph::GraphOp graph, const Specialization &facts)
   b.setInsertionPoint(marker);
 }
 
-Expr Function::emitAtom(const Size::Atom &atom) {
-  if (atom.function == Size::Function::Symbol)
-    return b(getSize(Size::symbol(atom.text)));
+Expr Function::emitAtom(const SizeExpr::Atom &atom) {
+  if (atom.function == SizeExpr::Function::Symbol)
+    return b(getSize(SizeExpr::symbol(atom.text)));
   Expr x = b(getSize(atom.operands.front())),
        y = b(getSize(atom.operands.back()));
   auto floorDiv = [&](const Expr &numerator) {
@@ -85,36 +85,36 @@ Expr Function::emitAtom(const Size::Atom &atom) {
                                        max(y, 1).getValue());
   };
   switch (atom.function) {
-  case Size::Function::FloorDiv:
+  case SizeExpr::Function::FloorDiv:
     return floorDiv(x);
-  case Size::Function::CeilDiv:
+  case SizeExpr::Function::CeilDiv:
     return floorDiv(x + y - 1);
-  case Size::Function::CeilLog2: {
+  case SizeExpr::Function::CeilLog2: {
     Expr below = b.indexCast(max(x, 1) - 1, b.getI64Type());
     Expr zeros = b.make<math::CountLeadingZerosOp>(below.getValue());
     return b.indexCast(64 - zeros, b.getIndexType());
   }
-  case Size::Function::Min:
+  case SizeExpr::Function::Min:
     return min(x, y);
   default:
     return max(x, y);
   }
 }
 
-Expr Function::emitTerm(const Size::Term &term) {
+Expr Function::emitTerm(const SizeExpr::Term &term) {
   Expr product = term.coefficient;
-  for (const Size::Atom &atom : term.factors)
+  for (const SizeExpr::Atom &atom : term.factors)
     product = product * emitAtom(atom);
   return product;
 }
 
-Value Function::getSize(const Size &size) {
+Value Function::getSize(const SizeExpr &size) {
   if (std::optional<int64_t> known = size.evaluate(facts.sizes))
     return b.value(*known);
   if (Value known = sizes.lookup(size.str()))
     return known;
   Expr sum = 0;
-  for (const Size::Term &term : size.getTerms())
+  for (const SizeExpr::Term &term : size.getTerms())
     sum = sum + emitTerm(term);
   // The runtime has checked that the division is exact.
   Value value = b.value(sum / max(emitTerm(size.getDivisor()), 1));
@@ -140,10 +140,11 @@ std::pair<Value, Value> Function::splitIfBroadcast(const Buffer &result,
           b.value(select(broadcasts, b(whole), 1))};
 }
 
-Buffer Function::allocate(std::string name, ArrayRef<Size> shape, DType type) {
+Buffer Function::allocate(std::string name, ArrayRef<SizeExpr> shape,
+                          DType type) {
   SmallVector<int64_t> extents;
   SmallVector<Value> dynamic;
-  for (const Size &size : shape) {
+  for (const SizeExpr &size : shape) {
     extents.push_back(staticExtent(size, facts));
     if (ShapedType::isDynamic(extents.back()))
       dynamic.push_back(getSize(size));
@@ -166,8 +167,9 @@ void Function::append(Operation *kernel, KernelSummary summary) {
   kernels.emplace_back(kernel, std::move(summary));
 }
 
-int64_t Function::classifyRowCount(const Size &rows, const Size &columns,
-                                   const Size &products) {
+int64_t Function::classifyRowCount(const SizeExpr &rows,
+                                   const SizeExpr &columns,
+                                   const SizeExpr &products) {
   if (std::optional<int64_t> known = rows.asConstant())
     return classifyRows(*known);
   // Past eight rows, only more columns than rows pay for another compilation.
@@ -175,13 +177,15 @@ int64_t Function::classifyRowCount(const Size &rows, const Size &columns,
   // twelve, short products do not pay for their sums across lanes.
   constexpr int64_t surelyFew = 8, fewForAnyProducts = 12, leastProducts = 96,
                     many = 1024;
-  Size tooShort =
-      Size::apply(Size::Function::Min,
-                  {rows - fewForAnyProducts, Size(leastProducts) - products});
-  Size unsuited =
-      Size::apply(Size::Function::Max, {rows + 1 - columns, tooShort});
-  Size excess = Size::apply(Size::Function::Min, {rows - surelyFew, unsuited});
-  Size count = Size::apply(Size::Function::Max, {rows, excess * many});
+  SizeExpr tooShort = SizeExpr::apply(
+      SizeExpr::Function::Min,
+      {rows - fewForAnyProducts, SizeExpr(leastProducts) - products});
+  SizeExpr unsuited =
+      SizeExpr::apply(SizeExpr::Function::Max, {rows + 1 - columns, tooShort});
+  SizeExpr excess =
+      SizeExpr::apply(SizeExpr::Function::Min, {rows - surelyFew, unsuited});
+  SizeExpr count =
+      SizeExpr::apply(SizeExpr::Function::Max, {rows, excess * many});
   if (!count.isValid())
     count = rows;
   if (!llvm::is_contained(rowCounts, count))

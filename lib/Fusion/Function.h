@@ -34,7 +34,7 @@ public:
   llvm::ArrayRef<mlir::Value> getLeadingSizes() const { return leadingSizes; }
 
   /// An index that every kernel can use.
-  mlir::Value getSize(const Size &size);
+  mlir::Value getSize(const SizeExpr &size);
   /// `size`, but zero when the call passes both buffers the same memory.
   mlir::Value getSizeUnlessSame(mlir::Value size, const Buffer &a,
                                 const Buffer &b);
@@ -43,7 +43,7 @@ public:
   /// of the `whole` extent's positions share each of its own.
   std::pair<mlir::Value, mlir::Value>
   splitIfBroadcast(const Buffer &result, size_t axis, mlir::Value whole);
-  Buffer allocate(std::string name, llvm::ArrayRef<Size> shape, DType type);
+  Buffer allocate(std::string name, llvm::ArrayRef<SizeExpr> shape, DType type);
   /// Warns that a temporary is stored, unless nothing comes to read it.
   void warnIfKept(const Buffer &buffer, mlir::Location loc, std::string reason);
 
@@ -51,8 +51,8 @@ public:
   mlir::Operation *getEnd() { return op.front().getTerminator(); }
   void append(mlir::Operation *kernel, KernelSummary summary);
   /// The class of a sweep's row count, as by classifyRows.
-  int64_t classifyRowCount(const Size &rows, const Size &columns,
-                           const Size &products);
+  int64_t classifyRowCount(const SizeExpr &rows, const SizeExpr &columns,
+                           const SizeExpr &products);
 
   void dropUnreadTemporaries();
   /// Moves checks ahead of all that they can, and returns the numbers of the
@@ -62,8 +62,8 @@ public:
   void erase() { op.erase(); }
 
 private:
-  Expr emitAtom(const Size::Atom &atom);
-  Expr emitTerm(const Size::Term &term);
+  Expr emitAtom(const SizeExpr::Atom &atom);
+  Expr emitTerm(const SizeExpr::Term &term);
 
   const Specialization &facts;
   Signature signature;
@@ -77,7 +77,7 @@ private:
   llvm::SmallVector<mlir::Value> leadingSizes;
   llvm::StringMap<mlir::Value> sizes;
   llvm::SmallVector<std::pair<mlir::Operation *, KernelSummary>, 0> kernels;
-  std::vector<Size> rowCounts;
+  std::vector<SizeExpr> rowCounts;
 };
 
 /// The ops of a kernel that write, each with its memref.

@@ -18,7 +18,7 @@ namespace attn::fusion {
 #define GEN_PASS_DEF_FUSE
 #include "Fusion/Passes.h.inc"
 
-Fuser::Step::Step(Fuser &fuser, Value tensor) : fuser(fuser) {
+Fuser::Descent::Descent(Fuser &fuser, Value tensor) : fuser(fuser) {
   // The depth keeps fusion well within 1 MiB of stack.
   constexpr int64_t maxDepth = 128, maxSteps = 100000;
   if (++fuser.depth > maxDepth)
@@ -36,8 +36,9 @@ void Fuser::refuse(Value tensor, StringRef limit) {
 }
 
 void Fuser::checkLimits(Block &kernel, Value tensor) {
-  if (kernel.getNumArguments() > kernel::Axes::limit)
-    refuse(tensor, fmt::format("{} axes in one kernel", kernel::Axes::limit));
+  if (kernel.getNumArguments() > kernel::AxisInfo::limit)
+    refuse(tensor,
+           fmt::format("{} axes in one kernel", kernel::AxisInfo::limit));
 
   // Back ends follow a kernel's operands by recursion.
   constexpr int64_t maxChain = 2000;
@@ -169,7 +170,7 @@ Buffer Fuser::getStored(Value tensor) {
 bool Fuser::findAnchor(Value tensor, bool isShared, DenseSet<Value> &seen,
                        SmallVector<Value> &chain) {
   isShared |= analysis.getReaders(tensor).size() > 1;
-  Step step(*this, tensor);
+  Descent step(*this, tensor);
   if (!step || !seen.insert(tensor).second || stored.contains(tensor) ||
       analysis.isWorthStoring(tensor) ||
       (isShared && !analysis.isMatrix(tensor)))

@@ -41,12 +41,12 @@ public:
   void checkRate(graph::DropoutOp op);
 
   /// One level of recursion. False past the limits on depth and total work.
-  class Step {
+  class Descent {
   public:
-    Step(Fuser &fuser, mlir::Value tensor);
-    ~Step() { --fuser.depth; }
-    Step(const Step &) = delete;
-    Step &operator=(const Step &) = delete;
+    Descent(Fuser &fuser, mlir::Value tensor);
+    ~Descent() { --fuser.depth; }
+    Descent(const Descent &) = delete;
+    Descent &operator=(const Descent &) = delete;
     explicit operator bool() const { return !fuser.hasFailed; }
 
   private:

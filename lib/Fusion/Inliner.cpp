@@ -45,7 +45,7 @@ Element Inliner::lookUp(Value tensor, ArrayRef<Index> indices) {
   Key key = getKey(tensor, indices);
   if (auto found = known.find(key); found != known.end())
     return found->second;
-  Fuser::Step step(fuser, tensor);
+  Fuser::Descent step(fuser, tensor);
   if (!step)
     return {b.constant(0, typeOf(tensor).getComputeType())};
 
@@ -129,10 +129,10 @@ Element Inliner::mask(MaskOp op, ArrayRef<Index> indices) {
 }
 
 Element Inliner::readShifted(Value tensor, ArrayRef<Index> indices,
-                             uint64_t axis, const Size &shift,
+                             uint64_t axis, const SizeExpr &shift,
                              const Expr &valid) {
   Indices shifted(indices);
-  const Size &extent = shapeOf(tensor)[axis];
+  const SizeExpr &extent = shapeOf(tensor)[axis];
   shifted[axis] =
       kernel.makeIndex(kernel.flatten(indices[axis]) + kernel.getSize(shift),
                        extent, indices[axis].valid & valid);
@@ -141,7 +141,7 @@ Element Inliner::readShifted(Value tensor, ArrayRef<Index> indices,
 
 Element Inliner::pad(PadOp op, ArrayRef<Index> indices) {
   Expr position = kernel.flatten(indices[op.getAxis()]), inside = true;
-  Size before = op.getBefore();
+  SizeExpr before = op.getBefore();
   if (before != 0)
     inside = position >= kernel.getSize(before);
   if (op.getAfter() != 0)
@@ -159,7 +159,7 @@ Element Inliner::pad(PadOp op, ArrayRef<Index> indices) {
 
 Element Inliner::concat(ConcatOp op, ArrayRef<Index> indices) {
   Expr position = kernel.flatten(indices[op.getAxis()]), beforeEnd = true;
-  Size start = shapeOf(op)[op.getAxis()];
+  SizeExpr start = shapeOf(op)[op.getAxis()];
   Element rest;
   for (size_t number = op.getInputs().size(); number-- > 0;) {
     Value input = op.getInputs()[number];

@@ -70,7 +70,7 @@ private:
   Element pad(graph::PadOp op, llvm::ArrayRef<Index> indices);
   Element concat(graph::ConcatOp op, llvm::ArrayRef<Index> indices);
   Element readShifted(mlir::Value tensor, llvm::ArrayRef<Index> indices,
-                      uint64_t axis, const Size &shift, const Expr &valid);
+                      uint64_t axis, const SizeExpr &shift, const Expr &valid);
 
   // Dropout.cpp
   Expr dropoutFactor(graph::DropoutOp op, llvm::ArrayRef<Index> indices);

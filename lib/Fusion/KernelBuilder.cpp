@@ -6,7 +6,7 @@ using namespace mlir;
 
 namespace attn::fusion {
 
-using kernel::Axes;
+using kernel::AxisInfo;
 
 static Operation *createKernel(Emitter &b, Form form) {
   DenseI32ArrayAttr roles = b.getDenseI32ArrayAttr({});
@@ -33,11 +33,11 @@ KernelBuilder::~KernelBuilder() {
 // Axes and indices
 //===----------------------------------------------------------------------===//
 
-Value KernelBuilder::addAxis(Role role, const Size &extent, char label,
+Value KernelBuilder::addAxis(Role role, const SizeExpr &extent, char label,
                              Value actual) {
   // No load varies along leading axes that the call does not have, which would
   // leave them among the rows and so change the text of the row count.
-  if (role == Role::Row && extent == Size::symbol(Size::leading) &&
+  if (role == Role::Row && extent == SizeExpr::symbol(SizeExpr::leading) &&
       function.getLeadingSizes().empty())
     role = Role::Batch;
   summary.axes.push_back({role, label, extent});
@@ -46,9 +46,10 @@ Value KernelBuilder::addAxis(Role role, const Size &extent, char label,
                   NameLoc::get(name));
 }
 
-Index KernelBuilder::addAxes(Role role, ArrayRef<Size> factors, char label) {
+Index KernelBuilder::addAxes(Role role, ArrayRef<SizeExpr> factors,
+                             char label) {
   Index index;
-  for (const Size &factor : factors)
+  for (const SizeExpr &factor : factors)
     if (factor != 1)
       index.digits.push_back({addAxis(role, factor, label), factor});
   return index;
@@ -60,8 +61,8 @@ void KernelBuilder::moveToBatch(Role role, Value value) {
       axes.setRole(axis, Role::Batch);
 }
 
-Axes::Set KernelBuilder::axesOf(ArrayRef<Index> indices) const {
-  Axes::Set set = 0;
+AxisInfo::Set KernelBuilder::axesOf(ArrayRef<Index> indices) const {
+  AxisInfo::Set set = 0;
   for (const Index &index : indices) {
     set |= axes.of(index.valid.getValue());
     for (const Index::RadixDigit &digit : index.digits)
@@ -71,7 +72,7 @@ Axes::Set KernelBuilder::axesOf(ArrayRef<Index> indices) const {
 }
 
 bool KernelBuilder::coversExactly(ArrayRef<Index> indices,
-                                  Axes::Set set) const {
+                                  AxisInfo::Set set) const {
   for (const Index &index : indices) {
     if (!index.valid.is(true))
       return false;
@@ -87,7 +88,7 @@ bool KernelBuilder::coversExactly(ArrayRef<Index> indices,
 bool KernelBuilder::isOneToOne(ArrayRef<Index> indices) const {
   // An axis is told apart by a digit that steps along it, once all the other
   // axes that the digit varies along are.
-  Axes::Set told = 0;
+  AxisInfo::Set told = 0;
   for (size_t round = 0; round < indices.size(); ++round)
     for (const Index &index : indices)
       for (const Index::RadixDigit &digit : index.digits)
@@ -105,7 +106,7 @@ Expr KernelBuilder::flatten(const Index &index) {
   return position;
 }
 
-Index KernelBuilder::makeIndex(const Expr &position, const Size &extent,
+Index KernelBuilder::makeIndex(const Expr &position, const SizeExpr &extent,
                                const Expr &valid) {
   Index index{{}, valid};
   if (extent != 1)
@@ -113,14 +114,14 @@ Index KernelBuilder::makeIndex(const Expr &position, const Size &extent,
   return index;
 }
 
-Indices KernelBuilder::split(const Index &index, ArrayRef<Size> extents) {
+Indices KernelBuilder::split(const Index &index, ArrayRef<SizeExpr> extents) {
   Indices parts;
   ArrayRef<Index::RadixDigit> digits = index.digits;
   while (!extents.empty()) {
     // The fewest leading digits and extents that span the same positions.
     size_t digitCount = digits.size(), extentCount = extents.size();
     for (size_t j = extents.size() - 1; j > 0; --j) {
-      Size wanted = graph::product(extents.take_front(j)), spanned = 1;
+      SizeExpr wanted = graph::product(extents.take_front(j)), spanned = 1;
       for (size_t i = 0; i <= digits.size(); ++i) {
         if (spanned == wanted && wanted != 0)
           std::tie(digitCount, extentCount) = std::pair(i, j);
@@ -132,9 +133,9 @@ Indices KernelBuilder::split(const Index &index, ArrayRef<Size> extents) {
     size_t first = parts.size();
     parts.append(extentCount, whole);
     if (extentCount > 1) {
-      auto sizes =
-          llvm::map_to_vector(extents.take_front(extentCount),
-                              [&](const Size &size) { return getSize(size); });
+      auto sizes = llvm::map_to_vector(
+          extents.take_front(extentCount),
+          [&](const SizeExpr &size) { return getSize(size); });
       for (auto [j, position] :
            llvm::enumerate(delinearize(flatten(whole), sizes)))
         parts[first + j] = makeIndex(position, extents[j], index.valid);
@@ -145,9 +146,10 @@ Indices KernelBuilder::split(const Index &index, ArrayRef<Size> extents) {
   return parts;
 }
 
-Indices KernelBuilder::assignLabels(const graph::IndexSpace &space,
-                                    const graph::IndexSpace::Axes &tensorAxes,
-                                    ArrayRef<Index> indices, Indices labels) {
+Indices
+KernelBuilder::assignLabels(const graph::IndexSpace &space,
+                            const graph::IndexSpace::Axes &tensorAxes,
+                            ArrayRef<Index> indices, Indices labels) {
   labels.resize(space.labels.size());
   for (auto [axis, index] : llvm::zip(tensorAxes, indices)) {
     auto extents = llvm::map_to_vector(
@@ -278,7 +280,7 @@ void KernelBuilder::splitOffChecks() {
   if (auto sweep = dyn_cast<kernel::SweepOp>(copy))
     sweep.removeFewRowsAttr();
 
-  Axes checked(copy);
+  AxisInfo checked(copy);
   for (BlockArgument axis : checked.getBody().getArguments()) {
     // With no depth or no width, there are still scores to check.
     if (axis.use_empty())
@@ -302,7 +304,7 @@ void KernelBuilder::noteFused(Value tensor) {
   fused.insert(tensor.getDefiningOp());
 }
 
-void KernelBuilder::noteProducts(const Size &count) {
+void KernelBuilder::noteProducts(const SizeExpr &count) {
   summary.productsPerElement = summary.productsPerElement + count;
 }
 
@@ -315,7 +317,7 @@ void KernelBuilder::finish() {
   for (Operation *op : ops)
     summary.fused.push_back(graph::nameOf(op->getResult(0)));
 
-  Size rows = 1, columns = 1;
+  SizeExpr rows = 1, columns = 1;
   for (auto [axis, its] :
        llvm::zip(axes.getBody().getArguments(), summary.axes)) {
     its.role = axes.getRole(axis);

@@ -3,7 +3,7 @@
 
 #include "Fusion/Element.h"
 #include "Fusion/Function.h"
-#include "Kernel/Axes.h"
+#include "Kernel/AxisInfo.h"
 
 namespace attn::fusion {
 
@@ -22,25 +22,26 @@ public:
   KernelBuilder &operator=(const KernelBuilder &) = delete;
 
   /// `actual` is the extent, if only the call knows it.
-  mlir::Value addAxis(Role role, const Size &extent, char label,
+  mlir::Value addAxis(Role role, const SizeExpr &extent, char label,
                       mlir::Value actual = {});
   /// Adds an axis for each factor but 1, and gives their combined position.
-  Index addAxes(Role role, llvm::ArrayRef<Size> factors, char label);
+  Index addAxes(Role role, llvm::ArrayRef<SizeExpr> factors, char label);
   /// Moves the axes of `role` that `value` varies along into the batch.
   void moveToBatch(Role role, mlir::Value value);
   /// The axes that the positions, or their validity, vary along.
-  kernel::Axes::Set axesOf(llvm::ArrayRef<Index> indices) const;
+  kernel::AxisInfo::Set axesOf(llvm::ArrayRef<Index> indices) const;
   /// Whether `indices` take each position of just these axes exactly once.
   bool coversExactly(llvm::ArrayRef<Index> indices,
-                     kernel::Axes::Set set) const;
+                     kernel::AxisInfo::Set set) const;
 
   /// Whether different points of a loop are sure to have different `indices`.
   bool isOneToOne(llvm::ArrayRef<Index> indices) const;
 
-  Expr getSize(const Size &size) { return b(function.getSize(size)); }
+  Expr getSize(const SizeExpr &size) { return b(function.getSize(size)); }
   Expr flatten(const Index &index);
-  Index makeIndex(const Expr &position, const Size &extent, const Expr &valid);
-  Indices split(const Index &index, llvm::ArrayRef<Size> extents);
+  Index makeIndex(const Expr &position, const SizeExpr &extent,
+                  const Expr &valid);
+  Indices split(const Index &index, llvm::ArrayRef<SizeExpr> extents);
   /// Each label's position, given those of a tensor with these `axes`. Other
   /// labels keep what they have in `labels`.
   Indices assignLabels(const graph::IndexSpace &space,
@@ -72,7 +73,7 @@ public:
   void keepWhereFaulty(Element &chosen, const Element &chooser);
 
   void noteFused(mlir::Value tensor);
-  void noteProducts(const Size &count);
+  void noteProducts(const SizeExpr &count);
   /// Whether a check needs what only the kernel itself can compute.
   bool hasLateCheck() const;
   /// Appends the kernel to the function, after a kernel for its checks.
@@ -80,7 +81,7 @@ public:
 
   Function &function;
   Emitter b;
-  kernel::Axes axes;
+  kernel::AxisInfo axes;
 
 private:
   llvm::SmallVector<mlir::Value> getSubscripts(const Buffer &buffer,

@@ -7,7 +7,7 @@ using namespace attn::graph;
 
 namespace attn::fusion {
 
-static void note(Shape &sizes, const Size &size) {
+static void note(Shape &sizes, const SizeExpr &size) {
   if (!size.asConstant() && !llvm::is_contained(sizes, size))
     sizes.push_back(size);
 }
@@ -106,7 +106,7 @@ static Shape findLayerWidths(GraphOp graph,
         note(widths, contraction.sizeOf(labels.back()));
   // Shared keys may be transposed like weights, but their values are not.
   for (Value input : graph.getInputs())
-    if (ArrayRef<Size> shape = shapeOf(input); shape.size() > 2)
+    if (ArrayRef<SizeExpr> shape = shapeOf(input); shape.size() > 2)
       llvm::erase(widths, shape[shape.size() - 2]);
   return widths;
 }
@@ -166,7 +166,7 @@ void Lengths::findMaskedLengths(GraphOp graph) {
       for (unsigned label : product->summed)
         note(depths, product->sizeOf(label));
   for (auto mask : graph.getBlock().getOps<MaskOp>())
-    for (const Size &size : getTestedAxes(mask))
+    for (const SizeExpr &size : getTestedAxes(mask))
       if (!llvm::is_contained(depths, size))
         note(lengths, size);
 }
@@ -195,7 +195,7 @@ void Lengths::findFeatures(ArrayRef<Contraction> contractions) {
     if (countSummedInnermost(contraction) > 1 && llvm::all_equal(lastLabels))
       note(dotted, contraction.sizeOf(lastLabels[0]));
   }
-  for (const Size &size : innermost)
+  for (const SizeExpr &size : innermost)
     if (!llvm::is_contained(lengths, size) &&
         (!llvm::is_contained(carried, size) ||
          llvm::is_contained(dotted, size)))
@@ -205,7 +205,7 @@ void Lengths::findFeatures(ArrayRef<Contraction> contractions) {
 void Lengths::takeListedFeatures(GraphOp graph,
                                  const std::set<std::string> &symbols) {
   for (Operation &op : graph.getBlock())
-    forEachSize(&op, [&](const Size &size) {
+    forEachSize(&op, [&](const SizeExpr &size) {
       if (std::ranges::includes(symbols, size.symbols()))
         note(features, size);
     });
@@ -220,7 +220,7 @@ void Lengths::findMergedFeatures(GraphOp graph) {
     for (auto [operand, axes] : llvm::zip(op.getOperands(), space->operands)) {
       if (axes.empty() || axes.back().size() < 2)
         continue;
-      const Size &inner = space->labels[axes.back().back()].size;
+      const SizeExpr &inner = space->labels[axes.back().back()].size;
       if (inner.asConstant() || llvm::is_contained(features, inner))
         note(mergedFeatures, shapeOf(operand).back());
     }
@@ -230,10 +230,10 @@ void Lengths::findMergedFeatures(GraphOp graph) {
 std::set<std::string> Lengths::getFeatureSymbols() const {
   if (listedFeatures)
     return *listedFeatures;
-  std::set<std::string> symbols, varying{Size::leading};
-  for (const Size &size : lengths)
+  std::set<std::string> symbols, varying{SizeExpr::leading};
+  for (const SizeExpr &size : lengths)
     varying.merge(size.symbols());
-  for (const Size &size : features)
+  for (const SizeExpr &size : features)
     if (llvm::none_of(size.symbols(), [&](const std::string &symbol) {
           return varying.contains(symbol);
         }))
@@ -287,7 +287,7 @@ bool Lengths::spanResultOf(const Contraction &contraction) const {
     hasOwnAxes = true;
     // The operand's order says which is innermost, whatever the result's.
     SmallVector<unsigned> labels = labelsIn(contraction.space.operands[side]);
-    const Size &inner = contraction.sizeOf(
+    const SizeExpr &inner = contraction.sizeOf(
         *llvm::find_if(llvm::reverse(labels), [&](unsigned label) {
           return llvm::is_contained(own, label);
         }));
@@ -298,16 +298,17 @@ bool Lengths::spanResultOf(const Contraction &contraction) const {
   return hasOwnAxes && (isUsedAsScores(contraction.result) || !looksLikeLayer);
 }
 
-static bool holds(ArrayRef<Size> shape, const std::pair<Size, Size> &pair) {
+static bool holds(ArrayRef<SizeExpr> shape,
+                  const std::pair<SizeExpr, SizeExpr> &pair) {
   return llvm::is_contained(shape, pair.first) &&
          llvm::count(shape, pair.second) > (pair.first == pair.second);
 }
 
 void Lengths::findPairs(GraphOp graph, ArrayRef<Contraction> contractions) {
-  auto isLong = [&](const Size &size) {
+  auto isLong = [&](const SizeExpr &size) {
     return !size.asConstant() && !llvm::is_contained(features, size);
   };
-  auto pair = [&](const Size &rows, const Size &columns) {
+  auto pair = [&](const SizeExpr &rows, const SizeExpr &columns) {
     if (isLong(rows) && isLong(columns) &&
         !llvm::is_contained(pairs, std::pair(rows, columns)))
       pairs.emplace_back(rows, columns);
@@ -315,10 +316,10 @@ void Lengths::findPairs(GraphOp graph, ArrayRef<Contraction> contractions) {
   for (const Contraction &product : contractions) {
     if (!product.isTwoSided())
       continue;
-    Size own[] = {product.sizeOf(product.getOwnLabels(0).back()),
-                  product.sizeOf(product.getOwnLabels(1).back())};
+    SizeExpr own[] = {product.sizeOf(product.getOwnLabels(0).back()),
+                      product.sizeOf(product.getOwnLabels(1).back())};
     // Scores need not come from a product, but weights go into one.
-    const Size &summed = product.sizeOf(product.summed.back());
+    const SizeExpr &summed = product.sizeOf(product.summed.back());
     if (llvm::is_contained(lengths, summed)) {
       for (unsigned side : {0, 1}) {
         SetVector<Value> sources;
@@ -335,7 +336,7 @@ void Lengths::findPairs(GraphOp graph, ArrayRef<Contraction> contractions) {
 
   // Blocks, and the positions in a block, make up just one length.
   auto dropPairsOf = [&](Value tokens) {
-    ArrayRef<Size> shape = shapeOf(tokens);
+    ArrayRef<SizeExpr> shape = shapeOf(tokens);
     if (!shape.empty() && !isLong(shape.back()) && shape.back() != 1)
       llvm::erase_if(pairs, [&](auto &known) { return holds(shape, known); });
   };
@@ -345,7 +346,7 @@ void Lengths::findPairs(GraphOp graph, ArrayRef<Contraction> contractions) {
       dropPairsOf(rearrange);
 }
 
-bool Lengths::arePairedIn(ArrayRef<Size> shape) const {
+bool Lengths::arePairedIn(ArrayRef<SizeExpr> shape) const {
   return llvm::any_of(pairs, [&](auto &pair) { return holds(shape, pair); });
 }
 

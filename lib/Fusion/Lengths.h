@@ -22,7 +22,7 @@ public:
   /// Whether the axes that only one of two operands has are all lengths.
   bool spanResultOf(const Contraction &contraction) const;
   /// Whether `shape` has both the rows and the columns of some scores.
-  bool arePairedIn(llvm::ArrayRef<Size> shape) const;
+  bool arePairedIn(llvm::ArrayRef<SizeExpr> shape) const;
 
 private:
   void findNormalisedScores(graph::GraphOp graph,
@@ -41,7 +41,7 @@ private:
   llvm::SetVector<mlir::Value> scores;
   /// These hold no constants, since two axes of 64 need not be related.
   graph::Shape lengths, features, mergedFeatures;
-  llvm::SmallVector<std::pair<Size, Size>, 0> pairs;
+  llvm::SmallVector<std::pair<SizeExpr, SizeExpr>, 0> pairs;
 };
 
 } // namespace attn::fusion

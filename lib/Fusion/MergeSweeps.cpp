@@ -1,7 +1,7 @@
 // Merges sweeps that walk the same matrix, so that they make it only once.
 
 #include "Fusion/Function.h"
-#include "Kernel/Axes.h"
+#include "Kernel/AxisInfo.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
@@ -38,7 +38,7 @@ static Role flip(Role role) {
 
 /// Makes a sweep's rows its columns, and its columns its rows.
 static void transpose(SweepOp sweep) {
-  Axes axes(sweep);
+  AxisInfo axes(sweep);
   for (Value axis : sweep.getBody()->getArguments())
     axes.setRole(axis, flip(axes.getRole(axis)));
   for (DotOp dot : sweep.getBody()->getOps<DotOp>())
@@ -63,7 +63,7 @@ public:
   /// unless that shows both sweeps to walk one matrix.
   bool find();
 
-  Axes from, to;
+  AxisInfo from, to;
   bool transposed;
   IRMapping mapping;
 
@@ -120,7 +120,7 @@ bool Match::find() {
       }
     }
   }
-  auto spansMatrix = [](const Axes &axes, Value axis) {
+  auto spansMatrix = [](const AxisInfo &axes, Value axis) {
     return axes.getRole(axis) <= Role::Column;
   };
   // Axes that no shared dot varies along pair up in order.
@@ -136,9 +136,9 @@ bool Match::find() {
 }
 
 static bool canShare(SweepOp sweep, bool withScatters) {
-  Axes axes(sweep);
+  AxisInfo axes(sweep);
   SmallVector<Operation *> sums = axes.getSums();
-  Axes::Set width = 0;
+  AxisInfo::Set width = 0;
   for (Operation *op : sums) {
     auto sum = dyn_cast<AccumulateOp>(op);
     if (sum ? sum.getCombiner() != Combiner::Sum ||
@@ -239,7 +239,7 @@ struct MergeSweepsPass : impl::MergeSweepsBase<MergeSweepsPass> {
   using Base::Base;
 
   bool tryToMerge(SweepOp first, SweepOp second) {
-    if (first->getNumOperands() + second->getNumOperands() > Axes::limit)
+    if (first->getNumOperands() + second->getNumOperands() > AxisInfo::limit)
       return false;
     bool isInOrder = first->isBeforeInBlock(second);
     // Few rows are quicker in a layout that merged sweeps do not have.
@@ -260,7 +260,7 @@ struct MergeSweepsPass : impl::MergeSweepsBase<MergeSweepsPass> {
 
   void numberKernels() {
     for (auto [number, kernel] : llvm::enumerate(original)) {
-      int64_t own = static_cast<int64_t>(number), first = own * Axes::limit;
+      int64_t own = static_cast<int64_t>(number), first = own * AxisInfo::limit;
       setNumbers(kernel, kernelsName, own);
       setNumbers(kernel, axesName,
                  llvm::to_vector(llvm::seq<int64_t>(
@@ -285,7 +285,7 @@ struct MergeSweepsPass : impl::MergeSweepsBase<MergeSweepsPass> {
                 ? open.erase(next)
                 : next + 1;
     for (SweepOp sweep : open)
-      if (Axes(sweep).getSums().size() > 1)
+      if (AxisInfo(sweep).getSums().size() > 1)
         orient(sweep);
   }
 
@@ -309,12 +309,12 @@ KernelSummary Fused::summarize(Operation *kernel, size_t position) const {
     llvm::append_range(summary.writes, kernels[part].writes);
   }
 
-  Axes axes(kernel);
+  AxisInfo axes(kernel);
   summary.axes.clear();
   for (auto [axis, origin] :
        llvm::zip(axes.getBody().getArguments(), getNumbers(kernel, axesName))) {
     summary.axes.push_back(
-        kernels[origin / Axes::limit].axes[origin % Axes::limit]);
+        kernels[origin / AxisInfo::limit].axes[origin % AxisInfo::limit]);
     summary.axes.back().role = axes.getRole(axis);
   }
   return summary;

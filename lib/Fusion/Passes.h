@@ -17,17 +17,17 @@ std::optional<Specialization> getSpecialization(graph::GraphOp graph);
 
 /// What a kernel does, in the graph's names.
 struct KernelSummary {
-  struct Axis {
+  struct NamedAxis {
     kernel::Role role;
     char label;
-    Size size;
+    SizeExpr size;
   };
   /// "sweep", "loop", "copy" or "check".
   std::string form;
   std::vector<std::string> fused, writes;
-  std::vector<Axis> axes;
+  std::vector<NamedAxis> axes;
   /// Multiply-adds for each element of a sweep's matrix.
-  Size productsPerElement;
+  SizeExpr productsPerElement;
 };
 
 struct Fused {
@@ -39,7 +39,7 @@ struct Fused {
   /// The name and shape of each temporary.
   std::vector<std::pair<std::string, graph::Shape>> temporaries;
   /// The row counts that select between a sweep's two layouts.
-  std::vector<Size> rowCounts;
+  std::vector<SizeExpr> rowCounts;
 };
 
 /// Replaces a graph with a function whose arguments are its inputs, its results
@@ -47,7 +47,7 @@ struct Fused {
 mlir::FailureOr<Fused> fuse(graph::GraphOp graph, const Specialization &facts);
 
 /// Fused::rowCounts, without changing the graph.
-mlir::FailureOr<std::vector<Size>> findRowCounts(graph::GraphOp graph);
+mlir::FailureOr<std::vector<SizeExpr>> findRowCounts(graph::GraphOp graph);
 
 } // namespace attn::fusion
 

@@ -9,9 +9,9 @@ namespace attn::fusion {
 
 std::optional<Element> Inliner::produce(const Contraction &contraction,
                                         Indices labels) {
-  const kernel::Axes &axes = kernel.axes;
+  const kernel::AxisInfo &axes = kernel.axes;
   const IndexSpace &space = contraction.space;
-  kernel::Axes::Set spans[2];
+  kernel::AxisInfo::Set spans[2];
   for (unsigned side : {0, 1})
     spans[side] =
         kernel.axesOf(KernelBuilder::select(space.operands[side], labels));
@@ -27,11 +27,11 @@ std::optional<Element> Inliner::produce(const Contraction &contraction,
       ((axes.of(Role::Batch) | axes.of(Role::Row)) & ~(spans[0] | spans[1])))
     return std::nullopt;
   // Each producer has depth axes of its own, and a kernel only so many.
-  if (axes.getBody().getNumArguments() >= kernel::Axes::limit * 3 / 4)
+  if (axes.getBody().getNumArguments() >= kernel::AxisInfo::limit * 3 / 4)
     return std::nullopt;
 
   SmallVector<Value> depth;
-  Size depthSize = 1;
+  SizeExpr depthSize = 1;
   for (unsigned label : contraction.summed) {
     labels[label] = kernel.addAxes(
         Role::Depth,

@@ -59,7 +59,7 @@ void Fuser::emitIntegerReduction(const Contraction &contraction,
       labels[axis[0]] = kernel.addAxes(Role::Batch, space.labels[axis[0]].size,
                                        space.labels[axis[0]].name);
     IndexSpace::Axes summed{llvm::to_vector<2>(contraction.summed)};
-    Size length = space.getShape(summed).front();
+    SizeExpr length = space.getShape(summed).front();
     Expr position = kernel.b(kernel.addAxis(Role::Column, length + 1, 'i'));
     Expr inside = position < kernel.getSize(length);
     labels = kernel.assignLabels(

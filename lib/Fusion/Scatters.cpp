@@ -61,7 +61,7 @@ void Fuser::emitBroadcastResult(unsigned number) {
             graph.mayBroadcast(input, axis)
                 ? function.splitIfBroadcast(result, kept.size(), extent)
                 : std::pair(extent, Value());
-        Size named = extents.size() == 1 || extent == extents[0] ? size : 1;
+        SizeExpr named = extents.size() == 1 || extent == extents[0] ? size : 1;
         Value index = kernel.addAxis(Role::Row, named, 'i', own);
         kept.push_back({{{index, named}}});
         position = position * kernel.b(extent) + kernel.b(index);

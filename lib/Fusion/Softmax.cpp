@@ -3,7 +3,7 @@
 // and total. Any other use computes each weight from its score and those two
 // statistics, which an earlier sweep has stored.
 
-#include "Codegen/Softmax.h"
+#include "Codegen/Math.h"
 #include "Fusion/ContractionKernel.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/Support/SaveAndRestore.h"

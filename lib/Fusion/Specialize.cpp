@@ -95,7 +95,7 @@ std::optional<Specialization> getSpecialization(graph::GraphOp graph) {
   return facts;
 }
 
-FailureOr<std::vector<Size>> findRowCounts(graph::GraphOp graph) {
+FailureOr<std::vector<SizeExpr>> findRowCounts(graph::GraphOp graph) {
   OwningOpRef<ModuleOp> scratch = ModuleOp::create(graph.getLoc());
   graph::GraphOp copy = graph.clone();
   scratch->push_back(copy);
@@ -134,8 +134,8 @@ struct SpecializePass : impl::SpecializeBase<SpecializePass> {
         return graph.emitError("expected NAME=NUMBER, not '") << text << "'";
     }
     if (rows > 0) {
-      FailureOr<std::vector<Size>> counts = findRowCounts(graph);
-      for (const Size &count : counts.value_or(std::vector<Size>()))
+      FailureOr<std::vector<SizeExpr>> counts = findRowCounts(graph);
+      for (const SizeExpr &count : counts.value_or(std::vector<SizeExpr>()))
         facts.fewRows[count.str()] = classifyRows(rows);
     }
     setSpecialization(graph, facts);

@@ -77,7 +77,7 @@ Buffer Fuser::emitUpdate(UpdateOp op) {
   for (; target.getDefiningOp<UpdateOp>() && target.hasOneUse();
        target = chain.back().getTarget())
     chain.push_back(target.getDefiningOp<UpdateOp>());
-  if (Step step{*this, op}) {
+  if (Descent step{*this, op}) {
     if (input)
       emitCopy(target, getStored(target), buffer);
     else

@@ -1,5 +1,3 @@
-attn_tablegen(AttnGPUGenerated Passes.td
-  Passes.h.inc "-gen-pass-decls -name GPU")
 attn_add_mlir_library(AttnGPU
   ChooseTiles.cpp
   ListLiveTiles.cpp
@@ -7,6 +5,7 @@ attn_add_mlir_library(AttnGPU
   MoveToHost.cpp
   PackOperands.cpp
   Prepare.cpp
+  ReadScalars.cpp
   Analysis/Body.cpp
   Analysis/Form.cpp
   Analysis/Precision.cpp
@@ -20,6 +19,12 @@ attn_add_mlir_library(AttnGPU
   Emit/Point.cpp
   Emit/Scanner.cpp
   Emit/Threads.cpp
+  Lowering/ConvertToNVVM.cpp
+  Lowering/DeviceFunction.cpp
+  Lowering/DoubleMath.cpp
+  Lowering/EmitPTX.cpp
+  Lowering/ExpandMath.cpp
+  Lowering/OutlineKernels.cpp
   Schedules/Lockstep.cpp
   Schedules/Loop.cpp
   Schedules/Producer.cpp
@@ -34,5 +39,4 @@ attn_add_mlir_library(AttnGPU
   Sweep/Stages.cpp
   Sweep/Sweep.cpp
   Sweep/TileList.cpp
-  LINK AttnCodegen AttnSIMT
-  DEPENDS AttnGPUGenerated)
+  LINK AttnCodegen AttnSIMT)

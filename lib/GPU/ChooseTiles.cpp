@@ -278,15 +278,13 @@ struct ChooseGPUTilesPass : impl::ChooseTilesBase<ChooseGPUTilesPass> {
   /// `name:size` is for all sweeps on tensor cores, `2.name:size` for the
   /// third.
   LogicalResult applyOverrides(GPUTiles &tiles, int64_t number) {
-    constexpr int64_t largestSize = 1 << 24;
     for (StringRef text : overrides) {
-      auto [name, digits] = text.split(':');
+      StringRef rest = text;
       int64_t target = number, value = 0;
-      if (!name.consumeInteger(10, target))
-        name.consume_front(".");
-      int64_t *field = tiles.find(name);
-      if (!field || digits.getAsInteger(10, value) || value < 0 ||
-          value > largestSize)
+      if (!rest.consumeInteger(10, target))
+        rest.consume_front(".");
+      int64_t *field = tiles.parse(rest, value);
+      if (!field)
         return getOperation().emitError("bad tile size '") << text << "'";
       if (target == number)
         *field = value;
@@ -313,11 +311,9 @@ struct ChooseGPUTilesPass : impl::ChooseTilesBase<ChooseGPUTilesPass> {
   }
 
   void runOnOperation() override {
-    llvm::Expected<GPUModel> machine = GPUModel::get(gpu);
-    if (!machine) {
-      getOperation().emitError(llvm::toString(machine.takeError()));
+    auto machine = report(GPUModel::get(gpu), getOperation());
+    if (!machine)
       return signalPassFailure();
-    }
     int64_t number = 0;
     for (Operation &op : getOperation().getOps()) {
       if (auto loop = dyn_cast<kernel::LoopOp>(op))

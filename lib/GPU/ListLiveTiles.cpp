@@ -1,4 +1,4 @@
-#include "Codegen/ReplaceKernels.h"
+#include "Codegen/TileSizes.h"
 #include "GPU/Emit/Scanner.h"
 #include "GPU/Passes.h"
 #include "GPU/Sweep/TileList.h"

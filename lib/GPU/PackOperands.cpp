@@ -1,4 +1,3 @@
-#include "Codegen/Passes.h"
 #include "GPU/Analysis/Form.h"
 #include "GPU/Passes.h"
 
@@ -100,7 +99,7 @@ Value pack(const Form &form, const TileOperand &operand, Operation *reader) {
   auto loop = kernel::LoopOp::create(b, ValueRange(), ArrayRef<int32_t>());
   loop->setAttr(packsName, b.getUnitAttr());
   b.createBlock(&loop.getRegion());
-  kernel::Axes own(loop);
+  kernel::AxisInfo own(loop);
   Evaluator at(b, body);
   for (auto [axis, extent] : llvm::zip(axes, extents))
     at.assume(axis, b(own.add(Role::Batch, extent, axis.getLoc())));

@@ -1,6 +1,7 @@
 #ifndef ATTN_GPU_PASSES_H
 #define ATTN_GPU_PASSES_H
 
+#include "Codegen/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -17,6 +18,11 @@ namespace attn::gpu {
 /// of a launch must fit on a multiprocessor.
 inline constexpr llvm::StringLiteral packsName = "kernel.packs",
                                      minBlocksName = "attn.min_blocks";
+
+/// The module attributes that `attn-gpu-to-ptx` leaves: the text, and the names
+/// of its entries in the order of their numbers.
+inline constexpr llvm::StringLiteral ptxName = "kernel.ptx",
+                                     entriesName = "kernel.entries";
 
 } // namespace attn::gpu
 

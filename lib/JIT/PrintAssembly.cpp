@@ -1,3 +1,4 @@
+#include "Codegen/Passes.h"
 #include "JIT/JIT.h"
 #include "JIT/Passes.h"
 
@@ -11,27 +12,21 @@ namespace {
 struct PrintAssemblyPass : impl::PrintAssemblyBase<PrintAssemblyPass> {
   using Base::Base;
 
-  llvm::Error print() {
+  llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> assemble() {
     llvm::Expected<cpu::Machine> machine = cpu::Machine::get(cpu);
     if (!machine)
       return machine.takeError();
     Unit unit;
     if (llvm::Error error = unit.translate(getOperation()))
       return error;
-    auto text =
-        unit.generateCode(*machine, llvm::CodeGenFileType::AssemblyFile);
-    if (!text)
-      return text.takeError();
-    llvm::outs() << (*text)->getBuffer();
-    return llvm::Error::success();
+    return unit.generateCode(*machine, llvm::CodeGenFileType::AssemblyFile);
   }
 
   void runOnOperation() override {
-    if (llvm::Error error = print()) {
-      mlir::emitError(getOperation().getLoc(),
-                      llvm::toString(std::move(error)));
-      signalPassFailure();
-    }
+    auto text = report(assemble(), getOperation());
+    if (!text)
+      return signalPassFailure();
+    llvm::outs() << (*text)->getBuffer();
   }
 };
 

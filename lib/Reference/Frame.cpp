@@ -8,7 +8,7 @@ using namespace mlir;
 
 namespace attn::reference {
 
-int64_t Frame::evaluate(const Size &size) const {
+int64_t Frame::evaluate(const SizeExpr &size) const {
   if (std::optional<int64_t> value = size.evaluate(sizes))
     return *value;
   throw RunError("the size " + size.str() + " does not fit in 64 bits");
@@ -16,7 +16,7 @@ int64_t Frame::evaluate(const Size &size) const {
 
 Window Frame::getWhole(Value value) const {
   Extents shape;
-  for (const Size &size : graph::shapeOf(value))
+  for (const SizeExpr &size : graph::shapeOf(value))
     shape.push_back(evaluate(size));
   return Window::whole(shape);
 }

@@ -22,7 +22,7 @@ public:
   Frame(SizeValues sizes, const Specialization &specialization)
       : sizes(std::move(sizes)), specialization(specialization) {}
 
-  int64_t evaluate(const Size &size) const;
+  int64_t evaluate(const SizeExpr &size) const;
   /// How an input, or after them a result, is stored.
   DType getStorage(size_t tensor) const {
     return specialization.tensors[tensor].type;

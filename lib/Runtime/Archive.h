@@ -69,11 +69,13 @@ private:
     unread->remove_prefix(length);
   }
 
-  void transfer(Size &size) { (*this)(size.terms, size.divisor); }
+  void transfer(SizeExpr &size) { (*this)(size.terms, size.divisor); }
 
-  void transfer(Size::Term &term) { (*this)(term.coefficient, term.factors); }
+  void transfer(SizeExpr::Term &term) {
+    (*this)(term.coefficient, term.factors);
+  }
 
-  void transfer(Size::Atom &atom) {
+  void transfer(SizeExpr::Atom &atom) {
     (*this)(atom.function, atom.text, atom.operands);
   }
 

@@ -7,7 +7,7 @@ add_library(AttnRuntime STATIC
   Memory.cpp
   MemoryLimit.cpp
   Program.cpp
-  Size.cpp
+  SizeExpr.cpp
   Binding/Binding.cpp
   Binding/SizeSolver.cpp
   CPU/Executor.cpp

@@ -1,7 +1,7 @@
 #ifndef ATTN_RUNTIME_SIGNATURE_H
 #define ATTN_RUNTIME_SIGNATURE_H
 
-#include "Runtime/Size.h"
+#include "Runtime/SizeExpr.h"
 #include "attn/DType.h"
 
 namespace attn {
@@ -9,7 +9,7 @@ namespace attn {
 /// All that a caller must know of a graph, free of LLVM.
 struct Signature {
   struct Axis {
-    Size size;
+    SizeExpr size;
     /// Written `H|1`.
     bool mayBroadcast = false;
   };
@@ -28,12 +28,12 @@ struct Signature {
     bool hasLeadingAxes() const {
       const std::string *first =
           axes.empty() ? nullptr : axes[0].size.asSymbol();
-      return first && *first == Size::leading;
+      return first && *first == SizeExpr::leading;
     }
   };
   /// A size that an op needs to be whole and not negative.
   struct Requirement {
-    Size size;
+    SizeExpr size;
     /// Who needs it, such as "the slice %tail".
     std::string neededBy;
   };
@@ -45,7 +45,7 @@ struct Signature {
   /// The symbols that become constants in compiled code.
   std::set<std::string> featureSizes;
   /// The row counts of sweeps that have other code for few rows.
-  std::vector<Size> rowCounts;
+  std::vector<SizeExpr> rowCounts;
   std::vector<Requirement> requirements;
   /// What compiling is going to warn of, for callers that only trace.
   std::string expectedWarnings;

@@ -1,6 +1,3 @@
-attn_tablegen(AttnSimplifyGenerated Passes.td
-  Passes.h.inc "-gen-pass-decls -name Simplify")
-
 attn_add_mlir_library(AttnSimplify
   ExpandMaskedWeights.cpp
   Inline.cpp
@@ -10,5 +7,4 @@ attn_add_mlir_library(AttnSimplify
   Passes.cpp
   Planner.cpp
   Simplify.cpp
-  LINK AttnGraph
-  DEPENDS AttnSimplifyGenerated)
+  LINK AttnGraph)

@@ -51,7 +51,7 @@ static std::string groupFront(StringRef labels, size_t count) {
 }
 
 Value CallInliner::broadcast(Value tensor, const Shape &shape) {
-  ArrayRef<Size> given = shapeOf(tensor);
+  ArrayRef<SizeExpr> given = shapeOf(tensor);
   if (given == ArrayRef(shape))
     return tensor;
   SmallVector<Formula> subscripts;

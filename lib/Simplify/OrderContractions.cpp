@@ -31,7 +31,7 @@ static SizeValues guessSizes(GraphOp graph) {
   for (Value input : graph.getInputs()) {
     Type element = typeOf(input).getElementType();
     bool hasFeatures = !element.isInteger() || element.isInteger(8);
-    for (const Size &size : shapeOf(input)) {
+    for (const SizeExpr &size : shapeOf(input)) {
       bool isFeature = hasFeatures && &size == &shapeOf(input).back();
       int64_t guess = isFeature ? shortSize : longSize;
       for (const std::string &symbol : size.symbols())
@@ -53,7 +53,7 @@ static SmallVector<double> guessExtents(const IndexSpace &space,
 
 static LabelSet findLengths(const IndexSpace &space, const SizeValues &sizes) {
   auto isLong = [&](const std::string &symbol) {
-    return Size::symbol(symbol).evaluate(sizes).value_or(0) >= longSize;
+    return SizeExpr::symbol(symbol).evaluate(sizes).value_or(0) >= longSize;
   };
   LabelSet lengths = 0;
   for (auto [label, extent] : llvm::enumerate(guessExtents(space, sizes)))
@@ -82,7 +82,7 @@ static bool pairsLengths(const IndexSpace &space, LabelSet lengths) {
 /// If `x` only multiplies or divides by scalars the elements of a tensor with
 /// this `shape`: that tensor, and what `x` makes of 1.
 static std::optional<std::pair<Value, Formula>>
-splitScale(const Formula &x, ArrayRef<Size> shape) {
+splitScale(const Formula &x, ArrayRef<SizeExpr> shape) {
   if (Value tensor = x.getTensor();
       tensor && shapeOf(tensor) == shape && x.isSameAs(at(tensor)))
     return {{tensor, 1.0}};

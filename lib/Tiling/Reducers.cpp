@@ -1,7 +1,6 @@
 #include "Tiling/Reducers.h"
 
 #include "Codegen/Math.h"
-#include "Codegen/Softmax.h"
 
 using namespace mlir;
 
@@ -30,7 +29,7 @@ protected:
                                 op.getTransposed());
   }
   Value startSum() {
-    return start("sum", 0, kernel::Axes(op->getParentOp()).getWidth(op));
+    return start("sum", 0, kernel::AxisInfo(op->getParentOp()).getWidth(op));
   }
   /// `term` where the op keeps a column.
   Expr keepOr(const Expr &term, double identity) {
@@ -181,7 +180,7 @@ protected:
 private:
   /// Weights may be as coarse as the values, if the results are too.
   Type getWeightType() {
-    kernel::Axes axes(op->getParentOp());
+    kernel::AxisInfo axes(op->getParentOp());
     Type type = getExactType(op.getValue());
     auto keepsMore = [&](kernel::StoreOp store) {
       return axes.varies(store.getValue(), kernel::Role::Width) &&
@@ -212,7 +211,7 @@ private:
   /// Only a moderate, positive scale keeps the order of the scores and their
   /// range. Any other stays where it was, as the `correction`.
   void separateScale() {
-    kernel::Axes axes(op->getParentOp());
+    kernel::AxisInfo axes(op->getParentOp());
     auto product = unscaled.getDefiningOp<arith::MulFOp>();
     for (int side = 1; product && side >= 0; --side) {
       Value factor = product->getOperand(side);

@@ -1,4 +1,4 @@
-#include "Codegen/Softmax.h"
+#include "Codegen/Math.h"
 #include "Tile/TileProgram.h"
 #include "Tiling/Passes.h"
 #include "mlir/IR/Matchers.h"
@@ -13,7 +13,7 @@ namespace attn::tiling {
 
 /// For each sum, or failing those each effect, where it has work. Null stands
 /// for everywhere.
-static SetVector<Value> findLivePredicates(const kernel::Axes &axes) {
+static SetVector<Value> findLivePredicates(const kernel::AxisInfo &axes) {
   SmallVector<Operation *> sums = axes.getSums();
   SetVector<Value> live;
   for (Operation *op : sums.empty() ? axes.getOps() : sums)
@@ -43,7 +43,7 @@ static Value skipFills(Emitter &b, kernel::AccumulateOp sum) {
 }
 
 /// A condition outside which nothing that is stored needs the products.
-static Value findWhereProductsAreStored(const kernel::Axes &axes) {
+static Value findWhereProductsAreStored(const kernel::AxisInfo &axes) {
   SmallVector<kernel::StoreOp> stores = axes.getOps<kernel::StoreOp>();
   if (stores.size() != 1 || !axes.getSums().empty())
     return {};
@@ -57,7 +57,7 @@ static Value findWhereProductsAreStored(const kernel::Axes &axes) {
 }
 
 static void skipDeadTiles(kernel::SweepOp sweep) {
-  kernel::Axes axes(sweep);
+  kernel::AxisInfo axes(sweep);
   Emitter b(sweep.getLoc(), sweep);
   SmallVector<Value> live = findLivePredicates(axes).takeVector();
   // Beside a sum with no predicate no tile is dead, but some are still full.

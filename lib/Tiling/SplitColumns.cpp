@@ -22,7 +22,7 @@ struct StateMemory {
 
 static SmallVector<StateMemory> allocateStates(Emitter &b, tile::WalkOp walk,
                                                Value part) {
-  kernel::Axes axes(walk->getParentOp());
+  kernel::AxisInfo axes(walk->getParentOp());
   SmallVector<StateMemory> memories;
   for (Value init : walk.getInits()) {
     SmallVector<Value> indices{part};
@@ -57,7 +57,7 @@ static void addMergingSweep(Emitter &b, tile::WalkOp original,
   walk.replaceAllUsesWith(merge);
 
   // Of the walk, only `tile.skip` is left, with what it needs of the indices.
-  kernel::Axes axes(sweep);
+  kernel::AxisInfo axes(sweep);
   Block &update = walk.getUpdate().front();
   update.back().erase();
   IRRewriter(b).inlineBlockBefore(&update, walk, walk.getInits());
@@ -78,7 +78,7 @@ static void splitColumns(tile::WalkOp walk) {
 
   // The count may still be 1 at run time, and that should cost nothing.
   Expr isWhole = count <= 1;
-  kernel::Axes axes(sweep);
+  kernel::AxisInfo axes(sweep);
   BlockArgument part =
       axes.add(kernel::Role::Part, b.value(select(isWhole, 0, count)),
                NameLoc::get(b.getStringAttr("part")));

@@ -75,7 +75,8 @@ static tile::WalkOp buildWalk(Emitter &b, ArrayRef<kernel::AccumulateOp> sums) {
   return walk;
 }
 
-static void replaceDotsAndStageScatters(Emitter &b, const kernel::Axes &axes) {
+static void replaceDotsAndStageScatters(Emitter &b,
+                                        const kernel::AxisInfo &axes) {
   for (kernel::DotOp dot : axes.getOps<kernel::DotOp>()) {
     b.setInsertionPoint(dot);
     dot.replaceAllUsesWith(tile::ContractOp::create(
@@ -99,7 +100,7 @@ static void replaceDotsAndStageScatters(Emitter &b, const kernel::Axes &axes) {
 /// Moves into the walk what must happen there, and what changes with the
 /// columns. The rest stays ahead of it, to be computed once.
 static void sinkIntoWalk(tile::WalkOp walk) {
-  kernel::Axes axes(walk->getParentOp());
+  kernel::AxisInfo axes(walk->getParentOp());
   Block &update = walk.getUpdate().front();
   auto needed = findDependents(
       axes.getBody(),
@@ -116,7 +117,7 @@ static void sinkIntoWalk(tile::WalkOp walk) {
 }
 
 static void tileSweep(kernel::SweepOp sweep) {
-  kernel::Axes axes(sweep);
+  kernel::AxisInfo axes(sweep);
   Emitter b(sweep.getLoc(), sweep.getContext());
   SmallVector<kernel::AccumulateOp> sums = axes.getOps<kernel::AccumulateOp>();
   b.setInsertionPoint(sweep.getBody(), gatherFinish(*sweep.getBody()));

@@ -23,12 +23,12 @@ static Shape chooseShape(StringRef term, StringRef &choices) {
       shape.emplace_back(1);
     inGroup = c == '(' || (inGroup && c != ')');
     if (llvm::isAlpha(c))
-      shape.back() = shape.back() * Size::symbol({llvm::toUpper(c)});
+      shape.back() = shape.back() * SizeExpr::symbol({llvm::toUpper(c)});
   }
   if (term.contains("...") || choices.consume_front("+"))
-    shape.insert(shape.begin(), Size::symbol("L"));
-  for (Size &size : shape) {
-    const Size others[] = {size, 0, 1, 6, size * 4, size + 1, size / 2};
+    shape.insert(shape.begin(), SizeExpr::symbol("L"));
+  for (SizeExpr &size : shape) {
+    const SizeExpr others[] = {size, 0, 1, 6, size * 4, size + 1, size / 2};
     if (!choices.empty())
       size = others[uint8_t(choices.front()) % std::size(others)];
     choices = choices.substr(1);

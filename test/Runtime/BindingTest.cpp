@@ -10,10 +10,10 @@ using Axis = Signature::Axis;
 using Parameter = Signature::Parameter;
 using testing::ElementsAre;
 
-Parameter declare(std::string name, std::initializer_list<Size> sizes,
+Parameter declare(std::string name, std::initializer_list<SizeExpr> sizes,
                   std::optional<DType> type = {}) {
   Parameter parameter{std::move(name), type, {}};
-  for (const Size &size : sizes)
+  for (const SizeExpr &size : sizes)
     parameter.axes.push_back({size});
   return parameter;
 }

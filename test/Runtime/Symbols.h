@@ -1,14 +1,14 @@
 #ifndef ATTN_TEST_RUNTIME_SYMBOLS_H
 #define ATTN_TEST_RUNTIME_SYMBOLS_H
 
-#include "Runtime/Size.h"
+#include "Runtime/SizeExpr.h"
 
 namespace attn {
 
-inline const Size g = Size::symbol("G"), h = Size::symbol("H"),
-                  t = Size::symbol("T"), d = Size::symbol("D"),
-                  x = Size::symbol("X"), y = Size::symbol("Y"),
-                  dots = Size::symbol(Size::leading);
+inline const SizeExpr g = SizeExpr::symbol("G"), h = SizeExpr::symbol("H"),
+                      t = SizeExpr::symbol("T"), d = SizeExpr::symbol("D"),
+                      x = SizeExpr::symbol("X"), y = SizeExpr::symbol("Y"),
+                      dots = SizeExpr::symbol(SizeExpr::leading);
 
 } // namespace attn
 

@@ -3,7 +3,7 @@
 #ifndef ATTN_TOOLS_COMMON_TOOL_H
 #define ATTN_TOOLS_COMMON_TOOL_H
 
-#include "Runtime/Size.h"
+#include "Runtime/SizeExpr.h"
 
 #include <llvm/Support/CommandLine.h>
 

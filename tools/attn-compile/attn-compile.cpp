@@ -16,7 +16,7 @@ namespace cl = llvm::cl;
 
 enum class Output : uint8_t { Object, Assembly, PTX };
 
-struct Flags {
+struct CompileFlags {
   cl::OptionCategory calls{"Calls"}, machine{"Machine"}, files{"Files"};
 
   cl::opt<DType> floatType{"float", cl::desc("The type of float inputs"),
@@ -82,7 +82,7 @@ DType parseType(const std::string &name) {
   fail("unknown type '{}'; the types are {}", name, fmt::join(known, ", "));
 }
 
-aot::Promises getPromises(const Flags &flags) {
+aot::Promises getPromises(const CompileFlags &flags) {
   if (flags.target != "cpu" && flags.target != "cuda")
     fail("unknown target '{}'; the targets are cpu and cuda",
          flags.target.getValue());
@@ -109,7 +109,7 @@ aot::Promises getPromises(const Flags &flags) {
 }
 
 /// Empty if there is to be none.
-std::string getHeaderPath(const Flags &flags) {
+std::string getHeaderPath(const CompileFlags &flags) {
   if (!flags.header.empty() || flags.emit != Output::Object)
     return flags.header;
   if (tool::OutputFile::isStream(flags.output))
@@ -125,7 +125,7 @@ std::string getHeaderPath(const Flags &flags) {
   return path.c_str();
 }
 
-void serve(const Flags &flags) {
+void serve(const CompileFlags &flags) {
   aot::Promises promises = getPromises(flags);
   Diagnostics diagnostics;
   Spec spec(readSpec(flags.spec), flags.spec, diagnostics);
@@ -179,7 +179,7 @@ void serve(const Flags &flags) {
 int main(int argc, char **argv) {
   return attn::tool::runMain([&] {
     attn::tool::resetFlags();
-    static attn::Flags flags; // LLVM keeps pointers to them.
+    static attn::CompileFlags flags; // LLVM keeps pointers to them.
     llvm::cl::ParseCommandLineOptions(argc, argv,
                                       "Compiles a spec ahead of time\n");
     attn::serve(flags);

@@ -1,6 +1,6 @@
 #include "Common/OutputFile.h"
 #include "Common/Tool.h"
-#include "Compiler/Registry.h"
+#include "Compiler/Pipeline.h"
 #include "Compiler/SpecText.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"

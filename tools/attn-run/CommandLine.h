@@ -1,7 +1,7 @@
 #ifndef ATTN_RUN_COMMANDLINE_H
 #define ATTN_RUN_COMMANDLINE_H
 
-#include "Runtime/Size.h"
+#include "Runtime/SizeExpr.h"
 #include "attn/Kernel.h"
 
 namespace attn::run {

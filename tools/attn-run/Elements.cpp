@@ -9,9 +9,9 @@ using llvm::APFloat;
 
 /// An element of a 16-bit float type, which C++20 lacks.
 template <const llvm::fltSemantics &(*Semantics)()>
-class Half {
+class Float16 {
 public:
-  explicit Half(double value) {
+  explicit Float16(double value) {
     APFloat number(value);
     bool isInexact = false;
     number.convert(Semantics(), APFloat::rmNearestTiesToEven, &isInexact);
@@ -33,9 +33,9 @@ auto withElements(const Tensor &tensor, Visitor visit) {
   case DType::F32:
     return visit(static_cast<float *>(data));
   case DType::BF16:
-    return visit(static_cast<Half<APFloat::BFloat> *>(data));
+    return visit(static_cast<Float16<APFloat::BFloat> *>(data));
   case DType::F16:
-    return visit(static_cast<Half<APFloat::IEEEhalf> *>(data));
+    return visit(static_cast<Float16<APFloat::IEEEhalf> *>(data));
   case DType::F64:
     return visit(static_cast<double *>(data));
   case DType::Bool:

@@ -108,8 +108,9 @@ void checkMayBeMadeUp(const std::string &name, const Kernel &kernel,
 
 Tensor adapt(Tensor tensor, const Parameter &parameter) {
   bool isScalar = parameter.axes.empty();
-  bool isList = parameter.axes.size() == 1 &&
-                parameter.axes.front().size != Size::symbol(Size::leading);
+  bool isList =
+      parameter.axes.size() == 1 &&
+      parameter.axes.front().size != SizeExpr::symbol(SizeExpr::leading);
   if (tensor.rank() > 1 || tensor.elementCount() != 1 || !(isScalar || isList))
     return tensor;
   DType type = tensor.type(), declared = parameter.type.value_or(DType::F32);

@@ -121,7 +121,7 @@ void TensorFile::parseHeader(llvm::StringRef text) {
     std::string name = key.str();
     if (name == "__metadata__")
       continue;
-    Entry &entry = entries[name];
+    TensorEntry &entry = entries[name];
     // For int64_t LLVM would convert floats too, even those out of range.
     std::vector<uint64_t> shape, offsets;
     json::Path::Root root(name);
@@ -160,7 +160,7 @@ std::vector<std::string> TensorFile::getNames() const {
 }
 
 Tensor TensorFile::read(const std::string &name) {
-  const Entry &entry = entries.at(name);
+  const TensorEntry &entry = entries.at(name);
   const OtherInteger *other = std::ranges::find(
       otherIntegers, llvm::StringRef(entry.type), &OtherInteger::name);
   bool isOther = other != std::end(otherIntegers);

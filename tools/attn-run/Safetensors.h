@@ -23,7 +23,7 @@ public:
   Tensor read(const std::string &name);
 
 private:
-  struct Entry {
+  struct TensorEntry {
     std::string type;
     std::vector<int64_t> shape;
     /// Byte offsets from the end of the header.
@@ -37,7 +37,7 @@ private:
   std::string path;
   std::ifstream file;
   int64_t dataStart;
-  std::map<std::string, Entry> entries;
+  std::map<std::string, TensorEntry> entries;
 };
 
 void writeTensors(const Results &results, llvm::raw_ostream &out);

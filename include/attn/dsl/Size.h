@@ -10,7 +10,7 @@
 #include <string>
 
 namespace attn {
-class Size;
+class SizeExpr;
 } // namespace attn
 
 namespace attn::dsl {
@@ -31,13 +31,13 @@ public:
   std::string text() const;
 
   /// For attn's own use: the type is not public.
-  explicit Size(const attn::Size &formula);
-  const attn::Size &getFormula() const { return *formula; }
+  explicit Size(const attn::SizeExpr &formula);
+  const attn::SizeExpr &getFormula() const { return *formula; }
 
 private:
   static Size fromConstant(std::int64_t constant);
 
-  std::shared_ptr<const attn::Size> formula;
+  std::shared_ptr<const attn::SizeExpr> formula;
   bool broadcasts = false;
 };
 

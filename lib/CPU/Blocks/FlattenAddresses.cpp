@@ -30,7 +30,7 @@ static void setAddress(Emitter &b, kernel::LoadOp load,
 /// The first can then be found once for each column.
 static void flattenStream(Sweep &sweep, kernel::LoadOp load,
                           const AxisGroup &along) {
-  const kernel::Axes &axes = sweep.axes;
+  const kernel::AxisInfo &axes = sweep.axes;
   Emitter b(load.getLoc(), load);
   FlatMemory memory(sweep.b, load.getMemref());
   Expr start = b(b.value(memory.offset)), rest = 0;
@@ -56,7 +56,8 @@ struct SplitIndex {
 
 } // namespace
 
-static std::optional<SplitIndex> separate(Emitter &b, const kernel::Axes &axes,
+static std::optional<SplitIndex> separate(Emitter &b,
+                                          const kernel::AxisInfo &axes,
                                           Value index, int levels = 8) {
   if (!axes.isMatrix(index)) {
     Expr whole = b.toIndex(b(index)), zero = b.constant(0, {});
@@ -87,7 +88,7 @@ static std::optional<SplitIndex> separate(Emitter &b, const kernel::Axes &axes,
 /// Leaves a gather one addition for each score, if its address is a row's part
 /// plus a column's, as in a table of relative positions.
 static void flattenGather(Sweep &sweep, kernel::LoadOp load) {
-  const kernel::Axes &axes = sweep.axes;
+  const kernel::AxisInfo &axes = sweep.axes;
   if (!isa<FloatType>(load.getType()) || !axes.isMatrix(load) ||
       axes.varies(load, Role::Depth) || axes.varies(load, Role::Width) ||
       followsDiagonals(sweep.axes, load) ||

@@ -1,7 +1,6 @@
 // Lowers kernel.loop: tasks take equal stretches of the flattened axes.
 
 #include "CPU/Blocks/Kernels.h"
-#include "CPU/Blocks/Scatter.h"
 #include "Codegen/Scan.h"
 
 using namespace mlir;
@@ -30,7 +29,7 @@ static void lowerScan(Task &task, const Loops &loops, Scan scan) {
 
 /// A task takes one position along the axes that the scatter keeps apart, and
 /// one part of the other axes. The last is among those, for the lanes' sake.
-static void lowerScatter(Emitter &b, const kernel::Axes &axes,
+static void lowerScatter(Emitter &b, const kernel::AxisInfo &axes,
                          kernel::ScatterAddOp op, const Tiles &tiles) {
   Scatter scatter(b, axes, op, tiles);
   SmallVector<Value> apart, others, all = axes.withRole(Role::Batch);
@@ -58,7 +57,7 @@ static void lowerScatter(Emitter &b, const kernel::Axes &axes,
 }
 
 void lowerLoop(Emitter &b, kernel::LoopOp loop, const Tiles &tiles) {
-  kernel::Axes axes(loop);
+  kernel::AxisInfo axes(loop);
   if (SmallVector<Operation *> sums = axes.getSums(); !sums.empty())
     return lowerScatter(b, axes, cast<kernel::ScatterAddOp>(sums[0]), tiles);
   AxisGroup points(b, axes, Role::Batch), none(b, axes, Role::Row);

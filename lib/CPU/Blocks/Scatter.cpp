@@ -1,4 +1,4 @@
-#include "CPU/Blocks/Scatter.h"
+#include "CPU/Blocks/Kernels.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -7,15 +7,15 @@ using namespace mlir;
 
 namespace attn::cpu {
 
-Scatter::Scatter(Emitter &b, const kernel::Axes &axes, kernel::ScatterAddOp op,
-                 const Tiles &tiles)
+Scatter::Scatter(Emitter &b, const kernel::AxisInfo &axes,
+                 kernel::ScatterAddOp op, const Tiles &tiles)
     : op(op), b(b), axes(axes), tiles(tiles), target(op.getMemref()) {
   for (int64_t axis = 0; axis < op.getMemref().getType().getRank(); ++axis)
     elements = elements * b.make<memref::DimOp>(target, axis);
 }
 
 /// Whether `index` is a position in some axes, numbered as one.
-static bool collectDigits(const kernel::Axes &axes, Value index,
+static bool collectDigits(const kernel::AxisInfo &axes, Value index,
                           SmallVector<Value> &digits) {
   auto isAxis = [&](Value value) {
     return isa<BlockArgument>(value) && axes.of(value) != 0;

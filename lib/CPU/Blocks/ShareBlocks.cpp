@@ -3,7 +3,7 @@
 #include "CPU/Prefetch/Streams.h"
 #include "CPU/Products/Packing.h"
 #include "CPU/Products/StreamedProducts.h"
-#include "Codegen/ReplaceKernels.h"
+#include "Codegen/TileSizes.h"
 
 using namespace mlir;
 
@@ -92,7 +92,7 @@ static void enterBlock(Sweep &sweep, const Expr &number) {
 /// Whether the columns of neighbouring batch indices alternate in memory, and
 /// are live or dead together.
 static Expr hasSiblings(const Sweep &sweep) {
-  const kernel::Axes &axes = sweep.axes;
+  const kernel::AxisInfo &axes = sweep.axes;
   if (sweep.tiles.rowLanes || sweep.batch.axes.empty() || sweep.dots.empty())
     return false;
   Value axis = sweep.batch.axes.back();

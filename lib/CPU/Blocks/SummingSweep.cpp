@@ -5,7 +5,6 @@
 // the same at any thread count.
 
 #include "CPU/Blocks/Kernels.h"
-#include "CPU/Blocks/Scatter.h"
 #include "CPU/Emit/States.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 

@@ -4,7 +4,7 @@ using namespace mlir;
 
 namespace attn::cpu {
 
-bool followsDiagonals(const kernel::Axes &axes, Value value) {
+bool followsDiagonals(const kernel::AxisInfo &axes, Value value) {
   SmallVector<Value> rows = axes.withRole(Role::Row),
                      columns = axes.withRole(Role::Column);
   if (rows.empty() || columns.empty())

@@ -7,7 +7,7 @@ namespace attn::cpu {
 
 /// Whether `value` is the same along each diagonal, as whatever depends only on
 /// the distance from row to column is.
-bool followsDiagonals(const kernel::Axes &axes, mlir::Value value);
+bool followsDiagonals(const kernel::AxisInfo &axes, mlir::Value value);
 
 /// For a run of rows and a run of columns, rows that meet the first column once
 /// on each diagonal. They may begin above the matrix, so only what follows

@@ -95,7 +95,7 @@ struct Sweep {
 
   Emitter &b;
   tile::TileProgram program;
-  const kernel::Axes &axes = program.axes;
+  const kernel::AxisInfo &axes = program.axes;
   Tiles tiles;
   AxisGroup batch, rows, columns, width, parts;
   llvm::SmallVector<Dot> dots;

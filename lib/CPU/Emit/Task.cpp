@@ -1,7 +1,5 @@
 #include "CPU/Emit/Task.h"
 
-#include "Codegen/Generic.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -59,7 +57,7 @@ static void annotate(Operation *op, const Loops &loops) {
 // Task
 //===----------------------------------------------------------------------===//
 
-void Task::launch(Emitter &b, const kernel::Axes &axes, const Expr &count,
+void Task::launch(Emitter &b, const kernel::AxisInfo &axes, const Expr &count,
                   function_ref<void(Task &, Expr)> body) {
   auto op = kernel::LaunchOp::create(b, b.value(count));
   OpBuilder::InsertionGuard guard(b);
@@ -110,37 +108,32 @@ void Task::inBatch(const AxisGroup &batch, const Expr &position,
 void Task::generic(const Loops &loops, const Staged &staged,
                    function_ref<void(Point &)> body) {
   Point point(*this, loops, staged);
-  linalg::GenericOp op = beginGeneric(b);
-  point.block = op.getBody();
   body(point);
-  linalg::YieldOp::create(
-      b, llvm::map_to_vector(point.outputs, [](auto &x) { return x.yielded; }));
 
   // Linalg reads loop bounds from operands, so a loop that no tile has needs
   // an operand that is all shape.
-  b.setInsertionPoint(op);
+  b.setInsertionPoint(point.generic.op);
   for (const Strip &strip : loops.strips) {
-    auto hasStrip = [&](auto &x) { return x.tile.has(strip.getRole()); };
+    auto hasStrip = [&](auto &x) { return x.has(strip.getRole()); };
     if (llvm::none_of(point.inputs, hasStrip) &&
         llvm::none_of(point.outputs, hasStrip))
       point.read(registers(b.getI8Type(), 1).along(strip.getRole(), 0));
   }
 
   SmallVector<AffineMap> maps;
-  auto viewOf = [&](const Point::TileUse &operand) {
+  auto viewOf = [&](const Tile &tile) {
     SmallVector<AffineExpr> results;
     for (auto [i, strip] : llvm::enumerate(loops.strips))
-      if (operand.tile.has(strip.getRole()))
+      if (tile.has(strip.getRole()))
         results.push_back(b.getAffineDimExpr(i));
     maps.push_back(
         AffineMap::get(loops.strips.size(), 0, results, b.getContext()));
-    return operand.tile.view(b, loops.strips);
+    return tile.view(b, loops.strips);
   };
   auto inputs = llvm::map_to_vector(point.inputs, viewOf);
   auto outputs = llvm::map_to_vector(point.outputs, viewOf);
-  finishGeneric(op, inputs, outputs, maps);
-  annotate(op, loops);
-  b.setInsertionPointAfter(op);
+  point.generic.finish(inputs, outputs, maps);
+  annotate(point.generic.op, loops);
 }
 
 void Task::genericInRuns(const Loops &loops, const Staged &staged,
@@ -164,10 +157,8 @@ void Task::fill(const Loops &loops, const Tile &tile, const Expr &value) {
 //===----------------------------------------------------------------------===//
 
 Expr Point::read(const Tile &tile) {
-  Value argument =
-      block->insertArgument(inputs.size(), tile.getElementType(), b.getLoc());
-  inputs.push_back({tile, argument, {}});
-  return b(argument);
+  inputs.push_back(tile);
+  return generic.read(tile.getElementType());
 }
 
 void Point::write(const Tile &tile, const Expr &value) {
@@ -178,11 +169,8 @@ void Point::write(const Tile &tile, const Expr &value) {
 }
 
 void Point::update(const Tile &tile, function_ref<Expr(Expr)> change) {
-  Value argument = block->addArgument(tile.getElementType(), b.getLoc());
-  size_t number = outputs.size();
-  outputs.push_back({tile, argument, {}});
-  Value yielded = b.value(change(b(argument)), argument.getType());
-  outputs[number].yielded = yielded;
+  outputs.push_back(tile);
+  generic.update(tile.getElementType(), change);
 }
 
 Expr Point::position(Role role) {

@@ -2,6 +2,7 @@
 #define ATTN_CPU_EMIT_TASK_H
 
 #include "Codegen/Evaluator.h"
+#include "Codegen/Generic.h"
 
 namespace attn::cpu {
 
@@ -39,13 +40,14 @@ class Point;
 /// Emits the code of one task of a `kernel.launch`, for a loop or a sweep.
 class Task {
 public:
-  Task(Emitter &b, const kernel::Axes &axes)
+  Task(Emitter &b, const kernel::AxisInfo &axes)
       : b(b), axes(axes), ownUniforms(b, axes) {}
   Task(const Task &) = delete;
   Task &operator=(const Task &) = delete;
 
   /// Emits a launch of `count` tasks. `body` also gets the task's number.
-  static void launch(Emitter &b, const kernel::Axes &axes, const Expr &count,
+  static void launch(Emitter &b, const kernel::AxisInfo &axes,
+                     const Expr &count,
                      llvm::function_ref<void(Task &, Expr)> body);
   Expr getWorker() const { return b(getLaunch().getBody()->getArgument(1)); }
 
@@ -75,7 +77,7 @@ public:
   void fill(const Loops &loops, const Tile &tile, const Expr &value);
 
   Emitter &b;
-  const kernel::Axes &axes;
+  const kernel::AxisInfo &axes;
 
 private:
   kernel::LaunchOp getLaunch() const {
@@ -98,21 +100,16 @@ public:
 
 private:
   friend class Task;
-  struct TileUse {
-    Tile tile;
-    mlir::Value argument, yielded;
-  };
-
   Point(Task &task, const Loops &loops, const Staged &staged)
       : Evaluator(task.b, task.axes, &task.getUniforms()), loops(loops),
-        staged(staged) {}
+        staged(staged), generic(b) {}
   void supply(mlir::Value value) override;
   void bindAxis(mlir::Value axis);
 
   const Loops &loops;
   const Staged &staged;
-  mlir::Block *block = nullptr;
-  llvm::SmallVector<TileUse> inputs, outputs;
+  GenericBuilder generic;
+  llvm::SmallVector<Tile> inputs, outputs;
 };
 
 } // namespace attn::cpu

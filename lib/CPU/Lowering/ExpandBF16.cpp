@@ -1,4 +1,4 @@
-#include "CPU/Lowering/ExpandBF16.h"
+#include "CPU/Lowering/BF16.h"
 
 #include "CPU/CPUOps.h"
 #include "CPU/Tiles.h"

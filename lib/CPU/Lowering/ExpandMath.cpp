@@ -1,4 +1,4 @@
-#include "CPU/Lowering/ExpandBF16.h"
+#include "CPU/Lowering/BF16.h"
 #include "CPU/Passes.h"
 #include "Codegen/Math.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"

@@ -1,4 +1,4 @@
-#include "CPU/Lowering/ConvertToLLVM.h"
+#include "CPU/Lowering/BF16.h"
 #include "CPU/Passes.h"
 #include "Codegen/AbiFunction.h"
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"

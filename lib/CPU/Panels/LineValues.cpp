@@ -9,7 +9,7 @@ namespace attn::cpu {
 LineValues::LineValues(Task &task, const AxisGroup &group, ValueRange found,
                        const Expr &capacity)
     : task(task), group(group) {
-  const kernel::Axes &axes = task.axes;
+  const kernel::AxisInfo &axes = task.axes;
   // Code that steps through the columns has their index at hand, and sums and
   // products of it are cheaper to repeat than to fetch.
   auto isCostly = [&](Value value) {

@@ -9,15 +9,11 @@ namespace attn::cpu {
 /// Narrow values are less than this in magnitude.
 static constexpr int64_t limit = int64_t{1} << 30;
 
-static bool isWide(Value value) {
-  return value.getType().isIndex() || value.getType().isInteger(64);
-}
-
 static bool isSigned(arith::CmpIOp op) {
   return op.getPredicate() <= arith::CmpIPredicate::sge;
 }
 
-NarrowIndices::NarrowIndices(const kernel::Axes &axes)
+NarrowIndices::NarrowIndices(const kernel::AxisInfo &axes)
     : axes(axes), b(axes.getKernel()->getLoc(), axes.getKernel()) {
   for (Operation *op : axes.getOps()) {
     auto comparison = dyn_cast<arith::CmpIOp>(op);

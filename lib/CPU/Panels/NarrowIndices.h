@@ -11,7 +11,7 @@ namespace attn::cpu {
 class NarrowIndices {
 public:
   /// Adds the twins to the sweep's body.
-  explicit NarrowIndices(const kernel::Axes &axes);
+  explicit NarrowIndices(const kernel::AxisInfo &axes);
 
   /// Null if there are no twins.
   mlir::Value getFits() const { return fits; }
@@ -27,7 +27,7 @@ private:
   mlir::Value clamped(mlir::Value uniform);
   mlir::Value cloneOn(mlir::Operation *op, mlir::ValueRange operands);
 
-  const kernel::Axes &axes;
+  const kernel::AxisInfo &axes;
   Emitter b;
   mlir::Value fits;
   llvm::DenseMap<mlir::Value, mlir::Value> low;

@@ -28,7 +28,7 @@ static bool isCostly(const Sweep &sweep, Value value) {
 /// Whether the matrices that `value` loads all lie along `group`.
 static bool allLieAlong(const Sweep &sweep, Value value,
                         const AxisGroup &group) {
-  const kernel::Axes &axes = sweep.axes;
+  const kernel::AxisInfo &axes = sweep.axes;
   Value axis = group.axes.back();
   auto loads = llvm::filter_to_vector(
       loadsBehind(axes, value), [&](kernel::LoadOp load) {

@@ -189,7 +189,7 @@ void PatchUpdate::scatter(kernel::ScatterAddOp op, bool isFull) {
                                  isFull ? Value()
                                         : (!equal(term, 0.0)).getValue());
   };
-  const kernel::Axes &axes = sweep.axes;
+  const kernel::AxisInfo &axes = sweep.axes;
   ValueRange indices = op.getIndices();
   if (llvm::all_of(indices,
                    [&](Value x) { return followsDiagonals(axes, x); })) {

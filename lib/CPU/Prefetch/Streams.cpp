@@ -10,7 +10,7 @@ namespace attn::cpu {
 SmallVector<kernel::LoadOp> findStreamedLoads(const Sweep &sweep, Value operand,
                                               Role lines,
                                               const AxisGroup &along) {
-  const kernel::Axes &axes = sweep.axes;
+  const kernel::AxisInfo &axes = sweep.axes;
   auto gathers = [&](Value index) {
     bool found = false;
     axes.walkBack(index, [&](Value part) {
@@ -48,10 +48,10 @@ void Streams::addLoads(Value operand, const AxisGroup &along) {
 }
 
 void Streams::addStores(const Strip &along, int64_t length) {
-  const kernel::Axes &axes = sweep.axes;
+  const kernel::AxisInfo &axes = sweep.axes;
   if (length == 0 || along.group->axes.empty())
     return;
-  kernel::Axes::Set unknown =
+  kernel::AxisInfo::Set unknown =
       along.getRole() == Role::Width
           ? axes.of(Role::Column) | axes.of(Role::Width) | axes.of(Role::Part)
           : 0;

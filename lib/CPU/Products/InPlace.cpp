@@ -6,8 +6,9 @@ using namespace mlir;
 
 namespace attn::cpu {
 
-std::optional<Expr> findStride(const kernel::Axes &axes, kernel::LoadOp load,
-                               const FlatMemory &memory, Value axis) {
+std::optional<Expr> findStride(const kernel::AxisInfo &axes,
+                               kernel::LoadOp load, const FlatMemory &memory,
+                               Value axis) {
   Expr distance = 0;
   for (auto [index, stride] : llvm::zip(load.getIndices(), memory.strides)) {
     std::optional<int64_t> step = axes.stepAlong(index, axis);
@@ -20,7 +21,7 @@ std::optional<Expr> findStride(const kernel::Axes &axes, kernel::LoadOp load,
 
 std::optional<InPlace> InPlace::find(Task &task, const Sweep &sweep,
                                      Value value, const AxisGroup &other) {
-  const kernel::Axes &axes = sweep.axes;
+  const kernel::AxisInfo &axes = sweep.axes;
   auto load = value.getDefiningOp<kernel::LoadOp>();
   if (!load || !load.getType().isF32() || load.getGuard() ||
       sweep.columns.axes.size() != 1 || other.axes.size() != 1 ||

@@ -12,8 +12,9 @@ namespace attn::cpu {
 
 /// How many elements of its `memory` a load moves on with each step along
 /// `axis`, if that is always the same.
-std::optional<Expr> findStride(const kernel::Axes &axes, kernel::LoadOp load,
-                               const FlatMemory &memory, mlir::Value axis);
+std::optional<Expr> findStride(const kernel::AxisInfo &axes,
+                               kernel::LoadOp load, const FlatMemory &memory,
+                               mlir::Value axis);
 
 /// A column operand that a micro-kernel can read where it lies, since it is an
 /// f32 tensor whose columns are contiguous and evenly spaced.

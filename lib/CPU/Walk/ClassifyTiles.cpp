@@ -33,7 +33,7 @@ private:
 
 /// Loops over the roles that `value` varies along, with lanes along its memory.
 Loops VectorScanner::loopsOver(Value value, unsigned resultBits) const {
-  const kernel::Axes &axes = task.axes;
+  const kernel::AxisInfo &axes = task.axes;
   auto liesAlongRows = [&](kernel::LoadOp load) {
     return axes.isContiguousAlong(load, rows.group->axes.back());
   };
@@ -103,7 +103,7 @@ void VectorScanner::includeTile(const Bounds &bounds, Value value, Read read) {
 }
 
 static Liveness classify(Emitter &b, ClassifyOp op) {
-  kernel::Axes axes(op);
+  kernel::AxisInfo axes(op);
   Task task(b, axes);
   AxisGroup rows(b, axes, Role::Row), columns(b, axes, Role::Column);
   Strip someRows(rows, b(op.getFirstRow()), b(op.getRows()));
@@ -192,7 +192,7 @@ static void expandLoop(ForLiveOp op) {
     inlineHere(op.getRegion(), {b.value(some.begin), b.value(some.count),
                                 b.value(isFull, b.getI1Type())});
   };
-  AxisGroup columns(b, kernel::Axes(question), Role::Column, {});
+  AxisGroup columns(b, kernel::AxisInfo(question), Role::Column, {});
   Strip range(columns, b(op.getFirst()), b(op.getCount()));
   int64_t step = op.getStepAttr().getInt();
   if (op.getJoined())

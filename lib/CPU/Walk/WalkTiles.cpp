@@ -236,7 +236,7 @@ void BlockWalker::visitTile(const Strip &tile) {
   };
 
   // A predicate that is the same for all rows is classified once.
-  const kernel::Axes &axes = sweep.axes;
+  const kernel::AxisInfo &axes = sweep.axes;
   if (tiles.rowLanes &&
       !(axes.of(program.predicates.getAll()) & axes.of(Role::Row))) {
     forEachLivePart(block, [&](const Strip &columns, const Expr &isFull) {

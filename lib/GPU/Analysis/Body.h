@@ -27,9 +27,9 @@ inline constexpr int64_t chunk = 8;
 bool isAligned(mlir::Value memref);
 
 /// What a GPU needs to know of a kernel's body, beyond its axes.
-class Body : public kernel::Axes {
+class Body : public kernel::AxisInfo {
 public:
-  using Axes::Axes;
+  using AxisInfo::AxisInfo;
 
   /// Whether an integer is sure to fit in 32 bits.
   bool isNarrow(mlir::Value value) const;

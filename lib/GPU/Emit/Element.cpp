@@ -1,7 +1,5 @@
 #include "GPU/Emit/Element.h"
 
-#include "Codegen/Generic.h"
-
 using namespace mlir;
 
 namespace attn::gpu {
@@ -20,8 +18,8 @@ Type getStagedType(Value value) {
 }
 
 TileElement::TileElement(const Thread &outer, const Domain &domain,
-                         const StagedTiles &staged, Block *block)
-    : Thread(&outer), domain(domain), staged(staged), block(block) {
+                         const StagedTiles &staged)
+    : Thread(&outer), domain(domain), staged(staged), generic(b) {
   for (int dimension : {0, 1})
     enter(dimension);
   // A staged axis saves a division.
@@ -98,10 +96,8 @@ bool TileElement::isInRows(const Access &access) const {
 }
 
 Expr TileElement::read(Value tile) {
-  Value argument = block->insertArgument(
-      inputs.size(), getElementTypeOrSelf(tile), b.getLoc());
   inputs.push_back(tile);
-  return b(argument);
+  return generic.read(getElementTypeOrSelf(tile));
 }
 
 void TileElement::write(Value tile, const Expr &value) {
@@ -109,12 +105,8 @@ void TileElement::write(Value tile, const Expr &value) {
 }
 
 void TileElement::update(Value tile, function_ref<Expr(Expr)> change) {
-  Value argument = block->addArgument(getElementTypeOrSelf(tile), b.getLoc());
-  size_t number = outputs.size();
   outputs.push_back(tile);
-  yielded.emplace_back();
-  Value result = b.value(change(b(argument)), argument.getType());
-  yielded[number] = result;
+  generic.update(getElementTypeOrSelf(tile), change);
 }
 
 AffineMap TileElement::getMap(Value tile) const {
@@ -136,11 +128,8 @@ void TileElement::forEach(const Thread &outer, const Domain &domain,
                           const StagedTiles &staged,
                           function_ref<void(TileElement &)> body) {
   Emitter &b = outer.b;
-  linalg::GenericOp op = beginGeneric(b);
-  TileElement element(outer, domain, staged, op.getBody());
+  TileElement element(outer, domain, staged);
   body(element);
-  linalg::YieldOp::create(b, element.yielded);
-  b.setInsertionPointAfter(op);
 
   // Linalg reads its loops from the operands, so one must have the layout.
   auto hasLayout = [&](Value tile) {
@@ -152,9 +141,9 @@ void TileElement::forEach(const Thread &outer, const Domain &domain,
   SmallVector<AffineMap> maps;
   for (Value tile : llvm::concat<Value>(element.inputs, element.outputs))
     maps.push_back(element.getMap(tile));
-  finishGeneric(op, element.inputs, element.outputs, maps);
+  element.generic.finish(element.inputs, element.outputs, maps);
   if (domain.isRolled)
-    op->setAttr(simt::rolledName, b.getUnitAttr());
+    element.generic.op->setAttr(simt::rolledName, b.getUnitAttr());
 }
 
 } // namespace attn::gpu

@@ -1,6 +1,7 @@
 #ifndef ATTN_GPU_EMIT_ELEMENT_H
 #define ATTN_GPU_EMIT_ELEMENT_H
 
+#include "Codegen/Generic.h"
 #include "GPU/Emit/Point.h"
 #include "SIMT/SIMTOps.h"
 
@@ -66,7 +67,7 @@ public:
 
 private:
   TileElement(const Thread &outer, const Domain &domain,
-              const StagedTiles &staged, mlir::Block *block);
+              const StagedTiles &staged);
   void enter(int dimension);
   void supply(mlir::Value value) override;
   bool isInRuns(const Access &access) const override;
@@ -75,9 +76,9 @@ private:
 
   const Domain &domain;
   const StagedTiles &staged;
-  mlir::Block *block;
+  GenericBuilder generic;
   std::array<Expr, 2> positions, inside;
-  llvm::SmallVector<mlir::Value> inputs, outputs, yielded;
+  llvm::SmallVector<mlir::Value> inputs, outputs;
 };
 
 /// The type in which a tile holds such a value of a kernel's body.

@@ -59,9 +59,6 @@ Expr Thread::getGuard(const Access &access) {
 /// 64-bit arithmetic takes twice the instructions, and far more to divide or
 /// to convert. Gives whether it could be avoided.
 bool Thread::performNarrow(Operation *op) {
-  auto isWide = [](Value value) {
-    return value.getType().isIndex() || value.getType().isInteger(64);
-  };
   auto isNarrow = [&](Value value) { return body.isNarrow(value); };
   bool wraps = isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op);
   if (!wraps && !isa<arith::CmpIOp, arith::SIToFPOp, arith::MinSIOp,

@@ -1,5 +1,5 @@
 #include "Codegen/ConvertToLLVM.h"
-#include "GPU/Lowering/Passes.h"
+#include "GPU/Passes.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
 #include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -13,7 +13,7 @@ using namespace mlir;
 namespace attn::gpu {
 
 #define GEN_PASS_DEF_CONVERTTONVVM
-#include "Lowering/Passes.h.inc"
+#include "GPU/Passes.h.inc"
 
 namespace {
 

@@ -1,7 +1,6 @@
 #include "GPU/Lowering/DeviceFunction.h"
 
 #include "GPU/Emit/Threads.h"
-#include "GPU/Lowering/Passes.h"
 #include "GPU/Passes.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/Matchers.h"
@@ -55,7 +54,6 @@ public:
                                      SmallVector<Attribute> &messages);
 
 private:
-  void askHostForMetadata();
   void replaceIds();
   Value pass(Value value, bool isTensorMap = false);
   Value passInteger(OpFoldResult known);
@@ -73,24 +71,6 @@ private:
   SmallVector<KernelParameter> parameters;
   Value status;
 };
-
-/// What the host can work out comes as a scalar, and only if it is used.
-void DeviceFunction::askHostForMetadata() {
-  launch.getBody().walk([&](Operation *op) {
-    auto isKnown = [&](Value operand) {
-      return isConstant(operand) ||
-             !launch.getBody().isAncestor(operand.getParentRegion());
-    };
-    if (!isa<memref::DimOp, memref::ExtractStridedMetadataOp,
-             memref::ExtractAlignedPointerAsIndexOp>(op) ||
-        !llvm::all_of(op->getOperands(), isKnown))
-      return;
-    for (OpOperand &operand : op->getOpOperands())
-      if (isConstant(operand.get()))
-        operand.set(host.b.clone(*operand.get().getDefiningOp())->getResult(0));
-    op->moveBefore(launch);
-  });
-}
 
 void DeviceFunction::replaceIds() {
   using namespace mlir::gpu;
@@ -206,7 +186,6 @@ DeviceFunction::build(mlir::gpu::GPUModuleOp module, bool startsEarly,
   Block *entry = function.addEntryBlock(b);
   b.setInsertionPointToStart(entry);
 
-  askHostForMetadata();
   for (Value value : findCaptured(launch))
     replaceAllUsesInRegionWith(value, import(value), launch.getBody());
   replaceIds();

@@ -1,6 +1,6 @@
 #include "Codegen/Backend.h"
-#include "GPU/Lowering/Passes.h"
 #include "GPU/Machine.h"
+#include "GPU/Passes.h"
 #include "Runtime/GPU/GPULimits.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -12,7 +12,7 @@ namespace attn::gpu {
 
 #define GEN_PASS_DEF_EMITPTX
 #define GEN_PASS_DEF_PRINTPTX
-#include "Lowering/Passes.h.inc"
+#include "GPU/Passes.h.inc"
 
 namespace {
 
@@ -128,11 +128,9 @@ struct EmitPTXPass : impl::EmitPTXBase<EmitPTXPass> {
     mlir::ModuleOp module = getOperation();
     mlir::Builder b(module);
     for (auto kernels : llvm::to_vector(module.getOps<GPUModuleOp>())) {
-      auto ptx = generatePTX(kernels, gpu);
-      if (!ptx) {
-        mlir::emitError(module.getLoc(), llvm::toString(ptx.takeError()));
+      auto ptx = report(generatePTX(kernels, gpu), module);
+      if (!ptx)
         return signalPassFailure();
-      }
       module->setAttr(ptxName, b.getStringAttr((*ptx)->getBuffer()));
       llvm::SmallVector<llvm::StringRef> entries;
       for (auto kernel : kernels.getOps<mlir::LLVM::LLVMFuncOp>())

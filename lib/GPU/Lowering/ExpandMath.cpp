@@ -1,6 +1,6 @@
 #include "Codegen/Math.h"
 #include "GPU/Lowering/DoubleMath.h"
-#include "GPU/Lowering/Passes.h"
+#include "GPU/Passes.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -15,7 +15,7 @@ using namespace mlir;
 namespace attn::gpu {
 
 #define GEN_PASS_DEF_EXPANDMATH
-#include "Lowering/Passes.h.inc"
+#include "GPU/Passes.h.inc"
 
 namespace {
 

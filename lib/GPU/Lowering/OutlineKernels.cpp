@@ -1,6 +1,6 @@
 #include "GPU/Lowering/DeviceFunction.h"
-#include "GPU/Lowering/Passes.h"
 #include "GPU/Machine.h"
+#include "GPU/Passes.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
@@ -14,7 +14,7 @@ using mlir::gpu::LaunchOp;
 namespace attn::gpu {
 
 #define GEN_PASS_DEF_OUTLINEKERNELS
-#include "Lowering/Passes.h.inc"
+#include "GPU/Passes.h.inc"
 
 namespace {
 
@@ -137,11 +137,9 @@ struct OutlineKernelsPass : impl::OutlineKernelsBase<OutlineKernelsPass> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    llvm::Expected<GPUModel> machine = GPUModel::get(gpu);
-    if (!machine) {
-      emitError(module.getLoc(), llvm::toString(machine.takeError()));
+    auto machine = report(GPUModel::get(gpu), getOperation());
+    if (!machine)
       return signalPassFailure();
-    }
     if (module
             .walk([](LaunchOp launch) -> WalkResult {
               return checkOutlinable(launch);

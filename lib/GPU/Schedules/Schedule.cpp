@@ -1,4 +1,4 @@
-#include "Codegen/ReplaceKernels.h"
+#include "Codegen/TileSizes.h"
 #include "GPU/Passes.h"
 #include "GPU/Schedules/Kernels.h"
 

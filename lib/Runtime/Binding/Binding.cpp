@@ -133,7 +133,7 @@ Binding::Binding(const Signature &signature, const TensorList &tensors) {
   for (const std::string &symbol : signature.featureSizes)
     specialization.sizes.emplace(symbol, solver.getValue(symbol));
   SizeValues values = signature.nameSizes(sizes.data());
-  for (const Size &rows : signature.rowCounts)
+  for (const SizeExpr &rows : signature.rowCounts)
     specialization.fewRows.emplace(
         rows.str(), classifyRows(rows.evaluate(values).value_or(0)));
 

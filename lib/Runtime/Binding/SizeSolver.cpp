@@ -11,14 +11,15 @@ namespace {
 using Axis = Signature::Axis;
 using Parameter = Signature::Parameter;
 
-bool isLinearIn(const Size &polynomial, const std::string &symbol) {
-  auto hidesSymbol = [&](const Size::Atom &atom) {
-    return std::ranges::any_of(atom.operands, [&](const Size &operand) {
+bool isLinearIn(const SizeExpr &polynomial, const std::string &symbol) {
+  auto hidesSymbol = [&](const SizeExpr::Atom &atom) {
+    return std::ranges::any_of(atom.operands, [&](const SizeExpr &operand) {
       return operand.symbols().contains(symbol);
     });
   };
   return std::ranges::all_of(polynomial.getTerms(), [&](const auto &term) {
-    return std::ranges::count(term.factors, symbol, &Size::Atom::text) <= 1 &&
+    return std::ranges::count(term.factors, symbol, &SizeExpr::Atom::text) <=
+               1 &&
            std::ranges::none_of(term.factors, hidesSymbol);
   });
 }
@@ -45,17 +46,17 @@ SizeSolver::SizeSolver(const Signature &signature,
       appendEquations(signature.inputs[i], inputs[i]->shape(), equations);
   solve();
 
-  Size product = 1;
+  SizeExpr product = 1;
   for (const Axis &axis : leadingAxes)
     product = product * axis.size;
-  values[Size::leading] = evaluate(product, "the leading axes");
+  values[SizeExpr::leading] = evaluate(product, "the leading axes");
 }
 
 void SizeSolver::findLeadingAxes(std::span<const Tensor *const> inputs,
                                  const SizeValues &given) {
   auto addAxes = [&](size_t count) {
     for (size_t i = 0; i < count; ++i) {
-      Size symbol = Size::symbol(fmt::format("leading axis {}", i));
+      SizeExpr symbol = SizeExpr::symbol(fmt::format("leading axis {}", i));
       leadingAxes.push_back({symbol, false});
       leadingAxesOrOnes.push_back({symbol, true});
     }
@@ -68,7 +69,7 @@ void SizeSolver::findLeadingAxes(std::span<const Tensor *const> inputs,
       return;
     }
   }
-  if (auto extent = given.find(Size::leading); extent != given.end()) {
+  if (auto extent = given.find(SizeExpr::leading); extent != given.end()) {
     addAxes(1);
     define(leadingAxes[0].size.str(), extent->second, "the request");
   }
@@ -125,13 +126,14 @@ void SizeSolver::solve() {
 }
 
 bool SizeSolver::solveLinear(const Equation &equation, bool mayGuess) {
-  const Size &size = equation.axis->size;
+  const SizeExpr &size = equation.axis->size;
   std::set<std::string> unknowns = size.symbols();
   std::erase_if(unknowns, [&](auto &name) { return values.contains(name); });
   if (unknowns.size() != 1)
     return false;
   const std::string &unknown = *unknowns.begin();
-  Size residual = size.getNumerator() - size.getDenominator() * equation.extent;
+  SizeExpr residual =
+      size.getNumerator() - size.getDenominator() * equation.extent;
   if (!isLinearIn(residual, unknown))
     return false;
 
@@ -143,7 +145,7 @@ bool SizeSolver::solveLinear(const Equation &equation, bool mayGuess) {
   if (!atZero || !atOne)
     return false;
   std::optional<int64_t> solution =
-      (Size(*atZero) / (Size(*atZero) - *atOne)).asConstant();
+      (SizeExpr(*atZero) / (SizeExpr(*atZero) - *atOne)).asConstant();
   if (*atZero == 0 && *atOne == 0) {
     // Any value will do, as for R in G*R = 0 when G = 0.
     if (!mayGuess)
@@ -193,7 +195,7 @@ void SizeSolver::checkShape(const Parameter &parameter,
 }
 
 void SizeSolver::check(const Equation &equation) const {
-  const Size &size = equation.axis->size;
+  const SizeExpr &size = equation.axis->size;
   int64_t expected = evaluate(size, equation.tensor);
   if (equation.extent == expected || equation.mayBeBroadcast())
     return;
@@ -228,14 +230,14 @@ std::vector<int64_t> SizeSolver::getLeadingShape() const {
   return shape;
 }
 
-int64_t SizeSolver::evaluate(const Size &size,
+int64_t SizeSolver::evaluate(const SizeExpr &size,
                              std::string_view neededBy) const {
   std::optional<int64_t> value = size.evaluate(values);
   if (value && *value >= 0)
     return *value;
   if (value)
     fail("{} needs a negative size, {}", neededBy, describe(size));
-  Size numerator = size.getNumerator(), denominator = size.getDenominator();
+  SizeExpr numerator = size.getNumerator(), denominator = size.getDenominator();
   if (numerator.evaluate(values) && denominator.evaluate(values))
     fail("{} is not a multiple of {}", describe(numerator),
          describe(denominator));
@@ -244,7 +246,7 @@ int64_t SizeSolver::evaluate(const Size &size,
 }
 
 /// `4`, `G = 4 (from k)` or `2*G = 8, with G = 4 (from k)`.
-std::string SizeSolver::describe(const Size &size) const {
+std::string SizeSolver::describe(const SizeExpr &size) const {
   if (size.asConstant())
     return size.str();
   if (size.asSymbol())
@@ -253,7 +255,7 @@ std::string SizeSolver::describe(const Size &size) const {
                      size.evaluate(values).value_or(0), describeSymbols(size));
 }
 
-std::string SizeSolver::describeSymbols(const Size &size) const {
+std::string SizeSolver::describeSymbols(const SizeExpr &size) const {
   std::vector<std::string> parts;
   for (const std::string &symbol : size.symbols())
     if (auto source = sources.find(symbol); source != sources.end())

@@ -51,9 +51,9 @@ private:
   bool solveLinear(const Equation &equation, bool mayGuess);
   void define(const std::string &symbol, int64_t value, std::string_view from);
   void check(const Equation &equation) const;
-  int64_t evaluate(const Size &size, std::string_view neededBy) const;
-  std::string describe(const Size &size) const;
-  std::string describeSymbols(const Size &size) const;
+  int64_t evaluate(const SizeExpr &size, std::string_view neededBy) const;
+  std::string describe(const SizeExpr &size) const;
+  std::string describeSymbols(const SizeExpr &size) const;
 
   const Signature &signature;
   /// Each real axis of `...` is a symbol of its own, here as `...` writes it

@@ -69,8 +69,8 @@ void checkFitsGPU(const Signature &signature, const TensorList &tensors,
   for (size_t i = 0; i < signature.sizes.size(); ++i)
     if (call.sizes[i] >= gpuSizeLimit)
       fail("{} is {}, but sizes on a GPU must be below 2^30",
-           signature.sizes[i] == Size::leading ? "the product of ..."
-                                               : signature.sizes[i],
+           signature.sizes[i] == SizeExpr::leading ? "the product of ..."
+                                                   : signature.sizes[i],
            call.sizes[i]);
   for (size_t i = 0; i < tensors.size(); ++i)
     for (int64_t extent : call.tensors[i].shape)

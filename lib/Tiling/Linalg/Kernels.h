@@ -10,8 +10,6 @@ namespace attn::tiling {
 void forEachTask(Emitter &b, llvm::ArrayRef<Expr> extents, bool inOrder,
                  llvm::function_ref<void(llvm::ArrayRef<Expr>)> body);
 
-void emitLoop(Emitter &b, kernel::LoopOp loop);
-
 /// The sweep must have a walk, with no parts and no transposed state.
 void emitSweep(Emitter &b, kernel::SweepOp sweep, int64_t tileRows,
                int64_t tileColumns);

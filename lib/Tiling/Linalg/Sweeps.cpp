@@ -237,12 +237,12 @@ void RowTile::emit(int64_t tileColumns) {
 void emitSweep(Emitter &b, kernel::SweepOp sweep, int64_t tileRows,
                int64_t tileColumns) {
   // With one axis of rows, a tile is a slice of each operand.
-  SmallVector<Value> rowAxes = kernel::Axes(sweep).withRole(Role::Row);
+  SmallVector<Value> rowAxes = kernel::AxisInfo(sweep).withRole(Role::Row);
   for (Value axis : ArrayRef(rowAxes).drop_back(!rowAxes.empty()))
-    kernel::Axes(sweep).setRole(axis, Role::Batch);
+    kernel::AxisInfo(sweep).setRole(axis, Role::Batch);
 
   tile::TileProgram program(sweep);
-  const kernel::Axes &axes = program.axes;
+  const kernel::AxisInfo &axes = program.axes;
   AxisGroup batch(b, axes, Role::Batch), rows(b, axes, Role::Row);
   SmallVector<Expr> extents = batch.extents;
   extents.push_back(ceilDiv(rows.size, tileRows));

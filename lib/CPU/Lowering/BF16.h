@@ -1,5 +1,5 @@
-#ifndef ATTN_CPU_LOWERING_CONVERTTOLLVM_H
-#define ATTN_CPU_LOWERING_CONVERTTOLLVM_H
+#ifndef ATTN_CPU_LOWERING_BF16_H
+#define ATTN_CPU_LOWERING_BF16_H
 
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -15,6 +15,10 @@ struct BF16AsBitsConverter : mlir::LLVMTypeConverter {
 /// several modules of one context at once.
 mlir::LogicalResult convertToLLVM(mlir::ModuleOp module);
 
+/// Gives bf16 widenings and `cpu.pair_dot` the instructions that suit the
+/// function's processor.
+void expandBF16(mlir::Operation *function);
+
 } // namespace attn::cpu
 
-#endif // ATTN_CPU_LOWERING_CONVERTTOLLVM_H
+#endif // ATTN_CPU_LOWERING_BF16_H

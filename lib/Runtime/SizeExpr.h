@@ -1,5 +1,5 @@
-#ifndef ATTN_RUNTIME_SIZE_H
-#define ATTN_RUNTIME_SIZE_H
+#ifndef ATTN_RUNTIME_SIZEEXPR_H
+#define ATTN_RUNTIME_SIZEEXPR_H
 
 #include <cstdint>
 #include <functional>
@@ -15,7 +15,7 @@ using SizeValues = std::map<std::string, int64_t, std::less<>>;
 
 /// A symbolic extent such as `T`, `1 + X*Y` or `H/G`: a polynomial divided
 /// exactly by one term. The form is canonical, so `G * (H/G) == H`.
-class Size {
+class SizeExpr {
 public:
   /// The symbol that stands for all leading axes as one.
   static constexpr const char *leading = "...";
@@ -29,7 +29,7 @@ public:
   struct Atom {
     Function function;
     std::string text;
-    std::vector<Size> operands;
+    std::vector<SizeExpr> operands;
     bool operator==(const Atom &other) const { return text == other.text; }
     auto operator<=>(const Atom &other) const { return text <=> other.text; }
   };
@@ -39,16 +39,18 @@ public:
     bool operator==(const Term &) const = default;
   };
 
-  Size(int64_t constant = 0);
-  static Size symbol(std::string name);
-  static Size apply(Function function, std::vector<Size> operands);
+  SizeExpr(int64_t constant = 0);
+  static SizeExpr symbol(std::string name);
+  static SizeExpr apply(Function function, std::vector<SizeExpr> operands);
 
-  friend Size operator+(const Size &a, const Size &b);
-  friend Size operator*(const Size &a, const Size &b);
-  friend Size operator-(const Size &a, const Size &b) { return a + b * -1; }
+  friend SizeExpr operator+(const SizeExpr &a, const SizeExpr &b);
+  friend SizeExpr operator*(const SizeExpr &a, const SizeExpr &b);
+  friend SizeExpr operator-(const SizeExpr &a, const SizeExpr &b) {
+    return a + b * -1;
+  }
   /// Exact division. Invalid unless `b` is one term, and not zero.
-  friend Size operator/(const Size &a, const Size &b);
-  bool operator==(const Size &) const = default;
+  friend SizeExpr operator/(const SizeExpr &a, const SizeExpr &b);
+  bool operator==(const SizeExpr &) const = default;
 
   /// False after an overflow, an impossible division or runaway growth.
   bool isValid() const { return divisor.coefficient != 0; }
@@ -65,13 +67,13 @@ public:
 
   const std::vector<Term> &getTerms() const { return terms; }
   const Term &getDivisor() const { return divisor; }
-  Size getDenominator() const { return {{divisor}, {}}; }
-  Size getNumerator() const { return {terms, {}}; }
+  SizeExpr getDenominator() const { return {{divisor}, {}}; }
+  SizeExpr getNumerator() const { return {terms, {}}; }
 
 private:
   friend class Archive;
-  Size(std::vector<Term> terms, Term divisor);
-  static Size invalid();
+  SizeExpr(std::vector<Term> terms, Term divisor);
+  static SizeExpr invalid();
 
   std::vector<Term> terms;
   Term divisor;
@@ -79,4 +81,4 @@ private:
 
 } // namespace attn
 
-#endif // ATTN_RUNTIME_SIZE_H
+#endif // ATTN_RUNTIME_SIZEEXPR_H

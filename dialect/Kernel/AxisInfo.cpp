@@ -1,4 +1,4 @@
-#include "Kernel/Axes.h"
+#include "Kernel/AxisInfo.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -14,11 +14,11 @@ static unsigned numberOf(Value axis) {
   return cast<BlockArgument>(axis).getArgNumber();
 }
 
-ArrayRef<int32_t> Axes::getRoles() const {
+ArrayRef<int32_t> AxisInfo::getRoles() const {
   return kernel->getAttrOfType<DenseI32ArrayAttr>(rolesName).asArrayRef();
 }
 
-BlockArgument Axes::add(Role role, Value extent, Location loc) {
+BlockArgument AxisInfo::add(Role role, Value extent, Location loc) {
   SmallVector<int32_t> roles(getRoles());
   roles.push_back(static_cast<int32_t>(role));
   kernel->setAttr(rolesName, DenseI32ArrayAttr::get(loc.getContext(), roles));
@@ -26,21 +26,21 @@ BlockArgument Axes::add(Role role, Value extent, Location loc) {
   return getBody().addArgument(extent.getType(), loc);
 }
 
-Role Axes::getRole(Value axis) const {
+Role AxisInfo::getRole(Value axis) const {
   return static_cast<Role>(getRoles()[numberOf(axis)]);
 }
 
-void Axes::setRole(Value axis, Role role) {
+void AxisInfo::setRole(Value axis, Role role) {
   SmallVector<int32_t> roles(getRoles());
   roles[numberOf(axis)] = static_cast<int32_t>(role);
   kernel->setAttr(rolesName, DenseI32ArrayAttr::get(axis.getContext(), roles));
 }
 
-Value Axes::getExtent(Value axis) const {
+Value AxisInfo::getExtent(Value axis) const {
   return kernel->getOperand(numberOf(axis));
 }
 
-SmallVector<Value> Axes::withRole(Role role) const {
+SmallVector<Value> AxisInfo::withRole(Role role) const {
   SmallVector<Value> axes;
   for (auto [axis, its] : llvm::zip(getBody().getArguments(), getRoles()))
     if (its == static_cast<int32_t>(role))
@@ -48,14 +48,14 @@ SmallVector<Value> Axes::withRole(Role role) const {
   return axes;
 }
 
-Axes::Set Axes::of(ValueRange values) const {
+AxisInfo::Set AxisInfo::of(ValueRange values) const {
   Set set = 0;
   for (Value value : values)
     set |= of(value);
   return set;
 }
 
-Axes::Set Axes::of(Value value) const {
+AxisInfo::Set AxisInfo::of(Value value) const {
   if (auto found = known.find(value); found != known.end())
     return found->second;
   if (!contains(value))
@@ -85,12 +85,12 @@ Axes::Set Axes::of(Value value) const {
   return known.at(value);
 }
 
-SmallVector<Operation *> Axes::getSums() const {
+SmallVector<Operation *> AxisInfo::getSums() const {
   return llvm::filter_to_vector(llvm::make_pointer_range(getBody()),
                                 llvm::IsaPred<AccumulateOp, ScatterAddOp>);
 }
 
-SmallVector<Value> Axes::getWidth(AccumulateOp op) const {
+SmallVector<Value> AxisInfo::getWidth(AccumulateOp op) const {
   SmallVector<Value> width = withRole(Role::Width);
   if (getSums().size() > 1)
     llvm::erase_if(width,
@@ -98,7 +98,7 @@ SmallVector<Value> Axes::getWidth(AccumulateOp op) const {
   return width;
 }
 
-SmallVector<AccumulateOp> Axes::findAccumulates(Operation *op) const {
+SmallVector<AccumulateOp> AxisInfo::findAccumulates(Operation *op) const {
   SmallVector<AccumulateOp> found;
   walkBack(op->getOperands(), [&](Value part) {
     auto sum = part.getDefiningOp<AccumulateOp>();
@@ -109,8 +109,8 @@ SmallVector<AccumulateOp> Axes::findAccumulates(Operation *op) const {
   return found;
 }
 
-std::optional<int64_t> Axes::stepAlong(Value value, Value axis,
-                                       int levels) const {
+std::optional<int64_t> AxisInfo::stepAlong(Value value, Value axis,
+                                           int levels) const {
   if (value == axis)
     return 1;
   if (!(of(value) & of(axis)))
@@ -136,14 +136,15 @@ std::optional<int64_t> Axes::stepAlong(Value value, Value axis,
                                 : llvm::checkedSub(*left, *right);
 }
 
-bool Axes::isContiguousAlong(LoadOp load, Value axis) const {
+bool AxisInfo::isContiguousAlong(LoadOp load, Value axis) const {
   ValueRange indices = load.getIndices();
   return !indices.empty() && load.getMemref().getType().isLastDimUnitStride() &&
          stepAlong(indices.back(), axis) == 1 &&
          !(of(indices.drop_back()) & of(axis));
 }
 
-void Axes::walkBack(ValueRange roots, function_ref<bool(Value)> visit) const {
+void AxisInfo::walkBack(ValueRange roots,
+                        function_ref<bool(Value)> visit) const {
   auto pending = llvm::to_vector(llvm::reverse(roots));
   DenseSet<Value> seen;
   while (!pending.empty()) {

@@ -1,4 +1,4 @@
-#include "GPU/Lowering/Passes.h"
+#include "GPU/Passes.h"
 #include "Kernel/KernelOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -7,7 +7,7 @@ using namespace mlir;
 namespace attn::gpu {
 
 #define GEN_PASS_DEF_READSCALARS
-#include "Lowering/Passes.h.inc"
+#include "GPU/Passes.h.inc"
 
 namespace {
 

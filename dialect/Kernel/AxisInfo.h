@@ -1,5 +1,5 @@
-#ifndef ATTN_KERNEL_AXES_H
-#define ATTN_KERNEL_AXES_H
+#ifndef ATTN_KERNEL_AXISINFO_H
+#define ATTN_KERNEL_AXISINFO_H
 
 #include "Kernel/KernelOps.h"
 
@@ -7,13 +7,13 @@ namespace attn::kernel {
 
 /// Answers, for a loop or a sweep, which axis has which role and which axes a
 /// value varies along. The kernel may still be under construction.
-class Axes {
+class AxisInfo {
 public:
   /// One bit for each block argument.
   using Set = uint64_t;
   static constexpr unsigned limit = 64;
 
-  explicit Axes(mlir::Operation *kernel) : kernel(kernel) {}
+  explicit AxisInfo(mlir::Operation *kernel) : kernel(kernel) {}
 
   mlir::Operation *getKernel() const { return kernel; }
   mlir::Block &getBody() const { return kernel->getRegion(0).front(); }
@@ -95,4 +95,4 @@ private:
 
 } // namespace attn::kernel
 
-#endif // ATTN_KERNEL_AXES_H
+#endif // ATTN_KERNEL_AXISINFO_H

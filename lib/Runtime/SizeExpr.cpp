@@ -1,4 +1,4 @@
-#include "Runtime/Size.h"
+#include "Runtime/SizeExpr.h"
 
 #include <algorithm>
 #include <bit>
@@ -11,8 +11,8 @@
 namespace attn {
 namespace {
 
-using Term = Size::Term;
-using Atoms = std::vector<Size::Atom>;
+using Term = SizeExpr::Term;
+using Atoms = std::vector<SizeExpr::Atom>;
 
 constexpr size_t maxTerms = 64;
 constexpr size_t maxFactors = 32;
@@ -47,14 +47,14 @@ std::string magnitudeText(const Term &term) {
   std::vector<std::string> parts;
   if (std::abs(term.coefficient) != 1 || term.factors.empty())
     parts.push_back(std::to_string(std::abs(term.coefficient)));
-  for (const Size::Atom &atom : term.factors)
+  for (const SizeExpr::Atom &atom : term.factors)
     parts.push_back(atom.text);
   return fmt::format("{}", fmt::join(parts, "*"));
 }
 
-std::optional<int64_t> evaluateAtom(const Size::Atom &atom,
+std::optional<int64_t> evaluateAtom(const SizeExpr::Atom &atom,
                                     const SizeValues &values) {
-  if (atom.function == Size::Function::Symbol) {
+  if (atom.function == SizeExpr::Function::Symbol) {
     auto found = values.find(atom.text);
     return found == values.end() ? std::nullopt : std::optional(found->second);
   }
@@ -63,13 +63,13 @@ std::optional<int64_t> evaluateAtom(const Size::Atom &atom,
   if (!a || !b)
     return std::nullopt;
   switch (atom.function) {
-  case Size::Function::FloorDiv:
+  case SizeExpr::Function::FloorDiv:
     return *b > 0 ? std::optional(*a / *b - (*a % *b < 0)) : std::nullopt;
-  case Size::Function::CeilDiv:
+  case SizeExpr::Function::CeilDiv:
     return *b > 0 ? std::optional(*a / *b + (*a % *b > 0)) : std::nullopt;
-  case Size::Function::CeilLog2:
+  case SizeExpr::Function::CeilLog2:
     return *a <= 1 ? 0 : std::bit_width(static_cast<uint64_t>(*a - 1));
-  case Size::Function::Min:
+  case SizeExpr::Function::Min:
     return std::min(*a, *b);
   default:
     return std::max(*a, *b);
@@ -79,7 +79,7 @@ std::optional<int64_t> evaluateAtom(const Size::Atom &atom,
 std::optional<int64_t> evaluateTerm(const Term &term,
                                     const SizeValues &values) {
   int64_t product = term.coefficient;
-  for (const Size::Atom &atom : term.factors) {
+  for (const SizeExpr::Atom &atom : term.factors) {
     std::optional<int64_t> factor = evaluateAtom(atom, values);
     if (!factor || __builtin_mul_overflow(product, *factor, &product))
       return std::nullopt;
@@ -89,14 +89,14 @@ std::optional<int64_t> evaluateTerm(const Term &term,
 
 } // namespace
 
-Size::Size(int64_t constant) {
+SizeExpr::SizeExpr(int64_t constant) {
   if (constant == std::numeric_limits<int64_t>::min())
     divisor.coefficient = 0;
   else if (constant != 0)
     terms.push_back({constant, {}});
 }
 
-Size::Size(std::vector<Term> sum, Term by) : divisor{0, {}} {
+SizeExpr::SizeExpr(std::vector<Term> sum, Term by) : divisor{0, {}} {
   auto failed = [](const Term &term) { return term.coefficient == 0; };
   if (failed(by) || std::ranges::any_of(sum, failed))
     return;
@@ -133,53 +133,53 @@ Size::Size(std::vector<Term> sum, Term by) : divisor{0, {}} {
   });
 }
 
-Size Size::invalid() { return {{}, {0, {}}}; }
+SizeExpr SizeExpr::invalid() { return {{}, {0, {}}}; }
 
-Size Size::symbol(std::string name) {
+SizeExpr SizeExpr::symbol(std::string name) {
   return {{{1, {{Function::Symbol, std::move(name), {}}}}}, {}};
 }
 
-Size Size::apply(Function function, std::vector<Size> operands) {
-  if (!std::ranges::all_of(operands, &Size::isValid))
+SizeExpr SizeExpr::apply(Function function, std::vector<SizeExpr> operands) {
+  if (!std::ranges::all_of(operands, &SizeExpr::isValid))
     return invalid();
   std::vector<std::string> texts;
-  std::ranges::transform(operands, std::back_inserter(texts), &Size::str);
+  std::ranges::transform(operands, std::back_inserter(texts), &SizeExpr::str);
   Atom atom{function,
             fmt::format("{}({})", functionNames[static_cast<int>(function)],
                         fmt::join(texts, ", ")),
             std::move(operands)};
   if (atom.text.size() > maxAtomText)
     return invalid();
-  Size size({{1, {std::move(atom)}}}, {});
+  SizeExpr size({{1, {std::move(atom)}}}, {});
   if (!size.symbols().empty())
     return size;
   std::optional<int64_t> constant = size.evaluate({});
-  return constant ? Size(*constant) : invalid();
+  return constant ? SizeExpr(*constant) : invalid();
 }
 
-Size operator+(const Size &a, const Size &b) {
+SizeExpr operator+(const SizeExpr &a, const SizeExpr &b) {
   std::vector<Term> sum;
   appendProducts(sum, a.terms, b.divisor);
   appendProducts(sum, b.terms, a.divisor);
   return {std::move(sum), multiply(a.divisor, b.divisor)};
 }
 
-Size operator*(const Size &a, const Size &b) {
+SizeExpr operator*(const SizeExpr &a, const SizeExpr &b) {
   std::vector<Term> sum;
   for (const Term &term : b.terms)
     appendProducts(sum, a.terms, term);
   return {std::move(sum), multiply(a.divisor, b.divisor)};
 }
 
-Size operator/(const Size &a, const Size &b) {
+SizeExpr operator/(const SizeExpr &a, const SizeExpr &b) {
   if (b.terms.size() != 1)
-    return Size::invalid();
-  return a * Size({b.divisor}, b.terms.front());
+    return SizeExpr::invalid();
+  return a * SizeExpr({b.divisor}, b.terms.front());
 }
 
-std::optional<int64_t> Size::asConstant() const { return evaluate({}); }
+std::optional<int64_t> SizeExpr::asConstant() const { return evaluate({}); }
 
-const std::string *Size::asSymbol() const {
+const std::string *SizeExpr::asSymbol() const {
   if (terms.size() != 1 || terms[0].coefficient != 1 ||
       terms[0].factors.size() != 1 || divisor != Term{})
     return nullptr;
@@ -187,10 +187,10 @@ const std::string *Size::asSymbol() const {
   return atom.function == Function::Symbol ? &atom.text : nullptr;
 }
 
-bool Size::isNeverNegative() const {
+bool SizeExpr::isNeverNegative() const {
   auto atomIsSafe = [](const Atom &atom) {
     return atom.function == Function::CeilLog2 ||
-           std::ranges::all_of(atom.operands, &Size::isNeverNegative);
+           std::ranges::all_of(atom.operands, &SizeExpr::isNeverNegative);
   };
   auto termIsSafe = [&](const Term &term) {
     return term.coefficient > 0 &&
@@ -199,13 +199,13 @@ bool Size::isNeverNegative() const {
   return termIsSafe(divisor) && std::ranges::all_of(terms, termIsSafe);
 }
 
-std::set<std::string> Size::symbols() const {
+std::set<std::string> SizeExpr::symbols() const {
   std::set<std::string> names;
   auto collect = [&](const Term &term) {
     for (const Atom &atom : term.factors) {
       if (atom.function == Function::Symbol)
         names.insert(atom.text);
-      for (const Size &operand : atom.operands)
+      for (const SizeExpr &operand : atom.operands)
         names.merge(operand.symbols());
     }
   };
@@ -214,7 +214,7 @@ std::set<std::string> Size::symbols() const {
   return names;
 }
 
-std::string Size::str() const {
+std::string SizeExpr::str() const {
   std::string text = terms.empty() ? "0" : "";
   for (const Term &term : terms) {
     if (term.coefficient < 0)
@@ -231,7 +231,7 @@ std::string Size::str() const {
          (isProduct ? "(" + by + ")" : by);
 }
 
-std::optional<int64_t> Size::evaluate(const SizeValues &values) const {
+std::optional<int64_t> SizeExpr::evaluate(const SizeValues &values) const {
   int64_t sum = 0;
   for (const Term &term : terms) {
     std::optional<int64_t> value = evaluateTerm(term, values);
