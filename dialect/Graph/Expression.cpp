@@ -192,7 +192,7 @@ Value ExpressionEmitter::emit(const Formula &x, ScalarType wanted) {
   Value value;
   if (x.getKind() == Kind::Literal)
     value = emitLiteral(x.getContents().number, wanted);
-  else if (x.getKind() == Kind::SizeExpr)
+  else if (x.getKind() == Kind::Size)
     value = SizeOp::create(builder, loc, x.getContents().size);
   else if (x.getTensor())
     value = emitRead(x);

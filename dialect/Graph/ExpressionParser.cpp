@@ -220,7 +220,7 @@ Result ExpressionParser::parseName(Location loc, StringRef name) {
   if (name.size() == 1 && pattern.contains(name))
     return Formula({Kind::Letter, loc, name.str()});
   if (auto found = scope.sizes.find(name); found != scope.sizes.end())
-    return Formula({.kind = Kind::SizeExpr, .loc = loc, .size = found->second});
+    return Formula({.kind = Kind::Size, .loc = loc, .size = found->second});
 
   auto known = llvm::to_vector(llvm::make_first_range(scope.sizes));
   for (char letter : llvm::make_filter_range(pattern, llvm::isAlpha))
@@ -248,10 +248,10 @@ Result ExpressionParser::parsePrimary() {
     return emitError(loc) << "expected an expression";
   if (failed(parser.parseOptionalLParen()))
     return parseName(loc, name);
-  Formula::Contents call{name == "size" ? Kind::SizeExpr : Kind::Apply, loc,
+  Formula::Contents call{name == "size" ? Kind::Size : Kind::Apply, loc,
                          name.str()};
   ParseResult inside =
-      call.kind == Kind::SizeExpr
+      call.kind == Kind::Size
           ? parseSize(parser, call.size, &scope.sizes)
           : parser.parseCommaSeparatedList([&] { return append(call); });
   return inside || parser.parseRParen() ? Result() : Formula(call);

@@ -37,10 +37,9 @@ Formula::Formula(Number number)
     : Formula(Contents{.kind = Kind::Literal, .number = number}) {}
 
 Formula::Formula(const SizeExpr &size)
-    : Formula(
-          Contents{.kind = size.asConstant() ? Kind::Literal : Kind::SizeExpr,
-                   .number = size.asConstant().value_or(0),
-                   .size = size.asConstant() ? SizeExpr() : size}) {}
+    : Formula(Contents{.kind = size.asConstant() ? Kind::Literal : Kind::Size,
+                       .number = size.asConstant().value_or(0),
+                       .size = size.asConstant() ? SizeExpr() : size}) {}
 
 Formula Formula::index(size_t axis) {
   assert(axis < 32 && "each index has one bit");

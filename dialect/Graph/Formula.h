@@ -21,11 +21,11 @@ class Formula {
 public:
   using Number = std::variant<bool, int64_t, double>;
   enum class Kind {
-    Literal,  // `number`
-    SizeExpr, // `size`
-    Index,    // the axis whose bit is set in `indices`
-    Element,  // `tensor` at the subscripts `operands`
-    Apply,    // the operator or function `name` on `operands`
+    Literal, // `number`
+    Size,    // `size`
+    Index,   // the axis whose bit is set in `indices`
+    Element, // `tensor` at the subscripts `operands`
+    Apply,   // the operator or function `name` on `operands`
     // Only users write these. An op's IndexDomain says what they mean.
     Letter,   // the index called `name`
     Ellipsis, // `...` among subscripts

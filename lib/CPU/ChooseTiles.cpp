@@ -3,7 +3,6 @@
 #include "CPU/Tiles.h"
 #include "Kernel/AxisInfo.h"
 #include "Tile/TileProgram.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 

@@ -1,6 +1,14 @@
 include "mlir/Pass/PassBase.td"
 
-def ChooseTiles : Pass<"attn-cpu-choose-tiles", "mlir::func::FuncOp"> {
+class CPUPass<string name, string op = "mlir::func::FuncOp"> : Pass<name, op> {
+  let dependentDialects = ["CPUDialect", "mlir::arith::ArithDialect",
+    "mlir::cf::ControlFlowDialect", "mlir::linalg::LinalgDialect",
+    "mlir::LLVM::LLVMDialect", "mlir::math::MathDialect",
+    "mlir::memref::MemRefDialect", "mlir::scf::SCFDialect",
+    "mlir::vector::VectorDialect"];
+}
+
+def ChooseTiles : CPUPass<"attn-cpu-choose-tiles"> {
   let summary = "Record each kernel's tile sizes for a processor";
   let description = [{
     ```mlir
@@ -16,7 +24,6 @@ def ChooseTiles : Pass<"attn-cpu-choose-tiles", "mlir::func::FuncOp"> {
     }
     ```
   }];
-  let dependentDialects = ["mlir::arith::ArithDialect"];
   let options = [
     Option<"cpu", "cpu", "std::string", "\"\"",
            "An LLVM processor name; the host by default">,
@@ -25,7 +32,7 @@ def ChooseTiles : Pass<"attn-cpu-choose-tiles", "mlir::func::FuncOp"> {
   ];
 }
 
-def ScaleRows : Pass<"attn-cpu-scale-rows", "mlir::func::FuncOp"> {
+def ScaleRows : CPUPass<"attn-cpu-scale-rows"> {
   let summary = "Scale a product's rows, which are packed only once, not its tiles";
   let description = [{
     ```mlir
@@ -42,14 +49,7 @@ def ScaleRows : Pass<"attn-cpu-scale-rows", "mlir::func::FuncOp"> {
   }];
 }
 
-class SchedulingPass<string name> : Pass<name, "mlir::func::FuncOp"> {
-  let dependentDialects = [
-    "mlir::arith::ArithDialect", "mlir::linalg::LinalgDialect",
-    "mlir::math::MathDialect", "mlir::memref::MemRefDialect",
-    "mlir::scf::SCFDialect", "CPUDialect"];
-}
-
-def ShareBlocks : SchedulingPass<"attn-cpu-share-blocks"> {
+def ShareBlocks : CPUPass<"attn-cpu-share-blocks"> {
   let summary = "Cut kernels into blocks of rows, and share those among tasks";
   let description = [{
     ```
@@ -68,7 +68,7 @@ def ShareBlocks : SchedulingPass<"attn-cpu-share-blocks"> {
   ];
 }
 
-def FlattenAddresses : SchedulingPass<"attn-cpu-flatten-addresses"> {
+def FlattenAddresses : CPUPass<"attn-cpu-flatten-addresses"> {
   let summary = "Part a block's addresses, so that most of each can be hoisted";
   let description = [{
     ```
@@ -78,7 +78,7 @@ def FlattenAddresses : SchedulingPass<"attn-cpu-flatten-addresses"> {
   }];
 }
 
-def WalkTiles : SchedulingPass<"attn-cpu-walk-tiles"> {
+def WalkTiles : CPUPass<"attn-cpu-walk-tiles"> {
   let summary = "Order each block's work: live tiles, panels, and walks to redo";
   let description = [{
     ```
@@ -102,7 +102,7 @@ def WalkTiles : SchedulingPass<"attn-cpu-walk-tiles"> {
   }];
 }
 
-def Prefetch : SchedulingPass<"attn-cpu-prefetch"> {
+def Prefetch : CPUPass<"attn-cpu-prefetch"> {
   let summary = "List the memory that a block needs next, for its products to fetch";
   let description = [{
     ```
@@ -113,7 +113,7 @@ def Prefetch : SchedulingPass<"attn-cpu-prefetch"> {
   }];
 }
 
-def UpdatePanels : SchedulingPass<"attn-cpu-update-panels"> {
+def UpdatePanels : CPUPass<"attn-cpu-update-panels"> {
   let summary = "Write the steps of each block's schedule as ops on scratch";
   let description = [{
     ```
@@ -128,7 +128,7 @@ def UpdatePanels : SchedulingPass<"attn-cpu-update-panels"> {
   }];
 }
 
-def ClassifyTiles : SchedulingPass<"attn-cpu-classify-tiles"> {
+def ClassifyTiles : CPUPass<"attn-cpu-classify-tiles"> {
   let summary = "Find live tiles by interval arithmetic and by halving";
   let description = [{
     ```
@@ -141,7 +141,7 @@ def ClassifyTiles : SchedulingPass<"attn-cpu-classify-tiles"> {
   }];
 }
 
-def BlockProducts : Pass<"attn-cpu-block-products", "mlir::func::FuncOp"> {
+def BlockProducts : CPUPass<"attn-cpu-block-products"> {
   let summary = "Cut each cpu.contract into register blocks";
   let description = [{
     ```
@@ -165,12 +165,9 @@ def BlockProducts : Pass<"attn-cpu-block-products", "mlir::func::FuncOp"> {
     }
     ```
   }];
-  let dependentDialects = [
-    "mlir::arith::ArithDialect", "mlir::linalg::LinalgDialect",
-    "mlir::memref::MemRefDialect", "mlir::scf::SCFDialect"];
 }
 
-def Vectorize : Pass<"attn-cpu-vectorize", "mlir::func::FuncOp"> {
+def Vectorize : CPUPass<"attn-cpu-vectorize"> {
   let summary = "Turn linalg ops on tiles into loops of vector ops";
   let description = [{
     ```
@@ -181,24 +178,16 @@ def Vectorize : Pass<"attn-cpu-vectorize", "mlir::func::FuncOp"> {
 
     An op that is dense with arithmetic also becomes a `cpu.micro_kernel`.
   }];
-  let dependentDialects = [
-    "mlir::arith::ArithDialect", "mlir::LLVM::LLVMDialect",
-    "mlir::memref::MemRefDialect", "mlir::scf::SCFDialect",
-    "mlir::vector::VectorDialect", "CPUDialect"];
 }
 
-def ExpandMath : Pass<"attn-cpu-expand-math", "mlir::func::FuncOp"> {
+def ExpandMath : CPUPass<"attn-cpu-expand-math"> {
   let summary = "Replace what would be library calls with vector arithmetic";
   let description = [{
     `math.exp2 %x` becomes a polynomial in `math.fma`, and a shift into the exponent.
   }];
-  let dependentDialects = [
-    "mlir::arith::ArithDialect", "mlir::LLVM::LLVMDialect",
-    "mlir::math::MathDialect", "mlir::scf::SCFDialect",
-    "mlir::vector::VectorDialect"];
 }
 
-def OutlineTasks : Pass<"attn-cpu-outline-tasks", "mlir::ModuleOp"> {
+def OutlineTasks : CPUPass<"attn-cpu-outline-tasks", "mlir::ModuleOp"> {
   let summary = "Give a function the entry points and the tasks of abi.h";
   let description = [{
     ```
@@ -206,14 +195,9 @@ def OutlineTasks : Pass<"attn-cpu-outline-tasks", "mlir::ModuleOp"> {
       kernel.launch %n { A }  ->   llvm.func @f.run(%call) { launch(@f.task0, %n) }
     ```
   }];
-  // These include what convertToLLVM needs.
-  let dependentDialects = [
-    "mlir::arith::ArithDialect", "mlir::cf::ControlFlowDialect",
-    "mlir::LLVM::LLVMDialect", "mlir::scf::SCFDialect"];
 }
 
-def OutlineMicroKernels
-    : Pass<"attn-cpu-outline-micro-kernels", "mlir::ModuleOp"> {
+def OutlineMicroKernels : CPUPass<"attn-cpu-outline-micro-kernels", "mlir::ModuleOp"> {
   let summary = "Make a function of each distinct cpu.micro_kernel";
   let description = [{
     Inside a task's other loops, LLVM would spill a micro-kernel's registers to
@@ -227,14 +211,9 @@ def OutlineMicroKernels
                                       scf.for ...
     ```
   }];
-  let dependentDialects = [
-    "mlir::arith::ArithDialect", "mlir::LLVM::LLVMDialect",
-    "mlir::memref::MemRefDialect", "mlir::vector::VectorDialect"];
 }
 
-def ConvertToLLVM : Pass<"attn-cpu-to-llvm", "mlir::ModuleOp"> {
+def ConvertToLLVM : CPUPass<"attn-cpu-to-llvm", "mlir::ModuleOp"> {
   let summary = "Lower what is left to the LLVM dialect";
   let description = "`scf.for` becomes branches, `vector.load` an `llvm.load`, and so on.";
-  let dependentDialects = [
-    "mlir::cf::ControlFlowDialect", "mlir::LLVM::LLVMDialect"];
 }

@@ -1,6 +1,7 @@
 #ifndef ATTN_CODEGEN_EMITTER_H
 #define ATTN_CODEGEN_EMITTER_H
 
+#include "mlir/Dialect/Utils/StructuredOpsUtils.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinTypes.h"
 
@@ -92,6 +93,14 @@ public:
   template <typename Op>
   Expr make(const auto &...args) {
     return (*this)(createOrFold<Op>(unwrap(args)...));
+  }
+
+  /// Repeats an op of one result on other operands. `type` defaults to its own.
+  mlir::Value repeat(mlir::Operation *op, mlir::ValueRange operands,
+                     mlir::Type type = {}) {
+    return mlir::clone(*this, op, type ? type : op->getResult(0).getType(),
+                       operands)
+        ->getResult(0);
   }
 
   void forRange(const Expr &begin, const Expr &end, const Expr &step,

@@ -86,6 +86,15 @@ void Evaluator::assumeFull(const tile::Predicates &predicates) {
     assume(predicate, true);
 }
 
+Expr Evaluator::advance(const tile::Reduction &sum, const Expr &state,
+                        const Expr &term) {
+  Expr after = combine(sum.kind, term,
+                       sum.rescale ? state * (*this)[sum.rescale] : state);
+  assume(sum.before, state);
+  assume(sum.after, after);
+  return after;
+}
+
 void Evaluator::perform(Operation *op) {
   if (auto stage = dyn_cast<tile::StageOp>(op))
     return assume(stage, (*this)[stage.getValue()]);

@@ -45,10 +45,8 @@ public:
   Expr isLive(const tile::Predicates &predicates);
   /// Takes each of the predicates to hold.
   void assumeFull(const tile::Predicates &predicates);
-  /// `state` times the factor that a reduction rescales it by, if there is one.
-  Expr rescale(const tile::Reduction &sum, const Expr &state) {
-    return sum.rescale ? state * (*this)[sum.rescale] : state;
-  }
+  /// A state after one more `term`, which the ops that read it then get too.
+  Expr advance(const tile::Reduction &sum, const Expr &state, const Expr &term);
   /// Repeats here some of the kernel's stores, scatters and checks, or all.
   void performEffects(llvm::ArrayRef<mlir::Operation *> effects);
   void performEffects();

@@ -64,8 +64,7 @@ void splitCast(Operation *op) {
     op->setOperand(0, arith::ExtFOp::create(b, middle, in));
     return;
   }
-  Value wide = b.clone(*op)->getResult(0);
-  wide.setType(middle);
+  Value wide = b.repeat(op, in, middle);
   out.replaceAllUsesWith(arith::TruncFOp::create(b, out.getType(), wide));
   op->erase();
 }

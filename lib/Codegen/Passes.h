@@ -4,6 +4,7 @@
 #include "attn/abi.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/Pass.h"
+#include "llvm/Support/Error.h"
 
 namespace attn {
 

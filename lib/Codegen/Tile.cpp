@@ -17,12 +17,12 @@ AxisGroup::AxisGroup(Emitter &b, const kernel::AxisInfo &all, Role role,
 }
 
 void forEachPart(Emitter &b, const Strip &strip, const Expr &size,
-                 function_ref<void(const Strip &, Expr)> body) {
+                 function_ref<void(const Strip &)> body) {
   bool dividesEvenly = strip.count.getConstant() && size.getConstant() &&
                        (strip.count % size).is(0);
   b.forRange(0, ceilDiv(strip.count, size), 1, [&](Expr number) {
     Strip part = strip.part(number * size, size);
-    body(dividesEvenly ? part.withCount(size) : part, number);
+    body(dividesEvenly ? part.withCount(size) : part);
   });
 }
 

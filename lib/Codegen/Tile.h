@@ -48,7 +48,7 @@ struct Strip {
 
 /// Cuts `strip` into parts of `size` positions; the last may be shorter.
 void forEachPart(Emitter &b, const Strip &strip, const Expr &size,
-                 llvm::function_ref<void(const Strip &, Expr number)> body);
+                 llvm::function_ref<void(const Strip &)> body);
 
 /// Scratch memory addressed by the positions of some roles.
 class Tile {

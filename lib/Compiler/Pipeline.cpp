@@ -106,11 +106,6 @@ struct GPUOptions : SpecOptions {
       *this, "unaligned", llvm::cl::desc("Tensors whose rows are not aligned")};
 };
 
-struct LaunchOptions : PassPipelineOptions<LaunchOptions> {
-  Option<std::string> gpu{*this, "gpu", llvm::cl::init("sm_80"),
-                          llvm::cl::desc("The architecture")};
-};
-
 } // namespace
 
 void registerDialects(DialectRegistry &registry) {
@@ -147,9 +142,9 @@ void registerPasses() {
         addGPUTilePasses(passes, options.gpu, options.tiles);
         addGPULoweringPasses(passes, options.gpu);
       });
-  PassPipelineRegistration<LaunchOptions>(
+  PassPipelineRegistration<GPUOptions>(
       "attn-gpu-lower-launches", "Lower gpu.launch ops to PTX and host code",
-      [](OpPassManager &passes, const LaunchOptions &options) {
+      [](OpPassManager &passes, const GPUOptions &options) {
         passes.addNestedPass<func::FuncOp>(gpu::createMoveToHost());
         addLaunchPasses(passes, options.gpu);
       });

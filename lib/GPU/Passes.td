@@ -1,6 +1,17 @@
 include "mlir/Pass/PassBase.td"
 
-def ReadScalars : Pass<"attn-gpu-read-scalars", "mlir::func::FuncOp"> {
+class GPUPass<string name, string op = "mlir::func::FuncOp"> : Pass<name, op> {
+  let dependentDialects = ["attn::simt::SIMTDialect", "mlir::arith::ArithDialect",
+    "mlir::cf::ControlFlowDialect", "mlir::gpu::GPUDialect",
+    "mlir::linalg::LinalgDialect", "mlir::LLVM::LLVMDialect",
+    "mlir::math::MathDialect", "mlir::memref::MemRefDialect",
+    "mlir::NVVM::NVVMDialect", "mlir::scf::SCFDialect", "mlir::ub::UBDialect",
+    "mlir::vector::VectorDialect"];
+}
+
+def Architecture : Option<"gpu", "gpu", "std::string", "\"sm_80\"", "The architecture">;
+
+def ReadScalars : GPUPass<"attn-gpu-read-scalars"> {
   let summary = "Read the scalars in the host's memory ahead of all kernels";
   let description = [{
     ```
@@ -8,10 +19,9 @@ def ReadScalars : Pass<"attn-gpu-read-scalars", "mlir::func::FuncOp"> {
       %x = kernel.load %scale[]   ->   kernel.loop {
     ```
   }];
-  let dependentDialects = ["mlir::memref::MemRefDialect"];
 }
 
-def Prepare : Pass<"attn-gpu-prepare", "mlir::func::FuncOp"> {
+def Prepare : GPUPass<"attn-gpu-prepare"> {
   let summary = "Choose a precision, and suit sweeps' equations to tensor cores";
   let description = [{
     With 16-bit operands,
@@ -30,11 +40,9 @@ def Prepare : Pass<"attn-gpu-prepare", "mlir::func::FuncOp"> {
     kernel.accumulate softmax %s values %value approximate
     ```
   }];
-  let dependentDialects = [
-    "mlir::arith::ArithDialect", "mlir::memref::MemRefDialect"];
 }
 
-def PackOperands : Pass<"attn-gpu-pack-operands", "mlir::func::FuncOp"> {
+def PackOperands : GPUPass<"attn-gpu-pack-operands"> {
   let summary = "Store a walk's computed operands ahead of it, in 16-bit pieces";
   let description = [{
     Otherwise each block of rows would compute the column operands again, and
@@ -51,11 +59,9 @@ def PackOperands : Pass<"attn-gpu-pack-operands", "mlir::func::FuncOp"> {
     kernel.sweep ... { %key = kernel.load %packed[%t, %d]  tile.contract ... }
     ```
   }];
-  let dependentDialects = [
-    "mlir::arith::ArithDialect", "mlir::memref::MemRefDialect"];
 }
 
-def ChooseTiles : Pass<"attn-gpu-choose-tiles", "mlir::func::FuncOp"> {
+def ChooseTiles : GPUPass<"attn-gpu-choose-tiles"> {
   let summary = "Record each kernel's tile sizes and schedule for a GPU";
   let description = [{
     ```mlir
@@ -71,22 +77,14 @@ def ChooseTiles : Pass<"attn-gpu-choose-tiles", "mlir::func::FuncOp"> {
     }
     ```
   }];
-  let dependentDialects = ["mlir::arith::ArithDialect"];
   let options = [
-    Option<"gpu", "gpu", "std::string", "\"sm_80\"", "The architecture">,
+    Architecture,
     ListOption<"overrides", "set", "std::string",
                "Tile sizes to force, such as columns:64">
   ];
 }
 
-defvar LaunchDialects = [
-  "mlir::arith::ArithDialect", "mlir::gpu::GPUDialect",
-  "mlir::linalg::LinalgDialect", "mlir::LLVM::LLVMDialect",
-  "mlir::math::MathDialect", "mlir::memref::MemRefDialect",
-  "mlir::NVVM::NVVMDialect", "mlir::scf::SCFDialect",
-  "mlir::vector::VectorDialect", "attn::simt::SIMTDialect"];
-
-def ListLiveTiles : Pass<"attn-gpu-list-live-tiles", "mlir::func::FuncOp"> {
+def ListLiveTiles : GPUPass<"attn-gpu-list-live-tiles"> {
   let summary = "Have a launch list the live tiles of each block of rows";
   let description = [{
     One list serves all the heads that the predicates do not tell apart.
@@ -97,10 +95,9 @@ def ListLiveTiles : Pass<"attn-gpu-list-live-tiles", "mlir::func::FuncOp"> {
     }                                kernel.sweep ... { ...  simt.tile_list %list }
     ```
   }];
-  let dependentDialects = LaunchDialects;
 }
 
-def Schedule : Pass<"attn-gpu-schedule", "mlir::func::FuncOp"> {
+def Schedule : GPUPass<"attn-gpu-schedule"> {
   let summary = "Share out tile programs among blocks, and give their tiles layouts";
   let description = [{
     ```mlir
@@ -121,10 +118,9 @@ def Schedule : Pass<"attn-gpu-schedule", "mlir::func::FuncOp"> {
     }
     ```
   }];
-  let dependentDialects = LaunchDialects;
 }
 
-def MoveToHost : Pass<"attn-gpu-move-to-host", "mlir::func::FuncOp"> {
+def MoveToHost : GPUPass<"attn-gpu-move-to-host"> {
   let summary = "Have the host work out what all threads of a launch share";
   let description = [{
     A kernel reads its parameters for free, with no registers or instructions.
@@ -135,10 +131,9 @@ def MoveToHost : Pass<"attn-gpu-move-to-host", "mlir::func::FuncOp"> {
       %head = %block / %tiles     gpu.launch { %head = %block * %multiplier >> %shift }
     ```
   }];
-  let dependentDialects = ["mlir::math::MathDialect", "mlir::scf::SCFDialect"];
 }
 
-def Distribute : Pass<"attn-gpu-distribute", "mlir::func::FuncOp"> {
+def Distribute : GPUPass<"attn-gpu-distribute"> {
   let summary = "Turn ops on tiles into what each thread does of them";
   let description = [{
     ```mlir
@@ -152,22 +147,18 @@ def Distribute : Pass<"attn-gpu-distribute", "mlir::func::FuncOp"> {
     %registers = nvvm.mma.sync ...
     ```
   }];
-  let dependentDialects = LaunchDialects;
 }
 
-def ExpandMath : Pass<"attn-gpu-expand-math", "mlir::func::FuncOp"> {
+def ExpandMath : GPUPass<"attn-gpu-expand-math"> {
   let summary = "Replace what would be calls of libdevice with instructions";
   let description = [{
     `math.exp %x` becomes `ex2.approx(%x * log2(e))`, and `math.sin` a polynomial.
     With `fastmath<afn>`, an f32 tanh, log, rsqrt or division becomes the GPU's
     approximate instruction.
   }];
-  let dependentDialects = [
-    "mlir::arith::ArithDialect", "mlir::LLVM::LLVMDialect",
-    "mlir::math::MathDialect", "mlir::vector::VectorDialect"];
 }
 
-def OutlineKernels : Pass<"attn-gpu-outline-kernels", "mlir::ModuleOp"> {
+def OutlineKernels : GPUPass<"attn-gpu-outline-kernels", "mlir::ModuleOp"> {
   let summary = "Split a function into kernels and the entry points of abi.h";
   let description = [{
     ```
@@ -178,31 +169,20 @@ def OutlineKernels : Pass<"attn-gpu-outline-kernels", "mlir::ModuleOp"> {
     A launch is along x, with a constant number of threads. Its attribute
     `attn.min_blocks` says how many blocks must fit on a multiprocessor.
   }];
-  let options = [
-    Option<"gpu", "gpu", "std::string", "\"sm_80\"", "The architecture">
-  ];
-  let dependentDialects = [
-    "mlir::arith::ArithDialect", "mlir::gpu::GPUDialect",
-    "mlir::LLVM::LLVMDialect", "mlir::memref::MemRefDialect",
-    "mlir::NVVM::NVVMDialect", "mlir::scf::SCFDialect"];
+  let options = [Architecture];
 }
 
-def ConvertToNVVM : Pass<"attn-gpu-to-nvvm", "mlir::gpu::GPUModuleOp"> {
+def ConvertToNVVM : GPUPass<"attn-gpu-to-nvvm", "mlir::gpu::GPUModuleOp"> {
   let summary = "Lower kernels to the LLVM and NVVM dialects";
   let description = "`gpu.barrier` becomes `nvvm.barrier0`, `scf.for` branches, and so on.";
-  let dependentDialects = [
-    "mlir::cf::ControlFlowDialect", "mlir::LLVM::LLVMDialect",
-    "mlir::NVVM::NVVMDialect", "mlir::ub::UBDialect"];
 }
 
-def EmitPTX : Pass<"attn-gpu-to-ptx", "mlir::ModuleOp"> {
+def EmitPTX : GPUPass<"attn-gpu-to-ptx", "mlir::ModuleOp"> {
   let summary = "Replace the kernels with their PTX, as a module attribute";
   let description = [{`gpu.module { ... }` becomes `kernel.ptx = ".version ..."`.}];
-  let options = [
-    Option<"gpu", "gpu", "std::string", "\"sm_80\"", "The architecture">
-  ];
+  let options = [Architecture];
 }
 
-def PrintPTX : Pass<"attn-gpu-print-ptx", "mlir::ModuleOp"> {
+def PrintPTX : GPUPass<"attn-gpu-print-ptx", "mlir::ModuleOp"> {
   let summary = "Print the PTX that attn-gpu-to-ptx made";
 }

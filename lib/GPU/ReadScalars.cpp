@@ -1,6 +1,5 @@
 #include "GPU/Passes.h"
 #include "Kernel/KernelOps.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 

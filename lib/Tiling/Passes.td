@@ -1,12 +1,10 @@
-#ifndef ATTN_TILING_PASSES_TD
-#define ATTN_TILING_PASSES_TD
-
 include "mlir/Pass/PassBase.td"
 
 class TilingPass<string name> : Pass<name, "::mlir::func::FuncOp"> {
-  let dependentDialects = ["::attn::tile::TileDialect",
-    "::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
-    "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect"];
+  let dependentDialects = ["tile::TileDialect", "mlir::arith::ArithDialect",
+    "mlir::bufferization::BufferizationDialect", "mlir::cf::ControlFlowDialect",
+    "mlir::linalg::LinalgDialect", "mlir::math::MathDialect",
+    "mlir::memref::MemRefDialect", "mlir::scf::SCFDialect"];
 }
 
 def SkipDeadTiles : TilingPass<"attn-skip-dead-tiles"> {
@@ -98,7 +96,7 @@ def SplitColumns : TilingPass<"attn-split-columns"> {
   }];
 }
 
-def TileToLinalg : Pass<"attn-tile-to-linalg", "::mlir::func::FuncOp"> {
+def TileToLinalg : TilingPass<"attn-tile-to-linalg"> {
   let summary = "Schedule tile programs as loops of linalg ops on tensors";
   let description = [{
     ```mlir
@@ -122,13 +120,9 @@ def TileToLinalg : Pass<"attn-tile-to-linalg", "::mlir::func::FuncOp"> {
   let options = [
     Option<"rows", "rows", "int64_t", "32", "The rows of a tile">,
     Option<"columns", "columns", "int64_t", "96", "The columns of a tile">];
-  let dependentDialects = ["::mlir::bufferization::BufferizationDialect",
-    "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect",
-    "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
-    "::mlir::tensor::TensorDialect"];
 }
 
-def ExpandAccesses : Pass<"attn-expand-accesses", "::mlir::func::FuncOp"> {
+def ExpandAccesses : TilingPass<"attn-expand-accesses"> {
   let summary = "Write guarded loads, stores and checks in upstream dialects";
   let description = [{
     ```mlir
@@ -144,8 +138,4 @@ def ExpandAccesses : Pass<"attn-expand-accesses", "::mlir::func::FuncOp"> {
     cf.assert %passed, "an index is out of range"
     ```
   }];
-  let dependentDialects = ["::mlir::cf::ControlFlowDialect",
-    "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect"];
 }
-
-#endif // ATTN_TILING_PASSES_TD

@@ -51,31 +51,31 @@ public:
 
 private:
   static bool isLeading(const Signature::Axis &axis) {
-    return axis.size.str() == Size::leading;
+    return axis.size.str() == SizeExpr::leading;
   }
 
-  nb::object evaluate(const Size &size) const {
+  nb::object evaluate(const SizeExpr &size) const {
     if (auto found = values.find(size.str()); found != values.end())
       return found->second;
     nb::object sum = nb::int_(0);
-    for (const Size::Term &term : size.getTerms())
+    for (const SizeExpr::Term &term : size.getTerms())
       sum = sum + evaluate(term);
     return sum.floor_div(evaluate(size.getDivisor()));
   }
 
-  nb::object evaluate(const Size::Term &term) const {
+  nb::object evaluate(const SizeExpr::Term &term) const {
     nb::object product = nb::int_(term.coefficient);
-    for (const Size::Atom &factor : term.factors)
+    for (const SizeExpr::Atom &factor : term.factors)
       product = product * evaluate(factor);
     return product;
   }
 
-  nb::object evaluate(const Size::Atom &atom) const {
+  nb::object evaluate(const SizeExpr::Atom &atom) const {
     if (auto found = values.find(atom.text); found != values.end())
       return found->second;
-    if (atom.function == Size::Function::FloorDiv)
+    if (atom.function == SizeExpr::Function::FloorDiv)
       return evaluate(atom.operands[0]).floor_div(evaluate(atom.operands[1]));
-    if (atom.function != Size::Function::CeilDiv)
+    if (atom.function != SizeExpr::Function::CeilDiv)
       throw Unknown();
     return evaluate(atom.operands[0] + atom.operands[1] - 1)
         .floor_div(evaluate(atom.operands[1]));

@@ -166,11 +166,10 @@ static void emitItem(Task &task, Sweep &sweep, const Expr &number) {
   Variable isNeeded(b, chunks <= 1, b.getI1Type());
   b.ifThen(chunks > 1, [&] {
     task.enterBatch(sweep.batch, sweep.batchPosition);
-    forEachPart(b, sweep.block, sweep.tiles.panel,
-                [&](const Strip &panel, Expr) {
-                  Expr isLive = sweep.mayBeLive(task, panel, chunk);
-                  isNeeded.set(isNeeded.get() | isLive);
-                });
+    forEachPart(b, sweep.block, sweep.tiles.panel, [&](const Strip &panel) {
+      Expr isLive = sweep.mayBeLive(task, panel, chunk);
+      isNeeded.set(isNeeded.get() | isLive);
+    });
   });
   b.ifThen(isNeeded.get(), [&] { sweep.emitBlock(); });
 }

@@ -154,9 +154,8 @@ Expr States::needFills() const {
   task.generic(getLoops(), getNarrowResults(), [&](Point &at) {
     Expr holds =
         at[sweep.program.needsFills] & (at.position(Role::Row) < lines.end());
-    at.update(found, [&](const Expr &before) {
-      return before | select(holds, b.constant(1, before.getType()), 0);
-    });
+    at.reduce(arith::AtomicRMWKind::ori, found,
+              select(holds, b.constant(1, b.getI32Type()), 0));
   });
   return found.load(b) > 0;
 }

@@ -94,6 +94,17 @@ public:
   void write(const Tile &tile, const Expr &value);
   /// Replaces an element. Loops that the tile lacks become reductions.
   void update(const Tile &tile, llvm::function_ref<Expr(Expr)> change);
+  /// `tile = tile * rescale + term`, where `rescale` is optional.
+  void add(const Tile &tile, const Expr &term, const Tile *rescale = nullptr) {
+    update(tile, [&](const Expr &sum) {
+      return (rescale ? sum * read(*rescale) : sum) + term;
+    });
+  }
+  void reduce(mlir::arith::AtomicRMWKind kind, const Tile &tile,
+              const Expr &term) {
+    update(tile,
+           [&](const Expr &before) { return combine(kind, term, before); });
+  }
 
   /// This iteration's position in a role's group.
   Expr position(Role role);

@@ -1,7 +1,6 @@
 #include "CPU/Lowering/Lanes.h"
 #include "CPU/Passes.h"
 #include "CPU/Products/MicroKernel.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 using namespace mlir;
 

@@ -2,8 +2,6 @@
 
 #include "CPU/Passes.h"
 #include "Codegen/ConvertToLLVM.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 using namespace mlir;
 

@@ -2,7 +2,6 @@
 #include "CPU/Passes.h"
 #include "Codegen/AbiFunction.h"
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;

@@ -2,10 +2,6 @@
 #include "Codegen/AbiFunction.h"
 #include "Kernel/KernelOps.h"
 #include "attn/abi.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 #include <cstddef>

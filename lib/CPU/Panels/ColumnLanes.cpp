@@ -113,8 +113,7 @@ private:
     task.genericInRuns(loops, stagedAddresses(patch), [&](Point &at) {
       if (elements > 0 && sweep.queue && streams.covers(operand, other))
         prefetch(elements);
-      Expr term = at.read(byRow) * at[operand];
-      at.update(sums, [&](const Expr &sum) { return sum + term; });
+      at.add(sums, at.read(byRow) * at[operand]);
     });
   }
 
@@ -191,19 +190,15 @@ private:
       loops.strips[0] = slice;
       multiply(patch, loops, value, width, loops.lanes * loops.steps, weights,
                fresh);
-      task.generic(eachSum, [&](Point &at) {
-        at.update(sums, [&](const Expr &before) {
-          return (rescale ? before * at.read(*rescale) : before) +
-                 at.read(fresh);
-        });
-      });
+      task.generic(eachSum,
+                   [&](Point &at) { at.add(sums, at.read(fresh), rescale); });
     };
 
     Type f32 = task.b.getF32Type();
     int64_t lanes = loops.lanes;
     if (loops.vector == Role::Width && width.axes.size() == 1 &&
         (width.size % lanes).is(0)) {
-      forEachPart(task.b, width, lanes, [&](const Strip &slice, Expr) {
+      forEachPart(task.b, width, lanes, [&](const Strip &slice) {
         addSlice(slice, task.registers(f32, lanes * tiles.panel), lanes,
                  {{rows, slice}, Role::Width, lanes, {Role::Row}});
       });

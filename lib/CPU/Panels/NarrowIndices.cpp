@@ -51,11 +51,8 @@ bool NarrowIndices::isIndexArithmetic(Value value) const {
 }
 
 Value NarrowIndices::cloneOn(Operation *op, ValueRange operands) {
-  Operation *copy = b.clone(*op);
-  copy->setOperands(operands);
-  if (isWide(copy->getResult(0)))
-    copy->getResult(0).setType(b.getI32Type());
-  return copy->getResult(0);
+  return b.repeat(op, operands,
+                  isWide(op->getResult(0)) ? b.getI32Type() : Type());
 }
 
 Value NarrowIndices::lowBits(Value value) {

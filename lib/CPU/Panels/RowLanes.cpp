@@ -246,11 +246,7 @@ Tile RowLanes::getHome(const Patch &patch, Value value) {
 void RowLanes::addProducts(const Patch &patch, const tile::Reduction &sum,
                            const Tile &sums, const Tile *rescale) {
   Tile weights = getHome(patch, sum.term);
-  auto add = [&](Point &at, const Expr &term) {
-    at.update(sums, [&](const Expr &before) {
-      return (rescale ? before * at.read(*rescale) : before) + term;
-    });
-  };
+  auto add = [&](Point &at, const Expr &term) { at.add(sums, term, rescale); };
   if (sum.isTransposed)
     return addTransposed(patch, sum, weights, add);
   const PackedValues &values = tileValues.at(&sum);

@@ -81,13 +81,9 @@ void PatchUpdate::run(const Expr &isFull, ValueRange areFinite) {
           [&] { addCarefully(sum, rescale); });
     } else if (sum.isTransposed) {
       // Idle lanes must not reach a sum across the lanes.
-      task.generic({{patch.columns, patch.panel}, Role::Row, sweep.tiles.panel},
-                   staged, [&](Point &at) {
-                     Expr term = at[sum.term];
-                     at.update(getState(sum), [&](const Expr &before) {
-                       return combine(sum.kind, before, term);
-                     });
-                   });
+      task.generic(
+          {{patch.columns, patch.panel}, Role::Row, sweep.tiles.panel}, staged,
+          [&](Point &at) { at.reduce(sum.kind, getState(sum), at[sum.term]); });
     }
   }
 }
@@ -147,12 +143,8 @@ void PatchUpdate::evaluateScores(const tile::Step &step, const Staged &running,
         at.assume(stage, at[stage] + 0.0);
       at.write(layout.getHome(patch, stage), at[stage]);
     }
-    for (const Reduction *sum : sums) {
-      Expr term = at[sum->term];
-      at.update(running.at(sum->after), [&](const Expr &before) {
-        return combine(sum->kind, term, before);
-      });
-    }
+    for (const Reduction *sum : sums)
+      at.reduce(sum->kind, running.at(sum->after), at[sum->term]);
   });
   if (isFull)
     for (kernel::ScatterAddOp op : sweep.axes.getOps<kernel::ScatterAddOp>())
@@ -167,11 +159,7 @@ void PatchUpdate::updateRows(const tile::Step &step, const Staged &running) {
     for (const Reduction *sum :
          llvm::make_filter_range(step.reductions, isOfRow))
       at.update(states[*sum], [&](const Expr &before) {
-        Expr term = at.read(running.at(sum->after));
-        Expr after = combine(sum->kind, term, at.rescale(*sum, before));
-        at.assume(sum->before, before);
-        at.assume(sum->after, after);
-        return after;
+        return at.advance(*sum, before, at.read(running.at(sum->after)));
       });
     for (Value value : step.rowValues)
       at.write(found[value], at[value]);
@@ -228,8 +216,7 @@ void PatchUpdate::addCarefully(const Reduction &sum, const Tile *rescale) {
   const AxisGroup &width = sweep.widthOf(sum);
   auto add = [&](Point &at) {
     Expr product = at[sum.term] * at[sum.values];
-    Expr term = select(equal(at.read(counts), 0.0), 0.0, product);
-    at.update(sums, [&](const Expr &before) { return before + term; });
+    at.add(sums, select(equal(at.read(counts), 0.0), 0.0, product));
   };
   Staged weights{{sum.term, staged.at(sum.term)}};
   if (tiles.rowLanes && !sum.isTransposed)

@@ -96,7 +96,7 @@ void PackedValues::packStrips(const Strip &tile) const {
                    [&](Point &at) { at.write(strip, at[value]); });
     });
   };
-  forEachPart(task.b, tile, columnsAtOnce, [&](const Strip &columns, Expr) {
+  forEachPart(task.b, tile, columnsAtOnce, [&](const Strip &columns) {
     forEachRun(task.b, columns, packColumns);
   });
 }

@@ -46,8 +46,7 @@ void forEachSlice(Emitter &b, const Strip &strip, const Expr &capacity,
   constexpr int64_t size = 64;
   std::optional<int64_t> count = strip.count.getConstant();
   if (count > 2 * size && *count % size == 0)
-    forEachPart(b, strip, size,
-                [&](const Strip &slice, Expr) { body(slice, size); });
+    forEachPart(b, strip, size, [&](const Strip &slice) { body(slice, size); });
   else
     body(strip, capacity);
 }

@@ -71,14 +71,13 @@ void Producer::multiplyPanel(
 void Producer::packBlock(const Strip &depth) {
   Emitter &b = task.b;
   auto forEachPanel = [&](function_ref<void(const Strip &)> body) {
-    forEachPart(b, block, sweep.tiles.panel,
-                [&](const Strip &panel, Expr) { body(panel); });
+    forEachPart(b, block, sweep.tiles.panel, body);
   };
   b.ifThen(!rowsArePacked.get(), [&] {
     if (!sweep.liesAlong(dot.row, sweep.rows, dot.depth)) {
       forEachPanel([&](const Strip &panel) { packRows(panel, depth); });
     } else {
-      forEachPart(b, depth, Tiles::memoryStreams, [&](const Strip &some, Expr) {
+      forEachPart(b, depth, Tiles::memoryStreams, [&](const Strip &some) {
         forEachPanel([&](const Strip &panel) {
           evaluateInto(task, sweep, dot.row, some, panel,
                        packedPanel(panel, depth));
@@ -110,7 +109,7 @@ void Producer::packAndMultiply(const Strip &tile,
     if (!wholeBlock)
       return;
     packBlock(depth);
-    forEachPart(b, block, sweep.tiles.panel, [&](const Strip &panel, Expr) {
+    forEachPart(b, block, sweep.tiles.panel, [&](const Strip &panel) {
       b.ifThen(isNeeded ? isNeeded(panel) : true, [&] {
         multiplyPanel(
             {panel, tile, tile}, depth, [&](Point &at, const Expr &sum) {
@@ -139,9 +138,7 @@ void Producer::produce(const Patch &patch, const std::optional<Tile> &largest) {
   multiplyPanel(patch, dot.depth, [&](Point &at, const Expr &sum) {
     at.write(getProducts(patch.panel, patch.tile), sum);
     if (largest)
-      at.update(*largest, [&](const Expr &before) {
-        return combine(arith::AtomicRMWKind::maxnumf, sum, before);
-      });
+      at.reduce(arith::AtomicRMWKind::maxnumf, *largest, sum);
   });
 }
 

@@ -49,10 +49,8 @@ void streamProducts(Task &task, const Sweep &sweep, const Sweep::Dot &dot,
   auto multiply = [&](const Strip &outer, const Strip &inner, Role vector,
                       int64_t lanes) {
     task.genericInRuns(
-        {{outer, tile, inner}, vector, lanes}, Staged(), [&](Point &at) {
-          Expr term = at[dot.row] * at.read(columns);
-          at.update(products, [&](const Expr &sum) { return sum + term; });
-        });
+        {{outer, tile, inner}, vector, lanes}, Staged(),
+        [&](Point &at) { at.add(products, at[dot.row] * at.read(columns)); });
   };
   if (!sweep.liesAlong(dot.row, sweep.rows, dot.depth)) {
     forEachRun(b, block, [&](const Strip &rows) {
@@ -63,7 +61,7 @@ void streamProducts(Task &task, const Sweep &sweep, const Sweep::Dot &dot,
     });
     return;
   }
-  forEachPart(b, dot.depth, Tiles::memoryStreams, [&](const Strip &some, Expr) {
+  forEachPart(b, dot.depth, Tiles::memoryStreams, [&](const Strip &some) {
     forEachRun(b, some, [&](const Strip &depth) {
       forEachWidth(tiles, block, streamedVectors,
                    [&](const Strip &rows, int64_t lanes) {

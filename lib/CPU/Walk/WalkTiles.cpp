@@ -152,7 +152,7 @@ BlockWalker::BlockWalker(Task &task, const Sweep &sweep)
 
 /// Those of the current sibling that take part in the current round.
 void BlockWalker::forEachPanel(function_ref<void(const Strip &)> body) {
-  forEachPart(b, block, tiles.panel, [&](const Strip &panel, Expr) {
+  forEachPart(b, block, tiles.panel, [&](const Strip &panel) {
     b.ifThen(mayRedo ? equal(fact(panel, NextRound).load(b), round) : true,
              [&] { body(panel); });
   });
@@ -160,7 +160,7 @@ void BlockWalker::forEachPanel(function_ref<void(const Strip &)> body) {
 
 void BlockWalker::run() {
   sweep.forEachSibling(task, [&] {
-    forEachPart(b, block, tiles.panel, [&](const Strip &panel, Expr) {
+    forEachPart(b, block, tiles.panel, [&](const Strip &panel) {
       fact(panel, IsPrepared).store(b, 0);
       fact(panel, NextRound).store(b, Quick);
     });
@@ -307,7 +307,7 @@ void BlockWalker::findBadLines(const Strip &lines) {
                   Expr step = size.get();
                   bad.begin.set(lines.end());
                   bad.end.set(0);
-                  forEachPart(b, lines, step, [&](const Strip &some, Expr) {
+                  forEachPart(b, lines, step, [&](const Strip &some) {
                     b.ifThen(!areFinite(*sum, some), [&] {
                       bad.begin.set(min(bad.begin.get(), some.begin));
                       bad.end.set(some.end());
@@ -331,10 +331,7 @@ Expr BlockWalker::areFinite(const Reduction &sum, const Strip &lines) {
         {{run, inner},
          inner.getRole(),
          tiles.lanesAlong(*inner.group, sum.redo ? 1 : 4)},
-        Staged(), [&](Point &at) {
-          Expr term = at[sum.values] * 0.0;
-          at.update(residue, [&](const Expr &before) { return before + term; });
-        });
+        Staged(), [&](Point &at) { at.add(residue, at[sum.values] * 0.0); });
   });
   return equal(residue.load(b), 0.0);
 }
@@ -375,18 +372,17 @@ static void walkChecks(Task &task, const Sweep &sweep) {
 
 /// Every tile is stored, but some need no products.
 static void walkStores(Task &task, const Sweep &sweep) {
-  forEachPart(task.b, sweep.range, sweep.tiles.columns,
-              [&](const Strip &tile, Expr) {
-                Liveness live{true, true};
-                if (Value needed = sweep.program.needsProducts)
-                  live = sweep.classify(task, {{needed}, {}}, sweep.block, tile,
-                                        Effort::Area);
-                task.b.ifThen(live.any, [&] {
-                  survey(sweep, true, sweep.block, tile, live.all);
-                  prepareTile(sweep, tile, live.all);
-                });
-                update(sweep, {sweep.block, tile, tile}, /*isFull=*/false);
-              });
+  forEachPart(task.b, sweep.range, sweep.tiles.columns, [&](const Strip &tile) {
+    Liveness live{true, true};
+    if (Value needed = sweep.program.needsProducts)
+      live =
+          sweep.classify(task, {{needed}, {}}, sweep.block, tile, Effort::Area);
+    task.b.ifThen(live.any, [&] {
+      survey(sweep, true, sweep.block, tile, live.all);
+      prepareTile(sweep, tile, live.all);
+    });
+    update(sweep, {sweep.block, tile, tile}, /*isFull=*/false);
+  });
 }
 
 namespace {

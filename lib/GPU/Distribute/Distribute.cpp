@@ -1,6 +1,5 @@
 #include "GPU/Distribute/Lowering.h"
 #include "GPU/Passes.h"
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;

@@ -282,11 +282,7 @@ void Unroller::write(OpOperand &output, int64_t number, Offset first) {
 /// An output without a layout is a scalar, and each warp has its own result.
 void Unroller::reduce(OpOperand &output, ArrayRef<Offset> offsets) {
   Operation *combiner = getYielded(output).getDefiningOp();
-  auto combine = [&](Value x, Value y) {
-    Operation *copy = b.clone(*combiner);
-    copy->setOperands({x, y});
-    return copy->getResult(0);
-  };
+  auto combine = [&](Value x, Value y) { return b.repeat(combiner, {x, y}); };
   Value tile = output.get();
   auto own = simt::getLayout<simt::RegistersAttr>(tile);
   std::map<int64_t, SmallVector<Value>> terms;

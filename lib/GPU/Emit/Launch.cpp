@@ -1,7 +1,6 @@
 #include "GPU/Emit/Launch.h"
 
 #include "GPU/Passes.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
 using namespace mlir;
 using mlir::gpu::LaunchOp;

@@ -73,12 +73,7 @@ bool Thread::performNarrow(Operation *op) {
   auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
     return b.indexCast((*this)[operand], i32).getValue();
   });
-  Operation *copy = b.clone(*op);
-  copy->setOperands(operands);
-  Value narrow = copy->getResult(0);
-  if (isWide(result)) {
-    narrow.setType(i32);
-  }
+  Value narrow = b.repeat(op, operands, isWide(result) ? i32 : Type());
   assume(result, b.indexCast(b(narrow), result.getType()));
   return true;
 }

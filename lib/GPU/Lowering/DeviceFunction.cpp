@@ -2,7 +2,6 @@
 
 #include "GPU/Emit/Threads.h"
 #include "GPU/Passes.h"
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 

@@ -2,8 +2,6 @@
 #include "GPU/Machine.h"
 #include "GPU/Passes.h"
 #include "Runtime/GPU/GPULimits.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"

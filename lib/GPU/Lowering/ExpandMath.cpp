@@ -2,8 +2,6 @@
 #include "GPU/Lowering/DoubleMath.h"
 #include "GPU/Passes.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
@@ -119,11 +117,9 @@ void unroll(Operation *op) {
   });
   SmallVector<Value> results;
   for (int64_t lane = 0; lane < type.getNumElements(); ++lane) {
-    Operation *scalar = b.clone(*op);
-    for (auto [number, elements] : llvm::enumerate(operands))
-      scalar->setOperand(number, elements.getResult(lane));
-    results.push_back(scalar->getResult(0));
-    results.back().setType(type.getElementType());
+    auto scalars = llvm::map_to_vector(
+        operands, [&](auto all) -> Value { return all.getResult(lane); });
+    results.push_back(b.repeat(op, scalars, type.getElementType()));
   }
   op->replaceAllUsesWith(vector::FromElementsOp::create(b, type, results));
   op->erase();

@@ -2,7 +2,6 @@
 #include "GPU/Machine.h"
 #include "GPU/Passes.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 
 #include <cstddef>

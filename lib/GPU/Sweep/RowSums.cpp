@@ -37,15 +37,12 @@ void RowSums::update(const Thread &column) const {
   Thread point(&column);
   forEachSlot(point, [](Thread &at, const StateSlot &slot) {
     const tile::Reduction &sum = slot.sum;
-    Expr term = at[sum.term], before = slot.value.get();
+    Expr term = at[sum.term];
     if (sum.values)
       term = term * at[sum.values];
     if (sum.where)
       term = select(at[sum.where], term, 0.0);
-    Expr after = combine(sum.kind, at.rescale(sum, before), term);
-    at.assume(sum.before, before);
-    at.assume(sum.after, after);
-    slot.value.set(after);
+    slot.value.set(at.advance(sum, slot.value.get(), term));
   });
 }
 

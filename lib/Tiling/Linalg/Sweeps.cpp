@@ -107,11 +107,8 @@ void RowTile::reduceRows(const tile::Step &step, const Strip &tile,
       row.assume(factor, element);
     SmallVector<Expr, 3> results;
     for (auto [sum, term, before] :
-         llvm::zip(sums, elements, elements.drop_front(inputs.size()))) {
-      results.push_back(combine(sum->kind, row.rescale(*sum, before), term));
-      row.assume(sum->before, before);
-      row.assume(sum->after, results.back());
-    }
+         llvm::zip(sums, elements, elements.drop_front(inputs.size())))
+      results.push_back(row.advance(*sum, before, term));
     for (Value value : step.rowValues)
       results.push_back(row[value]);
     return results;
