@@ -1,9 +1,11 @@
 # RUN: %python %s
 """The specs and commands of the README and of the reference pages work as written."""
 
+import re
 import shlex
 import subprocess
 import unittest
+from itertools import pairwise
 
 from harness.pages import code_blocks
 from harness.tool import ROOT, scratch
@@ -15,8 +17,8 @@ def commands(page, program):
     return [arguments for first, *arguments in lines if first == program]
 
 
-def run(*command):
-    return subprocess.check_output(command, cwd=ROOT, text=True)
+def run(*command, **options):
+    return subprocess.check_output(command, cwd=ROOT, text=True, **options)
 
 
 class Manual(unittest.TestCase):
@@ -32,9 +34,20 @@ class Manual(unittest.TestCase):
             self.assertIn(": ok", run("attn-run", folder / "spec.mlir", *flags))
 
     def test_stages(self):
-        shown = ["kernel.sweep", "linalg.matmul", "%zmm", "simt.copy_box"]
-        for arguments, text in zip(commands("architecture.md", "attn-opt"), shown, strict=True):
-            self.assertIn(text, run("attn-opt", *arguments))
+        """A listing's ops are among those that the command above it prints, in the same order."""
+        blocks = code_blocks("architecture.md")
+        spec = next(text for kind, text in blocks if kind == "mlir")
+        self.assertIn(spec, (ROOT / "examples" / "causal.mlir").read_text())
+        shown = [(x, listing) for (kind, x), (_, listing) in pairwise(blocks) if kind == "sh"]
+        self.assertGreater(len(shown), 4)
+        for command, listing in shown:
+            with self.subTest(command):
+                printed = run(*shlex.split(command), stderr=subprocess.STDOUT)
+                ops = re.findall(r"\b(?:[a-z]+\.[a-z_]+\d?|vfmadd\w+)\b", listing)
+                self.assertTrue(ops)
+                for op in ops:
+                    _, found, printed = printed.partition(op)
+                    self.assertEqual(found, op)
 
     def test_gradient_commands(self):
         check, explain = commands("gradients.md", "attn-run")
