@@ -39,6 +39,12 @@ public:
   void setRole(mlir::Value axis, Role role);
   mlir::Value getExtent(mlir::Value axis) const;
   llvm::SmallVector<mlir::Value> withRole(Role role) const;
+  /// Whether `values` are all axes of that role.
+  bool haveRole(mlir::ValueRange values, Role role) const {
+    return llvm::all_of(values, [&](mlir::Value value) {
+      return isAxis(value) && getRole(value) == role;
+    });
+  }
 
   Set of(Role role) const { return of(withRole(role)); }
   Set of(mlir::Value value) const;

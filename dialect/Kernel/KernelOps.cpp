@@ -122,9 +122,8 @@ LogicalResult LoopOp::verifyRegions() {
 //===----------------------------------------------------------------------===//
 
 static LogicalResult verifyProducer(const AxisInfo &axes, DotOp dot) {
-  for (Value axis : dot.getDepth())
-    if (!llvm::is_contained(axes.withRole(Role::Depth), axis))
-      return dot.emitOpError("must sum over depth axes");
+  if (!axes.haveRole(dot.getDepth(), Role::Depth))
+    return dot.emitOpError("must sum over depth axes");
   if (axes.uses<DotOp>(dot.getRow()) || axes.uses<DotOp>(dot.getColumn()))
     return dot.emitOpError("cannot take another dot as an operand");
   return failure(

@@ -18,4 +18,10 @@ class AxisInfo;
 #define GET_OP_CLASSES
 #include "Kernel/KernelOps.h.inc"
 
+namespace attn::kernel {
+inline bool isEffect(mlir::Operation *op) {
+  return llvm::isa<StoreOp, ScatterAddOp, CheckOp>(op);
+}
+} // namespace attn::kernel
+
 #endif // ATTN_KERNEL_KERNELOPS_H

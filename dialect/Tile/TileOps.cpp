@@ -109,8 +109,7 @@ LogicalResult WalkOp::verifyRegions() {
   };
   if (getParts() &&
       (getInits().empty() || llvm::any_of(getInits(), isTransposed) ||
-       llvm::any_of(update, llvm::IsaPred<kernel::StoreOp, kernel::ScatterAddOp,
-                                          kernel::CheckOp>)))
+       llvm::any_of(llvm::make_pointer_range(update), kernel::isEffect)))
     return emitOpError(
         "can have parts only if its rows' states are all that it makes");
   for (auto [before, after] :
@@ -134,4 +133,17 @@ LogicalResult WalkOp::verifyRegions() {
 
 LogicalResult MergeOp::verifyRegions() {
   return verifyStates(getMerge(), getInits(), 2);
+}
+
+LogicalResult ReduceOp::verify() {
+  using enum arith::AtomicRMWKind;
+  if (!llvm::is_contained({addf, maximumf, maxnumf, minimumf}, getKind()))
+    return emitOpError("takes addf, maximumf, maxnumf or minimumf");
+  return success();
+}
+
+LogicalResult RedoOp::verify() {
+  if (getSum() && !getSum().getDefiningOp<WalkOp>())
+    return emitOpError("must name a result of the walk");
+  return success();
 }

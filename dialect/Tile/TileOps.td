@@ -81,6 +81,7 @@ def Tile_WalkOp : Tile_StatesOp<"walk", AttrSizedOperandSegments> {
        is a `tile.reduce` of a `tile.stage`, with no `times`.
        It comes before the states that need it, and has no width.
     3. A walk with states has a `merge`, in which a state needs only the pivots.
+    4. A `times` factor follows from pivots, and from what all of a tile shares.
 
     An element that is the identity of each pivot, and of each reduction that
     needs no pivot, must have no effect. Back ends pad tiles with such elements.
@@ -140,7 +141,10 @@ def Tile_ReduceOp : Tile_UpdateOp<"reduce"> {
   let assemblyFormat = [{
     $kind $term `into` $state (`times` $rescale^)? attr-dict
   }];
+  let hasVerifier = 1;
 }
+
+defvar OperandType = TypeAttrOf<AnyTypeOf<[F32, F16, BF16]>>;
 
 def Tile_ContractOp : Tile_UpdateOp<"contract", [AttrSizedOperandSegments]> {
   let summary = "A product of two tiles";
@@ -156,8 +160,8 @@ def Tile_ContractOp : Tile_UpdateOp<"contract", [AttrSizedOperandSegments]> {
   }];
   let arguments = (ins F32:$lhs, F32:$rhs, Variadic<Index>:$depth,
                        Optional<F32>:$state, Optional<F32>:$rescale,
-                       Optional<I1>:$where, TypeAttr:$lhs_type,
-                       TypeAttr:$rhs_type);
+                       Optional<I1>:$where, OperandType:$lhs_type,
+                       OperandType:$rhs_type);
   let assemblyFormat = [{
     $lhs `,` $rhs (`over` $depth^)? (`into` $state^)? (`times` $rescale^)?
     (`where` $where^)? attr-dict `:` $lhs_type `,` $rhs_type `->` type($result)
@@ -194,6 +198,7 @@ def Tile_RedoOp : Tile_Op<"redo", [AttrSizedOperandSegments]> {
   let assemblyFormat = [{
     (`if` $condition^)? (`unless_finite` $sum^)? attr-dict
   }];
+  let hasVerifier = 1;
 }
 
 def Tile_ExpectOp : Tile_Op<"expect"> {

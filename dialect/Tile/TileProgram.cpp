@@ -22,10 +22,74 @@ static Operation *findOwner(kernel::SweepOp sweep) {
 
 bool isTiled(kernel::SweepOp sweep) { return findOwner(sweep); }
 
+/// The rules of a state that depend on what its values vary along.
+static const char *findFault(const TileProgram &program, const Reduction &sum) {
+  const kernel::AxisInfo &axes = program.axes;
+  if (!axes.haveRole(sum.width, Role::Width))
+    return "must have a state's width along width axes";
+  if (!program.walk)
+    return nullptr;
+  if (sum.values ? axes.varies(sum.values, sum.getKeptRole()) : sum.isWide())
+    return "must sum a width by a product, of weights and of values that all "
+           "rows share";
+  if (sum.isPivot && llvm::any_of(sum.before.getUsers(), [&](Operation *op) {
+        return op->isBeforeInBlock(sum.after.getDefiningOp());
+      }))
+    return "must update a pivot before it reads it";
+  if (sum.rescale && llvm::none_of(program.steps, [&](const Step &step) {
+        return llvm::is_contained(step.rowValues, sum.rescale);
+      }))
+    return "must rescale a state by a factor that follows from the pivots";
+  const char *fault = nullptr;
+  axes.walkBack(sum.merged, [&](Value part) {
+    for (const Reduction &read : program.reductions)
+      if ((part == read.own || part == read.other) &&
+          (read.isPivot ? &read > &sum : &read != &sum))
+        fault = "must merge a state from itself and the pivots before it";
+    return true;
+  });
+  return fault;
+}
+
+static const char *findFault(kernel::SweepOp sweep) {
+  if (!isTiled(sweep))
+    return "has no tile program; run attn-tile first";
+  kernel::AxisInfo axes(sweep);
+  if (axes.getOps<WalkOp>().size() + axes.getOps<MergeOp>().size() > 1 ||
+      axes.getOps<SkipOp>().size() > 1)
+    return "has more than one walk or tile.skip";
+  TileProgram program(sweep);
+  if (program.needsFills && !program.predicates.unfilled)
+    return "has a tile.redo for fills that it does not skip";
+  for (ContractOp product : program.products)
+    if (!axes.haveRole(product.getDepth(), Role::Depth) ||
+        axes.varies(product.getLhs(), Role::Column) ||
+        axes.varies(product.getRhs(), Role::Row))
+      return "must contract a row operand with a column operand, over a depth";
+  for (const Reduction &sum : program.reductions)
+    if (const char *fault = findFault(program, sum))
+      return fault;
+  return nullptr;
+}
+
 LogicalResult checkIsTiled(Operation *op) {
-  if (auto sweep = dyn_cast<kernel::SweepOp>(op); sweep && !isTiled(sweep))
-    return op->emitOpError("has no tile program; run attn-tile first");
-  return success();
+  auto sweep = dyn_cast<kernel::SweepOp>(op);
+  const char *fault = sweep ? findFault(sweep) : nullptr;
+  return fault ? op->emitOpError(fault) : success();
+}
+
+LogicalResult checkIsWhole(Operation *op) {
+  if (isa<kernel::SweepOp>(op) && kernel::AxisInfo(op).of(Role::Part))
+    return op->emitOpError(
+        "has parts; run attn-split-columns later, if at all");
+  return checkIsTiled(op);
+}
+
+LogicalResult checkSumsColumns(kernel::SweepOp sweep) {
+  if (llvm::any_of(sweep.getOps<InitOp>(), std::mem_fn(&InitOp::getTransposed)))
+    return sweep.emitOpError("sums over its rows, which only the CPU does; "
+                             "give attn-merge-sweeps same-rows");
+  return checkIsWhole(sweep);
 }
 
 TileProgram::TileProgram(kernel::SweepOp sweep) : axes(sweep) {
@@ -48,8 +112,7 @@ TileProgram::TileProgram(kernel::SweepOp sweep) : axes(sweep) {
         needsFills = redo.getCondition();
     } else if (isa<kernel::StoreOp>(op) && op->getParentOp() != owner) {
       addStore(cast<kernel::StoreOp>(op));
-    } else if (isa<kernel::StoreOp, kernel::ScatterAddOp, kernel::CheckOp>(
-                   op)) {
+    } else if (kernel::isEffect(op)) {
       effects.push_back(op);
     }
   }

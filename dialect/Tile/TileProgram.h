@@ -65,8 +65,13 @@ struct Output {
 
 /// Whether a sweep has been through `attn-tile`.
 bool isTiled(kernel::SweepOp sweep);
-/// Reports a sweep that has not. Other ops pass.
+/// Reports a sweep that has not, or whose program breaks the rules of
+/// `tile.walk`. Other ops pass.
 mlir::LogicalResult checkIsTiled(mlir::Operation *op);
+/// Also reports one whose columns have been split.
+mlir::LogicalResult checkIsWhole(mlir::Operation *op);
+/// Also reports one that sums over its rows.
+mlir::LogicalResult checkSumsColumns(kernel::SweepOp sweep);
 
 /// What every back end needs to know of a sweep's tile program.
 struct TileProgram {
@@ -80,6 +85,9 @@ struct TileProgram {
   llvm::SmallVector<mlir::Value> getInputs() const;
   /// What `value` comes to in a tile where all predicates hold.
   mlir::Value getIfFull(mlir::Value value) const;
+  bool sumsRows() const {
+    return llvm::any_of(reductions, std::mem_fn(&Reduction::isTransposed));
+  }
 
   kernel::AxisInfo axes;
   /// Null in a sweep that merges parts.

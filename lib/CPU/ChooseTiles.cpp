@@ -127,8 +127,7 @@ Tiles chooseTiles(Operation *op, const Machine &machine) {
   if (!sweep)
     return tiles;
   TileProgram program(sweep);
-  if (llvm::any_of(program.reductions,
-                   std::mem_fn(&tile::Reduction::isTransposed)))
+  if (program.sumsRows())
     tiles.tasks = tasks;
   bool sums = tiles.tasks > 0 || !program.reductions.empty();
   bool isSimple = sums && tiles.tasks == 0 && countWeightedSums(program) <= 1;
@@ -226,7 +225,7 @@ struct ChooseTilesPass : impl::ChooseTilesBase<ChooseTilesPass> {
     for (Operation &op : getOperation().getOps()) {
       if (!isa<kernel::LoopOp, kernel::SweepOp>(op))
         continue;
-      if (failed(tile::checkIsTiled(&op)))
+      if (failed(tile::checkIsWhole(&op)))
         return signalPassFailure();
       Tiles tiles = chooseTiles(&op, *machine);
       if (failed(applyOverrides(tiles)))

@@ -17,6 +17,10 @@ namespace attn::cpu {
 #define GEN_PASS_REGISTRATION
 #include "CPU/Passes.h.inc"
 
+/// What `attn-cpu-to-llvm` does. It loads no dialect, so threads may convert
+/// several modules of one context at once.
+mlir::LogicalResult convertToLLVM(mlir::ModuleOp module);
+
 /// With `survey`, code calls this for each live part of a tile. Its arguments
 /// are i64: the sweep's number, the batch position, the first row, the row
 /// count, the first column, the column count, and whether the part is full.

@@ -183,7 +183,11 @@ def Vectorize : CPUPass<"attn-cpu-vectorize"> {
 def ExpandMath : CPUPass<"attn-cpu-expand-math"> {
   let summary = "Replace what would be library calls with vector arithmetic";
   let description = [{
-    `math.exp2 %x` becomes a polynomial in `math.fma`, and a shift into the exponent.
+    ```
+                              %scale = arith.bitcast ...    2 to the nearest whole %x
+    %y = math.exp2 %x   ->    %p = math.fma ...             a polynomial of the rest
+                              %y = math.fma %p, ..., %scale
+    ```
   }];
 }
 
@@ -215,5 +219,11 @@ def OutlineMicroKernels : CPUPass<"attn-cpu-outline-micro-kernels", "mlir::Modul
 
 def ConvertToLLVM : CPUPass<"attn-cpu-to-llvm", "mlir::ModuleOp"> {
   let summary = "Lower what is left to the LLVM dialect";
-  let description = "`scf.for` becomes branches, `vector.load` an `llvm.load`, and so on.";
+  let description = [{
+    ```
+    scf.for %i ... {                 ^loop(%i: i64):
+      %x = vector.load %a[%i]   ->     %x = llvm.load (llvm.getelementptr %a[%i])
+    }                                  llvm.cond_br ..., ^loop, ^done
+    ```
+  }];
 }

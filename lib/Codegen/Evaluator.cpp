@@ -113,9 +113,7 @@ void Evaluator::performEffects(ArrayRef<Operation *> effects) {
 }
 
 void Evaluator::performEffects() {
-  performEffects(llvm::filter_to_vector(
-      axes.getOps(),
-      llvm::IsaPred<kernel::StoreOp, kernel::ScatterAddOp, kernel::CheckOp>));
+  performEffects(llvm::filter_to_vector(axes.getOps(), kernel::isEffect));
 }
 
 } // namespace attn

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/PatternMatch.h"
 
+#include <cfloat>
 #include <numbers>
 
 namespace attn {
@@ -42,7 +43,10 @@ inline Expr softmaxWeight(Emitter &b, const Expr &score, const Expr &max) {
 /// `softmaxWeight` for a score that is computed again, and so may round to a
 /// little more than the maximum that was found before.
 inline Expr weightAgain(Emitter &b, const Expr &score, const Expr &max) {
-  return softmaxWeight(b, select(score > max, max, score), max);
+  // With a finite base, -inf gives zero and every other score has a weight.
+  Expr base = select(equal(max, -INFINITY), -FLT_MAX, max);
+  Expr difference = select(score > base, base, score) - base;
+  return b.make<mlir::math::Exp2Op>(difference * std::numbers::log2e);
 }
 
 } // namespace attn

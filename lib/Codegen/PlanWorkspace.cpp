@@ -142,6 +142,10 @@ struct PlanWorkspacePass : impl::PlanWorkspaceBase<PlanWorkspacePass> {
   using Base::Base;
 
   void runOnOperation() override {
+    if (!llvm::isPowerOf2_64(alignment)) {
+      getOperation().emitError("the alignment must be a power of two");
+      return signalPassFailure();
+    }
     if (!getOperation().isExternal())
       planWorkspace(getOperation(), alignment);
   }

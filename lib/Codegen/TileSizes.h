@@ -11,7 +11,7 @@ namespace attn {
 inline constexpr llvm::StringLiteral tileSizesName = "tiles";
 
 /// Records and finds a back end's sizes by name. `Sizes::getFields()` gives
-/// each name with its member.
+/// each name with its member, starting with one that every kernel has.
 template <typename Sizes>
 struct TileSizes {
   using Field = std::pair<llvm::StringLiteral, int64_t Sizes::*>;
@@ -56,11 +56,12 @@ private:
 
 /// Reports a kernel that is not ready to be scheduled. `chooser` names the pass
 /// that records its tile sizes.
-inline mlir::LogicalResult checkHasTiles(mlir::Operation *op,
-                                         llvm::StringRef chooser) {
+template <typename Sizes>
+mlir::LogicalResult checkHasTiles(mlir::Operation *op,
+                                  llvm::StringRef chooser) {
   if (failed(tile::checkIsTiled(op)))
     return mlir::failure();
-  if (!op->hasAttrOfType<mlir::DictionaryAttr>(tileSizesName))
+  if (Sizes::read(op).*Sizes::getFields().front().second <= 0)
     return op->emitOpError("has no tile sizes; run ") << chooser << " first";
   return mlir::success();
 }
@@ -75,7 +76,7 @@ mlir::LogicalResult replaceKernels(
   for (mlir::Operation &op : llvm::make_early_inc_range(function.getOps())) {
     if (!llvm::isa<kernel::LoopOp, kernel::SweepOp>(op))
       continue;
-    if (failed(checkHasTiles(&op, chooser)))
+    if (failed(checkHasTiles<Tiles>(&op, chooser)))
       return mlir::failure();
     Emitter b(op.getLoc(), op.getNextNode());
     lower(b, &op, Tiles::read(&op));

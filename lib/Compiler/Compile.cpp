@@ -1,6 +1,5 @@
 // The part of Spec that makes machine code.
 
-#include "CPU/Lowering/BF16.h"
 #include "CPU/Passes.h"
 #include "Compiler/Pipeline.h"
 #include "Compiler/Spec.h"

@@ -4,7 +4,8 @@ def Specialize : Pass<"attn-specialize", "mlir::ModuleOp"> {
   let summary = "Record the facts of a call that compiled code depends on";
   let description = [{
     Sets the `specialization` attribute of the entry graph. Every tensor is
-    taken to be contiguous unless it is listed in `strided`.
+    taken to be contiguous unless it is listed in `strided`. Names that the
+    graph lacks are ignored, so that one command serves many specs.
   }];
   let options = [
     Option<"floatType", "float", "std::string", "\"f32\"",

@@ -114,8 +114,10 @@ struct SpecializePass : impl::SpecializeBase<SpecializePass> {
 
   LogicalResult specialize(graph::GraphOp graph) {
     std::optional<DType> type = parseType(floatType);
-    if (!type)
+    if (!type || *type > DType::F64)
       return graph.emitError("unknown float type '") << floatType << "'";
+    if (leadingRank < 0 || rows < 0)
+      return graph.emitError("leading-rank and rows must not be negative");
     Signature signature = graph::getSignature(graph);
     Specialization facts = getPlainSpecialization(signature, *type);
     facts.leadingRank = leadingRank;
@@ -130,8 +132,11 @@ struct SpecializePass : impl::SpecializeBase<SpecializePass> {
       storage.onHost = gpu && input.axes.empty();
     for (StringRef text : sizes) {
       auto [name, number] = text.split('=');
-      if (number.getAsInteger(10, facts.sizes[name.str()]))
+      uint32_t size = 0;
+      if (number.getAsInteger(10, size))
         return graph.emitError("expected NAME=NUMBER, not '") << text << "'";
+      if (!facts.sizes.emplace(name, size).second)
+        return graph.emitError("the size ") << name << " is given twice";
     }
     if (rows > 0) {
       FailureOr<std::vector<SizeExpr>> counts = findRowCounts(graph);

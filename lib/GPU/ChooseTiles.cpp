@@ -151,7 +151,7 @@ std::optional<GPUTiles> Chooser::chooseWithProducer() const {
   if (!canHaveProducer(tiles))
     return std::nullopt;
   tiles.wgmma = 1;
-  if (form.hasTwins(tiles))
+  if (form.keysAreValues(tiles))
     tiles.stages = 4;
   tiles.warps = 8;
   tiles.rows = 128;
@@ -249,7 +249,7 @@ const char *findFault(const Form &form, const Chooser &chooser,
   if (!isMultiple(tiles.columns, 16, 256) ||
       !isMultiple(tiles.width, 16, 256) || !isMultiple(tiles.depth, 16, 1024))
     return "columns, width and depth must be multiples of 16";
-  if (tiles.stages < (tiles.producer && form.hasTwins(tiles) ? 3 : 2) ||
+  if (tiles.stages < (tiles.producer && form.keysAreValues(tiles) ? 3 : 2) ||
       tiles.rowStages < (form.isStepped(tiles) ? tiles.stages : 1))
     return "there are too few stages";
   if (tiles.residents < 1 ||
@@ -321,7 +321,7 @@ struct ChooseGPUTilesPass : impl::ChooseTilesBase<ChooseGPUTilesPass> {
       auto sweep = dyn_cast<kernel::SweepOp>(op);
       if (!sweep)
         continue;
-      if (failed(tile::checkIsTiled(sweep)))
+      if (failed(tile::checkSumsColumns(sweep)))
         return signalPassFailure();
       Form form(sweep);
       if (!form.hasProducts())

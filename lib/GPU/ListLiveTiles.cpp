@@ -115,7 +115,7 @@ Expr RecordWriter::hasFilledRow(const Expr &listed) {
                 [&] {
                   Thread point(&inRow);
                   Expr place = b.toIndex(look.get() / looks);
-                  Stretch tile = sweep.enter(
+                  TileAxis tile = sweep.enter(
                       point, sweep.decode(list.read(record + List + place)));
                   point.bindClamped(sweep.columns,
                                     tile.begin + look.get() % looks * warpSize +
@@ -220,7 +220,7 @@ void listLiveTiles(kernel::SweepOp op) {
 struct ListLiveTilesPass : impl::ListLiveTilesBase<ListLiveTilesPass> {
   void runOnOperation() override {
     for (kernel::SweepOp sweep : getOperation().getOps<kernel::SweepOp>()) {
-      if (failed(checkHasTiles(sweep, "attn-gpu-choose-tiles")))
+      if (failed(checkHasTiles<GPUTiles>(sweep, "attn-gpu-choose-tiles")))
         return signalPassFailure();
       listLiveTiles(sweep);
     }

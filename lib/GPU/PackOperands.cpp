@@ -163,7 +163,7 @@ namespace {
 struct PackOperandsPass : impl::PackOperandsBase<PackOperandsPass> {
   void runOnOperation() override {
     for (kernel::SweepOp sweep : getOperation().getOps<kernel::SweepOp>()) {
-      if (failed(tile::checkIsTiled(sweep)))
+      if (failed(tile::checkSumsColumns(sweep)))
         return signalPassFailure();
       packOperands(sweep);
     }

@@ -152,7 +152,11 @@ def Distribute : GPUPass<"attn-gpu-distribute"> {
 def ExpandMath : GPUPass<"attn-gpu-expand-math"> {
   let summary = "Replace what would be calls of libdevice with instructions";
   let description = [{
-    `math.exp %x` becomes `ex2.approx(%x * log2(e))`, and `math.sin` a polynomial.
+    ```
+    %y = math.exp %x   ->   %y = ex2.approx(%x * log2(e))
+    %z = math.sin %x        %z = math.fma ...               a polynomial
+    ```
+
     With `fastmath<afn>`, an f32 tanh, log, rsqrt or division becomes the GPU's
     approximate instruction.
   }];
@@ -174,12 +178,21 @@ def OutlineKernels : GPUPass<"attn-gpu-outline-kernels", "mlir::ModuleOp"> {
 
 def ConvertToNVVM : GPUPass<"attn-gpu-to-nvvm", "mlir::gpu::GPUModuleOp"> {
   let summary = "Lower kernels to the LLVM and NVVM dialects";
-  let description = "`gpu.barrier` becomes `nvvm.barrier0`, `scf.for` branches, and so on.";
+  let description = [{
+    ```
+    %t = gpu.thread_id x   ->   %t = nvvm.read.ptx.sreg.tid.x
+    gpu.barrier                 nvvm.barrier0
+    ```
+  }];
 }
 
 def EmitPTX : GPUPass<"attn-gpu-to-ptx", "mlir::ModuleOp"> {
   let summary = "Replace the kernels with their PTX, as a module attribute";
-  let description = [{`gpu.module { ... }` becomes `kernel.ptx = ".version ..."`.}];
+  let description = [{
+    ```
+    module { gpu.module { ... } }   ->   module attributes {kernel.ptx = "..."} {}
+    ```
+  }];
   let options = [Architecture];
 }
 

@@ -1,6 +1,6 @@
 #include "JIT/JIT.h"
 
-#include "CPU/Lowering/BF16.h"
+#include "CPU/Passes.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/ThreadPool.h"

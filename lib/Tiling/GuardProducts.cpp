@@ -28,9 +28,7 @@ static void guardProducts(tile::WalkOp walk) {
   tile::TileProgram program(cast<kernel::SweepOp>(walk->getParentOp()));
   // What a walk has added to other rows' sums or to memory cannot be taken
   // back.
-  if (!program.effects.empty() ||
-      llvm::any_of(program.reductions,
-                   std::mem_fn(&tile::Reduction::isTransposed)))
+  if (!program.effects.empty() || program.sumsRows())
     return;
   Emitter b(walk.getLoc(), walk.getContext());
   b.setInsertionPointAfter(walk);

@@ -25,6 +25,17 @@ class Scores(unittest.TestCase):
                     inputs = with_scores(shape._replace(T=67), centre + np.arange(67) % 5)
                     assert_follows_formula("dense", inputs)
 
+    def test_weight_at_the_ends(self):
+        spec = """attn.graph @f(%x: f32[N], %m: f32[N]) -> (out) {
+          %w = attn.map "n" (weight(%x, %m))
+          attn.return %w
+        }"""
+        x, m, out = np.array(
+            [(3, -np.inf, 1), (-np.inf, -np.inf, 0), (-np.inf, 3, 0), (4, 3, 1), (2, 3, 1 / np.e)],
+            np.float32,
+        ).T.copy()
+        assert_gives(spec, {"x": x, "m": m}, {"out": out})
+
     def test_spread_until_weights_underflow(self):
         for shape in LAYOUTS:
             for ends in [(-200, 0), (0, -200)]:

@@ -5,6 +5,10 @@
 // RUN: attn-opt %s --attn-specialize="leading-rank=0 rows=3" --attn-fuse | FileCheck %s --check-prefix UNBATCHED
 // RUN: not attn-opt %s --attn-specialize=float=f8 2>&1 | FileCheck %s --check-prefix TYPE
 // RUN: not attn-opt %s --attn-specialize=sizes=D 2>&1 | FileCheck %s --check-prefix SIZE
+// RUN: not attn-opt %s --attn-specialize=float=i8 2>&1 | FileCheck %s --check-prefix INTEGER
+// RUN: not attn-opt %s --attn-specialize=sizes=D=-1 2>&1 | FileCheck %s --check-prefix NEGATIVE
+// RUN: not attn-opt %s --attn-specialize=sizes=D=1,D=2 2>&1 | FileCheck %s --check-prefix TWICE
+// RUN: not attn-opt %s --attn-specialize=leading-rank=-1 2>&1 | FileCheck %s --check-prefix RANK
 // RUN: not attn-opt %s --attn-fuse 2>&1 | FileCheck %s --check-prefix MISSING
 
 // UNBATCHED: few_rows = 4
@@ -19,6 +23,10 @@
 
 // TYPE: unknown float type 'f8'
 // SIZE: expected NAME=NUMBER, not 'D'
+// INTEGER: unknown float type 'i8'
+// NEGATIVE: expected NAME=NUMBER, not 'D=-1'
+// TWICE: the size D is given twice
+// RANK: must not be negative
 // MISSING: run attn-specialize first
 attn.graph @f(%q: float[...,Q,D], %k: f32[...,T,D]) -> (out) {
   %s = attn.einsum "bqd,btd->bqt" %q, %k

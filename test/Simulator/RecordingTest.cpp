@@ -47,16 +47,18 @@ struct Case {
   llvm::json::Object json;
 };
 
-std::vector<Case> readCases(const std::string &name) {
+std::vector<Case>
+readCases(const std::string &name,
+          llvm::function_ref<bool(const Case &)> isWanted = nullptr) {
   auto file =
       llvm::MemoryBuffer::getFile("test/GPU/Hardware/data/" + name + ".json");
   llvm::json::Value recording =
       llvm::cantFail(llvm::json::parse((*file)->getBuffer()));
   std::vector<Case> cases;
   for (llvm::json::Value &one : *recording.getAsObject()->getArray("cases"))
-    if (Case next{*one.getAsObject()}; next.getText("type") != "tf32" &&
-                                       next.getText("kind") != "tf32" &&
-                                       !next.get<bool>("nan_fill"))
+    if (Case next{*one.getAsObject()};
+        next.getText("type") != "tf32" && next.getText("kind") != "tf32" &&
+        !next.get<bool>("nan_fill") && (!isWanted || isWanted(next)))
       cases.push_back(next);
   EXPECT_FALSE(cases.empty());
   return cases;
@@ -295,10 +297,11 @@ TEST(SimulatedHardware, Descriptors) {
 }
 
 TEST(SimulatedHardware, MatrixLoads) {
-  for (const Case &one : readCases("matrix_moves")) {
+  auto isLoad = [](const Case &one) {
+    return one.getText("instruction") == "ldmatrix";
+  };
+  for (const Case &one : readCases("matrix_moves", isLoad)) {
     int count = one.get("matrices");
-    if (one.getText("instruction") != "ldmatrix")
-      continue;
     Rig rig{.sharedBytes = 512};
     for (int index = 0; index < 256; ++index)
       setElement(rig.input, index, 2, index);
@@ -370,13 +373,15 @@ TEST(SimulatedHardware, MBarriers) {
       {"complete_tx", "mbarrier.complete_tx.shared.b64 [%s], {};"},
       {"cp_async_arrive_noinc",
        "cp.async.mbarrier.arrive.noinc.shared.b64 [%s];"}};
-  for (const Case &one : readCases("mbarrier")) {
+  auto isEmitted = [&](const Case &one) {
+    return llvm::all_of(*one.json.getArray("steps"),
+                        [&](const llvm::json::Value &step) {
+                          return instructions.contains(
+                              (*step.getAsArray())[0].getAsString()->str());
+                        });
+  };
+  for (const Case &one : readCases("mbarrier", isEmitted)) {
     const llvm::json::Array &steps = *one.json.getArray("steps");
-    if (!llvm::all_of(steps, [&](const llvm::json::Value &step) {
-          return instructions.contains(
-              (*step.getAsArray())[0].getAsString()->str());
-        }))
-      continue;
     std::string code;
     std::vector<uint32_t> expected;
     auto answers = one.get<Table>("try_wait");
@@ -399,9 +404,8 @@ TEST(SimulatedHardware, MBarriers) {
 }
 
 TEST(SimulatedHardware, ThreadCopies) {
-  for (const Case &one : readCases("cp_async")) {
-    if (one.getText("cache") != "cg")
-      continue;
+  auto skipsL1 = [](const Case &one) { return one.getText("cache") == "cg"; };
+  for (const Case &one : readCases("cp_async", skipsL1)) {
     int given = 0;
     for (const Numbers &expected : one.get<Table>("destination")) {
       Rig rig{.threads = 1, .sharedBytes = 32};

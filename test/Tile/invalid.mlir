@@ -90,3 +90,27 @@ func.func @refused(%x: f32, %n: index) {
   }
   return
 }
+
+// -----
+
+func.func @refused(%x: f32) {
+  // expected-error @+1 {{takes addf, maximumf, maxnumf or minimumf}}
+  %after = tile.reduce mulf %x into %x
+  return
+}
+
+// -----
+
+func.func @refused(%x: f32) {
+  // expected-error @+1 {{'lhs_type' failed to satisfy constraint}}
+  %s = tile.contract %x, %x : i8, f32 -> f32
+  return
+}
+
+// -----
+
+func.func @refused(%x: f32) {
+  // expected-error @+1 {{must name a result of the walk}}
+  tile.redo unless_finite %x
+  return
+}

@@ -136,8 +136,7 @@ void SummingSweep::lower() {
     parts = min(parts, scatter.affordableParts());
   for (Scatter &scatter : scatters)
     scatter.clearCopies(parts);
-  bool sumsRows = llvm::any_of(sweep.program.reductions,
-                               std::mem_fn(&tile::Reduction::isTransposed));
+  bool sumsRows = sweep.program.sumsRows();
   if (sumsRows) {
     Expr slots = select(splits > 1, sweep.batch.size * splits,
                         b(kernel::WorkersOp::create(b)));

@@ -11,10 +11,6 @@ struct BF16AsBitsConverter : mlir::LLVMTypeConverter {
   explicit BF16AsBitsConverter(mlir::MLIRContext *context);
 };
 
-/// What `attn-cpu-to-llvm` does. It loads no dialect, so threads may convert
-/// several modules of one context at once.
-mlir::LogicalResult convertToLLVM(mlir::ModuleOp module);
-
 /// Gives bf16 widenings and `cpu.pair_dot` the instructions that suit the
 /// function's processor.
 void expandBF16(mlir::Operation *function);

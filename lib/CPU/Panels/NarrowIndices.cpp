@@ -26,7 +26,7 @@ NarrowIndices::NarrowIndices(const kernel::AxisInfo &axes)
     auto operands = llvm::map_to_vector(op->getOperands(), [&](Value x) {
       return axes.isUniform(x) ? clamped(x) : exactly(x);
     });
-    twins.emplace_back(op->getResult(0), cloneOn(op, operands));
+    copies.emplace_back(op->getResult(0), cloneOn(op, operands));
   }
 }
 

@@ -6,18 +6,18 @@
 namespace attn::cpu {
 
 /// Index arithmetic is i64, of which a vector holds half as many as it does
-/// scores. This gives each comparison or conversion of a score's indices a twin
+/// scores. This gives each comparison or conversion of a score's indices a copy
 /// in i32, which is right wherever `getFits()` holds.
 class NarrowIndices {
 public:
-  /// Adds the twins to the sweep's body.
+  /// Adds the copies to the sweep's body.
   explicit NarrowIndices(const kernel::AxisInfo &axes);
 
-  /// Null if there are no twins.
+  /// Null if there are no copies.
   mlir::Value getFits() const { return fits; }
-  /// Each value with its twin, in the body's order.
-  llvm::ArrayRef<std::pair<mlir::Value, mlir::Value>> getTwins() const {
-    return twins;
+  /// Each value with its copy, in the body's order.
+  llvm::ArrayRef<std::pair<mlir::Value, mlir::Value>> getCopies() const {
+    return copies;
   }
 
 private:
@@ -31,7 +31,7 @@ private:
   Emitter b;
   mlir::Value fits;
   llvm::DenseMap<mlir::Value, mlir::Value> low;
-  llvm::SmallVector<std::pair<mlir::Value, mlir::Value>> twins;
+  llvm::SmallVector<std::pair<mlir::Value, mlir::Value>> copies;
 };
 
 } // namespace attn::cpu

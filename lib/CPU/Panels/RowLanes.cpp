@@ -107,7 +107,7 @@ void RowLanes::prepareValues(const tile::Reduction &sum) {
 
 LineValues RowLanes::hoist(const AxisGroup &group, const Expr &capacity) const {
   SmallVector<Value> roots = sweep.program.getInputs();
-  llvm::append_range(roots, llvm::make_second_range(narrow.getTwins()));
+  llvm::append_range(roots, llvm::make_second_range(narrow.getCopies()));
   auto isStaged = [&](Value value) { return isWorthStaging(sweep, value); };
   return {task, group, findLineValues(sweep.axes, group.role, roots, isStaged),
           capacity};
@@ -187,18 +187,18 @@ void RowLanes::forEachScore(const Patch &patch, const Staged &staged,
   Emitter &b = task.b;
   auto branch = scf::IfOp::create(b, b.value(isNarrow, b.getI1Type()),
                                   /*withElseRegion=*/true);
-  bool usesTwins = false;
+  bool usesCopies = false;
   b.setInsertionPointToStart(branch.thenBlock());
   task.generic(loops, staged, [&](Point &at) {
     SmallVector<Value> standIns;
-    for (auto [wide, twin] : narrow.getTwins()) {
-      at.assume(wide, at[twin]);
-      standIns.push_back(at[twin].getValue());
+    for (auto [wide, narrowed] : narrow.getCopies()) {
+      at.assume(wide, at[narrowed]);
+      standIns.push_back(at[narrowed].getValue());
     }
     body(at);
-    usesTwins = llvm::any_of(standIns, [](Value x) { return !x.use_empty(); });
+    usesCopies = llvm::any_of(standIns, [](Value x) { return !x.use_empty(); });
   });
-  if (usesTwins) {
+  if (usesCopies) {
     b.setInsertionPointToStart(branch.elseBlock());
     task.generic(loops, staged, body);
   } else {

@@ -164,8 +164,8 @@ int64_t Form::getTileWidth(const Consumer &consumer,
   return padded(llvm::divideCeilSigned(*width, shares));
 }
 
-const Form::DotProduct *Form::findTwin(const Consumer &consumer,
-                                       const GPUTiles &tiles) const {
+const Form::DotProduct *Form::findSharedKeys(const Consumer &consumer,
+                                             const GPUTiles &tiles) const {
   const TileOperand &values = consumer.values;
   auto isSame = [&](const DotProduct &dot) {
     const TileOperand &other = dot.column;
@@ -182,8 +182,8 @@ const Form::DotProduct *Form::findTwin(const Consumer &consumer,
   };
   if (values.copies.empty() || isStepped(tiles))
     return nullptr;
-  const DotProduct *twin = llvm::find_if(dots, isSame);
-  return twin == dots.end() ? nullptr : twin;
+  const DotProduct *dot = llvm::find_if(dots, isSame);
+  return dot == dots.end() ? nullptr : dot;
 }
 
 } // namespace attn::gpu

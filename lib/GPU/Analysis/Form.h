@@ -83,13 +83,14 @@ struct Form {
   int64_t getTileWidth(const Consumer &consumer, const GPUTiles &tiles) const;
   /// Whether some depth takes several steps.
   bool isStepped(const GPUTiles &tiles) const;
-  /// The dot whose column tile a consumer's values are as well, or null.
-  const DotProduct *findTwin(const Consumer &consumer,
-                             const GPUTiles &tiles) const;
+  /// The dot whose keys are this consumer's values too, or null.
+  const DotProduct *findSharedKeys(const Consumer &consumer,
+                                   const GPUTiles &tiles) const;
 
-  bool hasTwins(const GPUTiles &tiles) const {
-    return llvm::any_of(
-        consumers, [&](auto &its) { return findTwin(its, tiles) != nullptr; });
+  bool keysAreValues(const GPUTiles &tiles) const {
+    return llvm::any_of(consumers, [&](auto &its) {
+      return findSharedKeys(its, tiles) != nullptr;
+    });
   }
 
   kernel::SweepOp op;

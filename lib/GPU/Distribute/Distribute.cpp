@@ -54,11 +54,11 @@ bool distribute(Emitter &b, Registers &registers, Operation *op) {
   return true;
 }
 
-void distributeTiles(func::FuncOp function) {
-  Emitter b(function.getLoc(), function.getContext());
+void distributeTiles(mlir::gpu::LaunchOp launch) {
+  Emitter b(launch.getLoc(), launch.getContext());
   Registers registers(b);
   SmallVector<Operation *> replaced;
-  function.walk<WalkOrder::PreOrder>([&](Operation *op) {
+  launch.walk<WalkOrder::PreOrder>([&](Operation *op) {
     b.setInsertionPoint(op);
     b.setLoc(op->getLoc());
     if (auto product = dyn_cast<linalg::MatmulOp>(op))
@@ -74,7 +74,7 @@ void distributeTiles(func::FuncOp function) {
 }
 
 struct DistributePass : impl::DistributeBase<DistributePass> {
-  void runOnOperation() override { distributeTiles(getOperation()); }
+  void runOnOperation() override { getOperation().walk(distributeTiles); }
 };
 
 } // namespace

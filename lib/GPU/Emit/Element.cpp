@@ -29,14 +29,14 @@ TileElement::TileElement(const Thread &outer, const Domain &domain,
 }
 
 void TileElement::enter(int dimension) {
-  const Stretch &stretch = domain.stretches[dimension];
-  const AxisGroup *group = stretch.group;
+  const TileAxis &tileAxis = domain.tileAxes[dimension];
+  const AxisGroup *group = tileAxis.group;
   auto getPosition = [&](bool ofRun) {
     Type i32 = b.getI32Type();
     bool isWide = group && group->size.getType() != i32;
     Expr position = b(simt::PositionOp::create(
-        b, i32, b.value(isWide ? 0 : stretch.begin, i32), dimension, ofRun));
-    return isWide ? stretch.begin + b.toIndex(position) : position;
+        b, i32, b.value(isWide ? 0 : tileAxis.begin, i32), dimension, ofRun));
+    return isWide ? tileAxis.begin + b.toIndex(position) : position;
   };
   Expr position = positions[dimension] = getPosition(/*ofRun=*/false);
   inside[dimension] = true;
@@ -44,7 +44,7 @@ void TileElement::enter(int dimension) {
     return;
   int64_t run = dimension == 1 ? domain.layout.getRun() : 1;
   // Clamping saves guards, but would break up runs.
-  if (run == 1 && !stretch.isWhole) {
+  if (run == 1 && !tileAxis.isWhole) {
     inside[dimension] = bindClamped(*group, position);
     return;
   }
@@ -58,7 +58,7 @@ void TileElement::enter(int dimension) {
   } else {
     bind(*group, position);
   }
-  if (stretch.isWhole)
+  if (tileAxis.isWhole)
     return;
   inside[dimension] = position < group->size;
   Body::Set own = 0;
@@ -74,7 +74,7 @@ void TileElement::supply(Value value) {
 }
 
 bool TileElement::isInRuns(const Access &access) const {
-  const Stretch &columns = domain.stretches[1];
+  const TileAxis &columns = domain.tileAxes[1];
   int64_t run = domain.layout.getRun();
   if (run == 1 || !columns.group ||
       !body.isRun(access, columns.group->axes, run))
@@ -88,7 +88,7 @@ bool TileElement::isInRuns(const Access &access) const {
 }
 
 bool TileElement::isInRows(const Access &access) const {
-  const AxisGroup *columns = domain.stretches[1].group;
+  const AxisGroup *columns = domain.tileAxes[1].group;
   // A clamped position does not move on.
   return columns && domain.layout.getRun() > 1 &&
          body.isDense(access, columns->axes) &&

@@ -10,16 +10,16 @@ namespace attn::gpu {
 using simt::RegistersAttr;
 
 /// The positions that one dimension of a tile stands for.
-struct Stretch {
+struct TileAxis {
   const AxisGroup *group = nullptr;
   Expr begin = 0;
   /// Whether it is known to end inside the group.
   bool isWhole = true;
 
-  /// The stretch of `count` positions with the given number, which must begin
+  /// The run of `count` positions with the given number, which must begin
   /// inside the group.
-  static Stretch numbered(const AxisGroup &group, const Expr &number,
-                          int64_t count) {
+  static TileAxis numbered(const AxisGroup &group, const Expr &number,
+                           int64_t count) {
     return {&group, number * count, (group.size % count).is(0)};
   }
 };
@@ -27,7 +27,7 @@ struct Stretch {
 /// The loops of one linalg op on tiles.
 struct Domain {
   RegistersAttr layout;
-  std::array<Stretch, 2> stretches = {};
+  std::array<TileAxis, 2> tileAxes = {};
   /// Whether to save code and registers by leaving a loop in it.
   bool isRolled = false;
 };

@@ -26,8 +26,8 @@ private:
     return equal((step + 1) % sweep.depthSteps, 0);
   }
   auto fillSlot(const Expr &slot) const {
-    return [this, slot](const Stage &stage, Thread &at, const Stretch &lines,
-                        const Stretch &features) {
+    return [this, slot](const Stage &stage, Thread &at, const TileAxis &lines,
+                        const TileAxis &features) {
       stage.fill(at, slot, lines, features, launch.threads, /*isRolled=*/false);
     };
   }

@@ -22,7 +22,8 @@ static void lowerPointwise(Emitter &b, const Body &body,
       at,
       {RegistersAttr::getRuns(b.getContext(), {1, share}, threads, tiles.run,
                               threads),
-       {Stretch(), Stretch::numbered(points, b.toIndex(launch.block), share)}},
+       {TileAxis(),
+        TileAxis::numbered(points, b.toIndex(launch.block), share)}},
       [](TileElement &element) { element.performEffects(); });
 }
 

@@ -91,8 +91,8 @@ void Ring::produce(ArrayRef<Expr> note, function_ref<void(Stages::Load)> load,
       full(slot).arrive(load ? boxBytes : 0);
     });
     if (load)
-      load([&](const Stage &stage, Thread &at, const Stretch &lines,
-               const Stretch &features) {
+      load([&](const Stage &stage, Thread &at, const TileAxis &lines,
+               const TileAxis &features) {
         if (!stage.isBox(sweep.body))
           return stage.fill(at, slot, lines, features, warpgroupSize,
                             /*isRolled=*/true);
@@ -219,16 +219,17 @@ void Pipeline::consumeTiles(const Expr &count, ScoreTile &scores,
                      /*startsAtZero=*/true);
   };
   // Values that are a dot's operand too keep its slot for longer.
-  bool hasTwins = sweep.form.hasTwins(tiles), hasOwn = !stages.values.empty();
+  bool keysAreValues = sweep.form.keysAreValues(tiles),
+       hasOwn = !stages.values.empty();
   auto weigh = [&](int64_t pending) {
     Expr entry = columns.readNote(0);
     columnValues.stageIn(scores, columns.getSlot());
     columns.advance();
     waitForProducts(sweep, scores.getProducts(), pending);
-    if (!hasTwins && columnValues.isEmpty())
+    if (!keysAreValues && columnValues.isEmpty())
       columns.release();
     sums.weigh(sweep.decode(entry));
-    if (!hasTwins && !columnValues.isEmpty())
+    if (!keysAreValues && !columnValues.isEmpty())
       columns.release();
   };
   auto startValues = [&] {
@@ -243,7 +244,7 @@ void Pipeline::consumeTiles(const Expr &count, ScoreTile &scores,
     sums.finishProducts();
     if (hasOwn)
       values.release();
-    if (hasTwins)
+    if (keysAreValues)
       columns.release();
   };
   // ptxas would move the wait for the values' product ahead of the weights. It

@@ -59,7 +59,7 @@ void redoRow(const GridSweep &sweep, const TileList &list,
   at.bind(sweep.rows, row);
   RowSums sums(sweep, [&](const tile::Reduction &sum) {
     const Form::Consumer &consumer = sweep.form.getConsumer(sum);
-    Stretch own = sweep.getWidth(consumer, task.widthShare);
+    TileAxis own = sweep.getWidth(consumer, task.widthShare);
     int64_t count = sweep.form.getTileWidth(consumer, sweep.tiles);
     SmallVector<Expr> places;
     for (int64_t i = 0; i < count; i += warpSize)

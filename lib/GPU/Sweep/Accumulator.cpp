@@ -257,7 +257,7 @@ void Accumulator::finish(const Expr &number, const TileList &list) {
     Domain domain{scores.rowLayout, {again.rows, {}}};
     if (wide) {
       domain.layout = simt::getLayout<RegistersAttr>(tiles.at(wide->result));
-      domain.stretches[1] =
+      domain.tileAxes[1] =
           sweep.getWidth(sweep.form.getConsumer(*wide), again.widthShare);
     }
     TileElement::forEach(again.at, domain, results, [&](TileElement &at) {

@@ -27,7 +27,7 @@ ScoreTile::ScoreTile(const GridSweep &sweep, const BlockTask &task)
 void ScoreTile::forEach(const ColumnTile &tile, bool isWhole,
                         function_ref<void(TileElement &)> body) const {
   Thread at(&task.at);
-  Stretch columns = sweep.enter(at, tile);
+  TileAxis columns = sweep.enter(at, tile);
   columns.isWhole |= isWhole;
   TileElement::forEach(at, {layout, {task.rows, columns}}, staged, body);
 }

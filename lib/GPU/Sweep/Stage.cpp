@@ -76,16 +76,16 @@ Matrix Stage::asMatrix(const Expr &slot, bool sumsLines) const {
   return {getTiles(slot), sumsLines != operand.isTransposed};
 }
 
-void Stage::fill(const Thread &at, const Expr &slot, const Stretch &lines,
-                 const Stretch &features, int64_t threads,
+void Stage::fill(const Thread &at, const Expr &slot, const TileAxis &lines,
+                 const TileAxis &features, int64_t threads,
                  bool isRolled) const {
   Domain domain{RegistersAttr::getRuns(b.getContext(), shape, threads, chunk,
                                        swizzle / 16),
                 {lines, features},
                 isRolled};
   if (operand.isTransposed)
-    std::swap(domain.stretches[0], domain.stretches[1]);
-  const Stretch &minor = domain.stretches[1];
+    std::swap(domain.tileAxes[0], domain.tileAxes[1]);
+  const TileAxis &minor = domain.tileAxes[1];
   SmallVector<Value, 3> tiles = getTiles(slot);
   TileElement::forEach(at, domain, [&](TileElement &element) {
     Expr isInside = element.isInside(0) & element.isInside(1);
@@ -129,10 +129,10 @@ bool Stage::isBox(const Body &body) const {
              1;
 }
 
-void Stage::copyBox(Thread &at, const Expr &slot, const Stretch &lines,
-                    const Stretch &features, const MBarrier &barrier) const {
-  const Stretch &major = operand.isTransposed ? features : lines;
-  const Stretch &minor = operand.isTransposed ? lines : features;
+void Stage::copyBox(Thread &at, const Expr &slot, const TileAxis &lines,
+                    const TileAxis &features, const MBarrier &barrier) const {
+  const TileAxis &major = operand.isTransposed ? features : lines;
+  const TileAxis &minor = operand.isTransposed ? lines : features;
   auto asIndex = [&](const Expr &x) { return b.toIndex(x).getValue(); };
   for (auto [tile, load] : llvm::zip(getTiles(slot), operand.copies)) {
     Access access(load);

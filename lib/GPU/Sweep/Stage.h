@@ -33,14 +33,14 @@ public:
   Matrix asMatrix(const Expr &slot, bool sumsLines) const;
 
   /// `threads` threads fetch or compute a tile together.
-  void fill(const Thread &at, const Expr &slot, const Stretch &lines,
-            const Stretch &features, int64_t threads, bool isRolled) const;
+  void fill(const Thread &at, const Expr &slot, const TileAxis &lines,
+            const TileAxis &features, int64_t threads, bool isRolled) const;
 
   /// Whether the copy engine can do that: if the tile is a box of a tensor.
   bool isBox(const Body &body) const;
   /// One thread starts the copy of `getBoxBytes`.
-  void copyBox(Thread &at, const Expr &slot, const Stretch &lines,
-               const Stretch &features, const MBarrier &barrier) const;
+  void copyBox(Thread &at, const Expr &slot, const TileAxis &lines,
+               const TileAxis &features, const MBarrier &barrier) const;
   int64_t getBoxBytes() const {
     return operand.pieces * shape[0] * shape[1] * 2;
   }

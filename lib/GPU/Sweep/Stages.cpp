@@ -47,7 +47,7 @@ void ColumnValues::fill(const BlockTask &task, const ColumnTile &tile,
   Thread at(&task.at);
   Domain domain{RegistersAttr::getRuns(b.getContext(), {1, sweep.tiles.columns},
                                        warpgroupSize, 1, 1),
-                {Stretch(), sweep.enter(at, tile)}};
+                {TileAxis(), sweep.enter(at, tile)}};
   TileElement::forEach(at, domain, [&](TileElement &column) {
     for (auto [value, own] : llvm::zip(values, tiles))
       column.write(own, b.indexCast(column[value], getElementTypeOrSelf(own)));
@@ -70,7 +70,7 @@ int64_t getSharedBytes(const Form &form, const GPUTiles &tiles) {
              tiles.stages * Stage::getBytes(dot.column, tiles.columns, depth);
   }
   for (const Form::Consumer &consumer : form.consumers)
-    if (!form.findTwin(consumer, tiles))
+    if (!form.findSharedKeys(consumer, tiles))
       bytes +=
           tiles.stages * Stage::getBytes(consumer.values, tiles.columns,
                                          form.getTileWidth(consumer, tiles));
@@ -87,8 +87,8 @@ Stages::Stages(Launch &launch, const GridSweep &sweep) : sweep(sweep) {
                          tiles.stages);
   }
   for (const Form::Consumer &consumer : form.consumers)
-    if (const Form::DotProduct *twin = form.findTwin(consumer, tiles))
-      sources.push_back(&columns[twin - form.dots.begin()]);
+    if (const Form::DotProduct *dot = form.findSharedKeys(consumer, tiles))
+      sources.push_back(&columns[dot - form.dots.begin()]);
     else
       sources.push_back(&values.emplace_back(
           launch, consumer.values, tiles.columns,
@@ -96,7 +96,7 @@ Stages::Stages(Launch &launch, const GridSweep &sweep) : sweep(sweep) {
 }
 
 /// A dot with less depth than another takes zeros in the last steps.
-Stretch Stages::getDepth(size_t dot, const Expr &step) const {
+TileAxis Stages::getDepth(size_t dot, const Expr &step) const {
   int64_t count = sweep.form.getTileDepth(sweep.form.dots[dot], sweep.tiles);
   const AxisGroup &depth = sweep.depths[dot];
   return {&depth, step * count,
@@ -113,7 +113,7 @@ void Stages::loadRows(const BlockTask &task, const Expr &step,
 void Stages::loadColumns(const BlockTask &task, const ColumnTile &tile,
                          const Expr &step, Load load) const {
   Thread at(&task.at);
-  Stretch lines = sweep.enter(at, tile);
+  TileAxis lines = sweep.enter(at, tile);
   for (auto [dot, stage] : llvm::enumerate(columns))
     load(stage, at, lines, getDepth(dot, step));
 }
@@ -121,9 +121,9 @@ void Stages::loadColumns(const BlockTask &task, const ColumnTile &tile,
 void Stages::loadValues(const BlockTask &task, const ColumnTile &tile,
                         Load load) const {
   Thread at(&task.at);
-  Stretch lines = sweep.enter(at, tile);
+  TileAxis lines = sweep.enter(at, tile);
   for (auto [number, consumer] : llvm::enumerate(sweep.form.consumers))
-    if (!sweep.form.findTwin(consumer, sweep.tiles))
+    if (!sweep.form.findSharedKeys(consumer, sweep.tiles))
       load(*sources[number], at, lines,
            sweep.getWidth(consumer, task.widthShare));
 }

@@ -34,8 +34,8 @@ class Stages {
 public:
   /// Brings one tile into a stage.
   using Load =
-      llvm::function_ref<void(const Stage &, Thread &at, const Stretch &lines,
-                              const Stretch &features)>;
+      llvm::function_ref<void(const Stage &, Thread &at, const TileAxis &lines,
+                              const TileAxis &features)>;
 
   Stages(Launch &launch, const GridSweep &sweep);
 
@@ -55,7 +55,7 @@ public:
   std::deque<Stage> rows, columns, values;
 
 private:
-  Stretch getDepth(size_t dot, const Expr &step) const;
+  TileAxis getDepth(size_t dot, const Expr &step) const;
 
   const GridSweep &sweep;
   /// For each consumer.

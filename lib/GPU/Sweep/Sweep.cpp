@@ -68,13 +68,13 @@ ColumnTile GridSweep::decode(const Expr &entry) const {
   return {number / tilesPerRepeat, number % tilesPerRepeat, isMixed};
 }
 
-Stretch GridSweep::enter(Thread &at, const ColumnTile &tile) const {
+TileAxis GridSweep::enter(Thread &at, const ColumnTile &tile) const {
   at.bind(repeats, tile.repeat);
-  return Stretch::numbered(columns, tile.number, tiles.columns);
+  return TileAxis::numbered(columns, tile.number, tiles.columns);
 }
 
-Stretch GridSweep::getWidth(const Form::Consumer &consumer,
-                            const Expr &share) const {
+TileAxis GridSweep::getWidth(const Form::Consumer &consumer,
+                             const Expr &share) const {
   int64_t count = form.getTileWidth(consumer, tiles);
   const AxisGroup &width = widthOf(*consumer.sum);
   return {&width, share * count,
@@ -143,7 +143,7 @@ BlockTask::BlockTask(const GridSweep &sweep, const Expr &number)
   at.bind(sweep.parts, part);
 
   at.evaluateKnown();
-  rows = Stretch::numbered(sweep.rows, rowBlock, sweep.tiles.rows);
+  rows = TileAxis::numbered(sweep.rows, rowBlock, sweep.tiles.rows);
 }
 
 } // namespace attn::gpu

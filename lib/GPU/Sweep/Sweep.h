@@ -31,7 +31,7 @@ struct GridSweep {
   /// `entry` is twice the tile's number over all repeats, plus one if mixed.
   ColumnTile decode(const Expr &entry) const;
   /// Binds the tile's repeat in `at`, and gives its columns.
-  Stretch enter(Thread &at, const ColumnTile &tile) const;
+  TileAxis enter(Thread &at, const ColumnTile &tile) const;
   Expr isRagged(const ColumnTile &tile) const {
     return (tile.number + 1) * tiles.columns > columns.size;
   }
@@ -43,7 +43,7 @@ struct GridSweep {
     return widths[&sum - form.program.reductions.data()];
   }
   /// The part of a consumer's width that a task with this share takes.
-  Stretch getWidth(const Form::Consumer &consumer, const Expr &share) const;
+  TileAxis getWidth(const Form::Consumer &consumer, const Expr &share) const;
 
   Emitter &b;
   Form &form;
@@ -71,7 +71,7 @@ struct BlockTask {
   /// Knows what is the same throughout the task.
   Thread at;
   Expr rowBlock, part, widthShare;
-  Stretch rows;
+  TileAxis rows;
 };
 
 /// Into how many parts to cut a sweep's columns, so that `blocks` blocks for

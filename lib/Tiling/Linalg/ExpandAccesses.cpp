@@ -45,8 +45,7 @@ namespace {
 struct ExpandAccessesPass : impl::ExpandAccessesBase<ExpandAccessesPass> {
   void runOnOperation() override {
     getOperation().walk([](Operation *op) {
-      if (!isa<kernel::LoadOp, kernel::StoreOp, kernel::ScatterAddOp,
-               kernel::CheckOp>(op))
+      if (!isa<kernel::LoadOp>(op) && !kernel::isEffect(op))
         return;
       Emitter b(op->getLoc(), op);
       llvm::TypeSwitch<Operation *>(op)

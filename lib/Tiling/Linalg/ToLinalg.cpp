@@ -75,23 +75,11 @@ namespace {
 struct TileToLinalgPass : impl::TileToLinalgBase<TileToLinalgPass> {
   using Base::Base;
 
-  static LogicalResult checkSweep(kernel::SweepOp sweep) {
-    if (failed(tile::checkIsTiled(sweep)))
-      return failure();
-    tile::TileProgram program(sweep);
-    if (program.axes.of(Role::Part) ||
-        llvm::any_of(program.reductions,
-                     std::mem_fn(&tile::Reduction::isTransposed)))
-      return sweep.emitOpError("has parts or sums over its rows; leave out "
-                               "attn-split-columns and attn-merge-sweeps");
-    return success();
-  }
-
   LogicalResult check() {
     if (rows < 1 || columns < 1)
       return getOperation().emitError("a tile needs a row and a column");
     for (kernel::SweepOp sweep : getOperation().getOps<kernel::SweepOp>())
-      if (failed(checkSweep(sweep)))
+      if (failed(tile::checkSumsColumns(sweep)))
         return failure();
     return success();
   }
@@ -109,6 +97,12 @@ struct TileToLinalgPass : impl::TileToLinalgBase<TileToLinalgPass> {
         continue;
       op.erase();
     }
+    // Once the tasks are plain loops, nothing would free the stack.
+    IRRewriter rewriter(&getContext());
+    getOperation().walk([&](memref::AllocaOp slot) {
+      rewriter.setInsertionPoint(slot);
+      rewriter.replaceOpWithNewOp<memref::AllocOp>(slot, slot.getType());
+    });
   }
 };
 
