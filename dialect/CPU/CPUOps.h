@@ -11,4 +11,13 @@
 #define GET_OP_CLASSES
 #include "CPU/CPUOps.h.inc"
 
+namespace attn::cpu {
+/// While this lives, a builder's ops go into a `cpu.micro_kernel`.
+struct Outlined : mlir::OpBuilder::InsertionGuard {
+  explicit Outlined(mlir::ImplicitLocOpBuilder &b) : InsertionGuard(b) {
+    b.createBlock(&MicroKernelOp::create(b).getRegion());
+  }
+};
+} // namespace attn::cpu
+
 #endif // ATTN_CPU_CPUOPS_H

@@ -196,8 +196,10 @@ def CPU_YieldLhsOp : CPU_Op<"yield_lhs",
 
 def CPU_MicroKernelOp : CPU_Op<"micro_kernel", [AutomaticAllocationScope,
     NoRegionArguments, NoTerminator, RecursiveMemoryEffects, SingleBlock]> {
-  let summary = "Runs its body, a hot loop nest that needs every register";
+  let summary = "Runs its body as a function of its own";
   let description = [{
+    A hot loop nest then has every register, and a cold one does not slow the
+    compilation of its task.
     Stack memory that only the body uses is undefined each time that it starts.
   }];
   let regions = (region SizedRegion<1>:$region);

@@ -21,6 +21,8 @@ static SmallVector<OwningOpRef<ModuleOp>> split(ModuleOp module,
   for (auto function : module.getOps<LLVM::LLVMFuncOp>()) {
     size_t ops = 0;
     function.walk([&](Operation *) { ++ops; });
+    // Allocating registers takes more than linear time.
+    ops += ops * ops / 2000;
     functions.emplace_back(ops, function);
   }
   std::ranges::sort(functions, std::greater(), [](auto &x) { return x.first; });

@@ -17,16 +17,37 @@ static bool isTask(const Function &function) {
          function.getCallingConv() != CallingConv::Fast;
 }
 
-/// Whether there is a nest of two loops in it, or a micro-kernel. A check costs
-/// nothing beside those.
-static bool isOuter(const Loop &loop) {
-  return !all_of(loop, std::mem_fn(&Loop::isInnermost)) ||
-         any_of(loop.blocks(), [](BasicBlock *block) {
-           return any_of(*block, [](Instruction &instruction) {
-             auto *call = dyn_cast<CallInst>(&instruction);
-             return call && call->getCallingConv() == CallingConv::Fast;
-           });
-         });
+static int getHeight(const Loop *loop) {
+  int height = 0;
+  for (const Loop *inner : *loop)
+    height = std::max(height, getHeight(inner));
+  return height + 1;
+}
+
+static bool callsMicroKernel(const BasicBlock *block) {
+  return any_of(*block, [](const Instruction &instruction) {
+    auto *call = dyn_cast<CallInst>(&instruction);
+    return call && call->getCallingConv() == CallingConv::Fast;
+  });
+}
+
+/// A check costs nothing beside a micro-kernel or a nest of two loops, but it
+/// takes time to compile. Lesser nests beside a micro-kernel's only set it up.
+static void findLongLoops(const LoopInfo &info, ArrayRef<Loop *> loops,
+                          SmallVector<BasicBlock *> &headers) {
+  int tallest = 2;
+  for (Loop *loop : loops)
+    if (any_of(loop->blocks(), callsMicroKernel))
+      tallest = std::max(tallest, getHeight(loop));
+  for (Loop *loop : loops) {
+    if (getHeight(loop) > tallest ||
+        any_of(loop->blocks(), [&](BasicBlock *block) {
+          return info.getLoopFor(block) == loop && callsMicroKernel(block);
+        }))
+      headers.push_back(loop->getHeader());
+    if (getHeight(loop) > tallest || any_of(loop->blocks(), callsMicroKernel))
+      findLongLoops(info, loop->getSubLoops(), headers);
+  }
 }
 
 static void checkAtHeaders(Function &task, ArrayRef<BasicBlock *> headers) {
@@ -71,9 +92,7 @@ void insertStopChecks(Module &module) {
     DominatorTree dominators(task);
     LoopInfo loops(dominators);
     SmallVector<BasicBlock *> headers;
-    for (Loop *loop : loops.getLoopsInPreorder())
-      if (isOuter(*loop))
-        headers.push_back(loop->getHeader());
+    findLongLoops(loops, loops.getTopLevelLoops(), headers);
     if (!headers.empty())
       checkAtHeaders(task, headers);
   }

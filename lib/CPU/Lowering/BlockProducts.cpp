@@ -164,8 +164,7 @@ void blockProduct(ContractOp op, const MicroKernelKind &kind) {
   Emitter b(op.getLoc(), op);
   auto emitBlocks = [&](ArrayRef<int64_t> shape) {
     auto emitLoop = [&](Expr begin, Expr end, int64_t size) {
-      OpBuilder::InsertionGuard guard(b);
-      b.createBlock(&MicroKernelOp::create(b).getRegion());
+      Outlined microKernel(b);
       b.forRange(begin, end, size, [&](const Expr &first) {
         emitRegisterBlock(b, op, kind, first, size, shape[1]);
       });

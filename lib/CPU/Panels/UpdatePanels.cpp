@@ -202,6 +202,7 @@ void PatchUpdate::scatter(kernel::ScatterAddOp op, bool isFull) {
 
 /// Selects each product, so that 0 * NaN cannot spoil a sum.
 void PatchUpdate::addCarefully(const Reduction &sum, const Tile *rescale) {
+  Outlined seldomRun(task.b);
   const Tile &sums = getState(sum);
   if (rescale)
     task.generic(states.getLoops(&sum), [&](Point &at) {

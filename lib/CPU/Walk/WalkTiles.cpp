@@ -300,22 +300,24 @@ void BlockWalker::findBadLines(const Strip &lines) {
     if (sum->getKeptRole() == lines.getRole())
       continue;
     bad.end.set(0);
-    Variable size(b, lines.count);
-    Variable isSettled(b, sum->redo ? round < Careful : false, b.getI1Type());
-    b.whileLoop([&] { return !isSettled.get(); },
-                [&] {
-                  Expr step = size.get();
-                  bad.begin.set(lines.end());
-                  bad.end.set(0);
-                  forEachPart(b, lines, step, [&](const Strip &some) {
-                    b.ifThen(!areFinite(*sum, some), [&] {
-                      bad.begin.set(min(bad.begin.get(), some.begin));
-                      bad.end.set(some.end());
+    b.ifThen(sum->redo ? round >= Careful : true, [&] {
+      Outlined apart(b);
+      Variable size(b, lines.count), isSettled(b, false, b.getI1Type());
+      b.whileLoop([&] { return !isSettled.get(); },
+                  [&] {
+                    Expr step = size.get();
+                    bad.begin.set(lines.end());
+                    bad.end.set(0);
+                    forEachPart(b, lines, step, [&](const Strip &some) {
+                      b.ifThen(!areFinite(*sum, some), [&] {
+                        bad.begin.set(min(bad.begin.get(), some.begin));
+                        bad.end.set(some.end());
+                      });
                     });
+                    isSettled.set(equal(bad.end.get(), 0) | (step <= few));
+                    size.set(few);
                   });
-                  isSettled.set(equal(bad.end.get(), 0) | (step <= few));
-                  size.set(few);
-                });
+    });
   }
 }
 
