@@ -156,4 +156,11 @@ void AxisInfo::walkBack(ValueRange roots,
   }
 }
 
+bool AxisInfo::anyBehind(ValueRange roots,
+                         function_ref<bool(Value)> test) const {
+  bool found = false;
+  walkBack(roots, [&](Value part) { return !(found = found || test(part)); });
+  return found;
+}
+
 } // namespace attn::kernel

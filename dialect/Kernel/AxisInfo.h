@@ -81,15 +81,15 @@ public:
   /// from. `visit` returns whether to look at the value's operands.
   void walkBack(mlir::ValueRange roots,
                 llvm::function_ref<bool(mlir::Value)> visit) const;
-  /// Whether any of `values` is made from the result of an `Op`.
-  template <typename Op>
+  /// Whether `test` holds for any of the values that `walkBack` would visit.
+  bool anyBehind(mlir::ValueRange roots,
+                 llvm::function_ref<bool(mlir::Value)> test) const;
+  /// Whether any of `values` is made from the result of one of `Ops`.
+  template <typename... Ops>
   bool uses(mlir::ValueRange values) const {
-    bool found = false;
-    walkBack(values, [&](mlir::Value part) {
-      found |= static_cast<bool>(part.getDefiningOp<Op>());
-      return !found;
+    return anyBehind(values, [](mlir::Value part) {
+      return llvm::isa_and_nonnull<Ops...>(part.getDefiningOp());
     });
-    return found;
   }
 
 private:

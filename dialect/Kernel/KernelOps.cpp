@@ -2,6 +2,7 @@
 
 #include "Kernel/AxisInfo.h"
 #include "attn/abi.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace attn::kernel;
@@ -124,7 +125,7 @@ LogicalResult LoopOp::verifyRegions() {
 static LogicalResult verifyProducer(const AxisInfo &axes, DotOp dot) {
   if (!axes.haveRole(dot.getDepth(), Role::Depth))
     return dot.emitOpError("must sum over depth axes");
-  if (axes.uses<DotOp>(dot.getRow()) || axes.uses<DotOp>(dot.getColumn()))
+  if (axes.uses<DotOp>(dot.getOperands()))
     return dot.emitOpError("cannot take another dot as an operand");
   return failure(
       failed(verifyConstantAlong(axes, dot, "row operand", dot.getRow(),
@@ -208,18 +209,16 @@ AxisInfo::Set ScanOp::findAxes(const AxisInfo &axes, Value,
   return ofOperands | axes.of(Role::Batch) | axes.of(Role::Column);
 }
 
-template <typename Access>
-static LogicalResult verifyAccess(Access op) {
-  if (std::ssize(op.getIndices()) != op.getMemref().getType().getRank())
-    return op.emitOpError("needs one index for each axis of the memref");
-  return success();
+Access::Access(Operation *op) {
+  llvm::TypeSwitch<Operation *>(op).Case<LoadOp, StoreOp, ScatterAddOp>(
+      [&](auto access) {
+        memref = access.getMemref();
+        indices = access.getIndices();
+        guard = access.getGuard();
+        stored = isEffect(op) ? op->getOperand(0) : nullptr;
+        adds = isa<ScatterAddOp>(op);
+      });
 }
-
-LogicalResult LoadOp::verify() { return verifyAccess(*this); }
-
-LogicalResult StoreOp::verify() { return verifyAccess(*this); }
-
-LogicalResult ScatterAddOp::verify() { return verifyAccess(*this); }
 
 LogicalResult LaunchOp::verify() {
   Type index = getTasks().getType();

@@ -19,6 +19,17 @@ class AxisInfo;
 #include "Kernel/KernelOps.h.inc"
 
 namespace attn::kernel {
+/// A load, a store or a scatter.
+struct Access {
+  /// `memref` is null for any other op.
+  explicit Access(mlir::Operation *op);
+
+  mlir::TypedValue<mlir::MemRefType> memref;
+  mlir::ValueRange indices;
+  mlir::Value guard, stored;
+  bool adds = false;
+};
+
 inline bool isEffect(mlir::Operation *op) {
   return llvm::isa<StoreOp, ScatterAddOp, CheckOp>(op);
 }

@@ -105,36 +105,37 @@ def Kernel_SweepOp : Kernel_FormOp<"sweep"> {
 // Inside a kernel
 //===----------------------------------------------------------------------===//
 
-class HasElementTypeOfMemRef<string value>
-    : TypesMatchWith<value # " has the element type", "memref", value,
-                     "::llvm::cast<::mlir::MemRefType>($_self).getElementType()">;
+class Kernel_AccessOp<string mnemonic, string value, string before>
+    : Kernel_Op<mnemonic, [AttrSizedOperandSegments,
+        TypesMatchWith<value # " has the element type", "memref", value,
+          "::llvm::cast<::mlir::MemRefType>($_self).getElementType()">]> {
+  let assemblyFormat = before #
+      "$memref `[` $indices `]` (`if` $guard^)? attr-dict `:` type($memref)";
+  let hasVerifier = 1;
+  let extraClassDefinition = [{
+    LogicalResult $cppClass::verify() {
+      if (std::ssize(getIndices()) != getMemref().getType().getRank())
+        return emitOpError("needs one index for each axis of the memref");
+      return success();
+    }
+  }];
+}
 
-def Kernel_LoadOp : Kernel_Op<"load",
-    [AttrSizedOperandSegments, HasElementTypeOfMemRef<"result">]> {
+def Kernel_LoadOp : Kernel_AccessOp<"load", "result", ""> {
   let summary = "Reads an element; where the guard is false, gives any value";
   let arguments = (ins Arg<AnyStridedMemRef, "", [MemRead]>:$memref,
                        Variadic<Index>:$indices, Optional<I1>:$guard);
   let results = (outs AnyType:$result);
-  let assemblyFormat = [{
-    $memref `[` $indices `]` (`if` $guard^)? attr-dict `:` type($memref)
-  }];
-  let hasVerifier = 1;
 }
 
-def Kernel_StoreOp : Kernel_Op<"store",
-    [AttrSizedOperandSegments, HasElementTypeOfMemRef<"value">]> {
+def Kernel_StoreOp : Kernel_AccessOp<"store", "value", "$value `,` "> {
   let summary = "Writes an element, unless the guard is false";
   let arguments = (ins AnyType:$value,
                        Arg<AnyStridedMemRef, "", [MemWrite]>:$memref,
                        Variadic<Index>:$indices, Optional<I1>:$guard);
-  let assemblyFormat = [{
-    $value `,` $memref `[` $indices `]` (`if` $guard^)? attr-dict
-    `:` type($memref)
-  }];
-  let hasVerifier = 1;
 }
 
-def Kernel_ScatterAddOp : Kernel_Op<"scatter_add", [AttrSizedOperandSegments]> {
+def Kernel_ScatterAddOp : Kernel_AccessOp<"scatter_add", "value", "$value `,` "> {
   let summary = "Adds to an element, unless the guard is false";
   let description = [{
     Runs at each point of a loop, or for each element of a sweep's matrix. Any
@@ -144,11 +145,6 @@ def Kernel_ScatterAddOp : Kernel_Op<"scatter_add", [AttrSizedOperandSegments]> {
   let arguments = (ins F32:$value,
                        Arg<MemRefOf<[F32]>, "", [MemRead, MemWrite]>:$memref,
                        Variadic<Index>:$indices, Optional<I1>:$guard);
-  let assemblyFormat = [{
-    $value `,` $memref `[` $indices `]` (`if` $guard^)? attr-dict
-    `:` type($memref)
-  }];
-  let hasVerifier = 1;
 }
 
 def Kernel_DotOp : Kernel_Op<"dot",
@@ -260,7 +256,7 @@ def Kernel_TensorMapOp : Kernel_Op<"tensor_map",
     [Pure, AttrSizedOperandSegments]> {
   let summary = "Describes a tensor to a GPU's copy engine";
   let description = [{
-    AxisInfo are innermost first, and all but the first have a stride in bytes.
+    Axes are innermost first, and all but the first have a stride in bytes.
     The op runs on the host. In a `gpu.launch`, the result is the generic
     address of the map.
   }];

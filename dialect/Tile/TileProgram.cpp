@@ -40,15 +40,13 @@ static const char *findFault(const TileProgram &program, const Reduction &sum) {
         return llvm::is_contained(step.rowValues, sum.rescale);
       }))
     return "must rescale a state by a factor that follows from the pivots";
-  const char *fault = nullptr;
-  axes.walkBack(sum.merged, [&](Value part) {
-    for (const Reduction &read : program.reductions)
-      if ((part == read.own || part == read.other) &&
-          (read.isPivot ? &read > &sum : &read != &sum))
-        fault = "must merge a state from itself and the pivots before it";
-    return true;
-  });
-  return fault;
+  for (const Reduction &read : program.reductions)
+    if ((read.isPivot ? &read > &sum : &read != &sum) &&
+        axes.anyBehind(sum.merged, [&](Value part) {
+          return part == read.own || part == read.other;
+        }))
+      return "must merge a state from itself and the pivots before it";
+  return nullptr;
 }
 
 static const char *findFault(kernel::SweepOp sweep) {

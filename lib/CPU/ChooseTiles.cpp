@@ -13,8 +13,6 @@ namespace attn::cpu {
 
 namespace {
 
-using kernel::Role;
-
 using tile::TileProgram;
 
 int64_t countWeightedSums(const TileProgram &program) {
@@ -65,13 +63,9 @@ bool hasPlainRows(const TileProgram &program) {
 }
 
 bool loadsMaskForEachScore(const TileProgram &program) {
-  bool found = false;
-  program.axes.walkBack(program.predicates.getAll(), [&](Value part) {
-    found |=
-        part.getDefiningOp<kernel::LoadOp>() && program.axes.isMatrix(part);
-    return !found;
+  return program.axes.anyBehind(program.predicates.getAll(), [&](Value part) {
+    return part.getDefiningOp<kernel::LoadOp>() && program.axes.isMatrix(part);
   });
-  return found;
 }
 
 void chooseRowLanes(Tiles &tiles) {

@@ -60,7 +60,6 @@ struct Tiles : TileSizes<Tiles> {
   static Expr affordableCopies(const Expr &floats);
   /// A tail has as many accumulators as a whole panel, so its groups are wider.
   int64_t widestGroup() const { return tail > 0 ? 2 * group : group; }
-  int64_t vectorBytes() const { return lanes * 4; }
   /// Lanes for a loop over `count` elements: at most `vectors` registers'
   /// worth, and leaving no remainder if that can be known.
   int64_t lanesFor(const Expr &count, int64_t vectors = 2) const;

@@ -3,6 +3,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -40,8 +41,11 @@ struct Operands {
 
 template <typename IntOp, typename FloatOp = IntOp>
 Expr binary(const Expr &a, const Expr &b, auto onLiterals) {
-  if (!a.getEmitter() && !b.getEmitter())
-    return onLiterals(a.getConstant().value_or(0), b.getConstant().value_or(1));
+  if (!a.getEmitter() && !b.getEmitter()) {
+    int64_t result =
+        onLiterals(a.getConstant().value_or(0), b.getConstant().value_or(1));
+    return a.isBool() && b.isBool() ? Expr(result != 0) : result;
+  }
   Operands x(a, b);
   return x.areFloat() ? x.emitter.make<FloatOp>(x.left, x.right)
                       : x.emitter.make<IntOp>(x.left, x.right);
@@ -105,8 +109,8 @@ Expr operator&(const Expr &a, const Expr &b) {
 Expr operator|(const Expr &a, const Expr &b) {
   return binary<arith::OrIOp>(a, b, std::bit_or());
 }
-Expr operator!(const Expr &a) {
-  return binary<arith::XOrIOp>(a, true, std::bit_xor());
+Expr operator^(const Expr &a, const Expr &b) {
+  return binary<arith::XOrIOp>(a, b, std::bit_xor());
 }
 
 Expr select(const Expr &condition, const Expr &a, const Expr &b) {
@@ -141,7 +145,7 @@ Value Emitter::value(const Expr &expr, Type type) {
   if (const Value *value = std::get_if<Value>(&expr.content))
     return *value;
   if (!type)
-    type = getIndexType();
+    type = expr.isBool() ? Type(getI1Type()) : getIndexType();
   Type element = getElementTypeOrSelf(type);
   const double *real = std::get_if<double>(&expr.content);
   int64_t whole = expr.getConstant().value_or(0);
@@ -159,6 +163,16 @@ Value Emitter::value(const Expr &expr, Type type) {
   return arith::ConstantOp::create(*this, attribute);
 }
 
+OpFoldResult Emitter::fold(const Expr &index) {
+  std::optional<int64_t> known = index.getConstant();
+  return known ? OpFoldResult(getIndexAttr(*known)) : index.getValue();
+}
+
+Expr Emitter::unfold(OpFoldResult index) {
+  std::optional<int64_t> known = getConstantIntValue(index);
+  return known ? *known : (*this)(cast<Value>(index));
+}
+
 Expr Emitter::indexCast(const Expr &expr, Type type) {
   Value from = value(expr, type);
   if (from.getType() == type)
@@ -174,20 +188,41 @@ void Emitter::forRange(const Expr &begin, const Expr &end, const Expr &step,
                        function_ref<void(Expr)> body) {
   std::optional<int64_t> first = begin.getConstant(), last = end.getConstant(),
                          stride = step.getConstant();
-  if (first && last && stride && *last - *first <= *stride) {
-    if (*first < *last)
-      body(begin);
-    return;
-  }
+  if (!first || !last || !stride || *last - *first > *stride)
+    forRange(begin, end, step, {}, body);
+  else if (*first < *last)
+    body(begin);
+}
+
+void Emitter::forRange(const Expr &begin, const Expr &end, const Expr &step,
+                       ArrayRef<Value *> carried,
+                       function_ref<void(Expr)> body) {
   Type type;
   for (const Expr *bound : {&begin, &end, &step})
     if (bound->getEmitter())
       type = bound->getType();
+  auto current = llvm::make_pointee_range(carried);
   Value from = value(begin, type), to = value(end, type);
-  auto loop = scf::ForOp::create(*this, from, to, value(step, type));
+  auto loop = scf::ForOp::create(
+      *this, from, to, value(step, type), llvm::to_vector(current),
+      [](OpBuilder &, Location, Value, ValueRange) {});
   InsertionGuard guard(*this);
   setInsertionPointToStart(loop.getBody());
+  llvm::copy(loop.getRegionIterArgs(), current.begin());
   body((*this)(loop.getInductionVar()));
+  scf::YieldOp::create(*this, llvm::to_vector(current));
+  llvm::copy(loop.getResults(), current.begin());
+}
+
+void Emitter::forNest(ArrayRef<Expr> counts,
+                      function_ref<void(ArrayRef<Expr>)> body) {
+  if (counts.empty())
+    return body({});
+  forNest(counts.drop_back(), [&](ArrayRef<Expr> outer) {
+    forRange(0, counts.back(), 1, [&](const Expr &index) {
+      body(llvm::to_vector(llvm::concat<const Expr>(outer, ArrayRef(index))));
+    });
+  });
 }
 
 void Emitter::whileLoop(function_ref<Expr()> condition,
@@ -195,8 +230,7 @@ void Emitter::whileLoop(function_ref<Expr()> condition,
   auto loop = scf::WhileOp::create(*this, TypeRange(), ValueRange());
   InsertionGuard guard(*this);
   createBlock(&loop.getBefore());
-  scf::ConditionOp::create(*this, value(condition(), getI1Type()),
-                           ValueRange());
+  emit<scf::ConditionOp>(condition(), ValueRange());
   createBlock(&loop.getAfter());
   body();
   scf::YieldOp::create(*this);
@@ -218,6 +252,23 @@ void Emitter::ifThen(const Expr &condition, function_ref<void()> then,
     setInsertionPointToStart(branch.elseBlock());
     otherwise();
   }
+}
+
+Expr Emitter::choose(const Expr &condition, function_ref<Expr()> then,
+                     function_ref<Expr()> otherwise) {
+  Type type;
+  auto yield = [&](function_ref<Expr()> branch) {
+    return [&, branch](OpBuilder &, Location) {
+      type = emit<scf::YieldOp>(value(branch(), type)).getOperand(0).getType();
+    };
+  };
+  return (*this)(
+      emit<scf::IfOp>(condition, yield(then), yield(otherwise)).getResult(0));
+}
+
+Value Emitter::allocate(Type element, const Expr &count) {
+  return emit<memref::AllocOp>(MemRefType::get(ShapedType::kDynamic, element),
+                               count);
 }
 
 Value Emitter::stack(MemRefType type) {

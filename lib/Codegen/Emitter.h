@@ -4,6 +4,7 @@
 #include "mlir/Dialect/Utils/StructuredOpsUtils.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinTypes.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 
 #include <variant>
 
@@ -20,7 +21,9 @@ public:
       : emitter(&emitter), content(value) {}
   template <typename T>
     requires std::integral<T> || std::is_enum_v<T>
-  Expr(T literal) : content(static_cast<int64_t>(literal)) {}
+  Expr(T literal)
+      : content(static_cast<int64_t>(literal)),
+        isTruthValue(std::same_as<T, bool>) {}
   Expr(double literal) : content(literal) {}
 
   /// Null for a literal.
@@ -32,11 +35,14 @@ public:
   std::optional<int64_t> getConstant() const;
   bool is(int64_t constant) const { return getConstant() == constant; }
   bool isNull() const { return content.index() == 0 && !getValue(); }
+  /// Whether it is the literal `true` or `false`.
+  bool isBool() const { return isTruthValue; }
 
 private:
   friend class Emitter;
   Emitter *emitter = nullptr;
   std::variant<mlir::Value, int64_t, double> content;
+  bool isTruthValue = false;
 };
 
 Expr operator+(const Expr &a, const Expr &b);
@@ -59,7 +65,8 @@ Expr equal(const Expr &a, const Expr &b);
 
 Expr operator&(const Expr &a, const Expr &b);
 Expr operator|(const Expr &a, const Expr &b);
-Expr operator!(const Expr &a);
+Expr operator^(const Expr &a, const Expr &b);
+inline Expr operator!(const Expr &a) { return a ^ true; }
 /// Two literal choices make an index.
 Expr select(const Expr &condition, const Expr &a, const Expr &b);
 
@@ -78,8 +85,16 @@ public:
   using ImplicitLocOpBuilder::ImplicitLocOpBuilder;
 
   Expr operator()(mlir::Value value) { return {*this, value}; }
-  /// `type` is for literals, and defaults to index.
+  /// `type` is for literals. It defaults to index, or to i1 for a `bool`.
   mlir::Value value(const Expr &expr, mlir::Type type = {});
+  llvm::SmallVector<mlir::Value> values(llvm::ArrayRef<Expr> exprs) {
+    return llvm::map_to_vector(exprs, [&](const Expr &x) { return value(x); });
+  }
+  /// To and from the form in which upstream's ops take sizes and offsets.
+  mlir::OpFoldResult fold(const Expr &index);
+  Expr unfold(mlir::OpFoldResult index);
+  /// An optional condition, which holds if there is none.
+  Expr orTrue(mlir::Value guard) { return guard ? (*this)(guard) : true; }
   Expr constant(const Expr &literal, mlir::Type type) {
     return (*this)(value(literal, type));
   }
@@ -89,7 +104,11 @@ public:
   Expr toIndex(const Expr &expr) { return indexCast(expr, getIndexType()); }
   Expr toI32(const Expr &expr) { return indexCast(expr, getI32Type()); }
 
-  /// `createOrFold`, for which an `Expr` stands for its value.
+  /// `create` and `createOrFold`, for which an `Expr` stands for its value.
+  template <typename Op>
+  Op emit(const auto &...args) {
+    return Op::create(*this, unwrap(args)...);
+  }
   template <typename Op>
   Expr make(const auto &...args) {
     return (*this)(createOrFold<Op>(unwrap(args)...));
@@ -105,11 +124,23 @@ public:
 
   void forRange(const Expr &begin, const Expr &end, const Expr &step,
                 llvm::function_ref<void(Expr)> body);
+  /// A loop from 0 for each count, the first outermost.
+  void forNest(llvm::ArrayRef<Expr> counts,
+               llvm::function_ref<void(llvm::ArrayRef<Expr>)> body);
+  /// A loop whose `body` replaces the values in `carried`.
+  void forRange(const Expr &begin, const Expr &end, const Expr &step,
+                llvm::ArrayRef<mlir::Value *> carried,
+                llvm::function_ref<void(Expr)> body);
   void whileLoop(llvm::function_ref<Expr()> condition,
                  llvm::function_ref<void()> body);
   void ifThen(const Expr &condition, llvm::function_ref<void()> then,
               llvm::function_ref<void()> otherwise = nullptr);
+  /// The value of one of two branches, or of a literal in the second.
+  Expr choose(const Expr &condition, llvm::function_ref<Expr()> then,
+              llvm::function_ref<Expr()> otherwise);
 
+  /// A flat `memref.alloc`.
+  mlir::Value allocate(mlir::Type element, const Expr &count);
   /// Stack memory, allocated once in the enclosing task.
   mlir::Value stack(mlir::MemRefType type);
 

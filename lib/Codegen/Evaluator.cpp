@@ -16,6 +16,18 @@ SmallVector<kernel::LoadOp> loadsBehind(const kernel::AxisInfo &axes,
   return loads;
 }
 
+bool liesAlong(const kernel::AxisInfo &axes, Value value, ValueRange group,
+               ValueRange other) {
+  if (group.empty() || other.empty())
+    return other.empty();
+  int64_t balance = 0;
+  for (kernel::LoadOp load : loadsBehind(axes, value))
+    if ((axes.of(load) & axes.of(group)) && (axes.of(load) & axes.of(other)))
+      balance += axes.isContiguousAlong(load, group.back()) -
+                 axes.isContiguousAlong(load, other.back());
+  return balance > 0;
+}
+
 SmallVector<Value> findLineValues(const kernel::AxisInfo &axes, Role role,
                                   ValueRange roots,
                                   function_ref<bool(Value)> isOpaque) {

@@ -11,6 +11,11 @@ namespace attn {
 llvm::SmallVector<kernel::LoadOp> loadsBehind(const kernel::AxisInfo &axes,
                                               mlir::Value value);
 
+/// Whether more of the matrices that `value` loads are contiguous along the
+/// axes of `group` than along `other`. Any axes beat none.
+bool liesAlong(const kernel::AxisInfo &axes, mlir::Value value,
+               mlir::ValueRange group, mlir::ValueRange other);
+
 /// The largest parts of `roots` that vary along the rows alone, or the columns
 /// alone. It does not look below the values that `isOpaque` picks.
 llvm::SmallVector<mlir::Value>

@@ -101,7 +101,7 @@ std::optional<Interval> Classifier::ofOp(Operation *op) {
 /// Bounds `x & y` by the leading bits that all of an interval shares.
 Interval Classifier::ofCommonBits(const Interval &x, const Interval &y) {
   auto unknownBits = [&](const Interval &z) {
-    Expr differing = b.make<arith::XOrIOp>(z.low, z.high);
+    Expr differing = z.low ^ z.high;
     Expr shared = b.make<math::CountLeadingZerosOp>(differing | 1);
     return select(equal(differing, 0), 0,
                   b.make<arith::ShRUIOp>(widen(-1), shared));

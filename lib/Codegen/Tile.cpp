@@ -56,8 +56,8 @@ Tile Tile::choose(Emitter &b, const Expr &condition, const Tile &first,
                ? x
                : select(condition, x, y);
   };
-  Tile tile(b.createOrFold<arith::SelectOp>(b.value(condition, b.getI1Type()),
-                                            first.buffer, second.buffer),
+  Tile tile(b.createOrFold<arith::SelectOp>(b.value(condition), first.buffer,
+                                            second.buffer),
             either(first.offset, second.offset));
   for (auto [x, y] : llvm::zip_equal(first.dimensions, second.dimensions))
     tile.dimensions.push_back(
@@ -71,11 +71,6 @@ bool Tile::has(Role role) const {
 
 Type Tile::getElementType() const { return getElementTypeOrSelf(buffer); }
 
-static OpFoldResult foldResult(Emitter &b, const Expr &expr) {
-  std::optional<int64_t> constant = expr.getConstant();
-  return constant ? OpFoldResult(b.getIndexAttr(*constant)) : expr.getValue();
-}
-
 Value Tile::view(Emitter &b, ArrayRef<Strip> strips) const {
   Expr start = offset;
   SmallVector<OpFoldResult> sizes, strides;
@@ -84,12 +79,12 @@ Value Tile::view(Emitter &b, ArrayRef<Strip> strips) const {
       if (dimension.role != strip.getRole())
         continue;
       start = start + (strip.begin - dimension.origin) * dimension.stride;
-      sizes.push_back(foldResult(b, strip.count));
-      strides.push_back(foldResult(b, dimension.stride));
+      sizes.push_back(b.fold(strip.count));
+      strides.push_back(b.fold(dimension.stride));
     }
   }
-  return memref::ReinterpretCastOp::create(b, buffer, foldResult(b, start),
-                                           sizes, strides);
+  return memref::ReinterpretCastOp::create(b, buffer, b.fold(start), sizes,
+                                           strides);
 }
 
 Expr Tile::load(Emitter &b) const {

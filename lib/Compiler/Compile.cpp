@@ -4,7 +4,6 @@
 #include "Compiler/Pipeline.h"
 #include "Compiler/Spec.h"
 #include "Fusion/Lengths.h"
-#include "GPU/Machine.h"
 #include "GPU/Passes.h"
 #include "JIT/JIT.h"
 #include "Runtime/Archive.h"
@@ -172,7 +171,7 @@ OwningOpRef<ModuleOp> Spec::lower(const Specialization &facts, StringRef cpu,
                                   Diagnostics &diagnostics) {
   bool isForGPU = !facts.gpu.empty();
   if (isForGPU)
-    require(gpu::GPUModel::get(facts.gpu), diagnostics);
+    require(gpu::getArchitecture(facts.gpu), diagnostics);
   parse(diagnostics);
   auto collector = collectDiagnostics(context, sources, diagnostics);
   OwningOpRef<ModuleOp> lowered = prepared->clone();

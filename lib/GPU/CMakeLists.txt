@@ -1,7 +1,6 @@
 attn_add_mlir_library(AttnGPU
   ChooseTiles.cpp
   ListLiveTiles.cpp
-  Machine.cpp
   MoveToHost.cpp
   PackOperands.cpp
   Prepare.cpp

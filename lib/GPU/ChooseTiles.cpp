@@ -1,4 +1,3 @@
-#include "GPU/Machine.h"
 #include "GPU/Passes.h"
 #include "GPU/Sweep/Stages.h"
 #include "GPU/Sweep/Sweep.h"
@@ -68,7 +67,7 @@ GPUTiles chooseWithoutProducts(const Form &form) {
 /// Tries sizes for a sweep on tensor cores, best first, until some fit.
 class Chooser {
 public:
-  Chooser(const Form &form, const GPUModel &machine)
+  Chooser(const Form &form, const Architecture &machine)
       : form(form), machine(machine) {}
   GPUTiles choose() const;
 
@@ -81,7 +80,7 @@ public:
 private:
   int64_t countRegisters(const GPUTiles &tiles) const;
   bool fits(const GPUTiles &tiles) const {
-    return getBlockBytes(tiles) <= machine.sharedBytesPerBlock &&
+    return getBlockBytes(tiles) <= machine.getSharedBytesPerBlock() &&
            countRegisters(tiles) <= tiles.getRegisters();
   }
   GPUTiles getStart() const;
@@ -89,7 +88,7 @@ private:
   GPUTiles chooseInLockstep() const;
 
   const Form &form;
-  const GPUModel &machine;
+  const Architecture &machine;
 };
 
 int64_t Chooser::countRegisters(const GPUTiles &tiles) const {
@@ -116,8 +115,7 @@ void Chooser::setResidents(GPUTiles &tiles) const {
   constexpr int64_t registerFile = 65536, slack = 24;
   int64_t byRegisters =
       registerFile / ((countRegisters(tiles) + slack) * tiles.warps * warpSize);
-  int64_t byMemory =
-      machine.sharedBytesPerMultiprocessor / getBlockBytes(tiles);
+  int64_t byMemory = machine.getSharedBytes() / getBlockBytes(tiles);
   tiles.residents =
       tiles.producer
           ? 1
@@ -185,12 +183,12 @@ GPUTiles Chooser::chooseInLockstep() const {
     wide.columns = 64;
     // Three such warps on a multiprocessor keep its memory busy.
     if (form.isAllCopied() &&
-        3 * getBlockBytes(wide) <= machine.sharedBytesPerMultiprocessor)
+        3 * getBlockBytes(wide) <= machine.getSharedBytes())
       shapes.insert(shapes.begin(), {1, 16, 64, 2});
     tiles.part /= 2;
     tiles.merge *= 4;
   } else {
-    tiles.wgmma = machine.hasWarpgroupProducts;
+    tiles.wgmma = machine.hasWarpgroupProducts();
     if (!isPrecise && rows.value_or(128) > 64) {
       if (!form.accumulates())
         shapes = {{tiles.wgmma ? 8 : 4, 128, 128, 3}};
@@ -228,7 +226,7 @@ GPUTiles Chooser::chooseInLockstep() const {
 
 GPUTiles Chooser::choose() const {
   std::optional<GPUTiles> chosen;
-  if (machine.hasWarpgroupProducts && !form.op->hasAttr("few_rows"))
+  if (machine.hasWarpgroupProducts() && !form.op->hasAttr("few_rows"))
     chosen = chooseWithProducer();
   GPUTiles tiles = chosen ? *chosen : chooseInLockstep();
   setResidents(tiles);
@@ -237,7 +235,7 @@ GPUTiles Chooser::choose() const {
 
 /// What is wrong with sizes that were set from outside, if anything.
 const char *findFault(const Form &form, const Chooser &chooser,
-                      const GPUModel &machine, const GPUTiles &tiles) {
+                      const Architecture &machine, const GPUTiles &tiles) {
   auto isMultiple = [](int64_t size, int64_t of, int64_t most) {
     return size > 0 && size % of == 0 && size <= most;
   };
@@ -258,7 +256,7 @@ const char *findFault(const Form &form, const Chooser &chooser,
         !llvm::isPowerOf2_64(tiles.merge) || tiles.merge > warpSize)))
     return "residents, waves and part must be positive, and merge must divide "
            "32";
-  if (tiles.wgmma && !machine.hasWarpgroupProducts)
+  if (tiles.wgmma && !machine.hasWarpgroupProducts())
     return "wgmma needs sm_90a";
   if (tiles.producer && (!tiles.wgmma || !chooser.canHaveProducer(tiles)))
     return "this sweep cannot have a producer";
@@ -267,7 +265,7 @@ const char *findFault(const Form &form, const Chooser &chooser,
     return "a producer has 24 to 96 registers, in steps of 8";
   if (tiles.turns && tiles.warps < 8)
     return "turns need two warpgroups";
-  if (chooser.getBlockBytes(tiles) > machine.sharedBytesPerBlock)
+  if (chooser.getBlockBytes(tiles) > machine.getSharedBytesPerBlock())
     return "the tiles do not fit in shared memory";
   return nullptr;
 }
@@ -292,7 +290,8 @@ struct ChooseGPUTilesPass : impl::ChooseTilesBase<ChooseGPUTilesPass> {
     return success();
   }
 
-  LogicalResult chooseWithProducts(const Form &form, const GPUModel &machine,
+  LogicalResult chooseWithProducts(const Form &form,
+                                   const Architecture &machine,
                                    int64_t number) {
     Chooser chooser(form, machine);
     GPUTiles tiles = chooser.choose();
@@ -311,7 +310,7 @@ struct ChooseGPUTilesPass : impl::ChooseTilesBase<ChooseGPUTilesPass> {
   }
 
   void runOnOperation() override {
-    auto machine = report(GPUModel::get(gpu), getOperation());
+    auto machine = report(getArchitecture(gpu), getOperation());
     if (!machine)
       return signalPassFailure();
     int64_t number = 0;

@@ -18,7 +18,7 @@ int64_t chooseTeam(const Form &form) {
   int64_t team = 1;
   for (Value predicate : form.program.predicates.getAll())
     for (kernel::LoadOp load : loadsBehind(body, predicate))
-      if (body.varies(load, Role::Row) && body.varies(load, Role::Column))
+      if (body.isMatrix(load))
         team = warpSize;
       else if (!body.isUniform(load))
         team = std::max<int64_t>(team, 4);
@@ -103,9 +103,8 @@ Expr RecordWriter::hasFilledRow(const Expr &listed) {
   const tile::Predicates &predicates = form.program.predicates;
   if (sweep.body.uses<tile::ContractOp>(predicates.getAll()))
     return true;
-  Type i1 = b.getI1Type();
   int64_t looks = llvm::divideCeilSigned(sweep.tiles.columns, warpSize);
-  Variable row(b, launch.thread / warpSize), isFound(b, true, i1);
+  Variable row(b, launch.thread / warpSize), isFound(b, true);
   auto searchRow = [&] {
     Thread inRow(&at);
     inRow.bind(sweep.rows, rows.begin + row.get());
@@ -132,7 +131,6 @@ Expr RecordWriter::hasFilledRow(const Expr &listed) {
 }
 
 void RecordWriter::write() {
-  Type i1 = b.getI1Type();
   Expr lane = laneNumber(b), tileCount = sweep.tileCount;
   // The unlisted tiles are measured from both ends, so that zero means none.
   Variable count(b, number(0)), fromEnd(b, number(0)), toLast(b, number(0));
@@ -141,7 +139,7 @@ void RecordWriter::write() {
     Expr index = base + launch.thread / team;
     ColumnTile tile = sweep.decode(min(index, tileCount - 1) * 2);
     Liveness live = classify(tile, team == 1 ? Effort::Lines : Effort::Indices);
-    Variable any(b, live.any & (index < tileCount), i1), all(b, live.all, i1);
+    Variable any(b, live.any & (index < tileCount)), all(b, live.all);
     if (team > 1)
       b.ifThen(any.get() & !all.get(), [&] {
         Liveness scanned = classify(tile, Effort::Area);
@@ -207,9 +205,7 @@ void listLiveTiles(kernel::SweepOp op) {
   Expr records =
       select(sweep.batch.size > 0, list.batch.size * sweep.rowBlocks, 0);
   Expr words = b.toIndex(records) * list.recordSize;
-  list.memory = memref::AllocOp::create(
-      b, MemRefType::get(ShapedType::kDynamic, b.getI32Type()),
-      b.value(words + TileList::firstRecord));
+  list.memory = b.allocate(b.getI32Type(), words + TileList::firstRecord);
   auto end = OpBuilder::atBlockEnd(op.getBody());
   simt::TileListOp::create(end, op.getLoc(), list.memory);
   int64_t team = chooseTeam(form);

@@ -27,19 +27,9 @@ static Expr divide(Emitter &b, Emitter &host, const Expr &dividend,
   Expr quotient = b.indexCast(b.make<arith::ShRUIOp>(product, shift), type);
   if (type == i32)
     return quotient;
-
-  auto branch = scf::IfOp::create(
-      b, (dividend < limit).getValue(),
-      [&](OpBuilder &inside, Location loc) {
-        scf::YieldOp::create(inside, loc, quotient.getValue());
-      },
-      [&](OpBuilder &inside, Location loc) {
-        scf::YieldOp::create(
-            inside, loc,
-            arith::DivSIOp::create(inside, loc, dividend.getValue(), divisor)
-                .getResult());
-      });
-  return b(branch.getResult(0));
+  return b.choose(
+      dividend < limit, [&] { return quotient; },
+      [&] { return b.make<arith::DivSIOp>(dividend, divisor); });
 }
 
 static void moveToHost(mlir::gpu::LaunchOp launch) {

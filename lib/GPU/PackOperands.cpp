@@ -51,24 +51,18 @@ bool feedsTensorCores(OpOperand &use) {
 
 /// Whether an operand has no more elements than some tensor that it reads.
 bool isNoLargerThanItsSource(const Body &body, Value operand) {
-  auto isPlain = [&](Value index) {
-    bool plain = true;
-    // A flattened index is a product plus an axis. Sums of axes repeat.
-    body.walkBack(index, [&](Value part) {
-      Operation *op = part.getDefiningOp();
-      if (isa_and_nonnull<arith::AddIOp, arith::SubIOp>(op))
-        plain &= llvm::any_of(op->getOperands(), [&](Value term) {
-          return !body.of(term) || term.getDefiningOp<arith::MulIOp>();
-        });
-      else if (op && body.of(part))
-        plain &= isa<arith::MulIOp, arith::IndexCastOp>(op);
-      return plain;
-    });
-    return plain;
+  // A flattened index is a product plus an axis. Sums of axes repeat.
+  auto mayRepeat = [&](Value part) {
+    Operation *op = part.getDefiningOp();
+    if (isa_and_nonnull<arith::AddIOp, arith::SubIOp>(op))
+      return llvm::all_of(op->getOperands(), [&](Value term) {
+        return body.of(term) && !term.getDefiningOp<arith::MulIOp>();
+      });
+    return op && body.of(part) && !isa<arith::MulIOp, arith::IndexCastOp>(op);
   };
   return llvm::any_of(loadsBehind(body, operand), [&](kernel::LoadOp load) {
     return body.of(load) == body.of(operand) &&
-           llvm::all_of(load.getIndices(), isPlain);
+           !body.anyBehind(load.getIndices(), mayRepeat);
   });
 }
 
@@ -86,9 +80,8 @@ Value pack(const Form &form, const TileOperand &operand, Operation *reader) {
   Emitter b(form.op->getLoc(), form.op);
   auto extents =
       llvm::map_to_vector(axes, [&](Value x) { return body.getExtent(x); });
-  auto shape = llvm::map_to_vector(
-      extents, [](Value x) { return getAsOpFoldResult(x); });
-  shape.back() = getAsOpFoldResult(b.value(roundUp(b(extents.back()), chunk)));
+  auto shape = getAsOpFoldResult(extents);
+  shape.back() = b.fold(roundUp(b(extents.back()), chunk));
   Packed packed;
   for (int64_t i = 0; i < operand.pieces; ++i) {
     auto alloc = memref::AllocOp::create(b, shape, operand.type);

@@ -2,6 +2,7 @@
 #define ATTN_GPU_PASSES_H
 
 #include "Codegen/Passes.h"
+#include "Runtime/GPU/Architecture.h"
 #include "SIMT/SIMTOps.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -17,6 +18,14 @@ namespace attn::gpu {
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "GPU/Passes.h.inc"
+
+inline llvm::Expected<Architecture> getArchitecture(llvm::StringRef name) {
+  if (std::optional<Architecture> found = findArchitecture(name))
+    return *found;
+  return llvm::createStringError(
+      "unknown GPU architecture '" + name +
+      "'; use sm_80, sm_86 to sm_90, sm_90a, or a later one such as sm_100");
+}
 
 /// Marks a loop that `attn-gpu-pack-operands` added, and says how many blocks
 /// of a launch must fit on a multiprocessor.

@@ -63,7 +63,7 @@ static void skipDeadTiles(kernel::SweepOp sweep) {
   // Beside a sum with no predicate no tile is dead, but some are still full.
   if (Value *always = llvm::find(live, Value()); always != live.end()) {
     if (live.size() > 1 && !axes.getSums().empty())
-      *always = b.value(true, b.getI1Type());
+      *always = b.value(true);
     else
       live.clear();
   }

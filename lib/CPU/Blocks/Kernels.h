@@ -23,7 +23,7 @@ public:
   /// Whether work at different positions along `axis` never meets.
   bool separates(mlir::Value axis) const;
   /// How many copies fit in the memory that partial sums may take.
-  Expr affordableParts() const;
+  Expr affordableParts() const { return Tiles::affordableCopies(elements); }
 
   /// Emit a launch before the kernel's, and one after it.
   void clearCopies(const Expr &count);

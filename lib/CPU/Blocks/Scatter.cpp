@@ -17,16 +17,13 @@ Scatter::Scatter(Emitter &b, const kernel::AxisInfo &axes,
 /// Whether `index` is a position in some axes, numbered as one.
 static bool collectDigits(const kernel::AxisInfo &axes, Value index,
                           SmallVector<Value> &digits) {
-  auto isAxis = [&](Value value) {
-    return isa<BlockArgument>(value) && axes.of(value) != 0;
-  };
-  if (isAxis(index)) {
+  if (axes.isAxis(index)) {
     digits.push_back(index);
     return true;
   }
   auto sum = index.getDefiningOp<arith::AddIOp>();
   auto outer = sum ? sum.getLhs().getDefiningOp<arith::MulIOp>() : nullptr;
-  return outer && isAxis(sum.getRhs()) &&
+  return outer && axes.isAxis(sum.getRhs()) &&
          outer.getRhs() == axes.getExtent(sum.getRhs()) &&
          collectDigits(axes, outer.getLhs(), digits) &&
          collectDigits(axes, sum.getRhs(), digits);
@@ -38,10 +35,6 @@ bool Scatter::separates(Value axis) const {
     return collectDigits(axes, index, digits) &&
            llvm::is_contained(digits, axis);
   });
-}
-
-Expr Scatter::affordableParts() const {
-  return tiles.affordableCopies(elements);
 }
 
 void Scatter::forEachStretch(

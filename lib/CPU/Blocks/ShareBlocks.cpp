@@ -163,7 +163,7 @@ static void emitItem(Task &task, Sweep &sweep, const Expr &number) {
     return sweep.emitBlock();
 
   // The merge asks the same of each panel.
-  Variable isNeeded(b, chunks <= 1, b.getI1Type());
+  Variable isNeeded(b, chunks <= 1);
   b.ifThen(chunks > 1, [&] {
     task.enterBatch(sweep.batch, sweep.batchPosition);
     forEachPart(b, sweep.block, sweep.tiles.panel, [&](const Strip &panel) {

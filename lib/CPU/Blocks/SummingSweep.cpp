@@ -6,7 +6,6 @@
 
 #include "CPU/Blocks/Kernels.h"
 #include "CPU/Emit/States.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 
@@ -140,9 +139,7 @@ void SummingSweep::lower() {
   if (sumsRows) {
     Expr slots = select(splits > 1, sweep.batch.size * splits,
                         b(kernel::WorkersOp::create(b)));
-    columnMemory = Tile(memref::AllocOp::create(
-        b, MemRefType::get(ShapedType::kDynamic, b.getF32Type()),
-        b.value(slots * columnFloats)));
+    columnMemory = Tile(b.allocate(b.getF32Type(), slots * columnFloats));
   }
   Task::launch(b, sweep.axes, separate * parts, [&](Task &task, Expr number) {
     Expr step = max(parts, 1), part = number % step;

@@ -198,9 +198,8 @@ void States::finish() const {
           at.performEffects(stores);
         });
     };
-    Value isWhole = sweep.program.isWhole;
     b.ifThen(
-        isWhole ? b(isWhole) : true, [&] { perform(output.ofWhole); },
+        b.orTrue(sweep.program.isWhole), [&] { perform(output.ofWhole); },
         [&] { perform(output.ofPart); });
   };
 

@@ -51,14 +51,12 @@ Sweep::Sweep(Emitter &b, BlockOp op)
 
 void Sweep::emitBlock() const {
   Value states = columnStates.getBuffer();
-  blockOp = BlockOp::create(
-      b, b.value(batchPosition), b.value(mostSiblings), b.value(block.begin),
-      b.value(block.count), b.value(blockRows), b.value(range.begin),
-      b.value(range.count), b.value(part),
-      following ? b.value(following->batch) : Value(),
-      following ? b.value(following->row) : Value(), states,
-      states ? b.value(columnStates.getOffset()) : Value(),
-      survey ? b.getI64IntegerAttr(*survey) : nullptr);
+  blockOp = b.emit<BlockOp>(batchPosition, mostSiblings, block.begin,
+                            block.count, blockRows, range.begin, range.count,
+                            part, following ? following->batch : Expr(),
+                            following ? following->row : Expr(), states,
+                            states ? columnStates.getOffset() : Expr(),
+                            survey ? b.getI64IntegerAttr(*survey) : nullptr);
   blockOp.getSchedule().emplaceBlock();
   Block &body = blockOp.getProgram().emplaceBlock();
   axes.getKernel()->moveBefore(&body, body.end());
@@ -120,11 +118,10 @@ Liveness Sweep::classify(Task &task, const tile::Predicates &predicates,
   bool byHead = effort != Effort::Indices && tiles.rowLanes &&
                 rows.axes.size() > 1 &&
                 (axes.of(predicates.getAll()) & axes.of(rows.axes.back()));
-  auto op = ClassifyOp::create(
-      b, llvm::map_to_vector(own, [&](Value x) { return axes.getExtent(x); }),
-      b.value(someRows.begin), b.value(someRows.count),
-      b.value(someColumns.begin), b.value(someColumns.count),
-      b.value(visitsFills, b.getI1Type()),
+  auto op = b.emit<ClassifyOp>(
+      llvm::map_to_vector(own, [&](Value x) { return axes.getExtent(x); }),
+      someRows.begin, someRows.count, someColumns.begin, someColumns.count,
+      visitsFills,
       llvm::map_to_vector(
           own, [&](Value x) { return static_cast<int32_t>(axes.getRole(x)); }),
       llvm::to_underlying(effort), tiles.lanes, byHead);
@@ -145,19 +142,6 @@ Liveness Sweep::classify(Task &task, const tile::Predicates &predicates,
 bool Sweep::isBlocked(const Dot &dot) const {
   std::optional<int64_t> depth = dot.depth.size.getConstant();
   return tiles.rowLanes && (!depth || *depth > tiles.wholeDepth);
-}
-
-bool Sweep::liesAlong(Value value, const AxisGroup &group,
-                      const AxisGroup &other) const {
-  if (group.axes.empty() || other.axes.empty())
-    return other.axes.empty();
-  auto countAlong = [&](Value axis) {
-    return llvm::count_if(loadsBehind(axes, value), [&](kernel::LoadOp load) {
-      return axes.varies(load, group.role) && axes.varies(load, other.role) &&
-             axes.isContiguousAlong(load, axis);
-    });
-  };
-  return countAlong(group.axes.back()) > countAlong(other.axes.back());
 }
 
 Expr paddedStride(const Expr &count) {

@@ -50,13 +50,19 @@ struct Sweep {
   const AxisGroup &widthOf(const tile::Reduction &sum) const {
     return widths[&sum - program.reductions.data()];
   }
-  /// Whether more of the loads behind `value` are contiguous along `group` than
-  /// along `other`. Any group beats one without axes.
   bool liesAlong(mlir::Value value, const AxisGroup &group,
-                 const AxisGroup &other) const;
+                 const AxisGroup &other) const {
+    return attn::liesAlong(axes, value, group.axes, other.axes);
+  }
   Strip getStrip(const AxisGroup &group, mlir::Value first,
                  mlir::Value count) const {
     return {group, b(first), b(count)};
+  }
+  Strip getStrip(PrepareTileOp op) const {
+    return getStrip(columns, op.getFirst(), op.getCount());
+  }
+  Strip getStrip(PreparePanelOp op) const {
+    return getStrip(rows, op.getFirst(), op.getCount());
   }
   Strip getChunk(const Expr &number) const {
     return Strip(columns).part(number * tiles.chunk, tiles.chunk);

@@ -84,8 +84,7 @@ Tile Task::scratch(Type element, const Expr &elements) {
   b.setInsertionPoint(launch);
   count = cloneOutOf(b, launch->getRegion(0), count);
   b.setInsertionPointToStart(&launch->getRegion(0).front());
-  return Tile(memref::AllocOp::create(
-      b, MemRefType::get(ShapedType::kDynamic, element), count));
+  return Tile(b.allocate(element, b(count)));
 }
 
 Tile Task::registers(Type element, int64_t elements) {

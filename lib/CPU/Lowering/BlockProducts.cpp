@@ -54,7 +54,7 @@ Value instantiate(Emitter &b, Region &region, ValueRange arguments) {
 Value slice(Emitter &b, const FlatMemory &matrix, const Expr &row,
             const Expr &column, ArrayRef<Expr> sizes) {
   assert(matrix.strides.size() == 2 && sizes.size() == 2);
-  auto folded = [&](const Expr &x) { return getAsOpFoldResult(b.value(x)); };
+  auto folded = [&](const Expr &x) { return b.fold(x); };
   Expr offset =
       matrix.offset + row * matrix.strides[0] + column * matrix.strides[1];
   return memref::ReinterpretCastOp::create(

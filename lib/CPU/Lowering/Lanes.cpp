@@ -12,10 +12,7 @@ using namespace mlir;
 namespace attn::cpu {
 
 FlatMemory::FlatMemory(Emitter &b, Value memref) {
-  auto asExpr = [&](OpFoldResult x) {
-    return isa<Value>(x) ? b(cast<Value>(x))
-                         : Expr(cast<IntegerAttr>(cast<Attribute>(x)).getInt());
-  };
+  auto asExpr = [&](OpFoldResult x) { return b.unfold(x); };
   if (auto tile = memref.getDefiningOp<memref::ReinterpretCastOp>()) {
     auto source = dyn_cast<MemRefType>(tile.getSource().getType());
     if (source && source.getRank() == 1 && source.getLayout().isIdentity()) {
@@ -104,21 +101,16 @@ Lanes Widener::emitPointwise(Operation *op, ArrayRef<Lanes> operands) {
 }
 
 Lanes Widener::emit(Operation *op, ArrayRef<Lanes> operands) {
-  if (auto read = dyn_cast<kernel::LoadOp>(op)) {
-    FlatMemory memory(b, read.getMemref());
-    return load(memory, address(memory, operands.drop_front()),
-                read.getGuard() ? &operands.back() : nullptr);
-  }
-  if (auto write = dyn_cast<kernel::StoreOp>(op)) {
-    FlatMemory memory(b, write.getMemref());
-    store(operands.front(), memory, address(memory, operands.drop_front(2)),
-          write.getGuard() ? &operands.back() : nullptr);
-    return {};
-  }
-  if (auto scatter = dyn_cast<kernel::ScatterAddOp>(op)) {
-    FlatMemory memory(b, scatter.getMemref());
-    add(operands.front(), memory, address(memory, operands.drop_front(2)),
-        scatter.getGuard() ? &operands.back() : nullptr);
+  if (kernel::Access access(op); access.memref) {
+    FlatMemory memory(b, access.memref);
+    Lanes place = address(memory, operands.drop_front(access.stored ? 2 : 1));
+    const Lanes *guard = access.guard ? &operands.back() : nullptr;
+    if (!access.stored)
+      return load(memory, place, guard);
+    if (access.adds)
+      add(operands.front(), memory, place, guard);
+    else
+      store(operands.front(), memory, place, guard);
     return {};
   }
   if (auto hint = dyn_cast<PrefetchOp>(op)) {
@@ -207,15 +199,12 @@ Lanes Widener::load(const FlatMemory &memory, const Lanes &address,
                     const Lanes *guard) {
   Type element = getElementTypeOrSelf(memory.buffer);
   if (guard && guard->isUniform()) {
-    Type type = address.isUniform() ? element : widen(element);
-    auto branch = scf::IfOp::create(b, type, guard->value, /*else=*/true);
-    OpBuilder::InsertionGuard restore(b);
-    b.setInsertionPointToStart(branch.thenBlock());
-    Lanes loaded = load(memory, address);
-    scf::YieldOp::create(b, loaded.value);
-    b.setInsertionPointToStart(branch.elseBlock());
-    scf::YieldOp::create(b, b.value(0, type));
-    return {branch.getResult(0), loaded.step};
+    Lanes loaded;
+    Expr either = b.choose(
+        b(guard->value),
+        [&] { return b((loaded = load(memory, address)).value); },
+        [] { return 0; });
+    return {either.getValue(), loaded.step};
   }
   if (!guard && address.isUniform())
     return {memref::LoadOp::create(b, memory.buffer, address.value)};

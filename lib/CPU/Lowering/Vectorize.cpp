@@ -57,6 +57,8 @@ public:
       unrolledSet |= 1U << dim;
     }
     findDependences();
+    // Loops keep pointers to the accumulators.
+    accumulators.reserve(op.getNumDpsInits() * copies);
   }
 
   void emit() { emitLevel(0); }
@@ -335,24 +337,9 @@ void NestEmitter::emitTrips(unsigned dim, const Expr &from, const Expr &to,
     return;
   }
 
-  auto carried = [&] {
-    return llvm::map_to_vector(accumulators, [](auto &x) { return x.value; });
-  };
-  auto carry = [&](ValueRange from) {
-    for (auto [accumulator, value] : llvm::zip(accumulators, from))
-      accumulator.value = value;
-  };
-  Value first = b.value(from), last = b.value(to),
-        stride = b.value(steps * step);
-  auto loop =
-      scf::ForOp::create(b, first, last, stride, carried(),
-                         [](OpBuilder &, Location, Value, ValueRange) {});
-  b.setInsertionPointToStart(loop.getBody());
-  carry(loop.getRegionIterArgs());
-  emitTrip(b(loop.getInductionVar()));
-  scf::YieldOp::create(b, carried());
-  b.setInsertionPointAfter(loop);
-  carry(loop.getResults());
+  auto carried =
+      llvm::map_to_vector(accumulators, [](auto &x) { return &x.value; });
+  b.forRange(from, to, steps * step, carried, emitTrip);
 }
 
 /// Whole vectors first. What is left takes one more vector if that may overlap

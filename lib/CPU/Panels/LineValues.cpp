@@ -9,17 +9,11 @@ namespace attn::cpu {
 LineValues::LineValues(Task &task, const AxisGroup &group, ValueRange found,
                        const Expr &capacity)
     : task(task), group(group) {
-  const kernel::AxisInfo &axes = task.axes;
   // Code that steps through the columns has their index at hand, and sums and
   // products of it are cheaper to repeat than to fetch.
-  auto isCostly = [&](Value value) {
-    return axes.uses<kernel::LoadOp>(value) ||
-           axes.uses<arith::DivUIOp>(value) ||
-           axes.uses<arith::RemUIOp>(value) ||
-           axes.uses<arith::FloorDivSIOp>(value);
-  };
   if (group.role == Role::Column && group.axes.size() == 1 &&
-      llvm::none_of(found, isCostly))
+      !task.axes.uses<kernel::LoadOp, arith::DivUIOp, arith::RemUIOp,
+                      arith::FloorDivSIOp>(found))
     return;
   for (Value value : found) {
     Type type = value.getType();

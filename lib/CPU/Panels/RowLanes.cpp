@@ -185,7 +185,7 @@ void RowLanes::forEachScore(const Patch &patch, const Staged &staged,
     return task.generic(loops, staged, body);
 
   Emitter &b = task.b;
-  auto branch = scf::IfOp::create(b, b.value(isNarrow, b.getI1Type()),
+  auto branch = scf::IfOp::create(b, b.value(isNarrow),
                                   /*withElseRegion=*/true);
   bool usesCopies = false;
   b.setInsertionPointToStart(branch.thenBlock());
@@ -203,7 +203,7 @@ void RowLanes::forEachScore(const Patch &patch, const Staged &staged,
     task.generic(loops, staged, body);
   } else {
     b.setInsertionPoint(branch);
-    branch.getConditionMutable().assign(b.value(true, b.getI1Type()));
+    branch.getConditionMutable().assign(b.value(true));
   }
   b.setInsertionPointAfter(branch);
 }

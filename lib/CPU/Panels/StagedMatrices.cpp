@@ -11,18 +11,14 @@ namespace attn::cpu {
 
 /// Whether a score's share of `value` takes more than a few instructions.
 static bool isCostly(const Sweep &sweep, Value value) {
-  bool found = false;
-  sweep.axes.walkBack(value, [&](Value part) {
-    if (!sweep.axes.isMatrix(part))
-      return false;
+  return sweep.axes.anyBehind(value, [&](Value part) {
     Operation *op = part.getDefiningOp();
-    found |= isa<kernel::LoadOp, arith::DivFOp, arith::DivUIOp, arith::RemUIOp,
-                 arith::FloorDivSIOp>(op) ||
-             (isa<math::MathDialect>(op->getDialect()) &&
-              !isa<math::AbsFOp, math::AbsIOp>(op));
-    return !found;
+    return sweep.axes.isMatrix(part) &&
+           (isa<kernel::LoadOp, arith::DivFOp, arith::DivUIOp, arith::RemUIOp,
+                arith::FloorDivSIOp>(op) ||
+            (isa<math::MathDialect>(op->getDialect()) &&
+             !isa<math::AbsFOp, math::AbsIOp>(op)));
   });
-  return found;
 }
 
 /// Whether the matrices that `value` loads all lie along `group`.

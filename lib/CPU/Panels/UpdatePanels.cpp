@@ -234,10 +234,6 @@ void PatchUpdate::addCarefully(const Reduction &sum, const Tile *rescale) {
   task.genericInRuns(loops, weights, add);
 }
 
-static Strip getTile(const Sweep &sweep, PrepareTileOp op) {
-  return sweep.getStrip(sweep.columns, op.getFirst(), op.getCount());
-}
-
 static Patch getPatch(const Sweep &sweep, UpdateOp op) {
   return {
       sweep.getStrip(sweep.rows, op.getFirstRow(), op.getRows()),
@@ -249,10 +245,9 @@ static void expandSums(Task &task, const Sweep &sweep) {
   std::unique_ptr<Layout> layout =
       (sweep.tiles.rowLanes ? createRowLanes : createColumnLanes)(task, sweep);
   sweep.forEachStep<PrepareTileOp>(
-      task, [&](PrepareTileOp op) { layout->prepareTile(getTile(sweep, op)); });
+      task, [&](PrepareTileOp op) { layout->prepareTile(sweep.getStrip(op)); });
   sweep.forEachStep<PreparePanelOp>(task, [&](PreparePanelOp op) {
-    layout->preparePanel(
-        sweep.getStrip(sweep.rows, op.getFirst(), op.getCount()));
+    layout->preparePanel(sweep.getStrip(op));
   });
   sweep.forEachStep<UpdateOp>(task, [&](UpdateOp op) {
     Patch patch = getPatch(sweep, op);
@@ -269,9 +264,9 @@ static void expandStores(Task &task, const Sweep &sweep) {
   for (const Sweep::Dot &dot : sweep.dots)
     producers.emplace_back(task, sweep, dot, /*wholeBlock=*/true);
   sweep.forEachStep<PrepareTileOp>(task, [&](PrepareTileOp op) {
-    Strip tile = getTile(sweep, op);
+    Strip tile = sweep.getStrip(op);
     auto isNeeded = [&](const Strip &panel) {
-      Variable any(b, true, b.getI1Type());
+      Variable any(b, true);
       b.ifThen(!b(op.getFull()), [&] {
         any.set(sweep
                     .classify(task, {{sweep.program.needsProducts}, {}}, panel,

@@ -111,7 +111,7 @@ void PrefetchStack::setUpper(const Streams::Lines &some) const {
 /// block's first if all later columns are surely dead.
 static Streams::Lines findNextTile(Task &task, const Sweep &sweep,
                                    const Streams &streams, PrepareTileOp op) {
-  Strip tile = sweep.getStrip(sweep.columns, op.getFirst(), op.getCount());
+  Strip tile = sweep.getStrip(op);
   if (!sweep.hasSums())
     return streams.after(tile, /*isLast=*/false);
   Expr first = min(tile.end(), sweep.columns.size - 1);
@@ -129,12 +129,10 @@ static void prefetchFromStack(Task &task, const Sweep &sweep) {
   sweep.forEachStep<PrepareTileOp>(task, [&](PrepareTileOp op) {
     stack.setLower(findNextTile(task, sweep, ofColumns, op));
     if (!sweep.hasSums())
-      stack.setUpper(
-          {sweep.batchPosition,
-           sweep.getStrip(sweep.columns, op.getFirst(), op.getCount())});
+      stack.setUpper({sweep.batchPosition, sweep.getStrip(op)});
   });
   sweep.forEachStep<PreparePanelOp>(task, [&](PreparePanelOp op) {
-    Strip panel = sweep.getStrip(sweep.rows, op.getFirst(), op.getCount());
+    Strip panel = sweep.getStrip(op);
     stack.setUpper(urgent.after(panel, panel.end() >= sweep.block.end()));
   });
 }

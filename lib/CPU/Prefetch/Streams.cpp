@@ -11,20 +11,15 @@ SmallVector<kernel::LoadOp> findStreamedLoads(const Sweep &sweep, Value operand,
                                               Role lines,
                                               const AxisGroup &along) {
   const kernel::AxisInfo &axes = sweep.axes;
-  auto gathers = [&](Value index) {
-    bool found = false;
-    axes.walkBack(index, [&](Value part) {
-      found |=
-          part.getDefiningOp<kernel::LoadOp>() && axes.varies(part, along.role);
-      return !found;
-    });
-    return found;
+  auto gathers = [&](Value part) {
+    return part.getDefiningOp<kernel::LoadOp>() &&
+           axes.varies(part, along.role);
   };
   return llvm::filter_to_vector(
       loadsBehind(axes, operand), [&](kernel::LoadOp load) {
         return !along.axes.empty() && axes.varies(load, lines) &&
                axes.isContiguousAlong(load, along.axes.back()) &&
-               llvm::none_of(load.getIndices(), gathers);
+               !axes.anyBehind(load.getIndices(), gathers);
       });
 }
 
@@ -55,15 +50,12 @@ void Streams::addStores(const Strip &along, int64_t length) {
       along.getRole() == Role::Width
           ? axes.of(Role::Column) | axes.of(Role::Width) | axes.of(Role::Part)
           : 0;
-  for (Value axis : along.group->axes)
-    unknown &= ~axes.of(axis);
+  unknown &= ~axes.of(along.group->axes);
   for (kernel::StoreOp store : axes.getOps<kernel::StoreOp>()) {
     ValueRange indices = store.getIndices();
     if (!indices.empty() && indices.back() == along.group->axes.back() &&
         store.getMemref().getType().isLastDimUnitStride() &&
-        llvm::none_of(indices, [&](Value index) {
-          return axes.uses<kernel::LoadOp>(index) || (axes.of(index) & unknown);
-        }))
+        !axes.uses<kernel::LoadOp>(indices) && !(axes.of(indices) & unknown))
       streams.push_back(
           {store.getMemref(), indices, along.group, along.begin, length});
   }

@@ -18,7 +18,7 @@ Producer::Producer(Task &task, const Sweep &sweep, const Sweep::Dot &dot,
       productStride(this->wholeBlock ? paddedStride(sweep.blockRows)
                                      : sweep.tiles.panel),
       packedColumns(task, sweep, dot.column, dot.depth, capacity, dot.isPaired),
-      rowsArePacked(task.b, false, task.b.getI1Type()) {
+      rowsArePacked(task.b, false) {
   const Tiles &tiles = sweep.tiles;
   Type f32 = task.b.getF32Type();
   rowMemory = task.scratch(f32, select(streams, 0, capacity * sweep.blockRows));

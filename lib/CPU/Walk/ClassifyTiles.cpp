@@ -123,7 +123,7 @@ static Liveness classify(Emitter &b, ClassifyOp op) {
   Expr length = max(rows.extents.back(), 1);
   Expr head = select(someRows.count < length, length - someRows.begin % length,
                      someRows.count);
-  Variable any(b, false, b.getI1Type()), all(b, true, b.getI1Type());
+  Variable any(b, false), all(b, true);
   b.forRange(0, select(head < someRows.count, 2, 1), 1, [&](const Expr &half) {
     Expr isFirst = equal(half, 0);
     Liveness live = classifyRows(someRows.part(
@@ -141,7 +141,7 @@ forEachLivePart(Emitter &b, const Strip &tile, int64_t step,
                 function_ref<Liveness(const Strip &)> classify,
                 function_ref<void(const Strip &, const Expr &isFull)> body) {
   Variable done(b, 0), leap(b, tile.count), start(b, 0), end(b, 0);
-  Variable isFull(b, true, b.getI1Type()), grows(b, true, b.getI1Type());
+  Variable isFull(b, true), grows(b, true);
   // A mixed stretch is halved down to one step. After a dead or full one, all
   // the rest of the tile is tried.
   auto takeStretch = [&] {
@@ -177,20 +177,19 @@ forEachLivePart(Emitter &b, const Strip &tile, int64_t step,
 
 static void expandLoop(ForLiveOp op) {
   Emitter b(op.getLoc(), op);
-  auto inlineHere = [&](Region &region, ValueRange arguments) {
+  auto inlineHere = [&](Region &region, ArrayRef<Expr> arguments) {
     IRRewriter(b).inlineBlockBefore(&region.front(), b.getBlock(),
-                                    b.getInsertionPoint(), arguments);
+                                    b.getInsertionPoint(), b.values(arguments));
   };
   auto question = cast<ClassifyOp>(op.getTest().front().back());
   auto test = [&](const Strip &some) {
-    inlineHere(op.getTest(), {b.value(some.begin), b.value(some.count)});
+    inlineHere(op.getTest(), {some.begin, some.count});
     Liveness live = classify(b, question);
     question.erase();
     return live;
   };
   auto visit = [&](const Strip &some, const Expr &isFull) {
-    inlineHere(op.getRegion(), {b.value(some.begin), b.value(some.count),
-                                b.value(isFull, b.getI1Type())});
+    inlineHere(op.getRegion(), {some.begin, some.count, isFull});
   };
   AxisGroup columns(b, kernel::AxisInfo(question), Role::Column, {});
   Strip range(columns, b(op.getFirst()), b(op.getCount()));
@@ -212,8 +211,7 @@ struct ClassifyTilesPass : impl::ClassifyTilesBase<ClassifyTilesPass> {
     getOperation().walk([](ClassifyOp op) {
       Emitter b(op.getLoc(), op);
       Liveness live = classify(b, op);
-      op.replaceAllUsesWith(ValueRange{b.value(live.any, b.getI1Type()),
-                                       b.value(live.all, b.getI1Type())});
+      op.replaceAllUsesWith(b.values({live.any, live.all}));
       op.erase();
     });
   }

@@ -14,8 +14,7 @@ using Visit = function_ref<void(const Strip &columns, const Expr &isFull)>;
 static void forEachLive(Emitter &b, const Strip &range, int64_t step,
                         bool isJoined, function_ref<void(const Strip &)> test,
                         Visit body) {
-  auto op = ForLiveOp::create(b, b.value(range.begin), b.value(range.count),
-                              step, isJoined);
+  auto op = b.emit<ForLiveOp>(range.begin, range.count, step, isJoined);
   OpBuilder::InsertionGuard guard(b);
   auto enter = [&](Region &region) {
     Type index = b.getIndexType();
@@ -34,33 +33,20 @@ static void survey(const Sweep &sweep, const Expr &isFirstVisit,
                    const Expr &isFull) {
   Emitter &b = sweep.b;
   b.ifThen(sweep.survey ? isFirstVisit : false, [&] {
-    Expr facts[] = {sweep.survey.value_or(0),
-                    sweep.batchPosition + sweep.sibling,
-                    rows.begin,
-                    rows.count,
-                    columns.begin,
-                    columns.count,
-                    select(isFull, 1, 0)};
     kernel::SurveyOp::create(
-        b, llvm::map_to_vector(facts, [&](Expr &x) { return b.value(x); }));
+        b,
+        b.values({sweep.survey.value_or(0), sweep.batchPosition + sweep.sibling,
+                  rows.begin, rows.count, columns.begin, columns.count,
+                  select(isFull, 1, 0)}));
   });
-}
-
-static void prepareTile(const Sweep &sweep, const Strip &tile,
-                        const Expr &isFull) {
-  Emitter &b = sweep.b;
-  PrepareTileOp::create(b, b.value(tile.begin), b.value(tile.count),
-                        b.value(sweep.sibling), b.value(isFull, b.getI1Type()));
 }
 
 static void update(const Sweep &sweep, const Patch &patch, const Expr &isFull,
                    ValueRange areFinite = {}, Value states = {}) {
-  Emitter &b = sweep.b;
-  UpdateOp::create(b, b.value(patch.panel.begin), b.value(patch.panel.count),
-                   b.value(patch.columns.begin), b.value(patch.columns.count),
-                   b.value(patch.tile.begin), b.value(patch.tile.count),
-                   b.value(sweep.sibling), b.value(isFull, b.getI1Type()),
-                   areFinite, states);
+  sweep.b.emit<UpdateOp>(patch.panel.begin, patch.panel.count,
+                         patch.columns.begin, patch.columns.count,
+                         patch.tile.begin, patch.tile.count, sweep.sibling,
+                         isFull, areFinite, states);
 }
 
 namespace {
@@ -218,10 +204,11 @@ void BlockWalker::runRound(
 }
 
 void BlockWalker::visitTile(const Strip &tile) {
-  Variable prepared(b, false, b.getI1Type());
+  Variable prepared(b, false);
   auto visit = [&](const Patch &patch, const Expr &isFull) {
     b.ifThen(!prepared.get(), [&] {
-      prepareTile(sweep, tile, /*isFull=*/true);
+      b.emit<PrepareTileOp>(tile.begin, tile.count, sweep.sibling,
+                            /*full=*/Expr(true));
       findBadLines(tile);
       prepared.set(true);
     });
@@ -259,12 +246,11 @@ void BlockWalker::visitPatch(const Patch &patch, const Expr &isFull) {
     closeEarlierChunk(patch);
   // Rows are read when they are first needed, which gives the panel before time
   // to prefetch them.
-  b.ifThen(
-      tiles.rowLanes ? equal(fact(panel, IsPrepared).load(b), 0) : false, [&] {
-        fact(panel, IsPrepared).store(b, 1);
-        PreparePanelOp::create(b, b.value(panel.begin), b.value(panel.count),
-                               b.value(sweep.sibling));
-      });
+  b.ifThen(tiles.rowLanes ? equal(fact(panel, IsPrepared).load(b), 0) : false,
+           [&] {
+             fact(panel, IsPrepared).store(b, 1);
+             b.emit<PreparePanelOp>(panel.begin, panel.count, sweep.sibling);
+           });
   SmallVector<Value> areFinite;
   for (const auto &[sum, bad] : badLines) {
     const Strip &lines = sum->isTransposed ? panel : patch.columns;
@@ -302,7 +288,7 @@ void BlockWalker::findBadLines(const Strip &lines) {
     bad.end.set(0);
     b.ifThen(sum->redo ? round >= Careful : true, [&] {
       Outlined apart(b);
-      Variable size(b, lines.count), isSettled(b, false, b.getI1Type());
+      Variable size(b, lines.count), isSettled(b, false);
       b.whileLoop([&] { return !isSettled.get(); },
                   [&] {
                     Expr step = size.get();
@@ -381,7 +367,8 @@ static void walkStores(Task &task, const Sweep &sweep) {
           sweep.classify(task, {{needed}, {}}, sweep.block, tile, Effort::Area);
     task.b.ifThen(live.any, [&] {
       survey(sweep, true, sweep.block, tile, live.all);
-      prepareTile(sweep, tile, live.all);
+      task.b.emit<PrepareTileOp>(tile.begin, tile.count, sweep.sibling,
+                                 live.all);
     });
     update(sweep, {sweep.block, tile, tile}, /*isFull=*/false);
   });

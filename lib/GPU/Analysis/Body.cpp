@@ -16,24 +16,6 @@ bool isByte(Value value) {
   return from.getType().getIntOrFloatBitWidth() <= 8 || isByte(from);
 }
 
-Access::Access(Operation *op) {
-  auto take = [&](auto access) {
-    memref = access.getMemref();
-    indices = access.getIndices();
-    guard = access.getGuard();
-  };
-  if (auto load = dyn_cast<kernel::LoadOp>(op)) {
-    take(load);
-  } else if (auto store = dyn_cast<kernel::StoreOp>(op)) {
-    take(store);
-    stored = store.getValue();
-  } else if (auto scatter = dyn_cast<kernel::ScatterAddOp>(op)) {
-    take(scatter);
-    stored = scatter.getValue();
-    adds = true;
-  }
-}
-
 bool isAligned(Value memref) {
   if (auto argument = dyn_cast<BlockArgument>(memref))
     return cast<func::FuncOp>(argument.getOwner()->getParentOp())
@@ -104,17 +86,14 @@ bool Body::isDense(const Access &access, ArrayRef<Value> group) const {
       !type.isLastDimUnitStride())
     return false;
   ValueRange own = access.indices.take_back(count);
-  Set moving = of(group[0]);
-  for (size_t i = 1; i < count; ++i) {
+  Set moving = of(group);
+  for (size_t i = 1; i < count; ++i)
     if (!type.getLayout().isIdentity() || own[i] != group[i] ||
         getSize(group[i]) != type.getShape().take_back(count)[i])
       return false;
-    moving |= of(group[i]);
-  }
   return stepAlong(own[0], group[0]) == 1 &&
          (of(own[0]) & moving) == of(group[0]) &&
-         llvm::none_of(access.indices.drop_back(count),
-                       [&](Value index) { return of(index) & moving; });
+         !(of(access.indices.drop_back(count)) & moving);
 }
 
 bool Body::isRun(const Access &access, ArrayRef<Value> group,

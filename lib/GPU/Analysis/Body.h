@@ -6,19 +6,10 @@
 
 namespace attn::gpu {
 
+using kernel::Access;
+
 /// Whether `value` is an integer of 8 bits, all of which bf16 holds.
 bool isByte(mlir::Value value);
-
-/// A load, a store or a scatter.
-struct Access {
-  /// `memref` is null for any other op.
-  explicit Access(mlir::Operation *op);
-
-  mlir::TypedValue<mlir::MemRefType> memref;
-  mlir::ValueRange indices;
-  mlir::Value guard, stored;
-  bool adds = false;
-};
 
 /// The 16-bit elements in a chunk of 16 bytes, which a thread copies at once.
 inline constexpr int64_t chunk = 8;

@@ -57,16 +57,9 @@ TileOperand Form::describe(Value value, AxisList lines, AxisList features,
   else if (isF16(value))
     operand.pieces = std::min<int64_t>(precision, 2);
 
-  auto countAlong = [&](const AxisList &group) {
-    return llvm::count_if(loadsBehind(body, value), [&](kernel::LoadOp load) {
-      auto varies = [&](Value axis) { return body.of(load) & body.of(axis); };
-      return llvm::any_of(operand.lines, varies) &&
-             llvm::any_of(operand.features, varies) &&
-             body.isContiguousAlong(load, group.back());
-    });
-  };
   operand.isTransposed =
-      countAlong(operand.lines) > countAlong(operand.features);
+      !operand.features.empty() &&
+      liesAlong(body, value, operand.lines, operand.features);
   if (isExact && llvm::all_of(pieces, [&](Value piece) {
         auto load = piece.getDefiningOp<kernel::LoadOp>();
         return load && body.isRun(Access(load), operand.getMinorAxes(), chunk);

@@ -26,9 +26,6 @@ bool clearsNextProduct(Operation *op) {
 
 /// Gives whether the op has been replaced.
 bool distribute(Emitter &b, Registers &registers, Operation *op) {
-  auto guardOf = [&](auto access) {
-    return access.getGuard() ? b(access.getGuard()) : Expr(true);
-  };
   if (auto alloca = dyn_cast<memref::AllocaOp>(op);
       alloca && isInRegisters(alloca)) {
     registers.allocate(alloca);
@@ -39,11 +36,11 @@ bool distribute(Emitter &b, Registers &registers, Operation *op) {
   } else if (auto generic = dyn_cast<linalg::GenericOp>(op)) {
     gpu::distribute(b, registers, generic);
   } else if (auto load = dyn_cast<simt::LoadOp>(op)) {
-    load.replaceAllUsesWith(
-        loadRun(b(load.getAddress()), guardOf(load), load.getType(), 1)[0]);
+    load.replaceAllUsesWith(loadRun(
+        b(load.getAddress()), b.orTrue(load.getGuard()), load.getType(), 1)[0]);
   } else if (auto store = dyn_cast<simt::StoreOp>(op)) {
-    storeRun(b(store.getAddress()), guardOf(store), store.getValue(),
-             store.getAdds());
+    storeRun(b(store.getAddress()), b.orTrue(store.getGuard()),
+             store.getValue(), store.getAdds());
   } else if (auto copy = dyn_cast<simt::CopyBoxOp>(op)) {
     gpu::distribute(b, copy);
   } else if (auto wait = dyn_cast<simt::WaitOp>(op)) {

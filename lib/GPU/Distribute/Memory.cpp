@@ -32,21 +32,14 @@ static Value loadIf(const Expr &address, const Expr &guard, Type type,
   text += fmt::format("@${} ld.global.nc{}.u{} {{{}}}, [${}];", words + 1,
                       words > 1 ? fmt::format(".v{}", words) : "",
                       bytes / words * 8, fmt::join(names, ", "), words);
-  Type result = words == 1
-                    ? word
-                    : LLVM::LLVMStructType::getLiteral(
-                          b.getContext(), SmallVector<Type>(words, word));
+  Type result = words == 1 ? word : structOf(word, words);
   Value loaded = assembly(b, text, constraints + "l,b",
-                          {address.getValue(), b.value(guard, b.getI1Type())},
-                          result, /*hasEffects=*/false);
+                          {address.getValue(), b.value(guard)}, result,
+                          /*hasEffects=*/false);
   if (bytes == 1)
     return b.indexCast(b(loaded), type).getValue();
-  if (words > 1)
-    loaded =
-        toVector(b, llvm::map_to_vector(llvm::seq(words), [&](int64_t i) {
-                   return LLVM::ExtractValueOp::create(b, loaded, i).getRes();
-                 }));
-  return b.createOrFold<LLVM::BitcastOp>(type, loaded);
+  return b.createOrFold<LLVM::BitcastOp>(type,
+                                         toVector(b, toElements(b, loaded)));
 }
 
 SmallVector<Value> loadRun(const Expr &address, const Expr &guard, Type element,

@@ -43,10 +43,20 @@ Value toVector(Emitter &b, ArrayRef<Value> elements) {
       elements);
 }
 
-SmallVector<Value> toElements(Emitter &b, Value vector) {
-  if (!isa<VectorType>(vector.getType()))
-    return {vector};
-  return vector::ToElementsOp::create(b, vector).getResults();
+SmallVector<Value> toElements(Emitter &b, Value whole) {
+  if (isa<VectorType>(whole.getType()))
+    return vector::ToElementsOp::create(b, whole).getResults();
+  auto type = dyn_cast<LLVM::LLVMStructType>(whole.getType());
+  if (!type)
+    return {whole};
+  return llvm::map_to_vector(llvm::seq(type.getBody().size()), [&](int64_t i) {
+    return LLVM::ExtractValueOp::create(b, whole, i).getRes();
+  });
+}
+
+Type structOf(Type element, int64_t count) {
+  return LLVM::LLVMStructType::getLiteral(element.getContext(),
+                                          SmallVector<Type>(count, element));
 }
 
 //===----------------------------------------------------------------------===//
@@ -113,13 +123,6 @@ SharedTile::SharedTile(Emitter &b, Value tile)
 Expr SharedTile::distance(const Expr &row, const Expr &column) const {
   Expr byte = column * elementBytes;
   return byte / rowBytes * panelBytes() + row * rowBytes + byte % rowBytes;
-}
-
-static Expr operator^(const Expr &x, const Expr &y) {
-  Emitter *b = x.getEmitter();
-  if (!b)
-    return x.getConstant().value_or(0) ^ y.getConstant().value_or(0);
-  return b->make<arith::XOrIOp>(x, b->value(y, x.getType()));
 }
 
 /// Each 128 bytes flip other bits in the numbers of their 16-byte chunks.

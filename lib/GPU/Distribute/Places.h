@@ -16,7 +16,10 @@ ThreadOffset getThreadOffset(Emitter &b, simt::RegistersAttr layout);
 Expr isFirstHolder(Emitter &b, simt::RegistersAttr layout);
 
 mlir::Value toVector(Emitter &b, llvm::ArrayRef<mlir::Value> elements);
-llvm::SmallVector<mlir::Value> toElements(Emitter &b, mlir::Value vector);
+/// Takes a vector or a struct apart.
+llvm::SmallVector<mlir::Value> toElements(Emitter &b, mlir::Value whole);
+/// The type of an instruction's `count` results.
+mlir::Type structOf(mlir::Type element, int64_t count);
 
 /// A thread's share of each register tile. A register holds one element, or
 /// two halves, and is a stack slot until LLVM promotes it.

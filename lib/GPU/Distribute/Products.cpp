@@ -27,17 +27,6 @@ struct Stored : SharedTile {
   bool sumsColumns;
 };
 
-SmallVector<Value> unpack(Emitter &b, Value structure, int64_t count) {
-  return llvm::map_to_vector(llvm::seq(count), [&](int64_t i) {
-    return LLVM::ExtractValueOp::create(b, structure, i).getRes();
-  });
-}
-
-Type structOf(Type element, int64_t count) {
-  return LLVM::LLVMStructType::getLiteral(element.getContext(),
-                                          SmallVector<Type>(count, element));
-}
-
 class TileProduct {
 public:
   TileProduct(Emitter &b, Registers &registers, linalg::MatmulOp op,
@@ -85,14 +74,12 @@ SmallVector<Value> TileProduct::loadMatrices(const Stored &from,
                                              const Expr &located, int64_t own,
                                              int64_t k) {
   Value pointer = sharedPointer(from.address(located, from.order(own, k)));
-  return unpack(
-      b,
-      NVVM::LdMatrixOp::create(
-          b, structOf(b.getI32Type(), 4), pointer, 4,
-          from.sumsColumns ? NVVM::MMALayout::row : NVVM::MMALayout::col,
-          NVVM::LdStMatrixShapeAttr::get(b.getContext(), 8, 8),
-          NVVM::LdStMatrixEltType::B16),
-      4);
+  return toElements(
+      b, NVVM::LdMatrixOp::create(
+             b, structOf(b.getI32Type(), 4), pointer, 4,
+             from.sumsColumns ? NVVM::MMALayout::row : NVVM::MMALayout::col,
+             NVVM::LdStMatrixShapeAttr::get(b.getContext(), 8, 8),
+             NVVM::LdStMatrixEltType::B16));
 }
 
 void TileProduct::multiply(ArrayRef<Value> x, ArrayRef<Value> y,
@@ -111,7 +98,7 @@ void TileProduct::multiply(ArrayRef<Value> x, ArrayRef<Value> y,
       b, structOf(b.getF32Type(), 4), first, second, ArrayRef<Value>(sums),
       {step, 8, step}, std::nullopt, std::nullopt, std::array{type, type},
       std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
-  llvm::copy(unpack(b, added, 4), sums.begin());
+  llvm::copy(toElements(b, added), sums.begin());
 }
 
 void TileProduct::emitForWarps() {
@@ -215,7 +202,7 @@ void TileProduct::emitForWarpgroups() {
     text += " }";
     Value sums = assembly(b, text, llvm::join(constraints, ",") + ",~{memory}",
                           operands, structOf(b.getF32Type(), count));
-    registers.setElements(result, band * count, unpack(b, sums, count));
+    registers.setElements(result, band * count, toElements(b, sums));
   }
 }
 
@@ -241,12 +228,11 @@ void distribute(Emitter &b, Registers &registers, simt::WaitOp op) {
       fmt::format("{},{},~{{memory}}",
                   fmt::join(SmallVector<const char *>(count, "=f"), ","),
                   fmt::join(llvm::to_vector(llvm::seq(count)), ","));
-  SmallVector<Value> after = unpack(
+  SmallVector<Value> after = toElements(
       b,
       assembly(
           b, fmt::format("wgmma.wait_group.sync.aligned {};", op.getPending()),
-          constraints, before, structOf(b.getF32Type(), count)),
-      count);
+          constraints, before, structOf(b.getF32Type(), count)));
   ArrayRef<Value> rest = after;
   for (Value tile : op.getTiles()) {
     registers.setElements(tile, 0, rest.take_front(registers.count(tile)));

@@ -61,10 +61,7 @@ void TileElement::enter(int dimension) {
   if (tileAxis.isWhole)
     return;
   inside[dimension] = position < group->size;
-  Body::Set own = 0;
-  for (Value axis : group->axes)
-    own |= body.of(axis);
-  limits.push_back({own, inside[dimension]});
+  limits.push_back({body.of(group->axes), inside[dimension]});
   actOnlyIf(inside[dimension]);
 }
 

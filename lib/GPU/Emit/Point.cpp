@@ -10,9 +10,7 @@ Memory::Memory(Emitter &b, Value memref) {
   Type i64 = b.getI64Type();
   int64_t bytes = getElementTypeOrSelf(memref).getIntOrFloatBitWidth() / 8;
   auto inBytes = [&](OpFoldResult elements) {
-    std::optional<int64_t> known = getConstantIntValue(elements);
-    return b.indexCast(known ? Expr(*known) : b(cast<Value>(elements)), i64) *
-           bytes;
+    return b.indexCast(b.unfold(elements), i64) * bytes;
   };
   auto layout = memref::ExtractStridedMetadataOp::create(b, memref);
   start =
@@ -47,11 +45,8 @@ Expr Thread::getAddress(const Access &access) {
 
 Expr Thread::getGuard(const Access &access) {
   Expr guard = access.guard ? (*this)[access.guard] : true;
-  Body::Set along = 0;
-  for (Value index : access.indices)
-    along |= body.of(index);
   for (const Limit &limit : limits)
-    if (along & limit.axes)
+    if (body.of(access.indices) & limit.axes)
       guard = guard & limit.holds;
   return access.stored ? guard & isActive : guard;
 }
@@ -94,7 +89,7 @@ void Thread::perform(Operation *op) {
   Value stored = access.stored ? (*this)[access.stored].getValue() : Value();
   Value address = getAddress(access).getValue();
   Expr holds = getGuard(access);
-  Value guard = holds.is(true) ? Value() : b.value(holds, b.getI1Type());
+  Value guard = holds.is(true) ? Value() : b.value(holds);
   if (stored)
     simt::StoreOp::create(b, stored, address, guard, isInRuns(access),
                           isInRows(access), access.adds);

@@ -15,8 +15,7 @@ void TeamScanner::includeTile(const Bounds &bounds, Value value, Read read) {
   // So many loads are in flight along the columns, and along the rows.
   constexpr int64_t abreast = 4, deep = 4;
   Emitter &b = at.b;
-  bool isArea =
-      at.body.varies(value, Role::Row) && at.body.varies(value, Role::Column);
+  bool isArea = at.body.isMatrix(value);
   const Strip &inner = at.body.varies(value, Role::Column) ? columns : rows;
   Expr lane = b.indexCast(laneNumber(b) % team, inner.group->size.getType());
   auto bind = [](Thread &point, const Strip &strip, const Expr &offset) {

@@ -2,6 +2,7 @@
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 
@@ -126,6 +127,17 @@ Expr ballot(const Expr &holds) {
   return b(NVVM::VoteSyncOp::create(b, b.getI32Type(), word(b, -1),
                                     holds.getValue(),
                                     NVVM::VoteSyncKind::ballot));
+}
+
+void forEachBit(const Expr &bits, function_ref<void(Expr)> body) {
+  Emitter &b = *bits.getEmitter();
+  Variable left(b, bits);
+  b.whileLoop([&] { return !equal(left.get(), 0); },
+              [&] {
+                Expr place = b.make<math::CountTrailingZerosOp>(left.get());
+                left.set(left.get() & (left.get() - 1));
+                body(place);
+              });
 }
 
 Expr combineLanes(Expr value, int64_t team,

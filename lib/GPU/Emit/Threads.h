@@ -41,6 +41,8 @@ Expr shuffleFrom(const Expr &value, const Expr &lane);
 /// One bit for each lane in which `holds`.
 Expr ballot(const Expr &holds);
 inline Expr anyLane(const Expr &holds) { return !equal(ballot(holds), 0); }
+/// Visits the places of the bits that are set, from the lowest.
+void forEachBit(const Expr &bits, llvm::function_ref<void(Expr)> body);
 /// Combines `value` over a team, and gives the result to all its lanes.
 Expr combineLanes(Expr value, int64_t team,
                   Expr (*combine)(const Expr &, const Expr &));

@@ -1,5 +1,4 @@
 #include "Codegen/Backend.h"
-#include "GPU/Machine.h"
 #include "GPU/Passes.h"
 #include "Runtime/GPU/GPULimits.h"
 #include "mlir/Target/LLVMIR/Export.h"
@@ -62,7 +61,7 @@ int64_t countParameterBytes(mlir::LLVM::LLVMFuncOp kernel) {
 
 /// The oldest that will do, as each needs a newer driver.
 llvm::Expected<int> choosePTXVersion(GPUModuleOp kernels,
-                                     const GPUModel &machine) {
+                                     const Architecture &machine) {
   int64_t bytes = 0;
   for (auto kernel : kernels.getOps<mlir::LLVM::LLVMFuncOp>())
     bytes = std::max(bytes, countParameterBytes(kernel));
@@ -80,7 +79,7 @@ llvm::Expected<int> choosePTXVersion(GPUModuleOp kernels,
 
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 generatePTX(GPUModuleOp kernels, llvm::StringRef architecture) {
-  llvm::Expected<GPUModel> machine = GPUModel::get(architecture);
+  llvm::Expected<Architecture> machine = getArchitecture(architecture);
   if (!machine)
     return machine.takeError();
   llvm::Expected<int> version = choosePTXVersion(kernels, *machine);

@@ -142,7 +142,7 @@ LogicalResult expandFloorDivision(arith::FloorDivSIOp op,
     return success();
   }
   Value sign = shift(divisor.getBitWidth() - 1);
-  Expr quotient = b.make<arith::XOrIOp>(op.getLhs(), sign) / b(op.getRhs());
+  Expr quotient = (b(op.getLhs()) ^ b(sign)) / b(op.getRhs());
   rewriter.replaceOpWithNewOp<arith::XOrIOp>(op, quotient.getValue(), sign);
   return success();
 }

@@ -1,5 +1,4 @@
 #include "GPU/Lowering/DeviceFunction.h"
-#include "GPU/Machine.h"
 #include "GPU/Passes.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
@@ -136,7 +135,7 @@ struct OutlineKernelsPass : impl::OutlineKernelsBase<OutlineKernelsPass> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    auto machine = report(GPUModel::get(gpu), getOperation());
+    auto machine = report(getArchitecture(gpu), getOperation());
     if (!machine)
       return signalPassFailure();
     if (module
@@ -149,7 +148,7 @@ struct OutlineKernelsPass : impl::OutlineKernelsBase<OutlineKernelsPass> {
     auto kernels = GPUModuleOp::create(b, module.getLoc(), "attn.kernels");
     SmallVector<Attribute> messages;
     for (auto function : llvm::to_vector(module.getOps<func::FuncOp>()))
-      outlineKernels(function, kernels, machine->startsEarly, messages);
+      outlineKernels(function, kernels, machine->startsEarly(), messages);
     module->setAttr(checksName, b.getArrayAttr(messages));
   }
 };

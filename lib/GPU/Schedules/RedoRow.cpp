@@ -34,13 +34,10 @@ static void addColumns(const GridSweep &sweep, const RowSums &sums,
   Expr isLive = column < end;
   if (!sweep.body.uses<tile::ContractOp>(predicates.live))
     isLive = isLive & at.isLive(predicates);
-  Variable left(b, ballot(isLive));
-  auto isAnyLeft = [&] { return !equal(left.get(), 0); };
-  b.ifThen(isAnyLeft(), [&] {
+  Expr live = ballot(isLive);
+  b.ifThen(!equal(live, 0), [&] {
     assumeProducts(sweep, at);
-    b.whileLoop(isAnyLeft, [&] {
-      Expr lane = b.make<math::CountTrailingZerosOp>(left.get());
-      left.set(left.get() & (left.get() - 1));
+    forEachBit(live, [&](const Expr &lane) {
       Thread other(&tile);
       other.bind(sweep.columns, first + lane);
       for (const Form::DotProduct &dot : sweep.form.dots)

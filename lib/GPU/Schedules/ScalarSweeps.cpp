@@ -106,7 +106,7 @@ void lowerVisit(const GridSweep &sweep) {
       return classify(scanner, sweep.form.program.predicates, effort).any;
     };
     auto isLive = [&](const Strip &columns) {
-      Variable any(b, mayAct(columns, Effort::Indices), b.getI1Type());
+      Variable any(b, mayAct(columns, Effort::Indices));
       b.ifThen(any.get(), [&] { any.set(mayAct(columns, Effort::Lines)); });
       return any.get();
     };

@@ -10,7 +10,7 @@ using tile::Reduction;
 Accumulator::Accumulator(const GridSweep &sweep, const BlockTask &task,
                          ScoreTile &scores)
     : sweep(sweep), program(sweep.form.program), b(sweep.b), task(task),
-      scores(scores), hasMoved(b, false, b.getI1Type()) {
+      scores(scores), hasMoved(b, false) {
   auto allocate = [&](Value value, RegistersAttr layout) {
     return tiles[value] = allocateTile(b, layout, value.getType());
   };
@@ -270,17 +270,13 @@ void Accumulator::finish(const Expr &number, const TileList &list) {
   b.ifThen(!equal(spoilt | filled, 0), [&] {
     syncWarp(b);
     TileList::Walk walk = list.open(again);
-    Variable left(b, spoilt | select(walk.live < sweep.tileCount, filled,
-                                     b.constant(0, b.getI32Type())));
-    b.whileLoop([&] { return !equal(left.get(), 0); },
-                [&] {
-                  Expr bit = b.make<math::CountTrailingZerosOp>(left.get());
-                  left.set(left.get() & (left.get() - 1));
-                  Expr band =
-                      bit / 16 * sweep.tiles.warps + threadNumber(b) / warpSize;
-                  redoRow(sweep, list, again, walk,
-                          again.rows.begin + band * 16 + bit % 16);
-                });
+    Expr rows = spoilt | select(walk.live < sweep.tileCount, filled,
+                                b.constant(0, b.getI32Type()));
+    forEachBit(rows, [&](const Expr &bit) {
+      Expr band = bit / 16 * sweep.tiles.warps + threadNumber(b) / warpSize;
+      redoRow(sweep, list, again, walk,
+              again.rows.begin + band * 16 + bit % 16);
+    });
   });
 }
 

@@ -43,7 +43,7 @@ void forEachOutput(
         write(output.wide, output.*stores);
   };
   sweep.b.ifThen(
-      program.isWhole ? sweep.b(program.isWhole) : true,
+      sweep.b.orTrue(program.isWhole),
       [&] { writeAll(&tile::Output::ofWhole); },
       [&] { writeAll(&tile::Output::ofPart); });
 }

@@ -23,6 +23,11 @@ struct Architecture {
   int64_t sharedKiB;
 
   int64_t getSharedBytesPerBlock() const { return (sharedKiB - 1) << 10; }
+  int64_t getSharedBytes() const { return sharedKiB << 10; }
+  /// Whether it has wgmma, and TMA to feed it.
+  bool hasWarpgroupProducts() const { return name == "sm_90a"; }
+  /// Whether a kernel can start while the one before it ends.
+  bool startsEarly() const { return capability >= 90; }
   /// Whether its code runs on no later GPU.
   bool isExclusive() const { return ptxTarget.ends_with('a'); }
 

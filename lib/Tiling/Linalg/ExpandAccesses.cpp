@@ -3,7 +3,6 @@
 #include "Tiling/Passes.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 
@@ -12,54 +11,32 @@ namespace attn::tiling {
 #define GEN_PASS_DEF_EXPANDACCESSES
 #include "Tiling/Passes.h.inc"
 
-template <typename Access>
-static Expr readElement(Emitter &b, Access op) {
-  return b(memref::LoadOp::create(b, op.getMemref(), op.getIndices()));
-}
-
-static void expand(Emitter &b, kernel::LoadOp op) {
-  if (!op.getGuard())
-    return op.replaceAllUsesWith(readElement(b, op).getValue());
-  auto choice = scf::IfOp::create(b, op.getType(), op.getGuard(),
-                                  /*withElseRegion=*/true);
-  b.setInsertionPointToStart(choice.thenBlock());
-  scf::YieldOp::create(b, readElement(b, op).getValue());
-  b.setInsertionPointToStart(choice.elseBlock());
-  scf::YieldOp::create(b, b.value(0, op.getType()));
-  op.replaceAllUsesWith(choice.getResult(0));
-}
-
-template <typename Access>
-static void expandWrite(Emitter &b, Access op) {
-  b.ifThen(op.getGuard() ? b(op.getGuard()) : true, [&] {
-    Expr value = b(op.getValue());
-    if (isa<kernel::ScatterAddOp>(op))
-      value = readElement(b, op) + value;
-    memref::StoreOp::create(b, value.getValue(), op.getMemref(),
-                            op.getIndices());
-  });
+static void expandAccess(Operation *op) {
+  Emitter b(op->getLoc(), op);
+  kernel::Access access(op);
+  auto read = [&] {
+    return b.make<memref::LoadOp>(access.memref, access.indices);
+  };
+  if (auto check = dyn_cast<kernel::CheckOp>(op))
+    b.emit<cf::AssertOp>(!b(check.getFailed()), check.getMessage());
+  else if (access.stored)
+    b.ifThen(b.orTrue(access.guard), [&] {
+      Expr value = access.adds ? read() + b(access.stored) : b(access.stored);
+      b.emit<memref::StoreOp>(value, access.memref, access.indices);
+    });
+  else if (access.memref)
+    op->replaceAllUsesWith(b.values(
+        access.guard ? b.choose(b(access.guard), read, [] { return 0; })
+                     : read()));
+  else
+    return;
+  op->erase();
 }
 
 namespace {
 
 struct ExpandAccessesPass : impl::ExpandAccessesBase<ExpandAccessesPass> {
-  void runOnOperation() override {
-    getOperation().walk([](Operation *op) {
-      if (!isa<kernel::LoadOp>(op) && !kernel::isEffect(op))
-        return;
-      Emitter b(op->getLoc(), op);
-      llvm::TypeSwitch<Operation *>(op)
-          .Case([&](kernel::LoadOp load) { expand(b, load); })
-          .Case<kernel::StoreOp, kernel::ScatterAddOp>(
-              [&](auto write) { expandWrite(b, write); })
-          .Case([&](kernel::CheckOp check) {
-            cf::AssertOp::create(b,
-                                 b.value(!b(check.getFailed()), b.getI1Type()),
-                                 check.getMessage());
-          });
-      op->erase();
-    });
-  }
+  void runOnOperation() override { getOperation().walk(expandAccess); }
 };
 
 } // namespace

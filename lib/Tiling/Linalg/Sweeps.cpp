@@ -53,14 +53,6 @@ private:
   void reduceRows(const tile::Step &step, const Strip &tile, KnownTiles &known);
   void addProducts(const tile::Reduction &sum, const Strip &tile,
                    const KnownTiles &known);
-  SmallVector<Value> getStates() const {
-    return llvm::map_to_vector(states,
-                               [](auto &its) { return its.second.tensor; });
-  }
-  void setStates(ValueRange tensors) {
-    for (auto [its, tensor] : llvm::zip_equal(states, tensors))
-      its.second.tensor = tensor;
-  }
 
   Emitter &b;
   Evaluator &at;
@@ -137,21 +129,22 @@ void RowTile::addProducts(const tile::Reduction &sum, const Strip &tile,
   // A weight of zero hides a value only if that is finite.
   TensorTile all =
       reduceTile(b, values, makeFilled(b, {}, 0), arith::AtomicRMWKind::addf);
-  Value isFinite = math::IsFiniteOp::create(
-      b, tensor::ExtractOp::create(b, all.tensor, ValueRange()));
-  auto choice = scf::IfOp::create(b, state.tensor.getType(), isFinite,
-                                  /*withElseRegion=*/true);
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(choice.thenBlock());
-  scf::YieldOp::create(b, multiplyTiles(b, weights, values, state).tensor);
-  b.setInsertionPointToStart(choice.elseBlock());
-  TensorTile counts = evaluateTile(at, {rows, tile}, known, sum.where);
-  auto guarded =
-      mapTiles(b, {counts, weights, values}, state, [](ArrayRef<Expr> x) {
-        return SmallVector<Expr, 3>{x[3] + select(x[0], x[1] * x[2], 0.0)};
-      });
-  scf::YieldOp::create(b, guarded[0].tensor);
-  state.tensor = choice.getResult(0);
+  Expr total = b.make<tensor::ExtractOp>(all.tensor, ValueRange());
+  auto multiply = [&] {
+    return b(multiplyTiles(b, weights, values, state).tensor);
+  };
+  auto multiplyKept = [&] {
+    TensorTile counts = evaluateTile(at, {rows, tile}, known, sum.where);
+    return b(mapTiles(b, {counts, weights, values}, state,
+                      [](ArrayRef<Expr> x) {
+                        return SmallVector<Expr, 3>{
+                            x[3] + select(x[0], x[1] * x[2], 0.0)};
+                      })[0]
+                 .tensor);
+  };
+  state.tensor =
+      b.choose(b.make<math::IsFiniteOp>(total), multiply, multiplyKept)
+          .getValue();
 }
 
 void RowTile::visitColumns(const Strip &tile) {
@@ -180,31 +173,25 @@ void RowTile::visitColumns(const Strip &tile) {
 }
 
 void RowTile::walkColumns(int64_t tileColumns) {
-  Value first = b.value(0), end = b.value(columns.size),
-        step = b.value(tileColumns);
-  auto loop =
-      scf::ForOp::create(b, first, end, step, getStates(),
-                         [](OpBuilder &, Location, Value, ValueRange) {});
-  b.setInsertionPointToStart(loop.getBody());
-  setStates(loop.getRegionIterArgs());
-  Strip tile = Strip(columns).part(b(loop.getInductionVar()), tileColumns);
-
-  // There is no second walk, so this one takes the filled tiles too.
-  ScalarScanner scanner(at, rows, tile);
-  Value isLive = b.value(
-      classify(scanner, {program.predicates.live, {}}, Effort::Area).any,
-      b.getI1Type());
-  auto branch = scf::IfOp::create(b, loop.getResultTypes(), isLive,
-                                  /*addThenBlock=*/true, /*addElseBlock=*/true);
-  scf::YieldOp::create(b, branch.getResults());
-  b.setInsertionPointToStart(branch.elseBlock());
-  scf::YieldOp::create(b, getStates());
-  b.setInsertionPointToStart(branch.thenBlock());
-  visitColumns(tile);
-  scf::YieldOp::create(b, getStates());
-
-  b.setInsertionPointAfter(loop);
-  setStates(loop.getResults());
+  auto carried =
+      llvm::map_to_vector(states, [](auto &its) { return &its.second.tensor; });
+  auto current = llvm::make_pointee_range(carried);
+  b.forRange(0, columns.size, tileColumns, carried, [&](const Expr &first) {
+    Strip tile = Strip(columns).part(first, tileColumns);
+    // There is no second walk, so this one takes the filled tiles too.
+    ScalarScanner scanner(at, rows, tile);
+    Expr isLive =
+        classify(scanner, {program.predicates.live, {}}, Effort::Area).any;
+    auto before = llvm::to_vector(current);
+    auto branch = b.emit<scf::IfOp>(
+        isLive,
+        [&](OpBuilder &, Location) {
+          visitColumns(tile);
+          scf::YieldOp::create(b, llvm::to_vector(current));
+        },
+        [&](OpBuilder &, Location) { scf::YieldOp::create(b, before); });
+    llvm::copy(branch.getResults(), current.begin());
+  });
 }
 
 void RowTile::emit(int64_t tileColumns) {

@@ -9,10 +9,6 @@ using namespace mlir;
 
 namespace attn::tiling {
 
-static OpFoldResult fold(Emitter &b, const Expr &index) {
-  return getAsOpFoldResult(b.value(index));
-}
-
 /// Where the strip with the role of `strip` is among `strips`, or their count.
 static unsigned findRole(ArrayRef<Strip> strips, const Strip &strip) {
   return std::ranges::find(strips, strip.getRole(), &Strip::getRole) -
@@ -29,7 +25,7 @@ static AffineMap getIndexingMap(Emitter &b, ArrayRef<Strip> loops,
 
 TensorTile makeEmpty(Emitter &b, ArrayRef<Strip> strips, Type type) {
   auto sizes = llvm::map_to_vector(
-      strips, [&](const Strip &strip) { return fold(b, strip.count); });
+      strips, [&](const Strip &strip) { return b.fold(strip.count); });
   return {tensor::EmptyOp::create(b, sizes, type),
           {strips.begin(), strips.end()}};
 }
@@ -149,8 +145,8 @@ static Value viewInPlace(Evaluator &at, ArrayRef<Strip> strips,
         !strips.empty() && strips.front().group->axes == ArrayRef(index);
     if (!walks && !at.axes.isUniform(index))
       return {};
-    offsets.push_back(fold(b, walks ? strips.front().begin : at[index]));
-    sizes.push_back(fold(b, walks ? strips.front().count : 1));
+    offsets.push_back(b.fold(walks ? strips.front().begin : at[index]));
+    sizes.push_back(b.fold(walks ? strips.front().count : 1));
     if (walks)
       shape.push_back(strips.consume_front().count.getConstant().value_or(
           ShapedType::kDynamic));
@@ -185,14 +181,8 @@ void forEachElement(const Evaluator &outer, ArrayRef<Strip> strips,
                     const KnownTiles &known,
                     function_ref<void(Evaluator &)> body) {
   Emitter &b = outer.b;
-  SmallVector<Expr> offsets;
-  auto visitFrom = [&](auto &self) -> void {
-    if (offsets.size() < strips.size())
-      return b.forRange(0, strips[offsets.size()].count, 1, [&](Expr offset) {
-        offsets.push_back(offset);
-        self(self);
-        offsets.pop_back();
-      });
+  auto counts = llvm::map_to_vector(strips, std::mem_fn(&Strip::count));
+  b.forNest(counts, [&](ArrayRef<Expr> offsets) {
     Evaluator at(b, outer.axes, &outer);
     for (auto [strip, offset] : llvm::zip_equal(strips, offsets))
       at.bind(*strip.group, strip.begin + offset);
@@ -205,8 +195,7 @@ void forEachElement(const Evaluator &outer, ArrayRef<Strip> strips,
       at.assume(value, b.make<tensor::ExtractOp>(tile.tensor, place));
     }
     body(at);
-  };
-  visitFrom(visitFrom);
+  });
 }
 
 } // namespace attn::tiling

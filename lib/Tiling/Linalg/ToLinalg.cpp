@@ -11,28 +11,14 @@ namespace attn::tiling {
 
 void forEachTask(Emitter &b, ArrayRef<Expr> extents, bool inOrder,
                  function_ref<void(ArrayRef<Expr>)> body) {
-  auto bounds =
-      llvm::map_to_vector(extents, [&](auto &x) { return b.value(x); });
-  auto runAt = [&](Block *block, ValueRange indices) {
-    OpBuilder::InsertionGuard guard(b);
-    b.setInsertionPointToStart(block);
-    body(llvm::map_to_vector(indices, [&](Value x) { return b(x); }));
-  };
-  if (bounds.empty()) {
-    body({});
-  } else if (inOrder) {
-    SmallVector<Value> zeros(bounds.size(), b.value(0)),
-        ones(bounds.size(), b.value(1));
-    scf::LoopVector loops =
-        scf::buildLoopNest(b, b.getLoc(), zeros, bounds, ones).loops;
-    runAt(loops.back().getBody(), llvm::map_to_vector(loops, [](scf::ForOp x) {
-            return x.getInductionVar();
-          }));
-  } else {
-    auto tasks = scf::ForallOp::create(b, getAsOpFoldResult(bounds),
-                                       ValueRange(), std::nullopt);
-    runAt(tasks.getBody(), tasks.getInductionVars());
-  }
+  if (inOrder || extents.empty())
+    return b.forNest(extents, body);
+  auto tasks = scf::ForallOp::create(b, getAsOpFoldResult(b.values(extents)),
+                                     ValueRange(), std::nullopt);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(tasks.getBody());
+  body(llvm::map_to_vector(tasks.getInductionVars(),
+                           [&](Value x) { return b(x); }));
 }
 
 static void emitScan(const Evaluator &outer, kernel::ScanOp op) {
@@ -40,16 +26,13 @@ static void emitScan(const Evaluator &outer, kernel::ScanOp op) {
   Scan scan(op);
   Value axis = outer.axes.withRole(Role::Column).front();
   Expr length = b(outer.axes.getExtent(axis));
-  Value first = b.value(0), step = b.value(1),
-        start = b.value(scan.getIdentity(), scan.getStateType());
-  auto loop = scf::ForOp::create(b, first, length.getValue(), step, start);
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(loop.getBody());
-  Evaluator at(b, outer.axes, &outer);
-  at.assume(axis, scan.getIndex(b(loop.getInductionVar()), length));
-  Expr next = scan.advance(at, b(loop.getRegionIterArg(0)));
-  at.performEffects();
-  scf::YieldOp::create(b, next.getValue());
+  Value state = b.value(scan.getIdentity(), scan.getStateType());
+  b.forRange(0, length, 1, &state, [&](const Expr &step) {
+    Evaluator at(b, outer.axes, &outer);
+    at.assume(axis, scan.getIndex(step, length));
+    state = scan.advance(at, b(state)).getValue();
+    at.performEffects();
+  });
 }
 
 /// A loop has no products to tile, so its body stays scalar.
