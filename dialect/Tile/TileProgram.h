@@ -8,7 +8,7 @@ namespace attn::tile {
 /// One state of a walk, with all that the program says about it.
 struct Reduction {
   bool isWide() const { return values || !width.empty(); }
-  /// The role that it has an element for each of, and the one it sums away.
+  /// The role that it has an element for each of.
   kernel::Role getKeptRole() const {
     return isTransposed ? kernel::Role::Column : kernel::Role::Row;
   }

@@ -4,9 +4,9 @@
 #include "Codegen/Emitter.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
-/// Builds a `linalg.generic` body first, since that is what finds its operands.
 namespace attn {
 
+/// Builds a `linalg.generic` body first, since that is what finds its operands.
 class GenericBuilder {
 public:
   /// Leaves `b` in the body of an op that has no operands yet.

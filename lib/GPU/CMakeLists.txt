@@ -14,10 +14,10 @@ attn_add_mlir_library(AttnGPU
   Distribute/Places.cpp
   Distribute/Products.cpp
   Emit/Element.cpp
+  Emit/Instructions.cpp
   Emit/Launch.cpp
-  Emit/Point.cpp
   Emit/Scanner.cpp
-  Emit/Threads.cpp
+  Emit/Thread.cpp
   Lowering/ConvertToNVVM.cpp
   Lowering/DeviceFunction.cpp
   Lowering/DoubleMath.cpp

@@ -19,7 +19,7 @@ static void lowerScan(Task &task, const Loops &loops, Scan scan) {
   Expr length = b(task.axes.getExtent(axis));
   b.forRange(0, length, 1, [&](const Expr &step) {
     Expr index = scan.getIndex(step, length);
-    task.genericInRuns(loops, Staged(), [&](Point &at) {
+    task.genericInRuns(loops, [&](Point &at) {
       at.assume(axis, index);
       at.update(running, [&](Expr state) { return scan.advance(at, state); });
       at.performEffects();
@@ -51,7 +51,7 @@ static void lowerScatter(Emitter &b, const kernel::AxisInfo &axes,
         {{Strip(inner).part(part * share, share)},
          Role::Batch,
          tiles.lanesAlong(inner)},
-        Staged(), [&](Point &at) { at.performEffects(op.getOperation()); });
+        [&](Point &at) { at.performEffects(op.getOperation()); });
   });
   scatter.sumCopies();
 }
@@ -66,18 +66,17 @@ void lowerLoop(Emitter &b, kernel::LoopOp loop, const Tiles &tiles) {
                : scans.empty()   ? Tiles::pointsPerTask
                                  : scansPerTask;
 
-  Task::launch(b, axes, ceilDiv(points.size, share),
-               [&](Task &task, Expr number) {
-                 task.enterBatch(none, 0);
-                 Loops loops{{Strip(points).part(number * share, share)},
-                             Role::Batch,
-                             tiles.lanesAlong(points)};
-                 if (scans.empty())
-                   task.genericInRuns(loops, Staged(),
-                                      [&](Point &at) { at.performEffects(); });
-                 else
-                   lowerScan(task, loops, Scan(*scans.begin()));
-               });
+  Task::launch(
+      b, axes, ceilDiv(points.size, share), [&](Task &task, Expr number) {
+        task.enterBatch(none, 0);
+        Loops loops{{Strip(points).part(number * share, share)},
+                    Role::Batch,
+                    tiles.lanesAlong(points)};
+        if (scans.empty())
+          task.genericInRuns(loops, [&](Point &at) { at.performEffects(); });
+        else
+          lowerScan(task, loops, Scan(*scans.begin()));
+      });
 }
 
 } // namespace attn::cpu

@@ -128,7 +128,7 @@ void States::merge(function_ref<Expr(Point &, const Reduction &)> other) const {
       return task.generic(getLoops(wide), body);
     // The parts' states have no padding.
     task.genericInRuns(wide ? getLoops(wide) : Loops{{lines}, Role::Row, 1},
-                       Staged(), body);
+                       body);
   };
   for (const Reduction *sum : llvm::make_first_range(tiles))
     if (sum->isWide())

@@ -74,6 +74,10 @@ public:
   /// Like `generic`, for a body that uses the vector role's indices.
   void genericInRuns(const Loops &loops, const Staged &staged,
                      llvm::function_ref<void(Point &)> body);
+  void genericInRuns(const Loops &loops,
+                     llvm::function_ref<void(Point &)> body) {
+    genericInRuns(loops, Staged(), body);
+  }
   void fill(const Loops &loops, const Tile &tile, const Expr &value);
 
   Emitter &b;

@@ -85,7 +85,6 @@ LogicalResult expandMaxNum(arith::MaxNumFOp op, PatternRewriter &rewriter) {
   };
   // In an unrolled loop, only the last step should wait for the trip before.
   Expr fresh = b(op.getLhs());
-
   Value running = op.getRhs();
   while (isLink(running.getDefiningOp())) {
     Operation *link = running.getDefiningOp();

@@ -63,7 +63,6 @@ Value castTo(Emitter &b, Type type, Value value) {
 }
 
 LogicalResult outlineMicroKernel(MicroKernelOp op, FunctionOpInterface caller,
-
                                  const TypeConverter &converter,
                                  SmallVector<LLVM::LLVMFuncOp> &distinct) {
   hoistViews(op);

@@ -1,4 +1,3 @@
-
 #include "CPU/Lowering/Lanes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 

@@ -1,6 +1,6 @@
-// Upstream's vectorizer takes a linalg op whole, with static shapes and no
-// loads in its body. Tiles here are trimmed at run time and read their operands
-// through loads, so this one keeps the loops and widens the body.
+// Upstream's vectorizer takes a linalg op whole, with no loads in its body.
+// Tiles here are trimmed at run time and read their operands through loads, so
+// this one keeps the loops and widens the body.
 
 #include "CPU/Emit/Task.h"
 #include "CPU/Lowering/Lanes.h"

@@ -26,7 +26,7 @@ LineValues::LineValues(Task &task, const AxisGroup &group, ValueRange found,
 void LineValues::compute(const Strip &strip, const Expr &origin) const {
   if (values.empty())
     return;
-  task.genericInRuns({{strip}, group.role, 4}, Staged(), [&](Point &at) {
+  task.genericInRuns({{strip}, group.role, 4}, [&](Point &at) {
     for (const auto &[value, memory] : values)
       at.write(memory.along(group.role, 1, origin), at[value]);
   });

@@ -111,26 +111,25 @@ void Streams::forEachLine(
         b.make<memref::ExtractAlignedPointerAsIndexOp>(memories.back().buffer));
   }
   SmallVector<Expr> batch = sweep.batch.split(some.batch);
-  task.genericInRuns(
-      {{some.strip}, lines.role, 1}, Staged(), [&](Point &point) {
-        // The task's own uniform values are those of another batch index.
-        Evaluator at(b, sweep.axes);
-        for (auto [axis, index] : llvm::zip(sweep.batch.axes, batch))
-          at.assume(axis,
-                    axis == sweep.batch.axes.back() ? index + sibling : index);
-        for (Value axis : lines.axes)
-          at.assume(axis, point[axis]);
-        SmallVector<Expr> starts;
-        for (auto [stream, memory, origin] :
-             llvm::zip(streams, memories, origins)) {
-          at.bind(*stream.group, stream.first);
-          Expr offset = memory.offset;
-          for (auto [index, stride] : llvm::zip(stream.indices, memory.strides))
-            offset = offset + at[index] * stride;
-          starts.push_back(origin + offset * bytesPerElement(stream.memref));
-        }
-        body(point, starts);
-      });
+  task.genericInRuns({{some.strip}, lines.role, 1}, [&](Point &point) {
+    // The task's own uniform values are those of another batch index.
+    Evaluator at(b, sweep.axes);
+    for (auto [axis, index] : llvm::zip(sweep.batch.axes, batch))
+      at.assume(axis,
+                axis == sweep.batch.axes.back() ? index + sibling : index);
+    for (Value axis : lines.axes)
+      at.assume(axis, point[axis]);
+    SmallVector<Expr> starts;
+    for (auto [stream, memory, origin] :
+         llvm::zip(streams, memories, origins)) {
+      at.bind(*stream.group, stream.first);
+      Expr offset = memory.offset;
+      for (auto [index, stride] : llvm::zip(stream.indices, memory.strides))
+        offset = offset + at[index] * stride;
+      starts.push_back(origin + offset * bytesPerElement(stream.memref));
+    }
+    body(point, starts);
+  });
 }
 
 SmallVector<int64_t> Streams::getBytes() const {

@@ -18,7 +18,7 @@ void evaluateInto(Task &task, const Sweep &sweep, Value value,
                         .vector = inner.getRole(),
                         .lanes = lanes,
                         .isIdempotent = true},
-                       Staged(), [&](Point &at) {
+                       [&](Point &at) {
                          Expr element = at[value];
                          if (Type type = tile.getElementType(); type.isBF16())
                            element =

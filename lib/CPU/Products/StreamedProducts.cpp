@@ -48,9 +48,9 @@ void streamProducts(Task &task, const Sweep &sweep, const Sweep::Dot &dot,
 
   auto multiply = [&](const Strip &outer, const Strip &inner, Role vector,
                       int64_t lanes) {
-    task.genericInRuns(
-        {{outer, tile, inner}, vector, lanes}, Staged(),
-        [&](Point &at) { at.add(products, at[dot.row] * at.read(columns)); });
+    task.genericInRuns({{outer, tile, inner}, vector, lanes}, [&](Point &at) {
+      at.add(products, at[dot.row] * at.read(columns));
+    });
   };
   if (!sweep.liesAlong(dot.row, sweep.rows, dot.depth)) {
     forEachRun(b, block, [&](const Strip &rows) {

@@ -319,7 +319,7 @@ Expr BlockWalker::areFinite(const Reduction &sum, const Strip &lines) {
         {{run, inner},
          inner.getRole(),
          tiles.lanesAlong(*inner.group, sum.redo ? 1 : 4)},
-        Staged(), [&](Point &at) { at.add(residue, at[sum.values] * 0.0); });
+        [&](Point &at) { at.add(residue, at[sum.values] * 0.0); });
   });
   return equal(residue.load(b), 0.0);
 }
@@ -353,7 +353,7 @@ static void walkChecks(Task &task, const Sweep &sweep) {
                        Effort::Lines);
       },
       [&](const Strip &tile, const Expr &) {
-        task.genericInRuns({{sweep.block, tile}, Role::Column, 4}, Staged(),
+        task.genericInRuns({{sweep.block, tile}, Role::Column, 4},
                            [&](Point &at) { at.performEffects(); });
       });
 }

@@ -1,7 +1,7 @@
 #ifndef ATTN_GPU_DISTRIBUTE_PLACES_H
 #define ATTN_GPU_DISTRIBUTE_PLACES_H
 
-#include "GPU/Emit/Threads.h"
+#include "GPU/Emit/Instructions.h"
 
 namespace attn::gpu {
 

@@ -2,7 +2,7 @@
 #define ATTN_GPU_EMIT_ELEMENT_H
 
 #include "Codegen/Generic.h"
-#include "GPU/Emit/Point.h"
+#include "GPU/Emit/Thread.h"
 #include "SIMT/SIMTOps.h"
 
 namespace attn::gpu {

@@ -3,7 +3,6 @@
 #include "GPU/Passes.h"
 
 using namespace mlir;
-using mlir::gpu::LaunchOp;
 
 namespace attn::gpu {
 
@@ -12,14 +11,14 @@ Launch::Launch(Emitter &b, const Expr &blocks, int64_t threads,
     : b(b), threads(threads) {
   Value grid = b.toIndex(blocks).getValue();
   Value one = b.value(1);
-  auto launch = LaunchOp::create(b, grid, one, one, b.value(threads), one, one);
-  op = launch;
+  op = mlir::gpu::LaunchOp::create(b, grid, one, one, b.value(threads), one,
+                                   one);
   if (residents > 0)
     op->setAttr(minBlocksName,
                 b.getI32IntegerAttr(static_cast<int32_t>(residents)));
-  b.setInsertionPointToStart(&launch.getBody().front());
+  b.setInsertionPointToStart(&op.getBody().front());
   thread = threadNumber(b);
-  block = b.toI32(b(launch.getBlockIds().x));
+  block = b.toI32(b(op.getBlockIds().x));
   this->blocks = b.toI32(b(grid));
   sharedStart = sharedMemoryStart(b);
 }
@@ -35,12 +34,11 @@ Expr Launch::getGlobalThread() const {
 }
 
 Launch::~Launch() {
-  auto launch = cast<LaunchOp>(op);
   mlir::gpu::TerminatorOp::create(b);
-  b.setInsertionPoint(launch);
-  launch.getDynamicSharedMemorySizeMutable().assign(
+  b.setInsertionPoint(op);
+  op.getDynamicSharedMemorySizeMutable().assign(
       b.value(sharedBytes, b.getI32Type()));
-  b.setInsertionPointAfter(launch);
+  b.setInsertionPointAfter(op);
 }
 
 } // namespace attn::gpu

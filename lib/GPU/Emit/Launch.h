@@ -1,7 +1,8 @@
 #ifndef ATTN_GPU_EMIT_LAUNCH_H
 #define ATTN_GPU_EMIT_LAUNCH_H
 
-#include "GPU/Emit/Threads.h"
+#include "GPU/Emit/Instructions.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
 namespace attn::gpu {
 
@@ -28,7 +29,7 @@ public:
   Expr thread, block, blocks;
 
 private:
-  mlir::Operation *op;
+  mlir::gpu::LaunchOp op;
   Expr sharedStart;
   int64_t sharedBytes = 0;
 };

@@ -1,6 +1,6 @@
 #include "GPU/Emit/Scanner.h"
 
-#include "GPU/Emit/Threads.h"
+#include "GPU/Emit/Instructions.h"
 
 using namespace mlir;
 

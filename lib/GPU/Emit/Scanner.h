@@ -2,7 +2,7 @@
 #define ATTN_GPU_EMIT_SCANNER_H
 
 #include "Codegen/Classify.h"
-#include "GPU/Emit/Point.h"
+#include "GPU/Emit/Thread.h"
 
 namespace attn::gpu {
 

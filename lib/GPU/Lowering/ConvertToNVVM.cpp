@@ -2,7 +2,6 @@
 #include "GPU/Passes.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
 #include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
-#include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
 
 using namespace mlir;
 
@@ -24,7 +23,6 @@ struct ConvertToNVVMPass : impl::ConvertToNVVMBase<ConvertToNVVMPass> {
     // Some of these call libdevice, so all others go first.
     populateGpuToNVVMConversionPatterns(converter, patterns, /*benefit=*/0);
     populateNVVMToLLVMConversionPatterns(patterns);
-    vector::populateVectorBroadcastLoweringPatterns(patterns);
 
     LLVMConversionTarget target(getContext());
     target.addLegalOp<mlir::gpu::GPUModuleOp>();

@@ -1,6 +1,6 @@
 #include "GPU/Lowering/DeviceFunction.h"
 
-#include "GPU/Emit/Threads.h"
+#include "GPU/Emit/Instructions.h"
 #include "GPU/Passes.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"

@@ -77,14 +77,9 @@ Expr expandInF64(Operation *op, const Expr &x) {
   return isa<math::TanhOp>(op) ? emitTanh(x) : Expr();
 }
 
-bool isExpanded(Operation *op) {
-  return isa<math::ExpOp, math::Exp2Op, math::LogOp, math::TanhOp,
-             math::RsqrtOp, math::SinOp, math::CosOp, math::PowFOp,
-             arith::DivFOp>(op);
-}
-
 void expandFunction(Operation *op) {
-  if (!isExpanded(op))
+  if (!isa<math::ExpOp, math::Exp2Op, math::LogOp, math::TanhOp, math::RsqrtOp,
+           math::SinOp, math::CosOp, math::PowFOp, arith::DivFOp>(op))
     return;
   Emitter b(op->getLoc(), op);
   Expr x = b(op->getOperands().front()), y = b(op->getOperands().back());
@@ -102,26 +97,6 @@ void expandFunction(Operation *op) {
   if (result.isNull())
     return;
   op->getResult(0).replaceAllUsesWith(result.getValue());
-  op->erase();
-}
-
-/// The instructions are scalar.
-void unroll(Operation *op) {
-  auto type = isExpanded(op) ? dyn_cast<VectorType>(op->getResult(0).getType())
-                             : nullptr;
-  if (!type)
-    return;
-  Emitter b(op->getLoc(), op);
-  auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
-    return vector::ToElementsOp::create(b, operand);
-  });
-  SmallVector<Value> results;
-  for (int64_t lane = 0; lane < type.getNumElements(); ++lane) {
-    auto scalars = llvm::map_to_vector(
-        operands, [&](auto all) -> Value { return all.getResult(lane); });
-    results.push_back(b.repeat(op, scalars, type.getElementType()));
-  }
-  op->replaceAllUsesWith(vector::FromElementsOp::create(b, type, results));
   op->erase();
 }
 
@@ -153,10 +128,8 @@ struct ExpandGPUMathPass : impl::ExpandMathBase<ExpandGPUMathPass> {
     function.walk(splitCast);
     RewritePatternSet powers(&getContext());
     walkAndApplyPatterns(function, std::move(powers.add(expandPower)));
-    function.walk([](mlir::gpu::LaunchOp launch) {
-      launch.walk(unroll);
-      launch.walk(expandFunction);
-    });
+    function.walk(
+        [](mlir::gpu::LaunchOp launch) { launch.walk(expandFunction); });
 
     RewritePatternSet patterns(&getContext());
     patterns.add(expandFloorDivision, /*benefit=*/2);

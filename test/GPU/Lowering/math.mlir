@@ -57,7 +57,7 @@ func.func @division(%out: memref<i64>) {
 
 // -----
 
-// What the GPU has no instruction for needs no library, in vectors too.
+// What the GPU has no instruction for needs no library.
 // CHECK-LABEL: .entry attn_others_0(
 func.func @others(%in: memref<bf16>, %out: memref<2xf64>) {
   %c0 = arith.constant 0 : index
@@ -74,13 +74,12 @@ func.func @others(%in: memref<bf16>, %out: memref<2xf64>) {
     %5 = math.rsqrt %4 : f32
     %6 = math.roundeven %5 : f32
     %wide = arith.extf %6 : f32 to f64
-    %y = vector.load %out[%c0] : memref<2xf64>, vector<2xf64>
-    %7 = vector.broadcast %wide : f64 to vector<2xf64>
-    %8 = math.powf %7, %y : vector<2xf64>
-    %9 = math.cos %8 : vector<2xf64>
-    %10 = math.tanh %9 : vector<2xf64>
-    %11 = arith.maximumf %10, %y : vector<2xf64>
-    vector.store %11, %out[%c0] : memref<2xf64>, vector<2xf64>
+    %y = memref.load %out[%c0] : memref<2xf64>
+    %8 = math.powf %wide, %y : f64
+    %9 = math.cos %8 : f64
+    %10 = math.tanh %9 : f64
+    %11 = arith.maximumf %10, %y : f64
+    memref.store %11, %out[%c0] : memref<2xf64>
     gpu.terminator
   }
   return

@@ -1,4 +1,4 @@
-#include "GPU/Emit/Threads.h"
+#include "GPU/Emit/Instructions.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"

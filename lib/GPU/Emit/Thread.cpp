@@ -1,4 +1,4 @@
-#include "GPU/Emit/Point.h"
+#include "GPU/Emit/Thread.h"
 
 #include "SIMT/SIMTOps.h"
 

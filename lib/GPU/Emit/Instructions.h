@@ -1,5 +1,5 @@
-#ifndef ATTN_GPU_EMIT_THREADS_H
-#define ATTN_GPU_EMIT_THREADS_H
+#ifndef ATTN_GPU_EMIT_INSTRUCTIONS_H
+#define ATTN_GPU_EMIT_INSTRUCTIONS_H
 
 #include "Codegen/Emitter.h"
 #include "SIMT/SIMTOps.h"
@@ -88,4 +88,4 @@ void fenceForAsyncReaders(Emitter &b);
 
 } // namespace attn::gpu
 
-#endif // ATTN_GPU_EMIT_THREADS_H
+#endif // ATTN_GPU_EMIT_INSTRUCTIONS_H

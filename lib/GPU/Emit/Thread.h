@@ -1,5 +1,5 @@
-#ifndef ATTN_GPU_EMIT_POINT_H
-#define ATTN_GPU_EMIT_POINT_H
+#ifndef ATTN_GPU_EMIT_THREAD_H
+#define ATTN_GPU_EMIT_THREAD_H
 
 #include "GPU/Analysis/Body.h"
 
@@ -55,4 +55,4 @@ private:
 
 } // namespace attn::gpu
 
-#endif // ATTN_GPU_EMIT_POINT_H
+#endif // ATTN_GPU_EMIT_THREAD_H
