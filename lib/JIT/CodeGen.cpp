@@ -2,7 +2,6 @@
 
 #include "Codegen/Backend.h"
 #include "mlir/Target/LLVMIR/Export.h"
-#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Linker/Linker.h"
 
 using namespace llvm;
@@ -69,20 +68,22 @@ Unit::generateCode(const cpu::Machine &machine, CodeGenFileType fileType) {
   if (Error error =
           runLLVMPasses(*module, *target,
                         "function(early-cse,dce,sroa,early-cse,simplifycfg,"
-                        "instcombine<no-verify-fixpoint>),mergefunc,"
-                        "function(loop-mssa(loop-rotate,licm),simplifycfg)"))
+                        "instcombine<no-verify-fixpoint>),mergefunc"))
+    return error;
+  // On the loops around the micro-kernels, rotation and strength reduction
+  // would take a third of the code generator's time and gain nothing.
+  SmallVector<Function *> microKernels, others;
+  for (Function &function : *module)
+    if (!function.isDeclaration())
+      (function.getCallingConv() == CallingConv::Fast ? microKernels : others)
+          .push_back(&function);
+  if (Error error = joinErrors(
+          runLLVMPasses(others, *target, "loop-mssa(licm),simplifycfg"),
+          runLLVMPasses(microKernels, *target,
+                        "loop-mssa(loop-rotate,licm),simplifycfg,"
+                        "loop(canon-freeze,loop-reduce)")))
     return error;
   insertStopChecks(*module);
-  // On the loops around the micro-kernels, strength reduction would take a
-  // third of the code generator's time and gain nothing.
-  auto microKernels =
-      filter_to_vector(make_pointer_range(*module), [](Function *function) {
-        return !function->isDeclaration() &&
-               function->getCallingConv() == CallingConv::Fast;
-      });
-  if (Error error = runLLVMPasses(microKernels, *target,
-                                  "loop(canon-freeze,loop-reduce)"))
-    return error;
   return emitCode(*module, *target, fileType,
                   /*skipped=*/{"canon-freeze", "loop-reduce"});
 }
