@@ -128,7 +128,8 @@ FailureOr<CallBinding> CallBinding::bind(Location loc, const Callee &callee,
   // call (C3)
   CallBinding binding;
   binding.leadingAxes = joinLeadingAxes(arguments);
-  binding.sizes = solveCalleeSizes(arguments, product(binding.leadingAxes));
+  binding.sizes =
+      solveCalleeSizes(arguments, llvm::product_of(binding.leadingAxes));
   for (auto [i, argument] : llvm::enumerate(arguments)) {
     for (const SizeExpr &size : argument.formal.getShape())
       for (const std::string &symbol : size.symbols())

@@ -57,8 +57,8 @@ Formula Formula::read(Value tensor, ArrayRef<Formula> subscripts) {
       .kind = Kind::Element, .operands = subscripts, .tensor = tensor});
 }
 
-Formula Formula::read(Value tensor) {
-  return read(tensor, allIndices(typeOf(tensor).getRank()));
+Formula at(Value tensor) {
+  return Formula::read(tensor, allIndices(typeOf(tensor).getRank()));
 }
 
 Formula Formula::apply(StringRef name, ArrayRef<Formula> operands) {

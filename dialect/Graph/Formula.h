@@ -52,8 +52,6 @@ public:
   static Formula literal(mlir::TypedAttr literal);
   static Formula index(size_t axis);
   static Formula read(mlir::Value tensor, llvm::ArrayRef<Formula> subscripts);
-  /// The element at the op's own indices.
-  static Formula read(mlir::Value tensor);
   static Formula apply(llvm::StringRef name, llvm::ArrayRef<Formula> operands);
   static Formula of(mlir::Region &expression);
 
@@ -102,7 +100,8 @@ llvm::SmallVector<Formula> allIndices(size_t rank);
 /// All that a region yields.
 llvm::SmallVector<Formula> raiseAll(mlir::Region &expression);
 
-inline Formula at(mlir::Value tensor) { return Formula::read(tensor); }
+/// The element at the op's own indices.
+Formula at(mlir::Value tensor);
 
 template <typename... Operands>
 Formula call(llvm::StringRef name, const Operands &...operands) {

@@ -16,12 +16,7 @@ def Graph_Dialect : Dialect {
                            "::mlir::math::MathDialect"];
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
-  let extraClassDeclaration = [{
-    DeclaredGraphs &getDeclaredGraphs() { return declaredGraphs; }
-
-  private:
-    DeclaredGraphs declaredGraphs;
-  }];
+  let extraClassDeclaration = [{ DeclaredGraphs declaredGraphs; }];
 }
 
 def Graph_AnyFloatType : TypeDef<Graph_Dialect, "AnyFloat"> {

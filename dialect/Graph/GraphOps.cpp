@@ -22,6 +22,11 @@ SmallVector<Value> getReadTensors(Operation *op) {
   return tensors.takeVector();
 }
 
+bool takesMaximum(Operation *op) {
+  auto kind = op->getAttrOfType<ReductionAttr>("kind");
+  return isa<ReduceOp, ScanOp>(op) && kind.getValue() == Reduction::Max;
+}
+
 GraphOp getEntry(ModuleOp module) {
   GraphOp last;
   for (GraphOp graph : module.getOps<GraphOp>())
@@ -72,6 +77,11 @@ BlockArgument GraphOp::getLikeInput(unsigned result) {
              : BlockArgument();
 }
 
+int32_t GraphOp::getSummedAxes(unsigned result) {
+  BlockArgument like = getLikeInput(result);
+  return like ? getBroadcastAxes()[like.getArgNumber()] : 0;
+}
+
 Type GraphOp::getDeclaredType(unsigned result) {
   if (Value input = getLikeInput(result))
     return typeOf(input).getElementType();
@@ -120,10 +130,8 @@ std::optional<std::set<std::string>> GraphOp::getFeatures() {
   auto names = (*this)->getAttrOfType<ArrayAttr>(featuresHint);
   if (!names)
     return std::nullopt;
-  std::set<std::string> symbols;
-  for (StringRef name : names.getAsValueRange<StringAttr>())
-    symbols.emplace(name);
-  return symbols;
+  auto symbols = names.getAsValueRange<StringAttr>();
+  return std::set<std::string>(symbols.begin(), symbols.end());
 }
 
 void GraphOp::setFeatures(const std::set<std::string> &symbols) {

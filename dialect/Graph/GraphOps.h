@@ -87,6 +87,9 @@ inline mlir::OperandRange getYielded(mlir::Region &expression) {
 /// The tensors that an op reads: its operands, and those in its expressions.
 llvm::SmallVector<mlir::Value> getReadTensors(mlir::Operation *op);
 
+/// Whether `op` is a `reduce max` or a `scan max`.
+bool takesMaximum(mlir::Operation *op);
+
 /// The last graph of a file, or null if there is none.
 GraphOp getEntry(mlir::ModuleOp module);
 

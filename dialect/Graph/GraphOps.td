@@ -26,8 +26,8 @@ class Graph_Op<string mnemonic, list<Trait> traits = []>
 // These have no assembly format: they are written without types, which only
 // the enclosing graph can follow, so it parses and prints them. `labels` has
 // one letter for each axis, and only serves printing and messages.
-class Graph_TensorOp<string mnemonic, list<Trait> traits = []>
-    : Graph_Op<mnemonic, traits # [Pure, HasParent<"GraphOp">,
+class Graph_TensorOp<string mnemonic>
+    : Graph_Op<mnemonic, [Pure, HasParent<"GraphOp">,
         DeclareOpInterfaceMethods<Graph_TensorOpInterface>]> {
   let results = (outs Graph_TensorType:$result);
 }
@@ -79,6 +79,9 @@ def Graph_GraphOp : Graph_Op<"graph", [IsolatedFromAbove, Symbol]> {
     ::mlir::Type getDeclaredType(unsigned result);
     /// The input that a result is declared `like`, or null.
     ::mlir::BlockArgument getLikeInput(unsigned result);
+    /// The `broadcast_axes` of that input, or 0. The result is summed along
+    /// those of them that broadcast in a call.
+    int32_t getSummedAxes(unsigned result);
     /// How a result is stored: as declared, or else the default.
     ::mlir::Type getResultElementType(unsigned result);
     /// The input that a result is a chain of updates of, or null.

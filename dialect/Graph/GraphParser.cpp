@@ -232,14 +232,11 @@ ParseResult GraphOp::parse(OpAsmParser &parser, OperationState &state) {
     return failure();
   graph.describe(properties);
 
-  parser.getContext()
-      ->getLoadedDialect<GraphDialect>()
-      ->getDeclaredGraphs()
-      .declare(state.location,
-               {properties.sym_name, properties.input_names,
-                properties.broadcast_axes,
-                llvm::to_vector(block.getArgumentTypes()),
-                llvm::to_vector(block.back().getOperandTypes())});
+  parser.getContext()->getLoadedDialect<GraphDialect>()->declaredGraphs.declare(
+      state.location,
+      {properties.sym_name, properties.input_names, properties.broadcast_axes,
+       llvm::to_vector(block.getArgumentTypes()),
+       llvm::to_vector(block.back().getOperandTypes())});
   return success();
 }
 

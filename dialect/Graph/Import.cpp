@@ -45,7 +45,7 @@ ParseResult ImportOp::parse(OpAsmParser &parser, OperationState &state) {
     return failure();
   auto *dialect = parser.getContext()->getLoadedDialect<GraphDialect>();
   for (GraphOp graph : block.getOps<GraphOp>())
-    dialect->getDeclaredGraphs().declare(state.location, Callee::of(graph));
+    dialect->declaredGraphs.declare(state.location, Callee::of(graph));
   return success();
 }
 

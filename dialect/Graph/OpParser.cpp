@@ -158,7 +158,7 @@ private:
     if (parseGraphName(parser, name))
       return failure();
     auto *dialect = parser.getContext()->getLoadedDialect<GraphDialect>();
-    FailureOr<Callee> callee = dialect->getDeclaredGraphs().lookup(loc, name);
+    FailureOr<Callee> callee = dialect->declaredGraphs.lookup(loc, name);
     if (failed(callee))
       return failure();
 

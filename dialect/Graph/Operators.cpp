@@ -72,29 +72,24 @@ ScalarType Operator::promote(ArrayRef<Formula> operands) const {
   return type;
 }
 
-template <typename Predicate>
-static const Operator *findOperatorIf(Predicate matches) {
-  const Operator *found = llvm::find_if(getOperators(), matches);
-  return found == getOperators().end() ? nullptr : found;
-}
-
 const Operator *findOperator(StringRef spelling, unsigned arity) {
-  return findOperatorIf([&](const Operator &candidate) {
-    return candidate.spelling == spelling && candidate.arity == arity;
-  });
+  for (const Operator &candidate : getOperators())
+    if (candidate.spelling == spelling && candidate.arity == arity)
+      return &candidate;
+  return nullptr;
 }
 
 const Operator *findOperator(Operation *op) {
   StringRef name = op->getName().getStringRef();
-  return findOperatorIf([&](const Operator &candidate) {
-    if (candidate.integerOp != name && candidate.floatOp != name)
-      return false;
-    if (auto compare = dyn_cast<arith::CmpIOp>(op))
-      return compare.getPredicate() == candidate.integerPredicate;
-    if (auto compare = dyn_cast<arith::CmpFOp>(op))
-      return compare.getPredicate() == candidate.floatPredicate;
-    return true;
-  });
+  auto onIntegers = dyn_cast<arith::CmpIOp>(op);
+  auto onFloats = dyn_cast<arith::CmpFOp>(op);
+  for (const Operator &candidate : getOperators())
+    if ((candidate.integerOp == name || candidate.floatOp == name) &&
+        (!onIntegers ||
+         onIntegers.getPredicate() == candidate.integerPredicate) &&
+        (!onFloats || onFloats.getPredicate() == candidate.floatPredicate))
+      return &candidate;
+  return nullptr;
 }
 
 bool isConversion(Operation *op) {

@@ -46,10 +46,6 @@ std::string spellShape(llvm::ArrayRef<SizeExpr> shape) {
   return "[" + llvm::join(texts, ",") + "]";
 }
 
-SizeExpr product(llvm::ArrayRef<SizeExpr> sizes) {
-  return llvm::product_of(sizes);
-}
-
 std::optional<std::string> whyNotAnExtent(const SizeExpr &size) {
   if (!size.isValid())
     return "a size is too large, or divides by zero or by a sum";

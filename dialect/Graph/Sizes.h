@@ -24,8 +24,6 @@ Shape substitute(llvm::ArrayRef<SizeExpr> shape, const NamedSizes &values);
 /// "[B,T]".
 std::string spellShape(llvm::ArrayRef<SizeExpr> shape);
 
-SizeExpr product(llvm::ArrayRef<SizeExpr> sizes);
-
 /// Removes these `axes` from a list with an entry for each axis.
 template <typename List>
 List dropAxes(List list, llvm::ArrayRef<int64_t> axes) {

@@ -168,11 +168,7 @@ void Deriver::addTangents() {
 /// The operand of a `reduce max` or a `scan max`, or null. Its derivative goes
 /// by which elements equal the result, so both must be rounded alike.
 static Value getMaximised(Operation *op) {
-  auto reduce = dyn_cast<ReduceOp>(op);
-  auto scan = dyn_cast<ScanOp>(op);
-  bool isMax = (reduce && reduce.getKind() == Reduction::Max) ||
-               (scan && scan.getKind() == Reduction::Max);
-  return isMax ? op->getOperand(0) : Value();
+  return takesMaximum(op) ? op->getOperand(0) : Value();
 }
 
 /// Whether a call can pass a tensor of this shape.
@@ -234,14 +230,9 @@ void Deriver::addGradients() {
     Type type = graph.getResultElementType(number);
     if (hasAnyFloat || type == anyFloat)
       type = hasAnyFloat ? anyFloat : typeOf(output).getComputeType();
-    BlockArgument summedLike = graph.getLikeInput(number);
-    seeds.emplace_back(
-        output,
-        addInput(graph.getInputs().size(), prefix + results[number].name, type,
-                 output,
-                 summedLike
-                     ? graph.getBroadcastAxes()[summedLike.getArgNumber()]
-                     : 0));
+    seeds.emplace_back(output, addInput(graph.getInputs().size(),
+                                        prefix + results[number].name, type,
+                                        output, graph.getSummedAxes(number)));
   }
   auto inputs = llvm::map_to_vector(
       wrt, [&](unsigned i) -> Value { return graph.getInputs()[i]; });

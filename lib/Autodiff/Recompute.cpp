@@ -56,18 +56,18 @@ static void recompute(OpWriter &writer, SoftmaxOp op, IRMapping &again,
                       const DenseSet<Operation *> &original) {
   assert(op.getTotal() && "derive asks each softmax for its statistics");
   OpAxes rows = OpAxes::of(op.getMax());
-  Formula total = Formula::read(op.getTotal());
+  Formula total = at(op.getTotal());
   Value scale = writer.name(op.getResult(0), ".scale")
                     .store(rows, where(call("<>", total, 0), 1.0 / total));
   Value max = op.getMax();
   if (op.getInputs().size() > 1)
-    max = writer.name(max).store(rows, Formula::read(max));
+    max = writer.name(max).store(rows, at(max));
 
   for (auto [number, scores, weights] :
        llvm::enumerate(op.getInputs(), op.getWeights())) {
     OpAxes domain = OpAxes::of(weights);
     SmallVector<Formula> row = domain.indicesWithout(op.getAxes(number));
-    Formula score = Formula::read(again.lookupOrDefault(scores));
+    Formula score = at(again.lookupOrDefault(scores));
     writer.name(weights, ".again");
     Value result =
         writer.map(domain, call("weight", score, Formula::read(max, row)) *

@@ -54,9 +54,8 @@ private:
 
   void throughExpression(const OpAxes &domain, const Formula &expression,
                          const Addend &gradient, ValueRange linear = {});
-  void throughProduct(Operation *op, const IndexSpace &space, const Addend &dy);
 
-  void pull(EinsumOp op, const Addend &dy);
+  void pull(EinsumOp op, const Addend &gradient);
   void pull(RearrangeOp op, const Addend &dy);
   void pull(MapOp op, const Addend &dy);
   void pull(MaskOp op, const Addend &dy);
@@ -176,16 +175,17 @@ Formula Reverse::sumProducts(Value tensor, const Addend &gradient,
 //===----------------------------------------------------------------------===//
 
 /// dx = einsum(dy, the other operands).
-void Reverse::throughProduct(Operation *op, const IndexSpace &space,
-                             const Addend &dy) {
+void Reverse::pull(EinsumOp op, const Addend &gradient) {
+  IndexSpace space = op.getIndexSpace();
+  Addend dy = restrict(op, gradient);
   for (auto [number, x, axes] :
-       llvm::enumerate(op->getOperands(), space.operands)) {
+       llvm::enumerate(op.getInputs(), space.operands)) {
     if (!varies(x))
       continue;
     IndexSpace back{space.labels, {space.result}, axes};
     SmallVector<Value> operands{dy.value};
     for (auto [other, y, its] :
-         llvm::enumerate(op->getOperands(), space.operands)) {
+         llvm::enumerate(op.getInputs(), space.operands)) {
       if (other == number)
         continue;
       // A sweep takes its weights from the first operand that could give them.
@@ -199,9 +199,7 @@ void Reverse::throughProduct(Operation *op, const IndexSpace &space,
     if (!repeatsLabel(axes)) {
       add(x, {writer.einsum(back, operands, writer.isMatrix(x)),
               false,
-              {{op->getResult(0),
-                dy.value,
-                {space.labels, {axes}, space.result}}}});
+              {{op, dy.value, {space.labels, {axes}, space.result}}}});
       continue;
     }
 
@@ -220,10 +218,6 @@ void Reverse::throughProduct(Operation *op, const IndexSpace &space,
     add(x, {writer.scatter(diagonal, writer.einsum(back, operands, false),
                            shapeOf(x), selectAxes(space, axes, labels))});
   }
-}
-
-void Reverse::pull(EinsumOp op, const Addend &dy) {
-  throughProduct(op, op.getIndexSpace(), restrict(op, dy));
 }
 
 void Reverse::pull(RearrangeOp op, const Addend &dy) {

@@ -84,7 +84,7 @@ Value OpWriter::map(const OpAxes &domain, const Formula &body, StringRef hint) {
 Value OpWriter::map(const OpAxes &domain, const Formula &body) {
   Value read = body.getTensor();
   if (read && shapeOf(read) == ArrayRef(domain.shape) &&
-      body.isSameAs(Formula::read(read)))
+      body.isSameAs(at(read)))
     return read;
   return map(domain, body, "");
 }
@@ -196,8 +196,7 @@ bool OpWriter::isMatrix(Value tensor) const {
 Value OpWriter::restrictTo(Value tensor, Value derivative) {
   if (!mayBeAbsent(tensor))
     return derivative;
-  return mask(OpAxes::of(tensor), derivative,
-              call("present", Formula::read(tensor)));
+  return mask(OpAxes::of(tensor), derivative, call("present", at(tensor)));
 }
 
 Formula OpWriter::orZero(const Formula &read) const {

@@ -36,7 +36,7 @@ static graph::Shape extentsOf(const KernelSummary &summary, Role role) {
 }
 
 static SizeExpr countOf(const KernelSummary &summary, Role role) {
-  return graph::product(extentsOf(summary, role));
+  return llvm::product_of(extentsOf(summary, role));
 }
 
 /// The multiply-adds for each element of a sweep's matrix.

@@ -63,8 +63,8 @@ Analysis::Sides Analysis::inheritSides(OpResult value) const {
   Sides sides(typeOf(value).getRank(), 0);
   if (std::optional<IndexSpace> space = getIndexSpace(op)) {
     for (auto [operand, axes] : llvm::zip(op->getOperands(), space->operands)) {
-      if (!isTiled(operand) ||
-          product(shapeOf(operand)) != product(shapeOf(value)))
+      if (!isTiled(operand) || llvm::product_of(shapeOf(operand)) !=
+                                   llvm::product_of(shapeOf(value)))
         continue;
       for (auto [side, from] : llvm::zip(get(operand).sides, axes))
         for (auto [own, to] : llvm::zip(sides, space->result))

@@ -116,7 +116,7 @@ void ContractionKernel::buildPlainReduction() {
   Element term{b.constant(1, b.getF32Type())};
   for (auto [number, operand] : llvm::enumerate(contraction.operands)) {
     Element factor = inliner.getInBody(operand, indicesOf(number));
-    term.value = term.value * convert(b, factor.value, b.getF32Type());
+    term.value = term.value * toF32(b, factor.value);
     term.absorb(factor);
   }
   // If only the predicate tells some rows apart, then as batches they let each
@@ -149,8 +149,7 @@ void ContractionKernel::buildWeightedSum(unsigned weights) {
   });
   Element value =
       inliner.getElement(contraction.operands[values], indicesOf(values));
-  value.value =
-      select(value.live, convert(b, value.value, b.getF32Type()), 0.0);
+  value.value = select(value.live, toF32(b, value.value), 0.0);
   // Heads that only repeat their values stay rows, and share one read.
   kernel.moveToBatch(Role::Row, value.value.getValue());
   for (const FaultTest &fault : value.faults)

@@ -25,32 +25,28 @@ void Fuser::checkRate(DropoutOp op) {
 
 Expr Inliner::dropoutFactor(DropoutOp op, ArrayRef<Index> indices) {
   fuser.checkRate(op);
-  Type i32 = b.getI32Type();
   auto word = [&](uint32_t bits) {
-    return b.constant(static_cast<int32_t>(bits), i32);
+    return b.constant(static_cast<int32_t>(bits), b.getI32Type());
   };
   auto shiftRight = [&](const Expr &x, int count) {
-    return b.make<arith::ShRUIOp>(x.getValue(), b.value(count, x.getType()));
+    return b.make<arith::ShRUIOp>(x, b.value(count, x.getType()));
   };
   auto fold = [&](const Expr &x, int count) {
-    return b.make<arith::XOrIOp>(x.getValue(), shiftRight(x, count).getValue());
+    return b.make<arith::XOrIOp>(x, shiftRight(x, count));
   };
   auto mix = [&](const Expr &x) {
     return fold(fold(fold(x, 16) * word(0x21f0aaad), 15) * word(0x735a2d97),
                 15);
   };
-  auto low = [&](const Expr &x) {
-    return b.make<arith::TruncIOp>(i32, x.getValue());
-  };
 
   Expr seed = evaluate(op.getSeed(), op, {}).value;
-  Expr hash = mix(mix(low(seed)) + low(shiftRight(seed, 32)) +
+  Expr hash = mix(mix(b.toI32(seed)) + b.toI32(shiftRight(seed, 32)) +
                   mix(word(op.getStream().value_or(0))));
   for (auto [axis, index] : llvm::enumerate(indices))
     if (!llvm::is_contained(op.getSharedAxes(), static_cast<int64_t>(axis)))
-      hash = mix(hash + (b.indexCast(kernel.flatten(index), i32) + 1) *
-                            word(0x9e3779b9));
-  Expr draw = convert(b, shiftRight(hash, 8), b.getF32Type()) * 0x1p-24;
+      hash =
+          mix(hash + (b.toI32(kernel.flatten(index)) + 1) * word(0x9e3779b9));
+  Expr draw = toF32(b, shiftRight(hash, 8)) * 0x1p-24;
   Expr rate = evaluate(op.getRate(), op, {}).value;
   return attn::select(draw >= rate, 1.0 / (1.0 - rate), 0.0);
 }

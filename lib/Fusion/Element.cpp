@@ -46,8 +46,7 @@ Element select(const Expr &condition, const Element &a, const Element &b) {
 static Expr truncateToInteger(Emitter &b, const Expr &x) {
   constexpr double limit = 0x1p63;
   Expr inRange = (x > -limit) & (x < limit);
-  Expr whole = b.make<arith::FPToSIOp>(b.getI64Type(),
-                                       select(inRange, x, 0.0).getValue());
+  Expr whole = b.make<arith::FPToSIOp>(b.getI64Type(), select(inRange, x, 0.0));
   return select(x >= limit, INT64_MAX, select(x <= -limit, INT64_MIN, whole));
 }
 
@@ -68,24 +67,17 @@ Expr convert(Emitter &b, const Expr &value, Type type) {
     return b.make<arith::ExtFOp>(type, from);
   // Only f32 has a quick way to the 16-bit types.
   if (fromType.isF64() && !type.isF32())
-    from = convert(b, value, b.getF32Type()).getValue();
+    from = toF32(b, value).getValue();
   return b.make<arith::TruncFOp>(type, from);
 }
 
 Expr fromStorage(Emitter &b, const Expr &stored, DType type) {
-  switch (type) {
-  case DType::Bool:
+  if (type == DType::Bool)
     return convert(b, stored, b.getI1Type());
-  case DType::U8:
-    return b.make<arith::ExtUIOp>(b.getI64Type(), stored.getValue());
-  case DType::I8:
-  case DType::I32:
-    return b.make<arith::ExtSIOp>(b.getI64Type(), stored.getValue());
-  case DType::I64:
-    return stored;
-  default:
-    return convert(b, stored, b.getF32Type());
-  }
+  if (type == DType::U8)
+    return b.make<arith::ExtUIOp>(b.getI64Type(), stored);
+  return isFloatingPoint(type) ? toF32(b, stored)
+                               : b.indexCast(stored, b.getI64Type());
 }
 
 Expr toStorage(Emitter &b, Expr value, DType type, Type stored) {
@@ -97,7 +89,7 @@ Expr toStorage(Emitter &b, Expr value, DType type, Type stored) {
   int64_t lowest = type == DType::U8 ? 0 : llvm::minIntN(bits);
   int64_t highest = type == DType::U8 ? UINT8_MAX : llvm::maxIntN(bits);
   value = min(max(convert(b, value, b.getI64Type()), lowest), highest);
-  return b.make<arith::TruncIOp>(stored, value.getValue());
+  return b.make<arith::TruncIOp>(stored, value);
 }
 
 } // namespace attn::fusion

@@ -45,6 +45,9 @@ Element select(const Expr &condition, const Element &a, const Element &b);
 
 /// Converts between the types of Element::value, as the language does.
 Expr convert(Emitter &b, const Expr &value, mlir::Type type);
+inline Expr toF32(Emitter &b, const Expr &value) {
+  return convert(b, value, b.getF32Type());
+}
 Expr fromStorage(Emitter &b, const Expr &stored, DType type);
 /// Rounds floats and saturates integers.
 Expr toStorage(Emitter &b, Expr value, DType type, mlir::Type stored);

@@ -74,7 +74,7 @@ Indices ExpressionInliner::getIndices(Value tensor, ValueRange subscripts,
       continue;
     }
     Scalar scalar = evaluate(subscript);
-    Expr position = b.indexCast(scalar.element.value, b.getIndexType());
+    Expr position = b.toIndex(scalar.element.value);
     Expr inRange = true;
     if (!ranges.isAtLeastZero(subscript))
       inRange = position >= 0;
@@ -161,7 +161,7 @@ Expr ExpressionInliner::divide(Operation *op, const Expr &x, const Expr &y) {
   // Dividing the lowest integer by -1 would trap.
   Expr negates = equal(y, -1);
   Expr safe = attn::select(byZero | negates, 1, y);
-  Expr quotient = b.make<arith::FloorDivSIOp>(x.getValue(), safe.getValue());
+  Expr quotient = b.make<arith::FloorDivSIOp>(x, safe);
   if (!wantsQuotient)
     return x - quotient * safe;
   return attn::select(byZero, 0, attn::select(negates, 0 - x, quotient));
@@ -181,26 +181,19 @@ Expr ExpressionInliner::apply(Operation *op, ArrayRef<Expr> operands) {
       matchPattern(inputs[1], m_NegInfFloat()))
     return !inliner.isLowest(operands[0]);
   if (isa<SigmoidOp>(op))
-    return 1.0 / (1.0 + b.make<math::ExpOp>(
-                            b.make<arith::NegFOp>(inputs[0]).getValue()));
+    return 1.0 / (1.0 + b.make<math::ExpOp>(b.make<arith::NegFOp>(inputs[0])));
   if (isa<WeightOp>(op))
-    return convert(b,
-                   weightAgain(b, convert(b, operands[0], b.getF32Type()),
-                               convert(b, operands[1], b.getF32Type())),
-                   type);
+    return convert(
+        b, weightAgain(b, toF32(b, operands[0]), toF32(b, operands[1])), type);
   if (isa<math::Log1pOp>(op)) {
     // Scaling undoes the rounding of 1 + x.
-    Expr x = operands[0], sum = 1.0 + x,
-         log = b.make<math::LogOp>(sum.getValue());
+    Expr x = operands[0], sum = 1.0 + x, log = b.make<math::LogOp>(sum);
     return attn::select(equal(sum, 1.0) | equal(x, INFINITY), x,
                         log * (x / (sum - 1.0)));
   }
   // LLVM has no erf of its own, and upstream's approximation is for f32.
   if (isa<math::ErfOp>(op))
-    return convert(
-        b,
-        b.make<math::ErfOp>(convert(b, operands[0], b.getF32Type()).getValue()),
-        type);
+    return convert(b, b.make<math::ErfOp>(toF32(b, operands[0])), type);
   if (isa<arith::FPToSIOp, arith::TruncFOp>(op))
     return convert(b, operands[0], type);
   // A vector converts i32 in one instruction, and i64 lane by lane.

@@ -130,9 +130,7 @@ static Expr isZeroWhereFilled(Emitter &b, const kernel::AxisInfo &axes,
   factors.insert(term);
   for (size_t i = 0; i < factors.size(); ++i) {
     Value factor = filled.lookupOrNull(factors[i]);
-    if (factor && !axes.uses<kernel::DotOp>(factor) &&
-        !(axes.varies(factor, kernel::Role::Row) &&
-          axes.varies(factor, kernel::Role::Column)))
+    if (factor && !axes.uses<kernel::DotOp>(factor) && !axes.isMatrix(factor))
       return equal(b(factor), 0.0);
     if (auto product = factors[i].getDefiningOp<arith::MulFOp>())
       factors.insert_range(product.getOperands());
@@ -163,7 +161,7 @@ static Expr skipLowFills(Emitter &b, const kernel::AxisInfo &axes, Value term,
 kernel::AccumulateOp KernelBuilder::accumulate(Combiner combiner,
                                                const Element &term,
                                                Value factor, Value value) {
-  Expr plain = convert(b, term.value, b.getF32Type());
+  Expr plain = toF32(b, term.value);
   Filled filled = liftFill(b, plain.getValue());
   // No tile can be ruled out by the very scores that it would hold. Nor does
   // it pay to compare a tile's floats, if there are no products to spare.

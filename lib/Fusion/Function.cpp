@@ -81,8 +81,7 @@ Expr Function::emitAtom(const SizeExpr::Atom &atom) {
   Expr x = b(getSize(atom.operands.front())),
        y = b(getSize(atom.operands.back()));
   auto floorDiv = [&](const Expr &numerator) {
-    return b.make<arith::FloorDivSIOp>(numerator.getValue(),
-                                       max(y, 1).getValue());
+    return b.make<arith::FloorDivSIOp>(numerator, max(y, 1));
   };
   switch (atom.function) {
   case SizeExpr::Function::FloorDiv:
@@ -91,8 +90,7 @@ Expr Function::emitAtom(const SizeExpr::Atom &atom) {
     return floorDiv(x + y - 1);
   case SizeExpr::Function::CeilLog2: {
     Expr below = b.indexCast(max(x, 1) - 1, b.getI64Type());
-    Expr zeros = b.make<math::CountLeadingZerosOp>(below.getValue());
-    return b.indexCast(64 - zeros, b.getIndexType());
+    return b.toIndex(64 - b.make<math::CountLeadingZerosOp>(below));
   }
   case SizeExpr::Function::Min:
     return min(x, y);

@@ -6,8 +6,6 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
-#include "llvm/Support/SaveAndRestore.h"
-
 #include <fmt/format.h>
 
 using namespace mlir;
@@ -18,15 +16,16 @@ namespace attn::fusion {
 #define GEN_PASS_DEF_FUSE
 #include "Fusion/Passes.h.inc"
 
-Fuser::Descent::Descent(Fuser &fuser, Value tensor) : fuser(fuser) {
+llvm::SaveAndRestore<int64_t> Fuser::descend(Value tensor) {
   // The depth keeps fusion well within 1 MiB of stack.
   constexpr int64_t maxDepth = 128, maxSteps = 100000;
-  if (++fuser.depth > maxDepth)
-    fuser.refuse(tensor, fmt::format("a chain of {} ops that cannot be stored",
-                                     maxDepth));
-  if (++fuser.steps > maxSteps)
-    fuser.refuse(
-        tensor, fmt::format("{} ops once shared values are inlined", maxSteps));
+  if (depth >= maxDepth)
+    refuse(tensor,
+           fmt::format("a chain of {} ops that cannot be stored", maxDepth));
+  if (++steps > maxSteps)
+    refuse(tensor,
+           fmt::format("{} ops once shared values are inlined", maxSteps));
+  return {depth, depth + 1};
 }
 
 void Fuser::refuse(Value tensor, StringRef limit) {
@@ -170,8 +169,8 @@ Buffer Fuser::getStored(Value tensor) {
 bool Fuser::findAnchor(Value tensor, bool isShared, DenseSet<Value> &seen,
                        SmallVector<Value> &chain) {
   isShared |= analysis.getReaders(tensor).size() > 1;
-  Descent step(*this, tensor);
-  if (!step || !seen.insert(tensor).second || stored.contains(tensor) ||
+  auto level = descend(tensor);
+  if (hasFailed || !seen.insert(tensor).second || stored.contains(tensor) ||
       analysis.isWorthStoring(tensor) ||
       (isShared && !analysis.isMatrix(tensor)))
     return false;
@@ -190,17 +189,12 @@ bool Fuser::findAnchor(Value tensor, bool isShared, DenseSet<Value> &seen,
   return found;
 }
 
-bool Fuser::isBroadcastResult(unsigned number) {
-  BlockArgument like = graph.getLikeInput(number);
-  return like && graph.getBroadcastAxes()[like.getArgNumber()] != 0;
-}
-
 void Fuser::emitResult(unsigned number) {
   Value tensor = graph.getOutputs()[number];
   const Buffer &buffer = function.getResult(number);
   if (tensor.getDefiningOp<UpdateOp>())
     getStored(tensor);
-  if (isBroadcastResult(number))
+  if (graph.getSummedAxes(number))
     emitBroadcastResult(number);
   else if (!writtenResults.contains(buffer.memref))
     emitInto(tensor, buffer);
@@ -227,9 +221,8 @@ FailureOr<Fused> Fuser::run(ArrayRef<unsigned> staged) {
         function.allocate("new " + result.name,
                           shapeOf(graph.getOutputs()[number]), result.type)));
   }
-  for (Value input : graph.getInputs())
-    stored[input] =
-        function.getInput(cast<BlockArgument>(input).getArgNumber());
+  for (BlockArgument input : graph.getInputs())
+    stored[input] = function.getInput(input.getArgNumber());
   snapshotUpdatedInputs();
   for (Value milestone : analysis.getMilestones())
     getStored(milestone);
@@ -257,7 +250,7 @@ FailureOr<Fused> Fuser::run(ArrayRef<unsigned> staged) {
   function.dropUnreadTemporaries();
   SmallVector<unsigned> early = function.moveChecksFirst();
   // These are written from a temporary already.
-  llvm::erase_if(early, [&](unsigned n) { return isBroadcastResult(n); });
+  llvm::erase_if(early, [&](unsigned n) { return graph.getSummedAxes(n); });
   if (early.empty() || !staged.empty())
     return function.finish();
   function.erase();

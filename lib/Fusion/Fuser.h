@@ -2,6 +2,7 @@
 #define ATTN_FUSION_FUSER_H
 
 #include "Fusion/Inliner.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace attn::fusion {
 
@@ -40,20 +41,12 @@ public:
   }
   void checkRate(graph::DropoutOp op);
 
-  /// One level of recursion. False past the limits on depth and total work.
-  class Descent {
-  public:
-    Descent(Fuser &fuser, mlir::Value tensor);
-    ~Descent() { --fuser.depth; }
-    Descent(const Descent &) = delete;
-    Descent &operator=(const Descent &) = delete;
-    explicit operator bool() const { return !fuser.hasFailed; }
-
-  private:
-    Fuser &fuser;
-  };
+  /// Adds a level of recursion for as long as the result lives. Fusion fails
+  /// past the limits on depth and total work.
+  llvm::SaveAndRestore<int64_t> descend(mlir::Value tensor);
 
   Analysis analysis;
+  bool hasFailed = false;
 
 private:
   friend class ContractionKernel;
@@ -64,7 +57,6 @@ private:
   void warnIfKept(const Buffer &buffer, mlir::Value tensor);
   static DType getStorage(mlir::Value tensor);
   Buffer allocateFor(mlir::Value tensor);
-  bool isBroadcastResult(unsigned number);
   void emitResult(unsigned number);
   void emitInto(mlir::Value tensor, const Buffer &buffer);
   bool findAnchor(mlir::Value tensor, bool isShared,
@@ -113,7 +105,6 @@ private:
   /// What the innermost kernel under construction computes.
   mlir::Value reader;
   int64_t depth = 0, steps = 0;
-  bool hasFailed = false;
 };
 
 } // namespace attn::fusion

@@ -3,7 +3,6 @@
 #include "Fusion/Fuser.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/ADT/TypeSwitch.h"
-#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace attn::graph;
@@ -45,8 +44,8 @@ Element Inliner::lookUp(Value tensor, ArrayRef<Index> indices) {
   Key key = getKey(tensor, indices);
   if (auto found = known.find(key); found != known.end())
     return found->second;
-  Fuser::Descent step(fuser, tensor);
-  if (!step)
+  auto level = fuser.descend(tensor);
+  if (fuser.hasFailed)
     return {b.constant(0, typeOf(tensor).getComputeType())};
 
   Element element;
@@ -83,8 +82,7 @@ Element Inliner::compute(OpResult tensor, ArrayRef<Index> indices) {
           .Case([&](ConcatOp op) { return concat(op, indices); })
           .Case([&](DropoutOp op) {
             Element x = lookUp(op.getInput(), indices);
-            x.value = convert(b, x.value, b.getF32Type()) *
-                      dropoutFactor(op, indices);
+            x.value = toF32(b, x.value) * dropoutFactor(op, indices);
             return x;
           })
           .DefaultUnreachable("calls are inlined before fusion");
@@ -98,7 +96,7 @@ Element Inliner::multiply(EinsumOp op, ArrayRef<Index> indices) {
   Element product{b.constant(1, b.getF32Type())};
   for (auto [operand, axes] : llvm::zip(op.getInputs(), space.operands)) {
     Element factor = lookUp(operand, KernelBuilder::select(axes, labels));
-    product.value = product.value * convert(b, factor.value, b.getF32Type());
+    product.value = product.value * toF32(b, factor.value);
     product.absorb(factor);
   }
   return product;
@@ -119,8 +117,6 @@ Element Inliner::mask(MaskOp op, ArrayRef<Index> indices) {
     x.absorb(kept);
   } else {
     Element fill = evaluate(op.getFill(), op, indices);
-    for (Element *arm : {&x, &fill})
-      arm->value = convert(b, arm->value, typeOf(op).getComputeType());
     x = select(predicate.value, x, fill);
     kernel.keepWhereFaulty(x, predicate);
   }
@@ -150,7 +146,6 @@ Element Inliner::pad(PadOp op, ArrayRef<Index> indices) {
               kernel.getSize(before + shapeOf(op.getInput())[op.getAxis()]));
   Element x =
       readShifted(op.getInput(), indices, op.getAxis(), 0 - before, inside);
-  x.value = convert(b, x.value, typeOf(op).getComputeType());
   if (std::optional<TypedAttr> fill = op.getFill())
     return select(inside, x, {b.make<arith::ConstantOp>(*fill)});
   x.live = x.live & inside;
@@ -167,7 +162,6 @@ Element Inliner::concat(ConcatOp op, ArrayRef<Index> indices) {
     Expr fromStart = number == 0 ? true : position >= kernel.getSize(start);
     Element x = readShifted(input, indices, op.getAxis(), 0 - start,
                             fromStart & beforeEnd);
-    x.value = convert(b, x.value, typeOf(op).getComputeType());
     rest = rest.value.isNull() ? x : select(beforeEnd, x, rest);
     beforeEnd = position < kernel.getSize(start);
   }

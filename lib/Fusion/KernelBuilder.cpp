@@ -121,7 +121,7 @@ Indices KernelBuilder::split(const Index &index, ArrayRef<SizeExpr> extents) {
     // The fewest leading digits and extents that span the same positions.
     size_t digitCount = digits.size(), extentCount = extents.size();
     for (size_t j = extents.size() - 1; j > 0; --j) {
-      SizeExpr wanted = graph::product(extents.take_front(j)), spanned = 1;
+      SizeExpr wanted = llvm::product_of(extents.take_front(j)), spanned = 1;
       for (size_t i = 0; i <= digits.size(); ++i) {
         if (spanned == wanted && wanted != 0)
           std::tie(digitCount, extentCount) = std::pair(i, j);
@@ -146,10 +146,9 @@ Indices KernelBuilder::split(const Index &index, ArrayRef<SizeExpr> extents) {
   return parts;
 }
 
-Indices
-KernelBuilder::assignLabels(const graph::IndexSpace &space,
-                            const graph::IndexSpace::Axes &tensorAxes,
-                            ArrayRef<Index> indices, Indices labels) {
+Indices KernelBuilder::assignLabels(const graph::IndexSpace &space,
+                                    const graph::IndexSpace::Axes &tensorAxes,
+                                    ArrayRef<Index> indices, Indices labels) {
   labels.resize(space.labels.size());
   for (auto [axis, index] : llvm::zip(tensorAxes, indices)) {
     auto extents = llvm::map_to_vector(
@@ -220,7 +219,7 @@ void KernelBuilder::scatterAdd(Element term, const Buffer &buffer,
   for (const Index &index : indices)
     term.live = term.live & index.valid;
   check(term);
-  Value value = convert(b, term.value, b.getF32Type()).getValue();
+  Value value = toF32(b, term.value).getValue();
   SmallVector<Value> subscripts = getSubscripts(buffer, indices);
   kernel::ScatterAddOp::create(b, value, buffer.memref, subscripts,
                                getGuard({}, term.live));

@@ -84,7 +84,7 @@ Lengths::Lengths(GraphOp graph) : listedFeatures(graph.getFeatures()) {
   findSummedScores(contractions);
   findMaskedLengths(graph);
   if (listedFeatures)
-    takeListedFeatures(graph, *listedFeatures);
+    takeListedFeatures(graph);
   else
     findFeatures(contractions);
   findMergedFeatures(graph);
@@ -202,11 +202,10 @@ void Lengths::findFeatures(ArrayRef<Contraction> contractions) {
       features.push_back(size);
 }
 
-void Lengths::takeListedFeatures(GraphOp graph,
-                                 const std::set<std::string> &symbols) {
+void Lengths::takeListedFeatures(GraphOp graph) {
   for (Operation &op : graph.getBlock())
     forEachSize(&op, [&](const SizeExpr &size) {
-      if (std::ranges::includes(symbols, size.symbols()))
+      if (std::ranges::includes(*listedFeatures, size.symbols()))
         note(features, size);
     });
 }

@@ -30,8 +30,7 @@ private:
   void findSummedScores(llvm::ArrayRef<Contraction> contractions);
   void findMaskedLengths(graph::GraphOp graph);
   void findFeatures(llvm::ArrayRef<Contraction> contractions);
-  void takeListedFeatures(graph::GraphOp graph,
-                          const std::set<std::string> &symbols);
+  void takeListedFeatures(graph::GraphOp graph);
   void findMergedFeatures(graph::GraphOp graph);
   void findPairs(graph::GraphOp graph,
                  llvm::ArrayRef<Contraction> contractions);

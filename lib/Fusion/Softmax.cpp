@@ -6,7 +6,6 @@
 #include "Codegen/Math.h"
 #include "Fusion/ContractionKernel.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace attn::graph;
@@ -23,7 +22,7 @@ static Expr inverseOfTotal(const Expr &total) {
 }
 
 static Expr logSumExp(Emitter &b, const Expr &max, const Expr &total) {
-  return max + b.make<math::LogOp>(total.getValue());
+  return max + b.make<math::LogOp>(total);
 }
 
 /// Where a score is -inf whatever its dots give. That excludes its weight, and
@@ -169,7 +168,7 @@ bool ContractionKernel::buildSoftmaxSum(const Weighting &found,
     return false;
 
   Element score = inliner.getInBody(softmax.getInputs()[input], indices);
-  score.value = convert(b, score.value, b.getF32Type());
+  score.value = toF32(b, score.value);
   kernel.check(score);
   Element product{{}, score.live & !isSurelyLowest(kernel, score.value)};
   product.absorb(factor);
@@ -194,7 +193,7 @@ bool ContractionKernel::buildSoftmaxSum(const Weighting &found,
     inliner.define(lse, kept, element);
     for (auto [number, output] : llvm::enumerate(fuser.graph.getOutputs())) {
       const Buffer &buffer = fuser.function.getResult(number);
-      if (output == lse && !fuser.isBroadcastResult(number) &&
+      if (output == lse && !fuser.graph.getSummedAxes(number) &&
           !fuser.writtenResults.contains(buffer.memref)) {
         kernel.store(element, buffer, kept);
         written.push_back(buffer.memref);
@@ -278,8 +277,7 @@ Inliner::Normalizer Inliner::normalize(SoftmaxOp op, ArrayRef<Index> kept) {
   for (auto [number, input] : llvm::enumerate(op.getInputs())) {
     if (op.getAxes(number).empty() && !fuser.analysis.mayBeFaulty(input)) {
       Element score = getElement(input, kept);
-      Expr value = attn::select(
-          score.live, convert(b, score.value, b.getF32Type()), -INFINITY);
+      Expr value = attn::select(score.live, toF32(b, score.value), -INFINITY);
       parts.push_back({value, softmaxWeight(b, value, value)});
     } else {
       Statistics stored = fuser.getStatistics(op, number);
@@ -308,7 +306,7 @@ Element Inliner::softmax(OpResult result, ArrayRef<Index> indices) {
   unsigned input = result.getResultNumber();
   Normalizer all = normalize(op, getKeptIndices(op, input, indices));
   Element weight = lookUp(op.getInputs()[input], indices);
-  Expr score = convert(b, weight.value, b.getF32Type());
+  Expr score = toF32(b, weight.value);
   weight.live = weight.live & !isLowest(score);
   weight.value = weightAgain(b, score, all.max) * inverseOfTotal(all.total);
   // The sweep that found the statistics has checked these scores.

@@ -63,7 +63,7 @@ Buffer Fuser::emitUpdate(UpdateOp op) {
       input ? function.getInput(input.getArgNumber()).type : getStorage(op);
   Buffer buffer;
   for (auto [number, output] : llvm::enumerate(graph.getOutputs()))
-    if (!buffer.memref && output == op && !isBroadcastResult(number) &&
+    if (!buffer.memref && output == op && !graph.getSummedAxes(number) &&
         function.getResult(number).type == type)
       buffer = function.getResult(number);
   if (buffer.memref)
@@ -77,7 +77,7 @@ Buffer Fuser::emitUpdate(UpdateOp op) {
   for (; target.getDefiningOp<UpdateOp>() && target.hasOneUse();
        target = chain.back().getTarget())
     chain.push_back(target.getDefiningOp<UpdateOp>());
-  if (Descent step{*this, op}) {
+  if (auto level = descend(op); !hasFailed) {
     if (input)
       emitCopy(target, getStored(target), buffer);
     else

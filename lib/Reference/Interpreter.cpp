@@ -88,18 +88,11 @@ void Interpreter::compute(const Parts &wanted, const WindowPlan &plan) {
       frame.observe(element);
 }
 
-/// Whether elements of a result share a place, since it is like an input that
-/// may broadcast.
-static bool isSummed(graph::GraphOp graph, size_t result) {
-  BlockArgument like = graph.getLikeInput(result);
-  return like && graph.getBroadcastAxes()[like.getArgNumber()];
-}
-
 /// Visits each of the `places` in a result's view with what belongs there.
 void Interpreter::forEachStored(
     size_t result, const Offsets &places,
     function_ref<void(int64_t, const Flagged &)> visit) {
-  bool adds = isSummed(graph, result);
+  bool adds = graph.getSummedAxes(result);
   DenseMap<int64_t, Flagged> sums;
   for (auto [element, offset] :
        llvm::zip_equal(frame[graph.getOutputs()[result]].elements, places)) {
@@ -123,7 +116,7 @@ void Interpreter::run() {
     places.push_back(locate(output, firstResult + i));
   for (auto [i, output] : llvm::enumerate(graph.getOutputs())) {
     size_t view = firstResult + i;
-    if (isSummed(graph, i) && places[i].empty())
+    if (graph.getSummedAxes(i) && places[i].empty())
       clear(output, view);
     forEachStored(i, places[i], [&](int64_t offset, const Flagged &element) {
       store(views[view].data, offset, frame.getStorage(view), element);
@@ -160,8 +153,7 @@ Sample Interpreter::sample(size_t result, double steps, double stepsForOneRow,
   Window whole = frame.getWhole(output);
   SmallVector<size_t> narrowed;
   for (size_t axis = 0; axis + rowRank < whole.shape.size(); ++axis)
-    if (!isSummed(graph, result) ||
-        !graph.mayBroadcast(graph.getLikeInput(result).getArgNumber(), axis))
+    if (!(graph.getSummedAxes(result) >> axis & 1))
       narrowed.push_back(axis);
 
   Sample sample;

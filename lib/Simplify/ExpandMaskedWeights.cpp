@@ -211,11 +211,6 @@ void WeightExpander::noteZeros(Value tensor, const Formula &nonzero) {
           absent.contains(tensor) ? nonzero : call("present", at(tensor)));
 }
 
-static bool takesMaximum(Operation *op) {
-  auto kind = op->getAttrOfType<ReductionAttr>("kind");
-  return isa<SoftmaxOp>(op) || (kind && kind.getValue() == Reduction::Max);
-}
-
 void WeightExpander::visit(Operation *op) {
   readsAbsent = mayReadAbsent(op);
   auto softmax = dyn_cast<SoftmaxOp>(op);
@@ -231,7 +226,7 @@ void WeightExpander::visit(Operation *op) {
                     [&](Value read) { return nonzeros.contains(read); }))
     return;
 
-  if (takesMaximum(op))
+  if (softmax || takesMaximum(op))
     for (OpOperand &operand : op->getOpOperands())
       readAsPlainZeros(operand);
   std::optional<Formula> element = describeElement(op);

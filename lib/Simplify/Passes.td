@@ -1,6 +1,3 @@
-#ifndef ATTN_SIMPLIFY_PASSES_TD
-#define ATTN_SIMPLIFY_PASSES_TD
-
 include "mlir/Pass/PassBase.td"
 
 def InlinePass : Pass<"attn-inline", "::mlir::ModuleOp"> {
@@ -24,5 +21,3 @@ def OrderContractionsPass
     : Pass<"attn-order-contractions", "::mlir::ModuleOp"> {
   let summary = "Split einsums into pairwise ones, in the cheapest order";
 }
-
-#endif // ATTN_SIMPLIFY_PASSES_TD
