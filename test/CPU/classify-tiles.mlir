@@ -28,6 +28,21 @@ func.func @bounds(%n: index, %fills: i1) -> (i1, i1, i1, i1, i1, i1) {
   return %full#0, %full#1, %mixed#0, %mixed#1, %dead#0, %dead#1 : i1, i1, i1, i1, i1, i1
 }
 
+// What the region computes from no axis is known exactly.
+// CHECK-LABEL: @constants
+// CHECK: return %true, %true
+func.func @constants(%n: index, %fills: i1) -> (i1, i1) {
+  %c16 = arith.constant 16 : index
+  %live:2 = cpu.classify(%n, %n) roles [1, 2] rows [%c16, %c16] columns [%c16, %c16]
+      fills if %fills scans 0 lanes 8 {
+  ^bb0(%q: index, %t: index):
+    %limit = arith.constant 1000 : index
+    %keep = arith.cmpi slt, %t, %limit : index
+    tile.skip unless %keep
+  }
+  return %live#0, %live#1 : i1, i1
+}
+
 // A loaded predicate is scanned with vectors, if that is allowed.
 // CHECK-LABEL: @loaded
 // CHECK: linalg.generic {{.*}}cpu.lanes = 8

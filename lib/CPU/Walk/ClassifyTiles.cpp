@@ -106,6 +106,8 @@ static Liveness classify(Emitter &b, ClassifyOp op) {
   kernel::AxisInfo axes(op);
   Task task(b, axes);
   AxisGroup rows(b, axes, Role::Row), columns(b, axes, Role::Column);
+  // What needs no axis, such as a constant, is known exactly.
+  task.enterBatch(AxisGroup(b, axes, Role::Batch, {}), 0);
   Strip someRows(rows, b(op.getFirstRow()), b(op.getRows()));
   Strip someColumns(columns, b(op.getFirstColumn()), b(op.getColumns()));
   auto skip = cast<tile::SkipOp>(op.getBody()->back());
