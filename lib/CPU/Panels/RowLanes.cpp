@@ -176,7 +176,8 @@ void RowLanes::repeatLastRow(const Tile &memory, const Patch &patch) const {
 
 void RowLanes::forEachScore(const Patch &patch, const Staged &staged,
                             bool isShort, function_ref<void(Point &)> body) {
-  Loops loops{{patch.columns, allLanes(patch)},
+  // With the rows outside, their values and sums stay in registers.
+  Loops loops{{allLanes(patch), patch.columns},
               Role::Row,
               tiles.panel,
               {},
