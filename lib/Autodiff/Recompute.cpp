@@ -72,8 +72,7 @@ static void recompute(OpWriter &writer, SoftmaxOp op, IRMapping &again,
     Value result =
         writer.map(domain, call("weight", score, Formula::read(max, row)) *
                                Formula::read(scale, row));
-    // This test keeps every tile from being full, so plain attention goes
-    // without.
+    // This test takes time in every tile, so plain attention goes without.
     if (!areScaledProducts(writer.analysis, scores) ||
         !isUsedLinearly(writer.analysis, weights, original))
       result = writer.mask(domain, result, call("<>", score, -HUGE_VAL));

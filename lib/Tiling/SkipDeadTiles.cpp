@@ -11,6 +11,23 @@ namespace attn::tiling {
 #define GEN_PASS_DEF_SKIPDEADTILES
 #include "Tiling/Passes.h.inc"
 
+/// Tiles are classified before they have products, so a test of those would
+/// leave none full. Gives the rest of a predicate, or null.
+static Value dropTestsOfProducts(const kernel::AxisInfo &axes, Value keep) {
+  auto testsProducts = [&](Value x) {
+    if (auto negation = x.getDefiningOp<arith::XOrIOp>())
+      x = negation.getLhs();
+    return x.getDefiningOp<arith::CmpFOp>() && axes.uses<kernel::DotOp>(x);
+  };
+  if (!keep || testsProducts(keep))
+    return {};
+  auto both = keep.getDefiningOp<arith::AndIOp>();
+  for (int side = 0; both && side < 2; ++side)
+    if (testsProducts(both->getOperand(side)))
+      return dropTestsOfProducts(axes, both->getOperand(1 - side));
+  return keep;
+}
+
 /// For each sum, or failing those each effect, where it has work. Null stands
 /// for everywhere.
 static SetVector<Value> findLivePredicates(const kernel::AxisInfo &axes) {
@@ -18,7 +35,9 @@ static SetVector<Value> findLivePredicates(const kernel::AxisInfo &axes) {
   SetVector<Value> live;
   for (Operation *op : sums.empty() ? axes.getOps() : sums)
     llvm::TypeSwitch<Operation *>(op)
-        .Case([&](kernel::AccumulateOp sum) { live.insert(sum.getKeep()); })
+        .Case([&](kernel::AccumulateOp sum) {
+          live.insert(dropTestsOfProducts(axes, sum.getKeep()));
+        })
         .Case([&](kernel::CheckOp check) { live.insert(check.getFailed()); })
         .Case<kernel::ScatterAddOp, kernel::StoreOp>(
             [&](auto write) { live.insert(write.getGuard()); });

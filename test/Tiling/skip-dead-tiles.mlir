@@ -11,6 +11,21 @@ func.func @masked(%x: f32, %n: index) {
   return
 }
 
+// No tile could be known to be full by a test of its products.
+// CHECK-LABEL: @tested
+// CHECK: %[[KEEP:.*]] = arith.cmpi sle
+// CHECK: tile.skip unless %[[KEEP]]{{$}}
+func.func @tested(%x: f32, %n: index) {
+  kernel.sweep rows(%q < %n) columns(%t < %n) depth(%d < %n) {
+    %s = kernel.dot %x, %x over %d
+    %large = arith.cmpf ogt, %s, %x : f32
+    %keep = arith.cmpi sle, %t, %q : index
+    %both = arith.andi %large, %keep : i1
+    %sum:3 = kernel.accumulate sum %s if %both
+  }
+  return
+}
+
 // A row whose maximum is near the fill needs the filled tiles after all.
 // CHECK-LABEL: @filled
 // CHECK: %[[KEEP:.*]] = arith.cmpi sle

@@ -137,9 +137,10 @@ void PatchUpdate::evaluateScores(const tile::Step &step, const Staged &running,
     if (isFull == true)
       at.assumeFull(program.predicates);
     for (Value stage : step.stages) {
+      Value element = isFull == true ? program.getIfFull(stage)
+                                     : stage.getDefiningOp()->getOperand(0);
       // Adding zero keeps LLVM from making a slow masked store.
-      if (isFull == false &&
-          program.getIfFull(stage) != stage.getDefiningOp()->getOperand(0))
+      if (isFull.has_value() && element.getDefiningOp<arith::SelectOp>())
         at.assume(stage, at[stage] + 0.0);
       at.write(layout.getHome(patch, stage), at[stage]);
     }
