@@ -2,6 +2,7 @@
 
 #include "Codegen/Backend.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/Linker/Linker.h"
 
 using namespace llvm;
@@ -23,6 +24,11 @@ static void setTarget(Function &function, const cpu::Machine &machine) {
   // Some processors' tuning would split 512-bit vectors in two.
   function.addFnAttr("prefer-vector-width", utostr(machine.vectorBytes * 8));
   function.setDoesNotThrow();
+}
+
+/// Strength reduction would repeat such a division in the innermost loop.
+static bool dividesByVariable(Instruction &instruction) {
+  return instruction.isIntDivRem() && !isa<Constant>(instruction.getOperand(1));
 }
 
 Error Unit::translate(mlir::ModuleOp source) {
@@ -77,12 +83,15 @@ Unit::generateCode(const cpu::Machine &machine, CodeGenFileType fileType) {
     if (!function.isDeclaration())
       (function.getCallingConv() == CallingConv::Fast ? microKernels : others)
           .push_back(&function);
-  if (Error error = joinErrors(
-          runLLVMPasses(others, *target, "loop-mssa(licm),simplifycfg"),
-          runLLVMPasses(microKernels, *target,
-                        "loop-mssa(loop-rotate,licm),simplifycfg,"
-                        "loop(canon-freeze,loop-reduce)")))
-    return error;
+  auto reducible = filter_to_vector(microKernels, [](Function *function) {
+    return none_of(instructions(*function), dividesByVariable);
+  });
+  for (auto [functions, passes] :
+       {std::pair{&others, "loop-mssa(licm),simplifycfg"},
+        {&microKernels, "loop-mssa(loop-rotate,licm),simplifycfg"},
+        {&reducible, "loop(canon-freeze,loop-reduce)"}})
+    if (Error error = runLLVMPasses(*functions, *target, passes))
+      return error;
   insertStopChecks(*module);
   return emitCode(*module, *target, fileType,
                   /*skipped=*/{"canon-freeze", "loop-reduce"});
