@@ -379,12 +379,20 @@ LogicalResult checkIsSupported(linalg::LinalgOp op) {
 bool isHot(linalg::LinalgOp op) {
   constexpr int64_t enough = 8;
   int64_t work = 0;
-  for (Operation &inner : *op.getBlock())
+  // What is the same in every trip is computed ahead of the loops.
+  DenseSet<Value> varying(llvm::from_range, op.getBlock()->getArguments());
+  for (Operation &inner : *op.getBlock()) {
+    if (!isa<linalg::IndexOp>(inner) &&
+        llvm::none_of(inner.getOperands(),
+                      [&](Value x) { return varying.contains(x); }))
+      continue;
+    varying.insert_range(inner.getResults());
     if (isa<math::MathDialect>(inner.getDialect()))
       work += isa<math::FmaOp, math::AbsFOp>(inner) ? 1 : enough;
     else if (inner.hasTrait<OpTrait::SameOperandsAndResultType>() &&
              !isa<arith::MaxNumFOp>(inner))
       work += inner.getResult(0).getType().isIndex() ? 0 : 1;
+  }
   for (int64_t dim : unrolledDimsOf(op))
     work *= std::max<int64_t>(op.getStaticLoopRanges()[dim], 1);
   return hint(op, lanesName) > 1 &&
