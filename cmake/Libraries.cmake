@@ -51,7 +51,7 @@ add_executable(attn::attn-compile ALIAS attn-compile)
 # that use MLIR themselves. It is also a plugin for mlir-opt, so it must share
 # their copy of MLIR.
 if(TARGET MLIR AND TARGET LLVM AND NOT ATTN_STATIC_MLIR)
-  set(parts AttnAutodiff AttnFrontEnd AttnFusion AttnGraph AttnKernel AttnSimplify AttnTile
+  set(parts AttnAnalysis AttnAutodiff AttnFrontEnd AttnFusion AttnGraph AttnKernel AttnPlan AttnSimplify AttnTile
     AttnTiling)
   list(TRANSFORM parts REPLACE ".+" "$<TARGET_OBJECTS:\\0>")
   add_library(attn_mlir SHARED ${PROJECT_SOURCE_DIR}/lib/FrontEnd/Plugin.cpp ${parts})

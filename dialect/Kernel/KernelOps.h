@@ -30,6 +30,25 @@ struct Access {
   bool adds = false;
 };
 
+/// The loops and sweeps, or else the launches, of a function or a module. They
+/// are in order, and include those in loops over blocks.
+template <typename Op = mlir::Operation *>
+llvm::SmallVector<Op> getKernels(mlir::Operation *root) {
+  llvm::SmallVector<Op> kernels;
+  root->walk<mlir::WalkOrder::PreOrder>([&](mlir::Operation *op) {
+    if (!llvm::isa<LoopOp, SweepOp, LaunchOp>(op))
+      return mlir::WalkResult::advance();
+    if constexpr (std::is_pointer_v<Op>) {
+      if (!llvm::isa<LaunchOp>(op))
+        kernels.push_back(op);
+    } else if (auto kernel = llvm::dyn_cast<Op>(op)) {
+      kernels.push_back(kernel);
+    }
+    return mlir::WalkResult::skip();
+  });
+  return kernels;
+}
+
 inline bool isEffect(mlir::Operation *op) {
   return llvm::isa<StoreOp, ScatterAddOp, CheckOp>(op);
 }

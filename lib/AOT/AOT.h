@@ -37,6 +37,7 @@ struct KernelPlan {
   Spec &spec;
   /// The spec's, with each promised size as a feature so that calls check it.
   Signature signature;
+  std::vector<SizeExpr> rowCounts;
   /// The kinds of call to compile for, each before those that ask less.
   std::vector<Specialization> variants;
   /// The one for aligned tensors with many rows.

@@ -91,9 +91,8 @@ static void addKernel(jit::Unit &unit, const KernelPlan &plan,
   }
   Signature signature = plan.signature;
   signature.name = plan.name;
-  signature.expectedWarnings.clear();
   defineCode(unit.getModule(), plan.getSymbol(),
-             Archive::write(signature, variants), functions);
+             Archive::write(signature, plan.rowCounts, variants), functions);
 }
 
 std::string writeObject(llvm::ArrayRef<KernelPlan> plans,

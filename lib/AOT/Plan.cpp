@@ -3,6 +3,7 @@
 #include "Runtime/Binding/Binding.h"
 #include "Runtime/Fail.h"
 #include "Runtime/GPU/Architecture.h"
+#include "attn/Kernel.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -81,15 +82,15 @@ static Specialization assumeAligned(const Signature &signature,
   return facts;
 }
 
-/// The classes of Signature::rowCounts that small and large sizes give, those
+/// The classes of `rowCounts` that small and large sizes give, those
 /// of decoding first. The last has many rows everywhere, and serves any call.
-static std::vector<SizeValues> findRowClasses(const Signature &signature,
-                                              const SizeValues &fixed) {
+static std::vector<SizeValues>
+findRowClasses(llvm::ArrayRef<SizeExpr> rowCounts, const SizeValues &fixed) {
   constexpr size_t maxClasses = 8;
   constexpr int64_t samples[] = {1, 2, 32}, maxTrials = 100'000;
   std::set<std::string> free;
   SizeValues many;
-  for (const SizeExpr &rows : signature.rowCounts) {
+  for (const SizeExpr &rows : rowCounts) {
     free.merge(rows.symbols());
     many.emplace(rows.str(), 0);
   }
@@ -106,7 +107,7 @@ static std::vector<SizeValues> findRowClasses(const Signature &signature,
     }
     if (digits > 0)
       break;
-    for (const SizeExpr &rows : signature.rowCounts)
+    for (const SizeExpr &rows : rowCounts)
       if (std::optional<int64_t> count = rows.evaluate(values))
         classes.emplace(rows.str(), classifyRows(*count));
     if (classes.size() == many.size() && classes != many)
@@ -137,7 +138,9 @@ KernelPlan::KernelPlan(std::string name, Spec &spec, const Promises &promises)
   Specialization general = getCommonFacts(signature, promises);
   usual = assumeAligned(signature, general);
   bool canBeAligned = usual != general;
-  for (const SizeValues &classes : findRowClasses(signature, promises.sizes)) {
+  Diagnostics diagnostics;
+  rowCounts = spec.getRowCounts(usual, {}, diagnostics);
+  for (const SizeValues &classes : findRowClasses(rowCounts, promises.sizes)) {
     usual.fewRows = general.fewRows = classes;
     variants.push_back(usual);
   }

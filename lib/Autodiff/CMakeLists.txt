@@ -8,4 +8,4 @@ attn_add_mlir_library(AttnAutodiff
   Reverse.cpp
   Tangent.cpp
   Writer.cpp
-  LINK AttnFusion)
+  LINK AttnSimplify)

@@ -48,7 +48,7 @@ private:
   Type like(unsigned input) { return LikeType::get(graph.getContext(), input); }
   void addTangents();
   void addGradients();
-  SetVector<Value> findResiduals(const fusion::Analysis &analysis,
+  SetVector<Value> findResiduals(const Analysis &analysis,
                                  ValueRange gradients);
 
   GraphOp graph;
@@ -182,7 +182,7 @@ static bool fitsInSignature(Value tensor) {
 
 /// What the gradients need of all that the forward pass stores anyway. The rest
 /// is computed again.
-SetVector<Value> Deriver::findResiduals(const fusion::Analysis &analysis,
+SetVector<Value> Deriver::findResiduals(const Analysis &analysis,
                                         ValueRange gradients) {
   DenseSet<Operation *> original(ops.begin(), ops.end());
   auto isSaved = [&](Value tensor) {
@@ -195,7 +195,7 @@ SetVector<Value> Deriver::findResiduals(const fusion::Analysis &analysis,
     if (Value x = getMaximised(op); x && !analysis.isTiled(x))
       return false;
     return isa<ScanOp, ScatterOp>(op) ||
-           (fusion::Contraction::of(tensor) && !analysis.isVirtual(tensor));
+           (Contraction::of(tensor) && !analysis.isVirtual(tensor));
   };
   SetVector<Value> needed(gradients.begin(), gradients.end()), residuals;
   for (size_t i = 0; i < needed.size(); ++i)
@@ -284,10 +284,10 @@ void Deriver::run() {
 /// Writes down what fusion infers from how the graph uses its axes. A derived
 /// graph uses them in every way, so it could not tell again.
 static void recordStorage(GraphOp graph) {
-  fusion::Analysis analysis(graph);
+  Analysis analysis(graph);
   graph.setFeatures(analysis.lengths.getFeatureSymbols());
   for (EinsumOp op : graph.getBlock().getOps<EinsumOp>())
-    if (op.getInputs().size() == 2 && fusion::Contraction::of(op))
+    if (op.getInputs().size() == 2 && Contraction::of(op))
       op->setDiscardableAttr(analysis.isVirtual(op) ? virtualHint : storedHint,
                              UnitAttr::get(op.getContext()));
   // Two kernels might not fuse the same products with their sums.
@@ -308,7 +308,8 @@ LogicalResult derive(GraphOp graph, Derivative kind, ArrayRef<std::string> wrt,
   FailureOr<SmallVector<unsigned>> results =
       choose(graph, "result", graph.getResultNames(), graph.getOutputs(), of);
   if (failed(results) || failed(checkMixedSums(graph)) ||
-      failed(expandMaskedWeights(graph)) || failed(orderContractions(graph)))
+      failed(expandMaskedWeights(graph)) || failed(orderContractions(graph)) ||
+      failed(contractTables(graph)) || failed(joinSums(graph)))
     return failure();
   simplify(graph);
   recordStorage(graph);

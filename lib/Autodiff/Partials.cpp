@@ -114,7 +114,7 @@ static void findGuard(Partial &partial) {
 
 SmallVector<Partial, 0> findPartials(const Formula &expression,
                                      function_ref<bool(Value)> varies,
-                                     const fusion::Analysis *analysis) {
+                                     const Analysis *analysis) {
   // What expanded matrices are made from, element by element.
   DenseSet<Value> parts;
   // Shared values could double the work at each op.
@@ -143,7 +143,7 @@ SmallVector<Partial, 0> findPartials(const Formula &expression,
     if (expands(y.getTensor())) {
       Operation *op = y.getTensor().getDefiningOp();
       parts.insert_range(op->getOperands());
-      parts.insert_range(fusion::getElementwiseSources(y.getTensor()));
+      parts.insert_range(getElementwiseSources(y.getTensor()));
       return self(self, describeElement(op)->withIndices(y.getOperands()),
                   path);
     }

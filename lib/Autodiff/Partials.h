@@ -34,7 +34,7 @@ struct Partial {
 llvm::SmallVector<Partial, 0>
 findPartials(const Formula &expression,
              llvm::function_ref<bool(mlir::Value)> varies,
-             const fusion::Analysis *analysis = nullptr);
+             const graph::Analysis *analysis = nullptr);
 
 } // namespace attn::autodiff
 

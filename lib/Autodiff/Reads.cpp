@@ -7,48 +7,74 @@ using namespace attn::graph;
 
 namespace attn::autodiff {
 
-/// The index at which `subscript` has the given `value`, if it is that index
-/// shifted or mirrored.
+/// The index, the only one of `unknown` in it, at which `subscript` has the
+/// given `value`, if it is that index shifted or mirrored. `known` has the
+/// rest.
 static std::optional<Formula> solve(const Formula &subscript,
-                                    const Formula &value) {
+                                    const Formula &value, uint32_t unknown,
+                                    ArrayRef<Formula> known) {
   if (subscript.asIndex())
     return value;
-  if (!(subscript.is("+") || subscript.is("-")) ||
-      (subscript[0].getIndices() && subscript[1].getIndices()))
+  if (!subscript.isSum())
     return std::nullopt;
-  const Formula &left = subscript[0], &right = subscript[1];
-  if (subscript.is("+"))
-    return left.getIndices() ? solve(left, value - right)
-                             : solve(right, value - left);
-  return left.getIndices() ? solve(left, value + right)
-                           : solve(right, left - value);
+  bool isLeft = subscript[0].getIndices() & unknown;
+  const Formula &own = subscript[!isLeft], &shift = subscript[isLeft];
+  if (shift.getIndices() & unknown)
+    return std::nullopt;
+  Formula rest = shift.withIndices(known);
+  return solve(own,
+               subscript.is("+") ? value - rest
+               : isLeft          ? value + rest
+                                 : rest - value,
+               unknown, known);
 }
 
 /// For subscripts that use each index and never repeat a position: the term
-/// that goes to each element of `shape`.
-static std::optional<Formula> invert(Value terms, ArrayRef<Formula> subscripts,
+/// that goes to each element of `shape`. One subscript after another gives an
+/// index in terms of those before, or else is a condition on them.
+static std::optional<Formula> invert(const OpWriter &writer, Value terms,
+                                     ArrayRef<Formula> subscripts,
                                      ArrayRef<SizeExpr> shape) {
+  if (llvm::any_of(subscripts, [&](const Formula &subscript) {
+        return subscript.contains([&](const Formula &part) {
+          return part.getTensor() &&
+                 (writer.mayBeAbsent(part.getTensor()) ||
+                  !llvm::all_of(part.getOperands(), [](auto &x) {
+                    return x.asIndex().has_value();
+                  }));
+        });
+      }))
+    return std::nullopt;
   SmallVector<Formula> indices = allIndices(typeOf(terms).getRank());
   SmallVector<Formula> conditions;
   uint32_t solved = 0;
-  for (auto [axis, subscript] : llvm::enumerate(subscripts)) {
-    uint32_t used = subscript.getIndices();
-    if ((used & solved) || subscript.contains([](const Formula &part) {
-          return static_cast<bool>(part.getTensor());
-        }))
-      return std::nullopt;
-    solved |= used;
-    if (used == 0) {
-      conditions.push_back(equal(Formula::index(axis), subscript));
-      continue;
+  auto pending = llvm::to_vector(llvm::seq(subscripts.size()));
+  auto takeUp = [&](size_t axis) {
+    const Formula &subscript = subscripts[axis];
+    uint32_t unknown = subscript.getIndices() & ~solved;
+    if (unknown == 0) {
+      conditions.push_back(
+          equal(Formula::index(axis), subscript.withIndices(indices)));
+      return true;
     }
-    std::optional<Formula> index = solve(subscript, Formula::index(axis));
+    std::optional<Formula> index =
+        llvm::has_single_bit(unknown)
+            ? solve(subscript, Formula::index(axis), unknown, indices)
+            : std::nullopt;
     if (!index)
-      return std::nullopt;
-    indices[std::countr_zero(used)] = *index;
-    const SizeExpr &extent = shapeOf(terms)[std::countr_zero(used)];
+      return false;
+    solved |= unknown;
+    indices[std::countr_zero(unknown)] = *index;
+    const SizeExpr &extent = shapeOf(terms)[std::countr_zero(unknown)];
     if (!index->asIndex() || extent != shape[axis])
       conditions.append({*index >= 0, *index < extent});
+    return true;
+  };
+  while (!pending.empty()) {
+    size_t *next = llvm::find_if(pending, takeUp);
+    if (next == pending.end())
+      return std::nullopt;
+    pending.erase(next);
   }
   return where(conditions, Formula::read(terms, indices));
 }
@@ -78,7 +104,7 @@ Value OpWriter::sumInto(OpAxes domain, Value terms, const Formula &read) {
 
   OpAxes target = OpAxes::of(read.getTensor());
   if (findUnused().empty())
-    if (auto term = invert(terms, position.getOperands(), target.shape))
+    if (auto term = invert(*this, terms, position.getOperands(), target.shape))
       return map(target, *term);
   return scatter(domain, terms, target.shape, position.getOperands());
 }

@@ -7,11 +7,9 @@ using namespace attn::graph;
 
 namespace attn::autodiff {
 
-using fusion::Contraction;
-
 /// Whether `original` ops only ever scale and sum the elements of `weights`, so
 /// that a zero is as good as an excluded one.
-static bool isUsedLinearly(const fusion::Analysis &analysis, Value weights,
+static bool isUsedLinearly(const Analysis &analysis, Value weights,
                            const DenseSet<Operation *> &original) {
   SetVector<Value> reached;
   reached.insert(weights);
@@ -22,7 +20,7 @@ static bool isUsedLinearly(const fusion::Analysis &analysis, Value weights,
       std::optional<Contraction> sum = Contraction::of(reader->getResult(0));
       if (sum && sum->kind == Reduction::Sum)
         continue;
-      if (!llvm::is_contained(fusion::getLinearOperands(reader), reached[i]))
+      if (!llvm::is_contained(getLinearOperands(reader), reached[i]))
         return false;
       reached.insert(reader->getResult(0));
     }
@@ -32,7 +30,7 @@ static bool isUsedLinearly(const fusion::Analysis &analysis, Value weights,
 
 /// Whether `scores` are just scaled products, perhaps with some excluded. Any
 /// others may be -inf on purpose, as a bias or a fill makes them.
-static bool areScaledProducts(const fusion::Analysis &analysis, Value scores) {
+static bool areScaledProducts(const Analysis &analysis, Value scores) {
   while (!Contraction::of(scores)) {
     Operation *op = scores.getDefiningOp();
     if (auto mask = dyn_cast_if_present<MaskOp>(op); mask && mask.excludes()) {
@@ -40,7 +38,7 @@ static bool areScaledProducts(const fusion::Analysis &analysis, Value scores) {
       continue;
     }
     SmallVector<Value> factors =
-        op ? fusion::getLinearOperands(op) : SmallVector<Value>();
+        op ? getLinearOperands(op) : SmallVector<Value>();
     auto *next =
         llvm::find_if(factors, [&](Value x) { return analysis.isMatrix(x); });
     if (next == factors.end())
@@ -91,8 +89,7 @@ void recomputeWeights(OpWriter &writer, ArrayRef<Operation *> ops) {
   for (Operation *op : ops) {
     if (auto softmax = dyn_cast<SoftmaxOp>(op))
       recompute(writer, softmax, again, original);
-    else if (!Contraction::of(op->getResult(0)) &&
-             !fusion::hasKernelOfItsOwn(op) &&
+    else if (!Contraction::of(op->getResult(0)) && !hasKernelOfItsOwn(op) &&
              llvm::any_of(getReadTensors(op), isRecomputed))
       writer.name(op->getResult(0), ".again").clone(*op, again);
   }

@@ -99,7 +99,7 @@ Addend Reverse::addUp(Value tensor, ArrayRef<Addend> parts) {
     return addUp(tensor, {addUp(tensor, parts.take_front(half)),
                           addUp(tensor, parts.drop_front(half))});
 
-  const fusion::Analysis &analysis = writer.analysis;
+  const Analysis &analysis = writer.analysis;
   auto mayBeExcluded = [&](const Addend &part) {
     return analysis.mayBeExcluded(part.value);
   };
@@ -259,7 +259,7 @@ void Reverse::throughExpression(const OpAxes &domain, const Formula &expression,
 
 void Reverse::pull(MapOp op, const Addend &dy) {
   throughExpression(OpAxes::of(op), Formula::of(op.getBody()), restrict(op, dy),
-                    fusion::getLinearOperands(op));
+                    getLinearOperands(op));
 }
 
 void Reverse::pull(MaskOp op, const Addend &dy) {
@@ -372,7 +372,7 @@ void Reverse::pull(ReduceOp op, const Addend &dy) {
   Formula same = Formula::read(dy.value, domain.indicesWithout(op.getAxes()));
   add(x, {towards(x).map(domain, same),
           false,
-          {{op, dy.value, fusion::Contraction::of(op)->space}}});
+          {{op, dy.value, Contraction::of(op)->space}}});
 }
 
 void Reverse::pull(ScanOp op, const Addend &dy) {

@@ -25,7 +25,7 @@ OpAxes OpAxes::of(Value tensor) {
     if (auto labels = op->getAttrOfType<StringAttr>("labels"))
       return {labels.str(), shape};
   // An axis that merges labels goes by the first of them.
-  if (auto space = op ? fusion::getIndexSpace(op) : std::nullopt;
+  if (auto space = op ? getIndexSpace(op) : std::nullopt;
       space &&
       llvm::none_of(space->result, [](auto &x) { return x.empty(); })) {
     std::string labels;

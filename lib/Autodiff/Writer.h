@@ -1,7 +1,7 @@
 #ifndef ATTN_AUTODIFF_WRITER_H
 #define ATTN_AUTODIFF_WRITER_H
 
-#include "Fusion/Analysis.h"
+#include "Analysis/Analysis.h"
 #include "Simplify/Refusal.h"
 
 namespace attn::autodiff {
@@ -88,7 +88,7 @@ public:
   /// A read that gives zero for an excluded element.
   Formula orZero(const Formula &read) const;
 
-  fusion::Analysis analysis;
+  graph::Analysis analysis;
 
 private:
   graph::GraphBuilder ops() { return {builder, loc}; }

@@ -4,6 +4,7 @@ attn_add_mlir_library(AttnCPU
   Tiles.cpp
   Blocks/FlattenAddresses.cpp
   Blocks/Loops.cpp
+  Blocks/Scans.cpp
   Blocks/Scatter.cpp
   Blocks/ShareBlocks.cpp
   Blocks/SummingSweep.cpp

@@ -216,9 +216,8 @@ struct ChooseTilesPass : impl::ChooseTilesBase<ChooseTilesPass> {
       mark(shufflesName);
     if (actual->hasQuickPairs)
       mark(pairsName);
-    for (Operation &op : getOperation().getOps()) {
-      if (!isa<kernel::LoopOp, kernel::SweepOp>(op))
-        continue;
+    SmallVector<Operation *> kernels = kernel::getKernels(getOperation());
+    for (Operation &op : llvm::make_pointee_range(kernels)) {
       if (failed(tile::checkIsWhole(&op)))
         return signalPassFailure();
       Tiles tiles = chooseTiles(&op, *machine);

@@ -44,7 +44,8 @@ namespace {
 
 struct ScaleRowsPass : impl::ScaleRowsBase<ScaleRowsPass> {
   void runOnOperation() override {
-    for (kernel::SweepOp sweep : getOperation().getOps<kernel::SweepOp>())
+    for (kernel::SweepOp sweep :
+         kernel::getKernels<kernel::SweepOp>(getOperation()))
       llvm::for_each(kernel::AxisInfo(sweep).getOps<tile::ContractOp>(),
                      scaleRows);
   }

@@ -19,6 +19,12 @@ public:
   mlir::Value import(mlir::Value value);
   /// Makes `import(value)` give `own`.
   void bind(mlir::Value value, mlir::Value own) { imported.map(value, own); }
+  /// Forgets afterwards what `body` imports, as into a region.
+  void inScope(llvm::function_ref<void()> body) {
+    mlir::IRMapping outer = imported;
+    body();
+    imported = std::move(outer);
+  }
 
   /// The address of a tensor's `attn_view`, and the memref that one describes.
   mlir::Value findView(mlir::BlockArgument tensor);

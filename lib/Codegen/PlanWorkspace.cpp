@@ -2,6 +2,8 @@
 #include "Codegen/Passes.h"
 #include "Kernel/KernelOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
 
 using namespace mlir;
 
@@ -45,6 +47,21 @@ SmallVector<Operation *> findUsers(memref::AllocOp alloc) {
   return SmallVector<Operation *>(found.getArrayRef().drop_front());
 }
 
+/// The trips of a loop over blocks differ only in their offsets, so its sizes
+/// and its temporaries can be had ahead of it. There is at least one trip.
+void hoistSizes(scf::ForOp blocks) {
+  moveLoopInvariantCode(
+      &blocks.getRegion(),
+      [&](Value value, Region *) {
+        return blocks.isDefinedOutsideOfLoop(value);
+      },
+      [](Operation *op, Region *) {
+        return op->getNumResults() > 0 &&
+               (isa<memref::AllocOp>(op) || isMemoryEffectFree(op));
+      },
+      [&](Operation *op, Region *) { op->moveBefore(blocks); });
+}
+
 /// Moves the launches, and all else that needs a temporary, behind the
 /// arithmetic on sizes. Gives the op that the workspace must come before.
 Operation *sinkLaunches(Block &body) {
@@ -53,7 +70,7 @@ Operation *sinkLaunches(Block &body) {
     late.insert_range(findUsers(alloc));
   SmallVector<Operation *> moved;
   for (Operation &op : body)
-    // An op with regions and no results is a launch, or a choice among some.
+    // An op with regions and no results is a launch, or holds some.
     if (late.contains(&op) || (op.getNumRegions() && !op.getNumResults()))
       moved.push_back(&op);
   for (Operation *op : moved)
@@ -106,7 +123,8 @@ void placeAt(Emitter &b, memref::AllocOp alloc, Value workspace,
 
 void planWorkspace(func::FuncOp function, int64_t alignment) {
   Block &body = function.front();
-  auto launches = llvm::to_vector(body.getOps<kernel::LaunchOp>());
+  llvm::for_each(body.getOps<scf::ForOp>(), hoistSizes);
+  auto launches = kernel::getKernels<kernel::LaunchOp>(function);
   Emitter b(function.getLoc(), function.getContext());
   b.setInsertionPoint(sinkLaunches(body));
 

@@ -73,15 +73,14 @@ mlir::LogicalResult replaceKernels(
     mlir::func::FuncOp function, llvm::StringRef chooser,
     llvm::function_ref<void(Emitter &, mlir::Operation *, const Tiles &)>
         lower) {
-  for (mlir::Operation &op : llvm::make_early_inc_range(function.getOps())) {
-    if (!llvm::isa<kernel::LoopOp, kernel::SweepOp>(op))
-      continue;
-    if (failed(checkHasTiles<Tiles>(&op, chooser)))
+  for (mlir::Operation *op : kernel::getKernels(function)) {
+    if (failed(checkHasTiles<Tiles>(op, chooser)))
       return mlir::failure();
-    Emitter b(op.getLoc(), op.getNextNode());
-    lower(b, &op, Tiles::read(&op));
-    if (op.getParentOp() == function)
-      op.erase();
+    Emitter b(op->getLoc(), op->getNextNode());
+    mlir::Block *home = op->getBlock();
+    lower(b, op, Tiles::read(op));
+    if (op->getBlock() == home)
+      op->erase();
   }
   return mlir::success();
 }

@@ -3,13 +3,13 @@
 #include "CPU/Passes.h"
 #include "Compiler/Pipeline.h"
 #include "Compiler/Spec.h"
-#include "Fusion/Lengths.h"
 #include "GPU/Passes.h"
 #include "JIT/JIT.h"
 #include "Runtime/Archive.h"
 #include "Runtime/CPU/DefaultPool.h"
 #include "Runtime/Headroom.h"
 #include "attn/Kernel.h"
+#include "mlir/IR/Remarks.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Pass/PassInstrumentation.h"
 
@@ -18,7 +18,8 @@ using namespace mlir;
 namespace attn {
 namespace {
 
-constexpr StringLiteral updatesName = "kernel.updates";
+constexpr StringLiteral updatesName = "kernel.updates",
+                        blockSetting = "block_rows:";
 
 /// Invalid IR is a bug in attn, so only a build with assertions looks for it.
 #ifdef NDEBUG
@@ -62,13 +63,18 @@ Launches findUpdatingLaunches(func::FuncOp function,
       findWriters(function.getArgument(signature.inputs.size() + number),
                   writers);
   Launches found;
-  for (auto [number, launch] :
-       llvm::enumerate(function.getOps<kernel::LaunchOp>()))
-    if (writers.contains(launch)) {
+  int64_t number = 0;
+  for (auto launch : kernel::getKernels<kernel::LaunchOp>(function)) {
+    // Past a loop over blocks, only the call knows the launches' numbers.
+    if (launch->getParentOp() != function && !writers.empty())
+      return {found.end == 0 ? number : found.begin, INT64_MAX};
+    if (writers.erase(launch)) {
       if (found.end == 0)
-        found.begin = static_cast<int64_t>(number);
-      found.end = static_cast<int64_t>(number) + 1;
+        found.begin = number;
+      found.end = number + 1;
     }
+    ++number;
+  }
   return found;
 }
 
@@ -90,6 +96,17 @@ struct UpdateFinder : PassInstrumentation {
   TypeID outlining = cpu::createOutlineTasks()->getTypeID();
 };
 
+/// Gathers what the rewrites of a graph say, a line for each.
+struct RemarkCollector : remark::detail::MLIRRemarkStreamerBase {
+  void streamOptimizationRemark(const remark::detail::Remark &said) override {
+    text += said.getRemarkType() == llvm::remarks::Type::Passed ? "rewritten: "
+                                                                : "declined: ";
+    text += said.getArgs().front().val + "\n";
+  }
+
+  std::string text;
+};
+
 LogicalResult runPasses(ModuleOp module, int64_t bytesPerOp,
                         function_ref<void(PassManager &)> add) {
   Headroom headroom = makeRoom(module, bytesPerOp);
@@ -106,9 +123,21 @@ StringRef getTileVariable() { return std::getenv("ATTN_TILES"); }
 SmallVector<std::string> getTileSettings(bool isForGPU) {
   SmallVector<std::string> settings;
   for (StringRef setting : llvm::split(getTileVariable(), ','))
-    if (!setting.empty() && !(isForGPU && setting.starts_with("cpu:")))
+    if (!setting.empty() && !setting.starts_with(blockSetting) &&
+        !(isForGPU && setting.starts_with("cpu:")))
       settings.push_back(setting.str());
   return settings;
+}
+
+plan::Costs getCosts(const Specialization &facts, const cpu::Machine &machine) {
+  int64_t rows = 0;
+  for (StringRef setting : llvm::split(getTileVariable(), ','))
+    if (setting.consume_front(blockSetting) &&
+        (setting.getAsInteger(10, rows) || !llvm::isUInt<24>(rows)))
+      throw Error("bad tile size '" + (blockSetting + setting).str() + "'");
+  return (facts.gpu.empty() ? plan::Costs::ofCPU(machine.cores)
+                            : plan::Costs::ofGPU())
+      .withRows(rows);
 }
 
 /// All that shapes code, beside the spec and the build of attn.
@@ -145,53 +174,94 @@ Executable describe(ModuleOp lowered) {
 } // namespace
 
 LogicalResult Spec::prepare() {
+  auto collector = std::make_unique<RemarkCollector>();
+  std::string &said = collector->text;
   prepared = module->clone();
-  return runPasses(*prepared, bytesToSimplify, addGraphPasses);
+  if (failed(remark::enableOptimizationRemarks(
+          context, std::move(collector),
+          std::make_unique<remark::RemarkEmittingPolicyAll>(),
+          {.all = "",
+           .passed = "attn",
+           .missed = "attn",
+           .analysis = "",
+           .failed = ""})) ||
+      failed(runPasses(*prepared, bytesToSimplify, addGraphPasses)))
+    return failure();
+  rewrites = said;
+  return success();
 }
 
 Signature Spec::findSignature(Diagnostics &diagnostics) {
   parse(diagnostics);
   Signature found = graph::getSignature(graph::getEntry(*module));
-  graph::GraphOp entry = graph::getEntry(*prepared);
-  Headroom headroom = makeRoom(*prepared, bytesToFuse);
-  Diagnostics ofFusing;
-  auto collector = collectDiagnostics(context, sources, ofFusing);
-  FailureOr<std::vector<SizeExpr>> rowCounts = fusion::findRowCounts(entry);
-  if (failed(rowCounts))
-    diagnostics.fail(ofFusing.text);
-  // Compiling will give the warnings again.
-  found.expectedWarnings = ofFusing.text;
-  found.rowCounts = *rowCounts;
-  found.featureSizes = fusion::Lengths(entry).getFeatureSymbols();
+  found.featureSizes =
+      graph::Lengths(graph::getEntry(*prepared)).getFeatureSymbols();
   return found;
 }
 
-OwningOpRef<ModuleOp> Spec::lower(const Specialization &facts, StringRef cpu,
+const Spec::Fusion &Spec::fuse(Specialization facts,
+                               const cpu::Machine &machine,
+                               Diagnostics &diagnostics) {
+  facts.fewRows.clear();
+  std::string key = makeCacheKey(facts, machine);
+  if (fusion && fusion->key == key)
+    return *fusion;
+  parse(diagnostics);
+  Diagnostics warnings;
+  auto collector = collectDiagnostics(context, sources, warnings);
+  Headroom headroom = makeRoom(*prepared, bytesToFuse);
+  OwningOpRef<ModuleOp> kernels = prepared->clone();
+  FailureOr<fusion::Fused> fused =
+      fusion::fuse(graph::getEntry(*kernels), facts, getCosts(facts, machine));
+  if (failed(fused) || (verifiesIR && failed(verify(*kernels))))
+    diagnostics.fail(warnings.text);
+  return fusion.emplace(Fusion{std::move(key), std::move(kernels),
+                               *std::move(fused), std::move(warnings.text)});
+}
+
+std::vector<SizeExpr> Spec::getRowCounts(const Specialization &facts,
+                                         const Options &options,
+                                         Diagnostics &diagnostics) {
+  cpu::Machine machine = require(cpu::Machine::get(options.cpu), diagnostics);
+  std::scoped_lock lock(mutex);
+  auto find = [&] {
+    Headroom toParse = Headroom::forSpec(getText());
+    return Archive::write(
+        fuse(facts, machine, diagnostics).fused.getRowCounts());
+  };
+  std::vector<SizeExpr> counts;
+  Archive::read(
+      remember("rows of " + makeCacheKey(facts, machine), diagnostics, find),
+      counts);
+  return counts;
+}
+
+OwningOpRef<ModuleOp> Spec::lower(const Specialization &facts,
+                                  const cpu::Machine &machine,
                                   const Survey *survey,
                                   Diagnostics &diagnostics) {
   bool isForGPU = !facts.gpu.empty();
   if (isForGPU)
     require(gpu::getArchitecture(facts.gpu), diagnostics);
-  parse(diagnostics);
+  const auto &[key, kernels, fused, warnings] =
+      fuse(facts, machine, diagnostics);
+  diagnostics.text += warnings;
   auto collector = collectDiagnostics(context, sources, diagnostics);
-  OwningOpRef<ModuleOp> lowered = prepared->clone();
-  FailureOr<fusion::Fused> fused = [&] {
-    Headroom headroom = makeRoom(*lowered, bytesToFuse);
-    return fusion::fuse(graph::getEntry(*lowered), facts);
-  }();
-  if (failed(fused) || (verifiesIR && failed(verify(*lowered))) ||
-      failed(runPasses(*lowered, bytesToSimplify, [&](OpPassManager &passes) {
+  OwningOpRef<ModuleOp> lowered = kernels.get().clone();
+  fused.classifyRows(*lowered, [&](const SizeExpr &count) {
+    auto found = facts.fewRows.find(count.str());
+    return found == facts.fewRows.end() ? 0 : found->second;
+  });
+  if (failed(runPasses(*lowered, bytesToSimplify, [&](OpPassManager &passes) {
         SmallVector<std::string> forced = getTileSettings(isForGPU);
         if (isForGPU)
           addGPUTilePasses(passes, facts.gpu, forced);
         else
-          addTilePasses(passes, cpu, forced);
+          addTilePasses(passes, machine.name, forced);
       })))
     diagnostics.fail();
   if (survey)
-    survey->noteKernels(*std::move(fused), *lowered,
-                        isForGPU ? facts.gpu
-                                 : llvm::cantFail(cpu::Machine::get(cpu)).name);
+    survey->noteKernels(fused, *lowered, isForGPU ? facts.gpu : machine.name);
   if (failed(runPasses(*lowered,
                        isForGPU ? bytesToLowerForGPU : bytesToLowerForCPU,
                        [&](PassManager &passes) {
@@ -217,8 +287,7 @@ Executable Spec::compile(const Specialization &facts, const Options &options,
     wasStored = false;
     Unpinned onAllCores;
     Headroom toParse = Headroom::forSpec(getText());
-    OwningOpRef<ModuleOp> lowered =
-        lower(facts, options.cpu, survey, diagnostics);
+    OwningOpRef<ModuleOp> lowered = lower(facts, machine, survey, diagnostics);
     Headroom headroom = makeRoom(*lowered, bytesToGenerate);
     jit::Objects objects =
         require(jit::generateObjects(*lowered, machine, headroom), diagnostics);
@@ -245,8 +314,7 @@ Executable Spec::emit(const Specialization &facts, const cpu::Machine &machine,
                       jit::Unit &unit, std::string_view prefix,
                       Diagnostics &diagnostics) {
   std::scoped_lock lock(mutex);
-  OwningOpRef<ModuleOp> lowered =
-      lower(facts, machine.name, nullptr, diagnostics);
+  OwningOpRef<ModuleOp> lowered = lower(facts, machine, nullptr, diagnostics);
   if (failed(cpu::convertToLLVM(*lowered)))
     diagnostics.fail();
   require(unit.add(*lowered, machine, signature.name, prefix), diagnostics);

@@ -98,6 +98,19 @@ static std::string describeLaunches(const Executable &executable,
   return text;
 }
 
+/// A line for each value: its home, and why.
+static std::string describePlan(ArrayRef<fusion::Temporary> values) {
+  static constexpr const char *homes[] = {"tile", "block", "stored"};
+  SetVector<std::string, std::vector<std::string>, std::set<std::string>> lines;
+  for (auto [home, word] : llvm::enumerate(homes))
+    for (const fusion::Temporary &value : values)
+      if (value.home == static_cast<plan::Home>(home))
+        lines.insert(fmt::format(
+            "{}: {} {}{}{}\n", word, value.name, graph::spellShape(value.shape),
+            value.reason.empty() ? "" : ", because ", value.reason));
+  return llvm::join(lines, "");
+}
+
 namespace {
 
 /// One kernel's part of the text.
@@ -146,9 +159,15 @@ std::string KernelReport::describe(const TilePicture &picture) const {
     for (const KernelSummary::NamedAxis &axis : summary.axes)
       if (axis.role == role)
         axes.push_back(fmt::format("{} < {}", axis.label, axis.size.str()));
-    if (!axes.empty() && summary.form != "copy")
+    if (!axes.empty() && summary.form != "copy" && summary.form != "check")
       line(stringifyRole(role), llvm::join(axes, ", "));
   }
+  std::string cut;
+  for (const KernelSummary::NamedAxis &axis : summary.axes)
+    if (axis.isCut)
+      cut += fmt::format("{} {}", cut.empty() ? ", along" : "", axis.label);
+  if (summary.loop > 0)
+    line("blocks", fmt::format("in loop {}{}", summary.loop, cut));
   if (summary.form != "sweep")
     return text;
 
@@ -167,7 +186,7 @@ std::string KernelReport::describe(const TilePicture &picture) const {
                                  static_cast<double>(
                                      evaluate(summary.productsPerElement))));
   line("tiles", tiles);
-  if (isForGPU || picture.getFull() == count)
+  if (isForGPU || summary.loop > 0 || picture.getFull() == count)
     return text;
   auto percent = [&](double part) { return 100 * part / count; };
   line("visited",
@@ -223,8 +242,7 @@ std::string Spec::explain(const Specialization &facts, const Options &options,
     text +=
         fmt::format("\n{}. {}", number + 1, kernel.describe(pictures[number]));
   text += "\n";
-  for (const auto &[name, shape] : fused.temporaries)
-    text += fmt::format("stored: {} {}\n", name, graph::spellShape(shape));
+  text += rewrites + describePlan(fused.temporaries);
   if (isForGPU)
     return text + describeLaunches(executable, call) +
            fmt::format("workspace: {} bytes\n",

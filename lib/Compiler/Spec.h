@@ -34,6 +34,9 @@ public:
        bool usesCache = false);
 
   const Signature &getSignature() const override { return signature; }
+  std::vector<SizeExpr> getRowCounts(const Specialization &facts,
+                                     const Options &options,
+                                     Diagnostics &diagnostics) override;
   Executable compile(const Specialization &facts, const Options &options,
                      Diagnostics &diagnostics) override {
     return compile(facts, options, nullptr, diagnostics);
@@ -71,6 +74,14 @@ private:
     void *notePatch;
   };
 
+  /// The kernels of one specialization, for any number of rows.
+  struct Fusion {
+    std::string key;
+    mlir::OwningOpRef<mlir::ModuleOp> kernels;
+    attn::fusion::Fused fused;
+    std::string warnings;
+  };
+
   const llvm::MemoryBuffer &getFile() const {
     return *sources.getMemoryBuffer(sources.getMainFileID());
   }
@@ -86,9 +97,12 @@ private:
   std::string remember(llvm::StringRef question, Diagnostics &diagnostics,
                        llvm::function_ref<std::string()> findAnswer) const;
 
+  /// The caller holds `mutex`, and the result lasts until the next call.
+  const Fusion &fuse(Specialization facts, const cpu::Machine &machine,
+                     Diagnostics &diagnostics);
   /// The functions of abi.h. The caller holds `mutex`.
   mlir::OwningOpRef<mlir::ModuleOp> lower(const Specialization &facts,
-                                          llvm::StringRef cpu,
+                                          const cpu::Machine &machine,
                                           const Survey *survey,
                                           Diagnostics &diagnostics);
   Executable compile(const Specialization &facts, const Options &options,
@@ -102,6 +116,10 @@ private:
   mlir::OwningOpRef<mlir::ModuleOp> module;
   /// The same, simplified for fusion.
   mlir::OwningOpRef<mlir::ModuleOp> prepared;
+  /// What `explain` says of that simplifying.
+  std::string rewrites;
+  /// The latest, which `compile` takes over from `getRowCounts`.
+  std::optional<Fusion> fusion;
   Signature signature;
   bool usesCache;
 };

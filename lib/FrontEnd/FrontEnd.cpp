@@ -20,6 +20,8 @@ void addGraphPasses(OpPassManager &passes) {
   passes.addPass(graph::createCheckMixedSumsPass());
   passes.addPass(graph::createExpandMaskedWeightsPass());
   passes.addPass(graph::createOrderContractionsPass());
+  passes.addPass(graph::createContractTablesPass());
+  passes.addPass(graph::createJoinSumsPass());
   passes.addPass(graph::createSimplifyPass());
 }
 

@@ -1,6 +1,9 @@
 attn_add_mlir_library(AttnFusion
-  Analysis.cpp
-  Contraction.cpp
+  Blocks/Emit.cpp
+  Blocks/Group.cpp
+  Blocks/Sums.cpp
+  Blocks/Windows.cpp
+  Checks.cpp
   ContractionKernel.cpp
   Dropout.cpp
   Element.cpp
@@ -9,8 +12,8 @@ attn_add_mlir_library(AttnFusion
   Function.cpp
   Fuser.cpp
   Inliner.cpp
+  Kept.cpp
   KernelBuilder.cpp
-  Lengths.cpp
   Producers.cpp
   Rounding.cpp
   Scans.cpp
@@ -19,4 +22,4 @@ attn_add_mlir_library(AttnFusion
   Specialize.cpp
   Updates.cpp
   ALONE MergeSweeps.cpp
-  LINK AttnSimplify AttnCodegen)
+  LINK AttnPlan AttnSimplify AttnCodegen)

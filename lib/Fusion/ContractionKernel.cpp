@@ -7,40 +7,16 @@ using namespace attn::graph;
 
 namespace attn::fusion {
 
-llvm::unique_function<void()> ContractionKernel::build() {
+void ContractionKernel::build() {
   weighting = analysis.findWeighting(contraction);
-  if (std::optional<unsigned> weights = chooseWeights())
+  std::optional<unsigned> weights = fuser.plan.chooseWeights(contraction);
+  if (weights && !isAnchorOfItsOwn())
     buildWeightedSum(*weights);
-  else if (isMatrixProduct())
+  else if (isAnchorOfItsOwn() ? contraction.isTwoSided()
+                              : fuser.plan.isMatrixProduct(contraction))
     buildProduct();
   else
     buildPlainReduction();
-  return std::move(record);
-}
-
-/// The operand to compute tile by tile and multiply into the other, if any.
-std::optional<unsigned> ContractionKernel::chooseWeights() const {
-  if (!contraction.isPair() || isAnchorOfItsOwn())
-    return std::nullopt;
-  for (unsigned operand : {0, 1}) {
-    Value own = contraction.operands[operand];
-    bool otherIsMatrix = analysis.isMatrix(contraction.operands[1 - operand]);
-    bool hasWidth = !contraction.getOwnLabels(1 - operand).empty();
-    if (weighting
-            ? weighting->operand == operand && (hasWidth || !otherIsMatrix)
-            : hasWidth && (analysis.isMatrix(own) ||
-                           (analysis.mayBeExcluded(own) && !otherIsMatrix)))
-      return operand;
-  }
-  return std::nullopt;
-}
-
-bool ContractionKernel::isMatrixProduct() const {
-  return contraction.isTwoSided() &&
-         (isAnchorOfItsOwn() ||
-          llvm::none_of(contraction.operands, [&](Value operand) {
-            return analysis.mayBeExcluded(operand);
-          }));
 }
 
 void ContractionKernel::addAxes(function_ref<Role(unsigned)> roleOf,
@@ -192,26 +168,19 @@ void ContractionKernel::shareTotal(unsigned weights, const Expr &total) {
     Buffer buffer = fuser.allocateFor(sum->result);
     kernel.store({total}, buffer, kept);
     inliner.define(sum->result, kept, {total});
-    record = [&fuser = fuser, result = sum->result, buffer] {
-      fuser.stored.try_emplace(result, buffer);
-    };
+    fuser.stored.try_emplace(sum->result, buffer);
     return;
   }
 }
 
-bool Fuser::emitContraction(const Contraction &contraction,
+void Fuser::emitContraction(const Contraction &contraction,
                             const Destination &to) {
-  llvm::unique_function<void()> record;
   bool isOutermost = inProgress.insert(contraction.result).second;
-  bool emitted =
-      emitKernel(Form::Sweep, contraction.result, [&](Inliner &inliner) {
-        record = ContractionKernel(*this, inliner, contraction, to).build();
-      });
+  emitKernel(Form::Sweep, contraction.result, [&](Inliner &inliner) {
+    ContractionKernel(*this, inliner, contraction, to).build();
+  });
   if (isOutermost)
     inProgress.erase(contraction.result);
-  if (emitted)
-    record();
-  return emitted;
 }
 
 /// Emits the first product downstream of `source` that `shares` accepts, for
@@ -228,8 +197,7 @@ void Fuser::emitSweepThatShares(
         continue;
       std::optional<Contraction> product =
           Contraction::of(reader->getResult(0));
-      if (product && product->isPair() &&
-          !analysis.isVirtual(product->result) &&
+      if (product && product->isPair() && plan.isInMemory(product->result) &&
           !inProgress.contains(product->result) && shares(*product)) {
         getStored(product->result);
         return;

@@ -14,12 +14,9 @@ public:
         kernel(inliner.kernel), b(inliner.b), contraction(contraction),
         space(contraction.space), to(to), labels(space.labels.size()) {}
 
-  /// Gives what to record once the kernel is known to stay.
-  llvm::unique_function<void()> build();
+  void build();
 
 private:
-  std::optional<unsigned> chooseWeights() const;
-  bool isMatrixProduct() const;
   /// A virtual value on its way to a result has to be a producer.
   bool isAnchorOfItsOwn() const {
     return !to.path.empty() && fuser.mayProduce(contraction.result);
@@ -53,7 +50,6 @@ private:
   const Destination &to;
   Indices labels;
   std::optional<Weighting> weighting;
-  llvm::unique_function<void()> record = [] {};
 };
 
 } // namespace attn::fusion

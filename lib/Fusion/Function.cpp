@@ -55,8 +55,14 @@ Function::Function(graph::GraphOp graph, const Specialization &facts)
     tensors.push_back({addArgument(type, tensor.name), storage.type,
                        hasLeadingAxes, tensor.name});
   }
-  for (const std::string &symbol : signature.sizes)
+  for (auto [number, result] : llvm::enumerate(signature.results))
+    if (result.updates)
+      updatedInputs[getResult(number).memref] =
+          getInput(*result.updates).memref;
+  for (const std::string &symbol : signature.sizes) {
     sizes[symbol] = addArgument(b.getIndexType(), symbol);
+    meanings[sizes[symbol]] = SizeExpr::symbol(symbol);
+  }
   if (sizes.contains(SizeExpr::leading))
     for (int64_t i = 0; i < facts.leadingRank; ++i)
       leadingSizes.push_back(addArgument(b.getIndexType(), "leading"));
@@ -116,15 +122,24 @@ Value Function::getSize(const SizeExpr &size) {
     sum = sum + emitTerm(term);
   // The runtime has checked that the division is exact.
   Value value = b.value(sum / max(emitTerm(size.getDivisor()), 1));
+  meanings.try_emplace(value, size);
   return sizes[size.str()] = value;
 }
 
-Value Function::getSizeUnlessSame(Value size, const Buffer &x,
-                                  const Buffer &y) {
+std::optional<SizeExpr> Function::findSize(Value value) const {
+  if (std::optional<int64_t> constant = getConstantIntValue(value))
+    return *constant;
+  auto found = meanings.find(value);
+  return found == meanings.end() ? std::nullopt : std::optional(found->second);
+}
+
+Value Function::getSizeUnlessSame(Value size, const Buffer &from,
+                                  const Buffer &to) {
   auto addressOf = [&](const Buffer &buffer) {
     return b.make<memref::ExtractAlignedPointerAsIndexOp>(buffer.memref);
   };
-  return b.value(select(equal(addressOf(x), addressOf(y)), 0, b(size)));
+  return inPlaceTests[to.memref] =
+             b.value(select(equal(addressOf(from), addressOf(to)), 0, b(size)));
 }
 
 Value Function::atMostOne(Value size) { return b.value(min(b(size), 1)); }
@@ -138,58 +153,25 @@ std::pair<Value, Value> Function::splitIfBroadcast(const Buffer &result,
           b.value(select(broadcasts, b(whole), 1))};
 }
 
-Buffer Function::allocate(std::string name, ArrayRef<SizeExpr> shape,
-                          DType type) {
-  SmallVector<int64_t> extents;
-  SmallVector<Value> dynamic;
-  for (const SizeExpr &size : shape) {
-    extents.push_back(staticExtent(size, facts));
-    if (ShapedType::isDynamic(extents.back()))
-      dynamic.push_back(getSize(size));
-  }
-  Buffer buffer{
-      memref::AllocOp::create(
-          b, MemRefType::get(extents, getStorageType(b, type)), dynamic),
-      type, false, std::move(name)};
-  temporaries.emplace_back(buffer, shape);
-  return buffer;
-}
-
-void Function::warnIfKept(const Buffer &buffer, Location loc,
-                          std::string reason) {
-  warnings.try_emplace(buffer.memref, loc, std::move(reason));
+Buffer Function::allocate(Temporary what, DType type, ValueRange extents) {
+  SmallVector<OpFoldResult> mixed = getAsOpFoldResult(extents);
+  if (extents.empty())
+    for (const SizeExpr &size : what.shape)
+      mixed.push_back(getAsOpFoldResult(getSize(size)));
+  // A call with a negative size is refused, and never runs this code.
+  for (OpFoldResult &extent : mixed)
+    if (getConstantIntValue(extent).value_or(0) < 0)
+      extent = b.getIndexAttr(0);
+  Value memref =
+      memref::AllocOp::create(b, what.loc ? Location(what.loc) : b.getLoc(),
+                              mixed, getStorageType(b, type));
+  what.type = type;
+  return {memref, type, false, (temporaries[memref] = std::move(what)).name};
 }
 
 void Function::append(Operation *kernel, KernelSummary summary) {
   kernel->moveBefore(getEnd());
-  kernels.emplace_back(kernel, std::move(summary));
-}
-
-int64_t Function::classifyRowCount(const SizeExpr &rows,
-                                   const SizeExpr &columns,
-                                   const SizeExpr &products) {
-  if (std::optional<int64_t> known = rows.asConstant())
-    return classifyRows(*known);
-  // Past eight rows, only more columns than rows pay for another compilation.
-  // So a sequence that attends to itself keeps its code as it grows. Past
-  // twelve, short products do not pay for their sums across lanes.
-  constexpr int64_t surelyFew = 8, fewForAnyProducts = 12, leastProducts = 96,
-                    many = 1024;
-  SizeExpr tooShort = SizeExpr::apply(
-      SizeExpr::Function::Min,
-      {rows - fewForAnyProducts, SizeExpr(leastProducts) - products});
-  SizeExpr unsuited =
-      SizeExpr::apply(SizeExpr::Function::Max, {rows + 1 - columns, tooShort});
-  SizeExpr excess =
-      SizeExpr::apply(SizeExpr::Function::Min, {rows - surelyFew, unsuited});
-  SizeExpr count =
-      SizeExpr::apply(SizeExpr::Function::Max, {rows, excess * many});
-  if (!count.isValid())
-    count = rows;
-  if (!llvm::is_contained(rowCounts, count))
-    rowCounts.push_back(count);
-  auto found = facts.fewRows.find(count.str());
-  return found == facts.fewRows.end() ? 0 : found->second;
+  summaries[kernel] = std::move(summary);
 }
 
 SmallVector<std::pair<Operation *, Value>> getWrites(Operation *kernel) {
@@ -203,16 +185,24 @@ SmallVector<std::pair<Operation *, Value>> getWrites(Operation *kernel) {
   return writes;
 }
 
-Footprint::Footprint(Operation *kernel, function_ref<Value(Value)> identify) {
-  kernel->walk(
-      [&](kernel::LoadOp load) { reads.insert(identify(load.getMemref())); });
-  for (auto [write, memref] : getWrites(kernel))
-    writes.insert(identify(memref));
+Footprint::Footprint(Operation *kernels, function_ref<Value(Value)> identify) {
+  kernels->walk([&](Operation *op) {
+    hasChecks |= isa<kernel::CheckOp>(op);
+    if (kernel::Access access(op); access.memref)
+      (access.stored ? writes : reads).insert(identify(access.memref));
+  });
+}
+
+Footprint Function::getFootprint(Operation *kernels) const {
+  return {kernels, [&](Value memref) {
+            return updatedInputs.lookup_or(memref, memref);
+          }};
 }
 
 void Footprint::add(const Footprint &other) {
   reads.insert_range(other.reads);
   writes.insert_range(other.writes);
+  hasChecks |= other.hasChecks;
 }
 
 bool Footprint::conflictsWith(const Footprint &other) const {
@@ -233,71 +223,50 @@ void eraseDeadCode(Operation *kernel) {
 
 void Function::dropUnreadTemporaries() {
   // Readers come after writers, so one pass backwards finds all that is dead.
-  for (auto &[kernel, summary] : llvm::reverse(kernels)) {
+  for (Operation *kernel : llvm::reverse(getKernels())) {
     for (auto [write, memref] : getWrites(kernel))
       if (memref.getDefiningOp() &&
           llvm::none_of(memref.getUsers(), llvm::IsaPred<kernel::LoadOp>))
         write->erase();
     eraseDeadCode(kernel);
     if (kernel->getRegion(0).front().empty())
-      std::exchange(kernel, nullptr)->erase();
+      kernel->erase();
   }
-  llvm::erase_if(kernels, [](auto &entry) { return !entry.first; });
-  llvm::erase_if(temporaries,
-                 [](auto &entry) { return entry.first.memref.use_empty(); });
-  eraseDeadCode(op);
-}
-
-SmallVector<unsigned> Function::moveChecksFirst() {
-  // A result may be the memory of the input that it updates.
-  DenseMap<Value, Value> aliases;
-  for (auto [number, result] : llvm::enumerate(signature.results))
-    if (result.updates)
-      aliases[getResult(number).memref] = getInput(*result.updates).memref;
-  auto identify = [&](Value memref) {
-    return aliases.lookup_or(memref, memref);
-  };
-
-  Footprint needed;
-  decltype(kernels) first, rest;
-  for (auto &entry : llvm::reverse(kernels)) {
-    Footprint own(entry.first, identify);
-    bool isNeeded = own.writes.empty() || own.conflictsWith(needed);
-    if (isNeeded)
-      needed.add(own);
-    (isNeeded ? first : rest).push_back(std::move(entry));
-  }
-  kernels.clear();
-  for (auto *list : {&first, &rest})
-    for (auto &[kernel, summary] : llvm::reverse(*list))
-      append(kernel, std::move(summary));
-
-  SmallVector<unsigned> early;
-  for (unsigned number = 0; number < signature.results.size(); ++number)
-    if (needed.writes.contains(identify(getResult(number).memref)))
-      early.push_back(number);
-  return early;
+  temporaries.remove_if([](auto &entry) { return entry.first.use_empty(); });
 }
 
 Fused Function::finish() {
-  Fused fused{{}, {}, std::move(rowCounts)};
+  Fused fused;
   DenseMap<Value, std::string> names;
   for (const Buffer &tensor : tensors)
     names[tensor.memref] = tensor.name;
-  for (auto &[buffer, shape] : temporaries) {
-    names[buffer.memref] = buffer.name;
-    fused.temporaries.emplace_back(buffer.name, shape);
-    if (auto found = warnings.find(buffer.memref); found != warnings.end())
-      emitWarning(found->second.first)
-          << buffer.name << " is stored whole, as " << graph::spellShape(shape)
-          << ", because " << found->second.second;
+  for (auto &[memref, temporary] : temporaries) {
+    names[memref] = temporary.name;
+    if (!memref.use_empty())
+      fused.temporaries.push_back(std::move(temporary));
   }
-  for (auto &[kernel, summary] : kernels) {
+  for (Operation *kernel : getKernels()) {
+    KernelSummary &summary = fused.kernels.emplace_back(getSummary(kernel));
     for (auto [write, memref] : getWrites(kernel))
       summary.writes.push_back(names[memref]);
-    fused.kernels.push_back(std::move(summary));
   }
+  eraseDeadCode(op);
   return fused;
+}
+
+std::vector<SizeExpr> Fused::getRowCounts() const {
+  std::vector<SizeExpr> counts;
+  for (const KernelSummary &summary : kernels)
+    if (summary.rowCount && !llvm::is_contained(counts, *summary.rowCount))
+      counts.push_back(*summary.rowCount);
+  return counts;
+}
+
+void Fused::classifyRows(
+    ModuleOp module, function_ref<int64_t(const SizeExpr &)> findClass) const {
+  for (auto [op, summary] : llvm::zip(kernel::getKernels(module), kernels))
+    if (int64_t few = summary.rowCount ? findClass(*summary.rowCount) : 0)
+      cast<kernel::SweepOp>(op).setFewRows(few);
 }
 
 } // namespace attn::fusion

@@ -1,10 +1,12 @@
 #include "Fusion/Fuser.h"
 
+#include "Fusion/Blocks/Blocks.h"
 #include "Kernel/KernelOps.h"
 #include "Simplify/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 #include <fmt/format.h>
 
@@ -53,18 +55,20 @@ void Fuser::checkLimits(Block &kernel, Value tensor) {
   }
 }
 
-void Fuser::warnIfKept(const Buffer &buffer, Value tensor) {
-  function.warnIfKept(buffer, tensor.getLoc(),
-                      nameOf(reader ? reader : tensor) +
-                          " cannot take it tile by tile");
-}
-
 DType Fuser::getStorage(Value tensor) {
   return getDType(typeOf(tensor).getComputeType()).value_or(DType::F32);
 }
 
-Buffer Fuser::allocateFor(Value tensor) {
-  return function.allocate(nameOf(tensor), shapeOf(tensor), getStorage(tensor));
+Buffer Fuser::allocateFor(Value tensor, std::string reason) {
+  if (reason.empty() && plan.isInMemory(tensor))
+    reason = plan.getReason(tensor);
+  else if (reason.empty())
+    reason = nameOf(reader ? reader : tensor) + " cannot take it tile by tile";
+  return function.allocate({.name = nameOf(tensor),
+                            .shape = shapeOf(tensor),
+                            .reason = std::move(reason),
+                            .loc = tensor.getLoc()},
+                           getStorage(tensor));
 }
 
 const Weighting *Fuser::getPartialWeighting(Value tensor) const {
@@ -76,30 +80,26 @@ const Weighting *Fuser::getPartialWeighting(Value tensor) const {
 // Kernels
 //===----------------------------------------------------------------------===//
 
-bool Fuser::emitKernel(Form form, Value tensor,
+void Fuser::emitKernel(Form form, Value tensor,
                        function_ref<void(Inliner &)> build) {
   llvm::SaveAndRestore enter(reader, tensor);
-  while (true) {
-    // A kernel that this one reads may be the first to store its producers.
-    size_t before = mustStore.size();
-    KernelBuilder kernel(function, form, withoutNames(tensor.getLoc()));
-    Inliner inliner(*this, kernel);
-    build(inliner);
-    checkLimits(kernel.axes.getBody(), tensor);
-    if (hasFailed)
-      return false;
-    if (!kernel.hasLateCheck()) {
-      kernel.finish();
-      return true;
-    }
-    mustStore.insert_range(inliner.getProducers());
-    if (mustStore.size() == before)
-      return false;
-  }
+  KernelBuilder kernel(function, form, withoutNames(tensor.getLoc()));
+  Inliner inliner(*this, kernel);
+  build(inliner);
+  checkLimits(kernel.axes.getBody(), tensor);
+  if (kernel.hasLateCheck() && !std::exchange(hasFailed, true))
+    emitError(tensor.getLoc())
+        << "a subscript in " << nameOf(tensor)
+        << " cannot be checked ahead of the sums that it depends on; give "
+           "those the hint 'stored'";
+  if (!hasFailed)
+    kernel.finish();
 }
 
 Indices Fuser::addAxesOf(KernelBuilder &kernel, Value tensor,
-                         function_ref<Role(int64_t)> roleOf) {
+                         ArrayRef<int64_t> columns) {
+  Role other =
+      isa<kernel::LoopOp>(kernel.axes.getKernel()) ? Role::Batch : Role::Row;
   Operation *op = tensor.getDefiningOp();
   auto labels = op && !isa<ScatterOp>(op)
                     ? op->getAttrOfType<StringAttr>("labels")
@@ -109,7 +109,8 @@ Indices Fuser::addAxesOf(KernelBuilder &kernel, Value tensor,
   for (int64_t axis = 0; axis < rank; ++axis) {
     bool isLabelled = labels && std::ssize(labels.getValue()) == rank;
     indices.push_back(kernel.addAxes(
-        roleOf ? roleOf(axis) : Role::Batch, analysis.getFactors(tensor, axis),
+        llvm::is_contained(columns, axis) ? Role::Column : other,
+        analysis.getFactors(tensor, axis),
         isLabelled ? labels.getValue()[axis] : static_cast<char>('a' + axis)));
   }
   return indices;
@@ -118,10 +119,7 @@ Indices Fuser::addAxesOf(KernelBuilder &kernel, Value tensor,
 void Fuser::emitLoop(Value tensor, const Buffer &buffer) {
   emitKernel(Form::Loop, tensor, [&](Inliner &inliner) {
     Indices indices = addAxesOf(inliner.kernel, tensor);
-    inliner.kernel.store(analysis.isWorthStoring(tensor)
-                             ? inliner.compute(cast<OpResult>(tensor), indices)
-                             : inliner.getElement(tensor, indices),
-                         buffer, indices);
+    inliner.kernel.store(inliner.getElement(tensor, indices), buffer, indices);
   });
 }
 
@@ -147,16 +145,11 @@ Buffer Fuser::getStored(Value tensor) {
   else if (auto scatter = tensor.getDefiningOp<ScatterOp>())
     emitScatter(scatter, buffer);
   else if (!contraction)
-    emitLoop(tensor, buffer);
+    emitPointwise(cast<OpResult>(tensor), buffer);
   else if (buffer.type != DType::F32)
     emitIntegerReduction(*contraction, buffer);
   else
     emitContraction(*contraction, {buffer, tensor});
-  // A scatter is no larger than the result that it is copied to.
-  if (analysis.isQuadratic(tensor) &&
-      !(tensor.getDefiningOp<ScatterOp>() &&
-        llvm::is_contained(graph.getOutputs(), tensor)))
-    warnIfKept(buffer, tensor);
   return stored[tensor] = buffer;
 }
 
@@ -170,12 +163,16 @@ bool Fuser::findAnchor(Value tensor, bool isShared, DenseSet<Value> &seen,
                        SmallVector<Value> &chain) {
   isShared |= analysis.getReaders(tensor).size() > 1;
   auto level = descend(tensor);
+  std::optional<Contraction> contraction = Contraction::of(tensor);
+  // What the plan keeps for several readers, or for a check, is made once.
+  bool isMadeOnce = plan.isInMemory(tensor)
+                        ? isShared || !contraction || analysis.isVirtual(tensor)
+                        : isShared && !analysis.isMatrix(tensor);
   if (hasFailed || !seen.insert(tensor).second || stored.contains(tensor) ||
-      analysis.isWorthStoring(tensor) ||
-      (isShared && !analysis.isMatrix(tensor)))
+      isMadeOnce || plan.isCheckedBySums(tensor))
     return false;
   bool found = false;
-  if (std::optional<Contraction> contraction = Contraction::of(tensor)) {
+  if (contraction) {
     std::optional<Weighting> weighting = analysis.findWeighting(*contraction);
     found = typeOf(tensor).getComputeType().isF32() &&
             (!weighting || weighting->getSoftmax().getInputs().size() == 1);
@@ -203,28 +200,20 @@ void Fuser::emitResult(unsigned number) {
 void Fuser::emitInto(Value tensor, const Buffer &buffer) {
   DenseSet<Value> seen;
   SmallVector<Value> path;
-  if (findAnchor(tensor, /*isShared=*/false, seen, path)) {
-    std::optional<Contraction> anchor = Contraction::of(path.front());
-    path.erase(path.begin());
-    if (anchor && emitContraction(*anchor, {buffer, tensor, path}))
-      return;
-  }
-  emitLoop(tensor, buffer);
+  std::optional<Contraction> anchor;
+  if (findAnchor(tensor, /*isShared=*/false, seen, path))
+    anchor = Contraction::of(path.front());
+  if (anchor)
+    emitContraction(*anchor, {buffer, tensor, {path.begin() + 1, path.end()}});
+  else
+    emitLoop(tensor, buffer);
 }
 
-FailureOr<Fused> Fuser::run(ArrayRef<unsigned> staged) {
-  SmallVector<Buffer> destinations;
-  for (unsigned number : staged) {
-    const Buffer &result = function.getResult(number);
-    destinations.push_back(function.exchangeResult(
-        number,
-        function.allocate("new " + result.name,
-                          shapeOf(graph.getOutputs()[number]), result.type)));
-  }
+FailureOr<Fused> Fuser::run() {
   for (BlockArgument input : graph.getInputs())
     stored[input] = function.getInput(input.getArgNumber());
   snapshotUpdatedInputs();
-  for (Value milestone : analysis.getMilestones())
+  for (Value milestone : plan.getMilestones())
     getStored(milestone);
 
   // Weighted sums go first, since they find a softmax's statistics on the way.
@@ -239,31 +228,31 @@ FailureOr<Fused> Fuser::run(ArrayRef<unsigned> staged) {
     for (auto [number, tensor] : llvm::enumerate(graph.getOutputs()))
       if (turnOf(tensor) == turn)
         emitResult(number);
-  for (auto [number, result] : llvm::zip_equal(staged, destinations))
-    emitCopy(graph.getOutputs()[number],
-             function.exchangeResult(number, result), result);
   if (hasFailed) {
     function.erase();
     return failure();
   }
 
   function.dropUnreadTemporaries();
-  SmallVector<unsigned> early = function.moveChecksFirst();
-  // These are written from a temporary already.
-  llvm::erase_if(early, [&](unsigned n) { return graph.getSummedAxes(n); });
-  if (early.empty() || !staged.empty())
-    return function.finish();
-  function.erase();
-  return Fuser(graph, function.getFacts()).run(early);
+  cutIntoBlocks(function, plan);
+  function.moveChecksFirst();
+  Fused fused = function.finish();
+  for (EinsumOp op : graph.getBlock().getOps<EinsumOp>())
+    if (Contraction::of(op) && mayProduce(op) && !plan.getReason(op).empty())
+      fused.temporaries.push_back(
+          {nameOf(op), shapeOf(op), plan.getReason(op), plan::Home::Tile});
+  return fused;
 }
 
-FailureOr<Fused> fuse(GraphOp graph, const Specialization &facts) {
+FailureOr<Fused> fuse(GraphOp graph, const Specialization &facts,
+                      const plan::Costs &costs) {
   for (CallOp call : graph.getBlock().getOps<CallOp>())
     return call.emitOpError("must be inlined before fusion");
   graph.getContext()
       ->loadDialect<kernel::KernelDialect, func::FuncDialect,
-                    memref::MemRefDialect>();
-  FailureOr<Fused> fused = Fuser(graph, facts).run();
+                    memref::MemRefDialect, scf::SCFDialect>();
+  plan::Plan plan(graph, facts.sizes, costs);
+  FailureOr<Fused> fused = Fuser(graph, plan, facts).run();
   if (succeeded(fused))
     graph.erase();
   return fused;
@@ -272,20 +261,31 @@ FailureOr<Fused> fuse(GraphOp graph, const Specialization &facts) {
 namespace {
 
 struct FusePass : impl::FuseBase<FusePass> {
+  using Base::Base;
+
   void runOnOperation() override {
     GraphOp entry = getEntry(getOperation());
     if (!entry)
       return;
-    std::optional<Specialization> facts = getSpecialization(entry);
-    if (!facts)
+    std::optional<RecordedFacts> recorded = getRecordedFacts(entry);
+    if (!recorded)
       emitError(entry.getLoc(), "the graph has no valid specialization; run "
                                 "attn-specialize first");
     // A pipeline that left these out would get wrong results. Once is enough,
     // but twice does no harm.
     numberDropouts(entry);
-    if (!facts || failed(checkMixedSums(entry)) ||
-        failed(expandMaskedWeights(entry)) || failed(fuse(entry, *facts)))
-      signalPassFailure();
+    if (!recorded || failed(checkMixedSums(entry)) ||
+        failed(expandMaskedWeights(entry)))
+      return signalPassFailure();
+    plan::Costs costs =
+        recorded->isForGPU ? plan::Costs::ofGPU() : plan::Costs::ofCPU();
+    FailureOr<Fused> fused =
+        fuse(entry, recorded->facts, costs.withRows(blockRows));
+    if (failed(fused))
+      return signalPassFailure();
+    Fused(*std::move(fused))
+        .classifyRows(getOperation(),
+                      [&](const SizeExpr &) { return recorded->fewRows; });
   }
 };
 

@@ -20,32 +20,36 @@ struct Destination {
   llvm::SmallVector<mlir::Value> path = {};
 };
 
-/// Makes a graph's kernels, on demand: asking for a stored value emits the
-/// kernel that computes it, and before that whatever it reads.
+/// Makes the kernels of a plan, on demand: asking for a value in memory emits
+/// the kernel that computes it, and before that whatever it reads.
 class Fuser {
 public:
-  Fuser(graph::GraphOp graph, const Specialization &facts)
-      : analysis(graph), function(graph, facts), graph(graph) {}
+  Fuser(graph::GraphOp graph, const plan::Plan &plan,
+        const Specialization &facts)
+      : plan(plan), analysis(plan.analysis), function(graph, facts),
+        graph(graph) {}
 
-  /// A refused call changes nothing, so a result that a check depends on is
-  /// `staged`: made in the workspace, and copied out after the checks.
-  mlir::FailureOr<Fused> run(llvm::ArrayRef<unsigned> staged = {});
+  mlir::FailureOr<Fused> run();
 
   Buffer getStored(mlir::Value tensor);
+  /// Null unless a stored value has flags for which elements are present.
+  const Buffer *getFlags(mlir::Value tensor) const {
+    auto found = flags.find(tensor);
+    return found == flags.end() ? nullptr : &found->second;
+  }
   Statistics getStatistics(graph::SoftmaxOp op, unsigned input);
   /// Non-null if a stored contraction is one part of a joint softmax, and has
   /// yet to be normalised.
   const Weighting *getPartialWeighting(mlir::Value tensor) const;
-  bool mayProduce(mlir::Value tensor) const {
-    return analysis.isVirtual(tensor) && !mustStore.contains(tensor);
-  }
+  bool mayProduce(mlir::Value tensor) const { return !plan.isInMemory(tensor); }
   void checkRate(graph::DropoutOp op);
 
   /// Adds a level of recursion for as long as the result lives. Fusion fails
   /// past the limits on depth and total work.
   llvm::SaveAndRestore<int64_t> descend(mlir::Value tensor);
 
-  Analysis analysis;
+  const plan::Plan &plan;
+  const Analysis &analysis;
   bool hasFailed = false;
 
 private:
@@ -54,24 +58,26 @@ private:
   // Fuser.cpp
   void refuse(mlir::Value tensor, llvm::StringRef limit);
   void checkLimits(mlir::Block &kernel, mlir::Value tensor);
-  void warnIfKept(const Buffer &buffer, mlir::Value tensor);
   static DType getStorage(mlir::Value tensor);
-  Buffer allocateFor(mlir::Value tensor);
+  /// The reason is that of the plan, unless one is given.
+  Buffer allocateFor(mlir::Value tensor, std::string reason = "");
   void emitResult(unsigned number);
   void emitInto(mlir::Value tensor, const Buffer &buffer);
   bool findAnchor(mlir::Value tensor, bool isShared,
                   llvm::DenseSet<mlir::Value> &seen,
                   llvm::SmallVector<mlir::Value> &chain);
-  /// Builds a kernel, and again with its producers stored if it must.
-  bool emitKernel(Form form, mlir::Value tensor,
+  void emitKernel(Form form, mlir::Value tensor,
                   llvm::function_ref<void(Inliner &)> build);
-  /// Without `roleOf`, they are all batch axes.
+  /// The axes that are not `columns` are rows, or in a loop the batch.
   Indices addAxesOf(KernelBuilder &kernel, mlir::Value tensor,
-                    llvm::function_ref<Role(int64_t)> roleOf = nullptr);
+                    llvm::ArrayRef<int64_t> columns = {});
   void emitLoop(mlir::Value tensor, const Buffer &buffer);
 
+  // Kept.cpp
+  void emitPointwise(mlir::OpResult tensor, const Buffer &buffer);
+
   // ContractionKernel.cpp
-  bool emitContraction(const Contraction &contraction, const Destination &to);
+  void emitContraction(const Contraction &contraction, const Destination &to);
   void
   emitSweepThatShares(mlir::Value source,
                       llvm::function_ref<bool(const Contraction &)> shares);
@@ -96,11 +102,11 @@ private:
 
   Function function;
   graph::GraphOp graph;
-  llvm::DenseMap<mlir::Value, Buffer> stored;
+  llvm::DenseMap<mlir::Value, Buffer> stored, flags;
   /// By the weights that they belong to.
   llvm::DenseMap<mlir::Value, Statistics> statistics;
   std::map<const void *, Weighting> partials;
-  llvm::DenseSet<mlir::Value> mustStore, inProgress, writtenResults;
+  llvm::DenseSet<mlir::Value> inProgress, writtenResults;
   llvm::DenseSet<mlir::Operation *> checkedRates;
   /// What the innermost kernel under construction computes.
   mlir::Value reader;

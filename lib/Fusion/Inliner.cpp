@@ -50,18 +50,31 @@ Element Inliner::lookUp(Value tensor, ArrayRef<Index> indices) {
 
   Element element;
   Operation *op = tensor.getDefiningOp();
-  if (std::optional<Contraction> contraction = Contraction::of(tensor))
+  const Analysis &analysis = fuser.analysis;
+  bool isInMemory = fuser.plan.isInMemory(tensor);
+  std::optional<Contraction> contraction = Contraction::of(tensor);
+  if (isProbe && op && !analysis.mayBeExcluded(tensor) &&
+      (analysis.isMatrix(tensor) || isa<SoftmaxOp>(op) ||
+       (isInMemory && typeOf(tensor).getComputeType().isF32())))
+    element = makeUnknown(tensor);
+  else if (contraction)
     element = contract(*contraction, indices);
-  else if (!op || hasKernelOfItsOwn(op) ||
-           fuser.analysis.isWorthStoring(tensor))
-    element = {kernel.load(fuser.getStored(tensor), indices)};
+  else if (isInMemory && !(isProbe && analysis.mayBeExcluded(tensor)))
+    element = load(tensor, indices);
   else
     element = compute(cast<OpResult>(tensor), indices);
   return known[key] = element;
 }
 
+Element Inliner::computeIn(Form form, OpResult tensor,
+                           ArrayRef<Index> indices) {
+  llvm::SaveAndRestore enter(inBody, form == Form::Sweep);
+  return compute(tensor, indices);
+}
+
 Element Inliner::compute(OpResult tensor, ArrayRef<Index> indices) {
-  kernel.noteFused(tensor);
+  if (!isProbe)
+    kernel.noteFused(tensor);
   Element element =
       llvm::TypeSwitch<Operation *, Element>(tensor.getOwner())
           .Case(

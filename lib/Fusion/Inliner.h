@@ -1,7 +1,6 @@
 #ifndef ATTN_FUSION_INLINER_H
 #define ATTN_FUSION_INLINER_H
 
-#include "Fusion/Analysis.h"
 #include "Fusion/KernelBuilder.h"
 
 namespace attn::fusion {
@@ -33,7 +32,15 @@ public:
   void define(mlir::Value tensor, llvm::ArrayRef<Index> indices,
               Element element);
   /// Computes an element of a pointwise op, even one that is to be stored.
-  Element compute(mlir::OpResult tensor, llvm::ArrayRef<Index> indices);
+  Element computeIn(Form form, mlir::OpResult tensor,
+                    llvm::ArrayRef<Index> indices);
+  /// Where a pointwise value may be present, whatever the scores.
+  struct Support {
+    Expr holds;
+    /// Whether it is then sure to be present.
+    bool isExact;
+  };
+  Support findSupport(mlir::OpResult tensor, llvm::ArrayRef<Index> indices);
 
   /// The value of an op's expression, whose indices range over the axes of
   /// `domain`. With a `unit`, that read of the expression gives 1.
@@ -62,6 +69,7 @@ private:
   using Key = std::vector<const void *>;
   Key getKey(mlir::Value tensor, llvm::ArrayRef<Index> indices) const;
   Element lookUp(mlir::Value tensor, llvm::ArrayRef<Index> indices);
+  Element compute(mlir::OpResult tensor, llvm::ArrayRef<Index> indices);
 
   Element multiply(graph::EinsumOp op, llvm::ArrayRef<Index> indices);
   Indices throughRearrange(graph::RearrangeOp op,
@@ -71,6 +79,10 @@ private:
   Element concat(graph::ConcatOp op, llvm::ArrayRef<Index> indices);
   Element readShifted(mlir::Value tensor, llvm::ArrayRef<Index> indices,
                       uint64_t axis, const SizeExpr &shift, const Expr &valid);
+
+  // Kept.cpp
+  Element load(mlir::Value tensor, llvm::ArrayRef<Index> indices);
+  Element makeUnknown(mlir::Value tensor);
 
   // Dropout.cpp
   Expr dropoutFactor(graph::DropoutOp op, llvm::ArrayRef<Index> indices);
@@ -95,6 +107,9 @@ private:
   Fuser &fuser;
   std::map<Key, Element> known;
   bool inBody = false;
+  /// Whether only exclusion is wanted. Floats that would take a kernel or a
+  /// product are then unknown.
+  bool isProbe = false;
   mlir::Value extraVirtual;
   llvm::SmallVector<mlir::Value> producers;
 };

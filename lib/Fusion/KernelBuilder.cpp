@@ -46,6 +46,11 @@ Value KernelBuilder::addAxis(Role role, const SizeExpr &extent, char label,
                   NameLoc::get(name));
 }
 
+Value KernelBuilder::addSummedTwin(Value extent) {
+  summary.axes.back().isSummedIfBroadcast = true;
+  return addAxis(Role::Column, 1, 'j', extent);
+}
+
 Index KernelBuilder::addAxes(Role role, ArrayRef<SizeExpr> factors,
                              char label) {
   Index index;
@@ -292,7 +297,7 @@ void KernelBuilder::splitOffChecks() {
     else if (checked.getRole(axis) > Role::Column)
       checked.setRole(axis, Role::Column);
   }
-  function.append(copy, {"check", summary.fused, {}, {}, 0});
+  function.append(copy, {"check", summary.fused, {}, summary.axes, 0});
 }
 
 //===----------------------------------------------------------------------===//
@@ -305,6 +310,26 @@ void KernelBuilder::noteFused(Value tensor) {
 
 void KernelBuilder::noteProducts(const SizeExpr &count) {
   summary.productsPerElement = summary.productsPerElement + count;
+}
+
+/// `rows`, or many if the layout for few rows would not suit.
+static SizeExpr getRowCount(const SizeExpr &rows, const SizeExpr &columns,
+                            const SizeExpr &products) {
+  // Past eight rows, only more columns than rows pay for another compilation.
+  // So a sequence that attends to itself keeps its code as it grows. Past
+  // twelve, short products do not pay for their sums across lanes.
+  constexpr int64_t surelyFew = 8, fewForAnyProducts = 12, leastProducts = 96,
+                    many = 1024;
+  SizeExpr tooShort = SizeExpr::apply(
+      SizeExpr::Function::Min,
+      {rows - fewForAnyProducts, SizeExpr(leastProducts) - products});
+  SizeExpr unsuited =
+      SizeExpr::apply(SizeExpr::Function::Max, {rows + 1 - columns, tooShort});
+  SizeExpr excess =
+      SizeExpr::apply(SizeExpr::Function::Min, {rows - surelyFew, unsuited});
+  SizeExpr count =
+      SizeExpr::apply(SizeExpr::Function::Max, {rows, excess * many});
+  return count.isValid() ? count : rows;
 }
 
 void KernelBuilder::finish() {
@@ -325,12 +350,14 @@ void KernelBuilder::finish() {
     else if (its.role == Role::Column)
       columns = columns * its.size;
   }
-  // Only products gain from a second layout, and each costs a compilation.
-  if (!axes.getBody().getOps<kernel::AccumulateOp>().empty() &&
-      (summary.productsPerElement != 0 || rows.asConstant()))
-    if (int64_t few = function.classifyRowCount(rows, columns,
-                                                summary.productsPerElement))
+  if (!axes.getBody().getOps<kernel::AccumulateOp>().empty()) {
+    std::optional<int64_t> known = rows.asConstant();
+    if (int64_t few = known ? classifyRows(*known) : 0)
       cast<kernel::SweepOp>(axes.getKernel()).setFewRows(few);
+    // Only products gain from a second layout, and each costs a compilation.
+    if (!known && summary.productsPerElement != 0)
+      summary.rowCount = getRowCount(rows, columns, summary.productsPerElement);
+  }
 
   roundComparedProducts();
   if (!axes.getBody().getOps<kernel::CheckOp>().empty())

@@ -24,6 +24,9 @@ public:
   /// `actual` is the extent, if only the call knows it.
   mlir::Value addAxis(Role role, const SizeExpr &extent, char label,
                       mlir::Value actual = {});
+  /// Adds the columns that take the last axis's place in a call that
+  /// broadcasts it.
+  mlir::Value addSummedTwin(mlir::Value extent);
   /// Adds an axis for each factor but 1, and gives their combined position.
   Index addAxes(Role role, llvm::ArrayRef<SizeExpr> factors, char label);
   /// Moves the axes of `role` that `value` varies along into the batch.

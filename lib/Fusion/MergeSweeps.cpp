@@ -172,11 +172,12 @@ static bool bringTogether(Operation *first, Operation *second) {
   SmallVector<Operation *> followers;
   for (Operation *op = first->getNextNode(); op != second;
        op = op->getNextNode()) {
-    if (!isa<LoopOp, SweepOp>(op) || !earlier.conflictsWith({op, identify}))
+    Footprint own(op, identify);
+    if (!earlier.conflictsWith(own))
       continue;
-    if (getWrites(op).empty())
+    if (own.hasChecks)
       return false;
-    earlier.add({op, identify});
+    earlier.add(own);
     followers.push_back(op);
   }
   if (earlier.conflictsWith({second, identify}))
@@ -229,6 +230,12 @@ static void orient(SweepOp sweep) {
     if (sum.getValue())
       surplus += sum.getTransposed() ? 1 : -1;
   }
+  // Nor does a scatter whose rows each have targets of their own.
+  AxisInfo axes(sweep);
+  for (ScatterAddOp scatter : sweep.getBody()->getOps<ScatterAddOp>())
+    for (Value index : scatter.getIndices())
+      surplus += 2 * (axes.varies(index, Role::Column) -
+                      axes.varies(index, Role::Row));
   if (surplus > 0 || (surplus == 0 && !hasOwnRows))
     transpose(sweep);
 }
@@ -239,7 +246,8 @@ struct MergeSweepsPass : impl::MergeSweepsBase<MergeSweepsPass> {
   using Base::Base;
 
   bool tryToMerge(SweepOp first, SweepOp second) {
-    if (first->getNumOperands() + second->getNumOperands() > AxisInfo::limit)
+    if (first->getBlock() != second->getBlock() ||
+        first->getNumOperands() + second->getNumOperands() > AxisInfo::limit)
       return false;
     bool isInOrder = first->isBeforeInBlock(second);
     // Few rows are quicker in a layout that merged sweeps do not have.
@@ -270,11 +278,9 @@ struct MergeSweepsPass : impl::MergeSweepsBase<MergeSweepsPass> {
   }
 
   void runOnOperation() override {
-    original = llvm::filter_to_vector(
-        llvm::make_pointer_range(getOperation().getOps()),
-        llvm::IsaPred<LoopOp, SweepOp>);
+    original = getKernels(getOperation());
     auto open = llvm::filter_to_vector(
-        getOperation().getOps<SweepOp>(),
+        getKernels<SweepOp>(getOperation()),
         [&](SweepOp sweep) { return canShare(sweep, !sameRows); });
     // A merged sweep has more dots, and so may match one that it did not.
     for (size_t count = 0; std::exchange(count, open.size()) != open.size();)

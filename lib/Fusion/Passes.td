@@ -28,15 +28,22 @@ def Specialize : Pass<"attn-specialize", "mlir::ModuleOp"> {
 def Fuse : Pass<"attn-fuse", "mlir::ModuleOp"> {
   let summary = "Turn a specialized graph into a function of sweeps and loops";
   let description = [{
-    Each result asks for a kernel, which looks through pointwise ops back to
-    stored values, and asks for their kernels in turn. Products that pair two
-    lengths are made tile by tile where they are read. If one has to be stored,
-    there is a warning.
+    A plan first gives each value its home. Each result then asks for a kernel,
+    which looks through pointwise ops and products back to values in memory, and
+    asks for their kernels in turn.
+
+    Kernels that hand each other a quadratic value go into an `scf.for`, whose
+    trips each make and use one block of its rows. If there is no way to cut
+    such a value, it is stored whole with a warning.
   }];
+  let options = [
+    Option<"blockRows", "block-rows", "int64_t", "0",
+           "The rows of a block, in place of the plan's choice">
+  ];
   let dependentDialects = [
     "attn::kernel::KernelDialect", "mlir::arith::ArithDialect",
     "mlir::func::FuncDialect", "mlir::math::MathDialect",
-    "mlir::memref::MemRefDialect"];
+    "mlir::memref::MemRefDialect", "mlir::scf::SCFDialect"];
 }
 
 def MergeSweeps : Pass<"attn-merge-sweeps", "mlir::func::FuncOp"> {

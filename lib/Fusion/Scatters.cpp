@@ -19,11 +19,7 @@ void Fuser::emitScatter(ScatterOp op, const Buffer &buffer) {
   Form form = columns.empty() ? Form::Loop : Form::Sweep;
   emitKernel(form, op, [&](Inliner &inliner) {
     KernelBuilder &kernel = inliner.kernel;
-    Indices indices = addAxesOf(kernel, source, [&](int64_t axis) {
-      if (form == Form::Loop)
-        return Role::Batch;
-      return llvm::is_contained(columns, axis) ? Role::Column : Role::Row;
-    });
+    Indices indices = addAxesOf(kernel, source, columns);
     Element term = form == Form::Loop ? inliner.getElement(source, indices)
                                       : inliner.getInBody(source, indices);
     Element positioning;
@@ -40,12 +36,10 @@ void Fuser::emitScatter(ScatterOp op, const Buffer &buffer) {
 void Fuser::emitBroadcastResult(unsigned number) {
   Value tensor = graph.getOutputs()[number];
   unsigned input = graph.getLikeInput(number).getArgNumber();
-  Buffer result = function.getResult(number), whole = allocateFor(tensor);
+  Buffer result = function.getResult(number);
+  Buffer whole =
+      allocateFor(tensor, "the call says along which axes to sum it");
   emitInto(tensor, whole);
-  if (analysis.isQuadratic(tensor))
-    function.warnIfKept(whole, tensor.getLoc(),
-                        "only the call says which axes of " +
-                            nameOf(graph.getInputs()[input]) + " broadcast");
 
   emitKernel(Form::Sweep, tensor, [&](Inliner &inliner) {
     KernelBuilder &kernel = inliner.kernel;
@@ -66,8 +60,7 @@ void Fuser::emitBroadcastResult(unsigned number) {
         kept.push_back({{{index, named}}});
         position = position * kernel.b(extent) + kernel.b(index);
         if (summed)
-          position =
-              position + kernel.b(kernel.addAxis(Role::Column, 1, 'j', summed));
+          position = position + kernel.b(kernel.addSummedTwin(summed));
       }
       all.push_back(kernel.makeIndex(position, size, true));
     }

@@ -56,66 +56,6 @@ Expr Inliner::isLowest(const Expr &score) {
 // One sweep, for a contraction that is linear in the weights
 //===----------------------------------------------------------------------===//
 
-SmallVector<Value> getLinearOperands(Operation *op) {
-  if (isa<RearrangeOp, DropoutOp, StopGradientOp>(op))
-    return {op->getOperand(0)};
-  SmallVector<Value> linear;
-  auto map = dyn_cast<MapOp>(op);
-  if (!map)
-    return linear;
-  SmallVector<Value> factors{getYielded(map.getBody()).front()};
-  while (!factors.empty()) {
-    Operation *inner = factors.pop_back_val().getDefiningOp();
-    if (!inner || !inner->hasOneUse())
-      continue;
-    if (auto read = dyn_cast<ExtractOp>(inner)) {
-      if (isPermutation(read) &&
-          llvm::count_if(map.getBody().getOps<ExtractOp>(), [&](ExtractOp x) {
-            return x.getTensor() == read.getTensor();
-          }) == 1)
-        linear.push_back(read.getTensor());
-    } else if (isa<arith::MulFOp, arith::DivFOp>(inner)) {
-      llvm::append_range(factors, inner->getOperands().take_front(
-                                      isa<arith::MulFOp>(inner) ? 2 : 1));
-    }
-  }
-  return linear;
-}
-
-std::optional<Weighting>
-Analysis::findWeighting(const Contraction &contraction) const {
-  if (!contraction.isPair())
-    return std::nullopt;
-  for (unsigned operand : {0, 1}) {
-    Weighting found{operand, {}, {}};
-    Value value = contraction.operands[operand];
-    SmallVector<Value> others{contraction.operands[1 - operand]};
-    while (value && value.getDefiningOp() &&
-           !value.getDefiningOp<SoftmaxOp>()) {
-      Operation *op = found.path.emplace_back(value.getDefiningOp());
-      SmallVector<Value> linear = getLinearOperands(op);
-      auto *next = llvm::find_if(linear, [&](Value x) { return isMatrix(x); });
-      value = next == linear.end() ? Value() : *next;
-      llvm::copy_if(getReadTensors(op), std::back_inserter(others),
-                    [&](Value read) { return read != value; });
-    }
-    auto softmax = value ? value.getDefiningOp<SoftmaxOp>() : SoftmaxOp();
-    if (!softmax || !softmax.isWeights(value))
-      continue;
-    auto needsSoftmax = [&](Value other) {
-      return llvm::any_of(softmax.getResults(),
-                          [&](Value x) { return dependsOn(other, x); });
-    };
-    if (llvm::any_of(others, needsSoftmax) ||
-        llvm::any_of(llvm::drop_begin(others),
-                     [&](Value factor) { return mayBeExcluded(factor); }))
-      continue;
-    found.weights = cast<OpResult>(value);
-    return found;
-  }
-  return std::nullopt;
-}
-
 WeightedPosition Inliner::follow(const Weighting &weighting, Indices indices,
                                  bool wantsFactor) {
   llvm::SaveAndRestore enter(inBody, true);
@@ -187,7 +127,6 @@ bool ContractionKernel::buildSoftmaxSum(const Weighting &found,
   kernel.store({max}, statistics.max, kept);
   kernel.store({total}, statistics.total, kept);
   bool isJoint = softmax.getInputs().size() > 1;
-  SmallVector<Value> written;
   if (Value lse = softmax.getLogSumExp(); lse && !isJoint) {
     Element element{logSumExp(b, max, total)};
     inliner.define(lse, kept, element);
@@ -196,19 +135,15 @@ bool ContractionKernel::buildSoftmaxSum(const Weighting &found,
       if (output == lse && !fuser.graph.getSummedAxes(number) &&
           !fuser.writtenResults.contains(buffer.memref)) {
         kernel.store(element, buffer, kept);
-        written.push_back(buffer.memref);
+        fuser.writtenResults.insert(buffer.memref);
       }
     }
   }
   storeResult(isJoint ? weighted : weighted * inverseOfTotal(total));
 
-  record = [&fuser = fuser, found, statistics, written, isJoint,
-            result = contraction.result] {
-    fuser.statistics.try_emplace(found.weights, statistics);
-    fuser.writtenResults.insert_range(written);
-    if (isJoint)
-      fuser.partials.emplace(result.getAsOpaquePointer(), found);
-  };
+  fuser.statistics.try_emplace(found.weights, statistics);
+  if (isJoint)
+    fuser.partials.emplace(contraction.result.getAsOpaquePointer(), found);
   return true;
 }
 
@@ -236,11 +171,8 @@ Statistics Fuser::allocateStatistics(SoftmaxOp op, unsigned input) {
   Shape shape =
       dropAxes(Shape(shapeOf(op.getInputs()[input])), op.getAxes(input));
   std::string name = nameOf(op.getResult(input));
-  Statistics buffers{function.allocate("max of " + name, shape, DType::F32),
-                     function.allocate("total of " + name, shape, DType::F32)};
-  if (analysis.lengths.arePairedIn(shape))
-    warnIfKept(buffers.max, op.getResult(input));
-  return buffers;
+  return {function.allocate("max of " + name, shape, DType::F32),
+          function.allocate("total of " + name, shape, DType::F32)};
 }
 
 Statistics Fuser::getStatistics(SoftmaxOp op, unsigned input) {
@@ -257,10 +189,7 @@ Statistics Fuser::getStatistics(SoftmaxOp op, unsigned input) {
   Value scores = op.getInputs()[input];
   emitKernel(Form::Sweep, weights, [&](Inliner &inliner) {
     KernelBuilder &kernel = inliner.kernel;
-    Indices indices = addAxesOf(kernel, scores, [&](int64_t axis) {
-      return llvm::is_contained(op.getAxes(input), axis) ? Role::Column
-                                                         : Role::Row;
-    });
+    Indices indices = addAxesOf(kernel, scores, op.getAxes(input));
     Element score = inliner.getInBody(scores, indices);
     kernel.check(score);
     kernel.noteFused(weights);
@@ -304,7 +233,9 @@ Element Inliner::softmax(OpResult result, ArrayRef<Index> indices) {
     return {result == op.getMax() ? all.max : all.total};
   }
   unsigned input = result.getResultNumber();
-  Normalizer all = normalize(op, getKeptIndices(op, input, indices));
+  Expr unknown = isProbe ? makeUnknown(result).value : Expr();
+  Normalizer all = isProbe ? Normalizer{unknown, unknown}
+                           : normalize(op, getKeptIndices(op, input, indices));
   Element weight = lookUp(op.getInputs()[input], indices);
   Expr score = toF32(b, weight.value);
   weight.live = weight.live & !isLowest(score);

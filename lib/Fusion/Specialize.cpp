@@ -29,8 +29,8 @@ static Specialization getPlainSpecialization(const Signature &signature,
   return facts;
 }
 
-static void setSpecialization(graph::GraphOp graph,
-                              const Specialization &facts) {
+static void record(graph::GraphOp graph, const RecordedFacts &all) {
+  const Specialization &facts = all.facts;
   Builder b(graph);
   auto dictionary = [&](const SizeValues &values) {
     NamedAttrList list;
@@ -50,16 +50,18 @@ static void setSpecialization(graph::GraphOp graph,
       {{"types", b.getStrArrayAttr(types)},
        {"contiguous", b.getDenseBoolArrayAttr(contiguous)},
        {"sizes", dictionary(facts.sizes)},
-       {"few_rows", dictionary(facts.fewRows)},
+       {"few_rows", b.getI64IntegerAttr(all.fewRows)},
        {"leading_rank", b.getI64IntegerAttr(facts.leadingRank)}}));
   for (auto [name, flags] :
        {std::pair("aligned", &aligned), {"on_host", &onHost}})
     if (llvm::is_contained(*flags, true))
       recorded.append(name, b.getDenseBoolArrayAttr(*flags));
+  if (all.isForGPU)
+    recorded.append("gpu", b.getUnitAttr());
   graph->setDiscardableAttr(attributeName, b.getDictionaryAttr(recorded));
 }
 
-std::optional<Specialization> getSpecialization(graph::GraphOp graph) {
+std::optional<RecordedFacts> getRecordedFacts(graph::GraphOp graph) {
   auto recorded = graph->getAttrOfType<DictionaryAttr>(attributeName);
   if (!recorded)
     return std::nullopt;
@@ -86,25 +88,13 @@ std::optional<Specialization> getSpecialization(graph::GraphOp graph) {
     if (auto flags = recorded.getAs<DenseBoolArrayAttr>(name))
       for (auto [storage, flag] : llvm::zip(facts.tensors, flags.asArrayRef()))
         storage.*member = flag;
-  for (auto [name, values] :
-       {std::pair("sizes", &facts.sizes), {"few_rows", &facts.fewRows}})
-    if (auto dictionary = recorded.getAs<DictionaryAttr>(name))
-      for (NamedAttribute entry : dictionary)
-        if (auto value = dyn_cast<IntegerAttr>(entry.getValue()))
-          (*values)[entry.getName().str()] = value.getInt();
-  return facts;
-}
-
-FailureOr<std::vector<SizeExpr>> findRowCounts(graph::GraphOp graph) {
-  OwningOpRef<ModuleOp> scratch = ModuleOp::create(graph.getLoc());
-  graph::GraphOp copy = graph.clone();
-  scratch->push_back(copy);
-  Specialization facts = getPlainSpecialization(graph::getSignature(graph));
-  facts.leadingRank = 1;
-  FailureOr<Fused> fused = fuse(copy, facts);
-  if (failed(fused))
-    return failure();
-  return Fused(*std::move(fused)).rowCounts;
+  if (auto sizes = recorded.getAs<DictionaryAttr>("sizes"))
+    for (NamedAttribute entry : sizes)
+      if (auto value = dyn_cast<IntegerAttr>(entry.getValue()))
+        facts.sizes[entry.getName().str()] = value.getInt();
+  auto fewRows = recorded.getAs<IntegerAttr>("few_rows");
+  return RecordedFacts{facts, fewRows ? fewRows.getInt() : 0,
+                       recorded.contains("gpu")};
 }
 
 namespace {
@@ -138,17 +128,8 @@ struct SpecializePass : impl::SpecializeBase<SpecializePass> {
       if (!facts.sizes.emplace(name, size).second)
         return graph.emitError("the size ") << name << " is given twice";
     }
-    if (rows > 0) {
-      FailureOr<std::vector<SizeExpr>> counts = findRowCounts(graph);
-      for (const SizeExpr &count : counts.value_or(std::vector<SizeExpr>()))
-        facts.fewRows[count.str()] = classifyRows(rows);
-    }
-    setSpecialization(graph, facts);
+    record(graph, {facts, rows > 0 ? classifyRows(rows) : 0, gpu});
     return success();
-  }
-
-  void getDependentDialects(DialectRegistry &registry) const override {
-    createFuse()->getDependentDialects(registry);
   }
 
   void runOnOperation() override {

@@ -314,7 +314,8 @@ struct ChooseGPUTilesPass : impl::ChooseTilesBase<ChooseGPUTilesPass> {
     if (!machine)
       return signalPassFailure();
     int64_t number = 0;
-    for (Operation &op : getOperation().getOps()) {
+    SmallVector<Operation *> kernels = kernel::getKernels(getOperation());
+    for (Operation &op : llvm::make_pointee_range(kernels)) {
       if (auto loop = dyn_cast<kernel::LoopOp>(op))
         chooseForLoop(loop).write(loop);
       auto sweep = dyn_cast<kernel::SweepOp>(op);

@@ -215,7 +215,8 @@ void listLiveTiles(kernel::SweepOp op) {
 
 struct ListLiveTilesPass : impl::ListLiveTilesBase<ListLiveTilesPass> {
   void runOnOperation() override {
-    for (kernel::SweepOp sweep : getOperation().getOps<kernel::SweepOp>()) {
+    for (kernel::SweepOp sweep :
+         kernel::getKernels<kernel::SweepOp>(getOperation())) {
       if (failed(checkHasTiles<GPUTiles>(sweep, "attn-gpu-choose-tiles")))
         return signalPassFailure();
       listLiveTiles(sweep);

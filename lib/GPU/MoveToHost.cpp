@@ -69,9 +69,7 @@ static void moveToHost(mlir::gpu::LaunchOp launch) {
 namespace {
 
 struct MoveToHostPass : impl::MoveToHostBase<MoveToHostPass> {
-  void runOnOperation() override {
-    llvm::for_each(getOperation().getOps<mlir::gpu::LaunchOp>(), moveToHost);
-  }
+  void runOnOperation() override { getOperation().walk(moveToHost); }
 };
 
 } // namespace

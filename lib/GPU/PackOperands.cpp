@@ -155,7 +155,8 @@ namespace {
 
 struct PackOperandsPass : impl::PackOperandsBase<PackOperandsPass> {
   void runOnOperation() override {
-    for (kernel::SweepOp sweep : getOperation().getOps<kernel::SweepOp>()) {
+    for (kernel::SweepOp sweep :
+         kernel::getKernels<kernel::SweepOp>(getOperation())) {
       if (failed(tile::checkSumsColumns(sweep)))
         return signalPassFailure();
       packOperands(sweep);

@@ -118,7 +118,7 @@ bool keepsSignedSum(kernel::SweepOp sweep) {
 struct PreparePass : impl::PrepareBase<PreparePass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    auto sweeps = llvm::to_vector(function.getOps<kernel::SweepOp>());
+    auto sweeps = kernel::getKernels<kernel::SweepOp>(function);
     int64_t precision = choosePrecision(function);
     if (precision == 1 && llvm::any_of(sweeps, keepsSignedSum))
       precision = 2;

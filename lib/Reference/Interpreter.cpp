@@ -152,8 +152,9 @@ Sample Interpreter::sample(size_t result, double steps, double stepsForOneRow,
   size_t view = graph.getInputs().size() + result;
   Window whole = frame.getWhole(output);
   SmallVector<size_t> narrowed;
+  BlockArgument like = graph.getLikeInput(result);
   for (size_t axis = 0; axis + rowRank < whole.shape.size(); ++axis)
-    if (!(graph.getSummedAxes(result) >> axis & 1))
+    if (!like || !graph.mayBroadcast(like.getArgNumber(), axis))
       narrowed.push_back(axis);
 
   Sample sample;

@@ -13,7 +13,7 @@
 namespace attn {
 
 /// Change this with any `transfer`, or with how code is called.
-constexpr int64_t archiveVersion = 1000 * ATTN_ABI_VERSION + 3;
+constexpr int64_t archiveVersion = 1000 * ATTN_ABI_VERSION + 4;
 
 /// It trusts its bytes to be what the same version wrote.
 class Archive {
@@ -82,10 +82,9 @@ private:
   // Binding each field by name stops the build when one is added.
 
   void transfer(Signature &signature) {
-    auto &[name, inputs, results, sizes, featureSizes, rowCounts, requirements,
-           expectedWarnings] = signature;
-    (*this)(name, inputs, results, sizes, rowCounts, requirements,
-            expectedWarnings);
+    auto &[name, inputs, results, sizes, featureSizes, requirements] =
+        signature;
+    (*this)(name, inputs, results, sizes, requirements);
     transferAsList<std::string>(featureSizes);
   }
 

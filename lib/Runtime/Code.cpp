@@ -51,6 +51,10 @@ public:
     });
   }
 
+  std::vector<SizeExpr> getRowCounts(const Specialization &, const Options &,
+                                     Diagnostics &) override {
+    return rowCounts;
+  }
   Executable compile(const Specialization &call, const Options &options,
                      Diagnostics &) override;
   std::string explain(const Specialization &, const Options &,
@@ -70,6 +74,7 @@ private:
                             const Specialization &call) const;
 
   Signature signature;
+  std::vector<SizeExpr> rowCounts;
   std::vector<CodeVariant> variants;
 };
 
@@ -79,7 +84,7 @@ StoredCode::StoredCode(const attn_code &code) {
          "runtime, {}; compile it again",
          attn_version());
   Archive::read({code.description, static_cast<size_t>(code.descriptionBytes)},
-                signature, variants);
+                signature, rowCounts, variants);
   for (size_t i = 0; i < variants.size(); ++i) {
     variants[i].executable.workspaceBytes = code.functions[i].workspaceBytes;
     variants[i].executable.entry = code.functions[i].entry;

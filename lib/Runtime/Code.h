@@ -10,7 +10,7 @@
 struct attn_code { // NOLINT(readability-identifier-naming)
   /// The `archiveVersion` of the compiler.
   int64_t version;
-  /// An archive of the Signature and the list of variants.
+  /// An archive of the Signature, the row counts and the list of variants.
   const char *description;
   int64_t descriptionBytes;
   /// For each variant.

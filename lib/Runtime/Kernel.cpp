@@ -171,7 +171,8 @@ void Kernel::call(Arguments inputs, Arguments results,
     return;
   }
   if (!call.executable)
-    call.executable = &program->getExecutable(call.facts, resources.poll);
+    call.executable = &program->getExecutable(
+        program->classifyRows(call.facts, operands.sizes), resources.poll);
   const Executable &code = *call.executable;
   if (home)
     call.executor->queue(code, signature, tensors, operands, resources);
@@ -199,8 +200,9 @@ int64_t Kernel::workspaceBytes(Arguments inputs, Arguments results,
   Rehearsal rehearsal(*program, inputs, results);
   if (program->options.target == Target::Reference)
     return 0;
-  const Executable &code =
-      program->getExecutable(rehearsal.call.facts, resources.poll);
+  const Executable &code = program->getExecutable(
+      program->classifyRows(rehearsal.call.facts, rehearsal.operands.sizes),
+      resources.poll);
   if (!program->isForGPU())
     rehearsal.operands.workers =
         countWorkers(program->options.threads, resources.pool);
@@ -213,9 +215,11 @@ void Kernel::waitForAllStreams() const { program->wait(std::nullopt); }
 
 std::string Kernel::explain(Arguments inputs) const {
   Rehearsal rehearsal(*program, inputs, {});
+  Specialization facts =
+      program->classifyRows(rehearsal.call.facts, rehearsal.operands.sizes);
   std::string report;
   program->runStep([&](Diagnostics &diagnostics) {
-    report = program->source->explain(rehearsal.call.facts, program->options,
+    report = program->source->explain(facts, program->options,
                                       rehearsal.operands, diagnostics);
   });
   return report;

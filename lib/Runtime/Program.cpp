@@ -38,6 +38,14 @@ void Kernel::Program::runStep(const std::function<void(Diagnostics &)> &step) {
     warnings.push_back(std::move(text));
 }
 
+double
+Kernel::Program::timeStep(const std::function<void(Diagnostics &)> &step) {
+  auto start = std::chrono::steady_clock::now();
+  runStep(step);
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
+      .count();
+}
+
 Kernel::Program::Program(
     Options chosen,
     const std::function<std::unique_ptr<Source>(Diagnostics &)> &open)
@@ -78,6 +86,27 @@ void Kernel::Program::wait(std::optional<Device::Stream> stream) {
   }
 }
 
+Specialization Kernel::Program::classifyRows(Specialization facts,
+                                             const int64_t *sizes) {
+  std::unique_lock lock(mutex);
+  auto found = rowCounts.find(facts);
+  if (found == rowCounts.end()) {
+    lock.unlock();
+    std::vector<SizeExpr> counts;
+    double seconds = timeStep([&](Diagnostics &diagnostics) {
+      counts = source->getRowCounts(facts, options, diagnostics);
+    });
+    lock.lock();
+    statistics.seconds += seconds;
+    found = rowCounts.try_emplace(facts, std::move(counts)).first;
+  }
+  SizeValues values = source->getSignature().nameSizes(sizes);
+  for (const SizeExpr &rows : found->second)
+    facts.fewRows.emplace(
+        rows.str(), attn::classifyRows(rows.evaluate(values).value_or(0)));
+  return facts;
+}
+
 const Executable &
 Kernel::Program::getExecutable(const Specialization &specialization,
                                const std::function<void()> &poll) {
@@ -88,16 +117,13 @@ Kernel::Program::getExecutable(const Specialization &specialization,
   std::unique_lock variantLock(variant.mutex);
   if (variant.executable)
     return *variant.executable;
-  auto start = std::chrono::steady_clock::now();
-  runStep([&](Diagnostics &diagnostics) {
+  double seconds = timeStep([&](Diagnostics &diagnostics) {
     variant.executable = source->compile(specialization, options, diagnostics);
   });
-  std::chrono::duration<double> elapsed =
-      std::chrono::steady_clock::now() - start;
   programLock.lock();
   ++(variant.executable->wasStored ? statistics.loads
                                    : statistics.compilations);
-  statistics.seconds += elapsed.count();
+  statistics.seconds += seconds;
   programLock.unlock();
   variantLock.unlock();
 

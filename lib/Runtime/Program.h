@@ -27,6 +27,8 @@ public:
   /// Without a `stream`, for all of them.
   void wait(std::optional<Device::Stream> stream);
 
+  /// Adds to `facts` which sweeps have few rows in a call of these `sizes`.
+  Specialization classifyRows(Specialization facts, const int64_t *sizes);
   /// Compiles on first use, and then calls `poll` if there is one. The result
   /// lives as long as the program.
   const Executable &getExecutable(const Specialization &specialization,
@@ -42,6 +44,9 @@ public:
 private:
   friend class Kernel;
 
+  /// Runs a step, and gives its seconds.
+  double timeStep(const std::function<void(Diagnostics &)> &step);
+
   /// Has its own lock, so that a compilation delays only those who need it.
   struct Variant {
     Mutex mutex;
@@ -51,6 +56,7 @@ private:
   /// Guards the members below.
   Mutex mutex;
   std::map<Specialization, Variant> variants;
+  std::map<Specialization, std::vector<SizeExpr>> rowCounts;
   std::map<int, DeviceExecutor> executors;
   std::vector<std::string> warnings;
   CompileStatistics statistics;

@@ -44,11 +44,7 @@ struct Signature {
   std::vector<std::string> sizes;
   /// The symbols that become constants in compiled code.
   std::set<std::string> featureSizes;
-  /// The row counts of sweeps that have other code for few rows.
-  std::vector<SizeExpr> rowCounts;
   std::vector<Requirement> requirements;
-  /// What compiling is going to warn of, for callers that only trace.
-  std::string expectedWarnings;
 
   /// Gives their names to the values of attn_call::sizes.
   SizeValues nameSizes(const int64_t *values) const {
@@ -83,7 +79,7 @@ struct Specialization {
   /// The inputs, then the results.
   std::vector<Storage> tensors;
   SizeValues sizes;
-  /// The class of each of Signature::rowCounts, by its text.
+  /// The class of each of the source's row counts, by its text.
   SizeValues fewRows;
   /// How many axes `...` stands for.
   int64_t leadingRank = 0;

@@ -29,6 +29,12 @@ public:
 
   virtual const Signature &getSignature() const = 0;
 
+  /// The row counts of the sweeps that have other code for few rows. `facts`
+  /// has no `fewRows` yet.
+  virtual std::vector<SizeExpr> getRowCounts(const Specialization &facts,
+                                             const Options &options,
+                                             Diagnostics &diagnostics) = 0;
+
   virtual Executable compile(const Specialization &facts,
                              const Options &options,
                              Diagnostics &diagnostics) = 0;

@@ -1,7 +1,9 @@
 #include "Simplify/Passes.h"
 
+#include "Analysis/Lengths.h"
 #include "Graph/Exclusion.h"
-#include "Simplify/Planner.h"
+#include "Simplify/Pairer.h"
+#include "Simplify/Remarks.h"
 
 using namespace mlir;
 
@@ -24,21 +26,14 @@ static DenseSet<Value> findExcludable(GraphOp graph) {
 
 constexpr int64_t shortSize = 64, middlingSize = 512, longSize = 4096;
 
-/// Features are innermost and few; lengths are further out and many. Masks and
-/// indices have no features.
+/// Features are short, and every other size counts as long.
 static SizeValues guessSizes(GraphOp graph) {
+  std::set<std::string> features = Lengths(graph).getFeatureSymbols();
   SizeValues guesses;
-  for (Value input : graph.getInputs()) {
-    Type element = typeOf(input).getElementType();
-    bool hasFeatures = !element.isInteger() || element.isInteger(8);
-    for (const SizeExpr &size : shapeOf(input)) {
-      bool isFeature = hasFeatures && &size == &shapeOf(input).back();
-      int64_t guess = isFeature ? shortSize : longSize;
+  for (Value input : graph.getInputs())
+    for (const SizeExpr &size : shapeOf(input))
       for (const std::string &symbol : size.symbols())
-        if (guesses.emplace(symbol, guess).first->second != guess)
-          guesses[symbol] = middlingSize;
-    }
-  }
+        guesses[symbol] = features.contains(symbol) ? shortSize : longSize;
   return guesses;
 }
 
@@ -229,7 +224,7 @@ bool Orderer::absorb(Merged &merged, unsigned position) const {
   auto einsum = source.getDefiningOp<EinsumOp>();
   if (!einsum || einsum->hasAttr(storedHint) || !source.hasOneUse() ||
       !operand.hasOneUse() || einsum.getInputs().size() != 2 ||
-      outer.operands.size() >= Planner::maxReordered)
+      outer.operands.size() >= Pairer::maxReordered)
     return false;
 
   LooseEinsum inner = describe(einsum);
@@ -274,11 +269,16 @@ std::optional<Merged> Orderer::merge(EinsumOp einsum, GraphBuilder ops) const {
     pairs.push_back((collectLabels(sides[0]) ^ collectLabels(sides[1])) &
                     findLengths(product.space, sizes));
   }
-  Planner planner(product, guessExtents(product.space, sizes), ops);
-  if (pairs.empty() || llvm::any_of(pairs, [&](LabelSet pair) {
-        return planner.loopsOver(pair);
-      }))
+  Pairer pairer(product, guessExtents(product.space, sizes), ops);
+  if (pairs.empty())
     return std::nullopt;
+  std::string what = "merged with " + nameOf(merged.ops.back()->getResult(0));
+  if (llvm::any_of(pairs,
+                   [&](LabelSet pair) { return pairer.loopsOver(pair); })) {
+    noteDeclined(einsum, what, "every order of the sums pairs two lengths");
+    return std::nullopt;
+  }
+  noteRewrite(einsum, "is " + what + ", and summed in another order");
   return merged;
 }
 
@@ -306,11 +306,10 @@ SmallVector<Operation *> Orderer::order(EinsumOp einsum) {
   Merged merged =
       merge(einsum, ops).value_or(Merged{describe(einsum), {einsum}});
   applyScales(merged, builder, ops);
-  Planner planner(merged.product, guessExtents(merged.product.space, sizes),
-                  ops);
-  if (merged.ops.size() == 1 && !planner.hasSeveralSteps())
+  Pairer pairer(merged.product, guessExtents(merged.product.space, sizes), ops);
+  if (merged.ops.size() == 1 && !pairer.hasSeveralSteps())
     return {};
-  Value result = planner.build();
+  Value result = pairer.build();
   result.setLoc(einsum.getLoc());
   result.getDefiningOp()->setDiscardableAttrs(
       einsum->getDiscardableAttrDictionary());
@@ -319,7 +318,7 @@ SmallVector<Operation *> Orderer::order(EinsumOp einsum) {
 }
 
 LogicalResult orderContractions(GraphOp graph) try {
-  // The total tells a planner which rows have no key.
+  // The total tells a pairer which rows have no key.
   for (SoftmaxOp softmax :
        llvm::to_vector(graph.getBlock().getOps<SoftmaxOp>()))
     if (llvm::any_of(softmax->getUsers(), [](Operation *user) {

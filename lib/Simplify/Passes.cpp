@@ -9,6 +9,8 @@ namespace attn::graph {
 #define GEN_PASS_DEF_EXPANDMASKEDWEIGHTSPASS
 #define GEN_PASS_DEF_SIMPLIFYPASS
 #define GEN_PASS_DEF_ORDERCONTRACTIONSPASS
+#define GEN_PASS_DEF_CONTRACTTABLESPASS
+#define GEN_PASS_DEF_JOINSUMSPASS
 #include "Simplify/Passes.h.inc"
 
 namespace {
@@ -47,6 +49,13 @@ struct SimplifyPass : impl::SimplifyPassBase<SimplifyPass> {
 struct OrderContractionsPass
     : GraphPass<impl::OrderContractionsPassBase<OrderContractionsPass>,
                 orderContractions> {};
+
+struct ContractTablesPass
+    : GraphPass<impl::ContractTablesPassBase<ContractTablesPass>,
+                contractTables> {};
+
+struct JoinSumsPass
+    : GraphPass<impl::JoinSumsPassBase<JoinSumsPass>, joinSums> {};
 
 } // namespace
 } // namespace attn::graph

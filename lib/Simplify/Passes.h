@@ -69,9 +69,25 @@ void simplify(GraphOp graph);
 /// A label that only one operand has is summed in that operand first. An einsum
 /// that pairs two lengths is merged into the only einsum that reads it, if
 /// another order then avoids the pair.
-///
-/// Sizes are guessed from their places in the signature.
 mlir::LogicalResult orderContractions(GraphOp graph);
+
+/// Multiplies by a table, in place of the vectors that are read from it for
+/// each query and key:
+///
+///     %v = attn.map "qte" (%table[%entry[q, t], e])
+///     %o = attn.einsum "qt,qte->qe" %p, %v
+///
+/// becomes, in outline,
+///
+///     %o.by_entry = attn.scatter "qt" %p into [Q,N] at [q, %entry[q, t]]
+///     %o = attn.einsum "qn,ne->qe" %o.by_entry, %table
+///
+/// A sum along the vectors becomes a product with the table, and a read of it.
+mlir::LogicalResult contractTables(GraphOp graph);
+
+/// Sums that take the same weights of a softmax become slices of one sum, of
+/// their values side by side.
+mlir::LogicalResult joinSums(GraphOp graph);
 
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION

@@ -21,3 +21,11 @@ def OrderContractionsPass
     : Pass<"attn-order-contractions", "::mlir::ModuleOp"> {
   let summary = "Split einsums into pairwise ones, in the cheapest order";
 }
+
+def ContractTablesPass : Pass<"attn-contract-tables", "::mlir::ModuleOp"> {
+  let summary = "Multiply by a table, not by the vectors that are read from it";
+}
+
+def JoinSumsPass : Pass<"attn-join-sums", "::mlir::ModuleOp"> {
+  let summary = "Make one sum of those that take the same softmax's weights";
+}

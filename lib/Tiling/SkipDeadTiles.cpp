@@ -64,7 +64,12 @@ static Value skipFills(Emitter &b, kernel::AccumulateOp sum) {
 /// A condition outside which nothing that is stored needs the products.
 static Value findWhereProductsAreStored(const kernel::AxisInfo &axes) {
   SmallVector<kernel::StoreOp> stores = axes.getOps<kernel::StoreOp>();
-  if (stores.size() != 1 || !axes.getSums().empty())
+  if (stores.empty() || !axes.getSums().empty())
+    return {};
+  if (SetVector<Value> live = findLivePredicates(axes);
+      live.size() > 1 || live[0])
+    return live.size() == 1 ? live[0] : Value();
+  if (stores.size() > 1)
     return {};
   Value stored = stores[0].getValue();
   if (auto rounding = stored.getDefiningOp<arith::TruncFOp>())
@@ -98,7 +103,8 @@ namespace {
 
 struct SkipDeadTilesPass : impl::SkipDeadTilesBase<SkipDeadTilesPass> {
   void runOnOperation() override {
-    for (kernel::SweepOp sweep : getOperation().getOps<kernel::SweepOp>())
+    for (kernel::SweepOp sweep :
+         kernel::getKernels<kernel::SweepOp>(getOperation()))
       if (!tile::isTiled(sweep))
         skipDeadTiles(sweep);
   }

@@ -134,7 +134,8 @@ namespace {
 
 struct TileSweepsPass : impl::TileSweepsBase<TileSweepsPass> {
   void runOnOperation() override {
-    for (kernel::SweepOp sweep : getOperation().getOps<kernel::SweepOp>())
+    for (kernel::SweepOp sweep :
+         kernel::getKernels<kernel::SweepOp>(getOperation()))
       if (!tile::isTiled(sweep))
         tileSweep(sweep);
   }

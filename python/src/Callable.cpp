@@ -48,8 +48,8 @@ std::vector<Kernel> Callable::getKernels() {
 
 void Callable::wait() { getKernels().back().waitForAllStreams(); }
 
-std::vector<std::string> Callable::takeWarnings(bool expected) {
-  std::string report = expected ? getSignature().expectedWarnings : "";
+std::vector<std::string> Callable::takeWarnings() {
+  std::string report;
   for (const Kernel &each : getKernels())
     for (const std::string &step : each.warnings())
       report += step + "\n";

@@ -27,9 +27,8 @@ public:
   /// replays them.
   void wait();
 
-  /// The compiler's warnings that this has not given before, one by one. Those
-  /// that are `expected` come without compiling.
-  std::vector<std::string> takeWarnings(bool expected);
+  /// The compiler's warnings that this has not given before, one by one.
+  std::vector<std::string> takeWarnings();
 
   /// Tells the results that these inputs give. Calls must not overlap, and the
   /// answer lasts until the next.

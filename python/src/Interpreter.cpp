@@ -61,13 +61,8 @@ void bindWarnings(nb::module_ &m) {
   m.attr("CompilerWarning") = warningCategory;
 }
 
-void warnAhead(Callable &callable) {
-  if (!callable.getSignature().expectedWarnings.empty())
-    warn(callable.takeWarnings(/*expected=*/true));
-}
-
 void poll(Callable &callable) {
-  std::vector<std::string> messages = callable.takeWarnings(/*expected=*/false);
+  std::vector<std::string> messages = callable.takeWarnings();
   if (messages.empty() && !handlesSignals())
     return;
   nb::gil_scoped_acquire acquire;

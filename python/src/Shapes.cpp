@@ -129,7 +129,6 @@ describeConcrete(Callable &callable, const std::vector<Description> &inputs) {
 
 std::vector<Description> describe(Callable &callable,
                                   const std::vector<Description> &inputs) {
-  warnAhead(callable);
   bool isConcrete = std::ranges::all_of(inputs, [](const Description &input) {
     return std::ranges::all_of(input.second, [](nb::handle extent) {
       return nb::isinstance<nb::int_>(extent);

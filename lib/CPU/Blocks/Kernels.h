@@ -25,7 +25,8 @@ public:
   /// How many copies fit in the memory that partial sums may take.
   Expr affordableParts() const { return Tiles::affordableCopies(elements); }
 
-  /// Emit a launch before the kernel's, and one after it.
+  /// Emit a launch before the kernel's, and one after it. Where they can, they
+  /// go around its loop over blocks.
   void clearCopies(const Expr &count);
   void sumCopies() const;
 
@@ -44,10 +45,14 @@ private:
   mlir::Value target;
   Expr elements = 1, parts;
   mlir::Value copies;
+  /// Null unless the copies last for all trips of this loop.
+  mlir::Operation *blocks = nullptr;
 };
 
 /// For a walk that sums over its rows, or scatters.
 void shareSummingSweep(Sweep &sweep);
+void lowerScan(Emitter &b, const kernel::AxisInfo &axes, kernel::ScanOp op,
+               const Tiles &tiles);
 void lowerLoop(Emitter &b, kernel::LoopOp loop, const Tiles &tiles);
 
 } // namespace attn::cpu

@@ -1,31 +1,10 @@
 // Lowers kernel.loop: tasks take equal stretches of the flattened axes.
 
 #include "CPU/Blocks/Kernels.h"
-#include "Codegen/Scan.h"
 
 using namespace mlir;
 
 namespace attn::cpu {
-
-/// Few enough running values to stay in the first-level cache.
-static constexpr int64_t scansPerTask = 1024;
-
-static void lowerScan(Task &task, const Loops &loops, Scan scan) {
-  Emitter &b = task.b;
-  Tile running = task.scratch(scan.getStateType(), scansPerTask)
-                     .along(Role::Batch, 1, loops.strips[0].begin);
-  task.fill(loops, running, scan.getIdentity());
-  Value axis = task.axes.withRole(Role::Column).front();
-  Expr length = b(task.axes.getExtent(axis));
-  b.forRange(0, length, 1, [&](const Expr &step) {
-    Expr index = scan.getIndex(step, length);
-    task.genericInRuns(loops, [&](Point &at) {
-      at.assume(axis, index);
-      at.update(running, [&](Expr state) { return scan.advance(at, state); });
-      at.performEffects();
-    });
-  });
-}
 
 /// A task takes one position along the axes that the scatter keeps apart, and
 /// one part of the other axes. The last is among those, for the lanes' sake.
@@ -60,22 +39,17 @@ void lowerLoop(Emitter &b, kernel::LoopOp loop, const Tiles &tiles) {
   kernel::AxisInfo axes(loop);
   if (SmallVector<Operation *> sums = axes.getSums(); !sums.empty())
     return lowerScatter(b, axes, cast<kernel::ScatterAddOp>(sums[0]), tiles);
+  if (auto scans = axes.getOps<kernel::ScanOp>(); !scans.empty())
+    return lowerScan(b, axes, scans.front(), tiles);
   AxisGroup points(b, axes, Role::Batch), none(b, axes, Role::Row);
-  auto scans = loop.getBody()->getOps<kernel::ScanOp>();
-  Expr share = loop.getOrdered() ? max(points.size, 1)
-               : scans.empty()   ? Tiles::pointsPerTask
-                                 : scansPerTask;
-
+  Expr share = loop.getOrdered() ? max(points.size, 1) : Tiles::pointsPerTask;
   Task::launch(
       b, axes, ceilDiv(points.size, share), [&](Task &task, Expr number) {
         task.enterBatch(none, 0);
-        Loops loops{{Strip(points).part(number * share, share)},
-                    Role::Batch,
-                    tiles.lanesAlong(points)};
-        if (scans.empty())
-          task.genericInRuns(loops, [&](Point &at) { at.performEffects(); });
-        else
-          lowerScan(task, loops, Scan(*scans.begin()));
+        task.genericInRuns({{Strip(points).part(number * share, share)},
+                            Role::Batch,
+                            tiles.lanesAlong(points)},
+                           [&](Point &at) { at.performEffects(); });
       });
 }
 

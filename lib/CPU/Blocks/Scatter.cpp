@@ -2,6 +2,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 
@@ -10,11 +11,19 @@ namespace attn::cpu {
 Scatter::Scatter(Emitter &b, const kernel::AxisInfo &axes,
                  kernel::ScatterAddOp op, const Tiles &tiles)
     : op(op), b(b), axes(axes), tiles(tiles), target(op.getMemref()) {
+  auto loop = dyn_cast<scf::ForOp>(axes.getKernel()->getParentOp());
+  if (loop && llvm::all_of(target.getUsers(), [&](Operation *user) {
+        return user == op || !loop->isAncestor(user);
+      }))
+    blocks = loop;
+  OpBuilder::InsertionGuard guard(b);
+  if (blocks)
+    b.setInsertionPoint(blocks);
   for (int64_t axis = 0; axis < op.getMemref().getType().getRank(); ++axis)
     elements = elements * b.make<memref::DimOp>(target, axis);
 }
 
-/// Whether `index` is a position in some axes, numbered as one.
+/// Whether `index` is a position in some axes, numbered as one from any start.
 static bool collectDigits(const kernel::AxisInfo &axes, Value index,
                           SmallVector<Value> &digits) {
   if (axes.isAxis(index)) {
@@ -22,6 +31,8 @@ static bool collectDigits(const kernel::AxisInfo &axes, Value index,
     return true;
   }
   auto sum = index.getDefiningOp<arith::AddIOp>();
+  if (sum && !axes.of(sum.getRhs()))
+    return collectDigits(axes, sum.getLhs(), digits);
   auto outer = sum ? sum.getLhs().getDefiningOp<arith::MulIOp>() : nullptr;
   return outer && axes.isAxis(sum.getRhs()) &&
          outer.getRhs() == axes.getExtent(sum.getRhs()) &&
@@ -48,7 +59,12 @@ void Scatter::forEachStretch(
 }
 
 void Scatter::clearCopies(const Expr &count) {
-  parts = count;
+  OpBuilder::InsertionGuard guard(b);
+  parts = b(b.value(count));
+  if (blocks) {
+    b.setInsertionPoint(blocks);
+    parts = b(cloneOutOf(b, blocks->getRegion(0), parts.getValue()));
+  }
   SmallVector<OpFoldResult> shape =
       memref::getMixedSizes(b, b.getLoc(), target);
   shape.insert(shape.begin(), b.value(parts));
@@ -59,6 +75,9 @@ void Scatter::clearCopies(const Expr &count) {
 }
 
 void Scatter::sumCopies() const {
+  OpBuilder::InsertionGuard guard(b);
+  if (blocks)
+    b.setInsertionPointAfter(blocks);
   forEachStretch(elements, [&](Task &task, const Loops &loops) {
     b.forRange(0, parts, 1, [&](const Expr &part) {
       Tile copy = Tile(copies, part * elements).along(Role::Batch, 1);

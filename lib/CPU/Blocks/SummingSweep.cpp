@@ -44,8 +44,13 @@ private:
 
 SummingSweep::SummingSweep(Sweep &sweep)
     : sweep(sweep), b(sweep.b), tiles(sweep.tiles) {
-  for (kernel::ScatterAddOp op : sweep.axes.getOps<kernel::ScatterAddOp>())
-    scatters.emplace_back(b, sweep.axes, op, tiles);
+  for (kernel::ScatterAddOp op : sweep.axes.getOps<kernel::ScatterAddOp>()) {
+    // If each row adds to elements of its own, tasks never meet.
+    Scatter scatter(b, sweep.axes, op, tiles);
+    if (!llvm::all_of(llvm::concat<Value>(sweep.batch.axes, sweep.rows.axes),
+                      [&](Value axis) { return scatter.separates(axis); }))
+      scatters.push_back(scatter);
+  }
   orderBatch();
   cutRows();
 }

@@ -67,14 +67,17 @@ void Task::launch(Emitter &b, const kernel::AxisInfo &axes, const Expr &count,
   body(task, b(op.getBody()->getArgument(0)));
 }
 
-/// Clones what `value` is made from in `from` to the emitter's position.
-static Value cloneOutOf(Emitter &b, Region &from, Value value) {
-  if (!from.isAncestor(value.getParentRegion()))
-    return value;
+Value cloneOutOf(Emitter &b, Region &from, Value value) {
   IRMapping mapping;
-  for (Value operand : value.getDefiningOp()->getOperands())
-    mapping.map(operand, cloneOutOf(b, from, operand));
-  return b.clone(*value.getDefiningOp(), mapping)->getResult(0);
+  auto clone = [&](auto &self, Value part) -> Value {
+    if (from.isAncestor(part.getParentRegion()) && !mapping.contains(part)) {
+      for (Value operand : part.getDefiningOp()->getOperands())
+        self(self, operand);
+      b.clone(*part.getDefiningOp(), mapping);
+    }
+    return mapping.lookupOrDefault(part);
+  };
+  return clone(clone, value);
 }
 
 Tile Task::scratch(Type element, const Expr &elements) {
@@ -149,6 +152,17 @@ void Task::fill(const Loops &loops, const Tile &tile, const Expr &value) {
   Value element = b.value(value, tile.getElementType());
   annotate(linalg::FillOp::create(b, element, tile.view(b, loops.strips)),
            loops);
+}
+
+void Task::transpose(int64_t lanes, const Strip &first, const Strip &second,
+                     const Tile &from, const Tile &to) {
+  auto whole = [&](const Strip &strip) {
+    return strip.withCount(roundUp(strip.count, lanes));
+  };
+  Value source = from.view(b, {whole(first), whole(second)});
+  Value target = to.view(b, {whole(second), whole(first)});
+  linalg::TransposeOp::create(b, source, target, ArrayRef<int64_t>{1, 0})
+      ->setDiscardableAttr(lanesName, b.getI64IntegerAttr(lanes));
 }
 
 //===----------------------------------------------------------------------===//

@@ -25,6 +25,9 @@ struct Loops {
 void forEachRun(Emitter &b, const Strip &strip,
                 llvm::function_ref<void(const Strip &)> body);
 
+/// Clones what `value` is made from in `from` to the emitter's position.
+mlir::Value cloneOutOf(Emitter &b, mlir::Region &from, mlir::Value value);
+
 /// Attributes that carry `Loops` on a linalg op.
 inline constexpr llvm::StringLiteral vectorDimName = "cpu.vector_dim",
                                      lanesName = "cpu.lanes",
@@ -79,6 +82,10 @@ public:
     genericInRuns(loops, Staged(), body);
   }
   void fill(const Loops &loops, const Tile &tile, const Expr &value);
+  /// Copies `from`, which is contiguous along `second`, to `to`, which is
+  /// contiguous along `first`. Both strips are rounded up to whole vectors.
+  void transpose(int64_t lanes, const Strip &first, const Strip &second,
+                 const Tile &from, const Tile &to);
 
   Emitter &b;
   const kernel::AxisInfo &axes;

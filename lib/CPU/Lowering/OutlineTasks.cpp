@@ -2,6 +2,7 @@
 #include "Codegen/AbiFunction.h"
 #include "Kernel/KernelOps.h"
 #include "attn/abi.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 #include <cstddef>
@@ -46,6 +47,8 @@ DenseSet<Value> findPassedValues(func::FuncOp function) {
   for (Value value : findSafeIntegers(function))
     if (value.getType().isIndex() && !getConstantIntValue(value))
       passed.insert(value);
+  for (auto blocks : function.getOps<scf::ForOp>())
+    passed.insert(blocks.getInductionVar());
   // The first temporary's offset is constant, which would set its users apart.
   for (auto view : function.getOps<memref::ViewOp>()) {
     if (!getConstantIntValue(view.getByteShift()))
@@ -171,30 +174,42 @@ void outlineTasks(func::FuncOp original, SmallVector<Attribute> &messages) {
   auto launchType = LLVM::LLVMFunctionType::get(
       nothing, {entry.pointer, entry.pointer, entry.i64});
   DenseSet<Value> passed = findPassedValues(original);
-  auto closures = llvm::map_to_vector(
-      original.getOps<kernel::LaunchOp>(),
-      [&](kernel::LaunchOp launch) { return findClosure(launch, passed); });
-  for (ArrayRef<Value> closure : closures)
+  DenseMap<Operation *, SmallVector<Value>> closures;
+  for (auto launch : kernel::getKernels<kernel::LaunchOp>(original)) {
+    closures[launch] = findClosure(launch, passed);
     entry.reservedBytes = std::max<int64_t>(
-        entry.reservedBytes,
-        llvm::alignTo(closure.size() * slotBytes, ATTN_WORKSPACE_ALIGNMENT));
+        entry.reservedBytes, llvm::alignTo(closures[launch].size() * slotBytes,
+                                           ATTN_WORKSPACE_ALIGNMENT));
+  }
   SmallVector<LLVM::LLVMFuncOp> distinct;
-  for (auto [number, launch, closure] :
-       llvm::enumerate(original.getOps<kernel::LaunchOp>(), closures)) {
+  size_t number = 0;
+  auto start = [&](kernel::LaunchOp launch) {
     Expr allowed =
         messages.empty()
             ? true
             : equal(b(entry.load(entry.i64, entry.failedCheck(), 0)), 0);
     Value count = entry.toInteger(entry.import(launch.getTasks()));
     LLVM::LLVMFuncOp task = deduplicate(
-        outlineTask(entry, launch, closure, number, messages), distinct);
-    writeClosure(entry, closure);
+        outlineTask(entry, launch, closures[launch], number++, messages),
+        distinct);
+    writeClosure(entry, closures[launch]);
     b.ifThen(allowed, [&] {
       LLVM::CallOp::create(
           b, launchType,
           {entry.field(entry.pointer, offsetof(attn_call, launch)), entry.call,
            LLVM::AddressOfOp::create(b, task), count});
     });
+  };
+  for (Operation &op : original.front()) {
+    if (auto launch = dyn_cast<kernel::LaunchOp>(op))
+      start(launch);
+    else if (auto blocks = dyn_cast<scf::ForOp>(op))
+      b.forRange(0, b(entry.import(blocks.getUpperBound())), 1, [&](Expr trip) {
+        entry.inScope([&] {
+          entry.bind(blocks.getInductionVar(), trip.getValue());
+          llvm::for_each(blocks.getOps<kernel::LaunchOp>(), start);
+        });
+      });
   }
   LLVM::ReturnOp::create(b, ValueRange());
 

@@ -30,15 +30,7 @@ void evaluateInto(Task &task, const Sweep &sweep, Value value,
 
 void transpose(Task &task, const Sweep &sweep, const Strip &first,
                const Strip &second, const Tile &from, const Tile &to) {
-  Emitter &b = task.b;
-  int64_t lanes = sweep.tiles.lanes;
-  auto whole = [&](const Strip &strip) {
-    return strip.withCount(roundUp(strip.count, lanes));
-  };
-  Value source = from.view(b, {whole(first), whole(second)});
-  Value target = to.view(b, {whole(second), whole(first)});
-  linalg::TransposeOp::create(b, source, target, ArrayRef<int64_t>{1, 0})
-      ->setDiscardableAttr(lanesName, b.getI64IntegerAttr(lanes));
+  task.transpose(sweep.tiles.lanes, first, second, from, to);
 }
 
 void forEachSlice(Emitter &b, const Strip &strip, const Expr &capacity,

@@ -358,7 +358,7 @@ static void walkChecks(Task &task, const Sweep &sweep) {
       });
 }
 
-/// Every tile is stored, but some need no products.
+/// What has no guard is all stored, though some of it needs no products.
 static void walkStores(Task &task, const Sweep &sweep) {
   forEachPart(task.b, sweep.range, sweep.tiles.columns, [&](const Strip &tile) {
     Liveness live{true, true};
@@ -370,7 +370,18 @@ static void walkStores(Task &task, const Sweep &sweep) {
       task.b.emit<PrepareTileOp>(tile.begin, tile.count, sweep.sibling,
                                  live.all);
     });
-    update(sweep, {sweep.block, tile, tile}, /*isFull=*/false);
+    auto store = [&](const Strip &rows, const Expr &) {
+      update(sweep, {rows, tile, tile}, /*isFull=*/false);
+    };
+    if (sweep.program.predicates.live.empty())
+      return store(sweep.block, true);
+    forEachLive(
+        task.b, sweep.block, sweep.tiles.panel, /*isJoined=*/true,
+        [&](const Strip &rows) {
+          sweep.classify(task, sweep.program.predicates, rows, tile,
+                         Effort::Area);
+        },
+        store);
   });
 }
 

@@ -132,10 +132,6 @@ Binding::Binding(const Signature &signature, const TensorList &tensors) {
   specialization.leadingRank = std::ssize(leading);
   for (const std::string &symbol : signature.featureSizes)
     specialization.sizes.emplace(symbol, solver.getValue(symbol));
-  SizeValues values = signature.nameSizes(sizes.data());
-  for (const SizeExpr &rows : signature.rowCounts)
-    specialization.fewRows.emplace(
-        rows.str(), classifyRows(rows.evaluate(values).value_or(0)));
 
   descriptions.reserve(tensors.size());
   views.reserve(tensors.size());

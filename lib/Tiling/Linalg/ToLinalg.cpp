@@ -61,7 +61,8 @@ struct TileToLinalgPass : impl::TileToLinalgBase<TileToLinalgPass> {
   LogicalResult check() {
     if (rows < 1 || columns < 1)
       return getOperation().emitError("a tile needs a row and a column");
-    for (kernel::SweepOp sweep : getOperation().getOps<kernel::SweepOp>())
+    for (kernel::SweepOp sweep :
+         kernel::getKernels<kernel::SweepOp>(getOperation()))
       if (failed(tile::checkSumsColumns(sweep)))
         return failure();
     return success();
@@ -70,15 +71,13 @@ struct TileToLinalgPass : impl::TileToLinalgBase<TileToLinalgPass> {
   void runOnOperation() override {
     if (failed(check()))
       return signalPassFailure();
-    for (Operation &op : llvm::make_early_inc_range(getOperation().getOps())) {
-      Emitter b(op.getLoc(), &op);
+    for (Operation *op : kernel::getKernels(getOperation())) {
+      Emitter b(op->getLoc(), op);
       if (auto loop = dyn_cast<kernel::LoopOp>(op))
         emitLoop(b, loop);
-      else if (auto sweep = dyn_cast<kernel::SweepOp>(op))
-        emitSweep(b, sweep, rows, columns);
       else
-        continue;
-      op.erase();
+        emitSweep(b, cast<kernel::SweepOp>(op), rows, columns);
+      op->erase();
     }
     // Once the tasks are plain loops, nothing would free the stack.
     IRRewriter rewriter(&getContext());

@@ -1,9 +1,8 @@
-#include "Fusion/Contraction.h"
+#include "Analysis/Contraction.h"
 
 using namespace mlir;
-using namespace attn::graph;
 
-namespace attn::fusion {
+namespace attn::graph {
 
 std::optional<Contraction> Contraction::of(Value value) {
   Contraction contraction;
@@ -85,4 +84,4 @@ SmallVector<Value> getElementwiseSources(Value tensor) {
   return operands;
 }
 
-} // namespace attn::fusion
+} // namespace attn::graph

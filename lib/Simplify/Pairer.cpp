@@ -1,4 +1,4 @@
-#include "Simplify/Planner.h"
+#include "Simplify/Pairer.h"
 
 #include "attn/abi.h"
 
@@ -20,8 +20,8 @@ static SmallVector<unsigned> getPositions(uint64_t set) {
 // Choosing an order
 //===----------------------------------------------------------------------===//
 
-Planner::Planner(const LooseEinsum &product, SmallVector<double> extents,
-                 GraphBuilder ops)
+Pairer::Pairer(const LooseEinsum &product, SmallVector<double> extents,
+               GraphBuilder ops)
     : product(product), labels(product.space.labels),
       extents(std::move(extents)),
       operandLabels(llvm::map_to_vector(product.space.operands, collectLabels)),
@@ -29,7 +29,7 @@ Planner::Planner(const LooseEinsum &product, SmallVector<double> extents,
       allOperands(llvm::maskTrailingOnes<OperandSet>(operandLabels.size())),
       ops(ops) {}
 
-LabelSet Planner::getLabels(OperandSet operands) const {
+LabelSet Pairer::getLabels(OperandSet operands) const {
   LabelSet set = 0;
   for (unsigned operand : getPositions(operands))
     set |= operandLabels[operand];
@@ -37,7 +37,7 @@ LabelSet Planner::getLabels(OperandSet operands) const {
 }
 
 /// The labels that the product of `operands` does not yet sum over.
-LabelSet Planner::getKeptLabels(OperandSet operands) const {
+LabelSet Pairer::getKeptLabels(OperandSet operands) const {
   LabelSet own = getLabels(operands), rest = getLabels(allOperands & ~operands);
   // An operand that spans all the loops gains nothing by a sum of its own.
   if (std::has_single_bit(operands) && !(rest & ~own))
@@ -46,18 +46,18 @@ LabelSet Planner::getKeptLabels(OperandSet operands) const {
 }
 
 /// The loops of the step that multiplies `left` by the rest of `operands`.
-LabelSet Planner::getLoops(OperandSet operands, OperandSet left) const {
+LabelSet Pairer::getLoops(OperandSet operands, OperandSet left) const {
   return getKeptLabels(left) | getKeptLabels(operands & ~left);
 }
 
-double Planner::countPoints(LabelSet set) const {
+double Pairer::countPoints(LabelSet set) const {
   double points = 1;
   for (unsigned label : getPositions(set))
     points *= extents[label];
   return points;
 }
 
-Planner::Pairing Planner::plan(OperandSet operands) {
+Pairer::Pairing Pairer::plan(OperandSet operands) {
   if (std::has_single_bit(operands))
     return {0, 0};
   if (auto found = plans.find(operands); found != plans.end())
@@ -78,13 +78,13 @@ Planner::Pairing Planner::plan(OperandSet operands) {
   return plans[operands] = best;
 }
 
-bool Planner::hasSeveralSteps() const {
+bool Pairer::hasSeveralSteps() const {
   if (operandLabels.size() != 2)
     return operandLabels.size() > 2;
   return getLoops(allOperands, bit(0)) != getLabels(allOperands);
 }
 
-bool Planner::loopsOver(LabelSet set, OperandSet operands) {
+bool Pairer::loopsOver(LabelSet set, OperandSet operands) {
   if (std::has_single_bit(operands))
     return !(set & ~getLabels(operands));
   OperandSet left = plan(operands).left;
@@ -109,8 +109,8 @@ static IndexSpace::Axes getAxes(LabelSet set) {
   return axes;
 }
 
-Planner::Factor Planner::multiply(ArrayRef<Factor> factors,
-                                  const IndexSpace::Axes &axes) {
+Pairer::Factor Pairer::multiply(ArrayRef<Factor> factors,
+                                const IndexSpace::Axes &axes) {
   IndexSpace step{labels, {}, axes};
   SmallVector<Value> tensors;
   LabelSet read = 0;
@@ -125,13 +125,13 @@ Planner::Factor Planner::multiply(ArrayRef<Factor> factors,
               !(read & ~collectLabels(axes))};
 }
 
-Planner::Factor Planner::map(const Factor &like, const Formula &element) {
+Pairer::Factor Pairer::map(const Factor &like, const Formula &element) {
   return {orRefuse(ops.map(shapeOf(like.tensor), element)), like.axes, false};
 }
 
 /// Booleans that say where `factor` has an element. If whole rows of a softmax
 /// are summed, and nothing else is excluded, its total says so for less work.
-Planner::Factor Planner::findPresent(const Factor &factor, LabelSet summed) {
+Pairer::Factor Pairer::findPresent(const Factor &factor, LabelSet summed) {
   auto softmax = factor.tensor.getDefiningOp<SoftmaxOp>();
   if (!softmax || !softmax.getTotal() || softmax.getInputs().size() > 1)
     return map(factor, call("present", at(factor.tensor)));
@@ -145,8 +145,8 @@ Planner::Factor Planner::findPresent(const Factor &factor, LabelSet summed) {
 
 /// A step before the last. A sum whose terms are all excluded is 0, which must
 /// not meet a NaN in a later factor, so it counts the terms that are present.
-Planner::Factor Planner::multiplyEarly(ArrayRef<Factor> factors,
-                                       const IndexSpace::Axes &axes) {
+Pairer::Factor Pairer::multiplyEarly(ArrayRef<Factor> factors,
+                                     const IndexSpace::Axes &axes) {
   Factor sums = multiply(factors, axes);
   auto excludable =
       llvm::filter_to_vector<2>(factors, std::mem_fn(&Factor::isExcludable));
@@ -183,7 +183,7 @@ static std::optional<Formula> hasTerms(Value counts,
 
 /// Keeps a NaN in `other` from the empty `sums`. They are excluded, unless this
 /// is the last step and zeros in `other` will do, which leaves a plain product.
-void Planner::hideEmptySums(Factor &sums, Factor &other, bool isLast) {
+void Pairer::hideEmptySums(Factor &sums, Factor &other, bool isLast) {
   if (!sums.counts)
     return;
   std::optional<Formula> kept =
@@ -196,8 +196,8 @@ void Planner::hideEmptySums(Factor &sums, Factor &other, bool isLast) {
   sums = {orRefuse(ops.mask(sums.tensor, *kept)), sums.axes, true};
 }
 
-Planner::Factor Planner::buildPair(OperandSet operands,
-                                   const IndexSpace::Axes &axes) {
+Pairer::Factor Pairer::buildPair(OperandSet operands,
+                                 const IndexSpace::Axes &axes) {
   assert(llvm::popcount(operands) >= 2 && "a pair has two sides");
   OperandSet leftOperands = plan(operands).left;
   Factor left = buildPart(leftOperands);
@@ -209,7 +209,7 @@ Planner::Factor Planner::buildPair(OperandSet operands,
                 : multiplyEarly({left, right}, axes);
 }
 
-Planner::Factor Planner::buildPart(OperandSet operands) {
+Pairer::Factor Pairer::buildPart(OperandSet operands) {
   LabelSet kept = getKeptLabels(operands);
   if (!std::has_single_bit(operands))
     return buildPair(operands, getAxes(kept));
@@ -221,7 +221,7 @@ Planner::Factor Planner::buildPart(OperandSet operands) {
              : multiplyEarly(operand, getAxes(kept));
 }
 
-Value Planner::build() {
+Value Pairer::build() {
   const IndexSpace::Axes &axes = product.space.result;
   Factor whole = buildPair(allOperands, axes);
   LabelSet summed = getLabels(allOperands) & ~resultLabels;

@@ -1,5 +1,5 @@
-#ifndef ATTN_SIMPLIFY_PLANNER_H
-#define ATTN_SIMPLIFY_PLANNER_H
+#ifndef ATTN_SIMPLIFY_PAIRER_H
+#define ATTN_SIMPLIFY_PAIRER_H
 
 #include "Simplify/Refusal.h"
 
@@ -17,14 +17,14 @@ struct LooseEinsum {
 };
 
 /// Finds the cheapest way to pair up the operands of a product, and builds it.
-class Planner {
+class Pairer {
 public:
   /// Trying every split takes 3^n steps; more operands keep their order.
   static constexpr size_t maxReordered = 8;
 
   /// `extents` has a likely size for each label. `ops` builds the steps.
-  Planner(const LooseEinsum &product, llvm::SmallVector<double> extents,
-          GraphBuilder ops);
+  Pairer(const LooseEinsum &product, llvm::SmallVector<double> extents,
+         GraphBuilder ops);
 
   /// Whether the plan is more than the product itself.
   bool hasSeveralSteps() const;
@@ -77,4 +77,4 @@ private:
 
 } // namespace attn::graph
 
-#endif // ATTN_SIMPLIFY_PLANNER_H
+#endif // ATTN_SIMPLIFY_PAIRER_H

@@ -1,11 +1,8 @@
-#include "Fusion/Lengths.h"
-
-#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "Analysis/Lengths.h"
 
 using namespace mlir;
-using namespace attn::graph;
 
-namespace attn::fusion {
+namespace attn::graph {
 
 static void note(Shape &sizes, const SizeExpr &size) {
   if (!size.asConstant() && !llvm::is_contained(sizes, size))
@@ -29,17 +26,6 @@ static bool isBatched(const Contraction &contraction) {
                         right = labelsIn(contraction.space.operands[1]);
   return !left.empty() && !right.empty() && left[0] == right[0] &&
          !llvm::is_contained(contraction.summed, left[0]);
-}
-
-/// The operand that the other's whole batch shares, as it does a layer's
-/// weights.
-static std::optional<unsigned>
-findSharedOperand(const Contraction &contraction) {
-  if (!contraction.isPair() || isBatched(contraction))
-    return std::nullopt;
-  int64_t left = typeOf(contraction.operands[0]).getRank(),
-          right = typeOf(contraction.operands[1]).getRank();
-  return left == right ? std::nullopt : std::optional<unsigned>(right < left);
 }
 
 static bool dotsTwoMatrices(const Contraction &contraction) {
@@ -72,12 +58,46 @@ static Shape getTestedAxes(MaskOp mask) {
   return tested;
 }
 
+namespace {
+
+/// A map that compares each row of one tensor with each of another, feature by
+/// feature, as a distance does.
+struct Pairwise {
+  SizeExpr rows, columns, features;
+};
+
+} // namespace
+
+static std::optional<Pairwise> findPairwise(MapOp map) {
+  SmallVector<uint32_t> reads;
+  ArrayRef<SizeExpr> shape = shapeOf(map);
+  std::optional<unsigned> feature;
+  for (auto read : map.getBody().getOps<ExtractOp>()) {
+    ValueRange subscripts = read.getSubscripts();
+    if (subscripts.empty() ||
+        !llvm::all_of(subscripts, llvm::IsaPred<BlockArgument>))
+      continue;
+    unsigned last = cast<BlockArgument>(subscripts.back()).getArgNumber();
+    uint32_t own = 0;
+    for (Value index : subscripts)
+      own |= bit(cast<BlockArgument>(index).getArgNumber());
+    if (std::exchange(feature, last) != last)
+      reads.clear();
+    for (uint32_t other : reads)
+      if ((own & ~other) && (other & ~own))
+        return Pairwise{shape[llvm::Log2_32(other & ~own)],
+                        shape[llvm::Log2_32(own & ~other)], shape[last]};
+    reads.push_back(own);
+  }
+  return std::nullopt;
+}
+
 Lengths::Lengths(GraphOp graph) : listedFeatures(graph.getFeatures()) {
   SmallVector<Contraction, 0> contractions;
   for (auto einsum : graph.getBlock().getOps<EinsumOp>())
     if (std::optional<Contraction> contraction = Contraction::of(einsum))
       contractions.push_back(*std::move(contraction));
-  findNormalisedScores(graph, contractions);
+  findNormalisedScores(graph);
   for (const Contraction &contraction : contractions)
     if (contraction.getVirtualHint() == true)
       scores.insert(contraction.result);
@@ -86,40 +106,27 @@ Lengths::Lengths(GraphOp graph) : listedFeatures(graph.getFeatures()) {
   if (listedFeatures)
     takeListedFeatures(graph);
   else
-    findFeatures(contractions);
+    findFeatures(graph, contractions);
   findMergedFeatures(graph);
   findPairs(graph, contractions);
+  for (const auto &[rows, columns] : pairs)
+    lengthSymbols.merge((rows * columns).symbols());
+  for (const SizeExpr &size : lengths)
+    lengthSymbols.merge(size.symbols());
+  for (const std::string &symbol : getFeatureSymbols())
+    lengthSymbols.erase(symbol);
 }
 
 //===----------------------------------------------------------------------===//
 // Scores and lengths
 //===----------------------------------------------------------------------===//
 
-/// The sizes of what layers give. A softmax over one is over features.
-static Shape findLayerWidths(GraphOp graph,
-                             ArrayRef<Contraction> contractions) {
-  Shape widths;
-  for (const Contraction &contraction : contractions)
-    if (std::optional<unsigned> shared = findSharedOperand(contraction))
-      if (auto labels = labelsIn(contraction.space.operands[*shared]);
-          !labels.empty() && !contraction.isIn(labels.back(), 1 - *shared))
-        note(widths, contraction.sizeOf(labels.back()));
-  // Shared keys may be transposed like weights, but their values are not.
-  for (Value input : graph.getInputs())
-    if (ArrayRef<SizeExpr> shape = shapeOf(input); shape.size() > 2)
-      llvm::erase(widths, shape[shape.size() - 2]);
-  return widths;
-}
-
-void Lengths::findNormalisedScores(GraphOp graph,
-                                   ArrayRef<Contraction> contractions) {
-  Shape widths = findLayerWidths(graph, contractions);
+void Lengths::findNormalisedScores(GraphOp graph) {
   for (auto softmax : graph.getBlock().getOps<SoftmaxOp>()) {
     for (auto [number, input] : llvm::enumerate(softmax.getInputs())) {
       collectSources(input, scores);
       for (int64_t axis : softmax.getAxes(number))
-        if (!llvm::is_contained(widths, shapeOf(input)[axis]))
-          note(lengths, shapeOf(input)[axis]);
+        note(lengths, shapeOf(input)[axis]);
     }
   }
   for (auto mask : graph.getBlock().getOps<MaskOp>())
@@ -178,7 +185,7 @@ void Lengths::findMaskedLengths(GraphOp graph) {
 /// A feature is an axis that einsums find innermost. One that some einsum
 /// carries through from further out is a batch or a length instead, unless
 /// another sums over it as two rows' dot product.
-void Lengths::findFeatures(ArrayRef<Contraction> contractions) {
+void Lengths::findFeatures(GraphOp graph, ArrayRef<Contraction> contractions) {
   Shape innermost, carried, dotted;
   for (const Contraction &contraction : contractions) {
     SmallVector<unsigned> lastLabels;
@@ -195,6 +202,9 @@ void Lengths::findFeatures(ArrayRef<Contraction> contractions) {
     if (countSummedInnermost(contraction) > 1 && llvm::all_equal(lastLabels))
       note(dotted, contraction.sizeOf(lastLabels[0]));
   }
+  for (auto map : graph.getBlock().getOps<MapOp>())
+    if (std::optional<Pairwise> pairwise = findPairwise(map))
+      note(innermost, pairwise->features);
   for (const SizeExpr &size : innermost)
     if (!llvm::is_contained(lengths, size) &&
         (!llvm::is_contained(carried, size) ||
@@ -244,40 +254,20 @@ std::set<std::string> Lengths::getFeatureSymbols() const {
 // Pairs of lengths
 //===----------------------------------------------------------------------===//
 
-static bool isAffine(Value subscript) {
-  SetVector<Value> parts;
-  parts.insert(subscript);
-  for (size_t i = 0; i < parts.size(); ++i) {
-    Operation *op = parts[i].getDefiningOp();
-    if (isa_and_nonnull<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op))
-      parts.insert_range(op->getOperands());
-    else if (op && op->getNumOperands() > 0)
-      return false;
-  }
-  return true;
-}
-
-/// A product with a few vectors that everyone shares, in which entries are then
-/// looked up. Each is used many times, and no tile of a sweep would hold them.
-static bool isTable(const Contraction &contraction) {
-  return findSharedOperand(contraction) &&
-         llvm::all_of(contraction.result.getUsers(), [](Operation *user) {
-           auto read = dyn_cast<ExtractOp>(user);
-           return read && !llvm::all_of(read.getSubscripts(), isAffine);
-         });
-}
-
 bool Lengths::spanResultOf(const Contraction &contraction) const {
   if (std::optional<bool> hint = contraction.getVirtualHint())
     return *hint;
-  if (!contraction.isPair() || isTable(contraction))
+  if (!contraction.isPair())
     return false;
   bool hasOwnAxes = false;
   bool looksLikeLayer =
       !isBatched(contraction) && countSummedInnermost(contraction) < 2;
   for (unsigned side : {0, 1}) {
     SmallVector<unsigned> own = contraction.getOwnLabels(side);
-    if (llvm::any_of(own, [&](unsigned label) {
+    Shape sizes = contraction.space.getShape({{own.begin(), own.end()}});
+    // A length may be cut into pieces of a constant size, such as pages.
+    if (!llvm::is_contained(lengths, sizes.front()) &&
+        llvm::any_of(own, [&](unsigned label) {
           return llvm::is_contained(features, contraction.sizeOf(label));
         }))
       return false;
@@ -332,6 +322,12 @@ void Lengths::findPairs(GraphOp graph, ArrayRef<Contraction> contractions) {
                                   !llvm::is_contained(lengths, summed)))
       pair(own[0], own[1]);
   }
+  for (auto map : graph.getBlock().getOps<MapOp>())
+    if (std::optional<Pairwise> pairwise = findPairwise(map))
+      pair(pairwise->rows, pairwise->columns);
+  for (auto mask : graph.getBlock().getOps<MaskOp>())
+    if (Shape tested = getTestedAxes(mask); tested.size() > 1)
+      pair(tested.end()[-2], tested.back());
 
   // Blocks, and the positions in a block, make up just one length.
   auto dropPairsOf = [&](Value tokens) {
@@ -346,7 +342,18 @@ void Lengths::findPairs(GraphOp graph, ArrayRef<Contraction> contractions) {
 }
 
 bool Lengths::arePairedIn(ArrayRef<SizeExpr> shape) const {
+  std::set<std::string> seen;
+  for (const SizeExpr &size : shape)
+    for (const std::string &symbol : size.getNumerator().symbols())
+      if (lengthSymbols.contains(symbol) && !seen.insert(symbol).second)
+        return true;
   return llvm::any_of(pairs, [&](auto &pair) { return holds(shape, pair); });
 }
 
-} // namespace attn::fusion
+bool Lengths::isLength(const SizeExpr &size) const {
+  return llvm::any_of(size.symbols(), [&](const std::string &symbol) {
+    return lengthSymbols.contains(symbol);
+  });
+}
+
+} // namespace attn::graph

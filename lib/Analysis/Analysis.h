@@ -1,9 +1,9 @@
-#ifndef ATTN_FUSION_ANALYSIS_H
-#define ATTN_FUSION_ANALYSIS_H
+#ifndef ATTN_ANALYSIS_ANALYSIS_H
+#define ATTN_ANALYSIS_ANALYSIS_H
 
-#include "Fusion/Lengths.h"
+#include "Analysis/Lengths.h"
 
-namespace attn::fusion {
+namespace attn::graph {
 
 /// How an operand of a contraction is softmax weights times something else.
 struct Weighting {
@@ -12,8 +12,8 @@ struct Weighting {
   /// From the operand back to the weights: rearranges, dropouts and maps.
   llvm::SmallVector<mlir::Operation *> path;
 
-  graph::SoftmaxOp getSoftmax() const {
-    return llvm::cast<graph::SoftmaxOp>(weights.getOwner());
+  SoftmaxOp getSoftmax() const {
+    return llvm::cast<SoftmaxOp>(weights.getOwner());
   }
 };
 
@@ -24,31 +24,34 @@ llvm::SmallVector<mlir::Value> getLinearOperands(mlir::Operation *op);
 
 /// Whether `op` is neither a contraction nor pointwise.
 inline bool hasKernelOfItsOwn(mlir::Operation *op) {
-  return llvm::isa<graph::ScanOp, graph::UpdateOp, graph::ScatterOp>(op);
+  return llvm::isa<ScanOp, UpdateOp, ScatterOp>(op);
 }
 
-/// Facts about a graph's values that decide what is fused and what is stored.
+/// Facts about a graph's values that hold however it is compiled.
 class Analysis {
 public:
-  explicit Analysis(graph::GraphOp graph);
+  explicit Analysis(GraphOp graph);
   /// Takes in an op that has been added to the graph.
   void add(mlir::Operation *op);
 
-  /// A product with only lengths on either side, such as the scores. It is made
-  /// tile by tile wherever it is needed.
+  /// A product with only lengths on either side, such as the scores.
   bool isVirtual(mlir::Value value) const { return get(value).isVirtual; }
-  /// Whether `value` is computed pointwise from a virtual value or a softmax.
+  /// Whether `value` is computed pointwise from a virtual value, a softmax, or
+  /// another sum that is quadratic.
   bool isMatrix(mlir::Value value) const { return get(value).isMatrix; }
   bool mayBeExcluded(mlir::Value value) const { return get(value).mayExclude; }
   /// Whether reading `value` may involve a subscript that is out of range.
   bool mayBeFaulty(mlir::Value value) const { return get(value).mayBeFaulty; }
-  /// A pointwise value that is cheaper to store than to compute at each use.
-  bool isWorthStoring(mlir::Value value) const { return get(value).isStored; }
   /// The ops that read a value, each once.
   llvm::ArrayRef<mlir::Operation *> getReaders(mlir::Value value) const {
     return get(value).readers;
   }
 
+  /// The operands of a product that the labels of an axis come from.
+  enum Side : uint8_t { Left = 1, Right = 2, Shared = 4 };
+  using Sides = llvm::SmallVector<uint8_t>;
+  /// For each axis of a tiled value.
+  const Sides &getSides(mlir::Value value) const { return get(value).sides; }
   /// Whether `value` has an element for each one of a virtual value.
   bool isTiled(mlir::Value value) const { return !get(value).sides.empty(); }
   /// Axes of a tiled value that can be a sweep's columns: those that only one
@@ -60,8 +63,6 @@ public:
 
   /// Whether storing `value` takes memory for every pair of two lengths.
   bool isQuadratic(mlir::Value value) const;
-  /// Stored values that cut a deep graph into shallow parts, in order.
-  llvm::ArrayRef<mlir::Value> getMilestones() const { return milestones; }
 
   std::optional<Weighting> findWeighting(const Contraction &contraction) const;
 
@@ -71,28 +72,19 @@ public:
                                          unsigned axis) const {
     return get(value).factors[axis];
   }
-  llvm::SmallVector<SizeExpr> getFactors(const graph::IndexSpace &space,
+  llvm::SmallVector<SizeExpr> getFactors(const IndexSpace &space,
                                          mlir::ValueRange operands,
                                          unsigned label) const;
 
   const Lengths lengths;
 
 private:
-  /// The operands of a product that the labels of an axis come from.
-  enum Side : uint8_t { Left = 1, Right = 2, Shared = 4 };
-  using Sides = llvm::SmallVector<uint8_t>;
-
   struct Facts {
     bool isVirtual = false, isMatrix = false, mayExclude = false,
-         mayBeFaulty = false, isStored = false;
+         mayBeFaulty = false;
     /// A matrix that is made from a product that is used as scores.
     bool isScores = false;
-    /// Scalar ops to compute one element from stored values.
-    int64_t cost = 1;
-    /// The longest chain of ops back to the inputs and milestones.
-    int64_t depth = 0;
     llvm::SmallVector<llvm::SmallVector<SizeExpr>> factors;
-    /// For each axis of a tiled value.
     Sides sides;
     llvm::SmallVector<mlir::Operation *> readers;
   };
@@ -105,9 +97,8 @@ private:
   Sides inheritSides(mlir::OpResult value) const;
 
   llvm::DenseMap<mlir::Value, Facts> facts;
-  llvm::SmallVector<mlir::Value> milestones;
 };
 
-} // namespace attn::fusion
+} // namespace attn::graph
 
-#endif // ATTN_FUSION_ANALYSIS_H
+#endif // ATTN_ANALYSIS_ANALYSIS_H

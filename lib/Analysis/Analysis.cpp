@@ -1,16 +1,11 @@
-#include "Fusion/Analysis.h"
+#include "Analysis/Analysis.h"
 
 #include "Graph/Exclusion.h"
 #include "Graph/Ranges.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
-using namespace attn::graph;
 
-namespace attn::fusion {
-
-/// A chain of more ops than this is cut at its next stored value.
-static constexpr int64_t deep = 32;
+namespace attn::graph {
 
 Analysis::Analysis(GraphOp graph) : lengths(graph) {
   for (Value input : graph.getInputs())
@@ -115,38 +110,13 @@ Analysis::findColumns(Value value,
   return best;
 }
 
-/// At how many different positions `op` reads `tensor` for one element. Each
-/// gets a copy of the tensor's code.
-static int64_t countPlaces(Operation *op, Value tensor) {
-  if (isa<ConcatOp>(op))
-    return llvm::count(op->getOperands(), tensor);
-  SmallVector<ValueRange> places;
-  op->walk([&](ExtractOp read) {
-    ValueRange place = read.getSubscripts();
-    if (read.getTensor() == tensor && !llvm::is_contained(places, place))
-      places.push_back(place);
-  });
-  return std::max<int64_t>(places.size(), 1);
-}
-
 void Analysis::describePointwise(OpResult value, Facts &its) const {
-  /// Bounds the code that inlining can make, which could otherwise double with
-  /// each op.
-  constexpr int64_t inliningLimit = 400;
-
   Operation *op = value.getOwner();
   for (Value read : getReadTensors(op)) {
     its.isMatrix |= isMatrix(read);
     its.isScores |= get(read).isScores;
     its.mayBeFaulty |= mayBeFaulty(read);
-    its.cost = std::min(its.cost + countPlaces(op, read) * get(read).cost,
-                        2 * inliningLimit);
   }
-  bool callsLibrary = false;
-  op->walk([&](Operation *inner) {
-    ++its.cost;
-    callsLibrary |= isa<math::SinOp, math::CosOp, math::PowFOp>(inner);
-  });
   for (Region &expression : op->getRegions())
     its.mayBeFaulty |= !Ranges(expression, shapeOf(value)).areReadsInRange();
   its.mayExclude = graph::mayBeExcluded(
@@ -159,15 +129,8 @@ void Analysis::describePointwise(OpResult value, Facts &its) const {
     its.isScores &= its.isMatrix;
   }
 
-  its.isStored =
-      (callsLibrary || its.cost > inliningLimit || its.depth > 2 * deep) &&
-      !its.isMatrix && !its.mayExclude && !lengths.arePairedIn(shapeOf(value));
-  if (op->hasAttr(storedHint) && !its.mayExclude) {
-    its.isStored = true;
+  if (op->hasAttr(storedHint) && !its.mayExclude)
     its.isMatrix = its.isScores = false;
-  }
-  if (its.isStored)
-    its.cost = 1;
   else
     its.sides = inheritSides(value);
 }
@@ -175,26 +138,18 @@ void Analysis::describePointwise(OpResult value, Facts &its) const {
 void Analysis::describe(Value value) {
   Facts its;
   Operation *op = value.getDefiningOp();
-  if (op)
-    for (Value read : getReadTensors(op))
-      its.depth = std::max(its.depth, get(read).depth + 1);
-
-  bool needsKernel = isa_and_nonnull<ScanOp, ScatterOp>(op);
+  bool isSum = isa_and_nonnull<ScanOp, ScatterOp>(op);
   if (std::optional<Contraction> contraction = Contraction::of(value)) {
     describeContraction(*contraction, its);
-    needsKernel = !its.isVirtual;
+    isSum = !its.isVirtual;
   } else if (op && !hasKernelOfItsOwn(op)) {
     describePointwise(cast<OpResult>(value), its);
-    needsKernel = its.isStored;
   }
-  if (needsKernel && its.depth > deep) {
-    milestones.push_back(value);
-    its.depth = 0;
-  }
+  its.isMatrix |= isSum && lengths.arePairedIn(shapeOf(value));
 
   for (const SizeExpr &size : shapeOf(value))
     its.factors.push_back({size});
-  if (op && !needsKernel && !isa<UpdateOp>(op))
+  if (op && !isSum && !isa<UpdateOp>(op) && !op->hasAttr(storedHint))
     findFactors(cast<OpResult>(value), its);
   facts[value] = std::move(its);
 }
@@ -251,4 +206,4 @@ bool dependsOn(Value value, Value source) {
   return reached.contains(source);
 }
 
-} // namespace attn::fusion
+} // namespace attn::graph

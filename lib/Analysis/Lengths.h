@@ -1,16 +1,16 @@
-#ifndef ATTN_FUSION_LENGTHS_H
-#define ATTN_FUSION_LENGTHS_H
+#ifndef ATTN_ANALYSIS_LENGTHS_H
+#define ATTN_ANALYSIS_LENGTHS_H
 
-#include "Fusion/Contraction.h"
+#include "Analysis/Contraction.h"
 
-namespace attn::fusion {
+namespace attn::graph {
 
 /// Tells a graph's lengths, which may be huge and change with every call, from
 /// its features, such as head sizes and model widths. Unless the graph says,
 /// this goes by how axes are used. A mistake costs time or memory only.
 class Lengths {
 public:
-  explicit Lengths(graph::GraphOp graph);
+  explicit Lengths(GraphOp graph);
 
   /// The symbols that compiled code is specialised on: head sizes and the like.
   std::set<std::string> getFeatureSymbols() const;
@@ -21,28 +21,30 @@ public:
   }
   /// Whether the axes that only one of two operands has are all lengths.
   bool spanResultOf(const Contraction &contraction) const;
-  /// Whether `shape` has both the rows and the columns of some scores.
+  /// Whether `shape` has both the rows and the columns of some scores, or one
+  /// length twice.
   bool arePairedIn(llvm::ArrayRef<SizeExpr> shape) const;
+  /// Whether `size` grows with the rows or the columns of some scores.
+  bool isLength(const SizeExpr &size) const;
 
 private:
-  void findNormalisedScores(graph::GraphOp graph,
-                            llvm::ArrayRef<Contraction> contractions);
+  void findNormalisedScores(GraphOp graph);
   void findSummedScores(llvm::ArrayRef<Contraction> contractions);
-  void findMaskedLengths(graph::GraphOp graph);
-  void findFeatures(llvm::ArrayRef<Contraction> contractions);
-  void takeListedFeatures(graph::GraphOp graph);
-  void findMergedFeatures(graph::GraphOp graph);
-  void findPairs(graph::GraphOp graph,
-                 llvm::ArrayRef<Contraction> contractions);
+  void findMaskedLengths(GraphOp graph);
+  void findFeatures(GraphOp graph, llvm::ArrayRef<Contraction> contractions);
+  void takeListedFeatures(GraphOp graph);
+  void findMergedFeatures(GraphOp graph);
+  void findPairs(GraphOp graph, llvm::ArrayRef<Contraction> contractions);
 
   std::optional<std::set<std::string>> listedFeatures;
   /// The products that are used as scores, and the values on their way there.
   llvm::SetVector<mlir::Value> scores;
   /// These hold no constants, since two axes of 64 need not be related.
-  graph::Shape lengths, features, mergedFeatures;
+  Shape lengths, features, mergedFeatures;
   llvm::SmallVector<std::pair<SizeExpr, SizeExpr>, 0> pairs;
+  std::set<std::string> lengthSymbols;
 };
 
-} // namespace attn::fusion
+} // namespace attn::graph
 
-#endif // ATTN_FUSION_LENGTHS_H
+#endif // ATTN_ANALYSIS_LENGTHS_H

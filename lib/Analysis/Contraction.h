@@ -1,9 +1,9 @@
-#ifndef ATTN_FUSION_CONTRACTION_H
-#define ATTN_FUSION_CONTRACTION_H
+#ifndef ATTN_ANALYSIS_CONTRACTION_H
+#define ATTN_ANALYSIS_CONTRACTION_H
 
 #include "Graph/GraphOps.h"
 
-namespace attn::fusion {
+namespace attn::graph {
 
 /// An einsum or a reduce, seen the same way.
 struct Contraction {
@@ -26,21 +26,21 @@ struct Contraction {
 
   mlir::Value result;
   llvm::SmallVector<mlir::Value, 2> operands;
-  graph::IndexSpace space;
+  IndexSpace space;
   llvm::SmallVector<unsigned> summed;
-  graph::Reduction kind = graph::Reduction::Sum;
+  Reduction kind = Reduction::Sum;
 };
 
 /// Empty unless `op` is an einsum or a rearrange.
-std::optional<graph::IndexSpace> getIndexSpace(mlir::Operation *op);
+std::optional<IndexSpace> getIndexSpace(mlir::Operation *op);
 
 /// The read of a map that takes each element of a tensor exactly once.
-bool isPermutation(graph::ExtractOp read);
+bool isPermutation(ExtractOp read);
 
 /// The tensors of which `tensor` takes each element once, at a position that
 /// follows from that element's own.
 llvm::SmallVector<mlir::Value> getElementwiseSources(mlir::Value tensor);
 
-} // namespace attn::fusion
+} // namespace attn::graph
 
-#endif // ATTN_FUSION_CONTRACTION_H
+#endif // ATTN_ANALYSIS_CONTRACTION_H

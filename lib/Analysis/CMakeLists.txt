@@ -1,0 +1,6 @@
+attn_add_mlir_library(AttnAnalysis
+  Analysis.cpp
+  Contraction.cpp
+  Lengths.cpp
+  Weighting.cpp
+  LINK AttnGraph)

@@ -1,0 +1,189 @@
+// The choices that follow from a value and what it is made of.
+
+#include "Plan/Plan.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+using namespace mlir;
+using namespace attn::graph;
+
+namespace attn::plan {
+
+/// A chain of more ops than this is cut at its next stored value.
+static constexpr int64_t deep = 32;
+/// Bounds the code that inlining can make, which could double with each op.
+static constexpr int64_t mostTerms = 400;
+static constexpr int64_t mostFlops = 1 << 20;
+
+Costs Costs::ofCPU(int64_t cores) {
+  return {.flopsPerByte = 16,
+          .blockBytes = cores * (4 << 20),
+          .leastRows = 64,
+          .mostRows = 256};
+}
+
+Costs Costs::ofGPU() {
+  return {.flopsPerByte = 200,
+          .blockBytes = 256 << 20,
+          .leastRows = 128,
+          .mostRows = 256};
+}
+
+Plan::Plan(GraphOp graph, const SizeValues &constants, const Costs &costs)
+    : analysis(graph), costs(costs), constants(constants) {
+  for (Value input : graph.getInputs())
+    entries[input].isInMemory = true;
+  for (Operation &op : graph.getBlock().without_terminator()) {
+    SmallVector<Read, 0> reads = findReads(&op, analysis);
+    for (OpResult result : op.getResults())
+      describe(result, reads);
+  }
+  chooseHomesOfMatrices(graph, *this);
+}
+
+Home Plan::getHome(Value value) const {
+  if (!isInMemory(value))
+    return Home::Tile;
+  return analysis.lengths.arePairedIn(shapeOf(value)) ? Home::Block
+                                                      : Home::Stored;
+}
+
+void Plan::describePointwise(OpResult value, ArrayRef<Read> reads,
+                             Entry &its) const {
+  constexpr int64_t flopsPerOp = 2, flopsPerFunction = 24;
+  Operation *op = value.getOwner();
+  SmallVector<std::pair<Value, size_t>> places;
+  for (const Read &read : reads) {
+    const Entry &source = get(read.tensor);
+    bool readsSums = source.readsSums;
+    its.readsSums |= readsSums;
+    its.isDecidedBySums |=
+        source.isDecidedBySums || (read.decides && readsSums);
+    its.hasFill |= source.hasFill;
+    // Each place gets a copy of the tensor's code.
+    if (llvm::is_contained(places, std::pair(read.tensor, read.shift)))
+      continue;
+    places.emplace_back(read.tensor, read.shift);
+    its.terms += source.terms;
+    // Within one tile, the reads of a value share its products.
+    its.flops = read.shift ? its.flops + source.flops
+                           : std::max(its.flops, source.flops);
+  }
+  bool callsLibrary = false;
+  op->walk([&](Operation *inner) {
+    ++its.terms;
+    its.flops += isa<SoftmaxOp, SigmoidOp, WeightOp>(inner) ||
+                         isa<math::MathDialect>(inner->getDialect())
+                     ? flopsPerFunction
+                     : flopsPerOp * (inner->getNumOperands() > 1);
+    callsLibrary |= isa<math::SinOp, math::CosOp, math::PowFOp>(inner);
+  });
+  its.terms = std::min(its.terms, 2 * mostTerms);
+  its.flops = std::min(its.flops, mostFlops);
+  auto mask = dyn_cast<MaskOp>(op);
+  its.hasFill |= mask && !mask.excludes();
+  its.readsSums |= isa<SoftmaxOp>(op);
+
+  if (analysis.mayBeExcluded(value))
+    return;
+  if (op->hasAttr(storedHint))
+    its.reason = "it has the hint 'stored'";
+  else if (analysis.isMatrix(value) || analysis.isQuadratic(value))
+    return;
+  else if (callsLibrary)
+    its.reason = "sin, cos and pow are dearer than a load";
+  else if (its.terms > mostTerms || its.depth > 2 * deep)
+    its.reason = "its code is too long to repeat";
+  its.isInMemory = !its.reason.empty();
+}
+
+void Plan::describeProduct(const Contraction &product, Entry &its) const {
+  constexpr int64_t largeDepth = 1024;
+  const Value *large = llvm::find_if(product.operands, [&](Value operand) {
+    return analysis.isMatrix(operand) && analysis.isQuadratic(operand) &&
+           analysis.lengths.arePairedIn(shapeOf(product.result)) &&
+           llvm::none_of(product.summed, [&](unsigned label) {
+             return analysis.lengths.isLength(product.sizeOf(label));
+           });
+  });
+  if (large != product.operands.end()) {
+    its.reason = "it mixes the elements of " + nameOf(*large);
+  } else if (!analysis.isVirtual(product.result)) {
+    if (product.isPair())
+      its.reason = "it is small beside its cost";
+  } else {
+    its.isInMemory = false;
+    SizeExpr depth = product.space.getShape(
+        {{product.summed.begin(), product.summed.end()}})[0];
+    its.flops =
+        2 * std::min(depth.evaluate(constants).value_or(largeDepth), mostFlops);
+  }
+}
+
+void Plan::describe(OpResult value, ArrayRef<Read> reads) {
+  Entry its;
+  Operation *op = value.getOwner();
+  std::optional<Contraction> contraction = Contraction::of(value);
+  bool readsMatrix = false;
+  for (const Read &read : reads) {
+    its.depth = std::max(its.depth, get(read.tensor).depth + 1);
+    its.level = std::max(its.level, get(read.tensor).level);
+    readsMatrix |= analysis.isMatrix(read.tensor);
+  }
+  if (contraction || hasKernelOfItsOwn(op)) {
+    its.isInMemory = its.readsSums = true;
+    if (contraction)
+      describeProduct(*contraction, its);
+  } else {
+    describePointwise(value, reads, its);
+  }
+  its.level += readsMatrix && (its.isInMemory || isa<SoftmaxOp>(op));
+  if (its.isInMemory) {
+    its.terms = 1;
+    its.flops = 0;
+    its.isDecidedBySums = its.hasFill = false;
+    if (its.depth > deep && !isa<UpdateOp>(op)) {
+      milestones.push_back(value);
+      its.depth = 0;
+    }
+  }
+  entries[value] = std::move(its);
+}
+
+std::optional<unsigned>
+Plan::chooseWeights(const Contraction &contraction) const {
+  if (!contraction.isPair())
+    return std::nullopt;
+  std::optional<Weighting> weighting = analysis.findWeighting(contraction);
+  auto suits = [&](unsigned operand) {
+    Value own = contraction.operands[operand];
+    bool otherIsMatrix = analysis.isMatrix(contraction.operands[1 - operand]);
+    bool hasWidth = !contraction.getOwnLabels(1 - operand).empty();
+    if (weighting)
+      return weighting->operand == operand && (hasWidth || !otherIsMatrix);
+    return hasWidth && (analysis.isMatrix(own) ||
+                        (analysis.mayBeExcluded(own) && !otherIsMatrix));
+  };
+  unsigned larger = analysis.isQuadratic(contraction.operands[1]) &&
+                    !analysis.isQuadratic(contraction.operands[0]);
+  for (unsigned operand : {larger, 1 - larger})
+    if (suits(operand))
+      return operand;
+  return std::nullopt;
+}
+
+bool Plan::isMatrixProduct(const Contraction &contraction) const {
+  return contraction.isTwoSided() &&
+         llvm::none_of(contraction.operands, [&](Value operand) {
+           return analysis.mayBeExcluded(operand);
+         });
+}
+
+SmallVector<int64_t> Plan::findStoredColumns(Value value) const {
+  // The rows take the side that is innermost in memory.
+  int64_t rank = typeOf(value).getRank();
+  return analysis.findColumns(
+      value, llvm::to_vector(llvm::seq(std::max<int64_t>(rank - 1, 0))));
+}
+
+} // namespace attn::plan
