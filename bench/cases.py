@@ -34,14 +34,14 @@ class Case:
 
 
 def count_work(example: str, inputs: Tensors) -> Work | None:
-    """Counts only the pairs, and the keys, that a mask leaves. None for a whole layer."""
+    """Counts only the pairs, and the keys, that a mask leaves. None if the work is not known."""
     if example == "projection":
         return Work(
             2 * inputs["x"].size * inputs["w"].shape[1],
             inputs["w"].nbytes,
             inputs["w"].dtype == BF16,
         )
-    if "q" not in inputs:
+    if "q" not in inputs or example.startswith("research/"):
         return None
     keys = float(inputs["length"].mean()) if example == "paged" else inputs["k"].shape[2]
     seen = masks.visible(example, inputs)
@@ -222,10 +222,67 @@ LAYER_GRADIENTS = {
     if name != "haiku_mha"
 }
 
+
+def self_attention(tokens: int, **shapes: tuple[int, ...]) -> Tensors:
+    """Eight heads of 64, and parameters small enough to keep the scores near 1."""
+    parameters = {name: normal(*shape) / np.float32(4) for name, shape in shapes.items()}
+    return qkv(1, 8, 8, tokens, tokens, 64) | parameters
+
+
+def graph(nodes: int, kinds: int) -> Tensors:
+    return self_attention(nodes, table=(8, 4, kinds)) | {
+        "path": rng.integers(kinds, size=(1, nodes, nodes, 4), dtype=np.int32),
+        "length": rng.integers(5, size=(1, nodes, nodes), dtype=np.int32),
+    }
+
+
+def embeddings(count: int, size: int) -> Array:
+    """Each has a length near 1."""
+    return normal(count, size) * np.float32(size**-0.5)
+
+
+def vocabulary(tokens: int, words: int, size: int) -> Tensors:
+    labels = rng.integers(words, size=tokens)
+    return {"x": normal(tokens, size), "w": embeddings(words, size), "labels": labels}
+
+
+def pairs(count: int, size: int) -> Tensors:
+    scale = np.array(1 / 0.07, np.float32)
+    return {"x": embeddings(count, size), "y": embeddings(count, size), "scale": scale}
+
+
+RESEARCH_INPUTS: dict[str, Callable[[], Tensors]] = {
+    "stick_breaking": lambda: self_attention(2048),
+    "cope": lambda: self_attention(2048, embeddings=(64, 64)),
+    "talking_heads": lambda: self_attention(2048, mix_scores=(8, 8), mix_weights=(8, 8)),
+    "multi_token": lambda: self_attention(1024, taps=(8, 3, 5)),
+    "transformer_xl": lambda: self_attention(
+        2048, distances=(8, 2048, 64), content_bias=(8, 1, 64), distance_bias=(8, 1, 64)
+    ),
+    "shaw": lambda: self_attention(2048, rel_k=(33, 64), rel_v=(33, 64)),
+    "l2_direct": lambda: self_attention(1024),
+    "sparsemax": lambda: self_attention(2048),
+    "graphormer_edge": lambda: graph(2048, kinds=6),
+    "linear_ce": lambda: vocabulary(1024, 50257, 768),
+    "infonce": lambda: pairs(4096, 512),
+}
+
+
+def research(name: str, with_gradient: bool) -> Case:
+    def inputs() -> Tensors:
+        tensors = RESEARCH_INPUTS[name]()
+        like_out = next(tensors[x] for x in ("v", "labels", "scale") if x in tensors)
+        return tensors | ({"d_out": normal(*like_out.shape)} if with_gradient else {})
+
+    return Case(f"research/{name}", inputs, ("eager", "inductor"))
+
+
 SUITES = {
     "standard": STANDARD,
     "other_cores": VARIANTS | TRAINING,
     "extras": EXTRAS,
     "layers": LAYERS,
     "layer_gradients": LAYER_GRADIENTS,
+    "research": {name: research(name, False) for name in RESEARCH_INPUTS},
+    "research_gradients": {f"d_{name}": research(name, True) for name in RESEARCH_INPUTS},
 }

@@ -39,7 +39,7 @@ class Server:
         def find_fault(way: Way) -> str | None:
             try:
                 call, convert = self.contenders[way.name] = way.prepare()
-                return find_disagreement(convert(call()), expected, inputs)
+                return find_disagreement(convert(call()), expected, inputs, job.example)
             except Exception as error:  # noqa: BLE001 (whatever a peer raises)
                 return " ".join(f"{type(error).__name__}: {error}".split())[:300]
 

@@ -25,6 +25,8 @@ PEERS = {
     "flex": Peer("FlexAttention", "pytorch", "flex", "torch"),
     "matmul": Peer("torch.matmul", "pytorch", "matmul", "torch"),
     "jax": Peer("JAX", "xla", "layer", "jax"),
+    "eager": Peer("PyTorch", "pytorch", "eager", "torch"),
+    "inductor": Peer("torch.compile", "pytorch", "inductor", "torch"),
 }
 
 # Libraries of ready kernels, which take little time to start on a new shape.

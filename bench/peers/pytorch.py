@@ -1,6 +1,6 @@
-"""PyTorch's SDPA, FlexAttention and matrix product."""
+"""PyTorch's SDPA, FlexAttention and matrix product, and formulas for what those cannot express."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from peers.core import Core
 from peers.forms import Bound, Kernel, offer
 from peers.torch_arrays import to_numpy, to_torch
 from tensors import Tensors, aligned
+from torch_research import EAGER_ONLY, FORMULAS, FUSED, Formula
 
 VERSION = torch.__version__
 
@@ -31,35 +32,58 @@ def matmul(example: str, inputs: Tensors) -> Iterator[Way]:
     yield Way("matmul", partial(contender, call, *out.shape), is_fused=True)
 
 
+def bind(forward: Formula, inputs: Tensors, names: Sequence[str]) -> Contender:
+    """Calls `forward` with the named inputs. With `d_out`, also finds the floats' gradients."""
+    arguments = {name: to_torch(inputs[name]) for name in names}
+    if "d_out" not in inputs:
+        return Contender(partial(forward, **arguments), lambda out: {"out": to_numpy(out)})
+    leaves = {name: x.requires_grad_() for name, x in arguments.items() if x.is_floating_point()}
+    d_out = to_torch(inputs["d_out"])
+
+    def step() -> tuple[torch.Tensor, ...]:
+        with torch.enable_grad():
+            out = forward(**arguments)
+            return out.detach(), *torch.autograd.grad(out, list(leaves.values()), d_out)
+
+    def convert(values: tuple[torch.Tensor, ...]) -> Tensors:
+        labels = ["out", *(f"d_{name}" for name in leaves)]
+        return {label: x.numpy() for label, x in zip(labels, values, strict=True)}
+
+    return Contender(step, convert)
+
+
 def train(example: str, inputs: Tensors) -> Iterator[Way]:
     torch.compiler.reset()
     names = [name for name in ("q", "k", "v", "table") if name in inputs]
-    leaves = [to_torch(inputs[name]).requires_grad_() for name in names]
-    d_out, position = to_torch(inputs["d_out"]), torch.arange(inputs["q"].shape[2])
+    position = torch.arange(inputs["q"].shape[2])
     distance = position - position[:, None] + len(position) - 1
     rate = float(inputs.get("rate", 0))
 
-    def attend(*tensors: torch.Tensor) -> torch.Tensor:
-        bias = tensors[3][:, distance] if example == "rel_bias" else None
-        return scaled_dot_product_attention(*tensors[:3], bias, rate, is_causal=bias is None)
-
-    def step(forward: Callable[..., torch.Tensor]) -> tuple[torch.Tensor, ...]:
-        with torch.enable_grad():
-            out = forward(*leaves)
-            return out.detach(), *torch.autograd.grad(out, leaves, d_out)
-
-    def convert(values: tuple[torch.Tensor, ...]) -> Tensors:
-        labels = ["out", *(f"d_{name}" for name in names)]
-        return {label: x.numpy() for label, x in zip(labels, values, strict=True)}
-
-    def prepare(forward: Callable[..., torch.Tensor]) -> Contender:
-        return Contender(partial(step, forward), convert)
+    def attend(table: torch.Tensor | None = None, **qkv: torch.Tensor) -> torch.Tensor:
+        bias = None if table is None else table[:, distance]
+        return scaled_dot_product_attention(*qkv.values(), bias, rate, is_causal=bias is None)
 
     # With dropout, or a bias that has a gradient, SDPA stores the scores.
     is_fused = example == "causal"
-    yield Way("eager", partial(prepare, attend), is_fused)
+    yield Way("eager", partial(bind, attend, inputs, names), is_fused)
     if not is_fused:
-        yield Way("compiled", partial(prepare, torch.compile(attend, dynamic=False)), is_fused)
+        compiled = torch.compile(attend, dynamic=False)
+        yield Way("compiled", partial(bind, compiled, inputs, names), is_fused)
+
+
+def offer_formulas(example: str, inputs: Tensors, compiles: bool) -> Iterator[Way]:
+    # As attn does: most of stick-breaking's weights underflow. Threads that start later inherit it.
+    torch.set_flush_denormal(True)
+    names = [name for name in inputs if name != "d_out"]
+    for formula in FORMULAS[example.removeprefix("research/")]:
+        if not (compiles and formula in EAGER_ONLY):
+            forward = torch.compile(formula, dynamic=False, fullgraph=True) if compiles else formula
+            prepare = partial(bind, forward, inputs, names)
+            yield Way(formula.__name__, prepare, formula in FUSED)
+
+
+eager = partial(offer_formulas, compiles=False)
+inductor = partial(offer_formulas, compiles=True)
 
 
 def gather_pages(inputs: Tensors) -> Contender:

@@ -7,7 +7,7 @@ import unittest
 import numpy as np
 from harness.check import narrow
 from harness.pages import code_blocks, read_page
-from harness.tool import EXAMPLES, run
+from harness.tool import EXAMPLES, ROOT, run
 
 CELLS = 12
 PER_LINE = 4
@@ -51,6 +51,10 @@ class Gallery(unittest.TestCase):
     def test_lists_every_example(self):
         listed = re.findall(r"\[(\w+)\]\(\.\./examples/\1\.mlir\)", read_page("gallery.md"))
         self.assertCountEqual(listed, EXAMPLES)
+
+    def test_lists_every_research_example(self):
+        listed = re.findall(r"\(\.\./(examples/research/\w+\.mlir)\)", read_page("gallery.md"))
+        self.assertCountEqual([ROOT / x for x in listed], ROOT.glob("examples/research/*.mlir"))
 
     def test_pictures(self):
         drawn = draw()

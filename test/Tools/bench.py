@@ -81,6 +81,14 @@ class Agreement(unittest.TestCase):
     def test_a_fill_hides_nothing(self):
         self.assertTrue(self.disagree([-1e30, 2], [-1e30, 1]))
 
+    def test_a_gradient_that_jumps_may_have_rare_outliers(self):
+        expected = {"d_q": np.ones(10_000, np.float32)}
+        rare, everywhere = {"d_q": expected["d_q"].copy()}, {"d_q": expected["d_q"] * 1.01}
+        rare["d_q"][0] = 2
+        self.assertIsNone(find_disagreement(rare, expected, expected, "research/cope"))
+        self.assertIsNotNone(find_disagreement(rare, expected, expected, "research/shaw"))
+        self.assertIsNotNone(find_disagreement(everywhere, expected, expected, "research/cope"))
+
     def test_nan_disagrees(self):
         self.assertTrue(self.disagree([np.nan, 1], [1, 1]))
 
