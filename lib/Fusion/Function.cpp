@@ -223,7 +223,8 @@ void eraseDeadCode(Operation *kernel) {
 
 void Function::dropUnreadTemporaries() {
   // Readers come after writers, so one pass backwards finds all that is dead.
-  for (Operation *kernel : llvm::reverse(getKernels())) {
+  SmallVector<Operation *> kernels = getKernels();
+  for (Operation *kernel : llvm::reverse(kernels)) {
     for (auto [write, memref] : getWrites(kernel))
       if (memref.getDefiningOp() &&
           llvm::none_of(memref.getUsers(), llvm::IsaPred<kernel::LoadOp>))

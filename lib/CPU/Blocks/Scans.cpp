@@ -71,12 +71,13 @@ static void scanAlongMemory(Task &task, const Strip &rows, int64_t most,
         return memory.advanced(scan.getIndex(step, tile.count) * most)
             .along(Role::Batch, 1, rows.begin);
       };
-      Staged staged{{op.getTerm(), inColumn(terms)}};
+      Tile own = inColumn(terms);
+      Staged staged{{op.getTerm(), own}};
       if (op.getSegments())
         staged[op.getSegments()] = inColumn(segments);
       task.generic(lanes, staged, [&](Point &at) {
         at.update(running, [&](Expr state) { return scan.advance(at, state); });
-        at.write(inColumn(terms), at[op]);
+        at.write(own, at[op]);
       });
     });
     task.transpose(tiles.lanes, tile, rows, byColumn(terms), byRow);
