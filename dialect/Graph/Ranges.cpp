@@ -2,6 +2,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 
@@ -42,12 +43,51 @@ bool Ranges::isBelow(Value value, const SizeExpr &limit) {
   return room && room->isNeverNegative();
 }
 
+/// Whether a test that `matches` must have held for `condition` to.
+static bool implies(Value condition,
+                    function_ref<bool(arith::CmpIOp)> matches) {
+  // `a and b` is a select of b or false.
+  while (auto both = condition.getDefiningOp<arith::SelectOp>()) {
+    if (!matchPattern(both.getFalseValue(), m_Zero()))
+      return false;
+    auto last = both.getTrueValue().getDefiningOp<arith::CmpIOp>();
+    if (last && matches(last))
+      return true;
+    condition = both.getCondition();
+  }
+  auto first = condition.getDefiningOp<arith::CmpIOp>();
+  return first && matches(first);
+}
+
+bool Ranges::isGuarded(ExtractOp read, unsigned axis) {
+  Value subscript = read.getSubscripts()[axis];
+  auto isLowerBound = [&](arith::CmpIOp test) {
+    return test.getPredicate() == arith::CmpIPredicate::sge &&
+           test.getLhs() == subscript && matchPattern(test.getRhs(), m_Zero());
+  };
+  auto isUpperBound = [&](arith::CmpIOp test) {
+    const SizeExpr &extent = shapeOf(read.getTensor())[axis];
+    auto size = test.getRhs().getDefiningOp<SizeOp>();
+    return test.getPredicate() == arith::CmpIPredicate::slt &&
+           test.getLhs() == subscript &&
+           (size ? size.getSize() == extent
+                 : extent == getConstantIntValue(test.getRhs()).value_or(-1));
+  };
+  return llvm::all_of(read->getUses(), [&](OpOperand &use) {
+    auto choice = dyn_cast<arith::SelectOp>(use.getOwner());
+    return choice && use.getOperandNumber() == 1 &&
+           implies(choice.getCondition(), isLowerBound) &&
+           implies(choice.getCondition(), isUpperBound);
+  });
+}
+
 bool Ranges::areReadsInRange() {
   for (ExtractOp read : expression.getOps<ExtractOp>())
-    for (auto [subscript, extent] :
-         llvm::zip(read.getSubscripts(), shapeOf(read.getTensor())))
+    for (auto [axis, subscript, extent] :
+         llvm::enumerate(read.getSubscripts(), shapeOf(read.getTensor())))
       if (!isa<BlockArgument>(subscript) &&
-          !(isAtLeastZero(subscript) && isBelow(subscript, extent)))
+          !(isAtLeastZero(subscript) && isBelow(subscript, extent)) &&
+          !isGuarded(read, axis))
         return false;
   return true;
 }

@@ -18,6 +18,9 @@ public:
   bool hasBounds(mlir::Value value);
   bool isAtLeastZero(mlir::Value value);
   bool isBelow(mlir::Value value, const SizeExpr &limit);
+  /// Whether `read` counts only where a condition has found one of its
+  /// subscripts to be at least 0, and below that axis's size.
+  static bool isGuarded(ExtractOp read, unsigned axis);
   bool areReadsInRange();
 
 private:

@@ -325,7 +325,25 @@ void Reverse::pull(ScatterOp op, const Addend &dy) {
   Value read =
       towards(source).map({op.getLabels().str(), shapeOf(source)},
                           Formula::read(dy.value, raiseAll(op.getPosition())));
-  add(source, {writer.restrictTo(read, read)});
+  // An axis of the result that is not one of the source's has a label of its
+  // own.
+  IndexSpace space{{}, {{}}, {}};
+  StringRef letters =
+      getDefaultLabels(typeOf(source).getRank() + typeOf(op).getRank());
+  auto addLabel = [&](const SizeExpr &size) -> IndexSpace::Axis {
+    space.labels.push_back({letters[space.labels.size()], size});
+    return {static_cast<unsigned>(space.labels.size() - 1)};
+  };
+  for (const SizeExpr &size : shapeOf(source))
+    space.operands[0].push_back(addLabel(size));
+  for (auto [subscript, size] :
+       llvm::zip(raiseAll(op.getPosition()), shapeOf(op))) {
+    std::optional<unsigned> index = subscript.asIndex();
+    bool isKept = index && shapeOf(source)[*index] == size &&
+                  !(collectLabels(space.result) & bit(*index));
+    space.result.push_back(isKept ? IndexSpace::Axis{*index} : addLabel(size));
+  }
+  add(source, {writer.restrictTo(read, read), false, {{op, dy.value, space}}});
 }
 
 //===----------------------------------------------------------------------===//

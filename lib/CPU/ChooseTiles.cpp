@@ -1,6 +1,7 @@
 #include "CPU/Machine.h"
 #include "CPU/Passes.h"
 #include "CPU/Tiles.h"
+#include "Codegen/Evaluator.h"
 #include "Kernel/AxisInfo.h"
 #include "Tile/TileProgram.h"
 
@@ -33,6 +34,21 @@ bool reducesAlongMemory(const TileProgram &program) {
   return llvm::any_of(axes.getOps<kernel::LoadOp>(), [&](kernel::LoadOp load) {
     return axes.varies(load, Role::Row) &&
            axes.isContiguousAlong(load, columns.back());
+  });
+}
+
+/// Whether a sweep is a plain sum or maximum of data that lies along its rows.
+bool reducesAcrossMemory(const TileProgram &program) {
+  const kernel::AxisInfo &axes = program.axes;
+  SmallVector<Value> rows = axes.withRole(Role::Row);
+  if (rows.empty() || !isPlainReduction(program) || program.steps.size() != 1)
+    return false;
+  auto loads = llvm::filter_to_vector(
+      axes.getOps<kernel::LoadOp>(), [&](kernel::LoadOp load) {
+        return axes.isMatrix(load) && (axes.of(load) & axes.of(rows.back()));
+      });
+  return !loads.empty() && llvm::all_of(loads, [&](kernel::LoadOp load) {
+    return followsMemory(axes, load, rows.back());
   });
 }
 
@@ -85,7 +101,8 @@ void chooseRowLanes(Tiles &tiles) {
   tiles.chunk = 32 * tiles.columns;
 }
 
-void chooseColumnLanes(Tiles &tiles, kernel::SweepOp sweep) {
+void chooseColumnLanes(Tiles &tiles, kernel::SweepOp sweep,
+                       const TileProgram &program) {
   tiles.panel = static_cast<int64_t>(
       llvm::bit_ceil(std::min<uint64_t>(sweep.getFewRows().value_or(4), 4)));
   if (tiles.panel == 4)
@@ -93,6 +110,14 @@ void chooseColumnLanes(Tiles &tiles, kernel::SweepOp sweep) {
   tiles.columns = 64;
   tiles.trim = 16;
   tiles.chunk = 32 * tiles.columns;
+  // Where all lanes run along the columns, each tile ends in sums across them.
+  const kernel::AxisInfo &axes = program.axes;
+  if (program.products.empty() &&
+      llvm::all_of(program.reductions, [&](const tile::Reduction &sum) {
+        return !sum.values || liesAlong(axes, sum.values,
+                                        axes.withRole(Role::Column), sum.width);
+      }))
+    tiles.columns *= 8;
 }
 
 /// With no register blocks to fill, wider panels share the work on each one's
@@ -100,8 +125,8 @@ void chooseColumnLanes(Tiles &tiles, kernel::SweepOp sweep) {
 void adaptToReduction(Tiles &tiles, const TileProgram &program) {
   const kernel::AxisInfo &axes = program.axes;
   if (SmallVector<Value> rows = axes.withRole(Role::Row); !rows.empty()) {
-    int64_t length =
-        getConstantIntValue(axes.getExtent(rows.back())).value_or(1);
+    int64_t length = getConstantIntValue(axes.getExtent(rows.back()))
+                         .value_or(tiles.direct ? 0 : 1);
     tiles.panel = std::max(tiles.panel, std::gcd(length, 8 * tiles.lanes));
   }
   kernel::AxisInfo::Set tested = axes.of(program.predicates.live);
@@ -129,8 +154,11 @@ Tiles chooseTiles(Operation *op, const Machine &machine) {
   // The other quarter of the registers holds operands.
   tiles.accumulators = machine.vectorRegisters * 3 / 4;
   tiles.blockBytes = machine.cacheBytes / (sums ? 1 : 2);
-  if (isSimple && (sweep.getFewRows() || reducesAlongMemory(program))) {
-    chooseColumnLanes(tiles, sweep);
+  tiles.direct =
+      isSimple && !sweep.getFewRows() && reducesAcrossMemory(program);
+  if (isSimple && !tiles.direct &&
+      (sweep.getFewRows() || reducesAlongMemory(program))) {
+    chooseColumnLanes(tiles, sweep, program);
     return tiles;
   }
   chooseRowLanes(tiles);

@@ -8,6 +8,7 @@ ArrayRef<Tiles::Field> Tiles::getFields() {
   static constexpr Field fields[] = {{"lanes", &Tiles::lanes},
                                      {"accumulators", &Tiles::accumulators},
                                      {"row_lanes", &Tiles::rowLanes},
+                                     {"direct", &Tiles::direct},
                                      {"panel", &Tiles::panel},
                                      {"tail", &Tiles::tail},
                                      {"group", &Tiles::group},

@@ -23,6 +23,9 @@ struct Tiles : TileSizes<Tiles> {
   /// Whether lanes run along the rows. Otherwise they follow the operands'
   /// memory: the depth, the columns and the width in turn.
   int64_t rowLanes = 0;
+  /// Whether a plain reduction takes its terms straight from memory, which they
+  /// lie along.
+  int64_t direct = 0;
   int64_t panel = 0;
   /// A last panel with no more rows than this has micro-kernels of its own.
   int64_t tail = 0;

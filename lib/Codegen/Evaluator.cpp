@@ -16,6 +16,27 @@ SmallVector<kernel::LoadOp> loadsBehind(const kernel::AxisInfo &axes,
   return loads;
 }
 
+bool isClamped(Value index, int levels) {
+  Operation *op = index.getDefiningOp();
+  if (levels == 0 || !op || op->getNumRegions() > 0 || isa<kernel::LoadOp>(op))
+    return false;
+  return isa<arith::MinSIOp, arith::MaxSIOp, arith::MinimumFOp,
+             arith::MaximumFOp>(op) ||
+         llvm::any_of(op->getOperands(),
+                      [&](Value x) { return isClamped(x, levels - 1); });
+}
+
+bool followsMemory(const kernel::AxisInfo &axes, kernel::LoadOp load,
+                   Value axis) {
+  ValueRange indices = load.getIndices();
+  if (indices.empty() || !load.getMemref().getType().isLastDimUnitStride() ||
+      (axes.of(indices.drop_back()) & axes.of(axis)))
+    return false;
+  std::optional<int64_t> step = axes.stepAlong(indices.back(), axis);
+  return step ? std::abs(*step) == 1
+              : axes.isMatrix(indices.back()) && isClamped(indices.back());
+}
+
 bool liesAlong(const kernel::AxisInfo &axes, Value value, ValueRange group,
                ValueRange other) {
   if (group.empty() || other.empty())
@@ -23,8 +44,8 @@ bool liesAlong(const kernel::AxisInfo &axes, Value value, ValueRange group,
   int64_t balance = 0;
   for (kernel::LoadOp load : loadsBehind(axes, value))
     if ((axes.of(load) & axes.of(group)) && (axes.of(load) & axes.of(other)))
-      balance += axes.isContiguousAlong(load, group.back()) -
-                 axes.isContiguousAlong(load, other.back());
+      balance += followsMemory(axes, load, group.back()) -
+                 followsMemory(axes, load, other.back());
   return balance > 0;
 }
 
@@ -94,6 +115,10 @@ Expr Evaluator::isLive(const tile::Predicates &predicates) {
 }
 
 void Evaluator::assumeFull(const tile::Predicates &predicates) {
+  axes.walkBack(predicates.getAll(), [&](Value part) {
+    assume(part, true);
+    return part.getDefiningOp<arith::AndIOp>() != nullptr;
+  });
   for (Value predicate : predicates.getAll())
     assume(predicate, true);
 }

@@ -11,6 +11,15 @@ namespace attn {
 llvm::SmallVector<kernel::LoadOp> loadsBehind(const kernel::AxisInfo &axes,
                                               mlir::Value value);
 
+/// Whether an index comes through a minimum or a maximum, and so is likely to
+/// be the same for many neighbours. Looks only `levels` ops back.
+bool isClamped(mlir::Value index, int levels = 8);
+
+/// Whether neighbours along `axis` load elements that are next to each other,
+/// in either order, or that are likely to be the same.
+bool followsMemory(const kernel::AxisInfo &axes, kernel::LoadOp load,
+                   mlir::Value axis);
+
 /// Whether more of the matrices that `value` loads are contiguous along the
 /// axes of `group` than along `other`. Any axes beat none.
 bool liesAlong(const kernel::AxisInfo &axes, mlir::Value value,

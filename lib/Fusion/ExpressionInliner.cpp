@@ -34,7 +34,8 @@ public:
   }
 
   Scalar evaluate(Value value);
-  Indices getIndices(Value tensor, ValueRange subscripts, Element &effects);
+  Indices getIndices(Value tensor, ValueRange subscripts, Element &effects,
+                     ExtractOp read = {});
 
 private:
   Expr apply(Operation *op, ArrayRef<Expr> operands);
@@ -63,7 +64,7 @@ Indices Inliner::evaluateSubscripts(Region &expression, Value domain,
 }
 
 Indices ExpressionInliner::getIndices(Value tensor, ValueRange subscripts,
-                                      Element &effects) {
+                                      Element &effects, ExtractOp read) {
   KernelBuilder &kernel = inliner.kernel;
   Indices result;
   for (auto [axis, subscript, extent] :
@@ -81,7 +82,7 @@ Indices ExpressionInliner::getIndices(Value tensor, ValueRange subscripts,
     if (!ranges.isBelow(subscript, extent))
       inRange = inRange & (position < kernel.getSize(extent));
     effects.absorb(scalar.element);
-    if (!inRange.is(true)) {
+    if (!inRange.is(true) && !(read && Ranges::isGuarded(read, axis))) {
       Operation *user = expression.getParentOp();
       std::string message =
           fmt::format("{}: an index into axis {} of {} is out of range in {}",
@@ -109,7 +110,8 @@ ExpressionInliner::Scalar ExpressionInliner::evaluate(Value value) {
         {b.indexCast(inliner.kernel.getSize(size.getSize()), value.getType())}};
   } else if (auto read = dyn_cast<ExtractOp>(op)) {
     Element effects;
-    Indices at = getIndices(read.getTensor(), read.getSubscripts(), effects);
+    Indices at =
+        getIndices(read.getTensor(), read.getSubscripts(), effects, read);
     Element element = inliner.lookUp(read.getTensor(), at);
     bool hasBounds = value.getType().isInteger(64) && ranges.hasBounds(value);
     Expr inRange = true;

@@ -32,11 +32,12 @@ public:
   mlir::FailureOr<Fused> run();
 
   Buffer getStored(mlir::Value tensor);
-  /// Null unless a stored value has flags for which elements are present.
-  const Buffer *getFlags(mlir::Value tensor) const {
-    auto found = flags.find(tensor);
-    return found == flags.end() ? nullptr : &found->second;
-  }
+  /// A copy of a stored value, with `axis` moved to the end.
+  Buffer getTransposed(mlir::Value tensor, unsigned axis);
+  /// What the innermost kernel under construction computes.
+  mlir::Value getReader() const { return reader; }
+  /// Whether a stored value marks elements that are excluded.
+  bool hasMarkers(mlir::Value tensor) const { return marked.contains(tensor); }
   Statistics getStatistics(graph::SoftmaxOp op, unsigned input);
   /// Non-null if a stored contraction is one part of a joint softmax, and has
   /// yet to be normalised.
@@ -102,13 +103,13 @@ private:
 
   Function function;
   graph::GraphOp graph;
-  llvm::DenseMap<mlir::Value, Buffer> stored, flags;
+  llvm::DenseMap<mlir::Value, Buffer> stored;
   /// By the weights that they belong to.
   llvm::DenseMap<mlir::Value, Statistics> statistics;
   std::map<const void *, Weighting> partials;
-  llvm::DenseSet<mlir::Value> inProgress, writtenResults;
+  llvm::DenseSet<mlir::Value> inProgress, marked, writtenResults;
   llvm::DenseSet<mlir::Operation *> checkedRates;
-  /// What the innermost kernel under construction computes.
+  llvm::DenseMap<std::pair<mlir::Value, unsigned>, Buffer> transposed;
   mlir::Value reader;
   int64_t depth = 0, steps = 0;
 };

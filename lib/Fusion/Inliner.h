@@ -82,6 +82,8 @@ private:
 
   // Kept.cpp
   Element load(mlir::Value tensor, llvm::ArrayRef<Index> indices);
+  std::optional<unsigned> findAxisOfLanes(mlir::Value tensor,
+                                          llvm::ArrayRef<Index> indices) const;
   Element makeUnknown(mlir::Value tensor);
 
   // Dropout.cpp

@@ -75,10 +75,11 @@ Element Inliner::contract(const Contraction &contraction,
     if (std::optional<Element> product = produce(contraction, labels))
       return *product;
 
-  Expr stored = kernel.load(fuser.getStored(tensor), indices);
+  Buffer stored = fuser.getStored(tensor);
   if (const Weighting *partial = fuser.getPartialWeighting(tensor))
-    return {stored * getShare(contraction, *partial, labels)};
-  return {stored};
+    return {kernel.load(stored, indices) *
+            getShare(contraction, *partial, labels)};
+  return load(tensor, indices);
 }
 
 } // namespace attn::fusion

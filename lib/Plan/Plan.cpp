@@ -33,12 +33,69 @@ Plan::Plan(GraphOp graph, const SizeValues &constants, const Costs &costs)
     : analysis(graph), costs(costs), constants(constants) {
   for (Value input : graph.getInputs())
     entries[input].isInMemory = true;
+  SmallVector<std::pair<OpResult, SmallVector<Read, 0>>, 0> matrices;
   for (Operation &op : graph.getBlock().without_terminator()) {
     SmallVector<Read, 0> reads = findReads(&op, analysis);
-    for (OpResult result : op.getResults())
+    for (OpResult result : op.getResults()) {
       describe(result, reads);
+      if (analysis.isMatrix(result) && !isInMemory(result))
+        matrices.emplace_back(result, reads);
+    }
   }
-  chooseHomesOfMatrices(graph, *this);
+  // Keeping a value makes its readers cheaper, and they were weighed before it.
+  for (int round = 0; round < 2; ++round) {
+    for (auto &[value, reads] : matrices)
+      estimateCost(value, reads);
+    for (Value value : llvm::make_first_range(matrices))
+      entries[value].isKept = false;
+    chooseHomesOfMatrices(graph, *this);
+  }
+  for (auto &[value, reads] : matrices)
+    estimateCost(value, reads);
+}
+
+void Plan::estimateCost(OpResult value, ArrayRef<Read> reads) {
+  constexpr int64_t flopsPerOp = 2, flopsPerFunction = 24, flopsPerShift = 16,
+                    largeDepth = 1024;
+  Entry &its = entries[value];
+  std::optional<Contraction> product = Contraction::of(value);
+  its.hasProducts = product.has_value();
+  if (product) {
+    SizeExpr depth = product->space.getShape(
+        {{product->summed.begin(), product->summed.end()}})[0];
+    its.flops =
+        2 * std::min(depth.evaluate(constants).value_or(largeDepth), mostFlops);
+    return;
+  }
+
+  Operation *op = value.getOwner();
+  auto mask = dyn_cast<MaskOp>(op);
+  its.hasFill = mask && !mask.excludes();
+  its.flops = 0;
+  int64_t shifted = 0;
+  DenseSet<std::pair<Value, size_t>> places;
+  for (const Read &read : reads) {
+    if (read.isOnlyTested || !places.insert({read.tensor, read.shift}).second)
+      continue;
+    const Entry &source = get(read.tensor);
+    int64_t flops = isInMemory(read.tensor) ? 0 : source.flops;
+    // Values that are read in place are mostly made from the same products.
+    if (read.shift)
+      shifted += flops + flopsPerShift * analysis.isMatrix(read.tensor);
+    else
+      its.flops = std::max(its.flops, flops);
+    if (!isInMemory(read.tensor)) {
+      its.hasProducts |= source.hasProducts;
+      its.hasFill |= source.hasFill;
+    }
+  }
+  op->walk([&](Operation *inner) {
+    its.flops += isa<SoftmaxOp, SigmoidOp, WeightOp>(inner) ||
+                         isa<math::MathDialect>(inner->getDialect())
+                     ? flopsPerFunction
+                     : flopsPerOp * (inner->getNumOperands() > 1);
+  });
+  its.flops = std::min(its.flops + shifted, mostFlops);
 }
 
 Home Plan::getHome(Value value) const {
@@ -50,44 +107,38 @@ Home Plan::getHome(Value value) const {
 
 void Plan::describePointwise(OpResult value, ArrayRef<Read> reads,
                              Entry &its) const {
-  constexpr int64_t flopsPerOp = 2, flopsPerFunction = 24;
   Operation *op = value.getOwner();
   SmallVector<std::pair<Value, size_t>> places;
+  bool picks = false;
   for (const Read &read : reads) {
     const Entry &source = get(read.tensor);
     bool readsSums = source.readsSums;
     its.readsSums |= readsSums;
     its.isDecidedBySums |=
         source.isDecidedBySums || (read.decides && readsSums);
-    its.hasFill |= source.hasFill;
+    picks |= !read.isOnlyTested && analysis.isMatrix(read.tensor) &&
+             analysis.isQuadratic(read.tensor);
     // Each place gets a copy of the tensor's code.
     if (llvm::is_contained(places, std::pair(read.tensor, read.shift)))
       continue;
     places.emplace_back(read.tensor, read.shift);
     its.terms += source.terms;
-    // Within one tile, the reads of a value share its products.
-    its.flops = read.shift ? its.flops + source.flops
-                           : std::max(its.flops, source.flops);
   }
   bool callsLibrary = false;
   op->walk([&](Operation *inner) {
     ++its.terms;
-    its.flops += isa<SoftmaxOp, SigmoidOp, WeightOp>(inner) ||
-                         isa<math::MathDialect>(inner->getDialect())
-                     ? flopsPerFunction
-                     : flopsPerOp * (inner->getNumOperands() > 1);
     callsLibrary |= isa<math::SinOp, math::CosOp, math::PowFOp>(inner);
   });
   its.terms = std::min(its.terms, 2 * mostTerms);
-  its.flops = std::min(its.flops, mostFlops);
-  auto mask = dyn_cast<MaskOp>(op);
-  its.hasFill |= mask && !mask.excludes();
   its.readsSums |= isa<SoftmaxOp>(op);
 
   if (analysis.mayBeExcluded(value))
     return;
   if (op->hasAttr(storedHint))
     its.reason = "it has the hint 'stored'";
+  else if (picks && isa<MapOp>(op) && !analysis.isQuadratic(value) &&
+           !analysis.isTiled(value) && !analysis.mayBeFaulty(value))
+    its.reason = "it is a few elements of a matrix";
   else if (analysis.isMatrix(value) || analysis.isQuadratic(value))
     return;
   else if (callsLibrary)
@@ -98,7 +149,6 @@ void Plan::describePointwise(OpResult value, ArrayRef<Read> reads,
 }
 
 void Plan::describeProduct(const Contraction &product, Entry &its) const {
-  constexpr int64_t largeDepth = 1024;
   const Value *large = llvm::find_if(product.operands, [&](Value operand) {
     return analysis.isMatrix(operand) && analysis.isQuadratic(operand) &&
            analysis.lengths.arePairedIn(shapeOf(product.result)) &&
@@ -113,10 +163,6 @@ void Plan::describeProduct(const Contraction &product, Entry &its) const {
       its.reason = "it is small beside its cost";
   } else {
     its.isInMemory = false;
-    SizeExpr depth = product.space.getShape(
-        {{product.summed.begin(), product.summed.end()}})[0];
-    its.flops =
-        2 * std::min(depth.evaluate(constants).value_or(largeDepth), mostFlops);
   }
 }
 
@@ -140,8 +186,7 @@ void Plan::describe(OpResult value, ArrayRef<Read> reads) {
   its.level += readsMatrix && (its.isInMemory || isa<SoftmaxOp>(op));
   if (its.isInMemory) {
     its.terms = 1;
-    its.flops = 0;
-    its.isDecidedBySums = its.hasFill = false;
+    its.isDecidedBySums = false;
     if (its.depth > deep && !isa<UpdateOp>(op)) {
       milestones.push_back(value);
       its.depth = 0;

@@ -40,7 +40,9 @@ public:
   Plan(graph::GraphOp graph, const SizeValues &constants, const Costs &costs);
 
   Home getHome(mlir::Value value) const;
-  bool isInMemory(mlir::Value value) const { return get(value).isInMemory; }
+  bool isInMemory(mlir::Value value) const {
+    return get(value).isInMemory || get(value).isKept;
+  }
   /// Why it has that home. Empty where there was no choice.
   const std::string &getReason(mlir::Value value) const {
     return get(value).reason;
@@ -76,12 +78,17 @@ private:
     // These describe an element, as computed from values in memory.
     /// Scalar ops in its code.
     int64_t terms = 1;
-    int64_t flops = 0;
     /// The longest chain of ops back to the inputs and milestones.
     int64_t depth = 0;
     /// How many sweeps over matrices must come before it, one after another.
     int64_t level = 0;
-    bool readsSums = false, isDecidedBySums = false, hasFill = false;
+    bool readsSums = false, isDecidedBySums = false;
+
+    /// Whether it is in memory for its readers' sake.
+    bool isKept = false;
+    // These change with what is kept.
+    int64_t flops = 0;
+    bool hasProducts = false, hasFill = false;
   };
 
   const Entry &get(mlir::Value value) const { return entries.at(value); }
@@ -89,6 +96,7 @@ private:
   void describePointwise(mlir::OpResult value, llvm::ArrayRef<Read> reads,
                          Entry &its) const;
   void describeProduct(const graph::Contraction &product, Entry &its) const;
+  void estimateCost(mlir::OpResult value, llvm::ArrayRef<Read> reads);
 
   const SizeValues &constants;
   llvm::DenseMap<mlir::Value, Entry> entries;

@@ -247,7 +247,9 @@ bool UseFinder::weigh(Value value, ArrayRef<Use> all,
     kernels.insert(use.kernel);
     if (use.takesWeights)
       takersOfWeights.insert(use.kernel);
-    Value sweep = use.merges ? Value() : use.kernel;
+    // Sweeps merge where they share a product.
+    Value sweep =
+        use.merges && plan.get(value).hasProducts ? Value() : use.kernel;
     int64_t level = plan.get(use.kernel).level;
     sweeps.insert({sweep, level});
     if (evaluations.insert({sweep, level, use.shift}).second)
@@ -258,7 +260,7 @@ bool UseFinder::weigh(Value value, ArrayRef<Use> all,
   const Plan::Entry &its = plan.get(value);
   bool losesSkipping =
       its.hasFill || llvm::all_of(all, std::mem_fn(&Use::isConditional));
-  if (takersOfWeights.size() > 1 && !its.hasFill &&
+  if (takersOfWeights.size() > 1 && its.hasProducts && !its.hasFill &&
       llvm::any_of(analysis.getReaders(value), llvm::IsaPred<SoftmaxOp>)) {
     reason = fmt::format("{} kernels take the weights of its softmax",
                          takersOfWeights.size());
@@ -266,7 +268,7 @@ bool UseFinder::weigh(Value value, ArrayRef<Use> all,
   }
   int64_t flops = (count - 1) * its.flops;
   int64_t bytes = 4 * (1 + std::ssize(kernels));
-  if (losesSkipping && count == std::ssize(sweeps))
+  if (losesSkipping && count > 1 && count == std::ssize(sweeps))
     reason = "its readers skip tiles";
   else if (count > 1)
     reason = fmt::format("for each element, computing it {} times takes {} "
@@ -288,19 +290,22 @@ void UseFinder::decide(Value value) {
                    (isLarge && llvm::any_of(all, [](const Use &use) {
                       return !use.isConditional && !use.shift;
                     }));
+  // Only a float has room to mark an element as excluded.
+  mayBeKept &=
+      typeOf(value).getComputeType().isF32() || !analysis.mayBeExcluded(value);
   if (all.empty() || !mayBeKept)
     return;
 
   std::string reason;
   for (const Use &use : all)
-    if (reason.empty() && analysis.isTiled(value))
+    if (reason.empty() && analysis.isTiled(value) &&
+        plan.get(value).hasProducts)
       reason = whyNotInTiles(value, use);
   if (reason.empty() && all.size() > mostUses)
     reason = "it has very many readers";
   Plan::Entry &its = plan.entries[value];
-  its.isInMemory = !reason.empty() || (isLarge && weigh(value, all, reason));
-  if (its.isInMemory || isProduct)
-    its.reason = reason.empty() ? "its readers go along its columns" : reason;
+  its.isKept = !reason.empty() || (isLarge && weigh(value, all, reason));
+  its.reason = reason.empty() ? "its readers go along its columns" : reason;
 }
 
 void chooseHomesOfMatrices(GraphOp graph, Plan &plan) {

@@ -1,6 +1,7 @@
 #include "Codegen/Math.h"
 #include "Tile/TileProgram.h"
 #include "Tiling/Passes.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -11,21 +12,41 @@ namespace attn::tiling {
 #define GEN_PASS_DEF_SKIPDEADTILES
 #include "Tiling/Passes.h.inc"
 
-/// Tiles are classified before they have products, so a test of those would
-/// leave none full. Gives the rest of a predicate, or null.
-static Value dropTestsOfProducts(const kernel::AxisInfo &axes, Value keep) {
-  auto testsProducts = [&](Value x) {
-    if (auto negation = x.getDefiningOp<arith::XOrIOp>())
-      x = negation.getLhs();
-    return x.getDefiningOp<arith::CmpFOp>() && axes.uses<kernel::DotOp>(x);
-  };
-  if (!keep || testsProducts(keep))
+/// Whether `x` compares products, or looks for one number among the floats that
+/// an earlier kernel stored.
+static bool testsScores(const kernel::AxisInfo &axes, Value x) {
+  if (auto negation = x.getDefiningOp<arith::XOrIOp>())
+    x = negation.getLhs();
+  auto test = x.getDefiningOp<arith::CmpFOp>();
+  if (!test)
+    return false;
+  bool isEquality = test.getPredicate() == arith::CmpFPredicate::OEQ ||
+                    test.getPredicate() == arith::CmpFPredicate::UNE;
+  return axes.anyBehind(x, [&](Value part) {
+    auto load = part.getDefiningOp<kernel::LoadOp>();
+    return part.getDefiningOp<kernel::DotOp>() ||
+           (isEquality && load && load.getMemref().getDefiningOp() &&
+            isa<FloatType>(load.getType()) &&
+            isa<scf::ForOp>(axes.getKernel()->getParentOp()));
+  });
+}
+
+/// Tiles are classified before they have scores, so a test of those would leave
+/// none full. Gives the rest of a predicate, or null.
+static Value dropTestsOfScores(const kernel::AxisInfo &axes, Value keep,
+                               int levels = 8) {
+  if (!keep || testsScores(axes, keep))
     return {};
-  auto both = keep.getDefiningOp<arith::AndIOp>();
-  for (int side = 0; both && side < 2; ++side)
-    if (testsProducts(both->getOperand(side)))
-      return dropTestsOfProducts(axes, both->getOperand(1 - side));
-  return keep;
+  Operation *op = keep.getDefiningOp();
+  if (levels == 0 || !isa_and_nonnull<arith::AndIOp, arith::OrIOp>(op))
+    return keep;
+  Value x = dropTestsOfScores(axes, op->getOperand(0), levels - 1),
+        y = dropTestsOfScores(axes, op->getOperand(1), levels - 1);
+  if (!x || !y)
+    return isa<arith::OrIOp>(op) ? keep : x ? x : y;
+  if (x == op->getOperand(0) && y == op->getOperand(1))
+    return keep;
+  return Emitter(op->getLoc(), op).repeat(op, {x, y});
 }
 
 /// For each sum, or failing those each effect, where it has work. Null stands
@@ -36,11 +57,13 @@ static SetVector<Value> findLivePredicates(const kernel::AxisInfo &axes) {
   for (Operation *op : sums.empty() ? axes.getOps() : sums)
     llvm::TypeSwitch<Operation *>(op)
         .Case([&](kernel::AccumulateOp sum) {
-          live.insert(dropTestsOfProducts(axes, sum.getKeep()));
+          live.insert(dropTestsOfScores(axes, sum.getKeep()));
         })
         .Case([&](kernel::CheckOp check) { live.insert(check.getFailed()); })
-        .Case<kernel::ScatterAddOp, kernel::StoreOp>(
-            [&](auto write) { live.insert(write.getGuard()); });
+        .Case([&](kernel::ScatterAddOp scatter) {
+          live.insert(dropTestsOfScores(axes, scatter.getGuard()));
+        })
+        .Case([&](kernel::StoreOp store) { live.insert(store.getGuard()); });
   return live;
 }
 

@@ -186,6 +186,16 @@ Expr States::areSpoilt() const {
   return isSpoilt;
 }
 
+static bool storesAlongRows(const Sweep &sweep, const tile::Output &output) {
+  return !sweep.rows.axes.empty() && !output.ofWhole.empty() &&
+         llvm::all_of(output.ofWhole, [&](Operation *store) {
+           ValueRange indices = kernel::Access(store).indices;
+           return !indices.empty() &&
+                  sweep.axes.stepAlong(indices.back(),
+                                       sweep.rows.axes.back()) == 1;
+         });
+}
+
 void States::finish() const {
   Emitter &b = task.b;
   const Tiles &sizes = sweep.tiles;
@@ -211,6 +221,11 @@ void States::finish() const {
       continue;
     }
     const AxisGroup &width = sweep.widthOf(*output.wide);
+    if (hasLanesAlongRows() && storesAlongRows(sweep, output)) {
+      results[output.wide->result] = (*this)[*output.wide];
+      store({{width, lines}, Role::Row, sizes.panel}, output);
+      continue;
+    }
     auto storeSlice = [&](const Strip &slice, const Expr &room) {
       Tile sums = (*this)[*output.wide];
       if (hasLanesAlongRows()) {

@@ -1,5 +1,6 @@
 #include "CPU/Lowering/Lanes.h"
 
+#include "Codegen/Evaluator.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -105,6 +106,15 @@ Lanes Widener::emit(Operation *op, ArrayRef<Lanes> operands) {
     FlatMemory memory(b, access.memref);
     Lanes place = address(memory, operands.drop_front(access.stored ? 2 : 1));
     const Lanes *guard = access.guard ? &operands.back() : nullptr;
+    bool mayMeet = !place.step && (!access.stored || access.adds) &&
+                   llvm::all_of(operands.drop_front(access.stored ? 2 : 1)
+                                    .take_front(access.indices.size() - 1),
+                                std::mem_fn(&Lanes::isUniform)) &&
+                   access.indices.size() > 1 &&
+                   isClamped(access.indices.back());
+    if (mayMeet)
+      return accessMostlyOne(memory, place, guard,
+                             access.adds ? &operands.front() : nullptr);
     if (!access.stored)
       return load(memory, place, guard);
     if (access.adds)
@@ -282,6 +292,31 @@ void Widener::add(const Lanes &x, const FlatMemory &memory,
     Lanes own = guard ? pick(guard->value) : Lanes(), term = pick(terms);
     Widener(b, 1).add(term, memory, pick(addresses), guard ? &own : nullptr);
   }
+}
+
+/// A gather takes several cycles for each lane, and so do lanes that take turns
+/// to add. It is quicker to ask first whether all of them mean one element.
+Lanes Widener::accessMostlyOne(const FlatMemory &memory, const Lanes &address,
+                               const Lanes *guard, const Lanes *term) {
+  Lanes first{vector::ExtractOp::create(b, address.value, 0)};
+  Expr agree = equal(b(address.value), b(spread(first)));
+  if (guard)
+    agree = agree & b(spread(*guard));
+  Expr isOne =
+      b.make<vector::ReductionOp>(vector::CombiningKind::AND, agree.getValue());
+  if (!term)
+    return varying(b.choose(
+                        isOne, [&] { return b(spread(load(memory, first))); },
+                        [&] { return b(spread(load(memory, address, guard))); })
+                       .getValue());
+  b.ifThen(
+      isOne,
+      [&] {
+        Lanes sum{reduce(vector::CombiningKind::ADD, spread(*term), 1).front()};
+        Widener(b, 1).add(sum, memory, first, nullptr);
+      },
+      [&] { add(*term, memory, address, guard); });
+  return {};
 }
 
 void Widener::prefetch(PrefetchOp op, const Expr &advance) {

@@ -66,6 +66,9 @@ private:
 
   void add(const Lanes &x, const FlatMemory &memory, const Lanes &address,
            const Lanes *guard);
+  /// Loads, or adds a `term`.
+  Lanes accessMostlyOne(const FlatMemory &memory, const Lanes &address,
+                        const Lanes *guard, const Lanes *term);
   void prefetch(PrefetchOp op, const Expr &advance);
   Lanes reverse(const Lanes &x);
 

@@ -357,6 +357,12 @@ void vectorizeNest(Emitter &b, linalg::LinalgOp op, int64_t lanes) {
   }
   if (!whole.is(0))
     NestEmitter(b, op, counts, lanes, 0, whole).emit();
+  // Of many vectors, too much may be left for that.
+  if (int64_t fewer = lanes / 8; fewer >= 8 && !count.getConstant()) {
+    Expr begin = std::exchange(whole, count / fewer * fewer);
+    b.ifThen(begin < whole,
+             [&] { NestEmitter(b, op, counts, fewer, begin, whole).emit(); });
+  }
   if (lanes > 1)
     b.ifThen(whole < count,
              [&] { NestEmitter(b, op, counts, 1, whole, count).emit(); });

@@ -108,7 +108,9 @@ void RowLanes::prepareValues(const tile::Reduction &sum) {
 LineValues RowLanes::hoist(const AxisGroup &group, const Expr &capacity) const {
   SmallVector<Value> roots = sweep.program.getInputs();
   llvm::append_range(roots, llvm::make_second_range(narrow.getCopies()));
-  auto isStaged = [&](Value value) { return isWorthStaging(sweep, value); };
+  auto isStaged = [&](Value value) {
+    return !tiles.direct && isWorthStaging(sweep, value);
+  };
   return {task, group, findLineValues(sweep.axes, group.role, roots, isStaged),
           capacity};
 }
@@ -147,6 +149,8 @@ Staged RowLanes::produce(const Patch &patch) {
 
 void RowLanes::stage(const Patch &patch, ValueRange roots, ValueRange assumed,
                      Staged &staged) {
+  if (tiles.direct)
+    return;
   sweep.axes.walkBack(roots, [&](Value part) {
     if (staged.contains(part) || llvm::is_contained(assumed, part))
       return false;
@@ -176,6 +180,11 @@ void RowLanes::repeatLastRow(const Tile &memory, const Patch &patch) const {
 
 void RowLanes::forEachScore(const Patch &patch, const Staged &staged,
                             bool isShort, function_ref<void(Point &)> body) {
+  if (tiles.direct)
+    return forEachRun(task.b, patch.columns, [&](const Strip &run) {
+      task.genericInRuns({{patch.panel, run}, Role::Row, tiles.panel}, staged,
+                         body);
+    });
   // With the rows outside, their values and sums stay in registers.
   Loops loops{{allLanes(patch), patch.columns},
               Role::Row,

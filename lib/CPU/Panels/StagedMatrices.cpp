@@ -31,7 +31,7 @@ static bool allLieAlong(const Sweep &sweep, Value value,
         return axes.isMatrix(load) && (axes.of(load) & axes.of(axis));
       });
   return !loads.empty() && llvm::all_of(loads, [&](kernel::LoadOp load) {
-    return axes.isContiguousAlong(load, axis);
+    return followsMemory(axes, load, axis);
   });
 }
 

@@ -188,6 +188,27 @@ void PatchUpdate::scatter(kernel::ScatterAddOp op, bool isFull) {
     });
     return;
   }
+  // With a clamped index, neighbouring columns mostly add to one element.
+  if (sweep.tiles.rowLanes && !indices.empty() && isClamped(indices.back()) &&
+      axes.varies(indices.back(), Role::Column) &&
+      !(axes.of(indices.drop_back()) & axes.of(Role::Column)) &&
+      !axes.uses<tile::ContractOp>(indices)) {
+    const Strip &tile = patch.tile;
+    Expr stride = paddedStride(sweep.tiles.columns);
+    Tile byRow =
+        task.scratch(terms.getElementType(), stride * sweep.tiles.panel)
+            .along(Role::Row, stride, patch.panel.begin)
+            .along(Role::Column, 1, tile.begin);
+    task.transpose(sweep.tiles.lanes,
+                   tile.withCount(patch.columns.end() - tile.begin),
+                   patch.panel, terms, byRow);
+    forEachRun(b, patch.panel, [&](const Strip &rows) {
+      task.genericInRuns(
+          {{rows, patch.columns}, Role::Column, sweep.tiles.lanes},
+          [&](Point &at) { add(at, byRow); });
+    });
+    return;
+  }
   // Staged indices would hide that consecutive rows have consecutive targets.
   bool isEven = !sweep.rows.axes.empty() &&
                 !axes.uses<tile::ContractOp>(indices) &&

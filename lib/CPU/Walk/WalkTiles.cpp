@@ -353,8 +353,14 @@ static void walkChecks(Task &task, const Sweep &sweep) {
                        Effort::Lines);
       },
       [&](const Strip &tile, const Expr &) {
-        task.genericInRuns({{sweep.block, tile}, Role::Column, 4},
-                           [&](Point &at) { at.performEffects(); });
+        // Intervals prove nothing of a subscript that is made from floats.
+        int64_t lanes = sweep.axes.getOps<arith::FPToSIOp>().empty()
+                            ? 4
+                            : sweep.tiles.lanes;
+        forEachRun(task.b, sweep.block, [&](const Strip &rows) {
+          task.genericInRuns({{rows, tile}, Role::Column, lanes},
+                             [&](Point &at) { at.performEffects(); });
+        });
       });
 }
 
