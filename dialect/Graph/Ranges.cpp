@@ -61,6 +61,9 @@ static bool implies(Value condition,
 
 bool Ranges::isGuarded(ExtractOp read, unsigned axis) {
   Value subscript = read.getSubscripts()[axis];
+  if (auto sum = subscript.getDefiningOp<arith::AddIOp>();
+      sum && matchPattern(sum.getRhs(), m_Zero()))
+    subscript = sum.getLhs();
   auto isLowerBound = [&](arith::CmpIOp test) {
     return test.getPredicate() == arith::CmpIPredicate::sge &&
            test.getLhs() == subscript && matchPattern(test.getRhs(), m_Zero());

@@ -17,6 +17,14 @@ void ContractionKernel::build() {
     buildProduct();
   else
     buildPlainReduction();
+  // Each element of such a result is a short sum.
+  Shape shape = shapeOf(contraction.result);
+  if (analysis.lengths.arePairedIn(shape) &&
+      analysis.lengths.isLength(shape.back()) &&
+      kernel.axes.getOps<kernel::DotOp>().empty() &&
+      (kernel.axesOf(labels[labelsIn(space.result).back()]) &
+       kernel.axes.of(Role::Row)))
+    kernel.keepLastRows();
 }
 
 void ContractionKernel::addAxes(function_ref<Role(unsigned)> roleOf,

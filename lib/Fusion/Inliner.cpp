@@ -66,9 +66,9 @@ Element Inliner::lookUp(Value tensor, ArrayRef<Index> indices) {
   return known[key] = element;
 }
 
-Element Inliner::computeIn(Form form, OpResult tensor,
-                           ArrayRef<Index> indices) {
-  llvm::SaveAndRestore enter(inBody, form == Form::Sweep);
+Element Inliner::computeAnew(OpResult tensor, ArrayRef<Index> indices,
+                             bool isInBody) {
+  llvm::SaveAndRestore enter(inBody, isInBody);
   return compute(tensor, indices);
 }
 

@@ -32,8 +32,8 @@ public:
   void define(mlir::Value tensor, llvm::ArrayRef<Index> indices,
               Element element);
   /// Computes an element of a pointwise op, even one that is to be stored.
-  Element computeIn(Form form, mlir::OpResult tensor,
-                    llvm::ArrayRef<Index> indices);
+  Element computeAnew(mlir::OpResult tensor, llvm::ArrayRef<Index> indices,
+                      bool isInBody);
   /// Where a pointwise value may be present, whatever the scores.
   struct Support {
     Expr holds;

@@ -108,22 +108,30 @@ Element Inliner::load(Value tensor, ArrayRef<Index> indices) {
 
 void Fuser::emitPointwise(OpResult tensor, const Buffer &buffer) {
   SmallVector<int64_t> columns = plan.findStoredColumns(tensor);
-  Form form = columns.empty() ? Form::Loop : Form::Sweep;
-  emitKernel(form, tensor, [&](Inliner &inliner) {
-    KernelBuilder &kernel = inliner.kernel;
-    Indices indices = addAxesOf(kernel, tensor, columns);
-    Element element = inliner.computeIn(form, tensor, indices);
-    auto [support, isExact] = inliner.findSupport(tensor, indices);
-    kernel.check(element);
-    Expr value = element.value;
-    if (!isExact) {
-      marked.insert(tensor);
-      value =
-          select(element.live, select(equal(value, absentMarker), 0.0, value),
-                 absentMarker);
-    }
-    kernel.store({value}, buffer, indices, support);
-  });
+  bool hasProducts = !columns.empty();
+  // Unlike a loop, a sweep skips what is excluded.
+  int64_t rank = typeOf(tensor).getRank();
+  if (!hasProducts && rank > 1 && analysis.mayBeExcluded(tensor))
+    columns = {rank - 2};
+  emitKernel(columns.empty() ? Form::Loop : Form::Sweep, tensor,
+             [&](Inliner &inliner) {
+               KernelBuilder &kernel = inliner.kernel;
+               Indices indices = addAxesOf(kernel, tensor, columns);
+               if (!hasProducts)
+                 kernel.keepLastRows();
+               Element element =
+                   inliner.computeAnew(tensor, indices, hasProducts);
+               auto [support, isExact] = inliner.findSupport(tensor, indices);
+               kernel.check(element);
+               Expr value = element.value;
+               if (!isExact) {
+                 marked.insert(tensor);
+                 value = select(element.live,
+                                select(equal(value, absentMarker), 0.0, value),
+                                absentMarker);
+               }
+               kernel.store({value}, buffer, indices, support);
+             });
 }
 
 } // namespace attn::fusion

@@ -66,6 +66,12 @@ void KernelBuilder::moveToBatch(Role role, Value value) {
       axes.setRole(axis, Role::Batch);
 }
 
+void KernelBuilder::keepLastRows() {
+  if (SmallVector<Value> rows = axes.withRole(Role::Row); !rows.empty())
+    for (Value axis : llvm::drop_end(rows))
+      axes.setRole(axis, Role::Batch);
+}
+
 AxisInfo::Set KernelBuilder::axesOf(ArrayRef<Index> indices) const {
   AxisInfo::Set set = 0;
   for (const Index &index : indices) {

@@ -31,6 +31,9 @@ public:
   Index addAxes(Role role, llvm::ArrayRef<SizeExpr> factors, char label);
   /// Moves the axes of `role` that `value` varies along into the batch.
   void moveToBatch(Role role, mlir::Value value);
+  /// Moves all axes of the rows but the last into the batch. That suits a sweep
+  /// whose rows share no operand, and whose last is long.
+  void keepLastRows();
   /// The axes that the positions, or their validity, vary along.
   kernel::AxisInfo::Set axesOf(llvm::ArrayRef<Index> indices) const;
   /// Whether `indices` take each position of just these axes exactly once.

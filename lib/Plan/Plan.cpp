@@ -225,6 +225,8 @@ bool Plan::isMatrixProduct(const Contraction &contraction) const {
 }
 
 SmallVector<int64_t> Plan::findStoredColumns(Value value) const {
+  if (!get(value).hasProducts)
+    return {};
   // The rows take the side that is innermost in memory.
   int64_t rank = typeOf(value).getRank();
   return analysis.findColumns(

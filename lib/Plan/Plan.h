@@ -55,7 +55,8 @@ public:
   /// Whether a contraction without weights is a product of two matrices, and
   /// not a plain reduction.
   bool isMatrixProduct(const graph::Contraction &contraction) const;
-  /// The columns of the sweep that stores a pointwise value. Empty for a loop.
+  /// The columns of the sweep that stores a pointwise value. Empty if it makes
+  /// no products.
   llvm::SmallVector<int64_t> findStoredColumns(mlir::Value value) const;
   /// Whether a check on a pointwise value needs the result of a sum. The sum's
   /// kernel cannot go on to compute that value, since checks run ahead.

@@ -92,8 +92,8 @@ static void flattenGather(Sweep &sweep, kernel::LoadOp load) {
   if (!isa<FloatType>(load.getType()) || !axes.isMatrix(load) ||
       axes.varies(load, Role::Depth) || axes.varies(load, Role::Width) ||
       followsDiagonals(sweep.axes, load) ||
-      axes.isContiguousAlong(load, sweep.rows.axes.back()) ||
-      axes.isContiguousAlong(load, sweep.columns.axes.back()) ||
+      followsMemory(axes, load, sweep.rows.axes.back()) ||
+      followsMemory(axes, load, sweep.columns.axes.back()) ||
       !(axes.of(load) & axes.of(sweep.columns.axes.back())))
     return;
   Emitter b(load.getLoc(), load);
@@ -138,7 +138,7 @@ struct FlattenAddressesPass : impl::FlattenAddressesBase<FlattenAddressesPass> {
   void runOnOperation() override {
     getOperation().walk([](BlockOp op) {
       Emitter b(op.getLoc(), op->getParentOfType<kernel::LaunchOp>());
-      if (Sweep sweep(b, op); sweep.hasSums())
+      if (Sweep sweep(b, op); sweep.hasSums() && !sweep.tiles.direct)
         flattenAddresses(sweep);
     });
   }

@@ -235,9 +235,13 @@ private:
                                    paddedStride(sweep.dots[dot].depth.size));
   }
   SmallVector<Value> columnOperands() const {
-    SmallVector<Value> operands{value};
+    // Where lanes run along the columns, stored addresses would make gathers.
+    SmallVector<Value> operands;
+    if (value && !isTransposed(value, sweep.width))
+      operands.push_back(value);
     for (const Sweep::Dot &dot : sweep.dots)
-      operands.push_back(dot.column);
+      if (!isTransposed(dot.column, dot.depth))
+        operands.push_back(dot.column);
     return operands;
   }
   Staged stagedAddresses(const Patch &patch) const {

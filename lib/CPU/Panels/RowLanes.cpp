@@ -106,6 +106,9 @@ void RowLanes::prepareValues(const tile::Reduction &sum) {
 }
 
 LineValues RowLanes::hoist(const AxisGroup &group, const Expr &capacity) const {
+  // An index that came from scratch would turn its load into a gather.
+  if (tiles.direct && group.role == Role::Row)
+    return {task, group, {}, capacity};
   SmallVector<Value> roots = sweep.program.getInputs();
   llvm::append_range(roots, llvm::make_second_range(narrow.getCopies()));
   auto isStaged = [&](Value value) {
