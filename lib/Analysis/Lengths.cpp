@@ -287,6 +287,20 @@ bool Lengths::spanResultOf(const Contraction &contraction) const {
   return hasOwnAxes && (isUsedAsScores(contraction.result) || !looksLikeLayer);
 }
 
+/// The symbols that a size grows with, faster than by their logarithm.
+static std::set<std::string> getGrowth(const SizeExpr &size) {
+  std::set<std::string> symbols;
+  for (const SizeExpr::Term &term : size.getTerms())
+    for (const SizeExpr::Atom &atom : term.factors) {
+      if (atom.function == SizeExpr::Function::Symbol)
+        symbols.insert(atom.text);
+      else if (atom.function != SizeExpr::Function::CeilLog2)
+        for (const SizeExpr &operand : atom.operands)
+          symbols.merge(getGrowth(operand));
+    }
+  return symbols;
+}
+
 static bool holds(ArrayRef<SizeExpr> shape,
                   const std::pair<SizeExpr, SizeExpr> &pair) {
   return llvm::is_contained(shape, pair.first) &&
@@ -295,10 +309,10 @@ static bool holds(ArrayRef<SizeExpr> shape,
 
 void Lengths::findPairs(GraphOp graph, ArrayRef<Contraction> contractions) {
   auto isLong = [&](const SizeExpr &size) {
-    return !size.asConstant() && !llvm::is_contained(features, size);
+    return !getGrowth(size).empty() && !llvm::is_contained(features, size);
   };
   auto pair = [&](const SizeExpr &rows, const SizeExpr &columns) {
-    if (isLong(rows) && isLong(columns) &&
+    if (isLong(rows) && isLong(columns) && !(rows * columns).asSymbol() &&
         !llvm::is_contained(pairs, std::pair(rows, columns)))
       pairs.emplace_back(rows, columns);
   };
@@ -344,7 +358,7 @@ void Lengths::findPairs(GraphOp graph, ArrayRef<Contraction> contractions) {
 bool Lengths::arePairedIn(ArrayRef<SizeExpr> shape) const {
   std::set<std::string> seen;
   for (const SizeExpr &size : shape)
-    for (const std::string &symbol : size.getNumerator().symbols())
+    for (const std::string &symbol : getGrowth(size))
       if (lengthSymbols.contains(symbol) && !seen.insert(symbol).second)
         return true;
   return llvm::any_of(pairs, [&](auto &pair) { return holds(shape, pair); });

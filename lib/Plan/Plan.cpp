@@ -54,17 +54,20 @@ Plan::Plan(GraphOp graph, const SizeValues &constants, const Costs &costs)
     estimateCost(value, reads);
 }
 
+int64_t Plan::countPositions(const Contraction &contraction,
+                             ArrayRef<unsigned> labels) const {
+  constexpr int64_t large = 1024;
+  SizeExpr size = contraction.space.getShape({IndexSpace::Axis(labels)})[0];
+  return std::min(size.evaluate(constants).value_or(large), mostFlops);
+}
+
 void Plan::estimateCost(OpResult value, ArrayRef<Read> reads) {
-  constexpr int64_t flopsPerOp = 2, flopsPerFunction = 24, flopsPerShift = 16,
-                    largeDepth = 1024;
+  constexpr int64_t flopsPerOp = 2, flopsPerFunction = 24, flopsPerShift = 32;
   Entry &its = entries[value];
   std::optional<Contraction> product = Contraction::of(value);
   its.hasProducts = product.has_value();
   if (product) {
-    SizeExpr depth = product->space.getShape(
-        {{product->summed.begin(), product->summed.end()}})[0];
-    its.flops =
-        2 * std::min(depth.evaluate(constants).value_or(largeDepth), mostFlops);
+    its.flops = 2 * countPositions(*product, product->summed);
     return;
   }
 
@@ -183,7 +186,11 @@ void Plan::describe(OpResult value, ArrayRef<Read> reads) {
   } else {
     describePointwise(value, reads, its);
   }
-  its.level += readsMatrix && (its.isInMemory || isa<SoftmaxOp>(op));
+  // A softmax and the sum of its weights are one sweep.
+  bool isSweep = its.isInMemory
+                     ? !contraction || !analysis.findWeighting(*contraction)
+                     : isa<SoftmaxOp>(op);
+  its.level += readsMatrix && isSweep;
   if (its.isInMemory) {
     its.terms = 1;
     its.isDecidedBySums = false;

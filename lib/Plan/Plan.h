@@ -97,6 +97,8 @@ private:
   void describePointwise(mlir::OpResult value, llvm::ArrayRef<Read> reads,
                          Entry &its) const;
   void describeProduct(const graph::Contraction &product, Entry &its) const;
+  int64_t countPositions(const graph::Contraction &contraction,
+                         llvm::ArrayRef<unsigned> labels) const;
   void estimateCost(mlir::OpResult value, llvm::ArrayRef<Read> reads);
 
   const SizeValues &constants;

@@ -25,6 +25,8 @@ struct Use {
   /// Whether it is a plain sum, which can share a sweep with others.
   bool merges = false;
   bool hasChecks = false;
+  /// How many values each element is multiplied by.
+  int64_t width = 0;
   /// These add up along the way from the kernel, and are as in `Read`.
   size_t shift = 0;
   bool isConditional = false, decides = false, isOnlyTested = false;
@@ -135,8 +137,9 @@ void UseFinder::visitContraction(const Contraction &contraction,
   if (!weights)
     return passToAll(plan.isMatrixProduct(contraction) ? asOperand : inBody,
                      reads);
-  for (unsigned width : contraction.getOwnLabels(1 - *weights))
-    inBody.axes &= ~bit(width);
+  IndexSpace::Axis width = contraction.getOwnLabels(1 - *weights);
+  inBody.axes &= ~collectLabels({width});
+  inBody.width = plan.countPositions(contraction, width);
   pass(inBody, reads[*weights]);
   pass(asOperand, reads[1 - *weights]);
 }
@@ -221,6 +224,8 @@ std::string UseFinder::whyNotInTiles(Value value, const Use &use) const {
   // An axis that merges labels of several kinds may yet be split.
   AxisSet left = 0, right = 0, shared = 0;
   for (auto [side, span] : llvm::zip(analysis.getSides(value), use.spans)) {
+    if (!use.shift && (span & ~use.columns))
+      continue;
     left |= side == Analysis::Left ? span : 0;
     right |= side == Analysis::Right ? span : 0;
     shared |= side == Analysis::Shared ? span : 0;
@@ -242,14 +247,16 @@ bool UseFinder::weigh(Value value, ArrayRef<Use> all,
   DenseSet<Value> kernels, takersOfWeights;
   DenseSet<std::tuple<Value, int64_t, size_t>> evaluations;
   DenseSet<std::pair<Value, int64_t>> sweeps;
-  int64_t count = 0;
+  const Plan::Entry &its = plan.get(value);
+  int64_t count = 0, bytes = 4;
   for (const Use &use : all) {
-    kernels.insert(use.kernel);
-    if (use.takesWeights)
+    // For each block, a product also reads its values or its sums again.
+    if (kernels.insert(use.kernel).second)
+      bytes += 4 + (its.hasProducts ? 4 * use.width / plan.costs.leastRows : 0);
+    if (use.takesWeights && !use.isConditional)
       takersOfWeights.insert(use.kernel);
     // Sweeps merge where they share a product.
-    Value sweep =
-        use.merges && plan.get(value).hasProducts ? Value() : use.kernel;
+    Value sweep = use.merges && its.hasProducts ? Value() : use.kernel;
     int64_t level = plan.get(use.kernel).level;
     sweeps.insert({sweep, level});
     if (evaluations.insert({sweep, level, use.shift}).second)
@@ -257,7 +264,6 @@ bool UseFinder::weigh(Value value, ArrayRef<Use> all,
   }
 
   // A block could not skip the tiles that a later mask, or a fill, does.
-  const Plan::Entry &its = plan.get(value);
   bool losesSkipping =
       its.hasFill || llvm::all_of(all, std::mem_fn(&Use::isConditional));
   if (takersOfWeights.size() > 1 && its.hasProducts && !its.hasFill &&
@@ -267,7 +273,6 @@ bool UseFinder::weigh(Value value, ArrayRef<Use> all,
     return true;
   }
   int64_t flops = (count - 1) * its.flops;
-  int64_t bytes = 4 * (1 + std::ssize(kernels));
   if (losesSkipping && count > 1 && count == std::ssize(sweeps))
     reason = "its readers skip tiles";
   else if (count > 1)
