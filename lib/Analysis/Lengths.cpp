@@ -115,6 +115,10 @@ Lengths::Lengths(GraphOp graph) : listedFeatures(graph.getFeatures()) {
     lengthSymbols.merge(size.symbols());
   for (const std::string &symbol : getFeatureSymbols())
     lengthSymbols.erase(symbol);
+  for (Value input : graph.getInputs())
+    for (const SizeExpr &size :
+         shapeOf(input).drop_back(shapeOf(input).size() > 1))
+      outerSymbols.merge(size.symbols());
 }
 
 //===----------------------------------------------------------------------===//
@@ -359,7 +363,8 @@ bool Lengths::arePairedIn(ArrayRef<SizeExpr> shape) const {
   std::set<std::string> seen;
   for (const SizeExpr &size : shape)
     for (const std::string &symbol : getGrowth(size))
-      if (lengthSymbols.contains(symbol) && !seen.insert(symbol).second)
+      if (lengthSymbols.contains(symbol) && outerSymbols.contains(symbol) &&
+          !seen.insert(symbol).second)
         return true;
   return llvm::any_of(pairs, [&](auto &pair) { return holds(shape, pair); });
 }

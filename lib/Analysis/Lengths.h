@@ -43,6 +43,8 @@ private:
   Shape lengths, features, mergedFeatures;
   llvm::SmallVector<std::pair<SizeExpr, SizeExpr>, 0> pairs;
   std::set<std::string> lengthSymbols;
+  /// Those that some input has other than as the size of its rows' vectors.
+  std::set<std::string> outerSymbols;
 };
 
 } // namespace attn::graph

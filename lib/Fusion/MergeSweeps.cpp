@@ -232,10 +232,13 @@ static void orient(SweepOp sweep) {
   }
   // Nor does a scatter whose rows each have targets of their own.
   AxisInfo axes(sweep);
+  auto follows = [&](Value index, Role role) {
+    SmallVector<Value> all = axes.withRole(role);
+    return !all.empty() && axes.of(index) == axes.of(all.back());
+  };
   for (ScatterAddOp scatter : sweep.getBody()->getOps<ScatterAddOp>())
     for (Value index : scatter.getIndices())
-      surplus += 2 * (axes.varies(index, Role::Column) -
-                      axes.varies(index, Role::Row));
+      surplus += 2 * (follows(index, Role::Column) - follows(index, Role::Row));
   if (surplus > 0 || (surplus == 0 && !hasOwnRows))
     transpose(sweep);
 }

@@ -8,6 +8,7 @@ from harness.catalogue import CORES, LAYERS
 from harness.check import narrow
 from harness.explanation import Explanation
 from harness.inputs import Shape, make_inputs
+from harness.tool import ROOT
 
 # Far more than the tiles' scratch, and far less than a byte for each score of one head.
 TOKENS = 4096
@@ -28,6 +29,20 @@ class Storage(unittest.TestCase):
                 given = dict(re.findall(r"([^,]+)=(\d+)", listed))
                 listed = ",".join(f"{size}={sizes.get(size, n)}" for size, n in given.items())
                 self.assertLess(Explanation(name, {}, flag, listed, *rest).workspace, LIMIT)
+
+    def test_research_grows_no_faster_than_its_inputs(self):
+        for path in sorted((ROOT / "examples" / "research").glob("*.mlir")):
+            spec = path.read_text()
+            lengths = ["N", "V"] if "T" not in re.findall(r"\w+", spec) else ["T"]
+            fixed = {"B": 1, "H": 2, "D": 4, "E": 4, "N": 5, "V": 5, "T": 5}
+            workspaces = []
+            for tokens in [512, 2048]:
+                sizes = fixed | dict.fromkeys(lengths, tokens)
+                used = set(re.findall(r"\w+", "".join(re.findall(r"\[.*?\]", spec))))
+                listed = ",".join(f"{name}={n}" for name, n in sizes.items() if name in used)
+                workspaces.append(Explanation(spec, {}, "--grad", f"--random={listed}").workspace)
+            with self.subTest(path.stem):
+                self.assertLess(workspaces[1], 4.5 * workspaces[0])
 
 
 unittest.main()

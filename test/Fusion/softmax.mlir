@@ -74,11 +74,12 @@ attn.graph @lse_comes_with_the_sum(%q: float[Q,D], %k: float[T,D], %v: float[T,D
 
 // -----
 
-// CHECK-LABEL: @returned_weights_reuse_statistics(
+// CHECK-LABEL: @returned_weights_reuse_scores_and_statistics(
+// CHECK: kernel.dot
+// CHECK-NOT: kernel.dot
 // CHECK: kernel.accumulate softmax %{{.*}} values
-// CHECK: kernel.sweep
-// CHECK-NOT: kernel.accumulate
-attn.graph @returned_weights_reuse_statistics(
+// CHECK-NOT: {{kernel.dot|kernel.accumulate}}
+attn.graph @returned_weights_reuse_scores_and_statistics(
     %q: float[Q,D], %k: float[T,D], %v: float[T,D])
     -> (weights, out) {
   %s = attn.einsum "qd,td->qt" %q, %k

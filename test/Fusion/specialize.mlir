@@ -13,7 +13,7 @@
 
 // UNBATCHED: few_rows = 4
 
-// RECORDED: contiguous = array<i1: true, false, true>, few_rows = {"max(Q, {{.*}})" = 4 : i64}
+// RECORDED: contiguous = array<i1: true, false, true>, few_rows = 4 : i64
 // RECORDED-SAME: leading_rank = 2 : i64, sizes = {D = 64 : i64}, types = ["bf16", "f32", "bf16"]
 
 // CHECK: %arg0: memref<?x?x?x64xbf16, strided<[?, ?, ?, 1]>>

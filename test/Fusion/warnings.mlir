@@ -1,25 +1,13 @@
 // RUN: attn-opt %s --split-input-file --attn-specialize --attn-fuse --verify-diagnostics
 
-// A temporary with an element for each query and key always comes with a warning.
+// A temporary with an element for each query and key is whole only with a warning.
 
-attn.graph @scan_along_scores(%q: float[Q,D], %k: float[T,D], %v: float[T,D]) -> (out) {
-  // expected-warning @below {{%s is stored whole, as [Q,T], because %run cannot take it tile by tile}}
+attn.graph @scans_along_both_sides(%q: float[Q,D], %k: float[T,D], %v: float[T,D]) -> (out) {
   %s = attn.einsum "qd,td->qt" %q, %k
-  // expected-warning @below {{%run is stored whole}}
-  %run = attn.scan sum "qt" %s over "t"
-  %p = attn.softmax "qt" %run over "t"
-  %o = attn.einsum "qt,td->qd" %p, %v
-  attn.return %o
-}
-
-// -----
-
-attn.graph @scores_from_no_product(%q: float[Q,D], %k: float[T,D], %v: float[T,D]) -> (out) {
-  %gap = attn.map "qtd" (-abs(%q[q, d] - %k[t, d]))
-  // expected-warning @below {{%s is stored whole, as [Q,T]}}
-  %s = attn.reduce sum "qtd" %gap over "d"
-  %p = attn.softmax "qt" %s over "t"
-  %o = attn.einsum "qt,td->qd" %p, %v
+  %along = attn.scan sum "qt" %s over "t"
+  // expected-warning @below {{%across is stored whole, as [Q,T], because %o cannot take it in blocks along any length}}
+  %across = attn.scan sum "qt" %along over "q"
+  %o = attn.einsum "qt,td->qd" %across, %v
   attn.return %o
 }
 
@@ -27,7 +15,6 @@ attn.graph @scores_from_no_product(%q: float[Q,D], %k: float[T,D], %v: float[T,D
 
 attn.graph @statistics_for_each_pair(%q: float[H,Q,D], %k: float[T,D]) -> (out) {
   %s = attn.einsum "hqd,td->hqt" %q, %k
-  // expected-warning @below {{max of %p is stored whole, as [Q,T]}}
   %p = attn.softmax "hqt" %s over "h"
   %o = attn.einsum "hqt,td->hqd" %p, %k
   attn.return %o

@@ -41,7 +41,7 @@ def make_input(name: str) -> torch.Tensor:
     return torch.randn(SHAPES[name], requires_grad=True)
 
 
-@pytest.mark.filterwarnings("ignore::attn.CompilerWarning")
+@pytest.mark.filterwarnings("error::attn.CompilerWarning")
 @pytest.mark.parametrize(
     "name", sorted(path.stem for path in ROOT.glob("examples/research/*.mlir"))
 )

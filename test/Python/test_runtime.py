@@ -107,7 +107,8 @@ attn.graph @NAME(%q: float[Q,D], %k: float[T,D], %bias: float[Q|1,T|1]) -> (out)
 SCANNED = """
 attn.graph @NAME(%q: float[Q,D], %k: float[T,D]) -> (out) {
   %s = attn.einsum "qd,td->qt" %q, %k
-  %run = attn.scan sum "qt" %s over "t"
+  %along = attn.scan sum "qt" %s over "t"
+  %run = attn.scan sum "qt" %along over "q"
   %o = attn.einsum "qt,td->qd" %run, %k
   attn.return %o
 }"""
@@ -129,9 +130,8 @@ def test_scores_stored_whole_warn_once(convert, tmp_path, monkeypatch):
     assert catch_warnings(lambda: attn.compile(spec)(*[np.asarray(x)] * 2))
     kernel = attn.compile(spec)
     caught = catch_warnings(lambda: np.asarray(kernel(x, x)))
-    assert [each.filename for each in caught] == [__file__] * 2
-    first, second = sorted(str(each.message) for each in caught)
-    assert "%s is stored whole, as [Q,T]" in first and "%run is stored whole" in second
+    assert [each.filename for each in caught] == [__file__]
+    assert "%run is stored whole, as [Q,T]" in str(caught[0].message)
     assert kernel.statistics.compilations == 0
     assert not catch_warnings(lambda: (kernel(longer, x), kernel(x[:1], x)))
 
@@ -142,22 +142,10 @@ def test_a_warning_can_be_an_error():
         attn.compile(SCANNED)(normal(20, 4), normal(20, 4))
 
 
-def test_a_backward_pass_warns_in_torch():
-    kernel = attn.compile(BIASED.replace("NAME", "for_torch"))
-    x, bias, outs = torch.tensor(normal(20, 4)), torch.zeros(1, 20, requires_grad=True), []
-    assert not catch_warnings(lambda: outs.append(kernel(x, x, bias)))
-    assert catch_warnings(outs[0].sum().backward)
-
-
-def test_a_backward_pass_warns_while_jax_traces():
-    kernel = attn.compile(BIASED.replace("NAME", "for_jax"))
-    x, bias = jax.numpy.asarray(normal(20, 4)), jax.numpy.zeros((1, 20))
-
-    def loss(bias):
-        return kernel(x, x, bias).sum()
-
-    assert not catch_warnings(lambda: jax.eval_shape(loss, bias))
-    assert catch_warnings(lambda: jax.eval_shape(jax.grad(loss), bias))
+def test_a_kernel_warns_while_jax_traces():
+    kernel = attn.compile(SCANNED.replace("NAME", "for_jax"))
+    x = jax.numpy.asarray(normal(20, 4))
+    assert catch_warnings(lambda: jax.eval_shape(kernel, x, x))
 
 
 class OnSimulator:

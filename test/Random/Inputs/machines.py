@@ -9,9 +9,9 @@ CPU_TILES = [
     "",
     "",
     "",
-    "columns:24,chunk:48,block_bytes:4096",
-    "columns:24,chunk:48,block_bytes:4096,whole_depth:4,depth_block:16",
-    "cpu:znver4",
+    "columns:24,chunk:48,block_bytes:4096,block_rows:3",
+    "columns:24,chunk:48,block_bytes:4096,whole_depth:4,depth_block:16,block_rows:8",
+    "cpu:znver4,block_rows:1",
     "cpu:skylake-avx512,columns:24,chunk:48",
     "cpu:neoverse-v1,columns:48,chunk:48",
 ]
@@ -28,4 +28,4 @@ def choose_machine(graph, target, gpu, plans=CPU_TILES):
     target = target or ("cuda-sim" if is_for_gpu else "cpu")
     if target == "cpu":
         return Machine(target, cpu=cpu, threads=threads, tiles=tiles)
-    return Machine(target, gpu=gpu or drawn_gpu)
+    return Machine(target, gpu=gpu or drawn_gpu, tiles="block_rows:8" * bool(tiles))

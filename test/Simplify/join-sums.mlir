@@ -1,0 +1,18 @@
+// RUN: attn-opt %s --attn-join-sums --attn-simplify | FileCheck %s
+
+// CHECK: %[[VALUES:.*]] = attn.concat "ab" %v, %late along "b"
+// CHECK: %[[ALL:.*]] = attn.einsum "qt,te->qe" %p, %[[VALUES]]
+// CHECK: %first = attn.slice "ab" %[[ALL]] along "b" {{.*}}to E
+// CHECK: %second = attn.slice "ab" %[[ALL]] along "b" from E
+// CHECK: %twice = attn.map
+// CHECK: %across = attn.einsum "qt,qe->te" %p, %q
+attn.graph @f(%q: float[Q,D], %k: float[T,D], %v: float[T,E], %w: float[T,F]) -> (a, b, c) {
+  %s = attn.einsum "qd,td->qt" %q, %k
+  %p = attn.softmax "qt" %s over "t"
+  %first = attn.einsum "qt,te->qe" %p, %v
+  %twice = attn.map "qe" (2 * %first)
+  %late = attn.map "tf" (tanh(%w))
+  %second = attn.einsum "jf,ij->if" %late, %p
+  %across = attn.einsum "qt,qe->te" %p, %q
+  attn.return %twice, %second, %across
+}
