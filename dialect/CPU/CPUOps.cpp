@@ -5,6 +5,20 @@
 using namespace mlir;
 using namespace attn::cpu;
 
+/// A flat buffer's type, by that of its elements.
+static ParseResult parseStates(OpAsmParser &parser, Type &type) {
+  if (attn::kernel::parseReal(parser, type))
+    return failure();
+  type = MemRefType::getChecked(
+      [&] { return parser.emitError(parser.getNameLoc()); },
+      ArrayRef(ShapedType::kDynamic), type);
+  return success(type != nullptr);
+}
+
+static void printStates(OpAsmPrinter &printer, Operation *op, Type type) {
+  attn::kernel::printReal(printer, op, cast<MemRefType>(type).getElementType());
+}
+
 #include "CPU/CPUDialect.cpp.inc"
 #define GET_OP_CLASSES
 #include "CPU/CPUOps.cpp.inc"

@@ -20,6 +20,8 @@ class CPU_Buffer<string element> : Type<
     "a flat buffer", "::mlir::MemRefType">,
   BuildableType<"::mlir::MemRefType::get(::mlir::ShapedType::kDynamic, "
                 "$_builder.get" # element # "Type())">;
+def CPU_States : AnyTypeOf<[CPU_Buffer<"F32">, CPU_Buffer<"F64">],
+                           "a flat buffer", "::mlir::MemRefType">;
 def CPU_Matrix : ConfinedType<AnyStridedMemRef, [HasAnyRankOfPred<[2]>],
                               "of rank 2", "::mlir::MemRefType">;
 def CPU_TwoSizes : ConfinedAttr<DenseI64ArrayAttr,
@@ -44,15 +46,16 @@ def CPU_BlockOp : CPU_Op<"block",
   let arguments = (ins Index:$batch, Index:$siblings, Index:$first_row,
       Index:$rows, Index:$capacity, Index:$first_column, Index:$columns,
       Index:$part, Optional<Index>:$next_batch, Optional<Index>:$next_row,
-      Optional<CPU_Buffer<"F32">>:$column_states, Optional<Index>:$offset,
+      Optional<CPU_States>:$column_states, Optional<Index>:$offset,
       OptionalAttr<I64Attr>:$survey);
   let regions = (region SizedRegion<1>:$program, SizedRegion<1>:$schedule);
   let assemblyFormat = [{
     `batch` $batch `siblings` $siblings `rows` `[` $first_row `,` $rows `]` `of`
     $capacity `columns` `[` $first_column `,` $columns `]` `part` $part
     (`next` $next_batch^ `,` $next_row)?
-    (`column_states` $column_states^ `[` $offset `]`)? attr-dict-with-keyword
-    $program `schedule` $schedule
+    (`column_states` $column_states^ `[` $offset `]`
+     `` custom<States>(type($column_states)))?
+    attr-dict-with-keyword $program `schedule` $schedule
   }];
   let hasRegionVerifier = 1;
 }
@@ -83,11 +86,12 @@ def CPU_UpdateOp : CPU_Op<"update", [AttrSizedOperandSegments]> {
   let arguments = (ins Index:$first_row, Index:$rows, Index:$first_column,
       Index:$columns, Index:$first_of_tile, Index:$columns_of_tile,
       Index:$sibling, I1:$full, Variadic<I1>:$finite,
-      Optional<CPU_Buffer<"F32">>:$states);
+      Optional<CPU_States>:$states);
   let assemblyFormat = [{
     `rows` `[` $first_row `,` $rows `]` `columns` `[` $first_column `,` $columns `]`
     `of` `[` $first_of_tile `,` $columns_of_tile `]` `sibling` $sibling
-    `full` $full (`finite` $finite^)? (`states` $states^)? attr-dict
+    `full` $full (`finite` $finite^)?
+    (`states` $states^ `` custom<States>(type($states)))? attr-dict
   }];
 }
 

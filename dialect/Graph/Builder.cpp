@@ -227,7 +227,7 @@ static TypedAttr getFillAttr(Formula::Number number, Type type) {
   auto value =
       std::visit([](auto x) { return static_cast<double>(x); }, number);
   if (type.isF32() || std::holds_alternative<double>(number))
-    return builder.getFloatAttr(builder.getF32Type(), value);
+    return builder.getF64FloatAttr(value);
   if (type.isInteger(1) && (value == 0 || value == 1))
     return builder.getBoolAttr(value == 1);
   const auto *integer = std::get_if<int64_t>(&number);

@@ -391,7 +391,8 @@ Types PadOp::inferTypes() {
     return failure();
   // pad (C3)
   Type type = getComputeType(getInput());
-  if (!excludes() && getFillAttr().getType() != type)
+  if (!excludes() && getFillAttr().getType() != type &&
+      !(type.isF32() && getFillAttr().getType().isF64()))
     return mlir::emitError(getLoc())
            << "the fill must be " << describeKind(type) << ", not "
            << describeKind(getFillAttr().getType());

@@ -8,6 +8,8 @@
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "llvm/Support/SaveAndRestore.h"
 
+#include <cmath>
+
 using namespace mlir;
 
 namespace attn::graph {
@@ -136,8 +138,20 @@ Value ExpressionEmitter::emitLiteral(Formula::Number number, ScalarType type) {
       return builder.getFloatAttr(getType(type), static_cast<double>(value));
     return builder.getIntegerAttr(getType(type), static_cast<int64_t>(value));
   };
-  return arith::ConstantOp::create(builder, loc,
-                                   std::visit(toAttribute, number));
+  auto constant =
+      arith::ConstantOp::create(builder, loc, std::visit(toAttribute, number));
+  auto exact =
+      std::visit([](auto value) { return static_cast<double>(value); }, number);
+  if (auto rounded = dyn_cast<FloatAttr>(constant.getValue());
+      rounded && std::islessgreater(rounded.getValueAsDouble(), exact))
+    constant->setDiscardableAttr(exactName, builder.getF64FloatAttr(exact));
+  return constant;
+}
+
+TypedAttr getExactValue(Operation *constant) {
+  TypedAttr value = cast<arith::ConstantOp>(constant).getValue();
+  auto exact = constant->getAttrOfType<FloatAttr>(exactName);
+  return exact && isa<FloatAttr>(value) ? exact : value;
 }
 
 Value ExpressionEmitter::emitRead(const Formula &read) {
@@ -150,6 +164,8 @@ Value ExpressionEmitter::emitRead(const Formula &read) {
 
 Value ExpressionEmitter::emitCast(const Formula &cast) {
   Value value = emit(cast[0], std::max(cast[0].getType(), cast.getType()));
+  if (cast.is("f32") && isFloat(cast[0].getType()))
+    return ToF32Op::create(builder, loc, value);
   if (!cast.is("bf16") && !cast.is("f16"))
     return convert(value, cast.getType());
   Type narrow = getElementType(builder.getContext(), cast.getName());

@@ -15,19 +15,13 @@ std::string spellLiteral(TypedAttr literal) {
     return boolean.getValue() ? "true" : "false";
   if (auto integer = dyn_cast<IntegerAttr>(literal))
     return std::to_string(integer.getInt());
-  double value = cast<FloatAttr>(literal).getValueAsDouble();
-  std::string text = literal.getType().isF64()
-                         ? fmt::format("{}", value)
-                         : fmt::format("{}", static_cast<float>(value));
+  std::string text =
+      fmt::format("{}", cast<FloatAttr>(literal).getValueAsDouble());
   return text.find_first_of(".en") == text.npos ? text + ".0" : text;
 }
 
 static bool isConstant(Value value) {
   return matchPattern(value, m_Constant());
-}
-
-static std::string spellType(Type type) {
-  return type.isF64() ? "f64" : spellElementType(type).str();
 }
 
 namespace {
@@ -71,7 +65,6 @@ static Application recognize(Operation *op) {
 
 void TreePrinter::printConversion(Operation *conversion) {
   Value operand = conversion->getOperand(0);
-  Type type = conversion->getResult(0).getType();
   // Rounding to a narrow type widens again by itself.
   if (operand.getType().isBF16() || operand.getType().isF16())
     return print(operand);
@@ -79,7 +72,7 @@ void TreePrinter::printConversion(Operation *conversion) {
   bool staysNarrow = isa<arith::ExtFOp>(conversion) &&
                      !operand.getDefiningOp<ExtractOp>() &&
                      !isConversion(operand.getDefiningOp());
-  os << spellType(type) << (staysNarrow ? "(f32(" : "(");
+  os << spellConversion(conversion) << (staysNarrow ? "(real(" : "(");
   print(operand);
   os << (staysNarrow ? "))" : ")");
 }
@@ -105,7 +98,7 @@ void TreePrinter::printOperand(const Application &application, size_t index,
     return print(operand.getDefiningOp()->getOperand(0), loosest);
   auto constant = operand.getDefiningOp<arith::ConstantOp>();
   if (constant && anyPeer(std::not_fn(isConstant)))
-    os << spellLiteral(constant.getValue());
+    os << spellLiteral(getExactValue(constant));
   else
     print(operand, loosest);
 }
@@ -142,7 +135,7 @@ void TreePrinter::print(Value value, Precedence loosest) {
   } else if (auto read = dyn_cast<ExtractOp>(op)) {
     printRead(read.getTensor(), read.getSubscripts());
   } else if (auto constant = dyn_cast<arith::ConstantOp>(op)) {
-    std::string text = spellLiteral(constant.getValue());
+    std::string text = spellLiteral(getExactValue(constant));
     os << (value.getType().isF64() ? "f64(" + text + ")" : text);
   } else if (auto size = dyn_cast<SizeOp>(op)) {
     std::string text = size.getSize().str();

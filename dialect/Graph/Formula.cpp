@@ -71,8 +71,7 @@ Formula Formula::apply(StringRef name, ArrayRef<Formula> operands) {
 
 Formula Formula::literal(TypedAttr literal) {
   if (auto real = dyn_cast<FloatAttr>(literal))
-    return literal.getType().isF64() ? call("f64", real.getValueAsDouble())
-                                     : real.getValueAsDouble();
+    return real.getValueAsDouble();
   if (auto boolean = dyn_cast<BoolAttr>(literal))
     return Formula(Formula::Number(boolean.getValue()));
   return Formula(Formula::Number(cast<IntegerAttr>(literal).getInt()));
@@ -85,13 +84,15 @@ static Formula raiseConversion(Operation *op, const Formula &operand) {
     return operand;
   // Inside f64(...), only a cast keeps arithmetic in f32.
   if (to.isF64())
-    return call("f64", from.isF32() ? call("f32", operand) : operand);
-  return call(spellElementType(to), operand);
+    return call("f64", from.isF32() ? call("real", operand) : operand);
+  return call(spellConversion(op), operand);
 }
 
 static Formula raise(Operation *op, ArrayRef<Formula> operands) {
-  if (auto constant = dyn_cast<arith::ConstantOp>(op))
-    return Formula::literal(constant.getValue());
+  if (auto constant = dyn_cast<arith::ConstantOp>(op)) {
+    Formula number = Formula::literal(getExactValue(constant));
+    return constant.getType().isF64() ? call("f64", number) : number;
+  }
   if (auto size = dyn_cast<SizeOp>(op))
     return size.getSize();
   if (auto read = dyn_cast<ExtractOp>(op))
@@ -151,7 +152,8 @@ size_t Formula::countFactors() const {
   if (is("*"))
     return 2;
   return (is("-") && !isSum()) ||
-         llvm::is_contained({"/", "f64", "f32", "bf16", "f16"}, getName());
+         llvm::is_contained({"/", "f64", "real", "f32", "bf16", "f16"},
+                            getName());
 }
 
 bool Formula::isSameAs(const Formula &other) const {

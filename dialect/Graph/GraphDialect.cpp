@@ -58,6 +58,7 @@ static ElementType findElementType(MLIRContext *context, T ElementType::*field,
   const ElementType all[] = {
       {"float", AnyFloatType::get(context), std::nullopt},
       {"f32", b.getF32Type(), DType::F32},
+      {"real", RealType::get(context), DType::F32},
       {"bf16", b.getBF16Type(), DType::BF16},
       {"f16", b.getF16Type(), DType::F16},
       {"i1", b.getI1Type(), DType::Bool},

@@ -21,7 +21,12 @@ def Graph_Dialect : Dialect {
 
 def Graph_AnyFloatType : TypeDef<Graph_Dialect, "AnyFloat"> {
   let mnemonic = "float";
-  let summary = "f32, bf16 or f16, as each call decides";
+  let summary = "f32, bf16, f16 or f64, as each call decides";
+}
+
+def Graph_RealType : TypeDef<Graph_Dialect, "Real"> {
+  let mnemonic = "real";
+  let summary = "f32, or f64 in a call that computes in f64";
 }
 
 def Graph_LikeType : TypeDef<Graph_Dialect, "Like"> {
@@ -40,8 +45,9 @@ def Graph_TensorType : TypeDef<Graph_Dialect, "Tensor"> {
   let summary = "a tensor with named sizes";
   let description = [{
     `!attn.tensor<float[B,H/G,T + 1]>`, or `!attn.tensor<i32>` for a scalar.
-    An input's elements are `!attn.float`, f32, bf16, f16, i1, i8, ui8, i32 or
-    i64. Those of an op's result are f32, i64 or i1.
+    An input's elements are `!attn.float`, `!attn.real`, f32, bf16, f16, i1, i8,
+    ui8, i32 or i64. Those of an op's result are f32, i64 or i1, and there f32
+    stands for f64 in a call that computes in f64.
   }];
   let parameters = (ins "::mlir::Type":$elementType,
                         Graph_ShapeParameter:$shape);

@@ -2,8 +2,8 @@
 //
 // An expression is a region with one i64 argument for each axis of its op. It
 // reads tensors from above through attn.extract, and holds attn.size,
-// attn.sigmoid, attn.weight, attn.present and these upstream ops, on i1, i64,
-// f32 and f64:
+// attn.sigmoid, attn.weight, attn.to_f32, attn.present and these upstream ops,
+// on i1, i64, f32 and f64:
 //
 //   arith  constant select cmpi cmpf addi subi muli floordivsi remsi minsi
 //          maxsi andi ori xori shli shrsi addf subf mulf divf negf minimumf
@@ -19,6 +19,9 @@
 //   floordivsi, remsi   round down, and give 0 when dividing by 0
 //   shli, shrsi         clamp the count to 0..63
 //   fptosi              saturates, and gives 0 for NaN
+//
+// A call that computes in f64 reads each f32 here as f64. So that it loses no
+// digits, a constant that f32 rounds also has an `exact` attribute.
 
 #ifndef ATTN_GRAPH_GRAPHOPS_H
 #define ATTN_GRAPH_GRAPHOPS_H
@@ -66,6 +69,11 @@ namespace attn::graph {
 inline constexpr llvm::StringLiteral featuresHint = "features",
                                      storedHint = "stored",
                                      virtualHint = "virtual";
+
+inline constexpr llvm::StringLiteral exactName = "exact";
+
+/// The number of an `arith.constant` as it was written.
+mlir::TypedAttr getExactValue(mlir::Operation *constant);
 
 inline TensorType typeOf(mlir::Value tensor) {
   return llvm::cast<TensorType>(tensor.getType());

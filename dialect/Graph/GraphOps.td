@@ -363,6 +363,13 @@ def Graph_WeightOp : Graph_Op<"weight", [Pure, SameOperandsAndResultType]> {
   let assemblyFormat = "$score `,` $max attr-dict `:` type($result)";
 }
 
+def Graph_ToF32Op : Graph_Op<"to_f32", [Pure]> {
+  let summary = "Rounds to f32, even in a call that computes in f64";
+  let arguments = (ins AnyTypeOf<[F32, F64]>:$operand);
+  let results = (outs F32:$result);
+  let assemblyFormat = "$operand attr-dict `:` type($operand)";
+}
+
 def Graph_PresentOp : Graph_Op<"present", [Pure]> {
   let summary = "Whether a number is neither excluded nor faulty";
   let arguments = (ins AnyTypeOf<[F32, F64, I64, I1]>:$operand);

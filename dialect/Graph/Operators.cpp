@@ -54,6 +54,7 @@ ArrayRef<Operator> getOperators() {
       {"bitxor", 2, Call, "arith.xori"},
       {"present", 1, Call, "attn.present", "attn.present"},
       castTo("f64", ScalarType::F64),
+      castTo("real", ScalarType::F32),
       castTo("f32", ScalarType::F32),
       castTo("bf16", ScalarType::F32),
       castTo("f16", ScalarType::F32),
@@ -94,7 +95,15 @@ const Operator *findOperator(Operation *op) {
 
 bool isConversion(Operation *op) {
   return isa_and_nonnull<arith::ExtUIOp, arith::SIToFPOp, arith::UIToFPOp,
-                         arith::FPToSIOp, arith::ExtFOp, arith::TruncFOp>(op);
+                         arith::FPToSIOp, arith::ExtFOp, arith::TruncFOp,
+                         ToF32Op>(op);
+}
+
+StringRef spellConversion(Operation *op) {
+  Type type = op->getResult(0).getType();
+  if (type.isF32() && isa<arith::TruncFOp>(op))
+    return "real";
+  return type.isF64() ? "f64" : spellElementType(type);
 }
 
 } // namespace attn::graph

@@ -46,6 +46,8 @@ const Operator *findOperator(mlir::Operation *op);
 
 /// Whether `op` only changes the type of a number.
 bool isConversion(mlir::Operation *op);
+/// The cast that gives such an op.
+llvm::StringRef spellConversion(mlir::Operation *op);
 
 } // namespace attn::graph
 

@@ -55,6 +55,7 @@ static std::vector<Signature::Requirement> getRequirements(GraphOp graph) {
 static Signature::Parameter getParameter(StringRef name, Type elementType,
                                          Value tensor) {
   Signature::Parameter parameter{name.str(), getDType(elementType), {}};
+  parameter.isReal = isa<RealType>(elementType);
   for (const SizeExpr &size : shapeOf(tensor))
     parameter.axes.push_back({size});
   return parameter;

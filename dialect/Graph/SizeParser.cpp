@@ -174,8 +174,8 @@ ParseResult parseElementType(AsmParser &parser, Type &type) {
   if (succeeded(parser.parseOptionalKeyword(&name)))
     type = getElementType(parser.getContext(), name);
   if (!type)
-    return parser.emitError(loc) << "expected an element type: float, f32, "
-                                    "bf16, f16, bool, i8, u8, i32 or i64";
+    return parser.emitError(loc) << "expected an element type: float, real, "
+                                    "f32, bf16, f16, bool, i8, u8, i32 or i64";
   return success();
 }
 

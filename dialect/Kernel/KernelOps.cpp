@@ -2,6 +2,7 @@
 
 #include "Kernel/AxisInfo.h"
 #include "attn/abi.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -16,6 +17,25 @@ void KernelDialect::initialize() {
 #define GET_OP_LIST
 #include "Kernel/KernelOps.cpp.inc"
       >();
+}
+
+Type attn::kernel::getRealType(Operation *op) {
+  Builder b(op);
+  while (op && !isa<FunctionOpInterface>(op))
+    op = op->getParentOp();
+  assert(op && "only a function says what it computes in");
+  return op->hasAttr(f64Name) ? b.getF64Type() : b.getF32Type();
+}
+
+ParseResult attn::kernel::parseReal(OpAsmParser &parser, Type &type) {
+  type = parser.getBuilder().getF32Type();
+  return failure(succeeded(parser.parseOptionalColon()) &&
+                 parser.parseType(type));
+}
+
+void attn::kernel::printReal(OpAsmPrinter &printer, Operation *, Type type) {
+  if (!type.isF32())
+    printer << " : " << type;
 }
 
 //===----------------------------------------------------------------------===//

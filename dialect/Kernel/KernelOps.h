@@ -10,6 +10,15 @@
 
 namespace attn::kernel {
 class AxisInfo;
+
+/// Marks a function that computes in f64.
+inline constexpr llvm::StringLiteral f64Name = "kernel.f64";
+/// What the function that is or holds `op` computes in: f32 or f64.
+mlir::Type getRealType(mlir::Operation *op);
+
+/// `: f64` for f64, and nothing for f32.
+mlir::ParseResult parseReal(mlir::OpAsmParser &parser, mlir::Type &type);
+void printReal(mlir::OpAsmPrinter &printer, mlir::Operation *, mlir::Type type);
 } // namespace attn::kernel
 
 #include "Kernel/KernelDialect.h.inc"

@@ -1,6 +1,7 @@
 #ifndef ATTN_KERNEL_OPS
 #define ATTN_KERNEL_OPS
 
+include "Kernel/Real.td"
 include "Kernel/Variation.td"
 include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpAsmInterface.td"
@@ -16,6 +17,8 @@ def Kernel_Dialect : Dialect {
     A kernel's body is scalar code over its axes, with no loops in it. A value
     varies along the axes that it depends on; `dot` and `accumulate` sum axes
     away. Back ends choose the loops.
+
+    Arithmetic is in f32, or in f64 if the function has the attribute `kernel.f64`.
   }];
 }
 
@@ -142,23 +145,28 @@ def Kernel_ScatterAddOp : Kernel_AccessOp<"scatter_add", "value", "$value `,` ">
     number of them may add to the same element. The memref is a dense temporary
     that an earlier kernel has filled, and that this one does not read.
   }];
-  let arguments = (ins F32:$value,
-                       Arg<MemRefOf<[F32]>, "", [MemRead, MemWrite]>:$memref,
+  let arguments = (ins Real:$value,
+                       Arg<MemRefOf<[Real]>, "", [MemRead, MemWrite]>:$memref,
                        Variadic<Index>:$indices, Optional<I1>:$guard);
 }
 
 def Kernel_DotOp : Kernel_Op<"dot",
-    [NoMemoryEffect, NotPointwise, HasParent<"SweepOp">]> {
+    [NoMemoryEffect, NotPointwise, HasParent<"SweepOp">,
+     AllTypesMatch<["row", "column", "result"]>]> {
   let summary = "Sums a row operand times a column operand over depth axes";
-  let arguments = (ins F32:$row, F32:$column, Variadic<Index>:$depth);
-  let results = (outs F32:$result);
-  let assemblyFormat = "$row `,` $column `over` $depth attr-dict";
+  let arguments = (ins Real:$row, Real:$column, Variadic<Index>:$depth);
+  let results = (outs Real:$result);
+  let assemblyFormat = [{
+    $row `,` $column `over` $depth attr-dict `` custom<Real>(type($result))
+  }];
 }
 
 // This and `scan` decide which axes a kernel's stores run along, so neither may
 // be erased just because its results are unused.
 def Kernel_AccumulateOp : Kernel_Op<"accumulate",
-    [AttrSizedOperandSegments, NotPointwise, HasParent<"SweepOp">]> {
+    [AttrSizedOperandSegments, NotPointwise, HasParent<"SweepOp">,
+     AllTypesMatch<["term", "weighted", "max", "total"]>,
+     OptionalLike<"factor", "term">, OptionalLike<"value", "term">]> {
   let summary = "Combines the columns of each row";
   let description = [{
     Over the columns where `keep` holds, with w standing for the term under
@@ -178,13 +186,14 @@ def Kernel_AccumulateOp : Kernel_Op<"accumulate",
     With `approximate`, a softmax's exponents may be rounded as if its terms had
     only 16 bits.
   }];
-  let arguments = (ins Kernel_Combiner:$combiner, F32:$term, Optional<I1>:$keep,
-                       Optional<F32>:$factor, Optional<F32>:$value,
+  let arguments = (ins Kernel_Combiner:$combiner, Real:$term, Optional<I1>:$keep,
+                       Optional<Real>:$factor, Optional<Real>:$value,
                        UnitAttr:$transposed, UnitAttr:$approximate);
-  let results = (outs F32:$weighted, F32:$max, F32:$total);
+  let results = (outs Real:$weighted, Real:$max, Real:$total);
   let assemblyFormat = [{
     $combiner $term (`if` $keep^)? (`times` $factor^)? (`values` $value^)?
     (`transposed` $transposed^)? (`approximate` $approximate^)? attr-dict
+    `` custom<Real>(type($term))
   }];
   let extraClassDeclaration = [{
     /// The role that it sums away, and the one that its results vary along.
@@ -200,10 +209,10 @@ def Kernel_ScanOp : Kernel_Op<"scan",
     A segment begins at each column where `segments` holds, whichever way the
     scan runs, and each segment is scanned on its own.
   }];
-  let arguments = (ins Kernel_Combiner:$combiner, AnyTypeOf<[F32, I64]>:$term,
+  let arguments = (ins Kernel_Combiner:$combiner, AnyTypeOf<[F32, F64, I64]>:$term,
                        Optional<I1>:$segments, UnitAttr:$reverse,
                        UnitAttr:$exclusive);
-  let results = (outs AnyTypeOf<[F32, I64]>:$result);
+  let results = (outs AnyTypeOf<[F32, F64, I64]>:$result);
   let assemblyFormat = [{
     $combiner $term (`segments` $segments^)? (`reverse` $reverse^)?
     (`exclusive` $exclusive^)? attr-dict `:` type($result)

@@ -3,6 +3,8 @@
 using namespace mlir;
 using namespace attn::tile;
 using attn::kernel::AxisInfo;
+using attn::kernel::parseReal;
+using attn::kernel::printReal;
 using attn::kernel::Role;
 
 #include "Tile/TileDialect.cpp.inc"
@@ -62,6 +64,22 @@ static void nameStates(ValueRange states, ValueRange inits,
   if (!inits.empty())
     for (Value state : states)
       nameLike(state, findInit(inits, state), setName);
+}
+
+/// One type, as by `parseReal`, for all of a list of states.
+static ParseResult parseReals(OpAsmParser &parser,
+                              ArrayRef<OpAsmParser::UnresolvedOperand> states,
+                              SmallVectorImpl<Type> &types) {
+  Type type;
+  ParseResult result = parseReal(parser, type);
+  types.assign(states.size(), type);
+  return result;
+}
+
+static void printReals(OpAsmPrinter &printer, Operation *op, ValueRange,
+                       TypeRange types) {
+  if (!types.empty())
+    printReal(printer, op, types.front());
 }
 
 #define GET_OP_CLASSES

@@ -1,6 +1,7 @@
 #ifndef ATTN_TILE_OPS
 #define ATTN_TILE_OPS
 
+include "Kernel/Real.td"
 include "Kernel/Variation.td"
 include "mlir/Dialect/Arith/IR/ArithBase.td"
 include "mlir/IR/OpAsmInterface.td"
@@ -37,9 +38,10 @@ def Tile_InitOp : Tile_Op<"init", [NoMemoryEffect, NotPointwise]> {
   }];
   let arguments = (ins F32Attr:$value, Variadic<Index>:$width,
                        UnitAttr:$transposed);
-  let results = (outs F32:$result);
+  let results = (outs Real:$result);
   let assemblyFormat = [{
     $value (`along` $width^)? (`transposed` $transposed^)? attr-dict
+    `` custom<Real>(type($result))
   }];
 }
 
@@ -48,7 +50,7 @@ class Tile_StatesOp<string mnemonic, Trait segments>
     : Tile_Op<mnemonic, [segments, InferTypeOpAdaptor, NotPointwise, SingleBlock,
         HasParent<"kernel::SweepOp">, DeclareOpInterfaceMethods<OpAsmOpInterface,
           ["getAsmResultNames", "getAsmBlockArgumentNames"]>]> {
-  let results = (outs Variadic<F32>:$results);
+  let results = (outs Variadic<Real>:$results);
   let hasRegionVerifier = 1;
   let extraClassDefinition = [{
     AxisInfo::Set $cppClass::findAxes(const AxisInfo &axes, Value state, AxisInfo::Set) {
@@ -89,11 +91,11 @@ def Tile_WalkOp : Tile_StatesOp<"walk", AttrSizedOperandSegments> {
     `parts` asks `attn-split-columns` to share the columns among so many tasks.
     Such a walk has no effects and no transposed state.
   }];
-  let arguments = (ins Variadic<F32>:$inits, Optional<Index>:$parts);
+  let arguments = (ins Variadic<Real>:$inits, Optional<Index>:$parts);
   let regions = (region SizedRegion<1>:$update, MaxSizedRegion<1>:$merge);
   let assemblyFormat = [{
-    `(` $inits `)` (`parts` $parts^)? attr-dict-with-keyword $update
-    (`merge` $merge^)?
+    `(` $inits `` custom<Reals>(ref($inits), type($inits)) `)` (`parts` $parts^)?
+    attr-dict-with-keyword $update (`merge` $merge^)?
   }];
 }
 
@@ -105,18 +107,21 @@ def Tile_MergeOp : Tile_StatesOp<"merge", SameVariadicOperandSize> {
 
     A part that `tile.skip` rules out need neither leave states nor be merged.
   }];
-  let arguments = (ins Variadic<F32>:$inits, Variadic<F32>:$states);
+  let arguments = (ins Variadic<Real>:$inits, Variadic<Real>:$states);
   let regions = (region SizedRegion<1>:$merge);
   let assemblyFormat = [{
-    `(` $states `)` `into` `(` $inits `)` attr-dict-with-keyword $merge
+    `(` $states `` custom<Reals>(ref($states), type($states)) `)` `into`
+    `(` $inits `` custom<Reals>(ref($inits), type($inits)) `)` attr-dict-with-keyword $merge
   }];
 }
 
 def Tile_YieldOp : Tile_Op<"yield",
     [Pure, Terminator, ParentOneOf<["WalkOp", "MergeOp"]>]> {
   let summary = "Gives the next states";
-  let arguments = (ins Variadic<F32>:$states);
-  let assemblyFormat = "attr-dict ($states^)?";
+  let arguments = (ins Variadic<Real>:$states);
+  let assemblyFormat = [{
+    attr-dict ($states^ `` custom<Reals>(ref($states), type($states)))?
+  }];
 }
 
 //===----------------------------------------------------------------------===//
@@ -125,28 +130,32 @@ def Tile_YieldOp : Tile_Op<"yield",
 
 class Tile_UpdateOp<string mnemonic, list<Trait> traits = []>
     : Tile_Op<mnemonic, traits # [NoMemoryEffect, NotPointwise, NamesResults]> {
-  let results = (outs F32:$result);
+  let results = (outs Real:$result);
 }
 
-def Tile_StageOp : Tile_UpdateOp<"stage"> {
+def Tile_StageOp : Tile_UpdateOp<"stage", [AllTypesMatch<["value", "result"]>]> {
   let summary = "Holds a tile of the matrix for later steps, such as the scores";
-  let arguments = (ins F32:$value);
-  let assemblyFormat = "$value attr-dict";
+  let arguments = (ins Real:$value);
+  let assemblyFormat = "$value attr-dict `` custom<Real>(type($value))";
 }
 
-def Tile_ReduceOp : Tile_UpdateOp<"reduce"> {
+def Tile_ReduceOp : Tile_UpdateOp<"reduce",
+    [AllTypesMatch<["term", "state", "result"]>, OptionalLike<"rescale", "term">]> {
   let summary = "Combines a tile's terms into a state, times an optional factor";
-  let arguments = (ins AtomicRMWKindAttr:$kind, F32:$term, F32:$state,
-                       Optional<F32>:$rescale);
+  let arguments = (ins AtomicRMWKindAttr:$kind, Real:$term, Real:$state,
+                       Optional<Real>:$rescale);
   let assemblyFormat = [{
     $kind $term `into` $state (`times` $rescale^)? attr-dict
+    `` custom<Real>(type($term))
   }];
   let hasVerifier = 1;
 }
 
-defvar OperandType = TypeAttrOf<AnyTypeOf<[F32, F16, BF16]>>;
+defvar OperandType = TypeAttrOf<AnyTypeOf<[F64, F32, F16, BF16]>>;
 
-def Tile_ContractOp : Tile_UpdateOp<"contract", [AttrSizedOperandSegments]> {
+def Tile_ContractOp : Tile_UpdateOp<"contract",
+    [AttrSizedOperandSegments, AllTypesMatch<["lhs", "rhs", "result"]>,
+     OptionalLike<"state", "result">, OptionalLike<"rescale", "result">]> {
   let summary = "A product of two tiles";
   let description = [{
     With no state it sums over `depth`, and makes a tile of the matrix from a row
@@ -158,8 +167,8 @@ def Tile_ContractOp : Tile_UpdateOp<"contract", [AttrSizedOperandSegments]> {
 
     The multiplier may take each operand rounded to the type that is stated.
   }];
-  let arguments = (ins F32:$lhs, F32:$rhs, Variadic<Index>:$depth,
-                       Optional<F32>:$state, Optional<F32>:$rescale,
+  let arguments = (ins Real:$lhs, Real:$rhs, Variadic<Index>:$depth,
+                       Optional<Real>:$state, Optional<Real>:$rescale,
                        Optional<I1>:$where, OperandType:$lhs_type,
                        OperandType:$rhs_type);
   let assemblyFormat = [{
@@ -194,9 +203,10 @@ def Tile_RedoOp : Tile_Op<"redo", [AttrSizedOperandSegments]> {
     redo names. A row must then be walked in full if `condition` holds and its
     `sum` is not finite, as far as those are given.
   }];
-  let arguments = (ins Optional<I1>:$condition, Optional<F32>:$sum);
+  let arguments = (ins Optional<I1>:$condition, Optional<Real>:$sum);
   let assemblyFormat = [{
-    (`if` $condition^)? (`unless_finite` $sum^)? attr-dict
+    (`if` $condition^)? (`unless_finite` $sum^ `` custom<Real>(type($sum)))?
+    attr-dict
   }];
   let hasVerifier = 1;
 }

@@ -39,12 +39,16 @@ void Promises::checkNames(const Signature &signature) const {
 static Specialization getCommonFacts(const Signature &signature,
                                      const Promises &promises) {
   std::vector<DType> types;
-  for (const Parameter &input : signature.inputs) {
+  auto typeOfInput = [&](size_t number, DType real = DType::F32) {
+    const Parameter &input = signature.inputs[number];
     auto chosen = promises.types.find(input.name);
-    types.push_back(chosen == promises.types.end()
-                        ? input.type.value_or(promises.floatType)
-                        : chosen->second);
-  }
+    return chosen == promises.types.end()
+               ? input.getInputType(promises.floatType, real)
+               : chosen->second;
+  };
+  DType real = signature.getRealType(typeOfInput);
+  for (size_t i = 0; i < signature.inputs.size(); ++i)
+    types.push_back(typeOfInput(i, real));
   types = completeTypes(signature, std::move(types));
 
   Specialization facts;

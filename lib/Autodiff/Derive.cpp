@@ -246,7 +246,10 @@ void Deriver::addGradients() {
     // Both halves must choose the same names, so each lists them as results.
     size_t first = results.size();
     for (Value saved : findResiduals(writer.analysis, gradients))
-      addResult(nameResidual(saved), typeOf(saved).getComputeType(), saved);
+      addResult(nameResidual(saved),
+                isFloat(saved) ? RealType::get(graph.getContext())
+                               : typeOf(saved).getComputeType(),
+                saved);
     if (kind == Derivative::Forward)
       return;
 

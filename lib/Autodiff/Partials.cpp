@@ -41,7 +41,7 @@ static std::optional<Formula> chainUnary(const Formula &d, const Formula &y) {
   if (y.is("cos"))
     return d * -call("sin", x);
   // Rounding to a float type passes derivatives on unchanged.
-  if (y.is("f64") || y.is("f32") || y.is("bf16") || y.is("f16"))
+  if (y.is("f64") || y.is("real") || y.is("f32") || y.is("bf16") || y.is("f16"))
     return d;
   return std::nullopt;
 }

@@ -138,7 +138,11 @@ void adaptToReduction(Tiles &tiles, const TileProgram &program) {
 
 Tiles chooseTiles(Operation *op, const Machine &machine) {
   Tiles tiles;
-  tiles.lanes = machine.vectorBytes / 4;
+  bool isF64 = kernel::getRealType(op).isF64();
+  int64_t numberBytes = isF64 ? 8 : 4;
+  // Shuffles work on four lanes, which may take two registers.
+  tiles.lanes = std::max<int64_t>(machine.vectorBytes / numberBytes, 4);
+  int64_t registersPerVector = tiles.lanes * numberBytes / machine.vectorBytes;
   int64_t tasks = std::max<int64_t>(16, 2 * machine.cores);
   if (!kernel::AxisInfo(op).getOps<kernel::ScatterAddOp>().empty())
     tiles.tasks = tasks;
@@ -152,8 +156,8 @@ Tiles chooseTiles(Operation *op, const Machine &machine) {
   bool isSimple = sums && tiles.tasks == 0 && countWeightedSums(program) <= 1;
 
   // The other quarter of the registers holds operands.
-  tiles.accumulators = machine.vectorRegisters * 3 / 4;
-  tiles.blockBytes = machine.cacheBytes / (sums ? 1 : 2);
+  tiles.accumulators = machine.vectorRegisters * 3 / 4 / registersPerVector;
+  tiles.blockBytes = machine.cacheBytes / (sums ? 1 : 2) / (isF64 ? 2 : 1);
   tiles.direct =
       isSimple && !sweep.getFewRows() && reducesAcrossMemory(program);
   if (isSimple && !tiles.direct &&
@@ -162,7 +166,7 @@ Tiles chooseTiles(Operation *op, const Machine &machine) {
     return tiles;
   }
   chooseRowLanes(tiles);
-  tiles.pairs = machine.hasQuickPairs;
+  tiles.pairs = machine.hasQuickPairs && !isF64;
   // Each step of trimming then scans a vector of the mask's bytes.
   if (loadsMaskForEachScore(program))
     tiles.trim = machine.vectorBytes / 2;

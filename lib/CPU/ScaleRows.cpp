@@ -23,7 +23,7 @@ static void scaleRows(tile::ContractOp op) {
       walk.getUpdate().getOps<kernel::ScatterAddOp>().empty())
     return;
   // A large scale could make a row overflow, and a tiny one flush it to zero.
-  float magnitude = std::abs(scale.convertToFloat());
+  double magnitude = std::abs(scale.convertToDouble());
   if (std::isnan(magnitude) || magnitude > 1 || magnitude < 0x1p-16F)
     return;
   // Only a power of two leaves a bf16 row in bf16.

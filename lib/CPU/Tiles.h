@@ -16,7 +16,7 @@ inline constexpr llvm::StringLiteral shufflesName = "cpu.widens_by_shuffles",
 /// A task takes a *block* of rows and walks the columns one *tile* at a time.
 /// Each tile meets each *panel* of the block, a *group* at a time.
 struct Tiles : TileSizes<Tiles> {
-  /// f32 elements in a vector register.
+  /// Numbers in a vector: as many as a register holds, and at least four.
   int64_t lanes = 0;
   /// Independent vector accumulators that fit in registers.
   int64_t accumulators = 0;
@@ -43,7 +43,7 @@ struct Tiles : TileSizes<Tiles> {
   /// A longer or unknown depth is walked in blocks.
   int64_t wholeDepth = 0;
   int64_t depthBlock = 0;
-  /// The cache that a block's packed rows and sums may take.
+  /// The cache that a block's packed rows and sums may take, if they were f32.
   int64_t blockBytes = 0;
   /// Columns that are summed apart from the rest, which bounds rounding error.
   int64_t chunk = 0;

@@ -11,5 +11,5 @@ attn_add_mlir_library(AttnCodegen
   PlanWorkspace.cpp
   Scan.cpp
   Tile.cpp
-  ALONE Backend.cpp
+  ALONE Backend.cpp DoubleMath.cpp
   LINK AttnTile)

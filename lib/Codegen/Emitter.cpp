@@ -1,5 +1,6 @@
 #include "Codegen/Emitter.h"
 
+#include "Kernel/KernelOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -139,6 +140,10 @@ SmallVector<Expr> delinearize(Expr position, ArrayRef<Expr> extents) {
   if (!indices.empty())
     indices.front() = position;
   return indices;
+}
+
+Type Emitter::getRealType() {
+  return kernel::getRealType(getInsertionBlock()->getParentOp());
 }
 
 Value Emitter::value(const Expr &expr, Type type) {

@@ -85,6 +85,8 @@ public:
   using ImplicitLocOpBuilder::ImplicitLocOpBuilder;
 
   Expr operator()(mlir::Value value) { return {*this, value}; }
+  /// What the enclosing function computes in: f32 or f64.
+  mlir::Type getRealType();
   /// `type` is for literals. It defaults to index, or to i1 for a `bool`.
   mlir::Value value(const Expr &expr, mlir::Type type = {});
   llvm::SmallVector<mlir::Value> values(llvm::ArrayRef<Expr> exprs) {

@@ -44,7 +44,8 @@ inline Expr softmaxWeight(Emitter &b, const Expr &score, const Expr &max) {
 /// little more than the maximum that was found before.
 inline Expr weightAgain(Emitter &b, const Expr &score, const Expr &max) {
   // With a finite base, -inf gives zero and every other score has a weight.
-  Expr base = select(equal(max, -INFINITY), -FLT_MAX, max);
+  double lowest = max.getType().isF64() ? -DBL_MAX : -FLT_MAX;
+  Expr base = select(equal(max, -INFINITY), lowest, max);
   Expr difference = select(score > base, base, score) - base;
   return b.make<mlir::math::Exp2Op>(difference * std::numbers::log2e);
 }

@@ -14,7 +14,7 @@ Type Scan::getStateType() {
 Expr Scan::getIdentity() {
   if (sums())
     return 0;
-  return op.getType().isF32() ? Expr(-INFINITY) : Expr(INT64_MIN);
+  return op.getType().isFloat() ? Expr(-INFINITY) : Expr(INT64_MIN);
 }
 
 Expr Scan::getTerm(Evaluator &at) {

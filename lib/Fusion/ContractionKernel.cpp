@@ -97,7 +97,7 @@ void ContractionKernel::buildProduct() {
 /// Every factor is in the body, and the consumer is a sum or a maximum.
 void ContractionKernel::buildPlainReduction() {
   addAxes([](unsigned) { return Role::Row; });
-  Element term{b.constant(1, b.getF32Type())};
+  Element term{b.constant(1, b.getRealType())};
   for (auto [number, operand] : llvm::enumerate(contraction.operands)) {
     Element factor = inliner.getInBody(operand, indicesOf(number));
     term.value = term.value * toF32(b, factor.value);

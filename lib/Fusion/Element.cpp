@@ -67,7 +67,7 @@ Expr convert(Emitter &b, const Expr &value, Type type) {
     return b.make<arith::ExtFOp>(type, from);
   // Only f32 has a quick way to the 16-bit types.
   if (fromType.isF64() && !type.isF32())
-    from = toF32(b, value).getValue();
+    from = convert(b, value, b.getF32Type()).getValue();
   return b.make<arith::TruncFOp>(type, from);
 }
 

@@ -28,7 +28,7 @@ struct FaultTest {
 
 /// One element of a graph's tensor, as scalar code in a kernel.
 struct Element {
-  /// f32, i64 or i1; within an expression also f64.
+  /// The function's real type, i64 or i1; within an expression also f64.
   Expr value;
   /// False where the element is excluded.
   Expr live = true;
@@ -46,7 +46,11 @@ Element select(const Expr &condition, const Element &a, const Element &b);
 /// Converts between the types of Element::value, as the language does.
 Expr convert(Emitter &b, const Expr &value, mlir::Type type);
 inline Expr toF32(Emitter &b, const Expr &value) {
-  return convert(b, value, b.getF32Type());
+  return convert(b, value, b.getRealType());
+}
+/// What a type of the graph stands for in this call.
+inline mlir::Type inCall(Emitter &b, mlir::Type type) {
+  return type.isF32() ? b.getRealType() : type;
 }
 Expr fromStorage(Emitter &b, const Expr &stored, DType type);
 /// Rounds floats and saturates integers.

@@ -27,7 +27,7 @@ public:
       : inliner(inliner), b(inliner.b), expression(expression),
         shape(shapeOf(domain)), indices(indices), ranges(expression, shape) {
     if (unit)
-      values[unit] = {{b.constant(1, b.getF32Type())}};
+      values[unit] = {{b.constant(1, b.getRealType())}};
     // In order, since recursion would take stack for every term.
     for (Operation &op : expression.front().without_terminator())
       evaluate(op.getResult(0));
@@ -170,7 +170,15 @@ Expr ExpressionInliner::divide(Operation *op, const Expr &x, const Expr &y) {
 }
 
 Expr ExpressionInliner::apply(Operation *op, ArrayRef<Expr> operands) {
-  Type type = op->getResult(0).getType();
+  Type type = inCall(b, op->getResult(0).getType());
+  if (isa<arith::ConstantOp>(op) && type.isF64())
+    return b.constant(cast<FloatAttr>(getExactValue(op)).getValueAsDouble(),
+                      type);
+  if (isa<ToF32Op>(op))
+    return convert(b, convert(b, operands[0], b.getF32Type()), type);
+  // In an f64 call, a cast between f32 and f64 has nothing to do.
+  if (isa<arith::ExtFOp>(op) && operands[0].getType() == type)
+    return operands[0];
   SmallVector<Value> inputs =
       llvm::map_to_vector(operands, [](const Expr &x) { return x.getValue(); });
   if (isa<arith::FloorDivSIOp, arith::RemSIOp>(op))
@@ -193,7 +201,7 @@ Expr ExpressionInliner::apply(Operation *op, ArrayRef<Expr> operands) {
     return attn::select(equal(sum, 1.0) | equal(x, INFINITY), x,
                         log * (x / (sum - 1.0)));
   }
-  // LLVM has no erf of its own, and upstream's approximation is for f32.
+  // Back ends have an erf only for the type that the call computes in.
   if (isa<math::ErfOp>(op))
     return convert(b, b.make<math::ErfOp>(toF32(b, operands[0])), type);
   if (isa<arith::FPToSIOp, arith::TruncFOp>(op))
@@ -209,12 +217,14 @@ Expr ExpressionInliner::apply(Operation *op, ArrayRef<Expr> operands) {
   // Multiplying by a reciprocal is much quicker, but 41 * (1 / 41) is below 1,
   // so it is only for what a dot has rounded already.
   const kernel::AxisInfo &axes = inliner.kernel.axes;
-  if (isa<arith::DivFOp>(op) && type.isF32() && axes.of(inputs[1]) == 0 &&
-      axes.uses<kernel::DotOp>(inputs[0]))
+  if (isa<arith::DivFOp>(op) && type == b.getRealType() &&
+      axes.of(inputs[1]) == 0 && axes.uses<kernel::DotOp>(inputs[0]))
     return operands[0] * (1.0 / operands[1]);
 
   Operation *copy = op->clone();
   copy->setOperands(inputs);
+  copy->getResult(0).setType(type);
+  copy->removeDiscardableAttr(exactName);
   b.insert(copy);
   SmallVector<Value> folded;
   if (succeeded(b.tryFold(copy, folded)) && !folded.empty())

@@ -12,18 +12,18 @@ using namespace mlir;
 
 namespace attn::fusion {
 
-/// An f32 value seen as `select(unfilled, value, fill)` for a constant fill.
+/// A float seen as `select(unfilled, value, fill)` for a constant fill.
 struct Filled {
   Expr unfilled = true;
   Expr value;
-  float fill = 0;
+  double fill = 0;
 };
 
-static std::optional<float> getConstant(Value value) {
+static std::optional<double> getConstant(Value value) {
   APFloat constant(0.0F);
   if (!matchPattern(value, m_ConstantFloat(&constant)))
     return std::nullopt;
-  return constant.convertToFloat();
+  return constant.convertToDouble();
 }
 
 /// Brings a fill out from under scales, further masks and, if it is -inf,
@@ -40,8 +40,8 @@ static Filled liftFill(Emitter &b, Value value, int depth = 0) {
   };
 
   if (auto choice = dyn_cast<arith::SelectOp>(op)) {
-    std::optional<float> ifTrue = getConstant(choice.getTrueValue());
-    std::optional<float> ifFalse = getConstant(choice.getFalseValue());
+    std::optional<double> ifTrue = getConstant(choice.getTrueValue());
+    std::optional<double> ifFalse = getConstant(choice.getFalseValue());
     if (!ifTrue && !ifFalse)
       return plain;
     bool fillsIfTrue = !ifFalse || (ifTrue && *ifTrue < *ifFalse);
@@ -57,13 +57,16 @@ static Filled liftFill(Emitter &b, Value value, int depth = 0) {
 
   if (isa<arith::MulFOp, arith::DivFOp>(op)) {
     unsigned scaled = isa<arith::MulFOp>(op) && getConstant(op->getOperand(0));
-    std::optional<float> scale = getConstant(op->getOperand(1 - scaled));
+    std::optional<double> scale = getConstant(op->getOperand(1 - scaled));
     Filled x = scale ? inOperand(scaled) : plain;
     if (!scale || x.unfilled.is(true))
       return plain;
+    auto rounded = [&](double fill) {
+      return b.getFloatAttr(value.getType(), fill).getValueAsDouble();
+    };
     if (isa<arith::MulFOp>(op))
-      return {x.unfilled, x.value * *scale, x.fill * *scale};
-    return {x.unfilled, x.value / *scale, x.fill / *scale};
+      return {x.unfilled, x.value * *scale, rounded(x.fill * *scale)};
+    return {x.unfilled, x.value / *scale, rounded(x.fill / *scale)};
   }
 
   if (isa<arith::AddFOp, arith::SubFOp>(op)) {
@@ -145,7 +148,7 @@ static Expr skipLowFills(Emitter &b, const kernel::AxisInfo &axes, Value term,
   SmallVector<arith::SelectOp> choices;
   axes.walkBack(term, [&](Value part) {
     auto choice = part.getDefiningOp<arith::SelectOp>();
-    if (choice && part.getType().isF32() &&
+    if (choice && part.getType() == b.getRealType() &&
         getConstant(choice.getFalseValue()).value_or(0) <= lowFill &&
         !axes.uses<kernel::DotOp>(choice.getCondition()))
       choices.push_back(choice);

@@ -31,6 +31,8 @@ Function::Function(graph::GraphOp graph, const Specialization &facts)
   assert(facts.tensors.size() == inputCount + signature.results.size() &&
          "the specialization is of another graph");
   op = func::FuncOp::create(b, graph.getName(), b.getFunctionType({}, {}));
+  if (getRealType() == DType::F64)
+    op->setDiscardableAttr(kernel::f64Name, b.getUnitAttr());
   Block *body = op.addEntryBlock();
   auto addArgument = [&](Type type, StringRef name) {
     return body->addArgument(type, NameLoc::get(b.getStringAttr(name)));

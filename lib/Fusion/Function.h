@@ -40,6 +40,7 @@ public:
 
   const Specialization &getFacts() const { return facts; }
   const Signature &getSignature() const { return signature; }
+  DType getRealType() const { return facts.getRealType(signature); }
   const Buffer &getInput(unsigned number) const { return tensors[number]; }
   const Buffer &getResult(unsigned number) const {
     return tensors[inputCount + number];

@@ -56,7 +56,8 @@ void Fuser::checkLimits(Block &kernel, Value tensor) {
 }
 
 DType Fuser::getStorage(Value tensor) {
-  return getDType(typeOf(tensor).getComputeType()).value_or(DType::F32);
+  Type type = typeOf(tensor).getComputeType();
+  return type.isF32() ? function.getRealType() : *getDType(type);
 }
 
 Buffer Fuser::allocateFor(Value tensor, std::string reason) {
@@ -146,7 +147,7 @@ Buffer Fuser::getStored(Value tensor) {
     emitScatter(scatter, buffer);
   else if (!contraction)
     emitPointwise(cast<OpResult>(tensor), buffer);
-  else if (buffer.type != DType::F32)
+  else if (!isFloatingPoint(buffer.type))
     emitIntegerReduction(*contraction, buffer);
   else
     emitContraction(*contraction, {buffer, tensor});
@@ -251,6 +252,14 @@ FailureOr<Fused> fuse(GraphOp graph, const Specialization &facts,
   graph.getContext()
       ->loadDialect<kernel::KernelDialect, func::FuncDialect,
                     memref::MemRefDialect, scf::SCFDialect>();
+  // A cast that changes nothing must not hide that a map is linear.
+  if (facts.getRealType(getSignature(graph)) == DType::F32)
+    graph.walk([](ToF32Op cast) {
+      if (cast.getOperand().getType().isF32()) {
+        cast.replaceAllUsesWith(cast.getOperand());
+        cast.erase();
+      }
+    });
   plan::Plan plan(graph, facts.sizes, costs);
   FailureOr<Fused> fused = Fuser(graph, plan, facts).run();
   if (succeeded(fused))

@@ -59,7 +59,7 @@ private:
   // Fuser.cpp
   void refuse(mlir::Value tensor, llvm::StringRef limit);
   void checkLimits(mlir::Block &kernel, mlir::Value tensor);
-  static DType getStorage(mlir::Value tensor);
+  DType getStorage(mlir::Value tensor);
   /// The reason is that of the plan, unless one is given.
   Buffer allocateFor(mlir::Value tensor, std::string reason = "");
   void emitResult(unsigned number);

@@ -46,7 +46,7 @@ Element Inliner::lookUp(Value tensor, ArrayRef<Index> indices) {
     return found->second;
   auto level = fuser.descend(tensor);
   if (fuser.hasFailed)
-    return {b.constant(0, typeOf(tensor).getComputeType())};
+    return {b.constant(0, inCall(b, typeOf(tensor).getComputeType()))};
 
   Element element;
   Operation *op = tensor.getDefiningOp();
@@ -99,14 +99,15 @@ Element Inliner::compute(OpResult tensor, ArrayRef<Index> indices) {
             return x;
           })
           .DefaultUnreachable("calls are inlined before fusion");
-  element.value = convert(b, element.value, typeOf(tensor).getComputeType());
+  element.value =
+      convert(b, element.value, inCall(b, typeOf(tensor).getComputeType()));
   return element;
 }
 
 Element Inliner::multiply(EinsumOp op, ArrayRef<Index> indices) {
   IndexSpace space = op.getIndexSpace();
   Indices labels = kernel.assignLabels(space, space.result, indices);
-  Element product{b.constant(1, b.getF32Type())};
+  Element product{b.constant(1, b.getRealType())};
   for (auto [operand, axes] : llvm::zip(op.getInputs(), space.operands)) {
     Element factor = lookUp(operand, KernelBuilder::select(axes, labels));
     product.value = product.value * toF32(b, factor.value);
@@ -159,6 +160,9 @@ Element Inliner::pad(PadOp op, ArrayRef<Index> indices) {
               kernel.getSize(before + shapeOf(op.getInput())[op.getAxis()]));
   Element x =
       readShifted(op.getInput(), indices, op.getAxis(), 0 - before, inside);
+  if (auto fill = dyn_cast_if_present<FloatAttr>(op.getFillAttr()))
+    return select(inside, x,
+                  {b.constant(fill.getValueAsDouble(), b.getRealType())});
   if (std::optional<TypedAttr> fill = op.getFill())
     return select(inside, x, {b.make<arith::ConstantOp>(*fill)});
   x.live = x.live & inside;

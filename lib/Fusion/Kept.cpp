@@ -18,7 +18,7 @@ static constexpr double absentMarker = -0x1.234568p-126;
 
 Element Inliner::makeUnknown(Value tensor) {
   return {b(UnrealizedConversionCastOp::create(
-                b, typeOf(tensor).getComputeType(), ValueRange())
+                b, inCall(b, typeOf(tensor).getComputeType()), ValueRange())
                 .getResult(0))};
 }
 

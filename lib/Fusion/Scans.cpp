@@ -11,7 +11,8 @@ static Expr scan(KernelBuilder &kernel, Reduction kind, const Element &term,
                  Type type, bool reverse, bool exclusive, Value segments = {}) {
   Emitter &b = kernel.b;
   kernel.check(term);
-  Expr lowest = type.isF32() ? Expr(-INFINITY) : Expr(INT64_MIN);
+  type = inCall(b, type);
+  Expr lowest = type.isFloat() ? Expr(-INFINITY) : Expr(INT64_MIN);
   Expr value = select(term.live, convert(b, term.value, type),
                       kind == Reduction::Sum ? 0 : lowest);
   return b(kernel::ScanOp::create(
@@ -47,7 +48,7 @@ void Fuser::emitScan(ScanOp op, const Buffer &buffer) {
   });
 }
 
-/// Sweeps sum in f32, so integers take an exclusive scan that goes one position
+/// Sweeps sum floats, so integers take an exclusive scan that goes one position
 /// past the end and stores only there.
 void Fuser::emitIntegerReduction(const Contraction &contraction,
                                  const Buffer &buffer) {

@@ -10,7 +10,7 @@ namespace attn::fusion {
 void Fuser::emitScatter(ScatterOp op, const Buffer &buffer) {
   emitKernel(Form::Loop, op, [&](Inliner &inliner) {
     KernelBuilder &kernel = inliner.kernel;
-    kernel.store({kernel.b.constant(0, kernel.b.getF32Type())}, buffer,
+    kernel.store({kernel.b.constant(0, kernel.b.getRealType())}, buffer,
                  addAxesOf(kernel, op));
   });
 

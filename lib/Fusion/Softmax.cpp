@@ -171,8 +171,8 @@ Statistics Fuser::allocateStatistics(SoftmaxOp op, unsigned input) {
   Shape shape =
       dropAxes(Shape(shapeOf(op.getInputs()[input])), op.getAxes(input));
   std::string name = nameOf(op.getResult(input));
-  return {function.allocate("max of " + name, shape, DType::F32),
-          function.allocate("total of " + name, shape, DType::F32)};
+  return {function.allocate("max of " + name, shape, function.getRealType()),
+          function.allocate("total of " + name, shape, function.getRealType())};
 }
 
 Statistics Fuser::getStatistics(SoftmaxOp op, unsigned input) {
@@ -216,7 +216,7 @@ Inliner::Normalizer Inliner::normalize(SoftmaxOp op, ArrayRef<Index> kept) {
   }
   if (parts.size() == 1)
     return parts.front();
-  Normalizer all{parts.front().max, b.constant(0.0, b.getF32Type())};
+  Normalizer all{parts.front().max, b.constant(0.0, b.getRealType())};
   for (const Normalizer &part : llvm::drop_begin(parts))
     all.max = max(all.max, part.max);
   for (const Normalizer &part : parts)

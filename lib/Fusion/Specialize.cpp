@@ -23,9 +23,10 @@ static std::optional<DType> parseType(StringRef name) {
 static Specialization getPlainSpecialization(const Signature &signature,
                                              DType floatType = DType::F32) {
   Specialization facts;
+  DType real = signature.getRealType([&](size_t) { return floatType; });
   for (const auto *list : {&signature.inputs, &signature.results})
     for (const Signature::Parameter &tensor : *list)
-      facts.tensors.push_back({tensor.type.value_or(floatType), true});
+      facts.tensors.push_back({tensor.getType(floatType, real), true});
   return facts;
 }
 

@@ -20,7 +20,6 @@ attn_add_mlir_library(AttnGPU
   Emit/Thread.cpp
   Lowering/ConvertToNVVM.cpp
   Lowering/DeviceFunction.cpp
-  Lowering/DoubleMath.cpp
   Lowering/EmitPTX.cpp
   Lowering/ExpandMath.cpp
   Lowering/OutlineKernels.cpp

@@ -18,6 +18,8 @@ def ReadScalars : GPUPass<"attn-gpu-read-scalars"> {
     kernel.loop {                      %x = memref.load %scale[]
       %x = kernel.load %scale[]   ->   kernel.loop {
     ```
+
+    As the GPU's first pass, it also refuses a function that computes in f64.
   }];
 }
 

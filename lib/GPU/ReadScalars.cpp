@@ -15,6 +15,11 @@ struct ReadScalarsPass : impl::ReadScalarsBase<ReadScalarsPass> {
     func::FuncOp function = getOperation();
     if (function.isExternal())
       return;
+    if (kernel::getRealType(function).isF64()) {
+      emitError(function.getLoc(), "a float tensor is f64, which only the CPU "
+                                   "computes in; for a GPU, cast it to f32");
+      return signalPassFailure();
+    }
     auto b = OpBuilder::atBlockBegin(&function.front());
     for (BlockArgument tensor : function.getArguments()) {
       if (!function.getArgAttr(tensor.getArgNumber(), onHostName))

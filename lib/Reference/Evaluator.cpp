@@ -46,9 +46,9 @@ static int64_t clampShift(int64_t count) {
   return std::clamp<int64_t>(count, 0, 63);
 }
 
-Flagged readLiteral(Attribute literal) {
+Flagged readLiteral(Attribute literal, DType precision) {
   if (auto real = dyn_cast<FloatAttr>(literal))
-    return real.getValueAsDouble();
+    return roundTo(precision, real.getValueAsDouble()).real;
   return wrap(cast<IntegerAttr>(literal).getValue().getZExtValue());
 }
 
@@ -98,7 +98,8 @@ struct Lifter {
 } // namespace
 
 /// The ops that are plain functions of their operands; null for the others.
-static Step getArithmetic(Operation *op, const Operands &operands) {
+static Step getArithmetic(Operation *op, const Operands &operands,
+                          const Frame &frame) {
   using F = double;
   using I = int64_t;
   using U = uint64_t;
@@ -150,7 +151,7 @@ static Step getArithmetic(Operation *op, const Operands &operands) {
   define(arith::ExtFOp(), [](F a) { return a; });
   define(arith::UIToFPOp(), [](I a) { return F(a); });
   define(arith::FPToSIOp(), truncate);
-  if (op->getResult(0).getType().isF64())
+  if (frame.getPrecision(op->getResult(0).getType()) == DType::F64)
     define(arith::SIToFPOp(), [](I a) { return F(a); });
   else
     define(arith::SIToFPOp(), [](I a) { return F(float(a)); });
@@ -173,7 +174,8 @@ static Step getStep(Operation *op, const Operands &operands, Frame &frame) {
   auto constant = [](Flagged value) -> Step { return [=] { return value; }; };
   return llvm::TypeSwitch<Operation *, Step>(op)
       .Case([&](arith::ConstantOp literal) {
-        return constant(readLiteral(literal.getValue()));
+        return constant(readLiteral(graph::getExactValue(literal),
+                                    frame.getPrecision(literal.getType())));
       })
       .Case([&](graph::SizeOp size) {
         return constant(frame.evaluate(size.getSize()));
@@ -206,11 +208,14 @@ static Step getStep(Operation *op, const Operands &operands, Frame &frame) {
         return Lifter{operands}(getComparison<double>(op));
       })
       .Case([&](arith::TruncFOp round) -> Step {
-        return [a = operands[0], type = *graph::getDType(round.getType())] {
+        return [a = operands[0], type = frame.getPrecision(round.getType())] {
           return roundTo(type, *a);
         };
       })
-      .Default([&](Operation *) { return getArithmetic(op, operands); });
+      .Case([&](graph::ToF32Op) -> Step {
+        return [a = operands[0]] { return roundTo(DType::F32, *a); };
+      })
+      .Default([&](Operation *) { return getArithmetic(op, operands, frame); });
 }
 
 /// Makes the result of `step` a strong zero wherever that of `op` is one.
@@ -218,7 +223,7 @@ static Step keepStrongZeros(Operation *op, const Operands &operands,
                             Step step) {
   bool isSum = isa<arith::AddFOp, arith::SubFOp>(op);
   if (!isSum && !isa<arith::MulFOp, arith::DivFOp, arith::NegFOp, arith::ExtFOp,
-                     arith::TruncFOp>(op))
+                     arith::TruncFOp, graph::ToF32Op>(op))
     return step;
   const Flagged *a = operands.front(),
                 *b = isa<arith::DivFOp>(op) ? a : operands.back();
@@ -237,8 +242,9 @@ static double inheritTerms(Operation *op, const Flagged &a, const Flagged &b,
     return a.terms / std::abs(b.real);
   if (isa<arith::MinimumFOp, arith::MaximumFOp>(op))
     return (result.real == a.real ? a : b).terms;
-  bool passesOn = isa<arith::AddFOp, arith::SubFOp, arith::NegFOp,
-                      arith::ExtFOp, arith::TruncFOp, math::AbsFOp>(op);
+  bool passesOn =
+      isa<arith::AddFOp, arith::SubFOp, arith::NegFOp, arith::ExtFOp,
+          arith::TruncFOp, graph::ToF32Op, math::AbsFOp>(op);
   return passesOn ? std::max(a.terms, b.terms) : 0;
 }
 

@@ -24,7 +24,8 @@ private:
   llvm::SmallVector<const Flagged *> yielded;
 };
 
-Flagged readLiteral(mlir::Attribute literal);
+/// A float is rounded to `precision`.
+Flagged readLiteral(mlir::Attribute literal, DType precision);
 
 /// Where `subscripts` point in `tensor`, as an integer with their flags. If one
 /// is out of range, that is a fault, numbered as by `Frame::addFaults`.

@@ -19,13 +19,21 @@ using Parts = llvm::SmallVector<std::pair<mlir::Value, Window>, 2>;
 /// The state of one run of a graph.
 class Frame {
 public:
-  Frame(SizeValues sizes, const Specialization &specialization)
-      : sizes(std::move(sizes)), specialization(specialization) {}
+  Frame(SizeValues sizes, const Specialization &specialization, DType realType)
+      : sizes(std::move(sizes)), specialization(specialization),
+        realType(realType) {}
 
   int64_t evaluate(const SizeExpr &size) const;
   /// How an input, or after them a result, is stored.
   DType getStorage(size_t tensor) const {
     return specialization.tensors[tensor].type;
+  }
+
+  /// What the call computes in, and so what the graph's f32 stands for.
+  DType getRealType() const { return realType; }
+  /// The precision of a float type of the graph in this call.
+  DType getPrecision(mlir::Type type) const {
+    return type.isF32() ? realType : graph::getDType(type).value_or(DType::F64);
   }
 
   Window getWhole(mlir::Value value) const;
@@ -55,6 +63,7 @@ public:
 private:
   SizeValues sizes;
   const Specialization &specialization;
+  DType realType;
   llvm::DenseMap<mlir::Value, Window> windows;
   llvm::DenseMap<mlir::Value, std::unique_ptr<DenseTensor>> tensors;
   std::vector<std::string> faultMessages;

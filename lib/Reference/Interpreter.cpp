@@ -15,7 +15,8 @@ Interpreter::Interpreter(graph::GraphOp graph, const Signature &signature,
     : graph(graph), views(call.tensors),
       leadingAxes(call.sizes + signature.sizes.size(),
                   specialization.leadingRank),
-      frame(signature.nameSizes(call.sizes), specialization) {}
+      frame(signature.nameSizes(call.sizes), specialization,
+            specialization.getRealType(signature)) {}
 
 /// Where the elements that the frame holds of `value` lie in a view.
 Offsets Interpreter::locate(Value value, size_t view) const {

@@ -115,7 +115,8 @@ static uint32_t mix(uint32_t x) {
 }
 
 static void run(DropoutOp op, Frame &frame) {
-  float rate = frame.observe(ExpressionEvaluator(op.getRate(), frame)()).real;
+  Flagged given = frame.observe(ExpressionEvaluator(op.getRate(), frame)());
+  double rate = roundTo(frame.getRealType(), given).real;
   uint64_t seed =
       frame.observe(ExpressionEvaluator(op.getSeed(), frame)()).integer;
   if (!(rate >= 0 && rate <= 1))
@@ -307,7 +308,8 @@ static void run(SliceOp op, Frame &frame) {
 static void run(PadOp op, Frame &frame) {
   DenseTensor &result = frame.define(op);
   llvm::fill(result.elements, op.excludes() ? Flagged::makeExcluded()
-                                            : readLiteral(op.getFillAttr()));
+                                            : readLiteral(op.getFillAttr(),
+                                                          frame.getRealType()));
   copyShifted(frame[op.getInput()], result, op.getAxis(),
               frame.evaluate(op.getBefore()));
 }

@@ -7,27 +7,27 @@ using namespace mlir;
 namespace attn::reference {
 
 static DType coarser(DType a, DType b) {
-  for (DType type : {DType::BF16, DType::F16})
+  for (DType type : {DType::BF16, DType::F16, DType::F32})
     if (a == type || b == type)
       return type;
-  return DType::F32;
+  return DType::F64;
 }
 
 namespace {
 
 /// The coarsest types that a tensor is computed from.
 struct Sources {
-  DType inputs = DType::F32;
+  DType inputs = DType::F64;
   /// Empty if it comes from no einsum.
   std::optional<DType> factors = std::nullopt;
-  DType roundings = DType::F32;
+  DType roundings = DType::F64;
 
   DType getData() const { return factors.value_or(inputs); }
   void add(const Sources &other) {
     inputs = coarser(inputs, other.inputs);
     roundings = coarser(roundings, other.roundings);
     if (other.factors)
-      factors = coarser(factors.value_or(DType::F32), *other.factors);
+      factors = coarser(factors.value_or(DType::F64), *other.factors);
   }
 };
 
@@ -35,8 +35,10 @@ struct Sources {
 
 std::vector<DType> Interpreter::findCoarsestTypes() {
   DenseMap<Value, Sources> known;
-  for (BlockArgument input : graph.getInputs())
-    known[input].inputs = frame.getStorage(input.getArgNumber());
+  // An f64 call reads every input exactly, and has no narrower products.
+  if (frame.getRealType() != DType::F64)
+    for (BlockArgument input : graph.getInputs())
+      known[input].inputs = frame.getStorage(input.getArgNumber());
 
   for (Operation &op : graph.getBlock().without_terminator()) {
     Sources sources;
@@ -47,8 +49,9 @@ std::vector<DType> Interpreter::findCoarsestTypes() {
       sources.add(its);
     }
     op.walk([&](arith::TruncFOp cast) {
-      sources.add({.roundings = *graph::getDType(cast.getType())});
+      sources.add({.roundings = frame.getPrecision(cast.getType())});
     });
+    op.walk([&](graph::ToF32Op) { sources.add({.roundings = DType::F32}); });
     if (auto update = dyn_cast<graph::UpdateOp>(op))
       if (BlockArgument input = update.getUpdatedInput())
         sources.add({.roundings = frame.getStorage(input.getArgNumber())});
@@ -59,6 +62,7 @@ std::vector<DType> Interpreter::findCoarsestTypes() {
   std::vector<DType> types;
   for (auto [number, output] : llvm::enumerate(graph.getOutputs())) {
     Sources sources = known.lookup(output);
+    sources.add({.roundings = frame.getRealType()});
     types.push_back(coarser(frame.getStorage(graph.getInputs().size() + number),
                             coarser(sources.getData(), sources.roundings)));
   }

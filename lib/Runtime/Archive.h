@@ -94,8 +94,8 @@ private:
   }
 
   void transfer(Signature::Parameter &parameter) {
-    auto &[name, type, axes, updates, like] = parameter;
-    (*this)(name, type, axes, updates, like);
+    auto &[name, type, axes, updates, like, isReal] = parameter;
+    (*this)(name, type, axes, updates, like, isReal);
   }
 
   void transfer(Signature::Requirement &requirement) {

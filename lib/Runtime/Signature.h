@@ -24,7 +24,20 @@ struct Signature {
     /// For a result, the input whose type and shape in the call it has. It is
     /// summed along the axes that the input broadcasts.
     std::optional<size_t> like = std::nullopt;
+    /// Written `real`: its `type` is f32, which an f64 call makes f64.
+    bool isReal = false;
 
+    bool isFloatTensor() const { return !type && !axes.empty(); }
+    /// Its type where those of `float` and `real` are these.
+    DType getType(DType floatType, DType realType) const {
+      return isReal ? realType : type.value_or(floatType);
+    }
+    /// The same for an input. An f64 call takes all the digits of a scalar.
+    DType getInputType(DType floatType, DType realType) const {
+      bool isNumber = axes.empty() && (!type || type == DType::F32);
+      return isNumber && realType == DType::F64 ? realType
+                                                : getType(floatType, realType);
+    }
     bool hasLeadingAxes() const {
       const std::string *first =
           axes.empty() ? nullptr : axes[0].size.asSymbol();
@@ -45,6 +58,16 @@ struct Signature {
   /// The symbols that become constants in compiled code.
   std::set<std::string> featureSizes;
   std::vector<Requirement> requirements;
+
+  /// What a call computes in, given the type of each input by its number: f64
+  /// if a `float` tensor is, and else f32. Scalars have no say, since the
+  /// numbers of C++ and Python are f64.
+  DType getRealType(const auto &typeOfInput) const {
+    for (size_t i = 0; i < inputs.size(); ++i)
+      if (inputs[i].isFloatTensor() && typeOfInput(i) == DType::F64)
+        return DType::F64;
+    return DType::F32;
+  }
 
   /// Gives their names to the values of attn_call::sizes.
   SizeValues nameSizes(const int64_t *values) const {
@@ -86,6 +109,10 @@ struct Specialization {
   /// An architecture such as "sm_90a", or empty for the CPU.
   std::string gpu;
   auto operator<=>(const Specialization &) const = default;
+
+  DType getRealType(const Signature &signature) const {
+    return signature.getRealType([&](size_t i) { return tensors[i].type; });
+  }
 };
 
 } // namespace attn

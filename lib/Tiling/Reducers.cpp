@@ -25,8 +25,8 @@ protected:
     return NameLoc::get(b.getStringAttr(name), op->getLoc());
   }
   Value start(StringRef name, float identity, ValueRange width = {}) {
-    return tile::InitOp::create(b, named(name), APFloat(identity), width,
-                                op.getTransposed());
+    return tile::InitOp::create(b, named(name), op.getTerm().getType(),
+                                APFloat(identity), width, op.getTransposed());
   }
   Value startSum() {
     return start("sum", 0, kernel::AxisInfo(op->getParentOp()).getWidth(op));

@@ -74,10 +74,10 @@ static Value skipFills(Emitter &b, kernel::AccumulateOp sum) {
   APFloat constant(0.0F);
   if (sum.getCombiner() != kernel::Combiner::Softmax || !choice ||
       !matchPattern(choice.getFalseValue(), m_ConstantFloat(&constant)) ||
-      !(constant.convertToFloat() <= lowFill))
+      !(constant.convertToDouble() <= lowFill))
     return {};
   if (constant.isFinite()) {
-    constexpr double underflow = -110;
+    double underflow = choice.getType().isF64() ? -750 : -110;
     Expr counts = !(constant.convertToDouble() - b(sum.getMax()) < underflow);
     tile::RedoOp::create(b, counts.getValue(), Value());
   }

@@ -50,14 +50,15 @@ def prepare_dropout(
 ) -> tuple[dict[str, Any], random.Generator | None]:
     """The inputs with which a kernel drops the weights that `jax.random.bernoulli` would."""
     probability = 1.0 - rate
-    boost = (1 / jnp.asarray(probability, dtype)).astype(jnp.float32)
+    real = jnp.promote_types(dtype, jnp.float32)
+    boost = (1 / jnp.asarray(probability, dtype)).astype(real)
     if is_shared:
         # All heads read this table, which is faster than each of them computing it.
         return {"keep": jax.random.bernoulli(rng, probability, scores[-2:]), "boost": boost}, None
     generator = random.find_generator(rng, probability)
     if generator is None:
         seed = jax.random.bits(rng, dtype=jnp.uint32).view(jnp.int32)
-        return {"rate": jnp.float32(rate), "seed": seed}, None
+        return {"rate": jnp.asarray(rate, real), "seed": seed}, None
     # Each head is told its number, since a device may have only some of them.
     heads = math.prod(scores[:-2])
     return {

@@ -165,7 +165,9 @@ def _as_tensor(key: str, i: int, inputs: Arrays) -> Tensor:
     if isinstance(value, (int, torch.SymInt)):
         return torch.scalar_tensor(value, dtype=torch.int64, device=_CPU)
     if isinstance(value, (float, torch.SymFloat)):
-        return torch.scalar_tensor(value, dtype=torch.float32, device=_CPU)
+        is_double = any(isinstance(x, Tensor) and x.dtype is torch.float64 for x in inputs)
+        dtype = torch.float64 if is_double else torch.float32
+        return torch.scalar_tensor(value, dtype=dtype, device=_CPU)
     if _torch_subclasses.is_causal_bias(value):
         devices = [x.device for x in inputs if isinstance(x, Tensor) and x.device != _CPU]
         keep = _torch_subclasses.materialize(value, devices[0] if devices else _CPU)

@@ -45,7 +45,8 @@ def dot_product_attention(
     """Takes the place of `flax.linen.dot_product_attention` and `flax.nnx.dot_product_attention`.
 
     The two differ in the score that they give a masked key. A call that only NNX would accept gets
-    NNX's result, and any other gets Linen's. Sums are always in f32, whatever the `precision`.
+    NNX's result, and any other gets Linen's. Sums are in f32, or in f64 for f64 queries,
+    whatever the `precision`.
 
     With a `module` to sow the weights into, or with einsums of your own, the weights must be
     stored whole, so Flax's own function runs.
@@ -85,12 +86,13 @@ def dot_product_attention(
     # `fill` is the score of a masked key. A bias can be lower still, so its value matters.
     if is_nnx and dropout_rate == 0:
         # NNX then calls `jax.nn.dot_product_attention`, whose scores are f32 at the least.
-        score_type, fill = jnp.promote_types(q.dtype, np.float32), 0.7 * _LOWEST
+        score_type = jnp.promote_types(q.dtype, np.float32)
+        fill = 0.7 * float(jnp.finfo(score_type).min)
     else:
         if promote_dtype:
             # NNX promotes these a second time.
             q, k = promote_dtype((q, k), dtype=q.dtype)
-        score_type, fill = jnp.result_type(q, k), max(float(jnp.finfo(q.dtype).min), _LOWEST)
+        score_type, fill = jnp.result_type(q, k), float(jnp.finfo(q.dtype).min)
     result_type = jnp.result_type(q.dtype, v.dtype, np.float32 if force_fp32_for_softmax else q)
 
     options: dict[str, Any] = {}
@@ -176,8 +178,9 @@ def _repeat_heads(q: jax.Array, k: jax.Array, v: jax.Array) -> list[jax.Array]:
 def _convert_bias(bias: jax.Array, score_type: Any) -> jax.Array:
     if bias.weak_type or bias.dtype not in _FLOATS:
         bias = bias.astype(jnp.result_type(score_type, bias))
-    if bias.dtype == np.float64:
-        # The kernel would round f64's lowest number to -inf. The difference keeps the gradient.
+    if bias.dtype == np.float64 and score_type != np.float64:
+        # It would make the whole call compute in f64. A plain cast would turn f64's lowest number
+        # into -inf. The difference keeps the gradient.
         raised = _LOWEST + (bias - jax.lax.stop_gradient(bias))
-        bias = jnp.where(jnp.isfinite(bias) & (bias < _LOWEST), raised, bias)
+        bias = jnp.where(jnp.isfinite(bias) & (bias < _LOWEST), raised, bias).astype(np.float32)
     return bias

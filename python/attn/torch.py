@@ -96,11 +96,9 @@ def attend(
     inputs = q, k, v, scale, *options.values()
     causal = True if causal else False  # noqa: SIM210
     if _is_traced_by_dynamo():
-        out = _torch_op.call_by_key(_find_variant(result_layout, tuple(options), causal), inputs)
-    else:
-        kernel = _variants.dot_product(result_layout, tuple(options), causal)
-        out = _torch_op.call(kernel, inputs, ())[0]
-    return out.double() if q.dtype is torch.float64 else out
+        return _torch_op.call_by_key(_find_variant(result_layout, tuple(options), causal), inputs)
+    kernel = _variants.dot_product(result_layout, tuple(options), causal)
+    return _torch_op.call(kernel, inputs, ())[0]
 
 
 @torch.compiler.assume_constant_result
@@ -109,7 +107,9 @@ def _find_variant(result_layout: str, options: tuple[str, ...], causal: bool) ->
 
 
 def _as_scalar(x: Scalar) -> Scalar:
-    return x.float() if isinstance(x, Tensor) else float(x)
+    if not isinstance(x, Tensor):
+        return float(x)
+    return x if x.dtype is torch.float64 else x.float()
 
 
 def _add_dropout(options: dict[str, Any], rate: Scalar, query: Tensor) -> None:
@@ -131,10 +131,6 @@ def _drops(rate: Scalar) -> bool:
 
 
 def _like_scores(x: Tensor, key: Tensor) -> Tensor:
-    if x.dtype is torch.float64:
-        # Kernels compute in f32, where a finite bias must not become one that excludes its key.
-        fixed, most = x.detach(), torch.finfo(torch.float32).max
-        x = torch.where(fixed.isfinite(), fixed.clamp(-most, most) + (x - fixed), x)
     if x.ndim < 4:
         x = x[(None,) * (4 - x.ndim)]
     return x.expand(-1, -1, -1, key.shape[2]) if x.shape[3] == 1 and key.shape[2] != 1 else x

@@ -113,6 +113,11 @@ struct Inputs {
           library.view(values[arguments.size()], input.name));
       gpu = gpu ? gpu : arguments.back().tensor.gpu();
     }
+    auto typeOf = [&](size_t i) { return arguments[i].tensor.type(); };
+    if (signature.getRealType(typeOf) == DType::F64)
+      for (size_t i = 0; i < arguments.size(); ++i)
+        if (nb::isinstance<nb::float_>(values[i]))
+          arguments[i].tensor = nb::cast<double>(values[i]);
   }
 
   std::vector<Argument> arguments;

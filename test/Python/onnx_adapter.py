@@ -183,6 +183,4 @@ def run(node, arrays):
     inputs = [next(remaining) if name else None for name in node.input]
     wanted = [i for i, name in enumerate(node.output) if name]
     results = OPS[node.op_type](wanted, *inputs, **attributes(node))
-    results = list(results) if isinstance(results, tuple) else [results]
-    # attn reads f64, but gives f32 for it.
-    return [x.astype(np.float64) if arrays[0].dtype == np.float64 else x for x in results]
+    return list(results) if isinstance(results, tuple) else [results]

@@ -81,7 +81,7 @@ class Tensors(unittest.TestCase):
         ]:
             with self.subTest(changes):
                 results = run(SCALE, CLEAN | changes, *REFERENCE)
-                self.assertEqual(results["out"].dtype, np.float32)
+                self.assertEqual(results["out"].dtype, (CLEAN | changes)["x"].dtype)
                 self.assertEqual(results["out"].tolist(), [[205, 206, 207]])
 
     def test_narrow_integers_keep_their_values(self):

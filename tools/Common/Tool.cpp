@@ -25,7 +25,8 @@ void resetFlags() {
 cl::ValuesClass getFloatTypes() {
   return cl::values(clEnumValN(DType::F32, "f32", "single (default)"),
                     clEnumValN(DType::BF16, "bf16", "bfloat16"),
-                    clEnumValN(DType::F16, "f16", "half"));
+                    clEnumValN(DType::F16, "f16", "half"),
+                    clEnumValN(DType::F64, "f64", "double, on the CPU"));
 }
 
 std::map<std::string, std::string>

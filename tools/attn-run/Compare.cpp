@@ -31,8 +31,9 @@ double findLargest(const Tensor &tensor) {
 double getLeastScale(DType type, double tolerance) {
   if (!isFloatingPoint(type))
     return 1;
-  double spacing =
-      type == DType::F16 ? 0x1p-24 : std::numeric_limits<float>::min();
+  double spacing = type == DType::F16   ? 0x1p-24
+                   : type == DType::F64 ? std::numeric_limits<double>::min()
+                                        : std::numeric_limits<float>::min();
   return tolerance == 0 ? spacing : spacing / std::min(tolerance, 1.0);
 }
 
@@ -83,6 +84,8 @@ double getTolerance(DType type, bool isGradient) {
     return 2e-2;
   if (type == DType::F16)
     return 3e-3;
+  if (type == DType::F64)
+    return isGradient ? 1e-12 : 2e-13;
   return isGradient ? 1e-4 : 2e-5;
 }
 
@@ -122,9 +125,10 @@ void compare(const Results &results, const Expectations &expected,
                error <= allowed ? "ok" : "MISMATCH");
     if (error > allowed)
       failures.push_back(fmt::format(
-          "{}{} is {:.9g}, not {:.9g}", name,
+          "{0}{1} is {2:.{4}g}, not {3:.{4}g}", name,
           unflatten(offsets ? (*offsets)[index] : index, result.shape()),
-          loadElement(got, index), loadElement(wanted, index)));
+          loadElement(got, index), loadElement(wanted, index),
+          result.type() == DType::F64 ? 17 : 9));
   }
   if (!failures.empty())
     fail("the results differ from {}: {}", source, fmt::join(failures, "; "));

@@ -14,9 +14,8 @@ namespace {
 using Parameter = Signature::Parameter;
 
 Tensor parseScalar(const Parameter &input, const std::string &text,
-                   DType floatType) {
+                   DType type) {
   llvm::StringRef digits = text;
-  DType type = input.type.value_or(floatType);
   if (type == DType::Bool) {
     if (!llvm::is_contained({"true", "false", "1", "0"}, digits))
       fail("--set: {} must be true or false, not '{}'", input.name, text);
@@ -167,14 +166,18 @@ std::vector<Argument> gatherInputs(const Kernel &kernel, const Request &request,
   std::vector<TensorFile> files(request.inputFiles.begin(),
                                 request.inputFiles.end());
   std::vector<std::optional<Tensor>> tensors;
-  for (const Parameter &input : signature.inputs) {
-    auto scalar = request.scalars.find(input.name);
-    if (scalar != request.scalars.end())
-      tensors.emplace_back(
-          parseScalar(input, scalar->second, request.floatType));
-    else
-      tensors.push_back(readInput(files, input));
-  }
+  for (const Parameter &input : signature.inputs)
+    tensors.push_back(request.scalars.contains(input.name)
+                          ? std::nullopt
+                          : readInput(files, input));
+  DType real = signature.getRealType([&](size_t i) {
+    return tensors[i] ? tensors[i]->type() : request.floatType;
+  });
+  for (auto [input, tensor] : llvm::zip_equal(signature.inputs, tensors))
+    if (auto scalar = request.scalars.find(input.name);
+        scalar != request.scalars.end())
+      tensor = parseScalar(input, scalar->second,
+                           input.getInputType(request.floatType, real));
 
   if (request.randomSizes) {
     for (auto [name, tensor] : llvm::zip_equal(names, tensors))
@@ -186,7 +189,7 @@ std::vector<Argument> gatherInputs(const Kernel &kernel, const Request &request,
                    "warning: --random: there is no size named '{}'; the sizes "
                    "are {}\n",
                    name, fmt::join(signature.sizes, ", "));
-    makeUpInputs(signature, *request.randomSizes, request.floatType,
+    makeUpInputs(signature, *request.randomSizes, request.floatType, real,
                  request.seed, tensors);
   }
 

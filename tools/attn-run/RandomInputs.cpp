@@ -72,7 +72,7 @@ int64_t getIndexBound(const Signature &signature, const SizeSolver &solver) {
 } // namespace
 
 void makeUpInputs(const Signature &signature, const SizeValues &sizes,
-                  DType floatType, uint64_t seed,
+                  DType floatType, DType realType, uint64_t seed,
                   std::vector<std::optional<Tensor>> &inputs) {
   auto given = llvm::map_to_vector(inputs, [](const auto &input) {
     return input ? &*input : static_cast<const Tensor *>(nullptr);
@@ -86,8 +86,8 @@ void makeUpInputs(const Signature &signature, const SizeValues &sizes,
   // All are allocated first, so that a lack of memory is found at once.
   for (auto [position, input] : llvm::enumerate(signature.inputs))
     if (!given[position])
-      inputs[position] =
-          Tensor::empty(input.type.value_or(floatType), solver.getShape(input));
+      inputs[position] = Tensor::empty(input.getInputType(floatType, realType),
+                                       solver.getShape(input));
 
   for (auto [position, input] : llvm::enumerate(signature.inputs)) {
     if (given[position])

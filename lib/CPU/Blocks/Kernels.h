@@ -7,7 +7,7 @@
 
 namespace attn::cpu {
 
-/// The f32 elements that a row's packed operands and sums take.
+/// The numbers that a row's packed operands and sums take.
 Expr floatsPerRow(const Sweep &sweep);
 /// How many panels the cache holds, at so many elements for each row.
 Expr cachedPanels(const Tiles &tiles, const Expr &floats);

@@ -68,7 +68,7 @@ void Scatter::clearCopies(const Expr &count) {
   SmallVector<OpFoldResult> shape =
       memref::getMixedSizes(b, b.getLoc(), target);
   shape.insert(shape.begin(), b.value(parts));
-  copies = memref::AllocOp::create(b, shape, b.getF32Type());
+  copies = memref::AllocOp::create(b, shape, b.getRealType());
   forEachStretch(parts * elements, [&](Task &task, const Loops &loops) {
     task.fill(loops, Tile(copies).along(Role::Batch, 1), 0);
   });

@@ -144,7 +144,7 @@ void SummingSweep::lower() {
   if (sumsRows) {
     Expr slots = select(splits > 1, sweep.batch.size * splits,
                         b(kernel::WorkersOp::create(b)));
-    columnMemory = Tile(b.allocate(b.getF32Type(), slots * columnFloats));
+    columnMemory = Tile(b.allocate(b.getRealType(), slots * columnFloats));
   }
   Task::launch(b, sweep.axes, separate * parts, [&](Task &task, Expr number) {
     Expr step = max(parts, 1), part = number % step;

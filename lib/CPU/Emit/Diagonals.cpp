@@ -31,7 +31,7 @@ Strip crossDiagonals(const Strip &rows, const Strip &columns) {
 Diagonals::Diagonals(Task &task, const Sweep &sweep, const Strip &rows,
                      const Strip &columns)
     : task(task), sweep(sweep), rows(rows), columns(columns),
-      memory(task.scratch(task.b.getF32Type(),
+      memory(task.scratch(task.b.getRealType(),
                           sweep.tiles.columns + sweep.tiles.panel)) {}
 
 void Diagonals::forEachIn(Task &task, const Sweep &sweep, const Patch &patch,

@@ -38,7 +38,7 @@ static Expr floatsOfBlock(const Sweep &sweep) {
 }
 
 Tile States::allocate(Task &task, const Sweep &sweep) {
-  return task.scratch(task.b.getF32Type(),
+  return task.scratch(task.b.getRealType(),
                       floatsOfBlock(sweep) * sweep.mostSiblings);
 }
 
@@ -168,7 +168,9 @@ Expr States::areSpoilt() const {
       continue;
     // Only an infinity or a NaN survives multiplication by zero, and gathering
     // the products' bits is quicker than adding them up.
-    Tile residue = task.registers(b.getI32Type(), 1);
+    unsigned bitCount = state.getElementType().getIntOrFloatBitWidth();
+    Type word = b.getIntegerType(bitCount);
+    Tile residue = task.registers(word, 1);
     residue.store(b, 0);
     // A value that spoils one row's sum spoils them all.
     const AxisGroup &width = sweep.widthOf(*sum);
@@ -177,11 +179,10 @@ Expr States::areSpoilt() const {
          Role::Width,
          hasLanesAlongRows() ? 1 : sweep.tiles.lanesFor(width.size)},
         [&](Point &at) {
-          Expr bits =
-              b.make<arith::BitcastOp>(b.getI32Type(), at.read(state) * 0.0);
+          Expr bits = b.make<arith::BitcastOp>(word, at.read(state) * 0.0);
           at.update(residue, [&](const Expr &seen) { return seen | bits; });
         });
-    isSpoilt = isSpoilt | ((residue.load(b) & INT32_MAX) > 0);
+    isSpoilt = isSpoilt | ((residue.load(b) & llvm::maxIntN(bitCount)) > 0);
   }
   return isSpoilt;
 }
@@ -230,7 +231,7 @@ void States::finish() const {
       Tile sums = (*this)[*output.wide];
       if (hasLanesAlongRows()) {
         Expr stride = paddedStride(room);
-        Tile byRow = task.scratch(b.getF32Type(), stride * sizes.panel)
+        Tile byRow = task.scratch(b.getRealType(), stride * sizes.panel)
                          .along(Role::Row, stride, lines.begin)
                          .along(Role::Width, 1, slice.begin);
         transpose(task, sweep, slice, lines, sums, byRow);

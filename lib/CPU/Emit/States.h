@@ -11,7 +11,7 @@ class States {
 public:
   /// Scratch for the states of a block's rows, and of its siblings'.
   static Tile allocate(Task &task, const Sweep &sweep);
-  /// The f32 elements that the states of all the columns take.
+  /// The numbers that the states of all the columns take.
   static Expr floatsOfColumns(const Sweep &sweep);
 
   /// `memory` is from `allocate`.

@@ -22,6 +22,7 @@ struct MicroKernelKind {
 const MicroKernelKind *findMicroKernel(ContractOp op) {
   static const MicroKernelKind kinds[] = {
       {Float32Type::getTypeID(), Float32Type::getTypeID(), nullptr},
+      {Float64Type::getTypeID(), Float64Type::getTypeID(), nullptr},
       {BFloat16Type::getTypeID(), Float32Type::getTypeID(),
        [](Emitter &b, Value lhs, Value rhs, Value sum) {
          return b.make<PairDotOp>(sum, rhs, lhs);

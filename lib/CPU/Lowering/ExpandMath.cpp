@@ -1,6 +1,8 @@
 #include "CPU/Lowering/BF16.h"
 #include "CPU/Passes.h"
+#include "Codegen/DoubleMath.h"
 #include "Codegen/Math.h"
+#include "Kernel/KernelOps.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/Vector/Transforms/VectorRewritePatterns.h"
@@ -160,11 +162,30 @@ void addQuickDivision(Operation *op) {
       b, b.indexCast(b.make<arith::ExtSIOp>(wide, result), type).getValue());
 }
 
+/// A function that computes in f64 has these in its hot loops, where libm
+/// would take one lane at a time.
+void expandInF64(Operation *op) {
+  if (!isa<math::Exp2Op, math::ExpOp, math::LogOp, math::TanhOp, math::ErfOp>(
+          op))
+    return;
+  Emitter b(op->getLoc(), op);
+  Expr x = b(op->getOperand(0));
+  Expr result = isa<math::Exp2Op>(op)   ? emitExp(x * std::numbers::ln2)
+                : isa<math::ExpOp>(op)  ? emitExp(x)
+                : isa<math::LogOp>(op)  ? emitLog(x)
+                : isa<math::TanhOp>(op) ? emitTanh(x)
+                                        : emitErf(x);
+  op->getResult(0).replaceAllUsesWith(result.getValue());
+  op->erase();
+}
+
 struct ExpandMathPass : impl::ExpandMathBase<ExpandMathPass> {
   void runOnOperation() override {
     getOperation().walk(splitCast);
     getOperation().walk(addQuickDivision);
     expandBF16(getOperation());
+    if (kernel::getRealType(getOperation()).isF64())
+      getOperation().walk(expandInF64);
     RewritePatternSet patterns(&getContext());
     patterns.add(expandExp2)
         .add(expandTanh)

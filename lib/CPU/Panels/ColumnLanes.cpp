@@ -26,11 +26,11 @@ public:
     for (int64_t panels : {2, 4})
       slowness =
           slowness + select(block.count > (panels - 1) * tiles.panel, 1, 0);
-    Type f32 = task.b.getF32Type();
+    Type real = task.b.getRealType();
     for (const Sweep::Dot &dot : sweep.dots) {
       Expr stride = paddedStride(dot.depth.size);
       rowMemory.push_back(
-          task.scratch(f32, stride * sweep.blockRows * sweep.mostSiblings)
+          task.scratch(real, stride * sweep.blockRows * sweep.mostSiblings)
               .along(Role::Row, stride, block.begin)
               .along(Role::Depth, 1));
     }
@@ -58,7 +58,7 @@ public:
   Tile getHome(const Patch &patch, Value matrix) override {
     if (!homes.contains(matrix))
       homes[matrix] =
-          task.scratch(task.b.getF32Type(), tiles.columns * tiles.panel);
+          task.scratch(task.b.getRealType(), tiles.columns * tiles.panel);
     return homes[matrix]
         .along(Role::Row, tiles.columns, patch.panel.begin)
         .along(Role::Column, 1, patch.tile.begin);
@@ -144,7 +144,7 @@ private:
     auto makeGroups = [&](const Expr &begin, const Expr &end, int64_t size) {
       task.b.forRange(begin, end, size, [&](const Expr &first) {
         Strip some(sweep.columns, first, size);
-        Tile sums = task.registers(task.b.getF32Type(), size * tiles.panel)
+        Tile sums = task.registers(task.b.getRealType(), size * tiles.panel)
                         .along(Role::Row, size, rows.begin)
                         .along(Role::Column, 1, first);
         Loops eachSum{{rows, some}, Role::Column, size, {Role::Row}};
@@ -194,18 +194,18 @@ private:
                    [&](Point &at) { at.add(sums, at.read(fresh), rescale); });
     };
 
-    Type f32 = task.b.getF32Type();
+    Type real = task.b.getRealType();
     int64_t lanes = loops.lanes;
     if (loops.vector == Role::Width && width.axes.size() == 1 &&
         (width.size % lanes).is(0)) {
       forEachPart(task.b, width, lanes, [&](const Strip &slice) {
-        addSlice(slice, task.registers(f32, lanes * tiles.panel), lanes,
+        addSlice(slice, task.registers(real, lanes * tiles.panel), lanes,
                  {{rows, slice}, Role::Width, lanes, {Role::Row}});
       });
       return;
     }
     Expr stride = paddedStride(width.size);
-    addSlice(width, task.scratch(f32, stride * tiles.panel), stride,
+    addSlice(width, task.scratch(real, stride * tiles.panel), stride,
              {{rows, width}, Role::Width, tiles.lanesFor(width.size, 4)});
   }
 
@@ -225,7 +225,8 @@ private:
   int64_t elementsPerTrip(Value operand) const {
     bool isWide =
         llvm::any_of(loadsBehind(sweep.axes, operand), [](kernel::LoadOp load) {
-          return load.getType().isF32();
+          return load.getType().isF32() ||
+                 load.getType() == kernel::getRealType(load);
         });
     return (isWide ? 4 : 16) * tiles.lanes;
   }

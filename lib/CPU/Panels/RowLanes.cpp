@@ -83,7 +83,7 @@ RowLanes::RowLanes(Task &task, const Sweep &sweep)
       first.reductions[0]->isPivot &&
       sweep.program.getIfFull(first.reductions[0]->term) ==
           sweep.dots[0].product)
-    largest = task.scratch(task.b.getF32Type(), tiles.panel);
+    largest = task.scratch(task.b.getRealType(), tiles.panel);
   for (const tile::Reduction &sum : sweep.program.reductions)
     if (sum.values)
       prepareValues(sum);
@@ -99,7 +99,7 @@ void RowLanes::prepareValues(const tile::Reduction &sum) {
   }
   Expr stride = roundUp(width.size, tiles.panel);
   Tile &packed = blockValues[&sum] =
-      task.scratch(task.b.getF32Type(), sweep.blockRows * stride)
+      task.scratch(task.b.getRealType(), sweep.blockRows * stride)
           .along(Role::Row, stride, block.begin)
           .along(Role::Width, 1);
   evaluateInto(task, sweep, sum.values, block, width, packed);
@@ -222,7 +222,7 @@ void RowLanes::forEachScore(const Patch &patch, const Staged &staged,
 }
 
 Tile RowLanes::allocate() const {
-  return task.scratch(task.b.getF32Type(),
+  return task.scratch(task.b.getRealType(),
                       roundUp(tiles.columns, tiles.lanes) * tiles.panel);
 }
 

@@ -39,7 +39,8 @@ bool isWorthStaging(const Sweep &sweep, Value value) {
   // A full tile needs neither the predicate of such a choice nor its other arm.
   return sweep.axes.isMatrix(value) &&
          sweep.program.getIfFull(value) == value &&
-         (value.getType().isF32() || value.getType().isInteger(1)) &&
+         (value.getType() == kernel::getRealType(sweep.axes.getKernel()) ||
+          value.getType().isInteger(1)) &&
          !sweep.axes.uses<tile::ContractOp>(value) &&
          (allLieAlong(sweep, value, sweep.columns) ||
           allLieAlong(sweep, value, sweep.rows) ||

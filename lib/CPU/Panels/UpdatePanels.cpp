@@ -61,7 +61,7 @@ static bool isOfRow(const Reduction *sum) {
 }
 
 Tile PatchUpdate::allocateRowTile() const {
-  return task.registers(b.getF32Type(), sweep.tiles.panel)
+  return task.registers(b.getRealType(), sweep.tiles.panel)
       .along(Role::Row, 1, patch.panel.begin);
 }
 

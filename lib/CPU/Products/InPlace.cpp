@@ -23,7 +23,7 @@ std::optional<InPlace> InPlace::find(Task &task, const Sweep &sweep,
                                      Value value, const AxisGroup &other) {
   const kernel::AxisInfo &axes = sweep.axes;
   auto load = value.getDefiningOp<kernel::LoadOp>();
-  if (!load || !load.getType().isF32() || load.getGuard() ||
+  if (!load || load.getType() != task.b.getRealType() || load.getGuard() ||
       sweep.columns.axes.size() != 1 || other.axes.size() != 1 ||
       other.size.getConstant() < 1 ||
       !axes.isContiguousAlong(load, other.axes.front()))
@@ -42,7 +42,7 @@ std::optional<InPlace> InPlace::find(Task &task, const Sweep &sweep,
   for (auto [index, distance] : llvm::zip(load.getIndices(), memory.strides))
     offset = offset + at[index] * distance;
   Value buffer = b.createOrFold<memref::CastOp>(
-      MemRefType::get(ShapedType::kDynamic, b.getF32Type()), memory.buffer);
+      MemRefType::get(ShapedType::kDynamic, b.getRealType()), memory.buffer);
   return InPlace{Tile(buffer, offset), *stride};
 }
 

@@ -37,14 +37,14 @@ void multiply(Task &task, const Sweep &sweep, const Product &product,
   const Tiles &tiles = sweep.tiles;
   const Strip &m = product.m, &n = product.panel, &k = product.k;
   assert(n.count.getConstant() <= tiles.panel && "n must fit in one panel");
-  Type index = b.getIndexType(), f32 = b.getF32Type();
+  Type index = b.getIndexType(), real = b.getRealType();
   int64_t usualK = k.count.getConstant().value_or(
       k.getRole() == Role::Column  ? tiles.columns
       : k.getRole() == Role::Depth ? tiles.depthBlock
                                    : 0);
   auto op = ContractOp::create(
       b, b.value(m.count), b.value(n.count), b.value(k.count),
-      product.isPaired ? b.getBF16Type() : f32, f32,
+      product.isPaired ? b.getBF16Type() : real, real,
       product.panelOperand.view(b, {k, n.withCount(tiles.panel)}),
       {tiles.group, tiles.panel}, /*tail=*/nullptr, tiles.steps, usualK,
       /*queue=*/nullptr, /*next=*/nullptr, /*pieces=*/nullptr);
@@ -67,7 +67,7 @@ void multiply(Task &task, const Sweep &sweep, const Product &product,
 
   Region &epilogue = op.getEpilogue();
   group = enter(epilogue, {index, index, index,
-                           MemRefType::get(ShapedType::kDynamic, f32)});
+                           MemRefType::get(ShapedType::kDynamic, real)});
   Strip lanes = n.withCount(b(epilogue.getArgument(2)));
   Tile sums = Tile(epilogue.getArgument(3))
                   .along(m.getRole(), lanes.count, group.begin)

@@ -34,7 +34,7 @@ PackedValues::PackedValues(Task &task, const Sweep &sweep, Value value,
   // All register blocks must have the same strips.
   if (!hasWideGroups(tiles) && !pairs && tiles.tail == 0)
     stripLanes = lanes;
-  memory = task.scratch(task.b.getF32Type(),
+  memory = task.scratch(task.b.getRealType(),
                         stripLanes ? ceilDiv(width.size, tiles.group) *
                                          paddedStride(tiles.columns * lanes)
                                    : tiles.columns * paddedStride(width.size));

@@ -53,7 +53,7 @@ void packPanel(Task &task, const Sweep &sweep, Value value, const Strip &panel,
       task.b, other, capacity, [&](const Strip &slice, const Expr &room) {
         Expr stride = paddedStride(room);
         Tile byRow =
-            task.scratch(task.b.getF32Type(), stride * sweep.tiles.panel)
+            task.scratch(task.b.getRealType(), stride * sweep.tiles.panel)
                 .along(Role::Row, stride, panel.begin)
                 .along(other.getRole(), 1, slice.begin);
         evaluateInto(task, sweep, value, panel, slice, byRow);
@@ -109,7 +109,7 @@ PackedColumns::PackedColumns(Task &task, const Sweep &sweep, Value value,
   Expr lines = (alongColumns ? capacity : columns) + sweep.tiles.widestGroup();
   Emitter &b = task.b;
   if (!isPaired) {
-    memory = task.scratch(b.getF32Type(), stride * lines);
+    memory = task.scratch(b.getRealType(), stride * lines);
     return;
   }
   Value bytes = task.scratch(b.getI8Type(), stride * lines * 4).getBuffer();

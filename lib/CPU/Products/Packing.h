@@ -2,8 +2,8 @@
 #define ATTN_CPU_PRODUCTS_PACKING_H
 
 // Operands for sweeps whose lanes run along the rows. Packing
-// evaluates an operand's expression into f32 scratch, so the micro-kernel is
-// the same whatever the operand's type, strides or gathers.
+// evaluates an operand's expression into f32 or f64 scratch, so the
+// micro-kernel is the same whatever the operand's type, strides or gathers.
 
 #include "CPU/Emit/Sweep.h"
 #include "CPU/Lowering/Lanes.h"
@@ -16,8 +16,8 @@ std::optional<Expr> findStride(const kernel::AxisInfo &axes,
                                kernel::LoadOp load, const FlatMemory &memory,
                                mlir::Value axis);
 
-/// A column operand that a micro-kernel can read where it lies, since it is an
-/// f32 tensor whose columns are contiguous and evenly spaced.
+/// A column operand that a micro-kernel can read where it lies, since it is a
+/// tensor of the real type whose columns are contiguous and evenly spaced.
 struct InPlace {
   /// For the batch index that `task` is in. `other` is the operand's other
   /// group.

@@ -20,11 +20,12 @@ Producer::Producer(Task &task, const Sweep &sweep, const Sweep::Dot &dot,
       packedColumns(task, sweep, dot.column, dot.depth, capacity, dot.isPaired),
       rowsArePacked(task.b, false) {
   const Tiles &tiles = sweep.tiles;
-  Type f32 = task.b.getF32Type();
-  rowMemory = task.scratch(f32, select(streams, 0, capacity * sweep.blockRows));
+  Type real = task.b.getRealType();
+  rowMemory =
+      task.scratch(real, select(streams, 0, capacity * sweep.blockRows));
   productMemory = task.scratch(
-      f32, productStride * select(streams, tiles.streamed,
-                                  tiles.columns + tiles.widestGroup()));
+      real, productStride * select(streams, tiles.streamed,
+                                   tiles.columns + tiles.widestGroup()));
 }
 
 Tile Producer::packedPanel(const Strip &panel, const Strip &depth) const {

@@ -39,7 +39,7 @@ void streamProducts(Task &task, const Sweep &sweep, const Sweep::Dot &dot,
   Emitter &b = task.b;
   const Tiles &tiles = sweep.tiles;
   Expr stride = paddedStride(dot.depth.size);
-  Tile columns = task.scratch(b.getF32Type(), stride * tiles.streamed)
+  Tile columns = task.scratch(b.getRealType(), stride * tiles.streamed)
                      .along(Role::Column, stride, tile.begin)
                      .along(Role::Depth, 1);
   evaluateInto(task, sweep, dot.column, tile, dot.depth, columns);

@@ -309,7 +309,7 @@ void BlockWalker::findBadLines(const Strip &lines) {
 
 Expr BlockWalker::areFinite(const Reduction &sum, const Strip &lines) {
   // Only an infinity or a NaN survives multiplication by zero.
-  Tile residue = task.registers(b.getF32Type(), 1);
+  Tile residue = task.registers(b.getRealType(), 1);
   residue.store(b, 0);
   Strip outer = lines, inner = sweep.widthOf(sum);
   if (sweep.liesAlong(sum.values, *outer.group, *inner.group))

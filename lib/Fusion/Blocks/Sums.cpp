@@ -70,7 +70,7 @@ Value SumKeeper::allocate(const State &state, Operation *kernel,
     temporary.shape.push_back(summary.axes[axis].size);
     extents.push_back(kernel->getOperand(axis));
   }
-  return function.allocate(temporary, DType::F32, extents).memref;
+  return function.allocate(temporary, function.getRealType(), extents).memref;
 }
 
 State SumKeeper::describe(Value result) {

@@ -1,5 +1,5 @@
+#include "Codegen/DoubleMath.h"
 #include "Codegen/Math.h"
-#include "GPU/Lowering/DoubleMath.h"
 #include "GPU/Passes.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"

@@ -57,11 +57,14 @@ DType getResultType(const Signature &signature, const Parameter &result,
                     const std::vector<DType> &types) {
   if (result.updates || result.like)
     return types[result.updates ? *result.updates : *result.like];
+  DType real = signature.getRealType([&](size_t i) { return types[i]; });
   if (result.type)
-    return *result.type;
-  for (size_t i = 0; i < signature.inputs.size(); ++i)
-    if (!signature.inputs[i].type)
-      return types[i] == DType::F64 ? DType::F32 : types[i];
+    return result.isReal ? real : *result.type;
+  for (size_t i = 0; i < signature.inputs.size(); ++i) {
+    const Parameter &input = signature.inputs[i];
+    if (real == DType::F64 ? input.isFloatTensor() : !input.type)
+      return types[i] == DType::F64 ? real : types[i];
+  }
   return DType::F32;
 }
 

@@ -78,9 +78,9 @@ void RowTile::reduceRows(const tile::Step &step, const Strip &tile,
     if (sum->values)
       continue;
     sums.push_back(sum);
-    inputs.push_back(
-        reduceTile(b, evaluateTile(at, {rows, tile}, known, sum->term),
-                   makeFilled(b, rows, sum->identity), sum->kind));
+    inputs.push_back(reduceTile(
+        b, evaluateTile(at, {rows, tile}, known, sum->term),
+        makeFilled(b, rows, sum->result.getType(), sum->identity), sum->kind));
     outputs.push_back(states[sum->result]);
     if (sum->rescale)
       factors.push_back(sum->rescale);
@@ -127,8 +127,9 @@ void RowTile::addProducts(const tile::Reduction &sum, const Strip &tile,
   }
 
   // A weight of zero hides a value only if that is finite.
-  TensorTile all =
-      reduceTile(b, values, makeFilled(b, {}, 0), arith::AtomicRMWKind::addf);
+  TensorTile all = reduceTile(
+      b, values, makeFilled(b, {}, getElementTypeOrSelf(values.tensor), 0),
+      arith::AtomicRMWKind::addf);
   Expr total = b.make<tensor::ExtractOp>(all.tensor, ValueRange());
   auto multiply = [&] {
     return b(multiplyTiles(b, weights, values, state).tensor);
@@ -153,8 +154,8 @@ void RowTile::visitColumns(const Strip &tile) {
     tile::ContractOp product = op;
     TensorTile right =
         stageOperand(at, {tile, left.strips[1]}, product.getRhs());
-    known[product] =
-        multiplyTiles(b, left, right, makeFilled(b, {rows, tile}, 0));
+    known[product] = multiplyTiles(
+        b, left, right, makeFilled(b, {rows, tile}, product.getType(), 0));
   }
   for (const tile::Step &step : program.steps) {
     for (Value stage : step.stages) {
@@ -205,7 +206,8 @@ void RowTile::emit(int64_t tileColumns) {
     if (sum.isWide())
       strips.emplace_back(
           features.emplace_back(b, at.axes, Role::Width, sum.width));
-    states[sum.result] = makeFilled(b, strips, sum.identity);
+    states[sum.result] =
+        makeFilled(b, strips, sum.result.getType(), sum.identity);
   }
   walkColumns(tileColumns);
   for (const tile::Output &output : program.outputs) {

@@ -30,11 +30,11 @@ TensorTile makeEmpty(Emitter &b, ArrayRef<Strip> strips, Type type) {
           {strips.begin(), strips.end()}};
 }
 
-TensorTile makeFilled(Emitter &b, ArrayRef<Strip> strips, double value) {
-  TensorTile tile = makeEmpty(b, strips, b.getF32Type());
-  return tile.with(
-      linalg::FillOp::create(b, b.value(value, b.getF32Type()), tile.tensor)
-          .getResult(0));
+TensorTile makeFilled(Emitter &b, ArrayRef<Strip> strips, Type type,
+                      double value) {
+  TensorTile tile = makeEmpty(b, strips, type);
+  return tile.with(linalg::FillOp::create(b, b.value(value, type), tile.tensor)
+                       .getResult(0));
 }
 
 SmallVector<TensorTile, 3> mapTiles(Emitter &b, ArrayRef<TensorTile> inputs,

@@ -17,7 +17,8 @@ struct TensorTile {
 
 /// A tile whose elements are undefined.
 TensorTile makeEmpty(Emitter &b, llvm::ArrayRef<Strip> strips, mlir::Type type);
-TensorTile makeFilled(Emitter &b, llvm::ArrayRef<Strip> strips, double value);
+TensorTile makeFilled(Emitter &b, llvm::ArrayRef<Strip> strips, mlir::Type type,
+                      double value);
 
 /// Gets the elements of the inputs and then of the outputs, and gives the
 /// outputs' new elements.

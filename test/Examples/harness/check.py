@@ -8,6 +8,7 @@ from harness.tool import run
 
 TARGETS = ["cpu", "reference"]
 TOLERANCES = {np.dtype(np.float32): 2e-5, np.dtype(np.float16): 3e-3, np.dtype(bfloat16): 2e-2}
+TOLERANCES[np.dtype(np.float64)] = 2e-13
 
 
 def narrow(inputs, dtype=np.float32):

@@ -7,8 +7,8 @@ import numpy as np
 from harness.tool import EXAMPLES, report, run
 
 REFERENCE = ["--target", "reference"]
-# The interpreter works in f64 but gives f32, so a small step shows more rounding. A large one is
-# likelier to cross a kink, such as a change of maximum.
+# The interpreter works in f64 but may give f32, so a small step shows more rounding. A large one
+# is likelier to cross a kink, such as a change of maximum.
 STEPS = [2e-4, 2e-5]
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 import string
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -66,6 +66,9 @@ class Input:
     # Whether its only job is to give a size.
     gives_size: bool = False
 
+    def makes_f64(self):
+        return self.type == "float" and bool(self.tensor.axes) and self.data.dtype == np.float64
+
     def __str__(self):
         axes = enumerate(self.tensor.axes)
         texts = [axis.text + "|1" * (place in self.stretches) for place, axis in axes]
@@ -122,6 +125,27 @@ class Case:
 
     def data(self):
         return {given.tensor.name: given.data for given in self.inputs}
+
+    def is_f64(self):
+        return any(given.makes_f64() for given in self.inputs)
+
+    def in_f64(self):
+        def widen(given):
+            if given.tensor.kind != "float":
+                return given
+            return replace(given, type="float", data=given.data.astype(np.float64))
+
+        return replace(self, inputs=tuple(map(widen, self.inputs)))
+
+    def fit_to_machine(self):
+        """A GPU refuses an f64 call."""
+
+        def narrow(given):
+            if self.machine.target == "cpu" or not given.makes_f64():
+                return given
+            return replace(given, data=given.data.astype(np.float32))
+
+        return replace(self, inputs=tuple(map(narrow, self.inputs)))
 
     def needed_names(self):
         names = {result.tensor.name for result in self.results}

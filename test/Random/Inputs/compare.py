@@ -77,6 +77,7 @@ def parse_arguments():
     add("--family", choices=FAMILIES, default="graphs")
     add("--target", choices=["cpu", "cuda", "cuda-sim"], help="in place of each seed's own")
     add("--gpu", help="likewise, an architecture such as sm_80")
+    add("--f64", action="store_true", help="make every float input f64, on the CPU")
     add("--no-shrink", action="store_true", help="only list the seeds that fail")
     return parser.parse_args([*sys.argv[1:], *GPU_FLAGS])
 
@@ -85,7 +86,9 @@ def main():
     arguments, worker = parse_arguments(), Worker()
     runs, verdicts, failures = Counter(), Counter(), 0
     for seed in (seed for seeds in arguments.seeds for seed in seeds):
-        for case in FAMILIES[arguments.family](seed, arguments.target, arguments.gpu):
+        target = "cpu" if arguments.f64 else arguments.target
+        for drawn in FAMILIES[arguments.family](seed, target, arguments.gpu):
+            case = drawn.in_f64() if arguments.f64 else drawn.fit_to_machine()
             verdict = worker.judge(case)
             runs[f"{case.machine.target} {'gradient' if case.wrt else 'forward'}"] += 1
             verdicts[verdict.kind] += 1

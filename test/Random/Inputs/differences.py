@@ -37,7 +37,7 @@ def smooth(case, normal):
 
 
 def subtract_from_results(case, bases):
-    """Results are rounded to f32, so only their change keeps the interpreter's precision."""
+    """A call of scalars alone gives f32, so only the change keeps the interpreter's precision."""
     inputs, lines, results = [], [], []
     for (name, base), result in zip(bases.items(), case.results, strict=True):
         x = result.tensor

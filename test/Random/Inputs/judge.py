@@ -20,7 +20,7 @@ from cases import Machine
 REFUSALS = ["out of range", "between 0 and 1"]
 # The spacing of each type's numbers.
 ROUNDING = {np.dtype(bfloat16): 2**-7, np.dtype(np.float16): 2**-10}
-F32_TOLERANCE = 1e-4
+F32_TOLERANCE, F64_TOLERANCE = 1e-4, 1e-11
 HOST_HAS_PAIRS = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
 
 
@@ -80,6 +80,8 @@ def choose_tolerance(case, inputs):
     and an update its values."""
     has_update = any(line.text.startswith("update") for line in case.lines)
     types = {x.dtype for x in inputs.values()}
+    if case.is_f64() and not types & {np.dtype(np.float32), *ROUNDING}:
+        return F64_TOLERANCE
     if case.machine.target == "cpu" and not has_update:
         has_pairs = "znver4" in case.machine.tiles or HOST_HAS_PAIRS
         types &= {np.dtype(bfloat16)} if has_pairs else set()
@@ -93,7 +95,8 @@ def measure_errors(got, expected, tolerance):
     x, y = got.astype(np.float64), expected.astype(np.float64)
     # A fill would hide every other error if it set the scale.
     scale = np.abs(y[np.isfinite(y) & (y > -900)]).max(initial=0)
-    allowed = tolerance * scale + ROUNDING.get(got.dtype, 1e-6) * np.abs(y)
+    rounding = tolerance / 100 if got.dtype == np.float64 else ROUNDING.get(got.dtype, 1e-6)
+    allowed = tolerance * scale + rounding * np.abs(y)
     errors = np.nan_to_num(np.abs(x - y) / allowed, nan=np.inf)
     return np.where((x == y) | (np.isnan(x) & np.isnan(y)), 0, errors)
 
@@ -103,7 +106,9 @@ def is_ill_conditioned(reference, inputs, name, got, expected, tolerance):
     moved, normal = np.zeros(got.shape), np.random.default_rng(0).standard_normal
 
     def shake(x):
-        step = 1e-6 if x.dtype not in ROUNDING else ROUNDING[x.dtype] * (tolerance > F32_TOLERANCE)
+        step = min(tolerance / 100, 1e-6)
+        if x.dtype in ROUNDING:
+            step = ROUNDING[x.dtype] * (tolerance > F32_TOLERANCE)
         return x if x.dtype.kind in "biu" else np.array(x * (1 + step * normal(x.shape)), x.dtype)
 
     for _ in range(8):

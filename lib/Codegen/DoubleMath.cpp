@@ -1,4 +1,4 @@
-#include "GPU/Lowering/DoubleMath.h"
+#include "Codegen/DoubleMath.h"
 
 #include "Codegen/Math.h"
 
@@ -6,7 +6,7 @@
 
 using namespace mlir;
 
-namespace attn::gpu {
+namespace attn {
 namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
@@ -24,7 +24,8 @@ Expr apply(const Expr &x) {
 }
 
 template <typename Op>
-Expr convert(const Expr &x, Type type) {
+Expr convert(const Expr &x, Type element) {
+  Type type = withElement(x.getType(), getElementTypeOrSelf(element));
   return x.getType() == type ? x : x.getEmitter()->make<Op>(type, x);
 }
 
@@ -83,9 +84,11 @@ Expr shiftedSine(const Expr &x, int64_t quarters) {
   Expr rest = select(apply<math::AbsFOp>(x) > largestAngle, notANumber,
                      convert<arith::TruncFOp>(wideRest, x.getType()));
   auto taylor = [square = rest * rest](int firstPower) {
-    return series(square, square.getType().isF32() ? 6 : 9, [&](int n) {
-      return (n % 2 == 0 ? 1 : -1) / factorial(2 * n + firstPower);
-    });
+    return series(
+        square, getElementTypeOrSelf(square.getType()).isF32() ? 6 : 9,
+        [&](int n) {
+          return (n % 2 == 0 ? 1 : -1) / factorial(2 * n + firstPower);
+        });
   };
   Expr quadrant = multiple + quarters;
   Expr sine = rest * taylor(1);
@@ -113,6 +116,25 @@ Expr emitTanh(const Expr &x) {
   Expr scale = powerOfTwo(multiple);
   Expr expm1 = fma(smallExpm1(rest), scale, scale - 1.0);
   return copySign(expm1 / (expm1 + 2.0), x);
+}
+
+Expr emitErf(const Expr &x) {
+  Expr near = x * series(x * x, 18, [](int n) {
+                return (n % 2 == 0 ? 2 : -2) * std::numbers::inv_sqrtpi /
+                       (factorial(n) * (2 * n + 1));
+              });
+  // A Chebyshev fit of exp(x^2) erfc(x) from 1 to 6, where erf rounds to 1.
+  Expr size = clamp(apply<math::AbsFOp>(x), 6);
+  Expr scaled = polynomial(
+      (size - 2.0) / (size + 2.0),
+      {-2.22812957637235e-07, 4.146302183268488e-06, 1.859427387429402e-06,
+       -1.4166339069117108e-05, -2.7640727821912852e-05, 2.7560352756678313e-05,
+       0.00017436477257256738, 4.355265359817883e-05, -0.0009819771114740715,
+       -0.0008471431229415333, 0.006997461739200575, 0.0037328924016564484,
+       -0.07897858101571269, 0.24165819424248763, -0.4271858474139585,
+       0.2553956763105057});
+  Expr far = 1.0 - scaled * emitExp(apply<arith::NegFOp>(size * size));
+  return select(size < 1.0, near, copySign(far, x));
 }
 
 Expr emitLog(const Expr &x) {
@@ -157,4 +179,4 @@ Expr emitPow(const Expr &x, const Expr &y) {
   return select((x < 0.0) & (x > -infinity) & !isWhole(y), notANumber, power);
 }
 
-} // namespace attn::gpu
+} // namespace attn
