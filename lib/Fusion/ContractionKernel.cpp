@@ -100,7 +100,7 @@ void ContractionKernel::buildPlainReduction() {
   Element term{b.constant(1, b.getRealType())};
   for (auto [number, operand] : llvm::enumerate(contraction.operands)) {
     Element factor = inliner.getInBody(operand, indicesOf(number));
-    term.value = term.value * toF32(b, factor.value);
+    term.value = term.value * toReal(b, factor.value);
     term.absorb(factor);
   }
   // If only the predicate tells some rows apart, then as batches they let each
@@ -133,7 +133,7 @@ void ContractionKernel::buildWeightedSum(unsigned weights) {
   });
   Element value =
       inliner.getElement(contraction.operands[values], indicesOf(values));
-  value.value = select(value.live, toF32(b, value.value), 0.0);
+  value.value = select(value.live, toReal(b, value.value), 0.0);
   // Heads that only repeat their values stay rows, and share one read.
   kernel.moveToBatch(Role::Row, value.value.getValue());
   for (const FaultTest &fault : value.faults)

@@ -46,7 +46,7 @@ Expr Inliner::dropoutFactor(DropoutOp op, ArrayRef<Index> indices) {
     if (!llvm::is_contained(op.getSharedAxes(), static_cast<int64_t>(axis)))
       hash =
           mix(hash + (b.toI32(kernel.flatten(index)) + 1) * word(0x9e3779b9));
-  Expr draw = toF32(b, shiftRight(hash, 8)) * 0x1p-24;
+  Expr draw = toReal(b, shiftRight(hash, 8)) * 0x1p-24;
   Expr rate = evaluate(op.getRate(), op, {}).value;
   return attn::select(draw >= rate, 1.0 / (1.0 - rate), 0.0);
 }

@@ -76,7 +76,7 @@ Expr fromStorage(Emitter &b, const Expr &stored, DType type) {
     return convert(b, stored, b.getI1Type());
   if (type == DType::U8)
     return b.make<arith::ExtUIOp>(b.getI64Type(), stored);
-  return isFloatingPoint(type) ? toF32(b, stored)
+  return isFloatingPoint(type) ? toReal(b, stored)
                                : b.indexCast(stored, b.getI64Type());
 }
 

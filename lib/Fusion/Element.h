@@ -45,7 +45,7 @@ Element select(const Expr &condition, const Element &a, const Element &b);
 
 /// Converts between the types of Element::value, as the language does.
 Expr convert(Emitter &b, const Expr &value, mlir::Type type);
-inline Expr toF32(Emitter &b, const Expr &value) {
+inline Expr toReal(Emitter &b, const Expr &value) {
   return convert(b, value, b.getRealType());
 }
 /// What a type of the graph stands for in this call.

@@ -194,7 +194,8 @@ Expr ExpressionInliner::apply(Operation *op, ArrayRef<Expr> operands) {
     return 1.0 / (1.0 + b.make<math::ExpOp>(b.make<arith::NegFOp>(inputs[0])));
   if (isa<WeightOp>(op))
     return convert(
-        b, weightAgain(b, toF32(b, operands[0]), toF32(b, operands[1])), type);
+        b, weightAgain(b, toReal(b, operands[0]), toReal(b, operands[1])),
+        type);
   if (isa<math::Log1pOp>(op)) {
     // Scaling undoes the rounding of 1 + x.
     Expr x = operands[0], sum = 1.0 + x, log = b.make<math::LogOp>(sum);
@@ -203,7 +204,7 @@ Expr ExpressionInliner::apply(Operation *op, ArrayRef<Expr> operands) {
   }
   // Back ends have an erf only for the type that the call computes in.
   if (isa<math::ErfOp>(op))
-    return convert(b, b.make<math::ErfOp>(toF32(b, operands[0])), type);
+    return convert(b, b.make<math::ErfOp>(toReal(b, operands[0])), type);
   if (isa<arith::FPToSIOp, arith::TruncFOp>(op))
     return convert(b, operands[0], type);
   // A vector converts i32 in one instruction, and i64 lane by lane.

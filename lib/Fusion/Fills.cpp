@@ -164,7 +164,7 @@ static Expr skipLowFills(Emitter &b, const kernel::AxisInfo &axes, Value term,
 kernel::AccumulateOp KernelBuilder::accumulate(Combiner combiner,
                                                const Element &term,
                                                Value factor, Value value) {
-  Expr plain = toF32(b, term.value);
+  Expr plain = toReal(b, term.value);
   Filled filled = liftFill(b, plain.getValue());
   // No tile can be ruled out by the very scores that it would hold. Nor does
   // it pay to compare a tile's floats, if there are no products to spare.

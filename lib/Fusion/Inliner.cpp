@@ -95,7 +95,7 @@ Element Inliner::compute(OpResult tensor, ArrayRef<Index> indices) {
           .Case([&](ConcatOp op) { return concat(op, indices); })
           .Case([&](DropoutOp op) {
             Element x = lookUp(op.getInput(), indices);
-            x.value = toF32(b, x.value) * dropoutFactor(op, indices);
+            x.value = toReal(b, x.value) * dropoutFactor(op, indices);
             return x;
           })
           .DefaultUnreachable("calls are inlined before fusion");
@@ -110,7 +110,7 @@ Element Inliner::multiply(EinsumOp op, ArrayRef<Index> indices) {
   Element product{b.constant(1, b.getRealType())};
   for (auto [operand, axes] : llvm::zip(op.getInputs(), space.operands)) {
     Element factor = lookUp(operand, KernelBuilder::select(axes, labels));
-    product.value = product.value * toF32(b, factor.value);
+    product.value = product.value * toReal(b, factor.value);
     product.absorb(factor);
   }
   return product;

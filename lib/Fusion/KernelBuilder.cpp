@@ -230,7 +230,7 @@ void KernelBuilder::scatterAdd(Element term, const Buffer &buffer,
   for (const Index &index : indices)
     term.live = term.live & index.valid;
   check(term);
-  Value value = toF32(b, term.value).getValue();
+  Value value = toReal(b, term.value).getValue();
   SmallVector<Value> subscripts = getSubscripts(buffer, indices);
   kernel::ScatterAddOp::create(b, value, buffer.memref, subscripts,
                                getGuard({}, term.live));

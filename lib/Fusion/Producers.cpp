@@ -46,7 +46,7 @@ std::optional<Element> Inliner::produce(const Contraction &contraction,
     sides[side] =
         getElement(contraction.operands[side],
                    KernelBuilder::select(space.operands[side], labels));
-    sides[side].value = toF32(b, sides[side].value);
+    sides[side].value = toReal(b, sides[side].value);
     product.absorb(sides[side]);
   }
   if (axes.varies(product.live.getValue(), Role::Depth))

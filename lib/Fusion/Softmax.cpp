@@ -108,7 +108,7 @@ bool ContractionKernel::buildSoftmaxSum(const Weighting &found,
     return false;
 
   Element score = inliner.getInBody(softmax.getInputs()[input], indices);
-  score.value = toF32(b, score.value);
+  score.value = toReal(b, score.value);
   kernel.check(score);
   Element product{{}, score.live & !isSurelyLowest(kernel, score.value)};
   product.absorb(factor);
@@ -206,7 +206,7 @@ Inliner::Normalizer Inliner::normalize(SoftmaxOp op, ArrayRef<Index> kept) {
   for (auto [number, input] : llvm::enumerate(op.getInputs())) {
     if (op.getAxes(number).empty() && !fuser.analysis.mayBeFaulty(input)) {
       Element score = getElement(input, kept);
-      Expr value = attn::select(score.live, toF32(b, score.value), -INFINITY);
+      Expr value = attn::select(score.live, toReal(b, score.value), -INFINITY);
       parts.push_back({value, softmaxWeight(b, value, value)});
     } else {
       Statistics stored = fuser.getStatistics(op, number);
@@ -237,7 +237,7 @@ Element Inliner::softmax(OpResult result, ArrayRef<Index> indices) {
   Normalizer all = isProbe ? Normalizer{unknown, unknown}
                            : normalize(op, getKeptIndices(op, input, indices));
   Element weight = lookUp(op.getInputs()[input], indices);
-  Expr score = toF32(b, weight.value);
+  Expr score = toReal(b, weight.value);
   weight.live = weight.live & !isLowest(score);
   weight.value = weightAgain(b, score, all.max) * inverseOfTotal(all.total);
   // The sweep that found the statistics has checked these scores.
