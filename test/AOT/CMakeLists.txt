@@ -10,5 +10,6 @@ attn_add_kernel(aot-tests SPEC Inputs/window.mlir NAME wide_gpu SIZES D=128 GPU 
 attn_add_kernel(aot-tests SPEC Inputs/window.mlir NAME trained SIZES D=8
   CPU native GRAD WRT q v)
 attn_add_kernel(aot-tests SPEC Inputs/awkward.mlir LEADING_RANK 2)
+attn_add_kernel(aot-tests SPEC Inputs/scale.mlir NAME scale_f64 FLOAT f64)
 set_source_files_properties(KernelTest.cpp PROPERTIES
   COMPILE_DEFINITIONS INPUTS="${CMAKE_CURRENT_SOURCE_DIR}/Inputs")

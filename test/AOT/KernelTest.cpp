@@ -1,5 +1,6 @@
 #include "API/Window.h"
 #include "awkward.h"
+#include "scale_f64.h"
 #include "trained.h"
 #include "wide_gpu.h"
 #include "window.h"
@@ -27,6 +28,12 @@ TEST(AheadOfTime, IsCalledFromC) {
                             out.data<float>()),
             ATTN_OK);
   in.expectAnswer(out);
+}
+
+TEST(AheadOfTime, TakesAndGivesF64) {
+  double x = 1.0 / 3;
+  Tensor out = scale_f64(Tensor(&x, {1}), 0.7);
+  EXPECT_DOUBLE_EQ(*out.data<double>(), x * 0.7 + 0.1);
 }
 
 #ifdef __x86_64__

@@ -103,6 +103,8 @@ void compare(const Results &results, const Expectations &expected,
                     results.begin();
     double allowed =
         isFloatingPoint(result.type()) ? tolerances.relative[number] : 0;
+    if (result.type() == DType::F64 && !tolerances.areFixed)
+      allowed = std::max(allowed, getTolerance(wanted.type(), false));
     double scale =
         std::max(findLargest(wanted), getLeastScale(result.type(), allowed));
     Difference worst = findWorst(got, wanted, scale);

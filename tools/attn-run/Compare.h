@@ -17,6 +17,8 @@ struct Tolerances {
   /// How large a result is, and the terms that it sums. It takes a run of the
   /// interpreter, so it is only asked for a result that would otherwise fail.
   std::function<reference::Magnitudes(size_t result)> measure;
+  /// Whether the user chose them.
+  bool areFixed = false;
 };
 
 /// What results should be.

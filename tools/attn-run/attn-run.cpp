@@ -51,7 +51,9 @@ Expectations readExpected(const Kernel &kernel, const std::string &path) {
 Tolerances findTolerances(Reference &reference, const Request &request,
                           size_t firstGradient) {
   Tolerances tolerances{
-      {}, [&](size_t result) { return reference.measure()[result]; }};
+      {},
+      [&](size_t result) { return reference.measure()[result]; },
+      request.tolerance.has_value()};
   for (auto [result, type] : llvm::enumerate(reference.findCoarsestTypes()))
     tolerances.relative.push_back(request.tolerance.value_or(
         getTolerance(type, result >= firstGradient)));
