@@ -13,6 +13,7 @@ namespace attn {
 
 struct GPU;
 struct Signature;
+struct Specialization;
 
 enum class Target : std::uint8_t {
   CPU,
@@ -128,6 +129,8 @@ public:
 
   /// For attn's own tools: the type is not public.
   const Signature &signature() const;
+  /// Likewise: plans such calls, for the sake of their `warnings`.
+  void plan(const Specialization &facts) const;
   /// Likewise: the GPU that the kernel copies the host's tensors to.
   const GPU &gpu() const;
 

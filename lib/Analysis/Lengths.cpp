@@ -93,6 +93,11 @@ static std::optional<Pairwise> findPairwise(MapOp map) {
 }
 
 Lengths::Lengths(GraphOp graph) : listedFeatures(graph.getFeatures()) {
+  for (Value input : graph.getInputs()) {
+    ArrayRef<SizeExpr> shape = shapeOf(input);
+    for (const SizeExpr &size : shape.drop_back(shape.size() > 1))
+      outerSymbols.merge(size.symbols());
+  }
   SmallVector<Contraction, 0> contractions;
   for (auto einsum : graph.getBlock().getOps<EinsumOp>())
     if (std::optional<Contraction> contraction = Contraction::of(einsum))
@@ -115,10 +120,6 @@ Lengths::Lengths(GraphOp graph) : listedFeatures(graph.getFeatures()) {
     lengthSymbols.merge(size.symbols());
   for (const std::string &symbol : getFeatureSymbols())
     lengthSymbols.erase(symbol);
-  for (Value input : graph.getInputs())
-    for (const SizeExpr &size :
-         shapeOf(input).drop_back(shapeOf(input).size() > 1))
-      outerSymbols.merge(size.symbols());
 }
 
 //===----------------------------------------------------------------------===//
@@ -316,7 +317,13 @@ void Lengths::findPairs(GraphOp graph, ArrayRef<Contraction> contractions) {
     return !getGrowth(size).empty() && !llvm::is_contained(features, size);
   };
   auto pair = [&](const SizeExpr &rows, const SizeExpr &columns) {
-    if (isLong(rows) && isLong(columns) && !(rows * columns).asSymbol() &&
+    // Two sizes of vectors make a small matrix, even under a softmax.
+    bool hasTokens =
+        llvm::any_of((rows * columns).symbols(), [&](auto &symbol) {
+          return outerSymbols.contains(symbol);
+        });
+    if (hasTokens && isLong(rows) && isLong(columns) &&
+        !(rows * columns).asSymbol() &&
         !llvm::is_contained(pairs, std::pair(rows, columns)))
       pairs.emplace_back(rows, columns);
   };

@@ -2,6 +2,8 @@
 
 #include "Autodiff/Writer.h"
 
+#include "attn/abi.h"
+
 using namespace mlir;
 using namespace attn::graph;
 
@@ -29,12 +31,31 @@ static std::optional<Formula> solve(const Formula &subscript,
                unknown, known);
 }
 
+/// The indices that only add a short offset to a length, as the taps of a
+/// convolution do.
+static SmallVector<int64_t> findTaps(const Lengths &lengths,
+                                     ArrayRef<Formula> subscripts,
+                                     ArrayRef<SizeExpr> domain) {
+  uint32_t areLengths = 0, taps = 0, others = 0;
+  for (auto [axis, size] : llvm::enumerate(domain))
+    areLengths |= lengths.isLength(size) ? bit(axis) : 0;
+  for (const Formula &subscript : subscripts) {
+    uint32_t used = subscript.getIndices();
+    (llvm::has_single_bit(used & areLengths) ? taps : others) |= used;
+  }
+  return llvm::filter_to_vector(
+      llvm::seq<int64_t>(std::ssize(domain)),
+      [&](int64_t axis) { return taps & ~others & ~areLengths & bit(axis); });
+}
+
 /// For subscripts that use each index and never repeat a position: the term
 /// that goes to each element of `shape`. One subscript after another gives an
-/// index in terms of those before, or else is a condition on them.
+/// index in terms of those before, or else is a condition on them. The `taps`
+/// become further indices, after those of `shape`.
 static std::optional<Formula> invert(const OpWriter &writer, Value terms,
                                      ArrayRef<Formula> subscripts,
-                                     ArrayRef<SizeExpr> shape) {
+                                     ArrayRef<SizeExpr> shape,
+                                     ArrayRef<int64_t> taps) {
   if (llvm::any_of(subscripts, [&](const Formula &subscript) {
         return subscript.contains([&](const Formula &part) {
           return part.getTensor() &&
@@ -48,6 +69,10 @@ static std::optional<Formula> invert(const OpWriter &writer, Value terms,
   SmallVector<Formula> indices = allIndices(typeOf(terms).getRank());
   SmallVector<Formula> conditions;
   uint32_t solved = 0;
+  for (auto [number, tap] : llvm::enumerate(taps)) {
+    indices[tap] = Formula::index(shape.size() + number);
+    solved |= bit(tap);
+  }
   auto pending = llvm::to_vector(llvm::seq(subscripts.size()));
   auto takeUp = [&](size_t axis) {
     const Formula &subscript = subscripts[axis];
@@ -103,9 +128,23 @@ Value OpWriter::sumInto(OpAxes domain, Value terms, const Formula &read) {
     sumOver(findUnused());
 
   OpAxes target = OpAxes::of(read.getTensor());
-  if (findUnused().empty())
-    if (auto term = invert(*this, terms, position.getOperands(), target.shape))
-      return map(target, *term);
+  SmallVector<int64_t> taps =
+      findTaps(analysis.lengths, position.getOperands(), domain.shape);
+  std::optional<Formula> term;
+  if (findUnused().empty() &&
+      target.shape.size() + taps.size() <= ATTN_MAX_RANK)
+    term = invert(*this, terms, position.getOperands(), target.shape, taps);
+  if (term && taps.empty())
+    return map(target, *term);
+  if (term) {
+    OpAxes all{getDefaultLabels(target.shape.size() + taps.size()).str(),
+               target.shape};
+    for (int64_t tap : taps)
+      all.shape.push_back(domain.shape[tap]);
+    return sum(all, map(all, *term),
+               llvm::to_vector(llvm::seq<int64_t>(std::ssize(target.shape),
+                                                  std::ssize(all.shape))));
+  }
   return scatter(domain, terms, target.shape, position.getOperands());
 }
 

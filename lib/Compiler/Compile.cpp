@@ -226,8 +226,9 @@ std::vector<SizeExpr> Spec::getRowCounts(const Specialization &facts,
   std::scoped_lock lock(mutex);
   auto find = [&] {
     Headroom toParse = Headroom::forSpec(getText());
-    return Archive::write(
-        fuse(facts, machine, diagnostics).fused.getRowCounts());
+    const Fusion &found = fuse(facts, machine, diagnostics);
+    diagnostics.text += found.warnings;
+    return Archive::write(found.fused.getRowCounts());
   };
   std::vector<SizeExpr> counts;
   Archive::read(

@@ -170,9 +170,12 @@ Expr Inliner::getShare(const Contraction &contraction, const Weighting &partial,
 Statistics Fuser::allocateStatistics(SoftmaxOp op, unsigned input) {
   Shape shape =
       dropAxes(Shape(shapeOf(op.getInputs()[input])), op.getAxes(input));
-  std::string name = nameOf(op.getResult(input));
-  return {function.allocate("max of " + name, shape, function.getRealType()),
-          function.allocate("total of " + name, shape, function.getRealType())};
+  std::string name = nameOf(op.getResult(input)),
+              reason = "each weight is found again from it";
+  return {function.allocate({"max of " + name, shape, reason},
+                            function.getRealType()),
+          function.allocate({"total of " + name, shape, reason},
+                            function.getRealType())};
 }
 
 Statistics Fuser::getStatistics(SoftmaxOp op, unsigned input) {

@@ -153,7 +153,8 @@ void Plan::describePointwise(OpResult value, ArrayRef<Read> reads,
 
 void Plan::describeProduct(const Contraction &product, Entry &its) const {
   const Value *large = llvm::find_if(product.operands, [&](Value operand) {
-    return analysis.isMatrix(operand) && analysis.isQuadratic(operand) &&
+    return product.isPair() && analysis.isMatrix(operand) &&
+           analysis.isQuadratic(operand) &&
            analysis.lengths.arePairedIn(shapeOf(product.result)) &&
            llvm::none_of(product.summed, [&](unsigned label) {
              return analysis.lengths.isLength(product.sizeOf(label));
@@ -162,8 +163,9 @@ void Plan::describeProduct(const Contraction &product, Entry &its) const {
   if (large != product.operands.end()) {
     its.reason = "it mixes the elements of " + nameOf(*large);
   } else if (!analysis.isVirtual(product.result)) {
-    if (product.isPair())
-      its.reason = "it is small beside its cost";
+    its.reason = analysis.isQuadratic(product.result)
+                     ? "it is a sum that no tile can make by products"
+                     : "it is small beside its cost";
   } else {
     its.isInMemory = false;
   }
@@ -183,6 +185,8 @@ void Plan::describe(OpResult value, ArrayRef<Read> reads) {
     its.isInMemory = its.readsSums = true;
     if (contraction)
       describeProduct(*contraction, its);
+    else
+      its.reason = "it takes a kernel of its own";
   } else {
     describePointwise(value, reads, its);
   }

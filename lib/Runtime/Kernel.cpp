@@ -247,6 +247,10 @@ const Signature &Kernel::signature() const {
   return program->source->getSignature();
 }
 
+void Kernel::plan(const Specialization &facts) const {
+  program->getRowCounts(facts);
+}
+
 const GPU &Kernel::gpu() const {
   if (!program->isForGPU())
     fail("the kernel's target is not a GPU");

@@ -86,8 +86,8 @@ void Kernel::Program::wait(std::optional<Device::Stream> stream) {
   }
 }
 
-Specialization Kernel::Program::classifyRows(Specialization facts,
-                                             const int64_t *sizes) {
+const std::vector<SizeExpr> &
+Kernel::Program::getRowCounts(const Specialization &facts) {
   std::unique_lock lock(mutex);
   auto found = rowCounts.find(facts);
   if (found == rowCounts.end()) {
@@ -100,8 +100,13 @@ Specialization Kernel::Program::classifyRows(Specialization facts,
     statistics.seconds += seconds;
     found = rowCounts.try_emplace(facts, std::move(counts)).first;
   }
+  return found->second;
+}
+
+Specialization Kernel::Program::classifyRows(Specialization facts,
+                                             const int64_t *sizes) {
   SizeValues values = source->getSignature().nameSizes(sizes);
-  for (const SizeExpr &rows : found->second)
+  for (const SizeExpr &rows : getRowCounts(facts))
     facts.fewRows.emplace(
         rows.str(), attn::classifyRows(rows.evaluate(values).value_or(0)));
   return facts;

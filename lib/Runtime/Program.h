@@ -27,6 +27,8 @@ public:
   /// Without a `stream`, for all of them.
   void wait(std::optional<Device::Stream> stream);
 
+  /// Plans on first use. The result lives as long as the program.
+  const std::vector<SizeExpr> &getRowCounts(const Specialization &facts);
   /// Adds to `facts` which sweeps have few rows in a call of these `sizes`.
   Specialization classifyRows(Specialization facts, const int64_t *sizes);
   /// Compiles on first use, and then calls `poll` if there is one. The result

@@ -61,6 +61,8 @@ void bindWarnings(nb::module_ &m) {
   m.attr("CompilerWarning") = warningCategory;
 }
 
+void warnAhead(Callable &callable) { warn(callable.takeWarnings()); }
+
 void poll(Callable &callable) {
   std::vector<std::string> messages = callable.takeWarnings();
   if (messages.empty() && !handlesSignals())

@@ -12,6 +12,10 @@ namespace attn::python {
 /// Adds the category CompilerWarning.
 void bindWarnings(nanobind::module_ &m);
 
+/// Gives Python the warnings of planning the kernel, for a call that is only
+/// traced. Needs the GIL.
+void warnAhead(Callable &callable);
+
 /// Resources::poll. It gives Python the kernel's new warnings and runs the
 /// handlers of signals, and throws what they raise. Call it without the GIL.
 void poll(Callable &callable);

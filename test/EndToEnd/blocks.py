@@ -36,6 +36,8 @@ SCANNED = attention("""%m = attn.mask "hqt" %s where (t < 3 * q)
 
 class Blocks(unittest.TestCase):
     def check(self, spec, inputs, *flags):
+        if "--grad" in flags:
+            inputs = inputs | narrow({"d_out": rng.standard_normal(inputs["q"].shape)})
         self.assertIn("blocks   in loop 1", report(spec, inputs, "--explain", "--check", *flags))
 
     def test_a_scan_with_garbage_behind_its_mask(self):

@@ -4,6 +4,7 @@
 
 attn.graph @scans_along_both_sides(%q: float[Q,D], %k: float[T,D], %v: float[T,D]) -> (out) {
   %s = attn.einsum "qd,td->qt" %q, %k
+  // expected-warning @below {{%along is stored whole}}
   %along = attn.scan sum "qt" %s over "t"
   // expected-warning @below {{%across is stored whole, as [Q,T], because %o cannot take it in blocks along any length}}
   %across = attn.scan sum "qt" %along over "q"

@@ -70,15 +70,13 @@ attn.graph @f(%q: float[Q,D], %k: float[T,D], %v: float[T,D], %gain: float[T], %
 //--- rewrites
 // RUN: attn-run %t/rewrites %{explain} | FileCheck %t/rewrites
 // CHECK: rewritten: %second is joined with %first
-// CHECK: declined: %again is not joined with %first, because its values depend on that
+// CHECK: declined: %again is not joined with %first, because it sums the weights in another way
 attn.graph @f(%q: float[B,H,Q,D], %k: float[B,H,T,D], %v: float[B,H,T,E]) -> (out, other) {
   %s = attn.einsum "bhqd,bhtd->bhqt" %q, %k
   %p = attn.softmax "bhqt" %s over "t"
   %first = attn.einsum "bhqt,bhte->bhqe" %p, %v
   %second = attn.einsum "bhqt,bhtd->bhqd" %p, %k
-  %mean = attn.reduce sum "bhqe" %first over "q"
-  %shifted = attn.map "bhte" (%v - %mean[b, h, e])
-  %again = attn.einsum "bhqt,bhte->bhqe" %p, %shifted
+  %again = attn.einsum "bhqt,bhqd->bhtd" %p, %q
   attn.return %again, %second
 }
 

@@ -96,14 +96,6 @@ def test_a_new_thread_follows_set_num_threads(convert):
 
 
 # Only its gradient stores scores whole, since that of the bias may have to be summed.
-BIASED = """
-attn.graph @NAME(%q: float[Q,D], %k: float[T,D], %bias: float[Q|1,T|1]) -> (out) {
-  %s = attn.einsum "qd,td->qt" %q, %k
-  %z = attn.map "qt" (%s + %bias)
-  %p = attn.softmax "qt" %z over "t"
-  %o = attn.einsum "qt,td->qd" %p, %k
-  attn.return %o
-}"""
 SCANNED = """
 attn.graph @NAME(%q: float[Q,D], %k: float[T,D]) -> (out) {
   %s = attn.einsum "qd,td->qt" %q, %k
@@ -130,8 +122,9 @@ def test_scores_stored_whole_warn_once(convert, tmp_path, monkeypatch):
     assert catch_warnings(lambda: attn.compile(spec)(*[np.asarray(x)] * 2))
     kernel = attn.compile(spec)
     caught = catch_warnings(lambda: np.asarray(kernel(x, x)))
-    assert [each.filename for each in caught] == [__file__]
-    assert "%run is stored whole, as [Q,T]" in str(caught[0].message)
+    assert [each.filename for each in caught] == [__file__] * 2
+    first, second = sorted(str(each.message) for each in caught)
+    assert "%along is stored whole, as [Q,T]" in first and "%run is stored whole" in second
     assert kernel.statistics.compilations == 0
     assert not catch_warnings(lambda: (kernel(longer, x), kernel(x[:1], x)))
 

@@ -1,11 +1,14 @@
-// RUN: attn-opt %s --attn-join-sums --attn-simplify | FileCheck %s
+// RUN: attn-opt %s --attn-join-sums --attn-simplify -o %t
+// RUN: FileCheck %s --input-file %t
+// RUN: FileCheck %s --input-file %t --check-prefix APART
+
+// APART: %across = attn.einsum "qt,qe->te" %p, %q
 
 // CHECK: %[[VALUES:.*]] = attn.concat "ab" %v, %late along "b"
 // CHECK: %[[ALL:.*]] = attn.einsum "qt,te->qe" %p, %[[VALUES]]
 // CHECK: %first = attn.slice "ab" %[[ALL]] along "b" {{.*}}to E
 // CHECK: %second = attn.slice "ab" %[[ALL]] along "b" from E
 // CHECK: %twice = attn.map
-// CHECK: %across = attn.einsum "qt,qe->te" %p, %q
 attn.graph @f(%q: float[Q,D], %k: float[T,D], %v: float[T,E], %w: float[T,F]) -> (a, b, c) {
   %s = attn.einsum "qd,td->qt" %q, %k
   %p = attn.softmax "qt" %s over "t"
