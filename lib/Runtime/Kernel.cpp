@@ -248,7 +248,8 @@ const Signature &Kernel::signature() const {
 }
 
 void Kernel::plan(const Specialization &facts) const {
-  program->getRowCounts(facts);
+  if (program->options.target != Target::Reference)
+    program->getRowCounts(facts);
 }
 
 const GPU &Kernel::gpu() const {

@@ -68,7 +68,6 @@ const Binding &Callable::bind(Arguments inputs) {
     if (binding.fits(tensors))
       return binding;
   Binding binding(getSignature(), tensors);
-  kernel.plan(binding.getSpecialization());
   if (recent.size() < capacity)
     return recent.emplace_back(std::move(binding));
   return recent[oldest++ % capacity] = std::move(binding);

@@ -122,6 +122,7 @@ describeConcrete(Callable &callable, const std::vector<Description> &inputs) {
     for (int64_t extent : result.shape)
       results[i].second.push_back(nb::int_(extent));
   }
+  callable.getKernels().front().plan(binding.getSpecialization());
   warnAhead(callable);
   return results;
 }
