@@ -65,8 +65,10 @@ mlir::LogicalResult verifyResultTypes(mlir::Operation *op);
 
 namespace attn::graph {
 
-/// The attributes that say how to compile a graph, and change no result.
+/// The attributes that say how to compile a graph, and change no result but by
+/// rounding.
 inline constexpr llvm::StringLiteral featuresHint = "features",
+                                     orderedHint = "ordered",
                                      storedHint = "stored",
                                      virtualHint = "virtual";
 

@@ -154,10 +154,29 @@ def Kernel_DotOp : Kernel_Op<"dot",
     [NoMemoryEffect, NotPointwise, HasParent<"SweepOp">,
      AllTypesMatch<["row", "column", "result"]>]> {
   let summary = "Sums a row operand times a column operand over depth axes";
-  let arguments = (ins Real:$row, Real:$column, Variadic<Index>:$depth);
+  let description = [{
+    An `ordered` dot gives the same bits for the same operands in any sweep,
+    whatever its sizes and its tiles. Otherwise a back end may sum in any order,
+    and move scales across the sum.
+
+    Two things go with `ordered`. `exchanged` says that the row is the second
+    operand of the contraction. `precision` is the type whose accuracy the
+    products need, in place of what the function's tensors suggest.
+  }];
+  let arguments = (ins Real:$row, Real:$column, Variadic<Index>:$depth,
+                       OptionalAttr<TypeAttr>:$precision, UnitAttr:$ordered,
+                       UnitAttr:$exchanged);
   let results = (outs Real:$result);
   let assemblyFormat = [{
-    $row `,` $column `over` $depth attr-dict `` custom<Real>(type($result))
+    $row `,` $column `over` $depth (`ordered` $ordered^)?
+    (`exchanged` $exchanged^)? attr-dict `` custom<Real>(type($result))
+  }];
+  let extraClassDeclaration = [{
+    /// For a sweep whose rows and columns trade places.
+    void exchange() {
+      (*this)->setOperands(0, 2, {getColumn(), getRow()});
+      setExchanged(getOrdered() && !getExchanged());
+    }
   }];
 }
 

@@ -15,6 +15,8 @@ inline constexpr int64_t warpSize = 32, warpgroupSize = 128;
 /// A rolled generic walks the last digit of its registers in a loop.
 inline constexpr llvm::StringLiteral asyncName = "simt.async",
                                      rolledName = "simt.rolled";
+/// On a `linalg.matmul`: where the terms that it takes begin and end.
+inline constexpr llvm::StringLiteral termsName = "simt.terms";
 
 /// So many rows and columns.
 using Offset = std::array<int64_t, 2>;

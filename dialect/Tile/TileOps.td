@@ -166,14 +166,17 @@ def Tile_ContractOp : Tile_UpdateOp<"contract",
     reach the sum even if their value is NaN.
 
     The multiplier may take each operand rounded to the type that is stated.
+    `ordered`, `exchanged` and `precision` are those of `kernel.dot`.
   }];
   let arguments = (ins Real:$lhs, Real:$rhs, Variadic<Index>:$depth,
                        Optional<Real>:$state, Optional<Real>:$rescale,
                        Optional<I1>:$where, OperandType:$lhs_type,
-                       OperandType:$rhs_type);
+                       OperandType:$rhs_type, OptionalAttr<TypeAttr>:$precision,
+                       UnitAttr:$ordered, UnitAttr:$exchanged);
   let assemblyFormat = [{
     $lhs `,` $rhs (`over` $depth^)? (`into` $state^)? (`times` $rescale^)?
-    (`where` $where^)? attr-dict `:` $lhs_type `,` $rhs_type `->` type($result)
+    (`where` $where^)? (`ordered` $ordered^)? (`exchanged` $exchanged^)?
+    attr-dict `:` $lhs_type `,` $rhs_type `->` type($result)
   }];
 }
 

@@ -1,6 +1,7 @@
 attn_add_mlir_library(AttnAutodiff
   Derive.cpp
   Maxima.cpp
+  Orders.cpp
   Partials.cpp
   Passes.cpp
   Reads.cpp

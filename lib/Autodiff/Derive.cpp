@@ -181,7 +181,7 @@ static bool fitsInSignature(Value tensor) {
 }
 
 /// What the gradients need of all that the forward pass stores anyway. The rest
-/// is computed again.
+/// is computed again, and is marked so that it gives the same bits.
 SetVector<Value> Deriver::findResiduals(const Analysis &analysis,
                                         ValueRange gradients) {
   DenseSet<Operation *> original(ops.begin(), ops.end());
@@ -201,10 +201,14 @@ SetVector<Value> Deriver::findResiduals(const Analysis &analysis,
   for (size_t i = 0; i < needed.size(); ++i)
     if (Operation *op = needed[i].getDefiningOp(); op && !isSaved(needed[i]))
       needed.insert_range(getReadTensors(op));
+  SmallVector<Operation *> repeated;
   for (Operation *op : ops)
     for (Value result : op->getResults())
       if (needed.contains(result) && isSaved(result))
         residuals.insert(result);
+      else if (needed.contains(result))
+        repeated.push_back(op);
+  orderRepeated(graph, repeated);
   return residuals;
 }
 

@@ -29,31 +29,10 @@ struct Winners {
 
 static Winners findWinners(OpWriter &writer, ReduceOp op,
                            const OpAxes &domain) {
-  auto reaches = [&](Value least) {
-    return at(op.getInput()) >=
-           Formula::read(least, domain.indicesWithout(op.getAxes()));
-  };
-  auto count = [&](const Formula &test) {
-    return writer.sum(domain, writer.map(domain, call("f32", test)),
-                      op.getAxes());
-  };
-  // Another sweep may round a score differently from the one that found the
-  // maximum. Where its terms cancel, that is by much more than the score's own
-  // precision, so a score with no close rival gets a wide margin.
-  Value least = op;
-  if (writer.analysis.isTiled(op.getInput())) {
-    OpAxes rows = domain.without(op.getAxes());
-    Formula top = at(op), size = call("abs", top);
-    Formula wide = call("max", size, 1.0) * 0x1p-12;
-    writer.name(op, ".rivals");
-    Value rivals = count(reaches(writer.map(rows, top - 2.0 * wide)));
-    least = writer.name(op, ".least")
-                .store(rows, top - call("if", at(rivals) > 1.0, size * 0x1p-18,
-                                        wide));
-  }
-  Value wins = writer.name(op, ".wins").map(domain, reaches(least));
-  writer.name(op, ".ties");
-  return {wins, count(at(wins))};
+  Formula top = Formula::read(op, domain.indicesWithout(op.getAxes()));
+  Value wins = writer.name(op, ".wins").map(domain, at(op.getInput()) >= top);
+  Value ones = writer.name(op, ".ties").map(domain, call("f32", at(wins)));
+  return {wins, writer.sum(domain, ones, op.getAxes())};
 }
 
 Value pullBackMax(OpWriter &writer, ReduceOp op, Value gradient) {

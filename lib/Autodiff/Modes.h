@@ -36,6 +36,11 @@ mlir::Value pushForwardMax(OpWriter &writer, graph::ScanOp op,
 /// scores and two numbers for each row. Every softmax must give those.
 void recomputeWeights(OpWriter &writer, llvm::ArrayRef<mlir::Operation *> ops);
 
+/// Gives the `ordered` hint to the contractions among ops that both halves of a
+/// training pair have.
+void orderRepeated(graph::GraphOp graph,
+                   llvm::ArrayRef<mlir::Operation *> repeated);
+
 } // namespace attn::autodiff
 
 #endif // ATTN_AUTODIFF_MODES_H

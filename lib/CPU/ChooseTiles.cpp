@@ -160,7 +160,10 @@ Tiles chooseTiles(Operation *op, const Machine &machine) {
   tiles.blockBytes = machine.cacheBytes / (sums ? 1 : 2) / (isF64 ? 2 : 1);
   tiles.direct =
       isSimple && !sweep.getFewRows() && reducesAcrossMemory(program);
-  if (isSimple && !tiles.direct &&
+  // An ordered product takes its terms one by one, in blocks of one length.
+  bool isOrdered = llvm::any_of(
+      program.products, [](tile::ContractOp dot) { return dot.getOrdered(); });
+  if (isSimple && !tiles.direct && !isOrdered &&
       (sweep.getFewRows() || reducesAlongMemory(program))) {
     chooseColumnLanes(tiles, sweep, program);
     return tiles;
@@ -170,9 +173,9 @@ Tiles chooseTiles(Operation *op, const Machine &machine) {
   // Each step of trimming then scans a vector of the mask's bytes.
   if (loadsMaskForEachScore(program))
     tiles.trim = machine.vectorBytes / 2;
-  if (!sums)
+  if (!sums && !isOrdered)
     tiles.streamed = hasPlainRows(program) ? 8 : 2;
-  if (!sums && hasDepthOver(program, tiles.wholeDepth)) {
+  if (!sums && !isOrdered && hasDepthOver(program, tiles.wholeDepth)) {
     // Wider tiles repack a long depth's rows less often.
     tiles.columns *= 3;
     tiles.depthBlock /= 2;

@@ -1,5 +1,6 @@
 #include "CPU/Passes.h"
 #include "CPU/Tiles.h"
+#include "Codegen/Rounding.h"
 #include "Tile/TileOps.h"
 #include "mlir/IR/Matchers.h"
 
@@ -10,6 +11,21 @@ namespace attn::cpu {
 #define GEN_PASS_DEF_SCALEROWS
 #include "CPU/Passes.h.inc"
 
+/// A scale on the rows would round differently in a sweep with other rows. On
+/// each finished sum it changes no bit, and still spares a pass over the tile.
+static void scaleSums(tile::ContractOp op, arith::MulFOp product,
+                      const APFloat &scale) {
+  op->setDiscardableAttr(scaleName, FloatAttr::get(op.getType(), scale));
+  for (Operation *user : llvm::to_vector(product->getUsers()))
+    if (isa<arith::AddFOp>(user) &&
+        lookThroughRounding(user->getResult(0)) == product) {
+      user->replaceAllUsesWith(op);
+      user->erase();
+    }
+  product.replaceAllUsesWith(op.getResult());
+  product.erase();
+}
+
 static void scaleRows(tile::ContractOp op) {
   auto walk = op->getParentOfType<tile::WalkOp>();
   auto product =
@@ -18,6 +34,8 @@ static void scaleRows(tile::ContractOp op) {
   if (!walk || !product ||
       !matchPattern(product.getRhs(), m_ConstantFloat(&scale)))
     return;
+  if (op.getOrdered())
+    return scaleSums(op, product, scale);
   // Stored products may pack their rows again for each tile.
   if (walk.getInits().empty() &&
       walk.getUpdate().getOps<kernel::ScatterAddOp>().empty())

@@ -11,6 +11,9 @@ namespace attn::cpu {
 inline constexpr llvm::StringLiteral shufflesName = "cpu.widens_by_shuffles",
                                      pairsName = "cpu.has_pair_dot";
 
+/// On an ordered `tile.contract`: a constant that its sums are multiplied by.
+inline constexpr llvm::StringLiteral scaleName = "cpu.scale";
+
 /// A kernel's tile sizes, as recorded in its `tiles` attribute.
 ///
 /// A task takes a *block* of rows and walks the columns one *tile* at a time.

@@ -9,6 +9,7 @@ attn_add_mlir_library(AttnCodegen
   LoadedBounds.cpp
   Math.cpp
   PlanWorkspace.cpp
+  Rounding.cpp
   Scan.cpp
   Tile.cpp
   ALONE Backend.cpp DoubleMath.cpp

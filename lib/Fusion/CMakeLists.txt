@@ -14,8 +14,8 @@ attn_add_mlir_library(AttnFusion
   Inliner.cpp
   Kept.cpp
   KernelBuilder.cpp
+  Orders.cpp
   Producers.cpp
-  Rounding.cpp
   Scans.cpp
   Scatters.cpp
   Softmax.cpp

@@ -10,11 +10,14 @@ namespace attn::fusion {
 void ContractionKernel::build() {
   weighting = analysis.findWeighting(contraction);
   std::optional<unsigned> weights = fuser.plan.chooseWeights(contraction);
-  if (weights && !isAnchorOfItsOwn())
+  bool isAnchor = isAnchorOfItsOwn();
+  if (mustBeDot() ||
+      (isAnchor ? contraction.isTwoSided()
+                : !weights && fuser.plan.isMatrixProduct(contraction)))
+    return buildProduct();
+  fuser.orders.noteReduction(contraction.result);
+  if (weights && !isAnchor)
     buildWeightedSum(*weights);
-  else if (isAnchorOfItsOwn() ? contraction.isTwoSided()
-                              : fuser.plan.isMatrixProduct(contraction))
-    buildProduct();
   else
     buildPlainReduction();
   // Each element of such a result is a short sum.
@@ -25,6 +28,17 @@ void ContractionKernel::build() {
       (kernel.axesOf(labels[labelsIn(space.result).back()]) &
        kernel.axes.of(Role::Row)))
     kernel.keepLastRows();
+}
+
+/// Only a dot sums in the order of the dots that make the same value elsewhere.
+bool ContractionKernel::mustBeDot() const {
+  Value result = contraction.result;
+  return fuser.onlyAsDots.contains(result) ||
+         (result.getDefiningOp()->hasAttr(orderedHint) &&
+          analysis.isVirtual(result) &&
+          llvm::none_of(contraction.operands, [&](Value operand) {
+            return analysis.mayBeExcluded(operand);
+          }));
 }
 
 void ContractionKernel::addAxes(function_ref<Role(unsigned)> roleOf,

@@ -21,6 +21,7 @@ private:
   bool isAnchorOfItsOwn() const {
     return !to.path.empty() && fuser.mayProduce(contraction.result);
   }
+  bool mustBeDot() const;
 
   void addAxes(llvm::function_ref<Role(unsigned)> roleOf,
                bool withColumns = true);

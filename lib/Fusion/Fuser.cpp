@@ -235,7 +235,15 @@ FailureOr<Fused> Fuser::run() {
   }
 
   function.dropUnreadTemporaries();
+  if (SmallVector<Value> mixed = orders.findMixed(function); !mixed.empty()) {
+    function.erase();
+    Fuser again(graph, plan, function.getFacts());
+    again.onlyAsDots = onlyAsDots;
+    again.onlyAsDots.insert_range(mixed);
+    return again.run();
+  }
   cutIntoBlocks(function, plan);
+  orders.settle(graph, function);
   function.moveChecksFirst();
   Fused fused = function.finish();
   for (EinsumOp op : graph.getBlock().getOps<EinsumOp>())

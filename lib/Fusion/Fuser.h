@@ -2,6 +2,7 @@
 #define ATTN_FUSION_FUSER_H
 
 #include "Fusion/Inliner.h"
+#include "Fusion/Orders.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace attn::fusion {
@@ -51,6 +52,7 @@ public:
 
   const plan::Plan &plan;
   const Analysis &analysis;
+  Orders orders;
   bool hasFailed = false;
 
 private:
@@ -108,6 +110,8 @@ private:
   llvm::DenseMap<mlir::Value, Statistics> statistics;
   std::map<const void *, Weighting> partials;
   llvm::DenseSet<mlir::Value> inProgress, marked, writtenResults;
+  /// Contractions that are dots in some kernel, and so must be in all.
+  llvm::DenseSet<mlir::Value> onlyAsDots;
   llvm::DenseSet<mlir::Operation *> checkedRates;
   llvm::DenseMap<std::pair<mlir::Value, unsigned>, Buffer> transposed;
   mlir::Value reader;

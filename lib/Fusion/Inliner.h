@@ -94,6 +94,8 @@ private:
                    llvm::ArrayRef<Index> indices);
   std::optional<Element> produce(const Contraction &contraction,
                                  Indices labels);
+  /// Whether `value` is made from a dot, or from a tiled value in memory.
+  bool usesProduct(mlir::Value value) const;
 
   // Softmax.cpp
   /// A softmax's largest score and its total, over all inputs.
@@ -114,6 +116,7 @@ private:
   bool isProbe = false;
   mlir::Value extraVirtual;
   llvm::SmallVector<mlir::Value> producers;
+  llvm::DenseSet<mlir::Value> storedProducts;
 };
 
 } // namespace attn::fusion

@@ -98,6 +98,8 @@ Element Inliner::load(Value tensor, ArrayRef<Index> indices) {
     return {kernel.load(fuser.getTransposed(tensor, *axis),
                         moveToEnd(Indices(indices), *axis))};
   Element element{kernel.load(fuser.getStored(tensor), indices)};
+  if (fuser.analysis.isTiled(tensor))
+    storedProducts.insert(element.value.getValue());
   if (auto result = dyn_cast<OpResult>(tensor)) {
     element.live = findSupport(result, indices).holds;
     if (fuser.hasMarkers(tensor))

@@ -365,7 +365,6 @@ void KernelBuilder::finish() {
       summary.rowCount = getRowCount(rows, columns, summary.productsPerElement);
   }
 
-  roundComparedProducts();
   if (!axes.getBody().getOps<kernel::CheckOp>().empty())
     splitOffChecks();
   for (auto [marker, replacement] : checkOnly)

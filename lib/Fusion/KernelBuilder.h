@@ -95,12 +95,6 @@ private:
   /// Null if it always holds.
   mlir::Value getGuard(llvm::ArrayRef<Index> indices, Expr guard);
   void splitOffChecks();
-  /// Gives the floats that a kernel compares the same bits wherever they are
-  /// computed. Back ends fuse a product into a sum in some places and not in
-  /// others, and a maximum would then equal none of its terms.
-  ///
-  /// Scores are left alone, since their dots round differently in each sweep.
-  void roundComparedProducts();
 
   KernelSummary summary;
   llvm::SetVector<mlir::Operation *> fused;

@@ -5,6 +5,10 @@
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/IntEqClasses.h"
+
+#include <map>
+#include <set>
 
 using namespace mlir;
 using namespace attn::kernel;
@@ -42,7 +46,7 @@ static void transpose(SweepOp sweep) {
   for (Value axis : sweep.getBody()->getArguments())
     axes.setRole(axis, flip(axes.getRole(axis)));
   for (DotOp dot : sweep.getBody()->getOps<DotOp>())
-    dot->setOperands(0, 2, {dot.getColumn(), dot.getRow()});
+    dot.exchange();
   for (AccumulateOp sum : sweep.getBody()->getOps<AccumulateOp>())
     sum.setTransposed(!sum.getTransposed());
 }
@@ -70,6 +74,7 @@ public:
 private:
   bool unify(Value own, Value other);
   bool unifyAxes(Value own, Value other);
+  bool haveSameAttributes(Operation *own, Operation *other) const;
 
   DenseSet<Value> takenAxes;
 };
@@ -87,6 +92,14 @@ bool Match::unifyAxes(Value own, Value other) {
   return true;
 }
 
+bool Match::haveSameAttributes(Operation *own, Operation *other) const {
+  auto x = dyn_cast<DotOp>(own), y = dyn_cast<DotOp>(other);
+  if (x && transposed && x.getOrdered() && y.getOrdered())
+    return x.getExchanged() != y.getExchanged() &&
+           x.getPrecisionAttr() == y.getPrecisionAttr();
+  return own->getAttrDictionary() == other->getAttrDictionary();
+}
+
 bool Match::unify(Value own, Value other) {
   if (own.getParentBlock() != &from.getBody() ||
       other.getParentBlock() != &to.getBody())
@@ -97,7 +110,7 @@ bool Match::unify(Value own, Value other) {
     return unifyAxes(own, other);
   Operation *x = own.getDefiningOp(), *y = other.getDefiningOp();
   if (!y || x->getName() != y->getName() || own.getType() != other.getType() ||
-      x->getAttrDictionary() != y->getAttrDictionary())
+      !haveSameAttributes(x, y))
     return false;
   SmallVector<Value> operands = x->getOperands();
   if (isa<DotOp>(x) && transposed)
@@ -152,6 +165,31 @@ static bool canShare(SweepOp sweep, bool withScatters) {
          llvm::all_of(sweep.getBody()->getOps<StoreOp>(), [&](StoreOp store) {
            return axes.findAccumulates(store).size() == 1;
          });
+}
+
+/// Sorts sweeps into groups, in order, so that those which may share a dot are
+/// in the same one. Equal dots read the same memory.
+static SmallVector<SmallVector<SweepOp>> groupByDots(ArrayRef<SweepOp> sweeps) {
+  llvm::IntEqClasses classes(sweeps.size());
+  std::map<std::set<const void *>, unsigned> firstReaders;
+  for (auto [number, sweep] : llvm::enumerate(sweeps)) {
+    AxisInfo axes(sweep);
+    for (DotOp dot : axes.getOps<DotOp>()) {
+      std::set<const void *> memory;
+      axes.walkBack(dot.getResult(), [&](Value part) {
+        if (auto load = part.getDefiningOp<LoadOp>())
+          memory.insert(load.getMemref().getAsOpaquePointer());
+        return true;
+      });
+      classes.join(firstReaders.try_emplace(memory, number).first->second,
+                   number);
+    }
+  }
+  classes.compress();
+  SmallVector<SmallVector<SweepOp>> groups(classes.getNumClasses());
+  for (auto [number, sweep] : llvm::enumerate(sweeps))
+    groups[classes[number]].push_back(sweep);
+  return groups;
 }
 
 //===----------------------------------------------------------------------===//
@@ -280,11 +318,7 @@ struct MergeSweepsPass : impl::MergeSweepsBase<MergeSweepsPass> {
     original.clear();
   }
 
-  void runOnOperation() override {
-    original = getKernels(getOperation());
-    auto open = llvm::filter_to_vector(
-        getKernels<SweepOp>(getOperation()),
-        [&](SweepOp sweep) { return canShare(sweep, !sameRows); });
+  void mergeAmong(SmallVector<SweepOp> &open) {
     // A merged sweep has more dots, and so may match one that it did not.
     for (size_t count = 0; std::exchange(count, open.size()) != open.size();)
       for (auto *next = open.begin(); next != open.end();)
@@ -296,6 +330,14 @@ struct MergeSweepsPass : impl::MergeSweepsBase<MergeSweepsPass> {
     for (SweepOp sweep : open)
       if (AxisInfo(sweep).getSums().size() > 1)
         orient(sweep);
+  }
+
+  void runOnOperation() override {
+    original = getKernels(getOperation());
+    for (SmallVector<SweepOp> &open : groupByDots(llvm::filter_to_vector(
+             getKernels<SweepOp>(getOperation()),
+             [&](SweepOp sweep) { return canShare(sweep, !sameRows); })))
+      mergeAmong(open);
   }
 
   /// The kernels that have yet to be numbered.

@@ -23,7 +23,7 @@ std::optional<Element> Inliner::produce(const Contraction &contraction,
     return std::nullopt;
   // One side alone makes no more elements than its operand has, so it is better
   // stored than repeated for axes that it lacks.
-  if (!contraction.isTwoSided() &&
+  if (!contraction.isTwoSided() && !isAnchor &&
       ((axes.of(Role::Batch) | axes.of(Role::Row)) & ~(spans[0] | spans[1])))
     return std::nullopt;
   // Each producer has depth axes of its own, and a kernel only so many.
@@ -59,11 +59,19 @@ std::optional<Element> Inliner::produce(const Contraction &contraction,
   kernel.noteProducts(depthSize);
   producers.push_back(contraction.result);
 
+  auto dot = kernel::DotOp::create(b, row, column, depth, TypeAttr());
+  fuser.orders.noteDot(dot, contraction.result, hasColumns[0]);
+
   // An excluded operand leaves an empty sum, which is not itself excluded.
-  Element result{attn::select(
-      product.live, b(kernel::DotOp::create(b, row, column, depth)), 0.0)};
+  Element result{attn::select(product.live, b(dot), 0.0)};
   result.absorb({{}, true, product.faults}, product.live);
   return result;
+}
+
+bool Inliner::usesProduct(Value value) const {
+  return kernel.axes.anyBehind(value, [&](Value part) {
+    return part.getDefiningOp<kernel::DotOp>() || storedProducts.contains(part);
+  });
 }
 
 Element Inliner::contract(const Contraction &contraction,

@@ -26,6 +26,7 @@ attn_add_mlir_library(AttnGPU
   Schedules/Lockstep.cpp
   Schedules/Loop.cpp
   Schedules/Producer.cpp
+  Schedules/RedoDot.cpp
   Schedules/RedoRow.cpp
   Schedules/ScalarSweeps.cpp
   Schedules/Schedule.cpp

@@ -103,7 +103,7 @@ int64_t Chooser::countRegisters(const GPUTiles &tiles) const {
     weights +=
         tiles.columns * consumer.weightPieces / 2 + (isPrecise ? width : 0);
   }
-  if (form.isStepped(tiles) && isPrecise)
+  if ((form.isStepped(tiles) && isPrecise) || form.sumsDotsApart())
     products *= 2;
   int64_t all =
       sums + (tiles.overlap ? products + weights : std::max(products, weights));
@@ -141,7 +141,8 @@ GPUTiles Chooser::getStart() const {
 
 bool Chooser::canHaveProducer(const GPUTiles &tiles) const {
   return !form.dots.empty() && !form.consumers.empty() && form.isAllCopied() &&
-         !form.isStepped(tiles) && form.precision < fullPrecision;
+         !form.isStepped(tiles) && form.precision < fullPrecision &&
+         !form.sumsDotsApart();
 }
 
 std::optional<GPUTiles> Chooser::chooseWithProducer() const {

@@ -114,8 +114,13 @@ void storeInPieces(memref::AllocOp alloc) {
       !llvm::all_of(alloc->getUsers(), suits))
     return;
   Emitter b(alloc.getLoc(), alloc);
+  int64_t pieces = getPrecision(alloc);
+  for (Operation *load : alloc->getUsers())
+    for (Operation *user : load->getUsers())
+      if (auto dot = dyn_cast<kernel::DotOp>(user))
+        pieces = std::max(pieces, getPrecision(dot, dot.getPrecisionAttr()));
   Packed packed;
-  for (int64_t i = 0; i < getPrecision(alloc); ++i)
+  for (int64_t i = 0; i < pieces; ++i)
     packed.memrefs.push_back(memref::AllocOp::create(
         b, cast<MemRefType>(alloc.getType().clone(b.getBF16Type())),
         alloc.getDynamicSizes()));

@@ -1,5 +1,6 @@
 // Rewrites of whole sweeps that suit them to tensor cores.
 
+#include "Codegen/Rounding.h"
 #include "GPU/Analysis/Body.h"
 #include "GPU/Analysis/Form.h"
 #include "GPU/Analysis/Precision.h"
@@ -30,11 +31,8 @@ void transposeIfStoresAlongRows(kernel::SweepOp sweep) {
     body.setRole(axis, Role::Row);
   for (Value axis : rows)
     body.setRole(axis, Role::Column);
-  for (kernel::DotOp dot : block.getOps<kernel::DotOp>()) {
-    Value row = dot.getRow();
-    dot.getRowMutable().assign(dot.getColumn());
-    dot.getColumnMutable().assign(row);
-  }
+  for (kernel::DotOp dot : block.getOps<kernel::DotOp>())
+    dot.exchange();
   sweep.removeFewRowsAttr();
 }
 
@@ -43,8 +41,10 @@ void transposeIfStoresAlongRows(kernel::SweepOp sweep) {
 void scaleProductsInstead(kernel::SweepOp sweep) {
   Body body(sweep);
   for (kernel::DotOp dot : body.getBody().getOps<kernel::DotOp>())
-    for (OpOperand &operand : dot->getOpOperands().take_front(2)) {
-      auto product = operand.get().getDefiningOp<arith::MulFOp>();
+    for (bool isSecond : {false, true}) {
+      OpOperand &operand = dot->getOpOperand(isSecond != dot.getExchanged());
+      Value whole = operand.get();
+      auto product = lookThroughRounding(whole).getDefiningOp<arith::MulFOp>();
       for (int side = 0; product && side < 2; ++side) {
         Value loaded = product->getOperand(side),
               scale = product->getOperand(1 - side);
@@ -55,12 +55,45 @@ void scaleProductsInstead(kernel::SweepOp sweep) {
         operand.set(loaded);
         Emitter b(dot.getLoc(), dot->getNextNode());
         auto scaled = arith::MulFOp::create(b, dot, scale);
-        dot.getResult().replaceAllUsesExcept(scaled, scaled);
+        Expr result = dot.getOrdered() ? rounded(b(scaled)) : b(scaled);
+        dot.getResult().replaceAllUsesExcept(result.getValue(), scaled);
+        if (whole != product && whole.use_empty())
+          whole.getDefiningOp()->erase();
         if (product.use_empty())
           product.erase();
         break;
       }
     }
+}
+
+void allowApproximation(Operation *op) {
+  op->setAttr("fastmath", arith::FastMathFlagsAttr::get(
+                              op->getContext(), arith::FastMathFlags::afn));
+}
+
+/// Code that another sweep repeats must not be rewritten by this one's roles or
+/// its function's precision. Only its dots may say that tanh can be coarse.
+void approximateRepeatedScores(kernel::SweepOp sweep) {
+  Body body(sweep);
+  auto needsExact = [](Value part) {
+    auto dot = part.getDefiningOp<kernel::DotOp>();
+    return dot && getPrecision(dot, dot.getPrecisionAttr()) == fullPrecision;
+  };
+  for (Value part : findRepeatable(body))
+    if (auto tanh = part.getDefiningOp<math::TanhOp>();
+        tanh && tanh.getType().isF32() && usesOrderedDot(body, part) &&
+        !body.anyBehind(part, needsExact))
+      allowApproximation(tanh);
+}
+
+/// Whether later kernels load an ordered dot, and go on with exact functions.
+bool storesOrderedDot(kernel::SweepOp sweep) {
+  return llvm::any_of(
+      sweep.getBody()->getOps<kernel::StoreOp>(), [](kernel::StoreOp store) {
+        auto dot = store.getValue().getDefiningOp<kernel::DotOp>();
+        return dot && dot.getOrdered() &&
+               store.getMemref().getDefiningOp<memref::AllocOp>();
+      });
 }
 
 /// Scores that end up in 16 bits need no more than one instruction's accuracy,
@@ -75,17 +108,18 @@ void approximateScores(kernel::SweepOp sweep) {
     return !body.varies(value, Role::Column) &&
            !body.uses<kernel::DotOp>(value);
   };
+  SetVector<Value> repeatable = findRepeatable(body);
   for (Operation &op : llvm::make_early_inc_range(body.getBody())) {
     if (!isa<arith::DivFOp, arith::MulFOp, math::TanhOp>(op) ||
         !op.getResult(0).getType().isF32() ||
         !body.varies(op.getResult(0), Role::Column) ||
-        !body.uses<kernel::DotOp>(op.getResult(0)))
+        !body.uses<kernel::DotOp>(op.getResult(0)) ||
+        repeatable.contains(op.getResult(0)))
       continue;
     Emitter b(op.getLoc(), &op);
     if (op.getNumOperands() == 1 || !isLine(op.getOperand(1))) {
       if (!isa<arith::MulFOp>(op))
-        op.setAttr("fastmath", arith::FastMathFlagsAttr::get(
-                                   b.getContext(), arith::FastMathFlags::afn));
+        allowApproximation(&op);
       continue;
     }
     Expr score = b(op.getOperand(0)), factor = b(op.getOperand(1));
@@ -124,9 +158,12 @@ struct PreparePass : impl::PrepareBase<PreparePass> {
       precision = 2;
     function->setAttr(precisionName,
                       Builder(function).getI64IntegerAttr(precision));
+    bool loadsScores = llvm::any_of(sweeps, storesOrderedDot);
     for (kernel::SweepOp sweep : sweeps) {
       transposeIfStoresAlongRows(sweep);
       scaleProductsInstead(sweep);
+      if (!loadsScores)
+        approximateRepeatedScores(sweep);
       if (precision < fullPrecision)
         approximateScores(sweep);
     }

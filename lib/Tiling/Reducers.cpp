@@ -1,6 +1,7 @@
 #include "Tiling/Reducers.h"
 
 #include "Codegen/Math.h"
+#include "Codegen/Rounding.h"
 
 using namespace mlir;
 
@@ -43,9 +44,9 @@ protected:
   }
   Value addProducts(const Expr &weights, Type type, Value state, Value rescale,
                     Value where) {
-    return tile::ContractOp::create(b, weights.getValue(), op.getValue(),
-                                    ValueRange(), state, rescale, where, type,
-                                    getExactType(op.getValue()));
+    return tile::ContractOp::create(
+        b, weights.getValue(), op.getValue(), ValueRange(), state, rescale,
+        where, type, getExactType(op.getValue()), /*precision=*/nullptr);
   }
 
   Emitter &b;
@@ -207,12 +208,27 @@ public:
     exactSlope = b.make<arith::BitcastOp>(slope.getType(), bits & exponentBits);
   }
 
+  /// The largest score's own weight is off by the rounding of its exponent. A
+  /// sweep that makes the scores again gives it 1, so the sums must agree.
+  void finish(ValueRange states) override {
+    SmallVector<Value> corrected = states;
+    if (usesOrderedDot(kernel::AxisInfo(op->getParentOp()), op.getTerm())) {
+      Expr max = b(states[0]);
+      Expr own = select(equal(max, -INFINITY), 1.0, getWeight(max, max));
+      Expr inverse = 1.0 / own;
+      corrected[1] = (b(states[1]) / own).getValue();
+      if (op.getValue())
+        corrected[2] = (b(states[2]) * inverse).getValue();
+    }
+    SoftmaxReducer::finish(corrected);
+  }
+
 private:
   /// Only a moderate, positive scale keeps the order of the scores and their
   /// range. Any other stays where it was, as the `correction`.
   void separateScale() {
     kernel::AxisInfo axes(op->getParentOp());
-    auto product = unscaled.getDefiningOp<arith::MulFOp>();
+    auto product = lookThroughRounding(unscaled).getDefiningOp<arith::MulFOp>();
     for (int side = 1; product && side >= 0; --side) {
       Value factor = product->getOperand(side);
       if (!axes.isUniform(factor) || axes.uses<kernel::DotOp>(factor))

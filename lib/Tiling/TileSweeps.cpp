@@ -79,12 +79,13 @@ static void replaceDotsAndStageScatters(Emitter &b,
                                         const kernel::AxisInfo &axes) {
   for (kernel::DotOp dot : axes.getOps<kernel::DotOp>()) {
     b.setInsertionPoint(dot);
-    dot.replaceAllUsesWith(tile::ContractOp::create(
-                               b, dot.getRow(), dot.getColumn(), dot.getDepth(),
-                               /*state=*/{}, /*rescale=*/{}, /*where=*/{},
-                               getExactType(dot.getRow()),
-                               getExactType(dot.getColumn()))
-                               .getResult());
+    dot.replaceAllUsesWith(
+        tile::ContractOp::create(
+            b, dot.getRow(), dot.getColumn(), dot.getDepth(),
+            /*state=*/{}, /*rescale=*/{}, /*where=*/{},
+            getExactType(dot.getRow()), getExactType(dot.getColumn()),
+            dot.getPrecisionAttr(), dot.getOrdered(), dot.getExchanged())
+            .getResult());
     dot.erase();
   }
   // Staged like a sum's weights, the terms share their tile with those.

@@ -46,3 +46,26 @@ func.func @large(%a: f32, %b: f32, %n: index) {
   }
   return
 }
+
+// Another sweep makes this product too, perhaps with other rows.
+// CHECK-LABEL: @ordered
+// CHECK: %[[SCORE:.*]] = tile.contract %arg0, %arg1 {{.*}} {cpu.scale = 3.000000e-01 : f32}
+// CHECK-NEXT: tile.reduce addf %[[SCORE]]
+func.func @ordered(%a: f32, %b: f32, %n: index) {
+  %scale = arith.constant 0.3 : f32
+  kernel.sweep rows(%q < %n) columns(%t < %n) depth(%d < %n) {
+    %zero = tile.init 0.0
+    %total = tile.walk(%zero) {
+    ^bb0(%before: f32):
+      %s = tile.contract %a, %b over %d ordered : f32, f32 -> f32
+      %score = arith.mulf %s, %scale : f32
+      %after = tile.reduce addf %score into %before
+      tile.yield %after
+    } merge {
+    ^bb0(%own: f32, %other: f32):
+      %both = arith.addf %own, %other : f32
+      tile.yield %both
+    }
+  }
+  return
+}

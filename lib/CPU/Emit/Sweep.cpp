@@ -13,9 +13,11 @@ Sweep::Sweep(Emitter &b, kernel::SweepOp op, const Tiles &tiles)
     Dot &dot = dots.emplace_back(
         Dot{product.getLhs(), product.getRhs(), product,
             AxisGroup(b, axes, Role::Depth, product.getDepth())});
+    // Pairs sum in another order, so the sweep must not decide for such a dot.
+    bool suitsPairs =
+        product.getOrdered() || !liesAlong(dot.column, columns, dot.depth);
     dot.isPaired = takesPairs(product) && !dot.depth.axes.empty() &&
-                   (dot.depth.extents.back() % 2).is(0) &&
-                   !liesAlong(dot.column, columns, dot.depth);
+                   (dot.depth.extents.back() % 2).is(0) && suitsPairs;
   }
   SmallVector<Value> allValues;
   for (const tile::Reduction &sum : program.reductions) {

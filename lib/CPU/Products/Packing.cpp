@@ -97,7 +97,7 @@ PackedColumns::PackedColumns(Task &task, const Sweep &sweep, Value value,
                              const AxisGroup &other, const Expr &capacity,
                              bool isPaired)
     : task(task), sweep(sweep), value(value),
-      alongColumns(sweep.liesAlong(value, sweep.columns, other)) {
+      alongColumns(!isPaired && sweep.liesAlong(value, sweep.columns, other)) {
   // A last group that is not full reads past the end of either dimension.
   Expr columns = sweep.tiles.columns;
   stride = paddedStride(alongColumns ? columns : capacity / (isPaired ? 2 : 1));

@@ -2,6 +2,7 @@
 
 #include "CPU/Products/MicroKernel.h"
 #include "CPU/Products/StreamedProducts.h"
+#include "Codegen/Rounding.h"
 
 using namespace mlir;
 
@@ -49,6 +50,15 @@ void Producer::pairRows(const Strip &panel, const Strip &depth) const {
   if (dot.isPaired)
     pairUp(task, packedPanel(panel, depth), depth, depth.begin,
            panel.withCount(sweep.tiles.panel));
+}
+
+/// Applies the dot's scale, if it has one and the sum `isWhole`.
+Expr Producer::scale(const Expr &sum, const Expr &isWhole) const {
+  auto factor =
+      dot.product.getDefiningOp()->getAttrOfType<FloatAttr>(scaleName);
+  if (!factor)
+    return sum;
+  return select(isWhole, rounded(sum * factor.getValueAsDouble()), sum);
 }
 
 /// An empty depth still takes one step, whose result is dropped.
@@ -110,13 +120,15 @@ void Producer::packAndMultiply(const Strip &tile,
     if (!wholeBlock)
       return;
     packBlock(depth);
+    Expr isLast = offset + capacity >= dot.depth.size;
     forEachPart(b, block, sweep.tiles.panel, [&](const Strip &panel) {
       b.ifThen(isNeeded ? isNeeded(panel) : true, [&] {
         multiplyPanel(
             {panel, tile, tile}, depth, [&](Point &at, const Expr &sum) {
               at.update(getProducts(panel, tile), [&](const Expr &before) {
-                return offset.is(0) ? sum
-                                    : select(offset > 0, before + sum, sum);
+                return scale(
+                    offset.is(0) ? sum : select(offset > 0, before + sum, sum),
+                    isLast);
               });
             });
       });
@@ -137,9 +149,10 @@ void Producer::produce(const Patch &patch, const std::optional<Tile> &largest) {
     task.fill({{patch.panel.withCount(lanes)}, Role::Row, lanes}, *largest,
               -INFINITY);
   multiplyPanel(patch, dot.depth, [&](Point &at, const Expr &sum) {
-    at.write(getProducts(patch.panel, patch.tile), sum);
+    Expr product = scale(sum, /*isWhole=*/true);
+    at.write(getProducts(patch.panel, patch.tile), product);
     if (largest)
-      at.reduce(arith::AtomicRMWKind::maxnumf, *largest, sum);
+      at.reduce(arith::AtomicRMWKind::maxnumf, *largest, product);
   });
 }
 

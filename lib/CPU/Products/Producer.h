@@ -31,6 +31,7 @@ private:
   void
   multiplyPanel(const Patch &patch, const Strip &depth,
                 llvm::function_ref<void(Point &, const Expr &)> finish) const;
+  Expr scale(const Expr &sum, const Expr &isWhole) const;
   Tile packedPanel(const Strip &panel, const Strip &depth) const;
 
   Task &task;

@@ -13,7 +13,8 @@ Expr shouldStream(const Sweep &sweep) {
     int64_t depth = dot.depth.size.getConstant().value_or(0);
     return depth > 1 && depth <= longestDepth;
   };
-  if (sweep.dots.empty() || !llvm::all_of(sweep.dots, isSuited))
+  if (sweep.tiles.streamed == 0 || sweep.dots.empty() ||
+      !llvm::all_of(sweep.dots, isSuited))
     return false;
   return sweep.columns.size <= sweep.tiles.streamed;
 }

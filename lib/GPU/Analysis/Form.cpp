@@ -4,9 +4,6 @@ using namespace mlir;
 
 namespace attn::gpu {
 
-/// The terms in a tensor-core instruction.
-static constexpr int64_t instructionDepth = 16;
-
 SmallVector<Expr> splitIntoPieces(Expr value, Type type, int64_t pieces,
                                   bool keepsInfinity) {
   Emitter &b = *value.getEmitter();
@@ -19,6 +16,25 @@ SmallVector<Expr> splitIntoPieces(Expr value, Type type, int64_t pieces,
     value = keepsInfinity ? select(equal(value, taken), 0.0, value - taken)
                           : value - taken;
   }
+}
+
+PiecePairs pairPieces(int64_t left, int64_t right, int64_t precision) {
+  // Tensor cores cut their sums short, so the smallest terms go first.
+  PiecePairs pairs;
+  for (int64_t order = precision; order-- > 0;)
+    for (int64_t i = 0; i < left && i <= order; ++i)
+      if (order - i < right)
+        pairs.emplace_back(i, order - i);
+  return pairs;
+}
+
+PiecePairs Form::DotProduct::getPiecePairs() const {
+  if (!op.getExchanged())
+    return pairPieces(row.pieces, column.pieces, precision);
+  PiecePairs pairs = pairPieces(column.pieces, row.pieces, precision);
+  for (auto &[i, j] : pairs)
+    std::swap(i, j);
+  return pairs;
 }
 
 /// The 16-bit values that `value` is the exact sum of, largest first.
@@ -39,32 +55,32 @@ static bool isF16(Value value) {
 }
 
 TileOperand Form::describe(Value value, AxisList lines, AxisList features,
-                           bool inF16) const {
+                           bool inF16, int64_t pieces) const {
   Builder b(value.getContext());
   TileOperand operand{value,
                       inF16 ? b.getF16Type() : b.getBF16Type(),
-                      precision,
+                      pieces,
                       std::move(lines),
                       std::move(features),
                       false,
                       {}};
-  SmallVector<Value, 3> pieces = findPieces(value);
-  bool isExact = !pieces.empty() && pieces[0].getType() == operand.type;
+  SmallVector<Value, 3> exact = findPieces(value);
+  bool isExact = !exact.empty() && exact[0].getType() == operand.type;
   if (isExact)
-    operand.pieces = std::ssize(pieces);
+    operand.pieces = std::ssize(exact);
   else if (isByte(value))
     operand.pieces = 1;
   else if (isF16(value))
-    operand.pieces = std::min<int64_t>(precision, 2);
+    operand.pieces = std::min<int64_t>(pieces, 2);
 
   operand.isTransposed =
       !operand.features.empty() &&
       liesAlong(body, value, operand.lines, operand.features);
-  if (isExact && llvm::all_of(pieces, [&](Value piece) {
+  if (isExact && llvm::all_of(exact, [&](Value piece) {
         auto load = piece.getDefiningOp<kernel::LoadOp>();
         return load && body.isRun(Access(load), operand.getMinorAxes(), chunk);
       }))
-    for (Value piece : pieces)
+    for (Value piece : exact)
       operand.copies.push_back(piece.getDefiningOp<kernel::LoadOp>());
   return operand;
 }
@@ -99,8 +115,10 @@ Form::Form(kernel::SweepOp op)
   orderAxes();
   for (tile::ContractOp dot : program.products) {
     bool inF16 = dot.getLhsType().isF16() && dot.getRhsType().isF16();
-    dots.push_back({dot, describe(dot.getLhs(), rows, dot.getDepth(), inF16),
-                    describe(dot.getRhs(), columns, dot.getDepth(), inF16)});
+    int64_t own = getPrecision(dot, dot.getPrecisionAttr());
+    dots.push_back(
+        {dot, describe(dot.getLhs(), rows, dot.getDepth(), inF16, own),
+         describe(dot.getRhs(), columns, dot.getDepth(), inF16, own), own});
   }
   for (const tile::Reduction &sum : program.reductions) {
     if (!sum.values)
@@ -111,7 +129,8 @@ Form::Form(kernel::SweepOp op)
         precision == 2 && sum.contraction.getRhsType().isF16() && sum.rescale;
     consumers.push_back(
         {&sum,
-         describe(sum.values, columns, AxisList(ArrayRef(sum.width)), inF16),
+         describe(sum.values, columns, AxisList(ArrayRef(sum.width)), inF16,
+                  precision),
          inF16 ? 1 : precision});
   }
 }

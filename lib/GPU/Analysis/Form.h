@@ -10,6 +10,9 @@ namespace attn::gpu {
 
 using AxisList = llvm::SmallVector<mlir::Value, 4>;
 
+/// The terms in a tensor-core instruction.
+inline constexpr int64_t instructionDepth = 16;
+
 /// Marks the additions that put the pieces of a stored operand together.
 inline constexpr llvm::StringLiteral piecesName = "kernel.pieces";
 
@@ -38,14 +41,28 @@ struct TileOperand {
 llvm::SmallVector<Expr> splitIntoPieces(Expr value, mlir::Type type,
                                         int64_t pieces, bool keepsInfinity);
 
+/// Which pieces of two operands to multiply, in order.
+using PiecePairs = llvm::SmallVector<std::pair<int64_t, int64_t>>;
+/// Leaves out the products of small pieces.
+PiecePairs pairPieces(int64_t left, int64_t right, int64_t precision);
+
 /// A temporary that only tensor cores read is rounded when it is written.
 void storeInPieces(mlir::memref::AllocOp alloc);
 
 /// A sweep as the GPU sees it, before any code is emitted.
 struct Form {
   struct DotProduct {
+    PiecePairs getPiecePairs() const;
+    /// An ordered dot takes all its pieces through one instruction's terms
+    /// before the next, since the depth of a tile differs between sweeps. At
+    /// full precision, each such sum starts from zero.
+    bool sumsApart() const {
+      return op.getOrdered() && precision == fullPrecision;
+    }
+
     mutable tile::ContractOp op;
     TileOperand row, column;
+    int64_t precision;
   };
   /// A product of weights and values.
   struct Consumer {
@@ -61,6 +78,9 @@ struct Form {
   bool hasProducts() const { return !dots.empty() || !consumers.empty(); }
   const Consumer &getConsumer(const tile::Reduction &sum) const {
     return *std::ranges::find(consumers, &sum, &Consumer::sum);
+  }
+  bool sumsDotsApart() const {
+    return llvm::any_of(dots, std::mem_fn(&DotProduct::sumsApart));
   }
   bool accumulates() const { return !program.reductions.empty(); }
   /// The axes that the predicates vary along.
@@ -109,7 +129,7 @@ struct Form {
 private:
   void orderAxes();
   TileOperand describe(mlir::Value value, AxisList lines, AxisList features,
-                       bool inF16) const;
+                       bool inF16, int64_t pieces) const;
 };
 
 } // namespace attn::gpu

@@ -83,4 +83,8 @@ int64_t getPrecision(Operation *op) {
   return chosen ? chosen.getInt() : choosePrecision(function);
 }
 
+int64_t getPrecision(Operation *dot, TypeAttr stated) {
+  return stated ? getPrecisionOf(stated.getValue()) : getPrecision(dot);
+}
+
 } // namespace attn::gpu

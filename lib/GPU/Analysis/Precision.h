@@ -19,6 +19,9 @@ int64_t choosePrecision(mlir::func::FuncOp function);
 /// That of the function that holds `op`.
 int64_t getPrecision(mlir::Operation *op);
 
+/// That of a dot, which has its function's unless it states a type.
+int64_t getPrecision(mlir::Operation *dot, mlir::TypeAttr stated);
+
 } // namespace attn::gpu
 
 #endif // ATTN_GPU_ANALYSIS_PRECISION_H

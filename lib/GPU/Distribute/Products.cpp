@@ -38,7 +38,11 @@ public:
       storedLeft.emplace(b, op, 0);
     auto layout = simt::getLayout<simt::RegistersAttr>(result);
     columns = layout.getShape()[1];
-    depth = right.shape[right.sumsColumns];
+    end = depth = right.shape[right.sumsColumns];
+    if (auto terms = op->getAttrOfType<DenseI64ArrayAttr>(simt::termsName)) {
+      begin = terms[0];
+      end = terms[1];
+    }
     bands = registers.count(result) / (columns / 2);
     bandRows = layout.getShape()[0] / bands;
   }
@@ -55,8 +59,6 @@ private:
   }
   SmallVector<Value> loadMatrices(const Stored &from, const Expr &located,
                                   int64_t own, int64_t k);
-  void multiply(ArrayRef<Value> x, ArrayRef<Value> y,
-                MutableArrayRef<Value> sums);
 
   Emitter &b;
   Registers &registers;
@@ -67,6 +69,8 @@ private:
   std::optional<Stored> storedLeft;
   /// A thread has a part in several bands of rows.
   int64_t columns, depth, bands, bandRows;
+  /// The terms to take.
+  int64_t begin = 0, end;
 };
 
 /// Reads a block of 16 by 16 as four matrices of 8 by 8.
@@ -80,25 +84,6 @@ SmallVector<Value> TileProduct::loadMatrices(const Stored &from,
              from.sumsColumns ? NVVM::MMALayout::row : NVVM::MMALayout::col,
              NVVM::LdStMatrixShapeAttr::get(b.getContext(), 8, 8),
              NVVM::LdStMatrixEltType::B16));
-}
-
-void TileProduct::multiply(ArrayRef<Value> x, ArrayRef<Value> y,
-                           MutableArrayRef<Value> sums) {
-  auto typed = [&](ArrayRef<Value> words) {
-    Type type =
-        element.isF16() ? VectorType::get(2, element) : Type(b.getI32Type());
-    return llvm::map_to_vector(words, [&](Value word) {
-      return b.createOrFold<LLVM::BitcastOp>(type, word);
-    });
-  };
-  NVVM::MMATypes type =
-      element.isF16() ? NVVM::MMATypes::f16 : NVVM::MMATypes::bf16;
-  SmallVector<Value> first = typed(x), second = typed(y);
-  Value added = NVVM::MmaOp::create(
-      b, structOf(b.getF32Type(), 4), first, second, ArrayRef<Value>(sums),
-      {step, 8, step}, std::nullopt, std::nullopt, std::array{type, type},
-      std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
-  llvm::copy(toElements(b, added), sums.begin());
 }
 
 void TileProduct::emitForWarps() {
@@ -118,7 +103,7 @@ void TileProduct::emitForWarps() {
     inLeft = locate(*storedLeft,
                     threadNumber(b) / warpSize * step % bandRows + odd, late);
 
-  for (int64_t k = 0; k < depth; k += step) {
+  for (int64_t k = begin; k < end; k += step) {
     auto fragments = llvm::map_to_vector(llvm::seq(bands), [&](int64_t band) {
       return storedLeft ? loadMatrices(*storedLeft, inLeft, band * bandRows, k)
                         : getFragment(band, k);
@@ -127,9 +112,10 @@ void TileProduct::emitForWarps() {
       SmallVector<Value> pair = loadMatrices(right, inRight, column, k);
       for (int64_t band = 0; band < bands; ++band)
         for (int64_t half : {0, 1})
-          multiply(fragments[band], ArrayRef(pair).slice(2 * half, 2),
-                   MutableArrayRef(sums).slice(
-                       (band * columns + column) / 2 + 4 * half, 4));
+          multiplyFragments(b, element, fragments[band],
+                            ArrayRef(pair).slice(2 * half, 2),
+                            MutableArrayRef(sums).slice(
+                                (band * columns + column) / 2 + 4 * half, 4));
     }
   }
   registers.setElements(result, 0, sums);
@@ -178,7 +164,7 @@ void TileProduct::emitForWarpgroups() {
     }
     std::string text = "{ .reg .b32 low, high; .reg .b64 left, right; "
                        "wgmma.fence.sync.aligned;";
-    for (int64_t k = 0; k < depth; k += step) {
+    for (int64_t k = begin; k < end; k += step) {
       std::string x = "left";
       if (storedLeft)
         text += describe(x, *storedLeft, inLeft, k);
@@ -195,7 +181,7 @@ void TileProduct::emitForWarpgroups() {
           "{3}, right, {4:d}, 1, 1, {5}{6:d};",
           columns, element.isF16() ? "f16" : "bf16",
           fmt::join(llvm::to_vector(llvm::seq(count)), ", $"), x,
-          k > 0 || !startsAtZero,
+          k > begin || !startsAtZero,
           storedLeft ? fmt::format("{:d}, ", !storedLeft->sumsColumns) : "",
           !right.sumsColumns);
     }

@@ -147,6 +147,28 @@ Expr combineLanes(Expr value, int64_t team,
   return value;
 }
 
+void multiplyFragments(Emitter &b, Type element, ArrayRef<Value> x,
+                       ArrayRef<Value> y, MutableArrayRef<Value> sums) {
+  auto typed = [&](ArrayRef<Value> words) {
+    Type type =
+        element.isF16() ? VectorType::get(2, element) : Type(b.getI32Type());
+    return llvm::map_to_vector(words, [&](Value word) {
+      return b.createOrFold<LLVM::BitcastOp>(type, word);
+    });
+  };
+  NVVM::MMATypes type =
+      element.isF16() ? NVVM::MMATypes::f16 : NVVM::MMATypes::bf16;
+  SmallVector<Value> first = typed(x), second = typed(y);
+  auto results = LLVM::LLVMStructType::getLiteral(
+      b.getContext(), SmallVector<Type>(4, b.getF32Type()));
+  Value added = NVVM::MmaOp::create(
+      b, results, first, second, ArrayRef<Value>(sums), {16, 8, 16},
+      std::nullopt, std::nullopt, std::array{type, type},
+      std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
+  for (auto [number, sum] : llvm::enumerate(sums))
+    sum = LLVM::ExtractValueOp::create(b, added, static_cast<int64_t>(number));
+}
+
 void syncWarp(Emitter &b) { NVVM::SyncWarpOp::create(b, word(b, -1)); }
 
 //===----------------------------------------------------------------------===//

@@ -46,6 +46,12 @@ void forEachBit(const Expr &bits, llvm::function_ref<void(Expr)> body);
 /// Combines `value` over a team, and gives the result to all its lanes.
 Expr combineLanes(Expr value, int64_t team,
                   Expr (*combine)(const Expr &, const Expr &));
+/// `mma.sync`: adds a 16 × 16 by 16 × 8 product to a lane's four `sums`. `x`
+/// has four registers and `y` two, each an i32 with two elements.
+void multiplyFragments(Emitter &b, mlir::Type element,
+                       llvm::ArrayRef<mlir::Value> x,
+                       llvm::ArrayRef<mlir::Value> y,
+                       llvm::MutableArrayRef<mlir::Value> sums);
 void syncWarp(Emitter &b);
 
 //===----------------------------------------------------------------------===//

@@ -28,6 +28,10 @@ void redoRow(const GridSweep &sweep, const TileList &list,
              const BlockTask &task, const TileList::Walk &walk,
              const Expr &row);
 
+/// One row's ordered dot with the 32 columns from `first`, one in each lane.
+Expr redoOrderedDot(const GridSweep &sweep, size_t number, const Thread &row,
+                    const Expr &first);
+
 } // namespace attn::gpu
 
 #endif // ATTN_GPU_SCHEDULES_KERNELS_H

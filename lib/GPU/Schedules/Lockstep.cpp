@@ -32,7 +32,8 @@ private:
     };
   }
   void load(const Expr &step);
-  void addToDots(const Expr &step);
+  void addTiles(ArrayRef<Value> sums, ArrayRef<Value> terms);
+  void multiplyDots(const Expr &slot);
   void compute(const Expr &step);
 
   Launch &launch;
@@ -57,33 +58,71 @@ void Lockstep::load(const Expr &step) {
   b.ifThen(isLastOfTile(step), [&] { stages.loadValues(task, tile, fill); });
 }
 
-void Lockstep::addToDots(const Expr &step) {
-  ArrayRef<Value> products = scores.getProducts();
-  Expr slot = step % tiles.stages;
-  if (sweep.form.precision < fullPrecision) {
-    stages.startDots(slot, slot, products, /*startsAtZero=*/false);
-    return waitForProducts(sweep, products);
-  }
-  auto added = llvm::map_to_vector(products, [&](Value) {
-    return allocateTile(b, scores.layout, b.getF32Type());
-  });
-  stages.startDots(slot, slot, added, /*startsAtZero=*/true);
-  waitForProducts(sweep, added);
+/// Null tiles are left out.
+void Lockstep::addTiles(ArrayRef<Value> sums, ArrayRef<Value> terms) {
   TileElement::forEach(task.at, {scores.layout}, [&](TileElement &at) {
-    for (auto [sum, term] : llvm::zip(products, added))
-      at.write(sum, at.read(sum) + at.read(term));
+    for (auto [sum, term] : llvm::zip(sums, terms))
+      if (term)
+        at.write(sum, at.read(sum) + at.read(term));
   });
+}
+
+void Lockstep::multiplyDots(const Expr &slot) {
+  ArrayRef<Form::DotProduct> dots = sweep.form.dots;
+  ArrayRef<Value> products = scores.getProducts();
+  Expr rowSlot = isStepped ? slot : 0;
+  auto allocate = [&] {
+    return allocateTile(b, scores.layout, b.getF32Type());
+  };
+  auto multiplyInto = [&](ArrayRef<Value> sums, bool startsAtZero) {
+    auto given = llvm::filter_to_vector(
+        sums, [](Value x) -> bool { return x != nullptr; });
+    if (given.empty())
+      return false;
+    stages.startDots(rowSlot, slot, sums, startsAtZero);
+    waitForProducts(sweep, given);
+    return true;
+  };
+
+  // Tensor cores round towards zero, which would add up over the steps.
+  SmallVector<Value> direct(dots.size()), added(dots.size());
+  for (auto [number, dot] : llvm::enumerate(dots)) {
+    if (dot.precision < fullPrecision || (!isStepped && !dot.sumsApart()))
+      direct[number] = products[number];
+    else if (!dot.sumsApart())
+      added[number] = allocate();
+  }
+  multiplyInto(direct, /*startsAtZero=*/!isStepped);
+  if (multiplyInto(added, /*startsAtZero=*/true))
+    addTiles(products, added);
+
+  for (int64_t first = 0;; first += instructionDepth) {
+    SmallVector<Value> sums, terms, started;
+    for (auto [number, dot] : llvm::enumerate(dots)) {
+      if (!dot.sumsApart() || first >= sweep.form.getTileDepth(dot, tiles))
+        continue;
+      bool isDirect = first == 0 && !isStepped;
+      started.push_back(isDirect ? products[number] : allocate());
+      stages.startDot(number, rowSlot, slot, started.back(),
+                      /*startsAtZero=*/true, first);
+      if (!isDirect) {
+        sums.push_back(products[number]);
+        terms.push_back(started.back());
+      }
+    }
+    if (started.empty())
+      return;
+    closeProducts(sweep);
+    waitForProducts(sweep, started);
+    if (!sums.empty())
+      addTiles(sums, terms);
+  }
 }
 
 void Lockstep::compute(const Expr &step) {
   Expr slot = step % tiles.stages;
   ColumnTile tile = getTile(step);
-  if (isStepped) {
-    addToDots(step);
-  } else {
-    stages.startDots(0, slot, scores.getProducts(), /*startsAtZero=*/true);
-    waitForProducts(sweep, scores.getProducts());
-  }
+  multiplyDots(slot);
   if (!accumulator)
     return;
   b.ifThen(isLastOfTile(step), [&] {

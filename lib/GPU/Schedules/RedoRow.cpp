@@ -7,10 +7,12 @@ using namespace mlir;
 
 namespace attn::gpu {
 
-/// Each lane finds the products of its own column.
-static void assumeProducts(const GridSweep &sweep, Thread &at) {
+/// Each lane finds the products of its own column, `at`, counted from `first`.
+static void assumeProducts(const GridSweep &sweep, const Thread &row,
+                           const Expr &first, Thread &at) {
   Emitter &b = sweep.b;
-  for (auto [dot, depth] : llvm::zip(sweep.form.dots, sweep.depths)) {
+  for (auto [number, dot, depth] :
+       llvm::enumerate(sweep.form.dots, sweep.depths)) {
     Variable sum(b, 0, b.getF32Type());
     b.forRange(0, depth.size, 1, [&](const Expr &position) {
       Thread term(&at);
@@ -18,7 +20,13 @@ static void assumeProducts(const GridSweep &sweep, Thread &at) {
       Expr x = term[dot.row.value];
       sum.set(sum.get() + x * term[dot.column.value]);
     });
-    at.assume(dot.op, sum.get());
+    Expr product = sum.get();
+    if (dot.op.getOrdered()) {
+      // The pieces of an infinity give NaN.
+      Expr ordered = redoOrderedDot(sweep, number, row, first);
+      product = select(equal(ordered, ordered), ordered, product);
+    }
+    at.assume(dot.op, product);
   }
 }
 
@@ -36,7 +44,7 @@ static void addColumns(const GridSweep &sweep, const RowSums &sums,
     isLive = isLive & at.isLive(predicates);
   Expr live = ballot(isLive);
   b.ifThen(!equal(live, 0), [&] {
-    assumeProducts(sweep, at);
+    assumeProducts(sweep, tile, first, at);
     forEachBit(live, [&](const Expr &lane) {
       Thread other(&tile);
       other.bind(sweep.columns, first + lane);

@@ -163,6 +163,8 @@ void Accumulator::roundWeights() {
 void Accumulator::startProducts(function_ref<Matrix(size_t)> getValues) {
   for (auto [number, own] : llvm::enumerate(sums))
     multiply(sweep, own.weights, getValues(number),
+             pairPieces(own.consumer->weightPieces, own.consumer->values.pieces,
+                        sweep.form.precision),
              own.added ? own.added : tiles.at(own.consumer->sum->result),
              /*startsAtZero=*/own.added != nullptr);
   closeProducts(sweep);

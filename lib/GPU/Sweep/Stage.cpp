@@ -13,7 +13,8 @@ namespace attn::gpu {
 static constexpr int64_t tileAlignment = 1024;
 
 void multiply(const GridSweep &sweep, const Matrix &left, const Matrix &right,
-              Value sums, bool startsAtZero) {
+              const PiecePairs &pairs, Value sums, bool startsAtZero,
+              std::optional<int64_t> first) {
   Emitter &b = sweep.b;
   auto mapOf = [&](unsigned first, unsigned second, bool swaps) {
     return AffineMap::getMultiDimMapWithTargets(
@@ -25,14 +26,15 @@ void multiply(const GridSweep &sweep, const Matrix &left, const Matrix &right,
                                                  mapOf(0, 1, false)})}};
   if (sweep.tiles.wgmma)
     attributes.emplace_back(simt::asyncName, b.getUnitAttr());
+  if (first)
+    attributes.emplace_back(
+        simt::termsName,
+        b.getDenseI64ArrayAttr({*first, *first + instructionDepth}));
   if (startsAtZero)
     fillTile(b, sums, 0);
-  // Tensor cores cut their sums short, so the smallest terms go first.
-  for (int64_t order = sweep.form.precision; order-- > 0;)
-    for (auto [i, x] : llvm::enumerate(left.pieces))
-      for (auto [j, y] : llvm::enumerate(right.pieces))
-        if (std::cmp_equal(i + j, order))
-          linalg::MatmulOp::create(b, ValueRange{x, y}, sums, attributes);
+  for (auto [i, j] : pairs)
+    linalg::MatmulOp::create(b, ValueRange{left.pieces[i], right.pieces[j]},
+                             sums, attributes);
 }
 
 void closeProducts(const GridSweep &sweep) {

@@ -12,9 +12,11 @@ struct Matrix {
   bool sumsRows = false;
 };
 
-/// Starts `sums += left · right`, leaving out the products of small pieces.
+/// Starts `sums += left · right`. With `first`, it takes just one instruction's
+/// terms from there.
 void multiply(const GridSweep &sweep, const Matrix &left, const Matrix &right,
-              mlir::Value sums, bool startsAtZero);
+              const PiecePairs &pairs, mlir::Value sums, bool startsAtZero,
+              std::optional<int64_t> first = {});
 /// Makes products one group.
 void closeProducts(const GridSweep &sweep);
 /// Waits until at most `pending` groups are running.

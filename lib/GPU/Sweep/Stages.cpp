@@ -128,12 +128,28 @@ void Stages::loadValues(const BlockTask &task, const ColumnTile &tile,
            sweep.getWidth(consumer, task.widthShare));
 }
 
+void Stages::startDot(size_t number, const Expr &rowSlot,
+                      const Expr &columnSlot, Value sums, bool startsAtZero,
+                      std::optional<int64_t> first) const {
+  Matrix left = rows[number].asMatrix(rowSlot, /*sumsLines=*/false);
+  multiply(sweep, left,
+           columns[number].asMatrix(columnSlot, /*sumsLines=*/false),
+           sweep.form.dots[number].getPiecePairs(), sums, startsAtZero, first);
+}
+
 void Stages::startDots(const Expr &rowSlot, const Expr &columnSlot,
                        ArrayRef<Value> sums, bool startsAtZero) const {
-  for (auto [row, column, sum] : llvm::zip(rows, columns, sums)) {
-    Matrix left = row.asMatrix(rowSlot, /*sumsLines=*/false);
-    multiply(sweep, left, column.asMatrix(columnSlot, /*sumsLines=*/false), sum,
-             startsAtZero);
+  for (auto [number, dot, sum] : llvm::enumerate(sweep.form.dots, sums)) {
+    if (!sum)
+      continue;
+    if (!dot.op.getOrdered() || dot.getPiecePairs().size() == 1) {
+      startDot(number, rowSlot, columnSlot, sum, startsAtZero);
+      continue;
+    }
+    for (int64_t first = 0; first < sweep.form.getTileDepth(dot, sweep.tiles);
+         first += instructionDepth)
+      startDot(number, rowSlot, columnSlot, sum, startsAtZero && first == 0,
+               first);
   }
   closeProducts(sweep);
 }

@@ -46,7 +46,11 @@ public:
   void loadValues(const BlockTask &task, const ColumnTile &tile,
                   Load load) const;
 
-  /// Starts each dot's product into `sums`, as one group.
+  /// Starts one dot's product, as `multiply` does.
+  void startDot(size_t number, const Expr &rowSlot, const Expr &columnSlot,
+                mlir::Value sums, bool startsAtZero,
+                std::optional<int64_t> first = {}) const;
+  /// Starts the product of each dot that has `sums`, as one group.
   void startDots(const Expr &rowSlot, const Expr &columnSlot,
                  llvm::ArrayRef<mlir::Value> sums, bool startsAtZero) const;
   Matrix getValues(size_t consumer, const Expr &slot) const;

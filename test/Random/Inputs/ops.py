@@ -209,6 +209,17 @@ def fold(graph, x, op, over, axes, flags=""):
     return finite(graph, result) if combiner == "max" else result
 
 
+def meet_own_maximum(graph, x):
+    """Returns 1 where some element equals the maximum, and 2 if one is above it. Which of two
+    close elements wins is a matter of rounding, so that must not show."""
+    over = some_letters(graph, x)
+    kept, fold_max = without(x, over), f'reduce max "{x.pattern}" {{}} over "{over}"'
+    top = graph.op(fold_max.format(x), kept)
+    own = f"{top}[{', '.join(letter for letter in x.pattern if letter not in over)}]"
+    order = graph.apply(x, f"if {{0}} > {own} then 2.0 else f32({{0}} == {own})")
+    graph.returns(graph.apply(graph.op(fold_max.format(order), kept), "max({}, 0)"))
+
+
 def reduce(graph, x):
     over = some_letters(graph, x)
     return fold(graph, x, "reduce", over, without(x, over))

@@ -108,6 +108,8 @@ class Attention:
             keep = graph.input([self.axes[length]], "bool", lambda _: ~hidden)
             s = graph.moved(s, f'mask "{s.pattern}" {s} where ({keep}[{t}])', s.axes)
         s = self.decorate(s, [ops.pointwise, ops.mask] * 4 + ops.ALL, 0.4)
+        if graph.chance(0.15):
+            ops.meet_own_maximum(graph, s)
         if graph.chance(0.5):
             band = graph.pick([f"{t} <= {q}", f"abs({q} - {t}) < 6", f"{t} > {q} + 30"])
             s = graph.moved(s, f'mask "{s.pattern}" {s} where ({band})', s.axes)
@@ -224,6 +226,9 @@ def generate(seed, target, gpu):
             Attention(graph).build() if graph.chance(0.4) else arbitrary(graph)
             while graph.chance(0.25):
                 graph.returns(graph.pick(graph.tensors + [x.tensor for x in graph.results]))
+            floats = [x for x in graph.tensors if x.kind == "float" and x.axes]
+            if floats and graph.chance(0.2):
+                ops.meet_own_maximum(graph, graph.pick(floats))
         except UnfitError:
             continue
         if graph.results:
