@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 
 from arena import INTERFACES, Arena
 from cases import SUITES
+from compile_time import run_compile_time
 from peers import LIBRARIES, PEERS
 from process import RunError, Tools
 from report import write_report
@@ -22,6 +23,7 @@ from suite import run_suite
 from wide import run_wide
 
 COMMANDS = {
+    "compiling": "shows how the time to compile grows with the number of layers",
     "cpus": "times code for one processor against code for others",
     "report": "writes the results in docs/performance.md and the README",
     "scaling": "shows how time and memory grow with length",
@@ -90,6 +92,8 @@ def run(arguments: argparse.Namespace, arena: Arena) -> bool:
     print(arena.describe_peaks(), flush=True)
     if "scaling" in names:
         run_scaling(arena.tools, arena.scratch)
+    if "compiling" in names:
+        run_compile_time(arena.tools, arena.scratch)
     if "threads" in names:
         run_threads(arena)
     if "cpus" in names:

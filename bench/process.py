@@ -109,9 +109,10 @@ class Tools(NamedTuple):
         command = [self.folder / "attn-limits", self.seconds / 2, round(bytes_read)]
         return Limits(**json.loads(last_line(command)))
 
-    def run(self, example: str, *flags: object) -> str:
-        return last_line([self.folder / "attn-run", EXAMPLES / f"{example}.mlir", *flags])
+    def run(self, example: str | Path, *flags: object) -> str:
+        spec = example if isinstance(example, Path) else EXAMPLES / f"{example}.mlir"
+        return last_line([self.folder / "attn-run", spec, *flags])
 
-    def time(self, example: str, *flags: object) -> Timing:
+    def time(self, example: str | Path, *flags: object) -> Timing:
         report = json.loads(self.run(example, *flags, "--bench", "--bench-seconds", self.seconds))
         return Timing(report["best_ms"], report["compile_ms"])

@@ -13,6 +13,7 @@ attn_add_mlir_library(AttnCPU
   Emit/Sweep.cpp
   Emit/Task.cpp
   Lowering/BlockProducts.cpp
+  Lowering/Calls.cpp
   Lowering/ConvertToLLVM.cpp
   Lowering/ExpandBF16.cpp
   Lowering/ExpandMath.cpp

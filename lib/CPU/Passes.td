@@ -32,6 +32,21 @@ def ChooseTiles : CPUPass<"attn-cpu-choose-tiles"> {
   ];
 }
 
+def OutlineEqualKernels : CPUPass<"attn-cpu-outline-equal-kernels", "mlir::ModuleOp"> {
+  let summary = "Make one function of kernels that differ only in their operands";
+  let description = [{
+    Each is then lowered once, however many layers of a model repeat it.
+
+    ```
+    kernel.loop ... %x, %y, %n       func.func private @f.shared0(%from, %to, %size) {
+    kernel.loop ... %y, %z, %n  ->     kernel.loop ... %from, %to, %size
+                                     }
+                                     call @f.shared0(%x, %y, %n)
+                                     call @f.shared0(%y, %z, %n)
+    ```
+  }];
+}
+
 def ScaleRows : CPUPass<"attn-cpu-scale-rows"> {
   let summary = "Scale a product's rows, which are packed only once, not its tiles";
   let description = [{
@@ -46,6 +61,9 @@ def ScaleRows : CPUPass<"attn-cpu-scale-rows"> {
     %scaled = arith.mulf %query, %eighth : f32
     %score = tile.contract %scaled, %key over %d ...
     ```
+
+    An `ordered` product keeps its operands and gets the attribute `cpu.scale`,
+    which its micro-kernel applies to each finished sum.
   }];
 }
 
@@ -198,6 +216,8 @@ def OutlineTasks : CPUPass<"attn-cpu-outline-tasks", "mlir::ModuleOp"> {
     func.func @f {                 llvm.func @f.task0(%call, %task, %worker) { A }
       kernel.launch %n { A }  ->   llvm.func @f.run(%call) { launch(@f.task0, %n) }
     ```
+
+    A private function gets only a `.run`, which takes its arguments as i64.
   }];
 }
 

@@ -50,13 +50,21 @@ Value AbiFunction::toInteger(Value index) {
   return b.indexCast(b(index), i64).getValue();
 }
 
+Value AbiFunction::getParameter(BlockArgument argument) {
+  return function.getArgument(argument.getArgNumber() + 1);
+}
+
 Value AbiFunction::findView(BlockArgument tensor) {
+  if (original.isPrivate())
+    return LLVM::IntToPtrOp::create(b, pointer, getParameter(tensor));
   return address(field(pointer, offsetof(attn_call, tensors)),
                  tensor.getArgNumber() * sizeof(attn_view));
 }
 
 Value AbiFunction::readView(BlockArgument tensor, Value view) {
   auto type = cast<MemRefType>(tensor.getType());
+  if (original.getArgAttr(tensor.getArgNumber(), temporaryName))
+    return makeMemRef(b, type, view, b.value(0, i64), {}, {});
   auto loadAxes = [&](size_t member) {
     return llvm::map_to_vector(llvm::seq(type.getRank()), [&](int64_t axis) {
       return load(i64, view, member + axis * sizeof(int64_t));
@@ -76,6 +84,8 @@ Value AbiFunction::readView(BlockArgument tensor, Value view) {
 Value AbiFunction::importArgument(BlockArgument argument) {
   if (isa<MemRefType>(argument.getType()))
     return readView(argument, findView(argument));
+  if (original.isPrivate())
+    return toIndex(getParameter(argument));
   size_t number =
       argument.getArgNumber() -
       llvm::count_if(original.getArgumentTypes(), llvm::IsaPred<MemRefType>);

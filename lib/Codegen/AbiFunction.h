@@ -10,7 +10,8 @@
 namespace attn {
 
 /// A function of abi.h. It rebuilds, from its `attn_call`, whichever values of
-/// the original function it needs.
+/// the original function it needs. If that is private, its arguments follow the
+/// call as parameters.
 class AbiFunction {
 public:
   AbiFunction(mlir::func::FuncOp original, const llvm::Twine &suffix,
@@ -27,6 +28,7 @@ public:
   }
 
   /// The address of a tensor's `attn_view`, and the memref that one describes.
+  /// For a temporary, the address of its elements stands for the view.
   mlir::Value findView(mlir::BlockArgument tensor);
   mlir::Value readView(mlir::BlockArgument tensor, mlir::Value view);
 
@@ -48,6 +50,7 @@ public:
   int64_t reservedBytes = 0;
 
 private:
+  mlir::Value getParameter(mlir::BlockArgument argument);
   mlir::Value importArgument(mlir::BlockArgument argument);
 
   mlir::IRMapping imported;

@@ -22,6 +22,10 @@ inline constexpr llvm::StringLiteral entrySuffix = ".run",
 inline constexpr llvm::StringLiteral alignedName = "kernel.aligned",
                                      onHostName = "kernel.on_host";
 
+/// Marks an argument of a private function that lies in its caller's workspace.
+/// It is passed as a pointer, with no sizes or strides.
+inline constexpr llvm::StringLiteral temporaryName = "kernel.temporary";
+
 /// Turns an error into a diagnostic at `op`.
 template <typename T>
 std::optional<T> report(llvm::Expected<T> result, mlir::Operation *op) {

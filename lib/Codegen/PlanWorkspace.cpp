@@ -71,7 +71,8 @@ Operation *sinkLaunches(Block &body) {
   SmallVector<Operation *> moved;
   for (Operation &op : body)
     // An op with regions and no results is a launch, or holds some.
-    if (late.contains(&op) || (op.getNumRegions() && !op.getNumResults()))
+    if (late.contains(&op) || isa<func::CallOp>(op) ||
+        (op.getNumRegions() && !op.getNumResults()))
       moved.push_back(&op);
   for (Operation *op : moved)
     op->moveBefore(body.getTerminator());
@@ -90,15 +91,22 @@ std::pair<Operation *, Operation *> liveRange(memref::AllocOp alloc) {
 }
 
 SmallVector<Slot> shareSlots(Emitter &b, Block &body, int64_t alignment) {
-  auto temporaries = llvm::filter_to_vector(
-      body.getOps<memref::AllocOp>(),
-      [](memref::AllocOp alloc) { return !alloc->use_empty(); });
-  std::ranges::sort(temporaries, [](memref::AllocOp x, memref::AllocOp y) {
-    return liveRange(x).first->isBeforeInBlock(liveRange(y).first);
+  struct Tenancy {
+    memref::AllocOp alloc;
+    Operation *first, *last;
+  };
+  SmallVector<Tenancy> temporaries;
+  for (memref::AllocOp alloc : body.getOps<memref::AllocOp>()) {
+    if (alloc->use_empty())
+      continue;
+    auto [first, last] = liveRange(alloc);
+    temporaries.push_back({alloc, first, last});
+  }
+  std::ranges::sort(temporaries, [](const Tenancy &x, const Tenancy &y) {
+    return x.first->isBeforeInBlock(y.first);
   });
   SmallVector<Slot> slots;
-  for (memref::AllocOp alloc : temporaries) {
-    auto [first, last] = liveRange(alloc);
+  for (auto [alloc, first, last] : temporaries) {
     Slot *slot = llvm::find_if(slots, [first = first](const Slot &its) {
       return its.lastUser->isBeforeInBlock(first);
     });

@@ -41,15 +41,18 @@ Headroom makeRoom(ModuleOp module, int64_t bytesPerOp) {
   return Headroom(bytesPerOp * ops);
 }
 
-/// Adds the launches that may write to `memory`, or to any view of it.
+/// Adds the launches and calls that may write to `memory`, or to any view of
+/// it.
 void findWriters(Value memory, DenseSet<Operation *> &launches) {
   for (Operation *user : memory.getUsers()) {
     bool yields = user->hasTrait<OpTrait::IsTerminator>();
     for (Value view : (yields ? user->getParentOp() : user)->getResults())
       if (isa<MemRefType>(view.getType()))
         findWriters(view, launches);
-    if (!isa<MemoryEffectOpInterface>(user) ||
-        hasEffect<MemoryEffects::Write>(user, memory))
+    if (isa<func::CallOp>(user))
+      launches.insert(user);
+    else if (!isa<MemoryEffectOpInterface>(user) ||
+             hasEffect<MemoryEffects::Write>(user, memory))
       launches.insert(user->getParentOfType<kernel::LaunchOp>());
   }
 }
@@ -64,16 +67,20 @@ Launches findUpdatingLaunches(func::FuncOp function,
                   writers);
   Launches found;
   int64_t number = 0;
-  for (auto launch : kernel::getKernels<kernel::LaunchOp>(function)) {
+  SymbolTable symbols(function->getParentOp());
+  writers.erase(nullptr);
+  for (Operation &op : function.front()) {
+    int64_t first = number;
     // Past a loop over blocks, only the call knows the launches' numbers.
-    if (launch->getParentOp() != function && !writers.empty())
-      return {found.end == 0 ? number : found.begin, INT64_MAX};
-    if (writers.erase(launch)) {
-      if (found.end == 0)
-        found.begin = number;
-      found.end = number + 1;
-    }
-    ++number;
+    if (isa<LoopLikeOpInterface>(op) && !writers.empty())
+      return {found.end == 0 ? first : found.begin, INT64_MAX};
+    if (auto call = dyn_cast<func::CallOp>(op))
+      number += std::ssize(kernel::getKernels<kernel::LaunchOp>(
+          symbols.lookup(call.getCallee())));
+    else if (isa<kernel::LaunchOp>(op))
+      ++number;
+    if (writers.erase(&op))
+      found = {found.end == 0 ? first : found.begin, number};
   }
   return found;
 }
@@ -86,6 +93,8 @@ struct UpdateFinder : PassInstrumentation {
     if (pass->getTypeID() != outlining)
       return;
     for (auto function : cast<ModuleOp>(module).getOps<func::FuncOp>()) {
+      if (function.isPrivate())
+        continue;
       auto [begin, end] = findUpdatingLaunches(function, signature);
       module->setAttr(updatesName,
                       Builder(module).getDenseI64ArrayAttr({begin, end}));

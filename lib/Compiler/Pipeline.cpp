@@ -33,6 +33,9 @@ void addTilePasses(OpPassManager &passes, StringRef cpu,
 }
 
 void addLoweringPasses(OpPassManager &passes, bool survey) {
+  // A survey tells kernels apart by their places.
+  if (!survey)
+    passes.addPass(cpu::createOutlineEqualKernels());
   OpPassManager &kernels = passes.nest<func::FuncOp>();
   kernels.addPass(tiling::createSplitColumns());
   kernels.addPass(cpu::createScaleRows());

@@ -14,6 +14,10 @@ static constexpr int64_t deep = 32;
 /// Bounds the code that inlining can make, which could double with each op.
 static constexpr int64_t mostTerms = 400;
 static constexpr int64_t mostFlops = 1 << 20;
+/// With so many tensors to read, two readers move less memory if their value is
+/// stored. Otherwise each layer of a model would add up all the earlier ones
+/// again, and in a kernel of its own.
+static constexpr size_t manyStreams = 3;
 
 Costs Costs::ofCPU(int64_t cores) {
   return {.flopsPerByte = 16,
@@ -126,6 +130,14 @@ void Plan::describePointwise(OpResult value, ArrayRef<Read> reads,
       continue;
     places.emplace_back(read.tensor, read.shift);
     its.terms += source.terms;
+    if (its.streams.size() < manyStreams &&
+        llvm::product_of(shapeOf(read.tensor)) ==
+            llvm::product_of(shapeOf(value))) {
+      if (source.isInMemory)
+        its.streams.insert(read.tensor);
+      else
+        its.streams.insert_range(source.streams);
+    }
   }
   bool callsLibrary = false;
   op->walk([&](Operation *inner) {
@@ -146,6 +158,10 @@ void Plan::describePointwise(OpResult value, ArrayRef<Read> reads,
     return;
   else if (callsLibrary)
     its.reason = "sin, cos and pow are dearer than a load";
+  else if (its.streams.size() >= manyStreams && isa<MapOp>(op) &&
+           analysis.getReaders(value).size() > 1 &&
+           !analysis.mayBeFaulty(value))
+    its.reason = "each of its readers would read several tensors for it";
   else if (its.terms > mostTerms || its.depth > 2 * deep)
     its.reason = "its code is too long to repeat";
   its.isInMemory = !its.reason.empty();

@@ -83,6 +83,8 @@ private:
     int64_t depth = 0;
     /// How many sweeps over matrices must come before it, one after another.
     int64_t level = 0;
+    /// A few of the tensors of its own size that it reads.
+    llvm::SmallSetVector<mlir::Value, 4> streams;
     bool readsSums = false, isDecidedBySums = false;
 
     /// Whether it is in memory for its readers' sake.

@@ -100,3 +100,20 @@ attn.graph @costly_operand_is_computed_once(
   %o = attn.einsum "qt,td->qd" %p, %v
   attn.return %o
 }
+
+// -----
+
+// The third term makes the stream worth storing.
+// CHECK-LABEL: @residual_stream(
+// CHECK: kernel.loop
+// CHECK-COUNT-3: kernel.load %arg
+// CHECK: kernel.store %{{.*}}, %[[STREAM:[a-z_0-9]+]][
+// CHECK: kernel.sweep
+// CHECK: kernel.load %[[STREAM]][
+attn.graph @residual_stream(%x: float[T,M], %a: float[T,M], %b: float[T,M]) -> (out) {
+  %y = attn.map "tm" (%x + %a)
+  %z = attn.map "tm" (%y + %b)
+  %energy = attn.reduce sum "tm" %z over "m"
+  %out = attn.map "tm" (%z / %energy[t])
+  attn.return %out
+}

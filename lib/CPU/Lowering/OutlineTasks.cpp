@@ -1,3 +1,4 @@
+#include "CPU/Lowering/Calls.h"
 #include "CPU/Passes.h"
 #include "Codegen/AbiFunction.h"
 #include "Kernel/KernelOps.h"
@@ -167,27 +168,69 @@ LLVM::LLVMFuncOp outlineTask(const AbiFunction &entry, kernel::LaunchOp launch,
   return task.function;
 }
 
-void outlineTasks(func::FuncOp original, SmallVector<Attribute> &messages) {
+/// An argument of a private function, as its entry takes it.
+Value passOperand(AbiFunction &entry, Value operand) {
+  Emitter &b = entry.b;
+  if (operand.getType().isIndex())
+    return entry.toInteger(entry.import(operand));
+  if (auto tensor = dyn_cast<BlockArgument>(operand))
+    return LLVM::PtrToIntOp::create(b, entry.i64, entry.findView(tensor));
+  auto view = cast<memref::ViewOp>(operand.getDefiningOp());
+  Expr start = b.make<memref::ExtractAlignedPointerAsIndexOp>(
+      entry.import(view.getSource()));
+  return entry.toInteger(b.value(start + b(entry.import(view.getByteShift()))));
+}
+
+/// Outlines all of a module's functions, which share the room for closures.
+class TaskOutliner {
+public:
+  void findClosures(func::FuncOp function);
+  /// After its callees.
+  void outline(func::FuncOp original);
+
+  SmallVector<Attribute> messages;
+
+private:
+  DenseMap<Operation *, SmallVector<Value>> closures;
+  llvm::StringMap<LLVM::LLVMFuncOp> entries;
+  SmallVector<LLVM::LLVMFuncOp> distinct;
+  int64_t reservedBytes = 0;
+};
+
+void TaskOutliner::findClosures(func::FuncOp function) {
+  DenseSet<Value> passed = findPassedValues(function);
+  for (auto launch : kernel::getKernels<kernel::LaunchOp>(function)) {
+    size_t slots = (closures[launch] = findClosure(launch, passed)).size();
+    reservedBytes = std::max<int64_t>(
+        reservedBytes,
+        llvm::alignTo(slots * slotBytes, ATTN_WORKSPACE_ALIGNMENT));
+  }
+}
+
+void TaskOutliner::outline(func::FuncOp original) {
   Type nothing = LLVM::LLVMVoidType::get(original.getContext());
-  AbiFunction entry(original, entrySuffix, nothing);
+  AbiFunction entry(original, entrySuffix, nothing,
+                    original.isPrivate() ? original.getNumArguments() : 0);
+  entry.reservedBytes = reservedBytes;
   Emitter &b = entry.b;
   auto launchType = LLVM::LLVMFunctionType::get(
       nothing, {entry.pointer, entry.pointer, entry.i64});
-  DenseSet<Value> passed = findPassedValues(original);
-  DenseMap<Operation *, SmallVector<Value>> closures;
-  for (auto launch : kernel::getKernels<kernel::LaunchOp>(original)) {
-    closures[launch] = findClosure(launch, passed);
-    entry.reservedBytes = std::max<int64_t>(
-        entry.reservedBytes, llvm::alignTo(closures[launch].size() * slotBytes,
-                                           ATTN_WORKSPACE_ALIGNMENT));
-  }
-  SmallVector<LLVM::LLVMFuncOp> distinct;
+  auto isAllowed = [&] {
+    return messages.empty()
+               ? true
+               : equal(b(entry.load(entry.i64, entry.failedCheck(), 0)), 0);
+  };
+  auto invoke = [&](func::CallOp call) {
+    SmallVector<Value> operands{entry.call};
+    for (Value operand : call.getOperands())
+      operands.push_back(passOperand(entry, operand));
+    b.ifThen(isAllowed(), [&] {
+      LLVM::CallOp::create(b, entries.at(call.getCallee()), operands);
+    });
+  };
   size_t number = 0;
   auto start = [&](kernel::LaunchOp launch) {
-    Expr allowed =
-        messages.empty()
-            ? true
-            : equal(b(entry.load(entry.i64, entry.failedCheck(), 0)), 0);
+    Expr allowed = isAllowed();
     Value count = entry.toInteger(entry.import(launch.getTasks()));
     LLVM::LLVMFuncOp task = deduplicate(
         outlineTask(entry, launch, closures[launch], number++, messages),
@@ -203,6 +246,8 @@ void outlineTasks(func::FuncOp original, SmallVector<Attribute> &messages) {
   for (Operation &op : original.front()) {
     if (auto launch = dyn_cast<kernel::LaunchOp>(op))
       start(launch);
+    else if (auto call = dyn_cast<func::CallOp>(op))
+      invoke(call);
     else if (auto blocks = dyn_cast<scf::ForOp>(op))
       b.forRange(0, b(entry.import(blocks.getUpperBound())), 1, [&](Expr trip) {
         entry.inScope([&] {
@@ -213,17 +258,35 @@ void outlineTasks(func::FuncOp original, SmallVector<Attribute> &messages) {
   }
   LLVM::ReturnOp::create(b, ValueRange());
 
-  addWorkspaceFunction(original, entry.reservedBytes);
-  original.erase();
+  if (original.isPrivate()) {
+    entry.function.setLinkage(LLVM::Linkage::Internal);
+    entries[original.getName()] = entry.function;
+  } else {
+    addWorkspaceFunction(original, reservedBytes);
+  }
 }
 
 struct OutlineTasksPass : impl::OutlineTasksBase<OutlineTasksPass> {
   void runOnOperation() override {
-    SmallVector<Attribute> messages;
-    for (auto function : llvm::to_vector(getOperation().getOps<func::FuncOp>()))
-      outlineTasks(function, messages);
+    SmallVector<func::FuncOp> functions;
+    for (bool isCallee : {true, false})
+      for (auto function : getOperation().getOps<func::FuncOp>())
+        if (function.isPrivate() == isCallee)
+          functions.push_back(function);
+    TaskOutliner outliner;
+    SymbolTable symbols(getOperation());
+    for (func::FuncOp function : functions) {
+      if (failed(checkCalls(function, symbols)))
+        return signalPassFailure();
+      makeRoomForCallees(function, symbols);
+      outliner.findClosures(function);
+    }
+    for (func::FuncOp function : functions)
+      outliner.outline(function);
+    for (func::FuncOp function : functions)
+      function.erase();
     getOperation()->setAttr(checksName,
-                            ArrayAttr::get(&getContext(), messages));
+                            ArrayAttr::get(&getContext(), outliner.messages));
   }
 };
 
