@@ -21,7 +21,7 @@ constexpr int64_t workerAlignment = 4096;
 /// A stretch of the workspace that temporaries use one after another.
 struct Slot {
   Expr bytes = 0;
-  Operation *lastUser = nullptr;
+  int64_t lastUse = 0;
   SmallVector<memref::AllocOp> tenants;
 };
 
@@ -37,13 +37,17 @@ Expr bytesOf(Emitter &b, memref::AllocOp alloc, int64_t alignment) {
 }
 
 /// The function's own ops that use a temporary, or something made from it such
-/// as its address.
-SmallVector<Operation *> findUsers(memref::AllocOp alloc) {
+/// as its address. The ops of a `loop` stand for themselves.
+SmallVector<Operation *> findUsers(memref::AllocOp alloc,
+                                   Block *loop = nullptr) {
   SetVector<Operation *> found;
   found.insert(alloc);
   for (size_t next = 0; next < found.size(); ++next)
-    for (Operation *user : found[next]->getUsers())
-      found.insert(alloc->getBlock()->findAncestorOpInBlock(*user));
+    for (Operation *user : found[next]->getUsers()) {
+      Operation *inLoop = loop ? loop->findAncestorOpInBlock(*user) : nullptr;
+      found.insert(inLoop ? inLoop
+                          : alloc->getBlock()->findAncestorOpInBlock(*user));
+    }
   return SmallVector<Operation *>(found.getArrayRef().drop_front());
 }
 
@@ -79,41 +83,72 @@ Operation *sinkLaunches(Block &body) {
   return moved.empty() ? body.getTerminator() : moved.front();
 }
 
-/// The first and last launch that use a temporary.
-std::pair<Operation *, Operation *> liveRange(memref::AllocOp alloc) {
-  SmallVector<Operation *> users = findUsers(alloc);
-  // Taking a temporary's address does not touch it.
-  if (!llvm::all_of(users, isMemoryEffectFree))
-    llvm::erase_if(users, isMemoryEffectFree);
-  auto [first, last] = std::ranges::minmax(
-      users, [](Operation *x, Operation *y) { return x->isBeforeInBlock(y); });
-  return {first, last};
-}
+/// Numbers the function's ops, and those of its loops over blocks, in order.
+class Timeline {
+public:
+  explicit Timeline(Block &body) {
+    int64_t now = 0;
+    for (Operation &op : body) {
+      int64_t start = now++;
+      if (auto blocks = dyn_cast<scf::ForOp>(op))
+        for (Operation &inner : *blocks.getBody()) {
+          spans[&inner] = {now, now};
+          ++now;
+        }
+      spans[&op] = {start, now - 1};
+    }
+  }
+
+  /// From the first launch that uses a temporary to the last.
+  std::pair<int64_t, int64_t> findLiveRange(memref::AllocOp alloc) const {
+    SmallVector<Operation *> users = findTouches(alloc, nullptr);
+    // What only one loop uses is made anew in each trip.
+    if (auto blocks = dyn_cast<scf::ForOp>(users.front());
+        blocks && users.size() == 1)
+      users = findTouches(alloc, blocks.getBody());
+    std::pair<int64_t, int64_t> range{INT64_MAX, 0};
+    for (Operation *user : users)
+      range = {std::min(range.first, spans.at(user).first),
+               std::max(range.second, spans.at(user).second)};
+    return range;
+  }
+
+private:
+  /// Taking a temporary's address does not touch it.
+  static SmallVector<Operation *> findTouches(memref::AllocOp alloc,
+                                              Block *loop) {
+    SmallVector<Operation *> users = findUsers(alloc, loop);
+    if (!llvm::all_of(users, isMemoryEffectFree))
+      llvm::erase_if(users, isMemoryEffectFree);
+    return users;
+  }
+
+  DenseMap<Operation *, std::pair<int64_t, int64_t>> spans;
+};
 
 SmallVector<Slot> shareSlots(Emitter &b, Block &body, int64_t alignment) {
   struct Tenancy {
     memref::AllocOp alloc;
-    Operation *first, *last;
+    int64_t first, last;
   };
+  Timeline timeline(body);
   SmallVector<Tenancy> temporaries;
   for (memref::AllocOp alloc : body.getOps<memref::AllocOp>()) {
     if (alloc->use_empty())
       continue;
-    auto [first, last] = liveRange(alloc);
+    auto [first, last] = timeline.findLiveRange(alloc);
     temporaries.push_back({alloc, first, last});
   }
-  std::ranges::sort(temporaries, [](const Tenancy &x, const Tenancy &y) {
-    return x.first->isBeforeInBlock(y.first);
-  });
+  std::ranges::stable_sort(temporaries, {}, &Tenancy::first);
   SmallVector<Slot> slots;
   for (auto [alloc, first, last] : temporaries) {
     Slot *slot = llvm::find_if(slots, [first = first](const Slot &its) {
-      return its.lastUser->isBeforeInBlock(first);
+      return its.lastUse < first;
     });
     if (slot == slots.end())
       slot = &slots.emplace_back();
     slot->bytes = max(slot->bytes, bytesOf(b, alloc, alignment));
-    slot->lastUser = last;
+    slot->lastUse = last;
     slot->tenants.push_back(alloc);
   }
   return slots;

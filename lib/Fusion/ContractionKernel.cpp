@@ -15,7 +15,6 @@ void ContractionKernel::build() {
       (isAnchor ? contraction.isTwoSided()
                 : !weights && fuser.plan.isMatrixProduct(contraction)))
     return buildProduct();
-  fuser.orders.noteReduction(contraction.result);
   if (weights && !isAnchor)
     buildWeightedSum(*weights);
   else
@@ -33,12 +32,12 @@ void ContractionKernel::build() {
 /// Only a dot sums in the order of the dots that make the same value elsewhere.
 bool ContractionKernel::mustBeDot() const {
   Value result = contraction.result;
-  return fuser.onlyAsDots.contains(result) ||
-         (result.getDefiningOp()->hasAttr(orderedHint) &&
-          analysis.isVirtual(result) &&
-          llvm::none_of(contraction.operands, [&](Value operand) {
-            return analysis.mayBeExcluded(operand);
-          }));
+  bool isRepeated = fuser.plan.isRepeated(result) ||
+                    (result.getDefiningOp()->hasAttr(orderedHint) &&
+                     analysis.isVirtual(result));
+  return isRepeated && llvm::none_of(contraction.operands, [&](Value operand) {
+           return analysis.mayBeExcluded(operand);
+         });
 }
 
 void ContractionKernel::addAxes(function_ref<Role(unsigned)> roleOf,

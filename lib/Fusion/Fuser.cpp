@@ -235,13 +235,6 @@ FailureOr<Fused> Fuser::run() {
   }
 
   function.dropUnreadTemporaries();
-  if (SmallVector<Value> mixed = orders.findMixed(function); !mixed.empty()) {
-    function.erase();
-    Fuser again(graph, plan, function.getFacts());
-    again.onlyAsDots = onlyAsDots;
-    again.onlyAsDots.insert_range(mixed);
-    return again.run();
-  }
   cutIntoBlocks(function, plan);
   orders.settle(graph, function);
   function.moveChecksFirst();

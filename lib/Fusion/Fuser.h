@@ -110,8 +110,6 @@ private:
   llvm::DenseMap<mlir::Value, Statistics> statistics;
   std::map<const void *, Weighting> partials;
   llvm::DenseSet<mlir::Value> inProgress, marked, writtenResults;
-  /// Contractions that are dots in some kernel, and so must be in all.
-  llvm::DenseSet<mlir::Value> onlyAsDots;
   llvm::DenseSet<mlir::Operation *> checkedRates;
   llvm::DenseMap<std::pair<mlir::Value, unsigned>, Buffer> transposed;
   mlir::Value reader;

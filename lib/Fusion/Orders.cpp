@@ -26,17 +26,6 @@ static Type findFinestType(Attribute hint,
   return finest;
 }
 
-SmallVector<Value> Orders::findMixed(Function &function) const {
-  SmallVector<Value> mixed;
-  function.getEnd()->getParentOp()->walk([&](kernel::DotOp dot) {
-    Value contraction =
-        sources[dot->getAttrOfType<IntegerAttr>(sourceName).getInt()].first;
-    if (reduced.contains(contraction))
-      mixed.push_back(contraction);
-  });
-  return mixed;
-}
-
 void Orders::settle(graph::GraphOp graph, Function &function) {
   Operation *body = function.getEnd()->getParentOp();
   llvm::MapVector<Value, SmallVector<std::pair<kernel::DotOp, bool>>> dots;

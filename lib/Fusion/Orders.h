@@ -13,18 +13,12 @@ class Orders {
 public:
   /// `isExchanged` says that the dot's row is the contraction's second operand.
   void noteDot(kernel::DotOp dot, mlir::Value contraction, bool isExchanged);
-  /// A kernel makes `contraction` as a reduction, which sums in its own order.
-  void noteReduction(mlir::Value contraction) { reduced.insert(contraction); }
-
-  /// The contractions that have both a dot and a reduction, which cannot agree.
-  llvm::SmallVector<mlir::Value> findMixed(Function &function) const;
   /// Marks the dots, and rounds the code that must agree in each kernel.
   void settle(graph::GraphOp graph, Function &function);
 
 private:
   /// Kernels are copied and erased, so each dot holds its place in this list.
   llvm::SmallVector<std::pair<mlir::Value, bool>> sources;
-  llvm::DenseSet<mlir::Value> reduced;
 };
 
 } // namespace attn::fusion

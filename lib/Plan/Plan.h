@@ -43,6 +43,10 @@ public:
   bool isInMemory(mlir::Value value) const {
     return get(value).isInMemory || get(value).isKept;
   }
+  /// Whether several kernels each compute a product.
+  bool isRepeated(mlir::Value value) const {
+    return !isInMemory(value) && get(value).hasSeveralKernels;
+  }
   /// Why it has that home. Empty where there was no choice.
   const std::string &getReason(mlir::Value value) const {
     return get(value).reason;
@@ -89,6 +93,7 @@ private:
 
     /// Whether it is in memory for its readers' sake.
     bool isKept = false;
+    bool hasSeveralKernels = false;
     // These change with what is kept.
     int64_t flops = 0;
     bool hasProducts = false, hasFill = false;

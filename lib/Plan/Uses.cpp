@@ -309,6 +309,14 @@ void UseFinder::decide(Value value) {
   if (reason.empty() && all.size() > mostUses)
     reason = "it has very many readers";
   Plan::Entry &its = plan.entries[value];
+  its.hasSeveralKernels = llvm::any_of(
+      all, [&](const Use &use) { return use.kernel != all.front().kernel; });
+  // A result's own kernel would skip excluded terms in an order of its own.
+  if (reason.empty() && isProduct && its.hasSeveralKernels &&
+      llvm::any_of(all, std::mem_fn(&Use::adapts)) &&
+      llvm::any_of(value.getDefiningOp()->getOperands(),
+                   [&](Value x) { return analysis.mayBeExcluded(x); }))
+    reason = "its readers must all see the same bits";
   its.isKept = !reason.empty() || (isLarge && weigh(value, all, reason));
   its.reason = reason.empty() ? "its readers go along its columns" : reason;
 }
