@@ -139,7 +139,7 @@ SmallVector<Slot> shareSlots(Emitter &b, Block &body, int64_t alignment) {
     auto [first, last] = timeline.findLiveRange(alloc);
     temporaries.push_back({alloc, first, last});
   }
-  std::ranges::stable_sort(temporaries, {}, &Tenancy::first);
+  std::ranges::sort(temporaries, {}, &Tenancy::first);
   SmallVector<Slot> slots;
   for (auto [alloc, first, last] : temporaries) {
     Slot *slot = llvm::find_if(slots, [first = first](const Slot &its) {

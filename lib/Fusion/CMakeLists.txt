@@ -16,6 +16,7 @@ attn_add_mlir_library(AttnFusion
   KernelBuilder.cpp
   Orders.cpp
   Producers.cpp
+  RepeatedChecks.cpp
   Scans.cpp
   Scatters.cpp
   Softmax.cpp

@@ -84,6 +84,19 @@ void ContractionKernel::storeResult(const Expr &value) {
   kernel.store(inliner.getElement(to.tensor, indices), to.buffer, indices);
 }
 
+/// Leaves out the terms of elements that no reader looks at, if it can.
+bool ContractionKernel::skipUnread(Element &term) {
+  MaskOp mask = fuser.plan.getMask(contraction.result);
+  if (!mask)
+    return false;
+  Indices indices = KernelBuilder::select(space.result, labels);
+  Expr isRead = inliner.evaluate(mask.getPredicate(), mask, indices).value;
+  if (kernel.axes.varies(isRead.getValue(), Role::Width))
+    return false;
+  term.live = term.live & isRead;
+  return true;
+}
+
 /// A producer and a store.
 void ContractionKernel::buildProduct() {
   SmallVector<unsigned> sides[] = {contraction.getOwnLabels(0),
@@ -131,6 +144,7 @@ void ContractionKernel::buildPlainReduction() {
                        (rows & predicate & ~axes.of(term.value.getValue()))))
     kernel.moveToBatch(Role::Row, term.live.getValue());
   kernel.check(term);
+  skipUnread(term);
   if (contraction.kind == Reduction::Sum)
     storeResult(b(kernel.accumulate(Combiner::Sum, term).getTotal()));
   else
@@ -162,9 +176,10 @@ void ContractionKernel::buildWeightedSum(unsigned weights) {
       inliner.getInBody(contraction.operands[weights], indicesOf(weights));
   term.absorb(value);
   kernel.check(term);
+  bool isWhole = !skipUnread(term);
   auto sums =
       kernel.accumulate(Combiner::Sum, term, {}, value.value.getValue());
-  if (value.live.is(true))
+  if (isWhole && value.live.is(true))
     shareTotal(weights, b(sums.getTotal()));
   storeResult(b(sums.getWeighted()));
 }

@@ -34,6 +34,8 @@ private:
   Indices getDestinationIndices();
   void storeResult(const Expr &value);
 
+  bool skipUnread(Element &term);
+
   void buildProduct();
   void buildPlainReduction();
   void buildWeightedSum(unsigned weights);

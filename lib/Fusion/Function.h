@@ -84,6 +84,7 @@ public:
   /// Takes a result to be the memory of the input that it updates.
   Footprint getFootprint(mlir::Operation *kernels) const;
 
+  void dropRepeatedChecks();
   void dropUnreadTemporaries();
   /// Sees that a refused call changes nothing. Checks move ahead of all that
   /// they can. A result that is still written before one is *staged*: made in

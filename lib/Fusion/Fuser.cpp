@@ -234,6 +234,7 @@ FailureOr<Fused> Fuser::run() {
     return failure();
   }
 
+  function.dropRepeatedChecks();
   function.dropUnreadTemporaries();
   cutIntoBlocks(function, plan);
   orders.settle(graph, function);

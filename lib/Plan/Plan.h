@@ -47,6 +47,11 @@ public:
   bool isRepeated(mlir::Value value) const {
     return !isInMemory(value) && get(value).hasSeveralKernels;
   }
+  /// The mask that all readers of a contraction see it through, or null. What
+  /// that hides need not be computed.
+  graph::MaskOp getMask(mlir::Value value) const {
+    return llvm::cast_if_present<graph::MaskOp>(get(value).mask);
+  }
   /// Why it has that home. Empty where there was no choice.
   const std::string &getReason(mlir::Value value) const {
     return get(value).reason;
@@ -94,6 +99,7 @@ private:
     /// Whether it is in memory for its readers' sake.
     bool isKept = false;
     bool hasSeveralKernels = false;
+    mlir::Operation *mask = nullptr;
     // These change with what is kept.
     int64_t flops = 0;
     bool hasProducts = false, hasFill = false;

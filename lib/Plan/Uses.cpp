@@ -33,6 +33,9 @@ struct Use {
   /// Whether the way leads through a softmax's weights.
   bool takesWeights = false;
 
+  /// A mask on the way that has the value's own indices, and tests only those.
+  Operation *mask = nullptr;
+
   bool operator==(const Use &) const = default;
   AxisSet getSpan() const {
     return llvm::accumulate(spans, AxisSet{0}, std::bit_or());
@@ -95,6 +98,12 @@ void UseFinder::pass(const Use &use, const Read &read) {
   });
   if (read.shift)
     next.shift = llvm::hash_combine(use.shift, read.shift);
+  bool isInPlace = !read.shift && read.spans.size() == use.spans.size() &&
+                   llvm::all_of(llvm::enumerate(read.spans), [](auto span) {
+                     return span.value() == bit(span.index());
+                   });
+  if (!isInPlace)
+    next.mask = nullptr;
   next.isConditional |= read.isConditional;
   next.isOnlyTested = !read.decides && (use.isOnlyTested || read.isOnlyTested);
   next.decides = !next.isOnlyTested && (use.decides || read.decides);
@@ -179,6 +188,10 @@ void UseFinder::visit(Operation *op) {
   if (!plan.isInMemory(result))
     decide(result);
   if (std::optional<Contraction> contraction = Contraction::of(result)) {
+    auto masks =
+        llvm::map_to_vector(uses.lookup(result), std::mem_fn(&Use::mask));
+    plan.entries[result].mask =
+        !masks.empty() && llvm::all_equal(masks) ? masks.front() : nullptr;
     visitContraction(*contraction, reads);
   } else if (auto scatter = dyn_cast<ScatterOp>(op)) {
     Value source = scatter.getSource();
@@ -194,8 +207,13 @@ void UseFinder::visit(Operation *op) {
                        allOf(plan.findStoredColumns(result))),
               reads);
   } else {
-    for (const Use &use : uses.lookup(result))
+    auto mask = dyn_cast<MaskOp>(op);
+    for (Use use : uses.lookup(result))
       for (Read read : reads) {
+        if (mask && reads.size() == 1)
+          use.mask = mask;
+        else if (getIndexSpace(op))
+          use.mask = nullptr;
         // Another operand's mask hides this one's elements too.
         read.isConditional |= analysis.mayBeExcluded(result) &&
                               !analysis.mayBeExcluded(read.tensor);

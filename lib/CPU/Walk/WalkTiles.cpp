@@ -353,10 +353,11 @@ static void walkChecks(Task &task, const Sweep &sweep) {
                        Effort::Lines);
       },
       [&](const Strip &tile, const Expr &) {
-        // Intervals prove nothing of a subscript that is made from floats.
-        int64_t lanes = sweep.axes.getOps<arith::FPToSIOp>().empty()
-                            ? 4
-                            : sweep.tiles.lanes;
+        // Intervals prove little of subscripts that are loaded for each score.
+        const kernel::AxisInfo &axes = sweep.axes;
+        bool isDense = llvm::any_of(axes.getOps<kernel::LoadOp>(),
+                                    [&](Value x) { return axes.isMatrix(x); });
+        int64_t lanes = isDense ? sweep.tiles.lanes : 4;
         forEachRun(task.b, sweep.block, [&](const Strip &rows) {
           task.genericInRuns({{rows, tile}, Role::Column, lanes},
                              [&](Point &at) { at.performEffects(); });
