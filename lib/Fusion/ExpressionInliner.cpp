@@ -218,8 +218,8 @@ Expr ExpressionInliner::apply(Operation *op, ArrayRef<Expr> operands) {
   // Multiplying by a reciprocal is much quicker, but 41 * (1 / 41) is below 1,
   // so it is only for what a dot has rounded already.
   const kernel::AxisInfo &axes = inliner.kernel.axes;
-  if (isa<arith::DivFOp>(op) && type == b.getRealType() && axes.of(inputs[1]) == 0 &&
-      inliner.usesProduct(inputs[0]))
+  if (isa<arith::DivFOp>(op) && type == b.getRealType() &&
+      axes.of(inputs[1]) == 0 && inliner.usesProduct(inputs[0]))
     return operands[0] * (1.0 / operands[1]);
 
   Operation *copy = op->clone();

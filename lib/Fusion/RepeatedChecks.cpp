@@ -58,7 +58,8 @@ private:
     Operation *x = later.getDefiningOp(), *y = earlier.getDefiningOp();
     if (later == earlier || !x || !y || isa<MemRefType>(later.getType()))
       return later == earlier;
-    return x->getName() == y->getName() && later.getType() == earlier.getType() &&
+    return x->getName() == y->getName() &&
+           later.getType() == earlier.getType() &&
            x->getAttrDictionary() == y->getAttrDictionary() &&
            remember(equalities, later, earlier, [&] {
              return llvm::equal(x->getOperands(), y->getOperands(),
@@ -91,14 +92,16 @@ static bool isCoveredBy(kernel::CheckOp later, kernel::CheckOp earlier) {
     bool isUsed = other.of(earlier.getFailed()) & other.of(rest.front());
     if (!isUsed)
       return (getConstantIntValue(extent) > 0 ||
-              llvm::any_of(own.getKernel()->getOperands(), [&](Value its) {
-                auto itsCut = its.getDefiningOp<arith::MinSIOp>();
-                return (itsCut ? itsCut.getLhs() : its) ==
-                       (cut ? cut.getLhs() : extent);
-              })) &&
+              llvm::any_of(own.getKernel()->getOperands(),
+                           [&](Value its) {
+                             auto itsCut = its.getDefiningOp<arith::MinSIOp>();
+                             return (itsCut ? itsCut.getLhs() : its) ==
+                                    (cut ? cut.getLhs() : extent);
+                           })) &&
              self(self, rest.drop_front());
     return llvm::any_of(own.getBody().getArguments(), [&](Value axis) {
-      if (tried >= mostPairings || !isEqualConstantIntOrValue(own.getExtent(axis), extent) ||
+      if (tried >= mostPairings ||
+          !isEqualConstantIntOrValue(own.getExtent(axis), extent) ||
           !taken.insert(axis).second)
         return false;
       pairs[rest.front()] = axis;

@@ -66,7 +66,8 @@ int64_t Plan::countPositions(const Contraction &contraction,
 }
 
 void Plan::estimateCost(OpResult value, ArrayRef<Read> reads) {
-  constexpr int64_t flopsPerOp = 2, flopsPerFunction = 24, flopsPerShift = 32;
+  constexpr int64_t flopsPerOp = 2, flopsPerFunction = 24, flopsPerShift = 16,
+                    flopsPerGather = 128;
   Entry &its = entries[value];
   std::optional<Contraction> product = Contraction::of(value);
   its.hasProducts = product.has_value();
@@ -87,8 +88,11 @@ void Plan::estimateCost(OpResult value, ArrayRef<Read> reads) {
     const Entry &source = get(read.tensor);
     int64_t flops = isInMemory(read.tensor) ? 0 : source.flops;
     // Values that are read in place are mostly made from the same products.
+    bool gathers = !llvm::all_of(
+        read.spans, [](AxisSet span) { return llvm::popcount(span) <= 1; });
     if (read.shift)
-      shifted += flops + flopsPerShift * analysis.isMatrix(read.tensor);
+      shifted += flops + (gathers ? flopsPerGather : flopsPerShift) *
+                             analysis.isMatrix(read.tensor);
     else
       its.flops = std::max(its.flops, flops);
     if (!isInMemory(read.tensor)) {
