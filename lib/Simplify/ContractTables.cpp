@@ -131,11 +131,33 @@ Value TableProduct::einsum(GraphBuilder ops,
           : ops.einsum(step.str(), tensors, step.getNeededSizes()));
 }
 
+/// Whether a subscript comes from a matrix of data, which could name any entry.
+static bool isLoaded(const Formula &subscript) {
+  SetVector<Value> reached;
+  subscript.contains([&](const Formula &part) {
+    if (part.getTensor())
+      reached.insert(part.getTensor());
+    return false;
+  });
+  for (size_t i = 0; i < reached.size(); ++i)
+    if (Operation *op = reached[i].getDefiningOp())
+      reached.insert_range(getReadTensors(op));
+    else if (typeOf(reached[i]).getRank() > 1)
+      return true;
+  return false;
+}
+
 std::string TableProduct::findObjection(const Analysis &analysis) const {
   LabelSet kept = collectLabels(space.result), had = collectLabels(otherAxes);
   if (analysis.mayBeExcluded(vectors))
     return "some entries are excluded";
-  if (position & ~kept ? position & ~had : analysis.mayBeExcluded(other))
+  if (analysis.mayBeFaulty(table))
+    return "entries that are never read may be faulty";
+  if (op->hasAttr(storedHint) || op->hasAttr(orderedHint))
+    return "it has a hint";
+  if (position & ~kept ? position & ~had
+                       : !(position & ~had) || analysis.mayBeExcluded(other) ||
+                             analysis.mayBeFaulty(other))
     return "its other operand does not suit";
   // Each row then meets every entry. That is no dearer than the dense scores.
   Shape sizes = getPositions();
@@ -150,7 +172,8 @@ std::string TableProduct::findObjection(const Analysis &analysis) const {
     return einsum != op && product && analysis.isVirtual(einsum) &&
            hasPosition(0) && hasPosition(1);
   };
-  if (llvm::none_of(op->getBlock()->getOps<EinsumOp>(), isDense))
+  if ((isLoaded(entry) && !space.labels[entries].size.asConstant()) ||
+      llvm::none_of(op->getBlock()->getOps<EinsumOp>(), isDense))
     return "the table may have far more entries than each row reads";
   return "";
 }
@@ -181,15 +204,19 @@ Value TableProduct::sumByEntry(GraphBuilder ops) const {
   Value sums =
       orRefuse(ops.scatter(spell(domain), terms, space.getShape(axes), place));
 
-  // Garbage in an entry that a row does not read must not reach its sum.
-  Value zeros = orRefuse(ops.map(shapeOf(table), at(table) * 0.0));
-  Value spoilt = orRefuse(
-      ops.einsum(spell(tableAxes) + "->" + space.labels[entries].name, zeros));
-  Formula isClean =
-      equal(Formula::read(spoilt, Formula::index(axes.size() - 1)), 0.0);
-  sums = orRefuse(ops.mask(spell(axes), sums,
-                           call("or", isClean, call("<>", at(sums), 0))));
-  return einsum(ops, {axes, tableAxes}, space.result, {sums, table});
+  // Garbage in an entry must reach only the rows that read it. It has a product
+  // of its own, whose mask the gradient never meets.
+  Formula isFinite = equal(at(table) * 0.0, 0.0);
+  auto takePart = [&](const Formula &belongs) {
+    return orRefuse(ops.map(shapeOf(table), where(belongs, at(table))));
+  };
+  Value readers =
+      orRefuse(ops.mask(spell(axes), sums, call("<>", at(sums), 0)));
+  Value garbage = orRefuse(ops.stopGradient(einsum(
+      ops, {axes, tableAxes}, space.result, {readers, takePart(!isFinite)})));
+  Value clean =
+      einsum(ops, {axes, tableAxes}, space.result, {sums, takePart(isFinite)});
+  return orRefuse(ops.map(shapeOf(clean), at(clean) + at(garbage)));
 }
 
 /// x[q]·table[entry(q,t)] = (x·tableᵀ)[q, entry(q,t)]

@@ -14,14 +14,19 @@ namespace {
 
 /// A sum whose values, and whose result, end in an axis of their own.
 struct WideSum {
-  EinsumOp op;
-  Value weights, values;
+  mutable EinsumOp op;
+  /// The number of the operand that has the weights.
+  unsigned side;
   /// The weights are its first operand, and labels are numbered as they come.
   IndexSpace space;
 
+  Value getWeights() const { return op->getOperand(side); }
+  Value getValues() const { return op->getOperand(1 - side); }
   const SizeExpr &getWidth() const { return space.labels.back().size; }
   bool isLike(const WideSum &other) const {
-    return space.operands == other.space.operands &&
+    return typeOf(getValues()).getComputeType() ==
+               typeOf(other.getValues()).getComputeType() &&
+           space.operands == other.space.operands &&
            space.result == other.space.result &&
            llvm::equal(llvm::drop_end(space.labels),
                        llvm::drop_end(other.space.labels),
@@ -40,10 +45,8 @@ static std::optional<WideSum> matchWideSum(EinsumOp op,
     return std::nullopt;
   unsigned side = weighting->operand;
   const IndexSpace &old = sum->space;
-  WideSum found{op,
-                sum->operands[side],
-                sum->operands[1 - side],
-                {{}, {old.operands[side], old.operands[1 - side]}, old.result}};
+  WideSum found{
+      op, side, {{}, {old.operands[side], old.operands[1 - side]}, old.result}};
   IndexSpace &space = found.space;
   SmallVector<unsigned> order;
   for (IndexSpace::Axes *axes :
@@ -56,12 +59,13 @@ static std::optional<WideSum> matchWideSum(EinsumOp op,
         }
         label = llvm::find(order, label) - order.begin();
       }
+  Value values = found.getValues();
   IndexSpace::Axis width{static_cast<unsigned>(order.size() - 1)};
   if (space.result.empty() || space.result.back() != width ||
       space.operands[1].empty() || space.operands[1].back() != width ||
       repeatsLabel(space.operands[1]) || sum->isIn(order.back(), side) ||
-      analysis.mayBeExcluded(found.values) || analysis.isMatrix(found.values) ||
-      analysis.isQuadratic(found.values))
+      analysis.mayBeExcluded(values) || analysis.isMatrix(values) ||
+      analysis.isQuadratic(values))
     return std::nullopt;
   return found;
 }
@@ -74,14 +78,14 @@ static void join(ArrayRef<WideSum> sums) {
         builder,
         withNames(last.getLoc(), {nameOf(last).substr(1) + suffix.str()}));
   };
-  StringRef letters = getDefaultLabels(typeOf(sums[0].values).getRank());
+  StringRef letters = getDefaultLabels(typeOf(sums[0].getValues()).getRank());
   Value values = orRefuse(named(".values").concat(
-      letters, llvm::map_to_vector(sums, std::mem_fn(&WideSum::values)),
+      letters, llvm::map_to_vector(sums, std::mem_fn(&WideSum::getValues)),
       letters.take_back()));
   IndexSpace space = sums[0].space;
   space.labels.back().size = shapeOf(values).back();
   Value all = orRefuse(named(".joined").einsum(
-      space.str(), {sums[0].weights, values}, space.getNeededSizes()));
+      space.str(), {sums[0].getWeights(), values}, space.getNeededSizes()));
   all.getDefiningOp()->setDiscardableAttrs(
       last->getDiscardableAttrDictionary());
 
@@ -103,27 +107,24 @@ LogicalResult joinSums(GraphOp graph) try {
   llvm::MapVector<Value, SmallVector<WideSum, 0>> byWeights;
   for (EinsumOp op : graph.getBlock().getOps<EinsumOp>())
     if (std::optional<WideSum> sum = matchWideSum(op, analysis))
-      byWeights[sum->weights].push_back(*std::move(sum));
+      byWeights[sum->getWeights()].push_back(*std::move(sum));
 
   for (auto &[weights, sums] : byWeights) {
     SmallVector<WideSum, 0> group{sums.front()};
     std::string what = "joined with " + nameOf(sums.front().op);
-    for (WideSum sum : llvm::drop_begin(sums)) {
-      // An earlier group may have replaced an operand.
-      sum.values = sum.op->getOperand(sum.op->getOperand(0) == weights);
+    for (const WideSum &sum : llvm::drop_begin(sums)) {
       if (!sum.isLike(group.front()) || group.size() == mostJoined)
         noteDeclined(sum.op, what, "it sums the weights in another way");
       else if (llvm::any_of(group, [&](WideSum &earlier) {
-                 return dependsOn(sum.values, earlier.op);
+                 return dependsOn(sum.getValues(), earlier.op) ||
+                        dependsOn(earlier.getValues(), sum.op);
                }))
-        noteDeclined(sum.op, what, "its values depend on that");
+        noteDeclined(sum.op, what, "one needs the result of the other");
       else
         noteRewrite(group.emplace_back(sum).op, "is " + what);
     }
     if (group.size() == 1)
       continue;
-    EinsumOp first = group.front().op;
-    group.front().values = first->getOperand(first->getOperand(0) == weights);
     join(group);
     sortTopologically(&graph.getBlock());
   }

@@ -4,7 +4,7 @@
 // CHECK: %[[BY_ENTRY:.*]] = attn.einsum "hqd,{{.}}d->hq{{.}}" %q, %for_keys
 // CHECK: %near = attn.map "hqt" (%[[BY_ENTRY]][h, q, %entry[q, t]])
 // CHECK: attn.scatter "hqt" %{{.*}} into [H,Q,9]
-// CHECK: %o = attn.einsum "hq{{.}},{{.}}d->hqd" %{{.*}}, %for_values
+// CHECK: attn.einsum "hq{{.}},{{.}}d->hqd"
 attn.graph @both_sides(%q: float[H,Q,D], %k: float[H,T,D], %for_keys: float[9,D], %for_values: float[9,D]) -> (out) {
   %entry = attn.map "qt" (min(max(t - q + 4, 0), 8)) sizes (q = Q, t = T)
   %keys = attn.map "qtd" (%for_keys[%entry[q, t], d])
