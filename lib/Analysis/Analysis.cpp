@@ -56,10 +56,21 @@ void Analysis::describeContraction(const Contraction &contraction,
 Analysis::Sides Analysis::inheritSides(OpResult value) const {
   Operation *op = value.getOwner();
   Sides sides(typeOf(value).getRank(), 0);
+  // A reshape can put both sides on one axis. Any other source says more.
+  auto keepsSidesApart = [&](Value source) {
+    return isTiled(source) &&
+           llvm::none_of(get(source).sides, [](uint8_t side) {
+             return (side & Left) && (side & Right);
+           });
+  };
+  bool hasSidesApart = llvm::any_of(getReadTensors(op), keepsSidesApart);
+  auto givesSides = [&](Value source) {
+    return hasSidesApart ? keepsSidesApart(source) : isTiled(source);
+  };
   if (std::optional<IndexSpace> space = getIndexSpace(op)) {
     for (auto [operand, axes] : llvm::zip(op->getOperands(), space->operands)) {
-      if (!isTiled(operand) || llvm::product_of(shapeOf(operand)) !=
-                                   llvm::product_of(shapeOf(value)))
+      if (!givesSides(operand) || llvm::product_of(shapeOf(operand)) !=
+                                      llvm::product_of(shapeOf(value)))
         continue;
       for (auto [side, from] : llvm::zip(get(operand).sides, axes))
         for (auto [own, to] : llvm::zip(sides, space->result))
@@ -69,7 +80,7 @@ Analysis::Sides Analysis::inheritSides(OpResult value) const {
     }
   } else if (auto map = dyn_cast<MapOp>(op)) {
     for (auto read : map.getBody().getOps<ExtractOp>()) {
-      if (!isTiled(read.getTensor()) || !isPermutation(read))
+      if (!givesSides(read.getTensor()) || !isPermutation(read))
         continue;
       for (auto [side, index] :
            llvm::zip(get(read.getTensor()).sides, read.getSubscripts()))
@@ -80,7 +91,7 @@ Analysis::Sides Analysis::inheritSides(OpResult value) const {
     for (Value source : isa<ConcatOp, PadOp, SliceOp>(op)
                             ? SmallVector<Value>(op->getOperands())
                             : getElementwiseSources(value))
-      if (isTiled(source))
+      if (givesSides(source))
         return get(source).sides;
   }
   return {};

@@ -1,5 +1,7 @@
 #include "Analysis/Lengths.h"
 
+#include "llvm/ADT/SetOperations.h"
+
 using namespace mlir;
 
 namespace attn::graph {
@@ -308,8 +310,17 @@ static std::set<std::string> getGrowth(const SizeExpr &size) {
 
 static bool holds(ArrayRef<SizeExpr> shape,
                   const std::pair<SizeExpr, SizeExpr> &pair) {
-  return llvm::is_contained(shape, pair.first) &&
-         llvm::count(shape, pair.second) > (pair.first == pair.second);
+  // Padding or slicing a length leaves it one.
+  auto isLike = [](const SizeExpr &size, const SizeExpr &length) {
+    return size == length ||
+           !llvm::set_intersects(getGrowth(size - length), getGrowth(length));
+  };
+  for (const SizeExpr &rows : shape)
+    if (isLike(rows, pair.first))
+      for (const SizeExpr &columns : shape)
+        if (&rows != &columns && isLike(columns, pair.second))
+          return true;
+  return false;
 }
 
 void Lengths::findPairs(GraphOp graph, ArrayRef<Contraction> contractions) {

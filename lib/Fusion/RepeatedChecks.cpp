@@ -56,7 +56,8 @@ private:
     if (axes.contains(earlier))
       return axes[earlier] == later;
     Operation *x = later.getDefiningOp(), *y = earlier.getDefiningOp();
-    if (later == earlier || !x || !y || isa<MemRefType>(later.getType()))
+    if (later == earlier || !x || !y || x->getNumResults() > 1 ||
+        isa<MemRefType>(later.getType()))
       return later == earlier;
     return x->getName() == y->getName() &&
            later.getType() == earlier.getType() &&

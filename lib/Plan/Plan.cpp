@@ -23,14 +23,16 @@ Costs Costs::ofCPU(int64_t cores) {
   return {.flopsPerByte = 16,
           .blockBytes = cores * (4 << 20),
           .leastRows = 64,
-          .mostRows = 256};
+          .mostRows = 256,
+          .mostRowsIfDeep = 512};
 }
 
 Costs Costs::ofGPU() {
   return {.flopsPerByte = 200,
           .blockBytes = 256 << 20,
           .leastRows = 128,
-          .mostRows = 256};
+          .mostRows = 256,
+          .mostRowsIfDeep = 512};
 }
 
 Plan::Plan(GraphOp graph, const SizeValues &constants, const Costs &costs)

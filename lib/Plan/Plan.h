@@ -21,7 +21,7 @@ struct Costs {
   static Costs ofGPU();
   /// Unless `rows` is 0, blocks have that many, and few batch indices.
   Costs withRows(int64_t rows) const {
-    return rows > 0 ? Costs{flopsPerByte, rows << 10, rows, rows} : *this;
+    return rows > 0 ? Costs{flopsPerByte, rows << 10, rows, rows, rows} : *this;
   }
 
   /// The arithmetic that takes as long as moving one byte.
@@ -31,6 +31,8 @@ struct Costs {
   /// Fewer rows would starve a product, and more leave memory quadratic for
   /// longer.
   int64_t leastRows, mostRows;
+  /// Deep products take as many rows as their depth, up to this.
+  int64_t mostRowsIfDeep;
 };
 
 /// Decides, by cost, where each value of a graph lives.

@@ -290,6 +290,11 @@ bool UseFinder::weigh(Value value, ArrayRef<Use> all,
                          takersOfWeights.size());
     return true;
   }
+  // A sweep would need the operands of its products once for each place.
+  if (its.hasProducts && evaluations.size() > sweeps.size()) {
+    reason = "one kernel reads it at several places";
+    return true;
+  }
   int64_t flops = (count - 1) * its.flops;
   if (losesSkipping && count > 1 && count == std::ssize(sweeps))
     reason = "its readers skip tiles";

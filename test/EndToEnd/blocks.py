@@ -59,6 +59,13 @@ class Blocks(unittest.TestCase):
         )
         self.check(spec, make_inputs(taps=rng.standard_normal(7)), "--grad")
 
+    def test_a_skew_by_padding_and_reshaping(self):
+        lines = """%padded = attn.pad "hqt" %s along "t" before 1
+            %flat = attn.rearrange "hqt->h(qt)" %padded
+            %rest = attn.slice "hx" %flat along "x" from Q
+            %z = attn.rearrange "h(qt)->hqt" %rest sizes (t = T)"""
+        self.check(attention(lines), make_inputs(), "--grad")
+
     def test_a_softmax_across_blocks(self):
         lines = """%run = attn.scan max "hqt" %s over "t"
             %z = attn.softmax "hqt" %run over "q" """

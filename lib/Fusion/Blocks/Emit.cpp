@@ -95,11 +95,11 @@ void LoopEmitter::chooseSteps() {
   // rows, though not so many that their block outgrows that operand.
   int64_t least = costs.leastRows;
   for (Operation *kernel : loop.kernels)
-    least = std::clamp(
-        function.getSummary(kernel)
-            .productsPerElement.evaluate(function.getFacts().sizes)
-            .value_or(0),
-        least, std::max(least, 3 * costs.mostRows - 2 * costs.leastRows));
+    least =
+        std::clamp(function.getSummary(kernel)
+                       .productsPerElement.evaluate(function.getFacts().sizes)
+                       .value_or(0),
+                   least, costs.mostRowsIfDeep);
   Expr points = costs.blockBytes / countBytesPerPoint();
   Expr rows = max(min(points, costs.mostRows), least);
 

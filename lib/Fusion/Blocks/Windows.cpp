@@ -12,7 +12,7 @@ namespace {
 
 /// A sum of multiples of a kernel's axes, by their numbers, and of a size.
 struct LinearForm {
-  std::map<unsigned, int64_t> steps;
+  std::map<unsigned, SizeExpr> steps;
   SizeExpr offset = 0;
 };
 
@@ -89,24 +89,35 @@ std::optional<LinearForm> CutFinder::toLinearForm(Value value,
   if (!term)
     return std::nullopt;
 
-  int64_t factor = isa<arith::SubIOp>(op) ? -1 : 1;
+  SizeExpr factor = isa<arith::SubIOp>(op) ? -1 : 1;
   if (isa<arith::MulIOp>(op)) {
     if (!sum->steps.empty())
       std::swap(sum, term);
-    std::optional<int64_t> constant = sum->offset.asConstant();
-    if (!sum->steps.empty() || !constant || !llvm::isInt<4>(*constant))
+    if (!sum->steps.empty())
       return std::nullopt;
-    factor = *constant;
+    factor = sum->offset;
     sum->offset = 0;
   }
   for (auto [axis, step] : term->steps)
-    sum->steps[axis] += step * factor;
+    sum->steps[axis] = sum->steps[axis] + step * factor;
   sum->offset = sum->offset + term->offset * factor;
   return sum;
 }
 
 std::optional<Reach> CutFinder::findReach(Operation *kernel,
                                           Value subscript) const {
+  // A reshape divides by a row's length. Rows that are longer or shorter by a
+  // constant, as in a skew, stay near their own.
+  SizeExpr divisor = 1;
+  if (auto quotient = subscript.getDefiningOp<arith::DivUIOp>()) {
+    Value by = quotient.getRhs();
+    if (auto atLeastOne = by.getDefiningOp<arith::MaxSIOp>())
+      by = atLeastOne.getLhs();
+    divisor = function.findSize(by).value_or(0);
+    subscript = quotient.getLhs();
+    if (!lengths.isLength(divisor))
+      return std::nullopt;
+  }
   std::optional<LinearForm> form = toLinearForm(subscript);
   if (!form)
     return std::nullopt;
@@ -117,14 +128,28 @@ std::optional<Reach> CutFinder::findReach(Operation *kernel,
   SizeExpr low = form->offset, high = low;
   for (auto [axis, step] : form->steps) {
     const SizeExpr &size = sizeOf(kernel, axis);
-    SizeExpr &end = step < 0 ? low : high;
-    if (!own && step == 1 &&
-        (form->steps.size() == 1 || lengths.isLength(size)))
+    bool keepsPace =
+        divisor == 1 ? step == 1 : (step - divisor).asConstant().has_value();
+    if (!own && keepsPace &&
+        (form->steps.size() == 1 || lengths.isLength(size))) {
       own = axis;
-    else
-      end = end + (size - 1) * step;
+      step = step - divisor;
+    }
+    std::optional<int64_t> known = step.asConstant();
+    if (!known)
+      return std::nullopt;
+    SizeExpr &end = *known < 0 ? low : high;
+    end = end + (size - 1) * step;
   }
   if (!own)
+    return std::nullopt;
+  if (divisor != 1) {
+    auto divide = [&](const SizeExpr &size) {
+      return SizeExpr::apply(SizeExpr::Function::FloorDiv, {size, divisor});
+    };
+    return Reach{*own, divide(low), divide(high)};
+  }
+  if (lengths.isLength(low) || lengths.isLength(high))
     return std::nullopt;
   return Reach{*own, low, high};
 }
@@ -176,6 +201,8 @@ bool CutFinder::findHalos(Cut &cut) const {
       return false;
     SizeExpr surplus =
         temporary->second.shape[dimension] - sizeOf(kernel, axis);
+    if (lengths.isLength(surplus))
+      return false;
     Halo &need = needs[access.memref];
     if (!access.stored) {
       widen(need, halo.before + largerOf(0 - reach->low, 0),
@@ -190,9 +217,8 @@ bool CutFinder::findHalos(Cut &cut) const {
     if (!addsOnce)
       widen(halo, need.before, need.after);
   }
-  return llvm::none_of(cut.windows, [&](const auto &entry) {
-    SizeExpr both = entry.second.halo.before + entry.second.halo.after;
-    return !both.isValid() || lengths.isLength(both);
+  return llvm::all_of(cut.windows, [](const auto &entry) {
+    return (entry.second.halo.before + entry.second.halo.after).isValid();
   });
 }
 
