@@ -50,8 +50,9 @@ def run_compile_time(tools: Tools, scratch: Path) -> None:
     spec = scratch / "model.mlir"
     for layers in DEPTHS:
         spec.write_text(write_model(layers))
-        seconds = tools.time(spec, "--random", SIZES, "--grad").compile_ms / 1000
-        print(f"{layers} layers with gradients: {seconds:.2f} s", flush=True)
+        compile_ms = tools.time(spec, "--random", SIZES, "--grad").compile_ms
+        assert compile_ms is not None
+        print(f"{layers} layers with gradients: {compile_ms / 1000:.2f} s", flush=True)
 
 
 if __name__ == "__main__":
