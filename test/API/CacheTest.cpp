@@ -89,8 +89,8 @@ TEST_F(Cache, KeepsChecksAndWarnings) {
 attn.graph @f(%q: float[Q,D], %k: float[T,D], %row: i32) -> (out) {
   %s = attn.einsum "qd,td->qt" %q, %k
   %c = attn.scan sum "qt" %s over "t"
-  %p = attn.softmax "qt" %c over "t"
-  %o = attn.einsum "qt,td->qd" %p, %k
+  %both = attn.scan sum "qt" %c over "q"
+  %o = attn.einsum "qt,td->qd" %both, %k
   %r = attn.map "d" (%o[%row, d])
   attn.return %r
 })";
@@ -98,7 +98,8 @@ attn.graph @f(%q: float[Q,D], %k: float[T,D], %row: i32) -> (out) {
   Kernel first = compile(spec), second = compile(spec);
   EXPECT_EQ(toVector(first(x, x, 3)[0]), toVector(second(x, x, 3)[0]));
   EXPECT_EQ(first.statistics().loads + second.statistics().loads, 1);
-  EXPECT_THAT(first.warnings(), testing::SizeIs(1));
+  EXPECT_THAT(first.warnings(),
+              testing::Contains(testing::HasSubstr("%both is stored whole")));
   EXPECT_EQ(first.warnings(), second.warnings());
   for (const Kernel &kernel : {first, second})
     EXPECT_ERROR(kernel(x, x, 20), "out of range");

@@ -158,15 +158,15 @@ def test_numbers_for_booleans(library):
 
 
 def test_warnings_include_those_of_derived_kernels():
-    @attn.kernel(q="float[H,Q,D]", k="float[H,T,D]", v="float[H,T,D]", bias="float[H|1,Q,T]")
-    def biased(q, k, v, bias):
-        s = attn.einsum("hqd,htd->hqt", q, k) + bias
-        return attn.einsum("hqt,htd->hqd", attn.softmax(s), v)
+    @attn.kernel(q="float[Q,D]", k="float[T,D]")
+    def scanned(q, k):
+        along = attn.scan("sum", attn.einsum("qd,td->qt", q, k), 1)
+        return attn.einsum("qt,td->qd", attn.scan("sum", along, 0), k)
 
-    x, gradient = normal(2, 20, 16), biased.gradient("bias")
-    assert biased.warnings == []
-    gradient(x, x, x, normal(1, 20, 20), x)
-    assert biased.warnings == gradient.warnings != []
+    x, gradient = normal(20, 16), scanned.gradient("q")
+    assert scanned.warnings == []
+    gradient(x, x, x)
+    assert scanned.warnings == gradient.warnings != []
 
 
 @pytest.mark.parametrize("target", ["reference", "cuda-sim"])
