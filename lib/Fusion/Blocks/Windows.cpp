@@ -98,7 +98,7 @@ std::optional<LinearForm> CutFinder::toLinearForm(Value value,
     factor = sum->offset;
     sum->offset = 0;
   }
-  for (auto [axis, step] : term->steps)
+  for (const auto &[axis, step] : term->steps)
     sum->steps[axis] = sum->steps[axis] + step * factor;
   sum->offset = sum->offset + term->offset * factor;
   return sum;
