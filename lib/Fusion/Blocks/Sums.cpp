@@ -37,6 +37,7 @@ public:
   void run();
 
 private:
+  SmallVector<unsigned> findAxes(bool isWide) const;
   State describe(Value result);
   Value allocate(const State &state, Operation *kernel, StringRef what);
   void addAxes(KernelBuilder &loop, ArrayRef<unsigned> axes, Operation *sized,
@@ -73,13 +74,18 @@ Value SumKeeper::allocate(const State &state, Operation *kernel,
   return function.allocate(temporary, function.getRealType(), extents).memref;
 }
 
-State SumKeeper::describe(Value result) {
-  State state{result, {}};
+/// The numbers of the batch and the rows, and if `isWide` of the width.
+SmallVector<unsigned> SumKeeper::findAxes(bool isWide) const {
+  SmallVector<unsigned> axes;
   for (BlockArgument axis : whole.getBody().getArguments())
     if (Role role = whole.getRole(axis);
-        role <= Role::Row ||
-        (role == Role::Width && result == sum.getWeighted()))
-      state.axes.push_back(axis.getArgNumber());
+        role <= Role::Row || (role == Role::Width && isWide))
+      axes.push_back(axis.getArgNumber());
+  return axes;
+}
+
+State SumKeeper::describe(Value result) {
+  State state{result, findAxes(result == sum.getWeighted())};
   state.partial = allocate(state, part.getKernel(), "part");
   for (Operation *user : result.getUsers())
     if (auto store = dyn_cast<kernel::StoreOp>(user);
@@ -187,11 +193,7 @@ void SumKeeper::merge(ArrayRef<State> group) {
 void SumKeeper::finish(kernel::StoreOp store) {
   KernelBuilder loop(function, Form::Loop, sum.getLoc());
   bool isWide = whole.of(store->getOperands()) & whole.of(Role::Width);
-  SmallVector<unsigned> axes;
-  for (BlockArgument axis : whole.getBody().getArguments())
-    if (Role role = whole.getRole(axis);
-        role <= Role::Row || (role == Role::Width && isWide))
-      axes.push_back(axis.getArgNumber());
+  SmallVector<unsigned> axes = findAxes(isWide);
   IRMapping mapping;
   addAxes(loop, axes, whole.getKernel(), mapping);
   for (const State &state : states)
