@@ -10,9 +10,11 @@ from harness.explanation import Explanation
 from harness.inputs import Shape, make_inputs
 from harness.tool import ROOT
 
-# More than the tiles' scratch or a block of rows, and just a byte for each score of one head.
+# Far more than the tiles' scratch, and far less than a byte for each score of one head.
 TOKENS = 4096
-LIMIT = TOKENS * TOKENS
+LIMIT = TOKENS * TOKENS // 2
+# This core also keeps a block of 256 rows, with an f32 for each distance.
+BLOCK_BYTES = {"relative_vectors": 256 * 2 * TOKENS * 4}
 
 
 class Storage(unittest.TestCase):
@@ -20,7 +22,8 @@ class Storage(unittest.TestCase):
         for name in CORES:
             with self.subTest(name):
                 inputs = make_inputs(name, Shape(B=1, H=2, G=1, Q=TOKENS, T=TOKENS, D=4, E=4))
-                self.assertLess(Explanation(name, narrow(inputs)).workspace, LIMIT)
+                limit = LIMIT + BLOCK_BYTES.get(name, 0)
+                self.assertLess(Explanation(name, narrow(inputs)).workspace, limit)
 
     def test_layers(self):
         sizes = {"...": 1, "B": 1, "H": 1, "Q": TOKENS, "T": TOKENS} | dict.fromkeys("SLXY", 64)
